@@ -1,0 +1,85 @@
+// Package fault holds the few kinds of error that a caller can act on. The API maps them to
+// HTTP in one place; any other error is cmpd's own failure.
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Code is a kind of error.
+type Code int
+
+// The kinds of error.
+const (
+	Internal Code = iota
+	Invalid
+	NotFound
+	Conflict
+	Unauthenticated
+	Forbidden
+	Stale
+	TooLarge
+)
+
+// Problem is what is wrong with one field of an input.
+type Problem struct {
+	Location string `json:"location" doc:"The path of the field, such as parameters.size."`
+	Message  string `json:"message"`
+	Line     int    `json:"line,omitempty" doc:"The line within the field's own text, for a script."`
+}
+
+// Error is an error that may be shown to the caller.
+type Error struct {
+	Code     Code
+	Message  string
+	Problems []Problem
+}
+
+func (e *Error) Error() string {
+	if len(e.Problems) == 0 {
+		return e.Message
+	}
+	parts := make([]string, len(e.Problems))
+	for i, p := range e.Problems {
+		parts[i] = strings.TrimPrefix(p.Location+": "+p.Message, ": ")
+	}
+	return e.Message + ": " + strings.Join(parts, "; ")
+}
+
+// New makes an error of the given kind.
+func New(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// At makes an Invalid error about one field.
+func At(location, format string, args ...any) error {
+	var problems Problems
+	problems.Add(location, format, args...)
+	return problems.Err("the request is not valid")
+}
+
+// CodeOf gives the kind of err.
+func CodeOf(err error) Code {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return Internal
+}
+
+// Problems collects every bad field of an input, so that one reply names them all.
+type Problems []Problem
+
+// Add records a problem.
+func (p *Problems) Add(location, format string, args ...any) {
+	*p = append(*p, Problem{Location: location, Message: fmt.Sprintf(format, args...)})
+}
+
+// Err is nil if there are no problems, else an Invalid error that lists them.
+func (p *Problems) Err(message string) error {
+	if len(*p) == 0 {
+		return nil
+	}
+	return &Error{Code: Invalid, Message: message, Problems: *p}
+}

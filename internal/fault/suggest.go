@@ -1,0 +1,32 @@
+package fault
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// Suggest gives the end of a message about an unknown name: the nearest known name if one is
+// near, else the known names if they are few, else nothing.
+func Suggest(name string, known []string) string {
+	const maxName, maxListed = 200, 12
+	known = slices.Sorted(slices.Values(known))
+	best, bestDistance := "", max(2, len(name)/3)+1
+	if len(name) <= maxName {
+		for _, candidate := range known {
+			distance := levenshtein.Distance(strings.ToLower(name), strings.ToLower(candidate), nil)
+			if distance < bestDistance {
+				best, bestDistance = candidate, distance
+			}
+		}
+	}
+	switch {
+	case best != "":
+		return fmt.Sprintf("; did you mean %q?", best)
+	case len(known) > 0 && len(known) <= maxListed:
+		return "; choose from " + strings.Join(known, ", ")
+	}
+	return ""
+}
