@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 )
 
 // Unmarshal is json.Unmarshal with exact numbers.
@@ -54,6 +55,26 @@ func Text(value any) string {
 		return fmt.Sprint(value)
 	}
 	return string(data)
+}
+
+// Of gives the JSON value that a struct encodes as.
+func Of(value any) any {
+	decoded, _ := Decode([]byte(Text(value)))
+	return decoded
+}
+
+// Quote writes text as a JSON string.
+func Quote(text string) string {
+	data, _ := Marshal(text)
+	return string(data)
+}
+
+// Shorten cuts text to about limit bytes, and says how much it left out.
+func Shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return fmt.Sprintf("%s… (%d more bytes)", strings.ToValidUTF8(text[:limit], ""), len(text)-limit)
 }
 
 // Map copies a value, passing each leaf through leaf.

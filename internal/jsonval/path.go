@@ -42,3 +42,21 @@ func ForScript(value any) any {
 		return leaf
 	})
 }
+
+// Depth counts the levels of objects and lists in a value.
+func Depth(value any) int {
+	deepest := 0
+	switch v := value.(type) {
+	case []any:
+		for _, item := range v {
+			deepest = max(deepest, Depth(item))
+		}
+	case map[string]any:
+		for _, item := range v {
+			deepest = max(deepest, Depth(item))
+		}
+	default:
+		return 0
+	}
+	return deepest + 1
+}

@@ -111,6 +111,7 @@ func (s *State) ForScripts(redactor *seal.Redactor) *State {
 		instances := slices.Clone(out.Resources[i].Instances)
 		for j := range instances {
 			instances[j].Attributes = redactAttributes(&instances[j], redactor)
+			instances[j].IndexKey = redactor.Value(instances[j].IndexKey)
 			// A path into a set spells out the sensitive member.
 			instances[j].SensitiveAttributes = nil
 		}

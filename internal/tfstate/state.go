@@ -74,6 +74,24 @@ func Parse(data []byte) (*State, error) {
 	return &state, nil
 }
 
+// ParseOrEmpty takes nil for the state of a stack that has none yet.
+func ParseOrEmpty(data []byte) (*State, error) {
+	if data == nil {
+		data = []byte(Empty)
+	}
+	return Parse(data)
+}
+
+// Managed counts the objects that a destroy would have to remove.
+func (s *State) Managed() (count int) {
+	for _, resource := range s.Resources {
+		if resource.Mode != "data" {
+			count += len(resource.Instances)
+		}
+	}
+	return count
+}
+
 // Objects lists every instance, in the file's order.
 func (s *State) Objects() []Object {
 	var objects []Object

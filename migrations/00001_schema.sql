@@ -1,0 +1,233 @@
+-- +goose Up
+-- Ids are 32 hex digits that sort by time. A column named sealed_… is encrypted under the server's key.
+CREATE DOMAIN id AS text COLLATE "C";
+
+-- Opens only under the key that this database was first started with.
+CREATE TABLE key_check (
+    one    boolean PRIMARY KEY DEFAULT true CHECK (one),
+    sealed bytea NOT NULL
+);
+
+CREATE TABLE tokens (
+    id         id PRIMARY KEY,
+    user_name  text NOT NULL,
+    hash       bytea NOT NULL UNIQUE,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE audit (
+    id     bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    at     timestamptz NOT NULL DEFAULT now(),
+    actor  text NOT NULL,
+    source text NOT NULL,
+    action text NOT NULL,
+    target text NOT NULL
+);
+
+-- Definitions
+
+CREATE TABLE definition_versions (
+    kind        text NOT NULL,
+    name        text COLLATE "C" NOT NULL,
+    version     integer NOT NULL,
+    sealed_body bytea, -- null for a deletion
+    created_by  text NOT NULL,
+    created_at  timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (kind, name, version)
+);
+
+CREATE TABLE definitions (
+    kind    text NOT NULL,
+    name    text COLLATE "C" NOT NULL,
+    version integer NOT NULL,
+    PRIMARY KEY (kind, name),
+    FOREIGN KEY (kind, name, version) REFERENCES definition_versions
+);
+
+-- What keeps a definition from being deleted: another definition, or a live stack.
+CREATE TABLE definition_uses (
+    user_kind text NOT NULL,
+    user_name text NOT NULL,
+    kind      text NOT NULL,
+    name      text NOT NULL,
+    PRIMARY KEY (user_kind, user_name, kind, name)
+);
+CREATE INDEX ON definition_uses (kind, name);
+
+-- Templates
+
+CREATE TABLE snapshots (
+    digest         text PRIMARY KEY,
+    sealed_archive bytea NOT NULL,
+    created_at     timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE template_versions (
+    version       text PRIMARY KEY,
+    snapshot      text NOT NULL REFERENCES snapshots,
+    path          text NOT NULL,
+    -- The Terraform files that the root module reaches, so that a form needs no snapshot.
+    sealed_config bytea NOT NULL,
+    error         text NOT NULL,
+    warnings      text[] NOT NULL
+);
+
+-- Each version that discovery has found, and whether it is the newest at its path.
+CREATE TABLE templates (
+    config_provider text COLLATE "C" NOT NULL,
+    path            text COLLATE "C" NOT NULL,
+    version         text NOT NULL REFERENCES template_versions,
+    newest          boolean NOT NULL,
+    -- False for a folder that another module calls, which is not listed.
+    is_root         boolean NOT NULL,
+    found_at        timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (config_provider, path, version)
+);
+CREATE UNIQUE INDEX ON templates (config_provider, path) WHERE newest;
+
+-- Stacks and orders
+
+CREATE TABLE stacks (
+    id               id PRIMARY KEY,
+    name             text NOT NULL,
+    status           text NOT NULL,
+    item             text NOT NULL,
+    owner            text NOT NULL,
+    group_name       text NOT NULL,
+    account          text NOT NULL,
+    account_id       text NOT NULL,
+    location         text NOT NULL,
+    -- The status to show once no changing order is queued or running.
+    resting_status   text NOT NULL DEFAULT 'terminated',
+    revision         integer NOT NULL DEFAULT 0,
+    outputs          bytea, -- JSON, redacted; bytes, since jsonb refuses \u0000
+    drifted          boolean NOT NULL DEFAULT false,
+    lease_expires_at timestamptz,
+    -- The stack lock. The fence grows with each order that takes it.
+    lock_order       id,
+    lock_worker      text,
+    lock_heartbeat   timestamptz,
+    lock_fence       bigint NOT NULL DEFAULT 0,
+    created_at       timestamptz NOT NULL DEFAULT now(),
+    ended_at         timestamptz
+);
+CREATE UNIQUE INDEX stacks_live_name ON stacks (name) WHERE ended_at IS NULL;
+CREATE INDEX ON stacks (name, id);
+CREATE INDEX ON stacks (lock_heartbeat) WHERE lock_order IS NOT NULL;
+
+CREATE TABLE orders (
+    id               id PRIMARY KEY,
+    number           bigint GENERATED ALWAYS AS IDENTITY UNIQUE,
+    stack_id         id NOT NULL REFERENCES stacks,
+    operation        text NOT NULL,
+    status           text NOT NULL DEFAULT 'queued',
+    requester        text NOT NULL,
+    retry_of         id REFERENCES orders,
+    idempotency_key  text,
+    request_digest   bytea,
+    sealed_request   bytea NOT NULL,
+    -- The request laid over the stack's last revision; set when the order starts.
+    sealed_inputs    bytea,
+    -- Whether the order may have changed something.
+    had_effect       boolean NOT NULL DEFAULT false,
+    cancel_requested boolean NOT NULL DEFAULT false,
+    fence            bigint,
+    error            text NOT NULL DEFAULT '',
+    created_at       timestamptz NOT NULL DEFAULT now(),
+    started_at       timestamptz,
+    finished_at      timestamptz,
+    UNIQUE (requester, idempotency_key)
+);
+CREATE INDEX ON orders (stack_id, number);
+CREATE INDEX ON orders (stack_id) WHERE status = 'queued';
+
+CREATE TABLE order_steps (
+    order_id        id NOT NULL REFERENCES orders,
+    position        integer NOT NULL,
+    shown           bytea NOT NULL, -- JSON, redacted
+    sealed_response bytea,
+    PRIMARY KEY (order_id, position)
+);
+
+CREATE TABLE order_logs (
+    order_id id NOT NULL REFERENCES orders,
+    -- The number of bytes in the log up to the end of this chunk.
+    until    bigint NOT NULL,
+    data     bytea NOT NULL,
+    PRIMARY KEY (order_id, until)
+);
+
+-- The engine's word on each resource: planned, begun, finished or failed.
+CREATE TABLE journal (
+    order_id    id NOT NULL REFERENCES orders,
+    position    bigint GENERATED ALWAYS AS IDENTITY,
+    address     text NOT NULL,
+    action      text NOT NULL,
+    phase       text NOT NULL,
+    resource_id text NOT NULL,
+    PRIMARY KEY (order_id, position)
+);
+
+CREATE TABLE revisions (
+    stack_id         id NOT NULL REFERENCES stacks,
+    number           integer NOT NULL,
+    order_id         id NOT NULL UNIQUE REFERENCES orders,
+    template_version text NOT NULL DEFAULT '',
+    engine           text NOT NULL DEFAULT '',
+    engine_version   text NOT NULL DEFAULT '',
+    lock_file        text NOT NULL DEFAULT '',
+    providers        jsonb NOT NULL,
+    created_at       timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (stack_id, number)
+);
+
+-- The newest state of each order. A stack's state is its row with the highest fence that is not set aside.
+CREATE TABLE states (
+    order_id     id NOT NULL REFERENCES orders,
+    -- True for a state that turned up after another order had taken the stack.
+    set_aside    boolean NOT NULL,
+    stack_id     id NOT NULL REFERENCES stacks,
+    fence        bigint NOT NULL,
+    serial       bigint NOT NULL,
+    sealed_state bytea NOT NULL,
+    saved_at     timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (order_id, set_aside)
+);
+CREATE INDEX ON states (stack_id, fence);
+
+-- CMDB
+
+CREATE TABLE cis (
+    id            id PRIMARY KEY,
+    class         text NOT NULL,
+    name          text NOT NULL,
+    object_id     text NOT NULL,
+    -- A hash of the class, the host and the identifying fields; null for a cmp_resource of a stack.
+    identity      text COLLATE "C",
+    stack_id      id REFERENCES stacks,
+    -- The resource in the stack's state that this CI stands for, if any.
+    address       text NOT NULL,
+    resource_type text NOT NULL,
+    resource_id   text NOT NULL,
+    attributes    jsonb NOT NULL,
+    retired       boolean NOT NULL,
+    created_at    timestamptz NOT NULL DEFAULT now(),
+    updated_at    timestamptz NOT NULL DEFAULT now()
+);
+CREATE UNIQUE INDEX ON cis (identity) WHERE NOT retired;
+CREATE INDEX ON cis (identity) WHERE retired;
+CREATE INDEX ON cis (stack_id, retired, id);
+CREATE INDEX ON cis (class, retired, id);
+CREATE INDEX ON cis USING hash (object_id);
+CREATE INDEX ON cis USING hash (name);
+
+CREATE TABLE ci_relations (
+    parent   id NOT NULL REFERENCES cis,
+    type     text NOT NULL,
+    child    id NOT NULL REFERENCES cis,
+    -- The CI whose references gave this relation, and may take it back; null for hosting.
+    given_by id,
+    PRIMARY KEY (parent, type, child)
+);
+CREATE INDEX ON ci_relations (child);
+CREATE INDEX ON ci_relations (given_by);
