@@ -1,0 +1,72 @@
+package cmdb
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+
+	"cmpd/internal/jsonval"
+)
+
+// Place is the account and datacenter of an order.
+type Place struct {
+	AccountID, AccountName    string
+	DatacenterClass, Location string
+}
+
+func byObjectID(class, id string) Link { return Link{class, map[string]any{"object_id": id}} }
+
+// complete gives a chain the account and the datacenter that it leaves out.
+func (p Place) complete(chain []Link) []Link {
+	chain = slices.Clone(chain)
+	if !IsA(chain[0].Class, AccountClass) {
+		chain = slices.Insert(chain, 0, byObjectID(AccountClass, p.AccountID))
+	}
+	if len(chain) > 1 && !IsA(chain[1].Class, DatacenterClass) {
+		chain = slices.Insert(chain, 1, byObjectID(p.DatacenterClass, p.Location))
+	}
+	return chain
+}
+
+func (l Link) objectID() string { return jsonval.Text(l.Criterion["object_id"]) }
+
+// identities gives each link of a complete chain its identity. An object_id is unique within its
+// datacenter, whatever stands between them in the chain. Other criteria hold within the link before.
+func identities(chain []Link) []string {
+	all := make([]string, len(chain))
+	for i, link := range chain {
+		class, within := link.Class, ""
+		if IsA(class, DatacenterClass) {
+			class = DatacenterClass // scripts name the same one by either class
+		}
+		var criterion any = link.Criterion
+		if i > 0 {
+			within = all[i-1]
+		}
+		if id := link.objectID(); id != "" {
+			criterion = id
+			if i > 1 {
+				within = all[1]
+			}
+		}
+		sum := sha256.Sum256([]byte(jsonval.Text([]any{within, class, criterion})))
+		all[i] = hex.EncodeToString(sum[:16])
+	}
+	return all
+}
+
+// mentioned lists the identities in some entries, and the accounts among them.
+func (p Place) mentioned(entries []Entry) (all, accounts []string) {
+	var visit func([]Entry)
+	visit = func(entries []Entry) {
+		for _, entry := range entries {
+			ids := identities(p.complete(entry.Chain))
+			all, accounts = append(all, ids...), append(accounts, ids[0])
+			visit(entry.References)
+		}
+	}
+	visit(entries)
+	slices.Sort(all)
+	slices.Sort(accounts)
+	return slices.Compact(all), slices.Compact(accounts)
+}

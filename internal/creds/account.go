@@ -1,0 +1,125 @@
+package creds
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/postgres"
+)
+
+// Local is the cloud, and the location, of templates that need no credential.
+const Local = "local"
+
+// Account is a cloud account.
+type Account struct {
+	defs.Header
+	Cloud      string            `json:"cloud" doc:"The name of a CredentialMapping."`
+	AccountID  string            `json:"account_id,omitempty" doc:"The account, subscription or project. Optional where there is no credential."`
+	Credential string            `json:"credential,omitempty"`
+	Locations  []string          `json:"locations,omitempty"`
+	Env        map[string]string `json:"env,omitempty" doc:"More environment for the engine. It is no place for secrets."`
+}
+
+func prepareAccount(_ *defs.Checker, account, _ *Account) {
+	if account.Cloud == Local && len(account.Locations) == 0 {
+		account.Locations = []string{Local}
+	}
+	if account.Credential == "" {
+		account.AccountID = cmp.Or(account.AccountID, account.Name)
+	}
+}
+
+func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Account) error {
+	c.Require("account_id", account.AccountID)
+	checkPlain(c, "account_id", account.AccountID)
+	if len(account.Locations) == 0 {
+		c.Add("locations", "an account needs at least one location")
+	}
+	for i, location := range account.Locations {
+		at := fmt.Sprintf("locations[%d]", i)
+		c.Require(at, location)
+		checkPlain(c, at, location)
+		if slices.Index(account.Locations, location) < i {
+			c.Add(at, "%q is listed twice", location)
+		}
+	}
+	for _, name := range defs.Keys(account.Env) {
+		checkEnvName(c, "env."+name, name)
+		checkPlain(c, "env."+name, account.Env[name])
+	}
+	mapping, ok := s.Mappings.Use(ctx, c, "cloud", account.Cloud)
+	if account.Credential == "" {
+		if ok && len(mapping.credentialFields()) > 0 {
+			c.Add("credential", "an account of the cloud %s needs a credential", account.Cloud)
+		}
+		return nil
+	}
+	if credential, found := s.Credentials.Use(ctx, c, "credential", account.Credential); found && ok {
+		c.Fail("credential", mapping.fits(credential))
+	}
+	return nil
+}
+
+func checkPlain(c *defs.Checker, location, value string) {
+	if strings.ContainsRune(value, 0) {
+		c.Add(location, "this holds a NUL character")
+	}
+}
+
+var (
+	envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	// ownEnv would move the state, change the arguments, or put secrets in the log.
+	ownEnv = regexp.MustCompile(`^(CMPD_.*|TF_(VAR_.*|CLI_.*|LOG.*|DATA_DIR|WORKSPACE|INPUT|IN_AUTOMATION|PLUGIN_CACHE.*|` +
+		`REATTACH_PROVIDERS|APPEND_USER_AGENT|DISABLE_PLUGIN_TLS|SKIP_PROVIDER_VERIFY|ENCRYPTION))$`)
+)
+
+func checkEnvName(c *defs.Checker, location, name string) {
+	if err := CheckEnvName(name); err != nil {
+		c.Add(location, "%s", err)
+	}
+}
+
+// CheckEnvName is an error if a definition may not set that variable for the engine.
+func CheckEnvName(name string) error {
+	switch {
+	case !envName.MatchString(name):
+		return fmt.Errorf("%q is not the name of an environment variable", name)
+	case ownEnv.MatchString(name):
+		return fmt.Errorf("%s can't be set: cmpd decides how the engine runs", name)
+	}
+	return nil
+}
+
+// Access is an account with all that it takes to work in one of its locations.
+type Access struct {
+	Account *Account
+	Mapping *Mapping
+	// Credential is nil for an account that has none.
+	Credential *Credential
+	Location   string
+}
+
+// Access reads an account, with its mapping and today's credential.
+func (s *Service) Access(ctx context.Context, db postgres.DB, account, location string) (access Access, err error) {
+	access.Location = location
+	if access.Account, err = s.Accounts.Get(ctx, db, account); err != nil {
+		return access, err
+	}
+	if access.Mapping, err = s.Mappings.Get(ctx, db, access.Account.Cloud); err != nil || access.Account.Credential == "" {
+		return access, err
+	}
+	if access.Credential, err = s.Credentials.Get(ctx, db, access.Account.Credential); err != nil {
+		return access, err
+	}
+	return access, access.Mapping.fits(access.Credential)
+}
+
+// Uses lists the definitions that a stack in this account depends on.
+func (s *Service) Uses(access Access) []defs.Ref {
+	return []defs.Ref{s.Accounts.Ref(access.Account.Name), s.Mappings.Ref(access.Mapping.Name)}
+}

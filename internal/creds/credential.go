@@ -1,0 +1,196 @@
+// Package creds holds cloud credentials and accounts, and works out what of them a template is given.
+package creds
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/seal"
+)
+
+// Service reads credentials, service accounts and credential mappings.
+type Service struct {
+	Credentials defs.Table[*Credential]
+	Accounts    defs.Table[*Account]
+	Mappings    defs.Table[*Mapping]
+	// CheckBlock reports a mapping's block if there is none of that name. Blocks are above this package.
+	CheckBlock func(ctx context.Context, c *defs.Checker, location, name string)
+}
+
+// New registers the three kinds.
+func New(store *defs.Store) *Service {
+	s := &Service{}
+	s.Credentials = defs.Register(store, defs.Kind[*Credential]{
+		Name: "Credential", Plural: "credentials", Prepare: keepFields, Check: checkCredential, Mask: maskFields,
+	})
+	s.Accounts = defs.Register(store, defs.Kind[*Account]{
+		Name: "ServiceAccount", Plural: "service-accounts", Prepare: prepareAccount, Check: s.checkAccount,
+	})
+	s.Mappings = defs.Register(store, defs.Kind[*Mapping]{
+		Name: "CredentialMapping", Plural: "credential-mappings", Check: s.checkMapping,
+	})
+	return s
+}
+
+// Credential is what signs in to a cloud or a source.
+type Credential struct {
+	defs.Header
+	Type   string           `json:"type" doc:"aws, azure, google, vsphere, ibm, or a name of your own."`
+	Fields map[string]Field `json:"fields"`
+}
+
+// Field is one value of a credential. It reads back as {set: true}, which keeps it when applied again.
+type Field struct {
+	value string
+	// kept stands for a value that is not shown.
+	kept bool
+}
+
+// DecodeValue reads text, or {set: true}.
+func (f *Field) DecodeValue(value any) error {
+	if text, ok := defs.Scalar(value); ok {
+		f.value = text
+		return nil
+	}
+	if defs.IsKept(value) {
+		f.kept = true
+		return nil
+	}
+	return errors.New("this must be text, or {set: true} to keep the stored value; {env: …} and {file: …} are read by cmpd apply only")
+}
+
+// MarshalJSON gives the value, unless it has been masked.
+func (f Field) MarshalJSON() ([]byte, error) {
+	if f.kept {
+		return []byte(`{"set":true}`), nil
+	}
+	return jsonval.Marshal(f.value)
+}
+
+// UnmarshalJSON reads a stored value.
+func (f *Field) UnmarshalJSON(data []byte) error { return jsonval.Unmarshal(data, &f.value) }
+
+// Schema describes a field in the OpenAPI document.
+func (Field) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{OneOf: []*huma.Schema{
+		{Type: huma.TypeString, WriteOnly: true},
+		{Type: huma.TypeObject, Properties: map[string]*huma.Schema{"set": {Type: huma.TypeBoolean, Enum: []any{true}}}},
+	}}
+}
+
+// credentialType is what cmpd knows of a well-known type. Any other type has the fields it is given, all secret.
+type credentialType struct {
+	required, optional []string
+	// names are the fields that name rather than prove. They are never shown either, but are not
+	// masked by value, since a subscription's id, say, is part of every resource's id.
+	names []string
+}
+
+var credentialTypes = map[string]credentialType{
+	"aws": {required: []string{"access_key", "secret_key"}, optional: []string{"token"}, names: []string{"access_key"}},
+	"azure": {
+		required: []string{"tenant_id", "client_id", "client_secret"},
+		optional: []string{"subscription_id"}, names: []string{"tenant_id", "client_id", "subscription_id"},
+	},
+	"google":  {required: []string{"credentials"}, optional: []string{"project"}, names: []string{"project"}},
+	"vsphere": {required: []string{"user", "password", "vsphere_server"}, names: []string{"user", "vsphere_server"}},
+	"ibm": {
+		required: []string{"ibmcloud_api_key"},
+		optional: []string{"iaas_classic_username", "iaas_classic_api_key"}, names: []string{"iaas_classic_username"},
+	},
+}
+
+func keepFields(c *defs.Checker, credential, previous *Credential) {
+	for _, name := range defs.Keys(credential.Fields) {
+		if !credential.Fields[name].kept {
+			continue
+		}
+		credential.Fields[name] = Field{}
+		if previous == nil || previous.Fields[name].value == "" {
+			c.Add("fields."+name, "{set: true} keeps a stored value, and there is none: give the value")
+		} else {
+			credential.Fields[name] = previous.Fields[name]
+		}
+	}
+}
+
+func maskFields(_ context.Context, _ postgres.DB, credential *Credential) {
+	for name := range credential.Fields {
+		credential.Fields[name] = Field{kept: true}
+	}
+}
+
+func checkCredential(_ context.Context, c *defs.Checker, credential *Credential) error {
+	c.Require("type", credential.Type)
+	known := credentialTypes[credential.Type]
+	knownFields := slices.Concat(known.required, known.optional)
+	for _, name := range defs.Keys(credential.Fields) {
+		value, suggestion := credential.Fields[name].value, fault.Suggest(name, knownFields)
+		switch {
+		case value == "":
+			c.Add("fields."+name, "this field is empty")
+		case strings.ContainsRune(value, 0):
+			c.Add("fields."+name, "this field holds a NUL character")
+		case !slices.Contains(knownFields, name) && strings.Contains(suggestion, "did you mean"):
+			c.Add("fields."+name, "a credential of type %s has no such field%s", credential.Type, suggestion)
+		}
+	}
+	for _, name := range known.required {
+		if _, ok := credential.Fields[name]; !ok {
+			c.Add("fields."+name, "a credential of type %s needs this field", credential.Type)
+		}
+	}
+	if len(credential.Fields) == 0 {
+		c.Add("fields", "a credential needs at least one field")
+	}
+	return nil
+}
+
+// Reveal gives a field in clear; empty if the credential, which may be nil, lacks it. The line
+// break that ends a file or a pasted value is no part of a one-line secret.
+func (c *Credential) Reveal(name string) string {
+	if c == nil {
+		return ""
+	}
+	value := c.Fields[name].value
+	if line := strings.TrimRight(value, "\r\n"); !strings.Contains(line, "\n") {
+		return line
+	}
+	return value
+}
+
+// Handles gives every field as a handle.
+func (c *Credential) Handles() map[string]any {
+	handles := map[string]any{}
+	if c != nil {
+		for name := range c.Fields {
+			handles[name] = seal.Hide(c.Reveal(name))
+		}
+	}
+	return handles
+}
+
+// AddSecrets tells the redactor the fields that prove.
+func (c *Credential) AddSecrets(redactor *seal.Redactor) {
+	if c == nil {
+		return
+	}
+	for name := range c.Fields {
+		if slices.Contains(credentialTypes[c.Type].names, name) {
+			continue
+		}
+		redactor.Add(c.Reveal(name))
+		// Google's key is JSON, whose private part a provider may print alone.
+		if key, err := jsonval.Decode([]byte(c.Reveal(name))); err == nil {
+			redactor.Add(jsonval.At(key, "private_key"))
+		}
+	}
+}

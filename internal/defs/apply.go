@@ -1,0 +1,225 @@
+package defs
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/audit"
+	"cmpd/internal/auth"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+)
+
+const maxName = 200
+
+// What Apply did with a definition.
+const (
+	Created   = "created"
+	Updated   = "updated"
+	Unchanged = "unchanged"
+)
+
+// Batch is definitions to store, all or none.
+type Batch struct {
+	// Documents are JSON values, in any order.
+	Documents []any
+	DryRun    bool
+	// IfVersion, if set, is the version that each definition must have now; 0 for one that is not stored.
+	IfVersion *int
+}
+
+// Applied is the outcome for one definition.
+type Applied struct {
+	Ref
+	Action  string     `json:"action" enum:"created,updated,unchanged"`
+	Version int        `json:"version"`
+	Before  Definition `json:"before,omitempty" doc:"The definition that was replaced, without its secrets."`
+	After   Definition `json:"after" doc:"The definition as it now reads back."`
+}
+
+type entry struct {
+	Applied
+	def     Definition
+	checker *Checker
+}
+
+// Apply stores a batch. The location of each problem starts with the index of its document: [2].fields.
+func (s *Store) Apply(ctx context.Context, caller auth.Caller, batch Batch) ([]Applied, error) {
+	tx, err := s.pool.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer tx.Rollback(ctx) //nolint:errcheck // it fails only after the commit, or with the connection
+	if err := lockForWriting(ctx, tx); err != nil {
+		return nil, err
+	}
+	entries := s.readAll(tx, batch.Documents)
+	phases := []func(*entry) error{
+		func(e *entry) error { return s.write(ctx, tx, caller, e, batch.IfVersion) },
+		func(e *entry) error { return s.kinds[e.Kind].stored(ctx, e.checker, e.def) },
+		func(e *entry) error { return s.verify(ctx, tx, e) },
+	}
+	for _, phase := range phases {
+		for _, e := range entries {
+			if e.def == nil {
+				continue
+			}
+			if err := phase(e); err != nil {
+				return nil, err
+			}
+			if e.checker.err != nil {
+				return nil, e.checker.err
+			}
+		}
+	}
+	applied, err := outcome(entries)
+	if err != nil || batch.DryRun {
+		return applied, err
+	}
+	return applied, tx.Commit(ctx)
+}
+
+func outcome(entries []*entry) ([]Applied, error) {
+	var problems fault.Problems
+	applied := make([]Applied, len(entries))
+	for i, e := range entries {
+		applied[i] = e.Applied
+		seen := map[string]bool{}
+		for _, problem := range e.checker.Problems {
+			// A field that could not be decoded is empty, which its check would report again.
+			if !seen[problem.Location] {
+				seen[problem.Location] = true
+				problem.Location = Join(fmt.Sprintf("[%d]", i), problem.Location)
+				problems = append(problems, problem)
+			}
+		}
+	}
+	return applied, problems.Err("nothing was stored")
+}
+
+func (s *Store) readAll(tx pgx.Tx, documents []any) []*entry {
+	entries := make([]*entry, len(documents))
+	seen := map[Ref]bool{}
+	for i, document := range documents {
+		e := &entry{checker: &Checker{DB: tx, uses: map[Ref]bool{}}}
+		entries[i] = e
+		if e.def = s.read(e.checker, document); e.def == nil {
+			continue
+		}
+		e.Ref = Ref{e.def.Head().Kind, e.def.Head().Name}
+		if seen[e.Ref] {
+			e.checker.Add("name", "%s is defined twice", e.Ref)
+			e.def = nil
+		}
+		seen[e.Ref] = true
+	}
+	return entries
+}
+
+// read decodes a document as far as it can. It gives nil if it has no usable kind and name.
+func (s *Store) read(c *Checker, document any) Definition {
+	object, ok := document.(map[string]any)
+	if !ok {
+		c.Add("", "a definition is an object with kind and name, and this is %s", jsonval.Describe(document))
+		return nil
+	}
+	name, _ := Scalar(object["kind"])
+	k, ok := s.kinds[name]
+	if !ok {
+		c.Add("kind", "unknown kind %q%s", name, fault.Suggest(name, Keys(s.kinds)))
+		return nil
+	}
+	def := k.blank()
+	Decode(&c.Problems, "", object, def)
+	if !validName(def.Head().Name) {
+		c.Add("name", "a name is required: 1 to %d characters, with no slash, no control character, and no space at either end", maxName)
+		return nil
+	}
+	return def
+}
+
+func validName(name string) bool {
+	return strings.Trim(name, ".") != "" && utf8.RuneCountInString(name) <= maxName && name == strings.TrimSpace(name) &&
+		!strings.ContainsFunc(name, func(r rune) bool { return r == '/' || unicode.IsControl(r) })
+}
+
+func (s *Store) write(ctx context.Context, tx pgx.Tx, caller auth.Caller, e *entry, ifVersion *int) error {
+	previous, err := s.find(ctx, tx, e.Ref)
+	if err != nil {
+		return err
+	}
+	if err := checkVersion(e.Ref, previous, ifVersion); err != nil {
+		return err
+	}
+	s.kinds[e.Kind].prepare(e.checker, e.def, previous.Definition)
+	sealed, err := s.key.SealJSON(label(e.Ref), e.def)
+	if err != nil {
+		return err
+	}
+	next, err := s.effective(e.Ref, row{Sealed: sealed})
+	if err != nil {
+		return err
+	}
+	e.After, e.Action, e.Version = next.Definition, Created, previous.Version
+	switch {
+	case sameJSON(previous.Definition, next.Definition):
+		e.Action = Unchanged
+		return nil
+	case previous.Definition != nil:
+		e.Action, e.Before = Updated, previous.Definition
+	}
+	if e.Version, err = addVersion(ctx, tx, caller, e.Ref, sealed); err != nil {
+		return err
+	}
+	_, err = tx.Exec(ctx, `INSERT INTO definitions (kind, name, version) VALUES ($1, $2, $3)
+		ON CONFLICT (kind, name) DO UPDATE SET version = excluded.version`, e.Kind, e.Name, e.Version)
+	return err
+}
+
+func sameJSON(a, b any) bool {
+	left, errLeft := jsonval.Marshal(a)
+	right, errRight := jsonval.Marshal(b)
+	return errLeft == nil && errRight == nil && bytes.Equal(left, right)
+}
+
+func checkVersion(ref Ref, found Found, want *int) error {
+	if want != nil && found.Version != *want {
+		return fault.New(fault.Stale, "%s has changed since it was read: read it again", ref)
+	}
+	return nil
+}
+
+// addVersion adds to the history, and to the audit log. A nil body is a deletion.
+func addVersion(ctx context.Context, tx pgx.Tx, caller auth.Caller, ref Ref, sealed []byte) (version int, err error) {
+	err = tx.QueryRow(ctx, `
+		INSERT INTO definition_versions (kind, name, version, sealed_body, created_by)
+		SELECT $1, $2::text, coalesce(max(version), 0) + 1, $3, $4 FROM definition_versions WHERE kind = $1 AND name = $2
+		RETURNING version`, ref.Kind, ref.Name, sealed, caller.Name).Scan(&version)
+	if err != nil {
+		return 0, err
+	}
+	action := "store"
+	if sealed == nil {
+		action = "delete"
+	}
+	return version, audit.Record(ctx, tx, caller, action, fmt.Sprintf("%s, version %d", ref, version))
+}
+
+func (s *Store) verify(ctx context.Context, tx pgx.Tx, e *entry) error {
+	if err := s.kinds[e.Kind].check(ctx, e.checker, e.def); err != nil || e.checker.err != nil {
+		return err
+	}
+	s.kinds[e.Kind].mask(ctx, tx, e.Before)
+	s.kinds[e.Kind].mask(ctx, tx, e.After)
+	var uses []Ref
+	for ref := range e.checker.uses {
+		uses = append(uses, ref)
+	}
+	return SetUses(ctx, tx, e.Ref, uses)
+}

@@ -1,0 +1,200 @@
+package defs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/seal"
+)
+
+// Store holds the definitions of every kind. Bodies are encrypted, since any of them may hold a secret.
+type Store struct {
+	pool  *pgxpool.Pool
+	key   *seal.Key
+	kinds map[string]kind
+	// shipped holds the JSON of the definitions in the binary, by kind and name.
+	shipped map[string]map[string][]byte
+}
+
+// NewStore makes a store with no kinds.
+func NewStore(pool *pgxpool.Pool, key *seal.Key) *Store {
+	return &Store{pool: pool, key: key, kinds: map[string]kind{}, shipped: map[string]map[string][]byte{}}
+}
+
+// Found is a definition as it takes effect.
+type Found struct {
+	Definition Definition
+	// Version counts from 1. It is 0 for one that is only shipped.
+	Version int
+}
+
+// Kinds lists the kinds, by name.
+func (s *Store) Kinds() []KindInfo {
+	var kinds []KindInfo
+	for _, name := range Keys(s.kinds) {
+		kinds = append(kinds, s.kinds[name].info())
+	}
+	return kinds
+}
+
+// Ship adds a definition that needs no storing. Call it before the store is used.
+func (s *Store) Ship(document any) error {
+	c := &Checker{}
+	def := s.read(c, document)
+	if def != nil {
+		s.kinds[def.Head().Kind].prepare(c, def, nil)
+	}
+	if err := c.Err("a shipped definition is not valid"); err != nil {
+		return err
+	}
+	head := def.Head()
+	if s.shipped[head.Kind] == nil {
+		s.shipped[head.Kind] = map[string][]byte{}
+	}
+	var err error
+	s.shipped[head.Kind][head.Name], err = jsonval.Marshal(def)
+	return err
+}
+
+type row struct {
+	Name    string
+	Version int
+	Sealed  []byte
+}
+
+const selectCurrent = `SELECT name, version, sealed_body FROM definitions JOIN definition_versions USING (kind, name, version)`
+
+func label(ref Ref) string { return "definition " + ref.String() }
+
+// effective lays a stored row, if there is one, over the shipped definition, if there is one.
+func (s *Store) effective(ref Ref, stored row) (Found, error) {
+	k := s.kinds[ref.Kind]
+	var shipped Definition
+	if body, ok := s.shipped[ref.Kind][ref.Name]; ok {
+		shipped = k.blank()
+		if err := jsonval.Unmarshal(body, shipped); err != nil {
+			return Found{}, err
+		}
+	}
+	if stored.Sealed == nil {
+		return Found{Definition: shipped}, nil
+	}
+	def := k.blank()
+	if err := s.key.OpenJSON(label(ref), stored.Sealed, def); err != nil {
+		return Found{}, err
+	}
+	if shipped != nil {
+		k.overlay(def, shipped)
+	}
+	return Found{def, stored.Version}, nil
+}
+
+// find gives a Found with no Definition if there is none.
+func (s *Store) find(ctx context.Context, db postgres.DB, ref Ref) (Found, error) {
+	rows, err := postgres.Rows[row](ctx, db, selectCurrent+` WHERE kind = $1 AND name = $2`, ref.Kind, postgres.Text(ref.Name))
+	if err != nil {
+		return Found{}, fmt.Errorf("reading %s: %w", ref, err)
+	}
+	return s.effective(ref, append(rows, row{})[0])
+}
+
+func (s *Store) need(ctx context.Context, db postgres.DB, ref Ref) (Found, error) {
+	found, err := s.find(ctx, db, ref)
+	if err != nil || found.Definition != nil {
+		return found, err
+	}
+	names, err := postgres.Column[string](ctx, db, `SELECT name FROM definitions WHERE kind = $1`, ref.Kind)
+	if err != nil {
+		return Found{}, err
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(append(names, Keys(s.shipped[ref.Kind])...))))
+	return Found{}, fault.New(fault.NotFound, "there is no %s %q%s", ref.Kind, ref.Name, fault.Suggest(ref.Name, names))
+}
+
+func (s *Store) all(ctx context.Context, db postgres.DB, kind string) ([]Found, error) {
+	rows, err := postgres.Rows[row](ctx, db, selectCurrent+` WHERE kind = $1`, kind)
+	if err != nil {
+		return nil, fmt.Errorf("listing %s: %w", kind, err)
+	}
+	byName := map[string]row{}
+	for name := range s.shipped[kind] {
+		byName[name] = row{}
+	}
+	for _, stored := range rows {
+		byName[stored.Name] = stored
+	}
+	all := make([]Found, len(byName))
+	for i, name := range Keys(byName) {
+		if all[i], err = s.effective(Ref{kind, name}, byName[name]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// Get reads a definition, without its secrets.
+func (s *Store) Get(ctx context.Context, ref Ref) (Found, error) {
+	found, err := s.need(ctx, s.pool, ref)
+	if err == nil {
+		s.kinds[ref.Kind].mask(ctx, s.pool, found.Definition)
+	}
+	return found, err
+}
+
+// List reads the definitions of a kind, by name, without their secrets.
+func (s *Store) List(ctx context.Context, kind string, page postgres.Page) (postgres.List[Definition], error) {
+	after, err := page.After()
+	if err != nil {
+		return postgres.List[Definition]{}, err
+	}
+	all, err := s.all(ctx, s.pool, kind)
+	var list []Definition
+	for _, found := range all {
+		if found.Definition.Head().Name > after {
+			s.kinds[kind].mask(ctx, s.pool, found.Definition)
+			list = append(list, found.Definition)
+		}
+	}
+	return postgres.Cut(page, list, func(def Definition) string { return def.Head().Name }), err
+}
+
+// Version is one entry in a definition's history.
+type Version struct {
+	Version    int       `json:"version"`
+	CreatedBy  string    `json:"created_by"`
+	CreatedAt  time.Time `json:"created_at"`
+	Definition any       `json:"definition" doc:"Null where this version is a deletion."`
+}
+
+// Versions lists a definition's history, newest first, without its secrets.
+func (s *Store) Versions(ctx context.Context, ref Ref, page postgres.Page) (list postgres.List[Version], err error) {
+	var filter postgres.Filter
+	filter.Add("kind = ? AND name = ?", ref.Kind, postgres.Text(ref.Name))
+	clauses, err := filter.Paged(page, "lpad(version::text, 10, '0')", true)
+	if err != nil {
+		return list, err
+	}
+	versions, err := postgres.Rows[Version](ctx, s.pool,
+		`SELECT version, created_by, created_at, sealed_body FROM definition_versions`+clauses, filter.Args...)
+	if err == nil && len(versions) == 0 {
+		_, err = s.need(ctx, s.pool, ref)
+	}
+	for i, version := range versions {
+		if sealed, ok := version.Definition.([]byte); ok {
+			def := s.kinds[ref.Kind].blank()
+			if err := s.key.OpenJSON(label(ref), sealed, def); err != nil {
+				return list, err
+			}
+			s.kinds[ref.Kind].mask(ctx, s.pool, def)
+			versions[i].Definition = def
+		}
+	}
+	return postgres.Cut(page, versions, func(v Version) string { return fmt.Sprintf("%010d", v.Version) }), err
+}
