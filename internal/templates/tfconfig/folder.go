@@ -1,0 +1,219 @@
+package tfconfig
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// block is a block with its overrides merged in.
+type block struct {
+	name       string
+	attributes hcl.Attributes
+	// body and where are the first declaration's.
+	body  hcl.Body
+	where hcl.Range
+}
+
+// text gives an attribute that is a plain string.
+func (b *block) text(name string) string {
+	if attribute := b.attributes[name]; attribute != nil {
+		if value, _ := attribute.Expr.Value(nil); value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
+			return value.AsString()
+		}
+	}
+	return ""
+}
+
+// folder is one module's own files.
+type folder struct {
+	path                        string
+	files                       map[string][]byte
+	variables, calls, providers []*block
+	locals                      hcl.Attributes
+	// providerTypes gives the type of each provider that required_providers names, by its local name.
+	providerTypes    map[string]string
+	usedProviders    []string
+	requiredVersions []string
+	backend          string
+	problems         hcl.Diagnostics
+}
+
+var (
+	moduleFile   = regexp.MustCompile(`^([^.#].*)\.(tf|tofu)(\.json)?$`)
+	overrideFile = regexp.MustCompile(`(^|_)override\.(tf|tofu)(\.json)?$`)
+
+	fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+		{Type: "terraform"},
+		{Type: "locals"},
+		{Type: "variable", LabelNames: []string{"name"}},
+		{Type: "provider", LabelNames: []string{"name"}},
+		{Type: "module", LabelNames: []string{"name"}},
+		{Type: "resource", LabelNames: []string{"type", "name"}},
+		{Type: "data", LabelNames: []string{"type", "name"}},
+		{Type: "ephemeral", LabelNames: []string{"type", "name"}},
+	}}
+	settingsSchema = &hcl.BodySchema{
+		Attributes: []hcl.AttributeSchema{{Name: "required_version"}},
+		Blocks:     []hcl.BlockHeaderSchema{{Type: "required_providers"}, {Type: "cloud"}, {Type: "backend", LabelNames: []string{"type"}}},
+	}
+)
+
+// IsModuleFile reports whether an engine reads a file of this name as part of a module.
+func IsModuleFile(name string) bool { return moduleFile.MatchString(name) }
+
+// moduleFiles lists what the engine reads, in its order: overrides last. OpenTofu lets x.tofu hide x.tf.
+func moduleFiles(files map[string][]byte, tofu bool) []string {
+	var primary, overrides []string
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		match := moduleFile.FindStringSubmatch(name)
+		if match == nil {
+			continue
+		}
+		_, hidden := files[match[1]+".tofu"+match[3]]
+		switch {
+		case match[2] == "tofu" && !tofu, match[2] == "tf" && tofu && hidden:
+		case overrideFile.MatchString(name):
+			overrides = append(overrides, name)
+		default:
+			primary = append(primary, name)
+		}
+	}
+	return append(primary, overrides...)
+}
+
+func readFolder(dir string, files map[string][]byte, tofu bool) *folder {
+	f := &folder{path: dir, files: files, locals: hcl.Attributes{}, providerTypes: map[string]string{}}
+	for _, name := range moduleFiles(files, tofu) {
+		body, problems := parseFile(path.Join(dir, name), files[name])
+		if f.problems = append(f.problems, problems...); problems.HasErrors() {
+			continue
+		}
+		content, _, problems := body.PartialContent(fileSchema)
+		f.problems = append(f.problems, problems...)
+		for _, b := range content.Blocks {
+			f.readBlock(b, overrideFile.MatchString(name))
+		}
+	}
+	return f
+}
+
+func parseFile(name string, data []byte) (hcl.Body, hcl.Diagnostics) {
+	// The parsers recurse without a limit, and a stack overflow can't be caught.
+	const maxNesting = 500
+	depth := 0
+	if strings.HasSuffix(name, ".json") {
+		if err := json.Unmarshal(data, new(json.RawMessage)); err != nil && strings.Contains(err.Error(), "max depth") {
+			return nil, problemAt(hcl.Range{Filename: name, Start: hcl.InitialPos}, "the file is nested too deep")
+		}
+		file, problems := hcljson.Parse(data, name)
+		return file.Body, problems
+	}
+	tokens, _ := hclsyntax.LexConfig(data, name, hcl.InitialPos)
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenOQuote:
+			depth++
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenCQuote:
+			depth--
+		}
+		if depth > maxNesting {
+			return nil, problemAt(token.Range, "the file is nested more than %d deep", maxNesting)
+		}
+	}
+	file, problems := hclsyntax.ParseConfig(data, name, hcl.InitialPos)
+	return file.Body, problems
+}
+
+func problemAt(where hcl.Range, format string, args ...any) hcl.Diagnostics {
+	return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: fmt.Sprintf(format, args...), Subject: &where}}
+}
+
+// attributesOf passes over nested blocks.
+func attributesOf(body hcl.Body) hcl.Attributes {
+	attributes, _ := body.JustAttributes()
+	if attributes == nil {
+		return hcl.Attributes{}
+	}
+	return attributes
+}
+
+func (f *folder) readBlock(b *hcl.Block, override bool) {
+	switch b.Type {
+	case "terraform":
+		f.readSettings(b.Body, override)
+	case "locals":
+		maps.Copy(f.locals, attributesOf(b.Body))
+	case "variable":
+		f.variables = f.merge(f.variables, b, override)
+	case "module":
+		f.calls = f.merge(f.calls, b, override)
+	case "provider":
+		f.providers = f.merge(f.providers, b, override)
+		f.usedProviders = append(f.usedProviders, b.Labels[0])
+	default:
+		provider, _, _ := strings.Cut(b.Labels[0], "_")
+		f.usedProviders = append(f.usedProviders, provider)
+	}
+}
+
+func (f *folder) merge(blocks []*block, b *hcl.Block, override bool) []*block {
+	next := &block{name: b.Labels[0], attributes: attributesOf(b.Body), body: b.Body, where: b.DefRange}
+	i := slices.IndexFunc(blocks, func(earlier *block) bool {
+		return earlier.name == next.name && earlier.text("alias") == next.text("alias")
+	})
+	switch {
+	case i < 0:
+		return append(blocks, next)
+	case override:
+		maps.Copy(blocks[i].attributes, next.attributes)
+	default:
+		f.problems = append(f.problems, problemAt(next.where, "the %s %q is already declared in %s",
+			b.Type, next.name, blocks[i].where.Filename)...)
+	}
+	return blocks
+}
+
+func (f *folder) readSettings(body hcl.Body, override bool) {
+	content, _, problems := body.PartialContent(settingsSchema)
+	f.problems = append(f.problems, problems...)
+	if constraint := (&block{attributes: content.Attributes}).text("required_version"); constraint != "" {
+		if override {
+			f.requiredVersions = nil
+		}
+		f.requiredVersions = append(f.requiredVersions, constraint)
+	}
+	for _, b := range content.Blocks {
+		if b.Type != "required_providers" {
+			f.backend = strings.TrimSpace(b.Type + " " + strings.Join(b.Labels, ""))
+			continue
+		}
+		for name, attribute := range attributesOf(b.Body) {
+			f.usedProviders = append(f.usedProviders, name)
+			pairs, _ := hcl.ExprMap(attribute.Expr)
+			for _, pair := range pairs {
+				key, _ := pair.Key.Value(nil)
+				source := &block{attributes: hcl.Attributes{"source": {Expr: pair.Value}}}
+				if key.RawEquals(cty.StringVal("source")) {
+					f.providerTypes[name] = strings.ToLower(path.Base(source.text("source")))
+				}
+			}
+		}
+	}
+}
+
+func (f *folder) providerType(localName string) string {
+	if providerType, ok := f.providerTypes[localName]; ok {
+		return providerType
+	}
+	return localName
+}

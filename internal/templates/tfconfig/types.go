@@ -1,0 +1,168 @@
+package tfconfig
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Kind is a kind of type, by its name in Terraform.
+type Kind string
+
+// The kinds.
+const (
+	Any    Kind = "any"
+	String Kind = "string"
+	Number Kind = "number"
+	Bool   Kind = "bool"
+	List   Kind = "list"
+	Set    Kind = "set"
+	Map    Kind = "map"
+	Tuple  Kind = "tuple"
+	Object Kind = "object"
+)
+
+// Type is a variable's type, with what cty's leaves out: the order of attributes and their defaults.
+type Type struct {
+	Kind Kind
+	// Element is for a list, set or map.
+	Element *Type
+	// Attributes are an object's, or a tuple's items.
+	Attributes []Attribute
+}
+
+// Attribute is one member of an object or tuple.
+type Attribute struct {
+	Name     string
+	Type     *Type
+	Optional bool
+	Default  any
+}
+
+// argument gives the first argument of a call such as list(…), or nil.
+func argument(expression hcl.Expression) hcl.Expression {
+	if expression != nil {
+		if call, problems := hcl.ExprCall(expression); !problems.HasErrors() && len(call.Arguments) > 0 {
+			return call.Arguments[0]
+		}
+	}
+	return nil
+}
+
+func describeType(t cty.Type, defaults *typeexpr.Defaults, expression hcl.Expression) *Type {
+	if defaults == nil {
+		defaults = &typeexpr.Defaults{}
+	}
+	collection := func(kind Kind) *Type {
+		return &Type{Kind: kind, Element: describeType(t.ElementType(), defaults.Children[""], argument(expression))}
+	}
+	switch {
+	case t.IsPrimitiveType():
+		return &Type{Kind: Kind(t.FriendlyName())}
+	case t.IsListType():
+		return collection(List)
+	case t.IsSetType():
+		return collection(Set)
+	case t.IsMapType():
+		return collection(Map)
+	case t.IsTupleType():
+		tuple := &Type{Kind: Tuple}
+		for i, item := range t.TupleElementTypes() {
+			name := strconv.Itoa(i)
+			tuple.Attributes = append(tuple.Attributes, Attribute{Name: name, Type: describeType(item, defaults.Children[name], nil)})
+		}
+		return tuple
+	case t.IsObjectType():
+		return describeObject(t, defaults, argument(expression))
+	}
+	return &Type{Kind: Any}
+}
+
+func describeObject(t cty.Type, defaults *typeexpr.Defaults, members hcl.Expression) *Type {
+	position, written := map[string]int{}, map[string]hcl.Expression{}
+	if members != nil {
+		pairs, _ := hcl.ExprMap(members)
+		for i, pair := range pairs {
+			name := hcl.ExprAsKeyword(pair.Key)
+			position[name], written[name] = i, pair.Value
+		}
+	}
+	names := slices.SortedFunc(maps.Keys(t.AttributeTypes()), func(a, b string) int {
+		return cmp.Or(cmp.Compare(position[a], position[b]), cmp.Compare(a, b))
+	})
+	object := &Type{Kind: Object}
+	for _, name := range names {
+		attribute := Attribute{Name: name, Optional: t.AttributeOptional(name)}
+		if attribute.Optional {
+			written[name] = argument(written[name])
+		}
+		if value, ok := defaults.DefaultValues[name]; ok {
+			attribute.Default = toJSON(value)
+		}
+		attribute.Type = describeType(t.AttributeType(name), defaults.Children[name], written[name])
+		object.Attributes = append(object.Attributes, attribute)
+	}
+	return object
+}
+
+func toJSON(value cty.Value) any {
+	t := value.Type()
+	switch {
+	case value.IsNull() || !value.IsKnown():
+		return nil
+	case t == cty.String:
+		return value.AsString()
+	case t == cty.Bool:
+		return value.True()
+	case t == cty.Number && !value.AsBigFloat().IsInf():
+		return json.Number(value.AsBigFloat().Text('f', -1))
+	case t.IsObjectType() || t.IsMapType():
+		object := map[string]any{}
+		for key, item := range value.AsValueMap() {
+			object[key] = toJSON(item)
+		}
+		return object
+	case value.CanIterateElements():
+		items := []any{}
+		for _, item := range value.AsValueSlice() {
+			items = append(items, toJSON(item))
+		}
+		return items
+	}
+	return nil
+}
+
+// fromJSON reads a value as the engine reads it from a variables file. What is not JSON, such as a handle, is unknown.
+func fromJSON(value any) cty.Value {
+	switch v := value.(type) {
+	case nil:
+		return cty.NullVal(cty.DynamicPseudoType)
+	case string:
+		return cty.StringVal(v)
+	case bool:
+		return cty.BoolVal(v)
+	case json.Number:
+		if number, err := cty.ParseNumberVal(string(v)); err == nil {
+			return number
+		}
+	case []any:
+		items := make([]cty.Value, len(v))
+		for i, item := range v {
+			items[i] = fromJSON(item)
+		}
+		return cty.TupleVal(items)
+	case map[string]any:
+		object := make(map[string]cty.Value, len(v))
+		for key, item := range v {
+			object[key] = fromJSON(item)
+		}
+		return cty.ObjectVal(object)
+	}
+	return cty.DynamicVal
+}

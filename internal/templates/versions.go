@@ -1,0 +1,167 @@
+package templates
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates/snapshot"
+	"cmpd/internal/templates/tfconfig"
+)
+
+// Template is one version of a root module.
+type Template struct {
+	ConfigProvider string   `json:"config_provider"`
+	Path           string   `json:"path"`
+	Version        string   `json:"version"`
+	Error          string   `json:"error" doc:"Why it can't be ordered; empty if it can."`
+	Warnings       []string `json:"warnings" nullable:"false"`
+}
+
+const selectTemplates = `
+	SELECT config_provider, t.path, version, error, warnings FROM templates t JOIN template_versions USING (version)`
+
+// List gives the newest version of each root module, of one config provider or of all.
+func (s *Service) List(ctx context.Context, provider string, page postgres.Page) (list postgres.List[Template], err error) {
+	if provider != "" {
+		if _, err := s.Providers.Get(ctx, s.pool, provider); err != nil {
+			return list, err
+		}
+	}
+	var filter postgres.Filter
+	filter.Add("newest AND is_root")
+	filter.AddIf("config_provider = ?", provider)
+	clauses, err := filter.Paged(page, "config_provider || '/' || t.path", false)
+	if err != nil {
+		return list, err
+	}
+	all, err := postgres.Rows[Template](ctx, s.pool, selectTemplates+clauses, filter.Args...)
+	return postgres.Cut(page, all, func(t Template) string { return t.ConfigProvider + "/" + t.Path }), err
+}
+
+// Find gives a version of a config provider's template: the newest, or the one whose name starts with version.
+func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, version string) (Template, error) {
+	if version != "" && !strings.HasPrefix(version, DigestPrefix) {
+		version = DigestPrefix + version
+	}
+	matches, err := postgres.Rows[Template](ctx, db, selectTemplates+`
+		WHERE config_provider = $1 AND t.path = $2 AND CASE $3 WHEN '' THEN newest ELSE starts_with(version, $3) END`,
+		provider, postgres.Text(path), postgres.Text(version))
+	switch {
+	case err != nil:
+		return Template{}, err
+	case len(matches) == 1:
+		return matches[0], nil
+	case version != "":
+		return Template{}, fault.New(fault.NotFound, "%d versions of the template %s start with %s", len(matches), path, version)
+	}
+	const shown = 20
+	paths, err := postgres.Column[string](ctx, db,
+		`SELECT path FROM templates WHERE config_provider = $1 AND newest AND is_root ORDER BY path`, provider)
+	if err != nil {
+		return Template{}, err
+	}
+	has := "it has no templates at all"
+	if len(paths) > shown {
+		has = fmt.Sprintf("it has %d templates%s", len(paths), fault.Suggest(path, paths))
+	} else if len(paths) > 0 {
+		has = "the templates found are: " + strings.Join(paths, ", ")
+	}
+	return Template{}, fault.New(fault.NotFound, "the source of %s has no Terraform files in %q; %s", provider, path, has)
+}
+
+// Version is a template version as one engine reads it.
+type Version struct {
+	ID, Path string
+	*tfconfig.Module
+	snapshot string
+}
+
+// moduleCache keeps parsed versions, which never change. When it is full it starts again.
+type moduleCache struct {
+	mu       sync.Mutex
+	versions map[string]*Version
+}
+
+func (c *moduleCache) get(key string) *Version {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.versions[key]
+}
+
+func (c *moduleCache) put(key string, version *Version) {
+	const size = 64
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.versions == nil || len(c.versions) >= size {
+		c.versions = map[string]*Version{}
+	}
+	c.versions[key] = version
+}
+
+// Read parses a template version. A broken one is an Invalid error.
+func (s *Service) Read(ctx context.Context, db postgres.DB, id string, tofu bool) (*Version, error) {
+	cacheKey := fmt.Sprint(id, tofu)
+	if version := s.modules.get(cacheKey); version != nil {
+		return version, nil
+	}
+	version := &Version{ID: id}
+	var sealed []byte
+	err := db.QueryRow(ctx, `SELECT path, snapshot, sealed_config FROM template_versions WHERE version = $1`, postgres.Text(id)).
+		Scan(&version.Path, &version.snapshot, &sealed)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, fault.New(fault.NotFound, "there is no template version %q", id)
+	}
+	var files config
+	if err = errors.Join(err, s.key.OpenJSON("template "+id, sealed, &files)); err != nil {
+		return nil, err
+	}
+	reader := &tfconfig.Reader{Source: func(dir string) map[string][]byte { return files[dir] }, Tofu: tofu}
+	if version.Module, err = reader.Read(version.Path); err != nil {
+		return nil, fault.New(fault.Invalid, "the template %s is broken: %s", version.Path, err)
+	}
+	s.modules.put(cacheKey, version)
+	return version, nil
+}
+
+// Extract writes the source of a version into a folder.
+func (s *Service) Extract(ctx context.Context, version *Version, dir string) error {
+	source, err := s.loadSnapshot(ctx, s.pool, version.snapshot)
+	if err != nil {
+		return err
+	}
+	return source.Extract(dir, version.Repairs)
+}
+
+func (s *Service) saveSnapshot(ctx context.Context, db postgres.DB, source *snapshot.Snapshot) error {
+	archive, err := source.Archive()
+	if err != nil {
+		return err
+	}
+	digest := source.Digest()
+	_, err = db.Exec(ctx, `INSERT INTO snapshots (digest, sealed_archive) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
+		digest, s.key.Seal("snapshot "+digest, archive))
+	return err
+}
+
+func (s *Service) loadSnapshot(ctx context.Context, db postgres.DB, digest string) (*snapshot.Snapshot, error) {
+	var sealed []byte
+	err := db.QueryRow(ctx, `SELECT sealed_archive FROM snapshots WHERE digest = $1`, postgres.Text(digest)).Scan(&sealed)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, fault.New(fault.NotFound, "nothing with the digest %s was uploaded to this server: name the folder instead", digest)
+	} else if err != nil {
+		return nil, err
+	}
+	archive, err := s.key.Open("snapshot "+digest, sealed)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.FromArchive(bytes.NewReader(archive))
+}
