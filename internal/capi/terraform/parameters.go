@@ -1,0 +1,112 @@
+package terraform
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"cmpd/internal/capi"
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
+	"cmpd/internal/engine"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+)
+
+// The parameters that the server also sets on each order, under the same names.
+const (
+	ConfigurationParameters = "ConfigurationParameters"
+	ProviderParameters      = "ProviderParameters"
+	TemplateParameters      = "TemplateParameters"
+)
+
+var parameters = []capi.Parameter{
+	{Name: "AdditionalParameters", Object: true, Description: "ServerType, which must be one that cmpd runs on."},
+	{Name: "ConfigMgmtProviderInfo", Description: "The credential for private modules; may be empty."},
+	{Name: ConfigurationParameters, Required: true, Object: true, Description: "template_version, engine, engine_version and workspace."},
+	{Name: "NodeAddress", Description: "Which workers run the step. local, or nothing, is any."},
+	{Name: ProviderParameters, Object: true, Description: "variables and env: the mapped credentials and location."},
+	{Name: "Script", Required: true, Description: "The action: apply or destroy. It is never shell text."},
+	{Name: TemplateParameters, Object: true, Description: "The values of the template's variables."},
+}
+
+// Configuration says what to run, and with which engine.
+type Configuration struct {
+	TemplateVersion string `json:"template_version"`
+	Engine          string `json:"engine"`
+	EngineVersion   string `json:"engine_version,omitempty"`
+	Workspace       string `json:"workspace,omitempty"`
+}
+
+// Supplied is the value of ProviderParameters.
+type Supplied struct {
+	Variables map[string]any `json:"variables"`
+	Env       map[string]any `json:"env"`
+}
+
+// Value gives the parameter's value, with its handles.
+func (s Supplied) Value() map[string]any {
+	return map[string]any{"variables": s.Variables, "env": s.Env}
+}
+
+// request is a call's parameters, checked.
+type request struct {
+	Configuration
+	Supplied
+	destroy bool
+	values  map[string]any
+}
+
+func readRequest(given map[string]any) (r request, err error) {
+	var additional struct {
+		ServerType string `json:"ServerType"`
+	}
+	var problems fault.Problems
+	defs.Decode(&problems, "AdditionalParameters", given["AdditionalParameters"], &additional)
+	defs.Decode(&problems, ConfigurationParameters, given[ConfigurationParameters], &r.Configuration)
+	defs.Decode(&problems, ProviderParameters, given[ProviderParameters], &r.Supplied)
+	defs.Decode(&problems, TemplateParameters, given[TemplateParameters], &r.values)
+
+	if additional.ServerType != "" && !strings.EqualFold(additional.ServerType, runtime.GOOS) {
+		problems.Add("AdditionalParameters", "the ServerType is %q, and cmpd runs Terraform on Linux only", additional.ServerType)
+	}
+	if node := jsonval.Text(given["NodeAddress"]); node != "" && node != "local" {
+		problems.Add("NodeAddress", "it is %q, and this version runs steps on local only: set the config provider's url to local", node)
+	}
+	if jsonval.Text(given["ConfigMgmtProviderInfo"]) != "" {
+		problems.Add("ConfigMgmtProviderInfo", "this version fetches no private modules: remove the config provider's credential")
+	}
+	if r.TemplateVersion == "" || !slices.Contains([]string{engine.Terraform, engine.Tofu}, r.Engine) {
+		problems.Add(ConfigurationParameters, "it needs a template_version, and terraform or tofu for its engine")
+	}
+	if err := engine.CheckWorkspace(r.Workspace); err != nil {
+		problems.Add(ConfigurationParameters, "%s", err)
+	}
+	for _, name := range defs.Keys(r.Env) {
+		if err := creds.CheckEnvName(name); err != nil {
+			problems.Add(ProviderParameters, "%s", err)
+		}
+	}
+	if r.destroy, err = isDestroy(given); err != nil {
+		problems.Add("Script", "%s", err)
+	}
+	return r, asParameterError(problems)
+}
+
+func isDestroy(given map[string]any) (bool, error) {
+	action := strings.TrimSpace(jsonval.Text(given["Script"]))
+	if action != "apply" && action != "destroy" {
+		return false, errors.New("it must be apply or destroy, as the cloud scripts TerraformDeploy and DestroyTerraform give; cmpd runs no shell text")
+	}
+	return action == "destroy", nil
+}
+
+func asParameterError(problems fault.Problems) error {
+	var errs []error
+	for _, problem := range problems {
+		errs = append(errs, fmt.Errorf("parameter %s: %s", problem.Location, problem.Message))
+	}
+	return errors.Join(errs...)
+}

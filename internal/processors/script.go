@@ -1,0 +1,104 @@
+// Package processors runs admins' JavaScript: response processors, which turn a step's response
+// into CIs, and the includes and cloud scripts that expressions call.
+package processors
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/processors/sandbox"
+)
+
+// The types of script.
+const (
+	ResponseProcessor = "response_processor"
+	Include           = "include"
+	CloudScript       = "cloud_script"
+)
+
+const maxSource = 1 << 20
+
+// entryPoints names the function that cmpd calls in each type of script.
+var entryPoints = map[string]string{ResponseProcessor: "processResponse", CloudScript: "evaluateTemplate"}
+
+// Script is a piece of JavaScript.
+type Script struct {
+	defs.Header
+	Type   string `json:"type" enum:"response_processor,include,cloud_script"`
+	Source string `json:"source"`
+}
+
+// Service keeps scripts and resource mappings.
+type Service struct {
+	Scripts  defs.Table[*Script]
+	Mappings defs.Table[*Mapping]
+}
+
+// New registers the kinds Script and ResourceMapping.
+func New(store *defs.Store) *Service {
+	return &Service{
+		Scripts:  defs.Register(store, defs.Kind[*Script]{Name: "Script", Plural: "scripts", Check: checkScript}),
+		Mappings: defs.Register(store, defs.Kind[*Mapping]{Name: "ResourceMapping", Plural: "resource-mappings", Check: checkMapping}),
+	}
+}
+
+var includeName = regexp.MustCompile(`^([A-Za-z_$][\w$]*\.)?[A-Za-z_$][\w$]*$`)
+
+func checkScript(ctx context.Context, c *defs.Checker, script *Script) error {
+	c.OneOf("type", script.Type, ResponseProcessor, Include, CloudScript)
+	c.Require("source", strings.TrimSpace(script.Source))
+	if script.Type == Include && !includeName.MatchString(script.Name) {
+		c.Add("name", "an include is named after the class that it defines, as Name or scope.Name")
+	}
+	if len(script.Source) > maxSource {
+		c.Add("source", "the script is larger than %d MB", maxSource>>20)
+		return nil
+	}
+	if err := CheckSyntax(ctx, c, "source", script.Source); err != nil {
+		return err
+	}
+	if function := entryPoints[script.Type]; !strings.Contains(script.Source, function) {
+		c.Add("source", "a %s must define the function %s", script.Type, function)
+	}
+	return nil
+}
+
+// CheckSyntax reports JavaScript that doesn't parse. Even the parser runs in the sandbox, since deep nesting overflows its stack.
+func CheckSyntax(ctx context.Context, c *defs.Checker, location, source string) error {
+	var box sandbox.Sandbox
+	defer box.Close()
+	_, err := box.Run(ctx, sandbox.Call{Mode: sandbox.Compile, Source: source}, nil)
+	if failure, ok := errors.AsType[*sandbox.Error](err); ok {
+		line := min(failure.Place.Line, strings.Count(strings.TrimRight(source, "\n"), "\n")+1)
+		c.Problems = append(c.Problems, fault.Problem{Location: location, Message: failure.Message, Line: line})
+		return nil
+	}
+	return err
+}
+
+// Find gives the script of a name and type. An include's scope may be left out of its definition's name.
+func (s *Service) Find(ctx context.Context, db postgres.DB, name, scriptType string) (*Script, error) {
+	script, err := s.Scripts.Get(ctx, db, name)
+	if _, short, scoped := strings.Cut(name, "."); scoped && scriptType == Include && fault.CodeOf(err) == fault.NotFound {
+		if unscoped, errShort := s.Scripts.Get(ctx, db, short); errShort == nil {
+			script, err = unscoped, nil
+		}
+	}
+	if err == nil && script.Type != scriptType {
+		return nil, fault.New(fault.Invalid, "the script %q is of type %s, and must be of type %s here", script.Name, script.Type, scriptType)
+	}
+	return script, err
+}
+
+// Use reports a script that is missing or of another type, and keeps it from being deleted.
+func (s *Service) Use(ctx context.Context, c *defs.Checker, location, name, scriptType string) {
+	script, err := s.Find(ctx, c.DB, name, scriptType)
+	if c.Fail(location, err); err == nil {
+		s.Scripts.Use(ctx, c, location, script.Name)
+	}
+}

@@ -1,0 +1,215 @@
+package processors
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"cmpd/internal/cmdb"
+	"cmpd/internal/expr"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/processors/sandbox"
+	"cmpd/internal/seal"
+	"cmpd/internal/tfstate"
+)
+
+const (
+	// maxLogged is how much one call may write to the order's log.
+	maxLogged = 1 << 20
+	maxRows   = 10_000
+)
+
+// Order is the order that scripts run for.
+type Order struct {
+	StackID string
+	Place   cmdb.Place
+	Tables  cmdb.Tables
+	// Redactor masks what scripts are given.
+	Redactor *seal.Redactor
+	Log      func(line string)
+}
+
+// Session runs the scripts of one order, one at a time.
+type Session struct {
+	service *Service
+	order   Order
+	box     sandbox.Sandbox
+	// includes holds the source of each include; nil until a script runs.
+	includes map[string]string
+	names    []string
+
+	current string
+	logged  int
+	gone    []cmdb.Resource
+}
+
+// NewSession makes a session. Close it when the order ends.
+func (s *Service) NewSession(order Order) *Session { return &Session{service: s, order: order} }
+
+// Close ends the session's child process.
+func (s *Session) Close() { s.box.Close() }
+
+func (s *Session) run(ctx context.Context, call sandbox.Call) (json.RawMessage, error) {
+	if s.includes == nil {
+		scripts, err := s.service.Scripts.List(ctx, s.order.Tables.DB)
+		if err != nil {
+			return nil, err
+		}
+		s.includes = map[string]string{}
+		for _, script := range scripts {
+			if script.Type == Include {
+				s.includes[script.Name], s.names = script.Source, append(s.names, script.Name)
+			}
+		}
+	}
+	call.Includes, s.current, s.logged = s.names, call.Name, 0
+	return s.box.Run(ctx, call, s.answer)
+}
+
+func (s *Session) value(ctx context.Context, call sandbox.Call) (any, error) {
+	call.Args, _ = s.order.Redactor.Value(call.Args).([]any)
+	result, err := s.run(ctx, call)
+	if err != nil || result == nil {
+		return nil, err
+	}
+	return jsonval.Decode(result)
+}
+
+// CallInclude calls a function of a script include.
+func (s *Session) CallInclude(ctx context.Context, name, function string, args []any) (any, error) {
+	script, err := s.service.Find(ctx, s.order.Tables.DB, name, Include)
+	if err != nil {
+		return nil, err
+	}
+	return s.value(ctx, sandbox.Call{Mode: sandbox.Method, Name: script.Name, Function: function, Args: args})
+}
+
+// EvaluateTemplate gives what a cloud script returns.
+func (s *Session) EvaluateTemplate(ctx context.Context, name string) (any, error) {
+	script, err := s.service.Find(ctx, s.order.Tables.DB, name, CloudScript)
+	if err != nil {
+		return nil, err
+	}
+	return s.value(ctx, sandbox.Call{Mode: sandbox.Function, Name: name, Source: script.Source, Function: entryPoints[CloudScript]})
+}
+
+// Holds reports whether a step's condition is true.
+func (s *Session) Holds(ctx context.Context, condition expr.JavaScript) (bool, error) {
+	value, err := s.value(ctx, sandbox.Call{
+		Mode: sandbox.Truth, Name: "condition", Source: condition.Source, Function: expr.ValuesName, Args: condition.Values,
+	})
+	return value == true, err
+}
+
+// Response is what a response processor is told of a step.
+type Response struct {
+	// JSON is redacted already.
+	JSON          string
+	CorrelationID string
+	Step          string
+	UserID        string
+	GroupID       string
+}
+
+// Process runs one response processor, and adds its entries and retirements to the report.
+func (s *Session) Process(ctx context.Context, name string, response Response, report *cmdb.Report) error {
+	script, err := s.service.Find(ctx, s.order.Tables.DB, name, ResponseProcessor)
+	if err != nil {
+		return err
+	}
+	s.gone = nil
+	requester := jsonval.Text(map[string]string{"userId": response.UserID, "groupId": response.GroupID})
+	result, err := s.run(ctx, sandbox.Call{
+		Mode: sandbox.Function, Name: name, Source: script.Source, Function: entryPoints[ResponseProcessor],
+		Args: []any{
+			response.JSON, s.order.Place.AccountID, s.order.Place.Location, response.CorrelationID, response.Step, requester, s.order.StackID,
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if result == nil {
+		return fmt.Errorf("the script %q returned nothing; it must return a JSON list of entries, such as '[]'", name)
+	}
+	// The contract asks for JSON text. A list that was not stringified says the same.
+	var text string
+	if json.Unmarshal(result, &text) == nil && string(result) != "null" {
+		result = []byte(text)
+	}
+	entries, err := cmdb.ParseEntries(result)
+	if err != nil {
+		return fmt.Errorf("the script %q returned something that is no list of entries: %w", name, err)
+	}
+	for i := range entries {
+		entries[i].Source = name
+	}
+	report.Entries, report.Gone = append(report.Entries, entries...), append(report.Gone, s.gone...)
+	return nil
+}
+
+var requestArgs = map[string]int{"log": 2, "include": 1, "find": 3, "map": 3, "retire": 3}
+
+func (s *Session) answer(ctx context.Context, request string, args []string) (string, error) {
+	if want, known := requestArgs[request]; !known || want != len(args) {
+		return "", fmt.Errorf("unknown request %q", request)
+	}
+	switch request {
+	case "log":
+		s.log(args[0], args[1])
+		return "", nil
+	case "include":
+		return s.includes[args[0]], nil
+	case "find":
+		return s.find(ctx, args[0], args[1], args[2])
+	case "map":
+		return s.mapState(ctx, args[0], args[1], args[2])
+	}
+	return s.retire(ctx, args[0], args[1], args[2])
+}
+
+func (s *Session) log(level, text string) {
+	if s.logged > maxLogged {
+		return
+	}
+	line := fmt.Sprintf("[%s] %s: %s", s.current, level, s.order.Redactor.Text(text))
+	if s.logged += len(line); s.logged > maxLogged {
+		line = fmt.Sprintf("[%s] has logged more than %d MB; the rest is left out", s.current, maxLogged>>20)
+	}
+	s.order.Log(line)
+}
+
+func (s *Session) find(ctx context.Context, table, conditionsJSON, limitText string) (string, error) {
+	var conditions []cmdb.Condition
+	if err := json.Unmarshal([]byte(conditionsJSON), &conditions); err != nil {
+		return "", err
+	}
+	limit, _ := strconv.Atoi(limitText)
+	if limit <= 0 || limit > maxRows {
+		limit = maxRows + 1
+	}
+	records, err := s.order.Tables.Find(ctx, table, conditions, limit)
+	if len(records) > maxRows {
+		return "", fmt.Errorf("the query of %s finds more than %d records: narrow it, or use setLimit", table, maxRows)
+	}
+	rows := make([]any, len(records))
+	for i, record := range records {
+		rows[i] = jsonval.ForScript(record)
+	}
+	return jsonval.Text(rows), err
+}
+
+func (s *Session) retire(ctx context.Context, stackID, beforeText, afterText string) (string, error) {
+	if stackID != s.order.StackID {
+		return "", errors.New("a script may retire the CIs of its own order's stack only")
+	}
+	before, errBefore := tfstate.Parse([]byte(beforeText))
+	after, errAfter := tfstate.Parse([]byte(afterText))
+	if err := errors.Join(errBefore, errAfter); err != nil {
+		return "", err
+	}
+	left, hasCIs, err := cmdb.Left(ctx, s.order.Tables.DB, stackID, Resources(before), Resources(after))
+	s.gone = append(s.gone, left...)
+	return strconv.FormatBool(hasCIs), err
+}

@@ -1,0 +1,3 @@
+function evaluateTemplate() {
+  return "destroy";
+}
