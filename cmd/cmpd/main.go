@@ -1,0 +1,10 @@
+// Command cmpd is the server and its client.
+package main
+
+import (
+	"os"
+
+	"cmpd/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

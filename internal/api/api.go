@@ -1,0 +1,173 @@
+// Package api is the REST API. Handlers only translate: the services decide.
+package api
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"path"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/blocks"
+	"cmpd/internal/catalog"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/stacks"
+	"cmpd/internal/templates"
+	"cmpd/internal/users"
+)
+
+// Prefix starts every route but the OpenAPI document's.
+const Prefix = "/api/v1"
+
+// Services are what the routes call.
+type Services struct {
+	Version   string
+	Log       *slog.Logger
+	DB        postgres.DB
+	Users     *users.Service
+	Defs      *defs.Store
+	Templates *templates.Service
+	Blocks    *blocks.Service
+	Catalog   *catalog.Service
+	Stacks    *stacks.Service
+}
+
+type routes struct {
+	Services
+	api huma.API
+}
+
+// New gives the handler of every route that needs a token.
+func New(services Services) http.Handler {
+	r := &routes{Services: services}
+	router := chi.NewRouter()
+	router.Use(r.logRequests, r.authenticate)
+	router.NotFound(func(w http.ResponseWriter, request *http.Request) {
+		WriteProblem(w, http.StatusNotFound, "there is no route "+request.URL.Path+"; /openapi.json lists them")
+	})
+
+	config := huma.DefaultConfig("cmpd", services.Version)
+	config.CreateHooks, config.DocsPath, config.SchemasPath = nil, "", ""
+	config.RejectUnknownQueryParameters = true
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"token": {}}}
+	r.api = humachi.New(router, config)
+
+	r.definitionRoutes()
+	r.templateRoutes()
+	r.orderRoutes()
+	r.logRoute()
+	r.stackRoutes()
+	r.cmdbRoutes()
+	r.userRoutes()
+	return router
+}
+
+// schemaName puts the package first, since several have a type of the same name.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name, pkg := huma.DefaultSchemaNamer(t, hint), path.Base(t.PkgPath())
+	if !strings.HasPrefix(t.PkgPath(), "cmpd/") || pkg == "api" || pkg == "postgres" {
+		return name
+	}
+	return pkg + "." + name
+}
+
+type callerKey struct{}
+
+func (r *routes) authenticate(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+		caller, err := auth.Caller{}, fault.New(fault.Unauthenticated, "send a token, as Authorization: Bearer TOKEN")
+		if strings.EqualFold(scheme, "Bearer") {
+			caller, err = r.Users.Authenticate(request.Context(), strings.TrimSpace(token))
+		}
+		if err != nil {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			r.problem(request.Context(), err).write(w)
+			return
+		}
+		caller.Source, _, _ = net.SplitHostPort(request.RemoteAddr)
+		next.ServeHTTP(w, request.WithContext(context.WithValue(request.Context(), callerKey{}, caller)))
+	})
+}
+
+// logRequests logs changes as information, and reads for debugging.
+func (r *routes) logRequests(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		recorder, start := middleware.NewWrapResponseWriter(w, request.ProtoMajor), time.Now()
+		next.ServeHTTP(recorder, request)
+		level := slog.LevelInfo
+		if request.Method == http.MethodGet {
+			level = slog.LevelDebug
+		}
+		r.Log.Log(request.Context(), level, "request",
+			"method", request.Method, "path", request.URL.Path, "status", recorder.Status(), "ms", time.Since(start).Milliseconds())
+	})
+}
+
+// route describes one operation.
+type route struct {
+	// spec is the method and the path below Prefix.
+	spec, summary string
+	// status is that of a success, if not 200.
+	status int
+	// body is the type of a JSON request body, which the handler reads itself. reply is that of a reply whose Go type doesn't say.
+	body, reply reflect.Type
+	// bodyType and replyType are media types other than JSON.
+	bodyType, replyType string
+}
+
+// Reply is a response that has a JSON body and nothing else.
+type Reply[T any] struct{ Body T }
+
+func reply[T any](body T, err error) (*Reply[T], error) { return &Reply[T]{body}, err }
+
+func (r *routes) content(goType reflect.Type, mediaType string) map[string]*huma.MediaType {
+	if goType == nil {
+		return map[string]*huma.MediaType{mediaType: {Schema: &huma.Schema{Type: huma.TypeString}}}
+	}
+	return map[string]*huma.MediaType{"application/json": {Schema: r.api.OpenAPI().Components.Schemas.Schema(goType, true, "")}}
+}
+
+func handle[In, Out any](r *routes, spec route, handler func(context.Context, auth.Caller, *In) (*Out, error)) {
+	method, below, _ := strings.Cut(spec.spec, " ")
+	operation := huma.Operation{
+		Method: method, Path: Prefix + below, Summary: spec.summary, DefaultStatus: spec.status, Tags: []string{strings.Split(below, "/")[1]},
+		OperationID: strings.ToLower(method) + strings.NewReplacer("/", "-", "{", "by-", "}", "").Replace(below),
+	}
+	if spec.reply != nil || spec.replyType != "" {
+		operation.Responses = map[string]*huma.Response{strconv.Itoa(cmp.Or(spec.status, http.StatusOK)): {Content: r.content(spec.reply, spec.replyType)}}
+	}
+	huma.Register(r.api, operation, func(ctx context.Context, in *In) (*Out, error) {
+		caller, _ := ctx.Value(callerKey{}).(auth.Caller)
+		out, err := handler(ctx, caller, in)
+		if err != nil {
+			return nil, r.problem(ctx, err)
+		}
+		return out, nil
+	})
+	if spec.body != nil || spec.bodyType != "" {
+		item := r.api.OpenAPI().Paths[operation.Path]
+		documented := map[string]*huma.Operation{http.MethodPost: item.Post, http.MethodPut: item.Put}[method]
+		documented.RequestBody = &huma.RequestBody{Required: true, Content: r.content(spec.body, spec.bodyType)}
+	}
+}

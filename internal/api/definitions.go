@@ -1,0 +1,139 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/capi"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+)
+
+// Batch is definitions to store together.
+type Batch struct {
+	Definitions []any `json:"definitions"`
+}
+
+// Conditional names a definition, and the version that it must have.
+type Conditional struct {
+	Named
+	IfMatch string `header:"If-Match" doc:"The ETag that the definition was read with."`
+}
+
+func (c Conditional) version() *int {
+	if c.IfMatch == "" || c.IfMatch == "*" {
+		return nil
+	}
+	version, err := strconv.Atoi(strings.Trim(strings.TrimPrefix(c.IfMatch, "W/"), `"`))
+	if err != nil {
+		version = -1
+	}
+	return &version
+}
+
+type definitionReply struct {
+	Status int
+	ETag   string `header:"ETag" doc:"The definition's version."`
+	Body   defs.Definition
+}
+
+func etag(version int) string { return `"` + strconv.Itoa(version) + `"` }
+
+func (r *routes) definitionRoutes() {
+	handle(r, route{spec: "GET /kinds", summary: "List the kinds of definition"},
+		func(context.Context, auth.Caller, *struct{}) (*Reply[postgres.List[defs.KindInfo]], error) {
+			return reply(postgres.List[defs.KindInfo]{Items: r.Defs.Kinds()}, nil)
+		})
+	handle(r, route{spec: "GET /methods", summary: "List the CAPI methods that a step can call"},
+		func(context.Context, auth.Caller, *struct{}) (*Reply[postgres.List[capi.Method]], error) {
+			return reply(postgres.List[capi.Method]{Items: r.Blocks.Methods}, nil)
+		})
+	handle(r, route{spec: "POST /apply", summary: "Store definitions of any kinds, all or none", body: reflect.TypeFor[Batch]()},
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			Payload
+			DryRun bool `query:"dry_run" doc:"Only check, and say what would change."`
+		},
+		) (*Reply[postgres.List[defs.Applied]], error) {
+			var batch Batch
+			if err := in.decode(maxDefinitionBody, &batch); err != nil {
+				return nil, err
+			}
+			applied, err := r.Defs.Apply(ctx, caller, defs.Batch{Documents: batch.Definitions, DryRun: in.DryRun})
+			return reply(postgres.List[defs.Applied]{Items: applied}, err)
+		})
+	for _, kind := range r.Defs.Kinds() {
+		r.kindRoutes(kind)
+	}
+}
+
+func (r *routes) kindRoutes(kind defs.KindInfo) {
+	one := "/" + kind.Plural + "/{name}"
+	ref := func(name string) defs.Ref { return defs.Ref{Kind: kind.Name, Name: name} }
+	handle(r, route{spec: "GET /" + kind.Plural, summary: "List each " + kind.Name},
+		func(ctx context.Context, _ auth.Caller, in *Paging) (*Reply[postgres.List[defs.Definition]], error) {
+			return reply(r.Defs.List(ctx, kind.Name, in.page()))
+		})
+	handle(r, route{spec: "GET " + one, summary: "Read a " + kind.Name, reply: kind.Type},
+		func(ctx context.Context, _ auth.Caller, in *Named) (*definitionReply, error) {
+			found, err := r.Defs.Get(ctx, ref(in.Name))
+			return &definitionReply{http.StatusOK, etag(found.Version), found.Definition}, err
+		})
+	handle(r, route{spec: "GET " + one + "/versions", summary: "List the versions of a " + kind.Name},
+		func(ctx context.Context, _ auth.Caller, in *struct {
+			Named
+			Paging
+		},
+		) (*Reply[postgres.List[defs.Version]], error) {
+			return reply(r.Defs.Versions(ctx, ref(in.Name), in.page()))
+		})
+	handle(r, route{spec: "PUT " + one, summary: "Store a " + kind.Name, body: kind.Type, reply: kind.Type},
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			Conditional
+			Payload
+		},
+		) (*definitionReply, error) {
+			return r.put(ctx, caller, ref(in.Name), in.version(), &in.Payload)
+		})
+	handle(r, route{spec: "DELETE " + one, summary: "Delete a " + kind.Name},
+		func(ctx context.Context, caller auth.Caller, in *Conditional) (*struct{}, error) {
+			return nil, r.Defs.Delete(ctx, caller, ref(in.Name), in.version())
+		})
+}
+
+func (r *routes) put(ctx context.Context, caller auth.Caller, ref defs.Ref, ifVersion *int, payload *Payload) (*definitionReply, error) {
+	document := map[string]any{}
+	if err := payload.decode(maxDefinitionBody, &document); err != nil {
+		return nil, err
+	}
+	for field, fromRoute := range map[string]string{"kind": ref.Kind, "name": ref.Name} {
+		if given, _ := defs.Scalar(document[field]); document[field] != nil && given != fromRoute {
+			return nil, fault.At(field, "the route says %q, and the body something else", fromRoute)
+		}
+		document[field] = fromRoute
+	}
+	applied, err := r.Defs.Apply(ctx, caller, defs.Batch{Documents: []any{document}, IfVersion: ifVersion})
+	if err != nil {
+		return nil, withoutIndex(err)
+	}
+	status := http.StatusOK
+	if applied[0].Action == defs.Created {
+		status = http.StatusCreated
+	}
+	return &definitionReply{status, etag(applied[0].Version), applied[0].After}, nil
+}
+
+// withoutIndex takes the place in the batch off each location, for a batch of one.
+func withoutIndex(err error) error {
+	if invalid, ok := errors.AsType[*fault.Error](err); ok {
+		for i, problem := range invalid.Problems {
+			invalid.Problems[i].Location = strings.TrimPrefix(problem.Location, "[0].")
+		}
+	}
+	return err
+}

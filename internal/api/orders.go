@@ -1,0 +1,112 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/postgres"
+	"cmpd/internal/stacks"
+)
+
+// Ordering is what every request for an order takes.
+type Ordering struct {
+	Waiting
+	IdempotencyKey string `header:"Idempotency-Key" maxLength:"255" doc:"The same request under the same key gives the same order."`
+	DryRun         bool   `query:"dry_run" doc:"Only check: 200, or an error."`
+}
+
+// OrderID is the order in a route.
+type OrderID struct {
+	ID string `path:"id" doc:"The order's id or number."`
+}
+
+type orderReply struct {
+	Status   int
+	Location string `header:"Location"`
+	Body     any
+}
+
+// submit places an order, and waits for it if that is asked for.
+func (r *routes) submit(ctx context.Context, caller auth.Caller, in Ordering, place func(stacks.Submission) (*stacks.Order, error)) (*orderReply, error) {
+	wait, err := in.duration()
+	if err != nil {
+		return nil, err
+	}
+	order, err := place(stacks.Submission{Caller: caller, IdempotencyKey: in.IdempotencyKey, DryRun: in.DryRun})
+	if err != nil || in.DryRun {
+		return &orderReply{Status: http.StatusOK, Body: map[string]bool{"valid": true}}, err
+	}
+	location := Prefix + "/orders/" + order.ID
+	if wait > 0 {
+		order, err = r.Stacks.Order(ctx, order.ID, wait)
+	}
+	return &orderReply{http.StatusAccepted, location, order}, err
+}
+
+func ordering(spec, summary string, body reflect.Type) route {
+	return route{spec: spec, summary: summary, status: http.StatusAccepted, body: body, reply: reflect.TypeFor[stacks.Order]()}
+}
+
+func (r *routes) orderRoutes() {
+	handle(r, ordering("POST /orders", "Order a new stack", reflect.TypeFor[stacks.CreateRequest]()),
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			Ordering
+			Payload
+		},
+		) (*orderReply, error) {
+			var request stacks.CreateRequest
+			if err := in.decode(maxOrderBody, &request); err != nil {
+				return nil, err
+			}
+			return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) { return r.Stacks.Create(ctx, by, request) })
+		})
+	handle(r, ordering("POST /stacks/{stack}/orders", "Order an operation on a stack", reflect.TypeFor[stacks.OperateRequest]()),
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			StackID
+			Ordering
+			Payload
+		},
+		) (*orderReply, error) {
+			var request stacks.OperateRequest
+			if err := in.decode(maxOrderBody, &request); err != nil {
+				return nil, err
+			}
+			return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) {
+				return r.Stacks.Operate(ctx, by, in.Stack, request)
+			})
+		})
+	handle(r, ordering("POST /orders/{id}/retry", "Order the same again, from where it stopped", nil),
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			OrderID
+			Ordering
+		},
+		) (*orderReply, error) {
+			return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) { return r.Stacks.Retry(ctx, by, in.ID) })
+		})
+	handle(r, route{spec: "POST /orders/{id}/cancel", summary: "Cancel an order", status: http.StatusAccepted},
+		func(ctx context.Context, caller auth.Caller, in *OrderID) (*Reply[*stacks.Order], error) {
+			return reply(r.Stacks.Cancel(ctx, caller, in.ID))
+		})
+	handle(r, route{spec: "GET /orders/{id}", summary: "Read an order"},
+		func(ctx context.Context, _ auth.Caller, in *struct {
+			OrderID
+			Waiting
+		},
+		) (*Reply[*stacks.Order], error) {
+			wait, err := in.duration()
+			if err != nil {
+				return nil, err
+			}
+			return reply(r.Stacks.Order(ctx, in.ID, wait))
+		})
+	handle(r, route{spec: "GET /orders", summary: "List orders, newest first"},
+		func(ctx context.Context, _ auth.Caller, in *struct {
+			stacks.OrderQuery
+			Paging
+		},
+		) (*Reply[postgres.List[*stacks.Order]], error) {
+			return reply(r.Stacks.Orders(ctx, in.OrderQuery, in.page()))
+		})
+}

@@ -1,0 +1,81 @@
+package api
+
+import (
+	"bytes"
+	"context"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/catalog"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates"
+	"cmpd/internal/templates/snapshot"
+)
+
+// maxArchive leaves room for the headers of a source that doesn't compress.
+const maxArchive = snapshot.MaxBytes + 20<<20
+
+// Upload is a stored source.
+type Upload struct {
+	Source string `json:"source" doc:"What a ConfigProvider names it by."`
+}
+
+type templateList = Reply[postgres.List[templates.Template]]
+
+func (r *routes) templateRoutes() {
+	handle(r, route{spec: "POST /uploads", summary: "Store a source, for a ConfigProvider to name", bodyType: "application/gzip"},
+		func(ctx context.Context, _ auth.Caller, in *struct{ Payload }) (*Reply[Upload], error) {
+			archive, err := in.bytes(maxArchive)
+			if err != nil {
+				return nil, err
+			}
+			digest, err := r.Templates.Upload(ctx, bytes.NewReader(archive))
+			return reply(Upload{digest}, err)
+		})
+	handle(r, route{spec: "PUT /config-providers/{name}/archive", summary: "Upload a config provider's source", bodyType: "application/gzip"},
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			Named
+			Waiting
+			Payload
+		},
+		) (*Reply[*templates.ConfigProvider], error) {
+			archive, err := in.bytes(maxArchive)
+			if err != nil {
+				return nil, err
+			}
+			provider, err := r.Templates.Replace(ctx, caller, in.Name, bytes.NewReader(archive))
+			return reply(provider, withoutIndex(err))
+		})
+	handle(r, route{spec: "POST /config-providers/{name}/discover", summary: "Read a source again, and list its templates"},
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			Named
+			Waiting
+			Paging
+		},
+		) (*templateList, error) {
+			// The reply always waits for the discovery, which is never less than wait asks for.
+			if _, err := in.duration(); err != nil {
+				return nil, err
+			}
+			if err := r.Templates.Discover(ctx, caller, in.Name); err != nil {
+				return nil, withoutIndex(err)
+			}
+			return reply(r.Templates.List(ctx, in.Name, in.page()))
+		})
+	handle(r, route{spec: "GET /templates", summary: "List the newest version of each template"},
+		func(ctx context.Context, _ auth.Caller, in *struct {
+			Paging
+			ConfigProvider string `query:"config_provider"`
+		},
+		) (*templateList, error) {
+			return reply(r.Templates.List(ctx, in.ConfigProvider, in.page()))
+		})
+	handle(r, route{spec: "GET /catalog-items/{name}/form", summary: "Read an item's order form, as JSON Schema"},
+		func(ctx context.Context, _ auth.Caller, in *struct {
+			Named
+			Account  string `query:"account" doc:"Gives the form as it holds in this account."`
+			Location string `query:"location"`
+		},
+		) (*Reply[any], error) {
+			return reply[any](r.Catalog.Form(ctx, r.DB, catalog.FormRequest{Item: in.Name, Account: in.Account, Location: in.Location}))
+		})
+}

@@ -1,0 +1,180 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates"
+	"cmpd/internal/templates/tfconfig"
+)
+
+// Field is what a designer says of one variable.
+type Field struct {
+	Label       string `json:"label,omitempty"`
+	Description string `json:"description,omitempty" doc:"Takes the place of the author's."`
+	Group       string `json:"group,omitempty" doc:"The heading that it stands under."`
+	Hidden      bool   `json:"hidden,omitempty" doc:"It keeps its default, and can't be given."`
+	Required    bool   `json:"required,omitempty" doc:"It must be given, though the template has a default."`
+	Values
+	Accounts map[string]Values `json:"accounts,omitempty" doc:"Other values for orders in these accounts."`
+}
+
+// Values are the parts of a Field that may differ by account.
+type Values struct {
+	Default any   `json:"default,omitempty"`
+	Value   any   `json:"value,omitempty" doc:"Fixes it. The form doesn't ask."`
+	Options []any `json:"options,omitempty" doc:"The only values allowed; for a list, those of its items."`
+}
+
+// in gives the field as it holds in an account.
+func (f Field) in(account string) Field {
+	own := f.Accounts[account]
+	if own.Default != nil || own.Options != nil {
+		f.Value = nil
+	}
+	if own.Default != nil {
+		f.Default = own.Default
+	}
+	if own.Value != nil {
+		f.Value = own.Value
+	}
+	if own.Options != nil {
+		f.Options = own.Options
+	}
+	return f
+}
+
+// eachValues lets edit change the field's own values, whose account is empty, and each account's.
+func (f *Field) eachValues(edit func(account, path string, values *Values)) {
+	edit("", "", &f.Values)
+	for _, account := range defs.Keys(f.Accounts) {
+		values := f.Accounts[account]
+		edit(account, ".accounts."+account, &values)
+		f.Accounts[account] = values
+	}
+}
+
+// maskItem hides the values of sensitive variables, and all values if the template can't say which those are.
+func (s *Service) maskItem(ctx context.Context, db postgres.DB, item *Item) {
+	if len(item.Fields) == 0 {
+		return
+	}
+	template, err := s.template(ctx, db, item, item.TemplateVersion)
+	for name, field := range item.Fields {
+		if err == nil && template.Variable(name) != nil && !template.Variable(name).Sensitive {
+			continue
+		}
+		field.eachValues(func(_, _ string, values *Values) {
+			for _, value := range []*any{&values.Default, &values.Value} {
+				if *value != nil {
+					*value = map[string]any{"set": true}
+				}
+			}
+		})
+		item.Fields[name] = field
+	}
+}
+
+func keepFieldSecrets(c *defs.Checker, item, previous *Item) {
+	if previous == nil {
+		previous = &Item{}
+	}
+	for _, name := range defs.Keys(item.Fields) {
+		field := item.Fields[name]
+		field.eachValues(func(account, path string, values *Values) {
+			before := previous.Fields[name].Values
+			if account != "" {
+				before = previous.Fields[name].Accounts[account]
+			}
+			keep := func(key string, value *any, stored any) {
+				if !defs.IsKept(*value) {
+					return
+				}
+				if *value = stored; stored == nil {
+					c.Add("fields."+name+path+"."+key, "{set: true} keeps a stored value, and there is none: give the value")
+				}
+			}
+			keep("default", &values.Default, before.Default)
+			keep("value", &values.Value, before.Value)
+		})
+		item.Fields[name] = field
+	}
+}
+
+func variableNames(template *templates.Version) []string {
+	names := make([]string, len(template.Variables))
+	for i, variable := range template.Variables {
+		names[i] = variable.Name
+	}
+	return names
+}
+
+func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, template *templates.Version) error {
+	sheet, err := s.sheet(ctx, c.DB, item, template, nil)
+	if err != nil {
+		return err
+	}
+	known := func(location, name string) bool {
+		switch {
+		case template.Variable(name) == nil:
+			c.Add(location, "the template has no variable %q%s", name, fault.Suggest(name, variableNames(template)))
+		case sheet.mapped[name] != "":
+			c.Add(location, "%s is filled from the %s account, and is not part of the form", name, sheet.mapped[name])
+		default:
+			return true
+		}
+		return false
+	}
+	if item.Expose != nil {
+		for i, name := range *item.Expose {
+			known(fmt.Sprintf("expose[%d]", i), name)
+		}
+	}
+	for _, name := range defs.Keys(item.Fields) {
+		if known("fields."+name, name) {
+			s.checkField(ctx, c, item, template.Variable(name))
+		}
+	}
+	for _, variable := range template.Variables {
+		field := item.Fields[variable.Name]
+		hasValue := variable.HasDefault && !field.Required || field.Default != nil || field.Value != nil || len(field.Accounts) > 0
+		if !hasValue && sheet.mapped[variable.Name] == "" && !sheet.asks(variable.Name) {
+			location := "expose"
+			if field.Hidden {
+				location = "fields." + variable.Name + ".hidden"
+			}
+			c.Add(location, "%s is required and the form doesn't ask for it: ask for it, or give it a value under fields", variable.Name)
+		}
+	}
+	return nil
+}
+
+func (s *Service) checkField(ctx context.Context, c *defs.Checker, item *Item, variable *tfconfig.Variable) {
+	field := item.Fields[variable.Name]
+	field.eachValues(func(account, path string, values *Values) {
+		at := "fields." + variable.Name + path
+		if account != "" {
+			s.creds.Accounts.Use(ctx, c, at, account)
+			if len(item.Accounts) > 0 && !slices.Contains(item.Accounts, account) {
+				c.Add(at, "%s is not one of the item's accounts", account)
+			}
+		}
+		if values.Value != nil && (values.Default != nil || values.Options != nil) {
+			c.Add(at+".value", "a fixed value leaves no use for a default or options")
+		}
+		if values.Options != nil && len(values.Options) == 0 {
+			c.Add(at+".options", "there must be at least one option")
+		}
+		options := typedOptions(&c.Problems, at+".options", variable, values.Options)
+		if values.Value != nil {
+			variable.Check(&c.Problems, at+".value", values.Value)
+		}
+		if values.Default != nil {
+			checkChoice(&c.Problems, at+".default", variable, variable.Check(&c.Problems, at+".default", values.Default), options)
+		}
+	})
+}

@@ -1,0 +1,193 @@
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"cmpd/internal/creds"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates/tfconfig"
+)
+
+// Schema is a JSON Schema.
+type Schema struct {
+	Dialect     string `json:"$schema,omitempty"`
+	Title       string `json:"title,omitempty"`
+	Description string `json:"description,omitempty"`
+	Type        string `json:"type,omitempty"`
+	// Default points to nil for a default of null.
+	Default *any  `json:"default,omitempty"`
+	Enum    []any `json:"enum,omitempty"`
+	// WriteOnly marks a secret.
+	WriteOnly   bool       `json:"writeOnly,omitempty"`
+	Items       *Schema    `json:"items,omitempty"`
+	PrefixItems []*Schema  `json:"prefixItems,omitempty"`
+	UniqueItems bool       `json:"uniqueItems,omitempty"`
+	Properties  Properties `json:"properties,omitzero"`
+	Required    []string   `json:"required,omitzero"`
+	// AdditionalProperties is false for an object, and a *Schema for a map.
+	AdditionalProperties any `json:"additionalProperties,omitempty"`
+
+	Group    string `json:"x-group,omitempty"`
+	Nullable bool   `json:"x-nullable,omitempty"`
+	// Accounts and TemplateVersion are set on the form itself.
+	Accounts        []Choice `json:"x-accounts,omitempty"`
+	TemplateVersion string   `json:"x-template-version,omitempty"`
+}
+
+// Property is a member of an object.
+type Property struct {
+	Name   string
+	Schema *Schema
+}
+
+// Properties are written as a JSON object that keeps their order.
+type Properties []Property
+
+// MarshalJSON writes the object.
+func (p Properties) MarshalJSON() ([]byte, error) {
+	members := make([][]byte, len(p))
+	for i, property := range p {
+		schema, err := jsonval.Marshal(property.Schema)
+		if err != nil {
+			return nil, err
+		}
+		members[i] = append([]byte(jsonval.Quote(property.Name)+":"), schema...)
+	}
+	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}")), nil
+}
+
+// Choice is an account in which an item can be ordered.
+type Choice struct {
+	Name      string   `json:"name"`
+	Locations []string `json:"locations"`
+}
+
+// FormRequest asks for an item's form. With an account, the form is the one that holds there.
+type FormRequest struct {
+	Item, Account, Location string
+}
+
+// Form gives an item's order form. It needs no account, provider or download.
+func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest) (*Schema, error) {
+	item, err := s.Items.Get(ctx, db, request.Item)
+	if err != nil {
+		return nil, err
+	}
+	template, err := s.template(ctx, db, item, item.TemplateVersion)
+	if err != nil {
+		return nil, asInvalid("item", err)
+	}
+	accounts, err := s.accounts(ctx, db, item, template)
+	if err != nil {
+		return nil, err
+	}
+	var access *creds.Access
+	if request.Account != "" {
+		var problems fault.Problems
+		access, err = s.place(ctx, db, &problems, item, template, Placement{request.Account, request.Location}, false)
+		if err = cmp.Or(err, problems.Err("the form can't be made")); err != nil {
+			return nil, err
+		}
+	}
+	sheet, err := s.sheet(ctx, db, item, template, access)
+	if err != nil {
+		return nil, err
+	}
+	if access == nil && len(accounts) == 1 {
+		sheet.account = accounts[0].Name
+	}
+	form := sheet.form()
+	for _, account := range accounts {
+		form.Accounts = append(form.Accounts, Choice{account.Name, account.Locations})
+	}
+	return form, nil
+}
+
+// asInvalid turns an error that the caller may see into one about a field.
+func asInvalid(location string, err error) error {
+	if fault.CodeOf(err) == fault.Internal {
+		return err
+	}
+	return fault.At(location, "%s", err)
+}
+
+func (sh *sheet) form() *Schema {
+	form := &Schema{
+		Dialect: "https://json-schema.org/draft/2020-12/schema", Type: "object", TemplateVersion: sh.template.ID,
+		Title: cmp.Or(sh.item.Title, sh.item.Name), Description: sh.item.Description,
+		Properties: Properties{}, Required: []string{}, AdditionalProperties: false,
+	}
+	for _, variable := range sh.template.Variables {
+		if !sh.asks(variable.Name) {
+			continue
+		}
+		form.Properties = append(form.Properties, Property{variable.Name, sh.property(variable)})
+		if sh.needs(variable) {
+			form.Required = append(form.Required, variable.Name)
+		}
+	}
+	return form
+}
+
+func (sh *sheet) property(variable *tfconfig.Variable) *Schema {
+	field := sh.field(variable.Name)
+	schema := typeSchema(variable.Type)
+	schema.Title, schema.Group = field.Label, field.Group
+	schema.Description = cmp.Or(field.Description, variable.Description)
+	schema.WriteOnly, schema.Nullable = variable.Sensitive, variable.Nullable && !field.Required
+	switch {
+	case variable.Sensitive || sh.needs(variable):
+	case field.Default != nil:
+		schema.Default = new(variable.Check(new(fault.Problems), "", field.Default))
+	default:
+		schema.Default = &variable.Default
+	}
+	choices := sh.options(variable)
+	if choices == nil {
+		choices = sh.template.Choices(variable)
+	}
+	if isList(variable) {
+		schema.Items.Enum = choices
+	} else {
+		schema.Enum = choices
+	}
+	return schema
+}
+
+func typeSchema(t *tfconfig.Type) *Schema {
+	switch t.Kind {
+	case tfconfig.String, tfconfig.Number:
+		return &Schema{Type: string(t.Kind)}
+	case tfconfig.Bool:
+		return &Schema{Type: "boolean"}
+	case tfconfig.List, tfconfig.Set:
+		return &Schema{Type: "array", Items: typeSchema(t.Element), UniqueItems: t.Kind == tfconfig.Set}
+	case tfconfig.Map:
+		return &Schema{Type: "object", AdditionalProperties: typeSchema(t.Element)}
+	case tfconfig.Tuple:
+		schema := &Schema{Type: "array"}
+		for _, item := range t.Attributes {
+			schema.PrefixItems = append(schema.PrefixItems, typeSchema(item.Type))
+		}
+		return schema
+	case tfconfig.Object:
+		schema := &Schema{Type: "object", Properties: Properties{}, AdditionalProperties: false}
+		for _, attribute := range t.Attributes {
+			member := typeSchema(attribute.Type)
+			if attribute.Default != nil {
+				member.Default = &attribute.Default
+			}
+			if !attribute.Optional {
+				schema.Required = append(schema.Required, attribute.Name)
+			}
+			schema.Properties = append(schema.Properties, Property{attribute.Name, member})
+		}
+		return schema
+	}
+	return &Schema{}
+}

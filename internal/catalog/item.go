@@ -1,0 +1,105 @@
+// Package catalog holds the items that can be ordered, makes their forms, and checks what is ordered.
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+
+	"github.com/hashicorp/go-version"
+
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
+	"cmpd/internal/engine"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates"
+)
+
+// Item is a template that can be ordered.
+type Item struct {
+	defs.Header
+	Title           string           `json:"title,omitempty"`
+	ConfigProvider  string           `json:"config_provider"`
+	Template        string           `json:"template" doc:"The root module's folder in the source; . for its top."`
+	TemplateVersion string           `json:"template_version,omitempty" doc:"Pins a version, by the start of its name. Left out, the item follows the newest."`
+	Engine          string           `json:"engine,omitempty" enum:"terraform,tofu"`
+	EngineVersion   string           `json:"engine_version,omitempty" doc:"A constraint, such as ~> 1.5."`
+	Workspace       string           `json:"workspace,omitempty" doc:"What terraform.workspace is."`
+	Accounts        []string         `json:"accounts,omitempty" doc:"Where it may be ordered. Left out, anywhere."`
+	Expose          *[]string        `json:"expose,omitempty" doc:"The only variables that the form asks for. Left out, it asks for all."`
+	Fields          map[string]Field `json:"fields,omitempty" doc:"By variable."`
+}
+
+// Engines says whether an engine can be had.
+type Engines interface {
+	Check(ctx context.Context, need engine.Need) error
+}
+
+// Service keeps the catalog.
+type Service struct {
+	Items defs.Table[*Item]
+
+	templates *templates.Service
+	creds     *creds.Service
+	// engines is nil on a server that runs no orders itself.
+	engines Engines
+}
+
+// New registers the kind CatalogItem.
+func New(store *defs.Store, sources *templates.Service, credentials *creds.Service, engines Engines) *Service {
+	s := &Service{templates: sources, creds: credentials, engines: engines}
+	s.Items = defs.Register(store, defs.Kind[*Item]{
+		Name: "CatalogItem", Plural: "catalog-items", Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
+	})
+	return s
+}
+
+func prepareItem(c *defs.Checker, item, previous *Item) {
+	item.Engine = cmp.Or(item.Engine, engine.Terraform)
+	if item.Template != "" {
+		item.Template = path.Clean(item.Template)
+	}
+	keepFieldSecrets(c, item, previous)
+}
+
+func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) error {
+	c.Require("template", item.Template)
+	c.OneOf("engine", item.Engine, engine.Terraform, engine.Tofu)
+	checkConstraint(c, "engine_version", item.EngineVersion)
+	if err := engine.CheckWorkspace(item.Workspace); err != nil {
+		c.Add("workspace", "%s", err)
+	}
+	for i, account := range item.Accounts {
+		s.creds.Accounts.Use(ctx, c, fmt.Sprintf("accounts[%d]", i), account)
+	}
+	if _, ok := s.templates.Providers.Use(ctx, c, "config_provider", item.ConfigProvider); !ok {
+		return nil
+	}
+	template, err := s.template(ctx, c.DB, item, item.TemplateVersion)
+	if err != nil {
+		location := "template"
+		if item.TemplateVersion != "" && fault.CodeOf(err) == fault.NotFound {
+			location = "template_version"
+		}
+		c.Fail(location, err)
+		return nil
+	}
+	return s.checkFields(ctx, c, item, template)
+}
+
+func checkConstraint(c *defs.Checker, location, constraint string) {
+	if _, err := version.NewConstraint(constraint); constraint != "" && err != nil {
+		c.Add(location, "%q is not a version constraint, such as ~> 1.5", constraint)
+	}
+}
+
+// template reads a version of an item's template; the newest if pin is empty.
+func (s *Service) template(ctx context.Context, db postgres.DB, item *Item, pin string) (*templates.Version, error) {
+	found, err := s.templates.Find(ctx, db, item.ConfigProvider, item.Template, pin)
+	if err != nil {
+		return nil, err
+	}
+	return s.templates.Read(ctx, db, found.Version, item.Engine == engine.Tofu)
+}

@@ -1,0 +1,175 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+
+	"cmpd/internal/capi/terraform"
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
+	"cmpd/internal/engine"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/seal"
+	"cmpd/internal/templates"
+)
+
+// Inputs are all that an order deploys. They hold secrets in clear, and are stored encrypted.
+type Inputs struct {
+	// Item is the item as it was last seen. A stack outlives its item.
+	Item            *Item          `json:"item"`
+	TemplateVersion string         `json:"template_version"`
+	Values          map[string]any `json:"values"`
+}
+
+// Request is an order for a new stack, as far as the catalog checks it.
+type Request struct {
+	Item string `json:"item"`
+	Placement
+	Parameters map[string]any `json:"parameters,omitempty" doc:"By variable."`
+}
+
+// Check gives the inputs and the place of a new stack. What is wrong is added to problems.
+func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Problems, request Request) (Inputs, creds.Access, error) {
+	item, err := s.Items.Get(ctx, db, request.Item)
+	var template *templates.Version
+	if err == nil {
+		template, err = s.template(ctx, db, item, item.TemplateVersion)
+	}
+	if err != nil {
+		return Inputs{}, creds.Access{}, asInvalid("item", err)
+	}
+	access, err := s.place(ctx, db, problems, item, template, request.Placement, true)
+	if err != nil {
+		return Inputs{}, creds.Access{}, err
+	}
+	sheet, err := s.sheet(ctx, db, item, template, access)
+	if err != nil {
+		return Inputs{}, creds.Access{}, err
+	}
+	inputs := Inputs{Item: item, TemplateVersion: template.ID, Values: sheet.fill(problems, nil, request.Parameters)}
+	return inputs, *cmp.Or(access, &creds.Access{}), s.checkEngine(ctx, problems, item, template)
+}
+
+func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, item *Item, template *templates.Version) error {
+	if s.engines == nil {
+		return nil
+	}
+	err := s.engines.Check(ctx, engine.Need{Name: item.Engine, Constraints: append([]string{item.EngineVersion}, template.RequiredVersions...)})
+	if fault.CodeOf(err) == fault.Invalid {
+		problems.Add("item", "%s", err)
+		return nil
+	}
+	return err
+}
+
+// Change is what an order on an existing stack alters of its inputs.
+type Change struct {
+	Parameters      map[string]any `json:"parameters,omitempty" doc:"By variable. Those left out keep their values."`
+	Unset           []string       `json:"unset,omitempty" doc:"Variables that get their default back."`
+	TemplateVersion string         `json:"template_version,omitempty" doc:"A version, or latest for the one that the item has now. Left out, the stack keeps its own."`
+}
+
+// IsEmpty reports whether the change alters nothing.
+func (c Change) IsEmpty() bool { return len(c.Parameters)+len(c.Unset) == 0 && c.TemplateVersion == "" }
+
+// Revise lays a change over a stack's inputs, by the item's rules of today if it still exists. It also gives warnings.
+func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change) (Inputs, []string, error) {
+	item, err := s.Items.Get(ctx, db, base.Item.Name)
+	if fault.CodeOf(err) == fault.NotFound || err == nil && (item.ConfigProvider != base.Item.ConfigProvider || item.Template != base.Item.Template) {
+		item, err = base.Item, nil
+	}
+	if err != nil {
+		return Inputs{}, nil, err
+	}
+	// The state belongs to an engine and a workspace, so a stack keeps both.
+	if item.Engine != base.Item.Engine {
+		item.Engine, item.EngineVersion = base.Item.Engine, base.Item.EngineVersion
+	}
+	item.Workspace = base.Item.Workspace
+	template, err := s.revisedTemplate(ctx, db, item, base, change.TemplateVersion)
+	if err != nil {
+		return Inputs{}, nil, asInvalid("template_version", err)
+	}
+	sheet, err := s.sheet(ctx, db, item, template, &access)
+	if err != nil {
+		return Inputs{}, nil, err
+	}
+	var problems fault.Problems
+	var warnings []string
+	kept := maps.Clone(base.Values)
+	for i, name := range change.Unset {
+		if delete(kept, name); template.Variable(name) == nil || !sheet.asks(name) {
+			problems.Add(fmt.Sprintf("unset[%d]", i), "the form has no variable %q", name)
+		}
+	}
+	for _, name := range defs.Keys(kept) {
+		if template.Variable(name) == nil {
+			warnings = append(warnings, fmt.Sprintf("the value of %s is dropped: this template version has no such variable", name))
+		}
+	}
+	inputs := Inputs{Item: item, TemplateVersion: template.ID, Values: sheet.fill(&problems, kept, change.Parameters)}
+	err = s.checkEngine(ctx, &problems, item, template)
+	return inputs, warnings, cmp.Or(err, problems.Err("the order is not valid"))
+}
+
+func (s *Service) revisedTemplate(ctx context.Context, db postgres.DB, item *Item, base Inputs, asked string) (*templates.Version, error) {
+	switch asked {
+	case "", base.TemplateVersion:
+		return s.templates.Read(ctx, db, base.TemplateVersion, item.Engine == engine.Tofu)
+	case "latest":
+		return s.template(ctx, db, item, item.TemplateVersion)
+	}
+	template, err := s.template(ctx, db, item, asked)
+	if err == nil && item.TemplateVersion != "" {
+		if pinned, errPinned := s.template(ctx, db, item, item.TemplateVersion); errPinned != nil || pinned.ID != template.ID {
+			err = fault.New(fault.Invalid, "the item is pinned to the version %s", item.TemplateVersion)
+		}
+	}
+	return template, err
+}
+
+// Parameters gives what a block's expressions read of the inputs: each variable by its name, and
+// the built-in parameters of the Terraform step. The redactor learns the secrets among them.
+func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs, access creds.Access, redactor *seal.Redactor,
+) (variables, builtIn map[string]any, err error) {
+	item := inputs.Item
+	template, err := s.templates.Read(ctx, db, inputs.TemplateVersion, item.Engine == engine.Tofu)
+	if err != nil {
+		return nil, nil, err
+	}
+	access.Credential.AddSecrets(redactor)
+	supply := access.Supply(template)
+	variables, given := map[string]any{}, map[string]any{}
+	for _, variable := range template.Variables {
+		value, isGiven := inputs.Values[variable.Name]
+		if !isGiven {
+			value = variable.Default
+		}
+		if variable.Sensitive && value != nil {
+			redactor.Add(value)
+			value = seal.Hide(value)
+		}
+		if variables[variable.Name] = value; isGiven {
+			given[variable.Name] = value
+		}
+	}
+	maps.Copy(variables, supply.Variables)
+	configuration := terraform.Configuration{
+		TemplateVersion: template.ID, Engine: item.Engine, EngineVersion: item.EngineVersion, Workspace: item.Workspace,
+	}
+	return variables, map[string]any{
+		"WorkloadConfigProvider":          item.ConfigProvider,
+		terraform.ConfigurationParameters: jsonval.Of(configuration),
+		terraform.ProviderParameters:      terraform.Supplied(supply).Value(),
+		terraform.TemplateParameters:      given,
+	}, nil
+}
+
+// Uses lists the definitions that a stack with these inputs depends on. Its item is not one of them.
+func (s *Service) Uses(inputs Inputs, access creds.Access) []defs.Ref {
+	return append(s.creds.Uses(access), s.templates.Providers.Ref(inputs.Item.ConfigProvider))
+}

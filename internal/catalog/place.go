@@ -1,0 +1,87 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"cmpd/internal/creds"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates"
+)
+
+// Placement is an account and one of its locations.
+type Placement struct {
+	Account  string `json:"account,omitempty" doc:"May be left out where there is one choice."`
+	Location string `json:"location,omitempty" doc:"May be left out where there is one choice."`
+}
+
+// accounts lists where an item can be ordered. Unless it names accounts, those are the ones of
+// the template's cloud, or all if no account's mapping serves it.
+func (s *Service) accounts(ctx context.Context, db postgres.DB, item *Item, template *templates.Version) ([]*creds.Account, error) {
+	all, err := s.creds.Accounts.List(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	if len(item.Accounts) > 0 {
+		return slices.DeleteFunc(all, func(account *creds.Account) bool { return !slices.Contains(item.Accounts, account.Name) }), nil
+	}
+	mappings, err := s.creds.Mappings.List(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	fitting := slices.DeleteFunc(slices.Clone(all), func(account *creds.Account) bool {
+		return !slices.ContainsFunc(mappings, func(m *creds.Mapping) bool { return m.Name == account.Cloud && m.Serves(template) })
+	})
+	if len(fitting) > 0 {
+		return fitting, nil
+	}
+	return all, nil
+}
+
+// place checks a placement, and fills what is left out where there is one choice. It gives nil if no account is found.
+func (s *Service) place(ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *templates.Version,
+	want Placement, needLocation bool,
+) (*creds.Access, error) {
+	if want.Account == "" {
+		accounts, err := s.accounts(ctx, db, item, template)
+		if err != nil {
+			return nil, err
+		}
+		names := make([]string, len(accounts))
+		for i, account := range accounts {
+			names[i] = account.Name
+		}
+		switch len(names) {
+		case 0:
+			problems.Add("account", "there is no account yet: apply a ServiceAccount (cloud: local needs no credential)")
+			return nil, nil
+		case 1:
+			want.Account = names[0]
+		default:
+			problems.Add("account", "choose an account: %s", strings.Join(names, ", "))
+			return nil, nil
+		}
+	}
+	if len(item.Accounts) > 0 && !slices.Contains(item.Accounts, want.Account) {
+		problems.Add("account", "%s can't be ordered in %q; choose from %s", item.Name, want.Account, strings.Join(item.Accounts, ", "))
+		return nil, nil
+	}
+	access, err := s.creds.Access(ctx, db, want.Account, want.Location)
+	if err != nil && fault.CodeOf(err) != fault.Internal {
+		problems.Add("account", "%s", err)
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	switch locations := access.Account.Locations; {
+	case want.Location == "" && len(locations) == 1:
+		access.Location = locations[0]
+	case want.Location == "" && needLocation:
+		problems.Add("location", "choose a location: %s", strings.Join(locations, ", "))
+	case want.Location != "" && !slices.Contains(locations, want.Location):
+		problems.Add("location", "the account %s has no location %q; choose from %s", want.Account, want.Location, strings.Join(locations, ", "))
+	}
+	return &access, nil
+}

@@ -1,0 +1,176 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates"
+	"cmpd/internal/templates/tfconfig"
+)
+
+// sheet is an item's variables as they stand in one place. The form and the check of an order both
+// read it, so that what a form doesn't offer can't be ordered either.
+type sheet struct {
+	item     *Item
+	template *templates.Version
+	// account and location are empty for a form that is read before they are chosen.
+	account, location string
+	// mapped names, for each variable that is filled from an account, that account's cloud.
+	mapped map[string]string
+}
+
+// sheet takes the mapping of access, or with none every mapping that serves the template.
+func (s *Service) sheet(ctx context.Context, db postgres.DB, item *Item, template *templates.Version, access *creds.Access) (*sheet, error) {
+	sh := &sheet{item: item, template: template, mapped: map[string]string{}}
+	var mappings []*creds.Mapping
+	var err error
+	if access != nil {
+		sh.account, sh.location, mappings = access.Account.Name, access.Location, []*creds.Mapping{access.Mapping}
+	} else if mappings, err = s.creds.Mappings.List(ctx, db); err != nil {
+		return nil, err
+	}
+	for _, mapping := range mappings {
+		for name := range mapping.Fills(template) {
+			sh.mapped[name] = mapping.Name
+		}
+	}
+	return sh, nil
+}
+
+func (sh *sheet) field(name string) Field { return sh.item.Fields[name].in(sh.account) }
+
+// asks reports whether a requester may give the variable.
+func (sh *sheet) asks(name string) bool {
+	field := sh.field(name)
+	exposed := sh.item.Expose == nil || slices.Contains(*sh.item.Expose, name)
+	return exposed && !field.Hidden && field.Value == nil && sh.mapped[name] == ""
+}
+
+// needs reports whether a requester has to give the variable.
+func (sh *sheet) needs(variable *tfconfig.Variable) bool {
+	field := sh.field(variable.Name)
+	if field.Default != nil {
+		return false
+	}
+	// The template's default is no way round the designer's options.
+	var outside fault.Problems
+	if variable.Default != nil {
+		checkChoice(&outside, "", variable, variable.Default, sh.options(variable))
+	}
+	return !variable.HasDefault || field.Required || len(outside) > 0
+}
+
+func (sh *sheet) options(variable *tfconfig.Variable) []any {
+	return typedOptions(new(fault.Problems), "", variable, sh.field(variable.Name).Options)
+}
+
+func isList(variable *tfconfig.Variable) bool {
+	return variable.Type.Kind == tfconfig.List || variable.Type.Kind == tfconfig.Set
+}
+
+// typedOptions gives options in the variable's type, or for a list in that of its items.
+func typedOptions(problems *fault.Problems, location string, variable *tfconfig.Variable, options []any) []any {
+	if options == nil {
+		return nil
+	}
+	if isList(variable) {
+		typed, _ := variable.Check(problems, location, options).([]any)
+		return typed
+	}
+	typed := make([]any, len(options))
+	for i, option := range options {
+		typed[i] = variable.Check(problems, fmt.Sprintf("%s[%d]", location, i), option)
+	}
+	return typed
+}
+
+// checkChoice reports a value, or an item of a list, that is not among the options, if there are any.
+func checkChoice(problems *fault.Problems, location string, variable *tfconfig.Variable, value any, options []any) {
+	const shown = 12
+	if options == nil {
+		return
+	}
+	allowed := make([]string, len(options))
+	for i, option := range options {
+		allowed[i] = jsonval.Text(option)
+	}
+	items, ok := value.([]any)
+	if !ok || !isList(variable) {
+		items = []any{value}
+	}
+	if !slices.ContainsFunc(items, func(item any) bool { return item == nil || !slices.Contains(allowed, jsonval.Text(item)) }) {
+		return
+	}
+	if len(allowed) > shown {
+		allowed = append(allowed[:shown], fmt.Sprintf("and %d more", len(allowed)-shown))
+	}
+	problems.Add(location, "this must be one of: %s", strings.Join(allowed, ", "))
+}
+
+// fill lays given values over kept ones, adds the designer's, and reports all that is wrong.
+func (sh *sheet) fill(problems *fault.Problems, kept, given map[string]any) map[string]any {
+	var asked []string
+	values, known := map[string]any{}, map[string]any{}
+	for _, variable := range sh.template.Variables {
+		name, before := variable.Name, len(*problems)
+		if sh.asks(name) {
+			asked = append(asked, name)
+		}
+		value, set := sh.value(problems, variable, kept, given)
+		switch {
+		case len(*problems) > before || sh.mapped[name] != "":
+			known[name] = tfconfig.Unknown{}
+		case set:
+			values[name], known[name] = value, value
+		}
+	}
+	for _, name := range defs.Keys(given) {
+		if sh.template.Variable(name) == nil {
+			problems.Add("parameters."+name, "unknown variable %q%s", name, fault.Suggest(name, asked))
+		}
+	}
+	for _, failure := range sh.template.Validate(known) {
+		problems.Add("parameters."+failure.Variable, "%s", failure.Message)
+	}
+	return values
+}
+
+func (sh *sheet) value(problems *fault.Problems, variable *tfconfig.Variable, kept, given map[string]any) (value any, set bool) {
+	name, field := variable.Name, sh.field(variable.Name)
+	at := "parameters." + name
+	value, isGiven := given[name]
+	keptValue, isKept := kept[name]
+	switch {
+	case isGiven && sh.mapped[name] != "":
+		problems.Add(at, "this is filled from the account and its location, and can't be given")
+	case isGiven && !sh.asks(name):
+		problems.Add(at, "the item sets this, and it can't be given")
+	case isGiven && field.Required && (value == nil || value == ""):
+		problems.Add(at, "this is required, and can't be empty")
+	case isGiven:
+		before := len(*problems)
+		if value = variable.Check(problems, at, value); len(*problems) == before {
+			checkChoice(problems, at, variable, value, sh.options(variable))
+		}
+		return value, true
+	case sh.mapped[name] != "":
+	case field.Value != nil:
+		return variable.Check(problems, at, field.Value), true
+	case isKept:
+		return variable.Check(problems, at, keptValue), true
+	case field.Default != nil:
+		return variable.Check(problems, at, field.Default), true
+	case sh.needs(variable) && sh.asks(name):
+		problems.Add(at, "this is required")
+	case !variable.HasDefault:
+		problems.Add(at, "the template requires this, and the item neither asks for it nor gives it a value in the account %s", sh.account)
+	}
+	return nil, false
+}

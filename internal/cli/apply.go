@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+	"github.com/spf13/cobra"
+
+	"cmpd/internal/api"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/manifest"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates"
+	"cmpd/internal/templates/snapshot"
+)
+
+func applyCommand(console Console) *cobra.Command {
+	var paths []string
+	a := applier{console: console}
+	cmd := &cobra.Command{
+		Use:   "apply -f FILE|DIR",
+		Short: "Store definitions, in any order, all or none",
+		Long: `Store the definitions in YAML or JSON files, in any order, all or none.
+
+{env: NAME} and {file: PATH} are read here, and so is a ConfigProvider's source folder, which is uploaded.`,
+		Example: `  cmpd apply -f examples/aws
+  cmpd apply -f account.yaml -f item.yaml --dry-run
+  cmpd get item web-server | cmpd apply -f -`,
+		Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if len(paths) == 0 {
+				return errors.New("name a file or folder with -f")
+			}
+			files := loader{console: console}
+			for _, path := range paths {
+				if err := files.load(path); err != nil {
+					return err
+				}
+			}
+			if len(files.documents) == 0 {
+				return fmt.Errorf("there are no definitions in %s", strings.Join(paths, ", "))
+			}
+			if a.client, err = connect(console); err != nil {
+				return err
+			}
+			return a.apply(cmd.Context(), files.documents)
+		},
+	}
+	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a file, a folder, or - for standard input; repeatable")
+	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "only check, and show what would change")
+	a.output.addFlag(cmd)
+	return cmd
+}
+
+type applier struct {
+	client
+	console Console
+	dryRun  bool
+	output  format
+}
+
+// applied is defs.Applied as it arrives.
+type applied struct {
+	defs.Ref
+	Action  string          `json:"action"`
+	Version int             `json:"version"`
+	Before  json.RawMessage `json:"before,omitempty"`
+	After   json.RawMessage `json:"after"`
+}
+
+func (a applier) apply(ctx context.Context, documents []manifest.Document) error {
+	var batch api.Batch
+	for _, document := range documents {
+		if dir := sourceFolder(document); dir != "" {
+			digest, err := a.upload(ctx, dir)
+			if err != nil {
+				return fmt.Errorf("%s: source: %w", document.Locate(fault.Problem{Location: "source"}), err)
+			}
+			document.Value.(map[string]any)["source"] = digest
+		}
+		batch.Definitions = append(batch.Definitions, document.Value)
+	}
+	var result postgres.List[applied]
+	if err := a.call(ctx, http.MethodPost, "/apply?dry_run="+strconv.FormatBool(a.dryRun), batch, &result); err != nil {
+		return locate(err, documents)
+	}
+	if a.output != "" {
+		return a.output.print(a.console.Out, map[string]any{"items": result.Items})
+	}
+	for _, one := range result.Items {
+		if err := a.report(ctx, one); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c client) upload(ctx context.Context, dir string) (string, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s is not a folder", dir)
+	}
+	source, err := snapshot.FromFolder(dir)
+	if err != nil {
+		return "", err
+	}
+	archive, err := source.Archive()
+	if err != nil {
+		return "", err
+	}
+	var uploaded api.Upload
+	err = c.call(ctx, http.MethodPost, "/uploads", archive, &uploaded)
+	return uploaded.Source, err
+}
+
+// locate gives each problem of a batch its file and line.
+func locate(err error, documents []manifest.Document) error {
+	var lines []string
+	for _, problem := range problems(err) {
+		index, field, _ := strings.Cut(strings.TrimPrefix(problem.Location, "["), "]")
+		i, notIndex := strconv.Atoi(index)
+		if notIndex != nil || i < 0 || i >= len(documents) {
+			return err
+		}
+		problem.Location = strings.TrimPrefix(field, ".")
+		lines = append(lines, documents[i].Locate(problem)+": "+strings.TrimPrefix(problem.Location+": "+problem.Message, ": "))
+	}
+	if lines == nil {
+		return err
+	}
+	return fmt.Errorf("nothing was stored\n%s", strings.Join(lines, "\n"))
+}
+
+func (a applier) report(ctx context.Context, one applied) error {
+	if a.dryRun && one.Action != defs.Unchanged {
+		fmt.Fprintf(a.console.Out, "%s would be %s\n", printable(one.String()), one.Action)
+		return a.printDiff(one)
+	}
+	fmt.Fprintf(a.console.Out, "%s %s\n", printable(one.String()), one.Action)
+	if one.Kind != "ConfigProvider" || a.dryRun {
+		return nil
+	}
+	items, err := a.list(ctx, "/templates", url.Values{"config_provider": {one.Name}}, 0)
+	if err == nil && len(items) == 0 {
+		fmt.Fprintln(a.console.Out, "  it has no templates")
+	}
+	for _, item := range items {
+		var template templates.Template
+		err = errors.Join(err, json.Unmarshal(item, &template))
+		notes := template.Warnings
+		if template.Error != "" {
+			notes = []string{"broken: " + template.Error}
+		}
+		fmt.Fprintln(a.console.Out, printable(strings.Join(append([]string{"  template " + template.Path}, notes...), "\n    ")))
+	}
+	return err
+}
+
+func (a applier) printDiff(one applied) error {
+	var before, after bytes.Buffer
+	err := writeYAML(&after, one.After)
+	if one.Before != nil {
+		err = errors.Join(err, writeYAML(&before, one.Before))
+	}
+	changes := string(diff.Diff("stored", before.Bytes(), "new", after.Bytes()))
+	if _, hunks, ok := strings.Cut(changes, "+++ new\n"); ok {
+		fmt.Fprint(a.console.Out, printable(hunks))
+	} else {
+		fmt.Fprintln(a.console.Out, "  a secret changes")
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+// Package cli is the commands of cmpd. All but serve speak REST only.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"cmpd/internal/engine"
+	"cmpd/internal/process"
+	"cmpd/internal/processors/sandbox"
+)
+
+// Main runs the process in its role, and gives its exit code.
+func Main() int {
+	switch process.Role() {
+	case engine.SupervisorRole:
+		return engine.Supervise(os.Args[1:])
+	case sandbox.Role:
+		return sandbox.Serve()
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	return Run(ctx, Console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Env: os.LookupEnv}, os.Args[1:])
+}
+
+// Console is what a command has of its surroundings.
+type Console struct {
+	In       io.Reader
+	Out, Err io.Writer
+	Env      func(name string) (string, bool)
+}
+
+func (c Console) env(name string) string {
+	value, _ := c.Env(name)
+	return value
+}
+
+// Run runs one command, and gives its exit code.
+func Run(ctx context.Context, console Console, args []string) int {
+	root := Command(console)
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	fmt.Fprintln(console.Err, "cmpd:", printable(err.Error()))
+	return 1
+}
+
+// Command gives the tree of commands.
+func Command(console Console) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "cmpd",
+		Short: "A self-service cloud catalog, Terraform orchestrator and CMDB",
+		Long: `cmpd is a self-service cloud catalog, Terraform orchestrator and CMDB.
+
+The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmpd login saved.`,
+		Example: `  cmpd serve
+  cmpd apply -f examples/hello
+  cmpd order hello --stack first --set name=world
+  cmpd get cis --stack first
+  cmpd destroy first`,
+		Version: version(), SilenceUsage: true, SilenceErrors: true,
+	}
+	root.SetIn(console.In)
+	root.SetOut(console.Out)
+	root.SetErr(console.Err)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	for _, command := range []func(Console) *cobra.Command{
+		serveCommand, loginCommand, applyCommand, getCommand, deleteCommand,
+		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand, versionCommand,
+	} {
+		root.AddCommand(command(console))
+	}
+	return root
+}
+
+// arguments takes from least to most arguments, and otherwise shows how the command is written.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("this is written as: cmpd %s\n\nExamples:\n%s", cmd.Use, cmd.Example)
+		}
+		return nil
+	}
+}
+
+// version is what the Go toolchain stamped: a tag, or the commit's time and hash.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "development"
+}
+
+func versionCommand(console Console) *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Example: "  cmpd version", Args: arguments(0, 0),
+		Run: func(*cobra.Command, []string) { fmt.Fprintln(console.Out, "cmpd", version()) },
+	}
+}

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cmpd/internal/manifest"
+	"cmpd/internal/templates"
+	"cmpd/internal/templates/tfconfig"
+	"cmpd/internal/textfile"
+)
+
+// readFile reads a file, or standard input for -. It stops just past the largest size that is parsed.
+func readFile(console Console, path string) ([]byte, error) {
+	in := console.In
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		in = file
+	}
+	data, err := io.ReadAll(io.LimitReader(in, manifest.MaxSize+1))
+	if len(data) > manifest.MaxSize {
+		return nil, fmt.Errorf("%s is larger than %d MB", path, manifest.MaxSize>>20)
+	}
+	return data, err
+}
+
+// beside gives a path that a file names, as seen from that file's folder.
+func beside(file, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(file), path)
+}
+
+// loader gathers definitions from files and folders.
+type loader struct {
+	console   Console
+	documents []manifest.Document
+}
+
+func (l *loader) load(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return l.loadFolder(path)
+	}
+	data, err := readFile(l.console, path)
+	if err != nil {
+		return err
+	}
+	return l.parse(path, data)
+}
+
+func (l *loader) parse(path string, data []byte) error {
+	documents, err := manifest.Parse(path, data, &manifest.Outside{Env: l.console.Env, File: func(name string) ([]byte, string, error) {
+		data, err := readFile(l.console, beside(path, name))
+		return data, beside(path, name), err
+	}})
+	l.documents = append(l.documents, documents...)
+	return err
+}
+
+var definitionFile = regexp.MustCompile(`(?i)^[^.].*\.(ya?ml|json)$`)
+
+// loadFolder goes down into folders too, but for hidden ones and those of templates, whose YAML is their own.
+func (l *loader) loadFolder(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.IsDir() || !definitionFile.MatchString(entry.Name()) || tfconfig.IsModuleFile(entry.Name()) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		data, err := readFile(l.console, path)
+		// Other JSON is common beside definitions: a key file, say.
+		if err == nil && (!strings.HasSuffix(path, ".json") || bytes.Contains(textfile.Clean(data), []byte(`"kind"`))) {
+			err = l.parse(path, data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if !entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || l.holdsTemplates(path) {
+			continue
+		}
+		if err := l.loadFolder(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) holdsTemplates(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return tfconfig.IsModuleFile(entry.Name()) }) ||
+		slices.ContainsFunc(l.documents, func(document manifest.Document) bool { return sourceFolder(document) == dir })
+}
+
+// sourceFolder gives the folder that a ConfigProvider names; empty for any other source or kind.
+func sourceFolder(document manifest.Document) string {
+	object, _ := document.Value.(map[string]any)
+	source, _ := object["source"].(string)
+	if object["kind"] != "ConfigProvider" || !templates.IsFolder(source) {
+		return ""
+	}
+	return beside(document.File, source)
+}

@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cmpd/internal/api"
+	"cmpd/internal/defs"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/stacks"
+)
+
+// patience is how long a follower keeps trying to reach a server that has gone away.
+const patience = time.Minute
+
+// follower places an order and follows it.
+type follower struct {
+	console        Console
+	output         format
+	detach, dryRun bool
+	idempotencyKey string
+}
+
+func (f *follower) addFlags(cmd *cobra.Command) {
+	f.output.addFlag(cmd)
+	cmd.Flags().BoolVar(&f.detach, "detach", false, "return once the order is placed")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only check the order")
+	cmd.Flags().StringVar(&f.idempotencyKey, "idempotency-key", "", "the same command under the same key gives the same order")
+}
+
+// progress is where people read. With -o, standard output holds the result alone.
+func (f follower) progress() io.Writer {
+	if f.output != "" {
+		return f.console.Err
+	}
+	return f.console.Out
+}
+
+func (f follower) place(ctx context.Context, c client, path string, request any) error {
+	var order stacks.Order
+	header := http.Header{"Idempotency-Key": {f.idempotencyKey}}
+	if err := c.callWith(ctx, http.MethodPost, path+"?dry_run="+strconv.FormatBool(f.dryRun), request, header, &order); err != nil {
+		return err
+	}
+	if f.dryRun {
+		fmt.Fprintln(f.progress(), "The order is valid. It was not placed.")
+		return nil
+	}
+	fmt.Fprintf(f.progress(), "Order %d: %s of %s\n", order.Number, printable(order.Operation), order.Stack)
+	if !f.detach {
+		return f.follow(ctx, c, order)
+	}
+	if f.output != "" {
+		return f.output.print(f.console.Out, order)
+	}
+	return nil
+}
+
+func (f follower) follow(ctx context.Context, c client, order stacks.Order) error {
+	err := c.followLog(ctx, f.progress(), order.ID)
+	if err == nil {
+		err = c.get(ctx, route("orders", order.ID), &order)
+	}
+	if err != nil {
+		return fmt.Errorf("no longer following order %d (%s); it goes on: see cmpd logs %[1]d --follow, or cmpd cancel %[1]d", order.Number, err.Error())
+	}
+	if f.output != "" {
+		if err := f.output.print(f.console.Out, order); err != nil {
+			return err
+		}
+	}
+	if order.Status != stacks.Succeeded {
+		return fmt.Errorf("order %d %s: %s\nTo run it again: cmpd retry %[1]d", order.Number, order.Status, order.Error)
+	}
+	if f.output != "" {
+		return nil
+	}
+	return f.printOutputs(ctx, c, order.StackID)
+}
+
+func (f follower) printOutputs(ctx context.Context, c client, stackID string) error {
+	const longest = 2000
+	var stack stacks.Stack
+	if err := c.get(ctx, route("stacks", stackID), &stack); err != nil || len(stack.Outputs) == 0 {
+		return err
+	}
+	fmt.Fprintln(f.console.Out, "\nOutputs:")
+	for _, name := range defs.Keys(stack.Outputs) {
+		value, _ := jsonval.Marshal(stack.Outputs[name])
+		fmt.Fprintln(f.console.Out, printable("  "+name+" = "+jsonval.Shorten(string(value), longest)))
+	}
+	return nil
+}
+
+func (c client) printLog(ctx context.Context, out io.Writer, order string) error {
+	log, err := c.open(ctx, http.MethodGet, route("orders", order, "log"), nil, nil)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	for lines := bufio.NewReader(log); err == nil; {
+		var line string
+		line, err = lines.ReadString('\n')
+		fmt.Fprint(out, printable(line))
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// followLog prints the log until the order ends. After a break it goes on where it was.
+func (c client) followLog(ctx context.Context, out io.Writer, order string) error {
+	lastEvent, lastHeard := "0", time.Now()
+	for {
+		header := http.Header{"Accept": {api.EventStream}, "Last-Event-Id": {lastEvent}}
+		stream, err := c.open(ctx, http.MethodGet, route("orders", order, "log"), nil, header)
+		if err == nil {
+			ended := printEvents(stream, out, &lastEvent)
+			stream.Close()
+			if ended {
+				return nil
+			}
+			lastHeard = time.Now()
+		}
+		if refused, ok := errors.AsType[*refusal](err); ok && refused.Status < http.StatusInternalServerError || time.Since(lastHeard) > patience {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return errors.New("interrupted")
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+}
+
+// printEvents prints each whole event, and reports whether it came to the last.
+func printEvents(stream io.Reader, out io.Writer, lastEvent *string) bool {
+	var text strings.Builder
+	id := *lastEvent
+	for lines := bufio.NewReader(stream); ; {
+		line, err := lines.ReadString('\n')
+		field, value, _ := strings.Cut(line, ": ")
+		switch {
+		case err != nil:
+			return false
+		case field == "event":
+			return true
+		case field == "id":
+			id = strings.TrimSpace(value)
+		case field == "data":
+			text.WriteString(value)
+		case line == "\n":
+			fmt.Fprint(out, printable(text.String()))
+			text.Reset()
+			*lastEvent = id
+		}
+	}
+}

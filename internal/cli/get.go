@@ -1,0 +1,232 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+)
+
+// listing is something that get lists.
+type listing struct {
+	plural  string
+	columns []string
+	// filters are the flags that narrow it.
+	filters []string
+	// isDefinition is set for what can be applied.
+	isDefinition bool
+}
+
+var listings = []listing{
+	{plural: "stacks", columns: []string{"name", "status", "item", "account", "location", "owner", "created_at"}, filters: []string{"status", "item", "account"}},
+	{plural: "orders", columns: []string{"number", "status", "operation", "stack", "requester", "created_at", "error"}, filters: []string{"stack", "status", "item"}},
+	{plural: "cis", columns: []string{"class", "name", "object_id", "address", "retired"}, filters: []string{"stack", "class", "retired"}},
+	{plural: "templates", columns: []string{"config_provider", "path", "version", "error", "warnings"}, filters: []string{"config-provider"}},
+}
+
+var definitionColumns = map[string][]string{
+	"Credential": {"type"}, "ServiceAccount": {"cloud", "account_id", "locations"}, "CredentialMapping": {"provider", "block"},
+	"ConfigProvider": {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"}, "ResourceMapping": {"class"},
+	"CatalogItem": {"config_provider", "template", "engine", "title"},
+}
+
+var nicknames = map[string]string{"item": "catalog-items", "account": "service-accounts", "block": "resource-blocks"}
+
+func plainName(name string) string {
+	return strings.TrimSuffix(strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name)), "s")
+}
+
+// findListing takes a name as singular or plural, in any case, with or without hyphens.
+func (c client) findListing(ctx context.Context, name string) (listing, error) {
+	all := slices.Clone(listings)
+	var kinds postgres.List[defs.KindInfo]
+	if err := c.get(ctx, "/kinds", &kinds); err != nil {
+		return listing{}, err
+	}
+	for _, kind := range kinds.Items {
+		if strings.EqualFold(name, kind.Name) {
+			name = kind.Plural
+		}
+		all = append(all, listing{plural: kind.Plural, columns: append([]string{"name"}, definitionColumns[kind.Name]...), isDefinition: true})
+	}
+	var known []string
+	for _, l := range all {
+		if plainName(l.plural) == plainName(name) || l.plural == nicknames[plainName(name)] {
+			return l, nil
+		}
+		known = append(known, l.plural)
+	}
+	return listing{}, fmt.Errorf("there is no kind %q%s", name, fault.Suggest(name, known))
+}
+
+// views are what get shows of one thing, by the route round its name.
+var views = map[string][2]string{
+	"form": {"catalog-items", "form"}, "state": {"stacks", "state"}, "revisions": {"stacks", "revisions"}, "relations": {"cis", "relations"},
+}
+
+func getCommand(console Console) *cobra.Command {
+	var output format
+	var limit int
+	filters := pflag.NewFlagSet("", pflag.ContinueOnError)
+	cmd := &cobra.Command{
+		Use:   "get KIND [NAME]",
+		Short: "List or show definitions, stacks, orders, CIs and templates",
+		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
+
+KIND is stacks, orders, cis, templates, or a kind of definition, such as items, accounts, credentials, blocks or scripts.
+There are also: form ITEM, state STACK, revisions STACK, relations CI, and output STACK.NAME, which reveals a sensitive one.`,
+		Example: `  cmpd get items
+  cmpd get form web-server
+  cmpd get stack web1 -o json
+  cmpd get cis --stack web1 --retired
+  cmpd get block "AWS Datacenter" > block.yaml`,
+		Args: arguments(1, 2),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			g := getter{client: c, console: console, output: output, limit: limit, query: url.Values{}}
+			filters.VisitAll(func(flag *pflag.Flag) {
+				if flag.Changed {
+					g.query.Set(flag.Name, flag.Value.String())
+				}
+			})
+			return g.run(cmd.Context(), args[0], append(args, "")[1])
+		}),
+	}
+	output.addFlag(cmd)
+	cmd.Flags().IntVar(&limit, "limit", 0, "list this many at most")
+	filters.String("stack", "", "only the orders or CIs of this stack")
+	filters.String("class", "", "only the CIs of this class, or below it")
+	filters.Bool("retired", false, "the retired CIs instead of the live ones")
+	filters.String("status", "", "only the stacks or orders with this status")
+	filters.String("item", "", "only the stacks or orders of this item")
+	filters.String("account", "", "only the stacks in this account, or the form as it holds there")
+	filters.String("location", "", "the form as it holds in this location")
+	filters.String("config-provider", "", "only the templates of this config provider")
+	cmd.Flags().AddFlagSet(filters)
+	return cmd
+}
+
+type getter struct {
+	client
+	console Console
+	output  format
+	limit   int
+	// query holds the filters, by the name of their flag.
+	query url.Values
+}
+
+// filters gives the query string's values. A flag that means nothing here is an error.
+func (g getter) filters(what string, allowed ...string) (url.Values, error) {
+	query := url.Values{}
+	for _, flag := range defs.Keys(g.query) {
+		if !slices.Contains(allowed, flag) {
+			return nil, fmt.Errorf("--%s does not apply to %s", flag, what)
+		}
+		query[strings.ReplaceAll(flag, "-", "_")] = g.query[flag]
+	}
+	return query, nil
+}
+
+func (g getter) run(ctx context.Context, kind, name string) error {
+	view, isView := views[kind]
+	switch {
+	case (isView || kind == "output") && name == "":
+		return fmt.Errorf("get %s needs a name; see cmpd get --help", kind)
+	case kind == "form":
+		return g.show(ctx, route(view[0], name, view[1]), "account", "location")
+	case kind == "state" && g.output == "":
+		g.output = "json"
+		fallthrough
+	case isView:
+		return g.show(ctx, route(view[0], name, view[1]))
+	case kind == "output":
+		dot := strings.LastIndexByte(name, '.')
+		if dot < 1 {
+			return errors.New("an output is named as STACK.NAME")
+		}
+		return g.show(ctx, route("stacks", name[:dot], "outputs", name[dot+1:]))
+	}
+	l, err := g.findListing(ctx, kind)
+	switch {
+	case err != nil:
+		return err
+	case name != "" && l.plural == "templates":
+		g.query.Set("config-provider", name)
+	case name != "":
+		return g.show(ctx, route(l.plural, name))
+	}
+	return g.printList(ctx, l)
+}
+
+func (g getter) show(ctx context.Context, path string, allowed ...string) error {
+	query, err := g.filters("one thing", allowed...)
+	if err != nil {
+		return err
+	}
+	var one json.RawMessage
+	if err := g.get(ctx, path+"?"+query.Encode(), &one); err != nil {
+		return err
+	}
+	return g.output.print(g.console.Out, one)
+}
+
+func (g getter) printList(ctx context.Context, l listing) error {
+	query, err := g.filters(l.plural, l.filters...)
+	if err != nil {
+		return err
+	}
+	items, err := g.list(ctx, route(l.plural), query, g.limit)
+	switch {
+	case err != nil:
+		return err
+	case g.output == "yaml" && l.isDefinition:
+		for _, item := range items {
+			fmt.Fprintln(g.console.Out, "---")
+			if err := g.output.print(g.console.Out, item); err != nil {
+				return err
+			}
+		}
+		return nil
+	case g.output != "":
+		return g.output.print(g.console.Out, map[string]any{"items": items})
+	case len(items) == 0:
+		fmt.Fprintf(g.console.Err, "No %s were found.\n", l.plural)
+		return nil
+	}
+	return printTable(g.console.Out, l.columns, items)
+}
+
+func deleteCommand(console Console) *cobra.Command {
+	return &cobra.Command{
+		Use:   "delete KIND NAME",
+		Short: "Delete a definition",
+		Long:  "Delete a definition that nothing uses. If cmpd comes with one of that name, that one takes effect again.",
+		Example: `  cmpd delete item web-server
+  cmpd delete block "AWS Datacenter"`,
+		Args: arguments(2, 2),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			l, err := c.findListing(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if !l.isDefinition {
+				return fmt.Errorf("%s can't be deleted; a stack is ended by cmpd destroy", l.plural)
+			}
+			if err := c.call(cmd.Context(), http.MethodDelete, route(l.plural, args[1]), nil, nil); err != nil {
+				return err
+			}
+			fmt.Fprintf(console.Out, "%s deleted\n", args[1])
+			return nil
+		}),
+	}
+}

@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
+
+	"cmpd/internal/jsonval"
+)
+
+// format is the value of -o. Empty is for people.
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "json|yaml" }
+
+func (f *format) Set(name string) error {
+	switch name {
+	case "json", "yaml":
+		*f = format(name)
+	case "table":
+		*f = ""
+	default:
+		return errors.New("it must be json, yaml or table")
+	}
+	return nil
+}
+
+func (f *format) addFlag(cmd *cobra.Command) {
+	cmd.Flags().VarP(f, "output", "o", "print for a script, instead of for people")
+}
+
+// print writes a value as JSON or YAML.
+func (f format) print(out io.Writer, value any) error {
+	data, err := jsonval.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var text bytes.Buffer
+	if f == "json" {
+		err = json.Indent(&text, append(data, '\n'), "", "  ")
+	} else {
+		err = writeYAML(&text, data)
+	}
+	if err == nil {
+		_, err = text.WriteTo(out)
+	}
+	return err
+}
+
+func writeYAML(out io.Writer, data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	node, err := yamlNode(decoder)
+	if err != nil {
+		return err
+	}
+	encoder := yaml.NewEncoder(out)
+	encoder.SetIndent(2)
+	return errors.Join(encoder.Encode(node), encoder.Close())
+}
+
+// Other readers take these for booleans, though this library does not.
+var oldBoolean = regexp.MustCompile(`^(?i:y|n|yes|no|on|off)$`)
+
+// yamlNode reads one JSON value, with its keys in their order and its numbers as they are spelled.
+func yamlNode(decoder *json.Decoder) (*yaml.Node, error) {
+	token, err := decoder.Token()
+	switch value := token.(type) {
+	case json.Delim:
+		node := &yaml.Node{Kind: map[json.Delim]yaml.Kind{'{': yaml.MappingNode, '[': yaml.SequenceNode}[value]}
+		for decoder.More() {
+			child, err := yamlNode(decoder)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, child)
+		}
+		_, err = decoder.Token()
+		return node, err
+	case string:
+		node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
+		// The library's block style does not keep white space at the start of a text.
+		if oldBoolean.MatchString(value) || value == "<<" || value != strings.TrimLeftFunc(value, unicode.IsSpace) {
+			node.Style = yaml.DoubleQuotedStyle
+		}
+		return node, err
+	case nil:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}, err
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}, err
+}
+
+var colorCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// printable keeps a server's text from commanding the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, colorCode.ReplaceAllString(text, ""))
+}
+
+// cell fits a value on one line of a table.
+func cell(value any) string {
+	const widest = 100
+	text := []rune(strings.Join(strings.Fields(printable(jsonval.Text(value))), " "))
+	if len(text) > widest {
+		text = append(text[:widest-1], '…')
+	}
+	if len(text) == 0 {
+		return "-"
+	}
+	return string(text)
+}
+
+// printTable shows the fields of each item that columns name.
+func printTable(out io.Writer, columns []string, items []json.RawMessage) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.ToUpper(strings.Join(columns, "\t")))
+	for _, item := range items {
+		value, err := jsonval.Decode(item)
+		if err != nil {
+			return err
+		}
+		cells := make([]string, len(columns))
+		for i, column := range columns {
+			cells[i] = cell(shorter(column, jsonval.At(value, column)))
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}
+
+var longDigest = regexp.MustCompile(`^(sha256:[0-9a-f]{12})[0-9a-f]{52}$`)
+
+// shorter drops what people don't read: the end of a digest, parts of a second, and a list's brackets.
+func shorter(column string, value any) any {
+	if items, ok := value.([]any); ok {
+		texts := make([]string, len(items))
+		for i, item := range items {
+			texts[i] = jsonval.Text(item)
+		}
+		return strings.Join(texts, ", ")
+	}
+	text := jsonval.Text(value)
+	if at, err := time.Parse(time.RFC3339, text); err == nil && strings.HasSuffix(column, "_at") {
+		return at.Local().Format(time.DateTime)
+	}
+	return longDigest.ReplaceAllString(text, "$1")
+}

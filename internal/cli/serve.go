@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"cmpd/internal/server"
+)
+
+func serveCommand(console Console) *cobra.Command {
+	settings := server.Settings{Version: version()}
+	var logFormat, logLevel string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the API and the workers",
+		Long: `Run the API and the workers. Without --database-url, cmpd starts a private PostgreSQL in its data folder.
+
+Each flag is also a variable: --data-dir is CMPD_DATA_DIR. Several folders in one variable are joined by colons.
+Two settings are variables only:
+  CMPD_SECRET_KEY        the encryption key, 32 bytes in base64; if unset, it is made and kept in DATA_DIR/secret.key
+  CMPD_BOOTSTRAP_TOKEN   at the first start, becomes a token of the user admin; if unset, see DATA_DIR/admin.token`,
+		Example: `  cmpd serve
+  cmpd serve --listen :8080 --database-url postgres://cmpd@db.example.com/cmpd
+  cmpd serve --offline --engine-dir /opt/terraform --provider-dir /opt/providers`,
+		Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flagsFromEnv(cmd.Flags(), console); err != nil {
+				return err
+			}
+			log, err := newLog(console, logFormat, logLevel)
+			if err != nil {
+				return err
+			}
+			settings.SecretKey, settings.BootstrapToken = console.env("CMPD_SECRET_KEY"), console.env("CMPD_BOOTSTRAP_TOKEN")
+			running, err := server.Start(cmd.Context(), settings, log)
+			if err != nil {
+				return err
+			}
+			<-cmd.Context().Done()
+			log.Info("stopping")
+			running.Stop()
+			log.Info("stopped")
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&settings.Listen, "listen", "127.0.0.1:8080", "the address to listen on")
+	flags.StringVar(&settings.DataDir, "data-dir", userDir(console, "XDG_DATA_HOME", ".local/share"),
+		"the folder for the private database, the key, caches and work folders")
+	flags.StringVar(&settings.DatabaseURL, "database-url", "", "an outside PostgreSQL, 15 or later")
+	flags.IntVar(&settings.Workers, "workers", 4, "how many orders run at once; 0 for none")
+	flags.StringArrayVar(&settings.EngineDirs, "engine-dir", nil, "where to look for terraform and tofu before PATH; repeatable")
+	flags.StringArrayVar(&settings.ProviderDirs, "provider-dir", nil, "a filesystem mirror to take providers from; repeatable")
+	flags.BoolVar(&settings.Offline, "offline", false, "download no engine, provider or module")
+	flags.DurationVar(&settings.StopGrace, "stop-grace", 20*time.Second, "how long running orders get to finish when the server stops")
+	flags.StringVar(&logFormat, "log-format", "json", "json or text")
+	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
+	return cmd
+}
+
+// userDir gives cmpd's folder under one of the user's own; empty for a user with no home.
+func userDir(console Console, variable, underHome string) string {
+	if console.env(variable) == "" && console.env("HOME") == "" {
+		return ""
+	}
+	return filepath.Join(cmp.Or(console.env(variable), filepath.Join(console.env("HOME"), underHome)), "cmpd")
+}
+
+// flagsFromEnv sets each flag that was not given from its CMPD_… variable.
+func flagsFromEnv(flags *pflag.FlagSet, console Console) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		variable := "CMPD_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		values := []string{console.env(variable)}
+		if flag.Changed || values[0] == "" {
+			return
+		}
+		if flag.Value.Type() == "stringArray" {
+			values = filepath.SplitList(values[0])
+		}
+		for _, value := range values {
+			if flag.Value.Set(value) != nil {
+				err = errors.Join(err, fmt.Errorf("%s is %q, which is no %s", variable, value, flag.Value.Type()))
+			}
+		}
+	})
+	return err
+}
+
+func newLog(console Console, format, levelName string) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(levelName)) != nil {
+		return nil, errors.New("--log-level must be debug, info, warn or error")
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch format {
+	case "json":
+		return slog.New(slog.NewJSONHandler(console.Err, options)), nil
+	case "text":
+		return slog.New(slog.NewTextHandler(console.Err, options)), nil
+	}
+	return nil, errors.New("--log-format must be json or text")
+}

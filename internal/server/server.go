@@ -1,0 +1,192 @@
+// Package server puts cmpd together: a value that `cmpd serve` and the tests start and stop.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"cmpd/internal/api"
+	"cmpd/internal/engine"
+	"cmpd/internal/postgres"
+	"cmpd/internal/process"
+)
+
+// Server is a running cmpd.
+type Server struct {
+	// URL is where it listens.
+	URL string
+
+	settings Settings
+	log      *slog.Logger
+	pool     *pgxpool.Pool
+	// routes is set once the server is ready.
+	routes   atomic.Pointer[http.Handler]
+	stopping atomic.Bool
+	// stops undo the steps of the start, and run last first.
+	stops []func()
+}
+
+// Start returns once the server takes orders.
+func Start(ctx context.Context, settings Settings, log *slog.Logger) (*Server, error) {
+	if err := settings.check(); err != nil {
+		return nil, err
+	}
+	s := &Server{settings: settings, log: log}
+	if err := s.start(ctx); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	log.Info("ready", "url", s.URL, "version", settings.Version, "data_dir", settings.DataDir)
+	return s, nil
+}
+
+// Stop lets running orders end, then stops all else.
+func (s *Server) Stop() {
+	s.stopping.Store(true)
+	for _, stop := range slices.Backward(s.stops) {
+		stop()
+	}
+	s.stops = nil
+}
+
+func (s *Server) atStop(stop func()) { s.stops = append(s.stops, stop) }
+
+func (s *Server) start(ctx context.Context) error {
+	if err := s.takeDataDir(); err != nil {
+		return err
+	}
+	web, err := s.listen()
+	if err != nil {
+		return err
+	}
+	if err := s.openDatabase(ctx); err != nil {
+		return err
+	}
+	// Requests get a moment to end while the database is still there.
+	s.atStop(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		if web.Shutdown(ctx) != nil {
+			web.Close()
+		}
+	})
+	key, err := s.loadKey(ctx, s.pool)
+	if err != nil {
+		return err
+	}
+	runner := &engine.Runner{
+		Dir: s.settings.DataDir, EngineDirs: s.settings.EngineDirs, ProviderDirs: s.settings.ProviderDirs, Offline: s.settings.Offline,
+	}
+	services, err := s.wire(s.pool, key, runner)
+	if err != nil {
+		return err
+	}
+	if err := services.Users.Bootstrap(ctx, s.firstToken); err != nil {
+		return err
+	}
+	if err := s.startWorker(ctx, services, runner); err != nil {
+		return err
+	}
+	s.routes.Store(new(api.New(services)))
+	return nil
+}
+
+func (s *Server) takeDataDir() error {
+	if err := os.MkdirAll(s.settings.DataDir, 0o700); err != nil {
+		return fmt.Errorf("making the data folder: %w", err)
+	}
+	lock, err := process.Lock(filepath.Join(s.settings.DataDir, "cmpd.lock"), false)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("another cmpd is using the data folder %s", s.settings.DataDir)
+	} else if err != nil {
+		return fmt.Errorf("locking the data folder: %w", err)
+	}
+	s.atStop(func() { lock.Close() })
+	return nil
+}
+
+func (s *Server) listen() (*http.Server, error) {
+	listener, err := net.Listen("tcp", s.settings.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w; --listen chooses another address", err)
+	}
+	s.URL = "http://" + listener.Addr().String()
+	web := &http.Server{
+		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelError),
+	}
+	go web.Serve(listener) //nolint:errcheck // it ends only when it is closed
+	s.atStop(func() { web.Close() })
+	return web, nil
+}
+
+func (s *Server) openDatabase(ctx context.Context) (err error) {
+	url := s.settings.DatabaseURL
+	if url == "" {
+		private, err := postgres.StartPrivate(ctx, filepath.Join(s.settings.DataDir, "postgres"), s.log)
+		if err != nil {
+			return err
+		}
+		s.atStop(private.Stop)
+		url = private.URL()
+	}
+	// A running order has its heartbeat and its work; the rest is for requests and the queue.
+	if s.pool, err = postgres.Open(ctx, url, min(2*s.settings.Workers+12, 80)); err != nil {
+		return err
+	}
+	s.atStop(s.pool.Close)
+	return postgres.Migrate(ctx, s.pool)
+}
+
+func (s *Server) startWorker(ctx context.Context, services api.Services, runner *engine.Runner) error {
+	listening, stopListening := context.WithCancel(context.Background())
+	hub := services.Stacks.Hub
+	go hub.Run(listening, s.pool)
+	s.atStop(func() {
+		stopListening()
+		<-hub.Closed()
+	})
+	id, err := s.keep(workerFile, postgres.NewID)
+	if err != nil {
+		return err
+	}
+	worker, err := services.Stacks.NewWorker(id, runner, s.settings.Workers, slog.New(warningsOnly{s.log.Handler()}))
+	if err == nil {
+		err = worker.Start(ctx)
+	}
+	if err == nil {
+		s.atStop(func() { worker.Stop(s.settings.StopGrace) })
+	}
+	return err
+}
+
+// ServeHTTP answers the health routes, which need no token, and passes on the rest once the server is ready.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	routes := s.routes.Load()
+	switch {
+	case r.URL.Path == "/healthz":
+		fmt.Fprintln(w, "ok")
+	case routes == nil:
+		api.WriteProblem(w, http.StatusServiceUnavailable, "cmpd is starting")
+	case r.URL.Path != "/readyz":
+		(*routes).ServeHTTP(w, r)
+	case s.stopping.Load():
+		api.WriteProblem(w, http.StatusServiceUnavailable, "cmpd is stopping")
+	case s.pool.Ping(r.Context()) != nil:
+		api.WriteProblem(w, http.StatusServiceUnavailable, "the database does not answer")
+	default:
+		fmt.Fprintln(w, "ready")
+	}
+}

@@ -1,0 +1,49 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// Settings are what `cmpd serve` is told.
+type Settings struct {
+	Listen, DataDir, DatabaseURL string
+	Workers                      int
+	EngineDirs, ProviderDirs     []string
+	Offline                      bool
+	// StopGrace is how long running orders get to finish when the server stops.
+	StopGrace time.Duration
+	// SecretKey and BootstrapToken are made and kept in DataDir if they are empty.
+	SecretKey, BootstrapToken string
+	Version                   string
+}
+
+// check also makes each folder absolute, since engines run elsewhere.
+func (s *Settings) check() (err error) {
+	switch {
+	case s.Workers < 0:
+		return errors.New("--workers must be 0 or more")
+	case s.DataDir == "":
+		return errors.New("--data-dir must be set")
+	case strings.ContainsAny(strings.TrimSpace(s.BootstrapToken), " \t\r\n"):
+		return errors.New("CMPD_BOOTSTRAP_TOKEN must have no spaces")
+	}
+	if s.DataDir, err = filepath.Abs(s.DataDir); err != nil {
+		return err
+	}
+	for flag, dirs := range map[string][]string{"--engine-dir": s.EngineDirs, "--provider-dir": s.ProviderDirs} {
+		for i, dir := range dirs {
+			if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+				return fmt.Errorf("%s %s is not a folder", flag, dir)
+			}
+			if dirs[i], err = filepath.Abs(dir); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"cmpd/internal/api"
+	"cmpd/internal/blocks"
+	"cmpd/internal/capi"
+	"cmpd/internal/capi/terraform"
+	"cmpd/internal/catalog"
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
+	"cmpd/internal/engine"
+	"cmpd/internal/postgres"
+	"cmpd/internal/processors"
+	"cmpd/internal/seal"
+	"cmpd/internal/shipped"
+	"cmpd/internal/stacks"
+	"cmpd/internal/templates"
+	"cmpd/internal/users"
+)
+
+// wire makes every service.
+func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) (api.Services, error) {
+	store := defs.NewStore(pool, key)
+	credentials := creds.New(store)
+	sources := templates.New(pool, key, store, credentials)
+	methods := capi.Registry{terraform.Executor{DB: pool, Templates: sources, Runner: runner}.Method()}
+	resourceBlocks := blocks.New(pool, store, methods, sources.Views(), processors.New(store), credentials)
+	var engines catalog.Engines
+	if s.settings.Workers > 0 {
+		engines = runner
+	}
+	items := catalog.New(store, sources, credentials, engines)
+	return api.Services{
+		Version: s.settings.Version, Log: s.log, DB: pool, Users: &users.Service{Pool: pool},
+		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items,
+		Stacks: &stacks.Service{
+			Pool: pool, Key: key, Hub: postgres.NewHub(), Log: s.log, Catalog: items, Blocks: resourceBlocks, Creds: credentials,
+		},
+	}, ship(store)
+}
+
+func ship(store *defs.Store) error {
+	documents, err := shipped.Documents()
+	for _, document := range documents {
+		if err := store.Ship(document.Value); err != nil {
+			return fmt.Errorf("%s: %w", document.File, err)
+		}
+	}
+	return err
+}
+
+// warningsOnly keeps the job queue's own chatter out of the log.
+type warningsOnly struct{ slog.Handler }
+
+func (w warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && w.Handler.Enabled(ctx, level)
+}

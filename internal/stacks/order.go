@@ -1,0 +1,162 @@
+package stacks
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/engine"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+)
+
+// The statuses of an order.
+const (
+	Queued      = "queued"
+	Running     = "running"
+	Succeeded   = "succeeded"
+	Failed      = "failed"
+	Cancelled   = "cancelled"
+	Interrupted = "interrupted"
+)
+
+// Order is one request to run one operation on one stack.
+type Order struct {
+	ID         string              `json:"id"`
+	Number     int64               `json:"number"`
+	Status     string              `json:"status" enum:"queued,running,succeeded,failed,cancelled,interrupted"`
+	Stack      string              `json:"stack" doc:"The stack's name."`
+	StackID    string              `json:"stack_id"`
+	Item       string              `json:"item"`
+	Operation  string              `json:"operation"`
+	Requester  string              `json:"requester"`
+	RetryOf    string              `json:"retry_of,omitempty"`
+	Error      string              `json:"error"`
+	Steps      []blocks.StepReport `json:"steps,omitzero" doc:"Left out of lists."`
+	Changes    []Change            `json:"changes,omitzero" doc:"What the engine planned. Left out of lists."`
+	CreatedAt  time.Time           `json:"created_at"`
+	StartedAt  *time.Time          `json:"started_at,omitempty"`
+	FinishedAt *time.Time          `json:"finished_at,omitempty"`
+
+	hadEffect bool
+	fence     int64
+}
+
+// Change is one resource in an order's plan.
+type Change struct {
+	Address string `json:"address"`
+	Action  string `json:"action" doc:"create, update, replace, delete and so on."`
+}
+
+// InProgress reports whether the order is queued or running.
+func (o *Order) InProgress() bool { return o.Status == Queued || o.Status == Running }
+
+func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]*Order, error) {
+	rows, _ := db.Query(ctx, `
+		SELECT o.id, o.number, o.status, s.name, s.id, s.item, o.operation, o.requester, coalesce(o.retry_of, ''), o.error,
+		       o.created_at, o.started_at, o.finished_at, o.had_effect, coalesce(o.fence, 0)
+		FROM orders o JOIN stacks s ON s.id = o.stack_id `+clauses, args...)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Order, error) {
+		var o Order
+		return &o, row.Scan(&o.ID, &o.Number, &o.Status, &o.Stack, &o.StackID, &o.Item, &o.Operation, &o.Requester, &o.RetryOf, &o.Error,
+			&o.CreatedAt, &o.StartedAt, &o.FinishedAt, &o.hadEffect, &o.fence)
+	})
+}
+
+// findOrder takes an id or a number. It leaves out the steps and changes.
+func findOrder(ctx context.Context, db postgres.DB, idOrNumber string) (*Order, error) {
+	clauses, arg := `WHERE o.id = $1`, any(postgres.Text(idOrNumber))
+	if number, err := strconv.ParseInt(idOrNumber, 10, 64); err == nil && !postgres.IsID(idOrNumber) {
+		clauses, arg = `WHERE o.number = $1`, number
+	}
+	orders, err := selectOrders(ctx, db, clauses, arg)
+	if err != nil {
+		return nil, fmt.Errorf("reading the order: %w", err)
+	}
+	if len(orders) == 0 {
+		return nil, fault.New(fault.NotFound, "there is no order %q", idOrNumber)
+	}
+	return orders[0], nil
+}
+
+// Order reads an order by its id or number. It first waits, for so long at most, until it is neither queued nor running.
+func (s *Service) Order(ctx context.Context, idOrNumber string, wait time.Duration) (*Order, error) {
+	order, err := findOrder(ctx, s.Pool, idOrNumber)
+	if err == nil && order.InProgress() && wait > 0 {
+		order, err = s.await(ctx, order.ID, wait)
+	}
+	if err != nil {
+		return nil, err
+	}
+	reports, err := postgres.Column[[]byte](ctx, s.Pool, `SELECT shown FROM order_steps WHERE order_id = $1 ORDER BY position`, order.ID)
+	if err != nil {
+		return nil, err
+	}
+	order.Steps = make([]blocks.StepReport, len(reports))
+	for i, report := range reports {
+		if err := jsonval.Unmarshal(report, &order.Steps[i]); err != nil {
+			return nil, err
+		}
+		// A step that was stopped, or whose worker died, ended as its order did.
+		if order.Steps[i].Status == blocks.Running && !order.InProgress() {
+			order.Steps[i].Status = order.Status
+		}
+	}
+	order.Changes, err = postgres.Rows[Change](ctx, s.Pool,
+		`SELECT address, action FROM journal WHERE order_id = $1 AND phase = $2 ORDER BY position`, order.ID, engine.Planned)
+	return order, err
+}
+
+func (s *Service) await(ctx context.Context, id string, wait time.Duration) (*Order, error) {
+	changed, stop := s.Hub.Watch(id)
+	defer stop()
+	for timeUp := time.After(wait); ; {
+		order, err := findOrder(ctx, s.Pool, id)
+		if err != nil || !order.InProgress() {
+			return order, err
+		}
+		select {
+		case <-changed:
+		case <-timeUp:
+			return order, nil
+		case <-s.Hub.Closed():
+			return order, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// OrderQuery narrows a list of orders. Empty fields don't.
+type OrderQuery struct {
+	Stack     string `query:"stack" doc:"A stack's id or name."`
+	Status    string `query:"status" enum:"queued,running,succeeded,failed,cancelled,interrupted"`
+	Operation string `query:"operation"`
+	Item      string `query:"item"`
+	Requester string `query:"requester"`
+}
+
+// Orders lists orders, newest first.
+func (s *Service) Orders(ctx context.Context, query OrderQuery, page postgres.Page) (list postgres.List[*Order], err error) {
+	var filter postgres.Filter
+	if postgres.IsID(query.Stack) {
+		filter.Add("s.id = ?", query.Stack)
+	} else {
+		filter.AddIf("s.name = ?", query.Stack)
+	}
+	filter.AddIf("o.status = ?", query.Status)
+	filter.AddIf("o.operation = ?", query.Operation)
+	filter.AddIf("s.item = ?", query.Item)
+	filter.AddIf("o.requester = ?", query.Requester)
+	clauses, err := filter.Paged(page, "o.id", true)
+	if err != nil {
+		return list, err
+	}
+	orders, err := selectOrders(ctx, s.Pool, clauses, filter.Args...)
+	return postgres.Cut(page, orders, func(o *Order) string { return o.ID }), err
+}

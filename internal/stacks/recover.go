@@ -1,0 +1,143 @@
+package stacks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"cmpd/internal/engine"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+)
+
+var errWorkerDied = errors.New("its worker died")
+
+// recoverOwn ends the orders that this worker was running when it died. Their locks need not expire
+// first: only one process at a time has this worker's folder.
+func (w *Worker) recoverOwn(ctx context.Context) error {
+	claims, err := w.runner.Leftovers()
+	if err != nil {
+		return err
+	}
+	ids, err := postgres.Column[string](ctx, w.Pool, `SELECT lock_order FROM stacks WHERE lock_order IS NOT NULL AND lock_worker = $1`, w.id)
+	if err != nil {
+		return err
+	}
+	for _, claim := range claims {
+		if !slices.Contains(ids, claim.OrderID) {
+			ids = append(ids, claim.OrderID)
+		}
+	}
+	for _, id := range ids {
+		if err := w.salvage(ctx, id); fault.CodeOf(err) == fault.NotFound {
+			w.Log.Warn("a work folder holds the state of an order that this database does not know; it is left as it is", "order", id)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// salvage stores what this machine's disk holds of an order whose run was cut off, runs its processors
+// on the state as saved, and ends it as interrupted if it has not ended.
+func (w *Worker) salvage(ctx context.Context, orderID string) error {
+	order, err := findOrder(ctx, w.Pool, orderID)
+	if err != nil {
+		return err
+	}
+	w.Log.Warn("recovering an interrupted order", "order", order.Number, "stack", order.Stack)
+	l := w.newLedger(order)
+	defer w.attend(l, func(error) {})()
+	// This comes first, since it teaches the redactor the secrets that the engine's output may hold.
+	run, unprepared := l.blockOrder(ctx)
+	if claim, ok := w.runner.Leftover(order.StackID); ok && claim.OrderID == order.ID {
+		var observer engine.Observer = l
+		if unprepared != nil {
+			observer = withoutText{l}
+		}
+		if err := w.runner.Collect(ctx, claim, observer); err != nil {
+			return err
+		}
+	}
+	failure := errors.Join(unprepared, l.setAside)
+	if failure == nil {
+		if run.Earlier, failure = l.loadSteps(ctx, order.ID); failure == nil {
+			failure = l.Blocks.Salvage(ctx, run)
+		}
+	}
+	if failure != nil {
+		return l.conclude(ctx, Interrupted, fmt.Errorf("%w, and the CMDB was not brought up to date: %w", errWorkerDied, failure))
+	}
+	return l.conclude(ctx, Interrupted, errWorkerDied)
+}
+
+// withoutText keeps the engine's words out of the log, for when the secrets to mask in them are not known.
+type withoutText struct{ *ledger }
+
+func (w withoutText) Events(ctx context.Context, events []engine.Event) error {
+	for i := range events {
+		events[i].Text = ""
+	}
+	return w.ledger.Events(ctx, events)
+}
+
+// keepSweeping looks for expired locks and lost jobs until ctx ends.
+func (w *Worker) keepSweeping(ctx context.Context) {
+	// After the database was away, workers get one full period to renew their locks.
+	reachableSince := time.Now()
+	for tick := time.Tick(heartbeatEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		err := w.requeue(ctx)
+		if err == nil && time.Since(reachableSince) > lockPeriod {
+			err = w.expireLocks(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			reachableSince = time.Now()
+			w.Log.Error("looking for interrupted orders", "error", err)
+		}
+	}
+}
+
+// expireLocks takes over each lock whose heartbeat has stopped, to end its order.
+func (w *Worker) expireLocks(ctx context.Context) error {
+	for {
+		claims, err := postgres.Rows[engine.Claim](ctx, w.Pool, `
+			UPDATE stacks SET lock_worker = $1, lock_heartbeat = now() WHERE id = (
+				SELECT id FROM stacks
+				WHERE lock_order IS NOT NULL AND greatest(lock_heartbeat, pg_postmaster_start_time()) < now() - $2::interval
+				LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+			) RETURNING id, lock_order`, w.id, lockPeriod)
+		if err != nil || len(claims) == 0 {
+			return err
+		}
+		stackID, orderID := claims[0].StackID, claims[0].OrderID
+		// If this very process is still at it, it only missed some heartbeats.
+		if _, taken := w.busy.LoadOrStore(stackID, true); !taken {
+			err = w.salvage(ctx, orderID)
+			w.busy.Delete(stackID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// requeue gives a job to each stack that waits for one: its own was taken by a worker that died before it held the lock.
+func (w *Worker) requeue(ctx context.Context) error {
+	ids, err := postgres.Column[string](ctx, w.Pool, `
+		SELECT s.id FROM orders o JOIN stacks s ON s.id = o.stack_id
+		WHERE o.status = 'queued' AND s.lock_order IS NULL AND o.created_at < now() - $1::interval
+		EXCEPT SELECT args ->> 'stack_id' FROM river_job WHERE state IN ('available', 'scheduled')`, heartbeatEvery)
+	for _, id := range ids {
+		if err == nil {
+			_, err = w.queue.Insert(ctx, advance{StackID: id}, nil)
+		}
+	}
+	return err
+}

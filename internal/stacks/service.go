@@ -1,0 +1,30 @@
+// Package stacks takes orders, keeps the stacks that they make, and runs them one at a time for each stack.
+package stacks
+
+import (
+	"log/slog"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/catalog"
+	"cmpd/internal/creds"
+	"cmpd/internal/postgres"
+	"cmpd/internal/seal"
+)
+
+// Service is orders and stacks.
+type Service struct {
+	Pool    *pgxpool.Pool
+	Key     *seal.Key
+	Hub     *postgres.Hub
+	Log     *slog.Logger
+	Catalog *catalog.Service
+	Blocks  *blocks.Service
+	Creds   *creds.Service
+
+	// queue is set by NewWorker.
+	queue *river.Client[pgx.Tx]
+}
