@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs programs from conda-forge into .tools/.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=$root/.tools
+
+say() { printf '\n== %s\n' "$*"; }
+die() {
+  printf '%s: %s\n' "${0##*/}" "$*" >&2
+  exit 1
+}
+
+conda_program() { command -v micromamba || command -v mamba || command -v conda; }
+
+# install_tools NAME PACKAGE... fills .tools/NAME, unless it already holds exactly these
+# packages. It returns 1 where they are missing and there is nothing to install them with.
+install_tools() {
+  local prefix=$tools/$1 conda
+  shift
+  [ "$(cat "$prefix/.packages" 2>/dev/null)" != "$*" ] || return 0
+  conda=$(conda_program) || return 1
+  say "Installing $* into ${prefix#"$root"/}"
+  rm -rf "$prefix"
+  mkdir -p "$tools"
+  "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" \
+    >"$prefix.log" 2>&1 || {
+    tail -n 20 "$prefix.log" >&2
+    die "could not install $*"
+  }
+  echo "$*" >"$prefix/.packages"
+}
+
+# Puts Terraform, the AWS provider (in plugins/) and moto into .tools/aws.
+install_aws_tools() {
+  install_tools aws terraform=1.15.5 terraform-provider-aws=6.46.0 moto=5.1.22 flask flask-cors python=3.12
+}
+
+# Uses the machine's PostgreSQL where it has one. Debian keeps the server off PATH.
+need_postgres() {
+  if command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
+    return 0
+  fi
+  install_tools postgres postgresql=17 ||
+    die "PostgreSQL 15 or later is missing: install it (apt-get install postgresql), or install micromamba"
+  PATH=$tools/postgres/bin:$PATH
+}
