@@ -101,6 +101,8 @@ CREATE TABLE stacks (
     resting_status   text NOT NULL DEFAULT 'terminated',
     revision         integer NOT NULL DEFAULT 0,
     outputs          bytea, -- JSON, redacted; bytes, since jsonb refuses \u0000
+    -- Every secret that its orders knew. Its state may still hold one after a rotation.
+    sealed_secrets   bytea,
     drifted          boolean NOT NULL DEFAULT false,
     lease_expires_at timestamptz,
     -- The stack lock. The fence grows with each order that takes it.

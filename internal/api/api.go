@@ -13,11 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humachi"
-	"github.com/go-chi/chi/v5"
-	"github.com/go-chi/chi/v5/middleware"
-
 	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
@@ -27,6 +22,11 @@ import (
 	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
 	"cmpd/internal/users"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
 )
 
 // Prefix starts every route but the OpenAPI document's.
@@ -57,6 +57,14 @@ func New(services Services) http.Handler {
 	router.Use(r.logRequests, r.authenticate)
 	router.NotFound(func(w http.ResponseWriter, request *http.Request) {
 		WriteProblem(w, http.StatusNotFound, "there is no route "+request.URL.Path+"; /openapi.json lists them")
+	})
+	router.MethodNotAllowed(func(w http.ResponseWriter, request *http.Request) {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+			if router.Match(chi.NewRouteContext(), method, request.URL.Path) {
+				w.Header().Add("Allow", method)
+			}
+		}
+		WriteProblem(w, http.StatusMethodNotAllowed, "this route takes "+strings.Join(w.Header().Values("Allow"), " and "))
 	})
 
 	config := huma.DefaultConfig("cmpd", services.Version)

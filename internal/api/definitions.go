@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,15 +27,16 @@ type Conditional struct {
 	IfMatch string `header:"If-Match" doc:"The ETag that the definition was read with."`
 }
 
-func (c Conditional) version() *int {
-	if c.IfMatch == "" || c.IfMatch == "*" {
+func (c Conditional) precondition() defs.Precondition {
+	if c.IfMatch == "" {
 		return nil
 	}
-	version, err := strconv.Atoi(strings.Trim(strings.TrimPrefix(c.IfMatch, "W/"), `"`))
-	if err != nil {
-		version = -1
+	return func(now defs.Found) bool {
+		return now.Definition != nil && slices.ContainsFunc(strings.Split(c.IfMatch, ","), func(tag string) bool {
+			tag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`)
+			return tag == "*" || tag == strconv.Itoa(now.Version)
+		})
 	}
-	return &version
 }
 
 type definitionReply struct {
@@ -98,15 +100,15 @@ func (r *routes) kindRoutes(kind defs.KindInfo) {
 			Payload
 		},
 		) (*definitionReply, error) {
-			return r.put(ctx, caller, ref(in.Name), in.version(), &in.Payload)
+			return r.put(ctx, caller, ref(in.Name), in.precondition(), &in.Payload)
 		})
 	handle(r, route{spec: "DELETE " + one, summary: "Delete a " + kind.Name},
 		func(ctx context.Context, caller auth.Caller, in *Conditional) (*struct{}, error) {
-			return nil, r.Defs.Delete(ctx, caller, ref(in.Name), in.version())
+			return nil, r.Defs.Delete(ctx, caller, ref(in.Name), in.precondition())
 		})
 }
 
-func (r *routes) put(ctx context.Context, caller auth.Caller, ref defs.Ref, ifVersion *int, payload *Payload) (*definitionReply, error) {
+func (r *routes) put(ctx context.Context, caller auth.Caller, ref defs.Ref, precondition defs.Precondition, payload *Payload) (*definitionReply, error) {
 	document := map[string]any{}
 	if err := payload.decode(maxDefinitionBody, &document); err != nil {
 		return nil, err
@@ -117,7 +119,7 @@ func (r *routes) put(ctx context.Context, caller auth.Caller, ref defs.Ref, ifVe
 		}
 		document[field] = fromRoute
 	}
-	applied, err := r.Defs.Apply(ctx, caller, defs.Batch{Documents: []any{document}, IfVersion: ifVersion})
+	applied, err := r.Defs.Apply(ctx, caller, defs.Batch{Documents: []any{document}, If: precondition})
 	if err != nil {
 		return nil, withoutIndex(err)
 	}

@@ -7,13 +7,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
-
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/textfile"
+
+	"github.com/danielgtaylor/huma/v2"
 )
 
 // The limits of requests.

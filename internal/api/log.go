@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/danielgtaylor/huma/v2"
-
 	"cmpd/internal/auth"
 	"cmpd/internal/stacks"
+
+	"github.com/danielgtaylor/huma/v2"
 )
 
 // EventStream is the media type of a log that is followed.

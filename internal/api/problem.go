@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/danielgtaylor/huma/v2"
-
 	"cmpd/internal/fault"
+
+	"github.com/danielgtaylor/huma/v2"
 )
 
 const problemType = "application/problem+json"

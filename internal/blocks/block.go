@@ -5,14 +5,14 @@ import (
 	"context"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/processors"
+
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // The operations that cmpd knows by name.
@@ -134,7 +134,10 @@ func (s *Service) Steps(block *Block, name string) ([]Step, error) {
 			return !method.Stateful
 		}), nil
 	}
-	known := []string{UpdateStack}
+	var known []string
+	if block.find(CreateStack) != nil {
+		known = []string{UpdateStack}
+	}
 	for _, iface := range block.Interfaces {
 		for _, operation := range iface.Operations {
 			if operation.Name != UpdateStack {

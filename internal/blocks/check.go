@@ -3,6 +3,7 @@ package blocks
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"cmpd/internal/capi"
@@ -30,6 +31,9 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, block *Block) erro
 	} else if !cmdb.IsA(class, cmdb.DatacenterClass) {
 		c.Add("class", "a block's class must be %s, or one below it", cmdb.DatacenterClass)
 	}
+	if err := s.checkStillServes(ctx, c, block); err != nil {
+		return err
+	}
 	interfaces, operations := uniqueNames{}, uniqueNames{}
 	for i, iface := range block.Interfaces {
 		at := fmt.Sprintf("interfaces[%d]", i)
@@ -53,12 +57,29 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, block *Block) erro
 	return nil
 }
 
+// checkStillServes keeps an edit from taking from live stacks the way to destroy them.
+func (s *Service) checkStillServes(ctx context.Context, c *defs.Checker, block *Block) error {
+	previous, _ := c.Previous.(*Block)
+	if previous == nil || previous.find(DeleteStack) == nil {
+		return nil
+	}
+	effective, err := s.Blocks.Get(ctx, c.DB, block.Name)
+	if err != nil || effective.find(DeleteStack) != nil {
+		return err
+	}
+	users, err := defs.Users(ctx, c.DB, s.Blocks.Ref(block.Name), "")
+	if users != "" {
+		c.Add("interfaces", "the block must keep its %s while it is in use by %s", DeleteStack, users)
+	}
+	return err
+}
+
 func (s *Service) checkStep(ctx context.Context, c *defs.Checker, at string, step Step) error {
 	c.OneOf(at+".type", step.Type, cloudAPI)
 	if method, field, err := s.Methods.Find(step.Key); err != nil {
 		c.Add(at+"."+field, "%s", err)
 	} else {
-		checkParameterNames(c, at+".parameters", step, method)
+		checkParameters(c, at+".parameters", step, method)
 	}
 	for _, name := range defs.Keys(step.Parameters) {
 		location := at + ".parameters." + name
@@ -83,9 +104,13 @@ func (s *Service) checkStep(ctx context.Context, c *defs.Checker, at string, ste
 	return processors.CheckSyntax(ctx, c, at+".condition", condition.ConditionShape())
 }
 
-func checkParameterNames(c *defs.Checker, at string, step Step, method capi.Method) {
+func checkParameters(c *defs.Checker, at string, step Step, method capi.Method) {
 	for _, name := range defs.Keys(step.Parameters) {
-		if _, err := method.Parameter(name); err != nil {
+		parameter, err := method.Parameter(name)
+		if value, errParse := expr.ParseValue(step.Parameters[name]); errParse == nil && parameter.Object && !value.CanBeObject() {
+			err = errNoObject
+		}
+		if err != nil {
 			c.Add(at+"."+name, "%s", err)
 		}
 	}
@@ -111,6 +136,16 @@ func (s *Service) checkNames(ctx context.Context, c *defs.Checker, location stri
 		s.scripts.Use(ctx, c, location, name, processors.CloudScript)
 	case e.Form == expr.Lookup:
 		c.Fail(location, s.tables.CheckTable(name))
+		for _, arg := range e.Args {
+			if field, static := arg.Name.Static(); static && strings.ContainsAny(field, "!<>") {
+				c.Add(location, "%s: a lookup's conditions are written as field=value, with no other operator", e.Source)
+			}
+		}
+	case e.Form == expr.StepOutput:
+		method, static := e.Member.Static()
+		if !slices.ContainsFunc(s.Methods, func(m capi.Method) bool { return m.Interface == name && (!static || m.Method == method) }) {
+			c.Add(location, "%s: no CAPI method is named %s.%s", e.Source, name, method)
+		}
 	case e.Form == expr.NodeCredential && name != "":
 		s.creds.Credentials.Use(ctx, c, location, name)
 	}

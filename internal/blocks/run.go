@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
@@ -19,6 +17,8 @@ import (
 	"cmpd/internal/jsonval"
 	"cmpd/internal/processors"
 	"cmpd/internal/seal"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // maxShown is how much of one text in a step's parameters or response is shown on the order.
@@ -219,8 +219,10 @@ func asObject(text string, whole bool) (any, error) {
 	if value, err := jsonval.Decode([]byte(text)); whole && err == nil {
 		return value, nil
 	}
-	return nil, errors.New("it must be a JSON object, with any expressions inside its strings or in place of its values")
+	return nil, errNoObject
 }
+
+var errNoObject = errors.New("it must be a JSON object, with any expressions inside its strings or in place of its values")
 
 // process runs a step's processors, and commits all that they say to the CMDB, or nothing.
 func (r *run) process(ctx context.Context, step Step, method capi.Method, response any) error {

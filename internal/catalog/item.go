@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"path"
 
-	"github.com/hashicorp/go-version"
-
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/engine"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 	"cmpd/internal/templates"
+
+	"github.com/hashicorp/go-version"
 )
 
 // Item is a template that can be ordered.

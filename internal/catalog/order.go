@@ -104,6 +104,8 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 	for i, name := range change.Unset {
 		if delete(kept, name); template.Variable(name) == nil || !sheet.asks(name) {
 			problems.Add(fmt.Sprintf("unset[%d]", i), "the form has no variable %q", name)
+		} else if _, given := change.Parameters[name]; given {
+			problems.Add(fmt.Sprintf("unset[%d]", i), "%s is given a value too", name)
 		}
 	}
 	for _, name := range defs.Keys(kept) {

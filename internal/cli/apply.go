@@ -12,9 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
-	"github.com/spf13/cobra"
-
 	"cmpd/internal/api"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
@@ -22,6 +19,9 @@ import (
 	"cmpd/internal/postgres"
 	"cmpd/internal/templates"
 	"cmpd/internal/templates/snapshot"
+
+	"github.com/rogpeppe/go-internal/diff"
+	"github.com/spf13/cobra"
 )
 
 func applyCommand(console Console) *cobra.Command {

@@ -11,11 +11,11 @@ import (
 	"runtime/debug"
 	"syscall"
 
-	"github.com/spf13/cobra"
-
 	"cmpd/internal/engine"
 	"cmpd/internal/process"
 	"cmpd/internal/processors/sandbox"
+
+	"github.com/spf13/cobra"
 )
 
 // Main runs the process in its role, and gives its exit code.

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"cmpd/internal/api"
 	"cmpd/internal/defs"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/stacks"
+
+	"github.com/spf13/cobra"
 )
 
 // patience is how long a follower keeps trying to reach a server that has gone away.

@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // listing is something that get lists.

@@ -12,12 +12,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/spf13/cobra"
-	"golang.org/x/term"
-
 	"cmpd/internal/api"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/textfile"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
 )
 
 func loginFile(console Console) string {

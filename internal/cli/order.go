@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"cmpd/internal/blocks"
 	"cmpd/internal/stacks"
+
+	"github.com/spf13/cobra"
 )
 
 // withClient connects before it runs a command.

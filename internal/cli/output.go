@@ -12,10 +12,10 @@ import (
 	"time"
 	"unicode"
 
+	"cmpd/internal/jsonval"
+
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
-
-	"cmpd/internal/jsonval"
 )
 
 // format is the value of -o. Empty is for people.

@@ -9,12 +9,12 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"cmpd/internal/jsonval"
 	"cmpd/internal/manifest"
 	"cmpd/internal/templates/tfconfig"
 	"cmpd/internal/textfile"
+
+	"github.com/spf13/cobra"
 )
 
 // valueFlags are the values of an order, as the command line gives them.

@@ -8,11 +8,11 @@ import (
 	"maps"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // CI is a configuration item.

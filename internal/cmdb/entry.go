@@ -196,5 +196,11 @@ func storable(leaf any) any {
 	if text, ok := leaf.(string); ok {
 		return postgres.Text(text)
 	}
+	if number, ok := leaf.(json.Number); ok {
+		// jsonb refuses a number that is too large, or too small.
+		if f, err := number.Float64(); err != nil || f == 0 && len(number) > 3 {
+			return string(number)
+		}
+	}
 	return leaf
 }

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // Report is all that one step has to say to the CMDB.

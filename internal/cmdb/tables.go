@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
@@ -53,11 +54,7 @@ func (t Tables) Find(ctx context.Context, table string, conditions []Condition, 
 	liveOnly := true
 	for _, c := range conditions {
 		liveOnly = liveOnly && !slices.Contains([]string{"sys_id", "install_status", "operational_status"}, c.Field)
-		if column, ok := ownColumns[c.Field]; ok {
-			filter.Add(column+" = ?", postgres.Text(c.Value))
-		} else {
-			filter.Add("attributes ->> ? = ?", postgres.Text(c.Field), postgres.Text(c.Value))
-		}
+		filter.Add(equals(&filter, strings.SplitN(postgres.Text(c.Field), ".", maxWalk), postgres.Text(c.Value)))
 	}
 	if liveOnly {
 		filter.Add("NOT retired")
@@ -68,6 +65,20 @@ func (t Tables) Find(ctx context.Context, table string, conditions []Condition, 
 		records[i] = ci.Record()
 	}
 	return records, err
+}
+
+const maxWalk = 5
+
+// equals is the SQL for a field's having a value. A dotted field goes through a reference, or into an object such as tags.
+func equals(filter *postgres.Filter, field []string, value string) string {
+	if column, ok := ownColumns[field[0]]; ok && len(field) == 1 {
+		return column + " = " + filter.Arg(value)
+	}
+	own := "attributes #>> " + filter.Arg(field) + " = " + filter.Arg(value)
+	if len(field) == 1 {
+		return own
+	}
+	return "(" + own + " OR attributes ->> " + filter.Arg(field[0]) + " IN (SELECT id FROM cis WHERE " + equals(filter, field[1:], value) + "))"
 }
 
 // Walk follows a path from a record. Where a value is the id of a CI, the path goes on in that CI.

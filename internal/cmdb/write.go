@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/jsonval"
+
+	"github.com/jackc/pgx/v5"
 )
 
 const upsertCI = `

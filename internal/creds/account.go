@@ -52,6 +52,12 @@ func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Ac
 		checkEnvName(c, "env."+name, name)
 		checkPlain(c, "env."+name, account.Env[name])
 	}
+	if previous, ok := c.Previous.(*Account); ok && (previous.AccountID != account.AccountID || previous.Cloud != account.Cloud) {
+		stacks, err := defs.Users(ctx, c.DB, s.Accounts.Ref(account.Name), defs.StackKind)
+		if c.Fail("account_id", err); stacks != "" {
+			c.Add("account_id", "the account's id and cloud can't change while it holds %s", stacks)
+		}
+	}
 	mapping, ok := s.Mappings.Use(ctx, c, "cloud", account.Cloud)
 	if account.Credential == "" {
 		if ok && len(mapping.credentialFields()) > 0 {

@@ -4,16 +4,17 @@ package creds
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
+
+	"github.com/danielgtaylor/huma/v2"
 )
 
 // Service reads credentials, service accounts and credential mappings.
@@ -108,6 +109,8 @@ var credentialTypes = map[string]credentialType{
 	},
 }
 
+var fieldName = regexp.MustCompile(`^[\w-]+$`)
+
 func keepFields(c *defs.Checker, credential, previous *Credential) {
 	for _, name := range defs.Keys(credential.Fields) {
 		if !credential.Fields[name].kept {
@@ -135,6 +138,9 @@ func checkCredential(_ context.Context, c *defs.Checker, credential *Credential)
 	for _, name := range defs.Keys(credential.Fields) {
 		value, suggestion := credential.Fields[name].value, fault.Suggest(name, knownFields)
 		switch {
+		case !fieldName.MatchString(name):
+			// The name is not shown: with the space after its colon missing, it holds the secret.
+			c.Add("fields", "a field's name has letters, digits, _ and - only; is a space missing after a colon?")
 		case value == "":
 			c.Add("fields."+name, "this field is empty")
 		case strings.ContainsRune(value, 0):

@@ -8,12 +8,12 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/audit"
 	"cmpd/internal/auth"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
+
+	"github.com/jackc/pgx/v5"
 )
 
 const maxName = 200
@@ -30,8 +30,8 @@ type Batch struct {
 	// Documents are JSON values, in any order.
 	Documents []any
 	DryRun    bool
-	// IfVersion, if set, is the version that each definition must have now; 0 for one that is not stored.
-	IfVersion *int
+	// If, where set, must hold of each definition as it is now.
+	If Precondition
 }
 
 // Applied is the outcome for one definition.
@@ -61,7 +61,7 @@ func (s *Store) Apply(ctx context.Context, caller auth.Caller, batch Batch) ([]A
 	}
 	entries := s.readAll(tx, batch.Documents)
 	phases := []func(*entry) error{
-		func(e *entry) error { return s.write(ctx, tx, caller, e, batch.IfVersion) },
+		func(e *entry) error { return s.write(ctx, tx, caller, e, batch.If) },
 		func(e *entry) error { return s.kinds[e.Kind].stored(ctx, e.checker, e.def) },
 		func(e *entry) error { return s.verify(ctx, tx, e) },
 	}
@@ -145,18 +145,19 @@ func (s *Store) read(c *Checker, document any) Definition {
 }
 
 func validName(name string) bool {
-	return strings.Trim(name, ".") != "" && utf8.RuneCountInString(name) <= maxName && name == strings.TrimSpace(name) &&
+	return strings.Trim(name, ".") != "" && utf8.ValidString(name) && utf8.RuneCountInString(name) <= maxName && name == strings.TrimSpace(name) &&
 		!strings.ContainsFunc(name, func(r rune) bool { return r == '/' || unicode.IsControl(r) })
 }
 
-func (s *Store) write(ctx context.Context, tx pgx.Tx, caller auth.Caller, e *entry, ifVersion *int) error {
+func (s *Store) write(ctx context.Context, tx pgx.Tx, caller auth.Caller, e *entry, precondition Precondition) error {
 	previous, err := s.find(ctx, tx, e.Ref)
 	if err != nil {
 		return err
 	}
-	if err := checkVersion(e.Ref, previous, ifVersion); err != nil {
+	if err := checkVersion(e.Ref, previous, precondition); err != nil {
 		return err
 	}
+	e.checker.Previous = previous.Definition
 	s.kinds[e.Kind].prepare(e.checker, e.def, previous.Definition)
 	sealed, err := s.key.SealJSON(label(e.Ref), e.def)
 	if err != nil {
@@ -188,8 +189,11 @@ func sameJSON(a, b any) bool {
 	return errLeft == nil && errRight == nil && bytes.Equal(left, right)
 }
 
-func checkVersion(ref Ref, found Found, want *int) error {
-	if want != nil && found.Version != *want {
+// Precondition is asked about a definition before it is changed. Its Definition is nil if there is none.
+type Precondition func(Found) bool
+
+func checkVersion(ref Ref, found Found, holds Precondition) error {
+	if holds != nil && !holds(found) {
 		return fault.New(fault.Stale, "%s has changed since it was read: read it again", ref)
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
@@ -161,8 +162,10 @@ func (t Table[T]) Use(ctx context.Context, c *Checker, location, name string) (d
 // Checker collects what is wrong with one definition, and what it uses.
 type Checker struct {
 	fault.Problems
-	DB   postgres.DB
-	uses map[Ref]bool
+	DB postgres.DB
+	// Previous is the definition that is being replaced, or nil.
+	Previous Definition
+	uses     map[Ref]bool
 	// err is a failure of ours, such as a lost connection, and no fault of the definition.
 	err error
 }
@@ -187,7 +190,9 @@ func (c *Checker) Require(location, value string) {
 
 // OneOf reports a field that is not one of the choices.
 func (c *Checker) OneOf(location, value string, choices ...string) {
-	if !slices.Contains(choices, value) {
+	if value == "" {
+		c.Add(location, "this field is required: %s", strings.Join(choices, ", "))
+	} else if !slices.Contains(choices, value) {
 		c.Add(location, "%q is not known%s", value, fault.Suggest(value, choices))
 	}
 }

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
+
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // Store holds the definitions of every kind. Bodies are encrypted, since any of them may hold a secret.

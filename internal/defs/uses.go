@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/auth"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // StackKind is the Kind of a live stack among the users of a definition.
@@ -50,7 +50,7 @@ func Users(ctx context.Context, db postgres.DB, ref Ref, kind string) (string, e
 }
 
 // Delete removes a stored definition. A shipped one of its name then takes effect again.
-func (s *Store) Delete(ctx context.Context, caller auth.Caller, ref Ref, ifVersion *int) error {
+func (s *Store) Delete(ctx context.Context, caller auth.Caller, ref Ref, precondition Precondition) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		if err := lockForWriting(ctx, tx); err != nil {
 			return err
@@ -59,7 +59,7 @@ func (s *Store) Delete(ctx context.Context, caller auth.Caller, ref Ref, ifVersi
 		if err != nil {
 			return err
 		}
-		if err := checkVersion(ref, found, ifVersion); err != nil {
+		if err := checkVersion(ref, found, precondition); err != nil {
 			return err
 		}
 		if err := s.checkDeletable(ctx, tx, ref, found); err != nil {

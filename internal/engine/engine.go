@@ -14,10 +14,10 @@ import (
 	"strings"
 	"sync"
 
+	"cmpd/internal/fault"
+
 	"github.com/hashicorp/go-version"
 	tfjson "github.com/hashicorp/terraform-json"
-
-	"cmpd/internal/fault"
 )
 
 // The engines, by the name of their program.

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/terraform-exec/tfexec"
-
 	"cmpd/internal/process"
+
+	"github.com/hashicorp/terraform-exec/tfexec"
 )
 
 // Module is a root module to run.

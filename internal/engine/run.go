@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/hashicorp/terraform-exec/tfexec"
-
 	"cmpd/internal/jsonval"
 	"cmpd/internal/seal"
+
+	"github.com/hashicorp/terraform-exec/tfexec"
 )
 
 const (

@@ -15,10 +15,10 @@ import (
 	"syscall"
 	"time"
 
+	"cmpd/internal/process"
+
 	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
-
-	"cmpd/internal/process"
 )
 
 // SupervisorRole is the role of the process that stands between a worker and an engine.

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dop251/goja"
-	"pgregory.net/rapid"
-
 	"cmpd/internal/jsonval"
 	"cmpd/internal/seal"
+
+	"github.com/dop251/goja"
+	"pgregory.net/rapid"
 )
 
 // params answers parameter.X from a map, and spells out any other reference.
@@ -104,7 +104,7 @@ func TestSyntaxErrorsNameTheCause(t *testing.T) {
 		"ab ${parameter.X":                     `not closed: a "}" or "]" is missing (at character 4)`,
 		"${parameter.X)":                       "not closed",
 		"$(ci.t[a=b.c)":                        "not closed",
-		"${paramter.X}":                        `did you mean "parameter"?`,
+		"${parametr.X}":                        `did you mean "parameter"?`,
 		"${}":                                  "no expression starts with",
 		"${parameter}":                         "written as parameter.NAME",
 		"${ci.t[].c}":                          "written as ci.TABLE",

@@ -13,7 +13,7 @@ import (
 
 // Value is a step's parameter: a JSON value with expressions in its strings.
 type Value struct {
-	// root is a Text, an object, a []any of these, or a plain JSON leaf.
+	// root is a Text, a jsonText, an object, a []any of these, or a plain JSON leaf.
 	root any
 }
 
@@ -23,6 +23,10 @@ type member struct {
 }
 
 type object []member
+
+// jsonText is a string inside the value that is itself JSON, such as a policy document. It stays
+// a string, and the values in it are escaped.
+type jsonText struct{ root any }
 
 // ParseValue parses each string in a JSON value. A string that is itself a JSON object or list,
 // with expressions inside or in place of its values, is taken as that object or list. So its
@@ -47,7 +51,13 @@ func parseTree(value any, parse func(string) (Text, error)) (any, error) {
 	var err error
 	switch v := value.(type) {
 	case string:
-		return parse(v)
+		text, err := parse(v)
+		if _, static := text.Static(); err == nil && !static {
+			if root, ok := asJSON(text); ok {
+				return jsonText{root}, nil
+			}
+		}
+		return text, err
 	case []any:
 		items := make([]any, len(v))
 		for i, item := range v {
@@ -127,11 +137,20 @@ func (v Value) IsWhole() bool {
 	return ok && text.IsWhole()
 }
 
+// CanBeObject reports whether the value is an object, or is left to one expression, or is empty.
+func (v Value) CanBeObject() bool {
+	text, isText := v.root.(Text)
+	_, isObject := v.root.(object)
+	return isObject || v.root == nil || isText && (text.IsWhole() || len(text) == 0)
+}
+
 // Walk visits every expression in the value.
 func (v Value) Walk(visit func(*Expr)) {
 	switch node := v.root.(type) {
 	case Text:
 		node.Walk(visit)
+	case jsonText:
+		Value(node).Walk(visit)
 	case []any:
 		for _, item := range node {
 			Value{item}.Walk(visit)
@@ -150,6 +169,9 @@ func (v Value) Eval(ctx context.Context, scope Scope) (any, error) {
 	switch node := v.root.(type) {
 	case Text:
 		return node.Eval(ctx, scope)
+	case jsonText:
+		value, err := Value(node).Eval(ctx, scope)
+		return join([]any{value}), err
 	case []any:
 		items := make([]any, len(node))
 		for i, item := range node {

@@ -13,7 +13,7 @@ import (
 func Suggest(name string, known []string) string {
 	const maxName, maxListed = 200, 12
 	known = slices.Sorted(slices.Values(known))
-	best, bestDistance := "", max(2, len(name)/3)+1
+	best, bestDistance := "", min(max(2, len(name)/3)+1, len(name))
 	if len(name) <= maxName {
 		for _, candidate := range known {
 			distance := levenshtein.Distance(strings.ToLower(name), strings.ToLower(candidate), nil)

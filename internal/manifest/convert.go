@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"cmpd/internal/textfile"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // Aliases can make a small file stand for an endless value.

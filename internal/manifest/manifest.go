@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"cmpd/internal/fault"
 	"cmpd/internal/textfile"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // MaxSize is the largest file that is read.
@@ -73,7 +73,7 @@ func Parse(file string, data []byte, outside *Outside) ([]Document, error) {
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, syntaxError(file, err)
+			return nil, syntaxError(file, data, err)
 		}
 		for _, node := range topNodes(&root, outside) {
 			c := converter{file: file, outside: outside, places: map[string]place{"": {line: node.Line}}, budget: &budget}
@@ -116,12 +116,17 @@ func topNodes(root *yaml.Node, outside *Outside) []*yaml.Node {
 	return root.Content
 }
 
-func syntaxError(file string, err error) error {
+func syntaxError(file string, data []byte, err error) error {
 	match := syntaxLine.FindStringSubmatch(err.Error())
 	if match == nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	line, message := match[1], match[2]
+	// The anchor is not named: it may be a secret that starts with a star.
+	if _, anchor, ok := strings.Cut(message, "unknown anchor '"); ok {
+		before, _, _ := bytes.Cut(data, []byte("*"+strings.TrimSuffix(anchor, "' referenced")))
+		line, message = strconv.Itoa(bytes.Count(before, []byte("\n"))+1), "there is no such anchor; quote a value that starts with *"
+	}
 	if line == "" {
 		line = "1"
 	}

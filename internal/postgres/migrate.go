@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"log/slog"
 
+	"cmpd/migrations"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
-
-	"cmpd/migrations"
 )
 
 // Migrate brings the schema, ours and River's, up to date. Servers that start together take turns.

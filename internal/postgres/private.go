@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/process"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // inherited is the server's folder as its programs see it. They get it as an open file, because

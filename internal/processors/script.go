@@ -55,6 +55,9 @@ func checkScript(ctx context.Context, c *defs.Checker, script *Script) error {
 	if script.Type == Include && !includeName.MatchString(script.Name) {
 		c.Add("name", "an include is named after the class that it defines, as Name or scope.Name")
 	}
+	if previous, ok := c.Previous.(*Script); ok && previous.Type != script.Type {
+		c.Add("type", "the script of this name is of type %s, and what calls it counts on that: use another name", previous.Type)
+	}
 	if len(script.Source) > maxSource {
 		c.Add("source", "the script is larger than %d MB", maxSource>>20)
 		return nil
@@ -62,8 +65,12 @@ func checkScript(ctx context.Context, c *defs.Checker, script *Script) error {
 	if err := CheckSyntax(ctx, c, "source", script.Source); err != nil {
 		return err
 	}
-	if function := entryPoints[script.Type]; !strings.Contains(script.Source, function) {
-		c.Add("source", "a %s must define the function %s", script.Type, function)
+	defines := entryPoints[script.Type]
+	if script.Type == Include {
+		defines = script.Name[strings.IndexByte(script.Name, '.')+1:]
+	}
+	if !strings.Contains(script.Source, defines) {
+		c.Add("source", "this %s must define %s", script.Type, defines)
 	}
 	return nil
 }

@@ -69,6 +69,10 @@ func (s *Session) run(ctx context.Context, call sandbox.Call) (json.RawMessage, 
 }
 
 func (s *Session) value(ctx context.Context, call sandbox.Call) (any, error) {
+	// Masked, it would quietly give a wrong result.
+	if seal.HasSecret(call.Args) {
+		return nil, errors.New("a secret can't be given to a script or a condition")
+	}
 	call.Args, _ = s.order.Redactor.Value(call.Args).([]any)
 	result, err := s.run(ctx, call)
 	if err != nil || result == nil {

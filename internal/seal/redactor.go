@@ -2,6 +2,7 @@ package seal
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"net/url"
 	"slices"
@@ -9,9 +10,9 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/text/unicode/norm"
-
 	"cmpd/internal/jsonval"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // minEmbedded is the length from which a secret is masked inside other text. Masking every "a" or
@@ -23,6 +24,8 @@ type Redactor struct {
 	mu       sync.RWMutex
 	whole    map[string]bool
 	embedded []string
+	// added are the secrets as they were given.
+	added []any
 }
 
 // Add makes each string and long number in a value a secret.
@@ -30,6 +33,9 @@ func (r *Redactor) Add(value any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	jsonval.Walk(Reveal(value), func(leaf any) {
+		if text := jsonval.Text(leaf); text != "" && !r.whole[text] {
+			r.added = append(r.added, leaf)
+		}
 		switch v := leaf.(type) {
 		case string:
 			r.addSpellings(v)
@@ -41,17 +47,15 @@ func (r *Redactor) Add(value any) {
 	})
 }
 
-// AddHandles makes the value of each handle in a value a secret.
-func (r *Redactor) AddHandles(value any) {
-	jsonval.Walk(value, func(leaf any) {
-		if secret, ok := leaf.(Secret); ok {
-			r.Add(secret)
-		}
-	})
+// Known gives the secrets, for a later Add.
+func (r *Redactor) Known() []any {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.DeleteFunc(slices.Clone(r.added), func(leaf any) bool { return !r.whole[jsonval.Text(leaf)] })
 }
 
 // addSpellings also adds the forms in which the engine and providers print a secret: normalized,
-// quoted, in a URL, and a line at a time.
+// quoted once or twice, in base64, in a URL, and a line at a time.
 func (r *Redactor) addSpellings(secret string) {
 	if r.whole[secret] {
 		return
@@ -62,17 +66,28 @@ func (r *Redactor) addSpellings(secret string) {
 	if len(secret) < minEmbedded {
 		return
 	}
-	forHTML, _ := json.Marshal(secret)
-	plain, _ := jsonval.Marshal(secret)
-	for _, quoted := range []string{string(forHTML), string(plain), strconv.Quote(secret)} {
-		r.add(quoted[1 : len(quoted)-1])
+	for _, once := range escapings(secret) {
+		r.add(once)
+		for _, twice := range escapings(once) {
+			r.add(twice)
+		}
 	}
+	r.add(base64.RawStdEncoding.EncodeToString([]byte(secret)))
 	r.add(url.QueryEscape(secret))
 	for line := range strings.Lines(secret) {
 		if line = strings.TrimSpace(line); len(line) >= minEmbedded {
 			r.add(line)
 		}
 	}
+}
+
+func escapings(text string) []string {
+	forHTML, _ := json.Marshal(text)
+	all := []string{string(forHTML), jsonval.Quote(text), strconv.Quote(text)}
+	for i, quoted := range all {
+		all[i] = quoted[1 : len(quoted)-1]
+	}
+	return all
 }
 
 func (r *Redactor) add(secret string) {

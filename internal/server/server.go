@@ -15,12 +15,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"cmpd/internal/api"
 	"cmpd/internal/engine"
 	"cmpd/internal/postgres"
 	"cmpd/internal/process"
+
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // Server is a running cmpd.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"cmpd/internal/api"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
@@ -22,6 +20,8 @@ import (
 	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
 	"cmpd/internal/users"
+
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // wire makes every service.

@@ -10,17 +10,20 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/tfstate"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // execute runs the order's operation through its block.
 func (l *ledger) execute(ctx context.Context) error {
+	if err := l.recallSecrets(ctx); err != nil {
+		return err
+	}
 	run, err := l.blockOrder(ctx)
 	if err != nil {
 		return err

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/engine"
@@ -14,6 +12,8 @@ import (
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
 	"cmpd/internal/tfstate"
+
+	"github.com/jackc/pgx/v5"
 )
 
 var errFenced = errors.New("another order has taken the stack")
@@ -157,11 +157,16 @@ func (l *ledger) Begin(ctx context.Context, d capi.Deployment) error {
 	for _, provider := range locked {
 		providers[provider.Address] = provider.Version
 	}
+	secrets, err := l.Key.SealJSON("secrets "+l.order.StackID, l.redactor.Known())
+	if err != nil {
+		return err
+	}
 	return pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
 		if err := l.Fence(ctx, tx); err != nil {
 			return err
 		}
 		batch := &pgx.Batch{}
+		batch.Queue(`UPDATE stacks SET sealed_secrets = $2 WHERE id = $1`, l.order.StackID, secrets)
 		batch.Queue(`UPDATE orders SET had_effect = true WHERE id = $1`, l.order.ID)
 		batch.Queue(`
 			WITH added AS (
@@ -172,6 +177,16 @@ func (l *ledger) Begin(ctx context.Context, d capi.Deployment) error {
 			l.order.StackID, l.order.ID, d.TemplateVersion, d.Engine, d.EngineVersion, d.LockFile, providers)
 		return tx.SendBatch(ctx, batch).Close()
 	})
+}
+
+// recallSecrets teaches the redactor what the stack's earlier orders knew.
+func (l *ledger) recallSecrets(ctx context.Context) error {
+	var sealed []byte
+	var secrets []any
+	err := l.Pool.QueryRow(ctx, `SELECT sealed_secrets FROM stacks WHERE id = $1`, l.order.StackID).Scan(&sealed)
+	err = errors.Join(err, l.Key.OpenJSON("secrets "+l.order.StackID, sealed, &secrets))
+	l.redactor.Add(secrets)
+	return err
 }
 
 func (l *ledger) SaveStep(ctx context.Context, position int, record blocks.StepRecord) (err error) {

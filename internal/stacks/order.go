@@ -6,13 +6,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/blocks"
 	"cmpd/internal/engine"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // The statuses of an order.
@@ -135,7 +135,7 @@ func (s *Service) await(ctx context.Context, id string, wait time.Duration) (*Or
 // OrderQuery narrows a list of orders. Empty fields don't.
 type OrderQuery struct {
 	Stack     string `query:"stack" doc:"A stack's id or name."`
-	Status    string `query:"status" enum:"queued,running,succeeded,failed,cancelled,interrupted"`
+	Status    string `query:"status" enum:"queued,running,awaiting_approval,succeeded,failed,cancelled,rejected,interrupted"`
 	Operation string `query:"operation"`
 	Item      string `query:"item"`
 	Requester string `query:"requester"`

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-
-	"github.com/jackc/pgx/v5"
+	"strings"
+	"unicode"
 
 	"cmpd/internal/audit"
 	"cmpd/internal/auth"
@@ -19,6 +19,8 @@ import (
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // Submission is what every request for an order has.
@@ -139,6 +141,13 @@ func (s *Service) Create(ctx context.Context, by Submission, request CreateReque
 		if !stackName.MatchString(request.Stack) || reservedName.MatchString(request.Stack) {
 			problems.Add("stack", "a stack's name has 1 to 63 letters, digits, dots, underscores and hyphens, and does not look like an id")
 		}
+		if len(request.Group) > 200 || strings.ContainsFunc(request.Group, unicode.IsControl) {
+			problems.Add("group", "a group's name has up to 200 characters, and no control character")
+		}
+		if request.Item == "" {
+			problems.Add("item", "this is required")
+			return draft{}, problems.Err("the order is not valid")
+		}
 		inputs, access, err := s.Catalog.Check(ctx, tx, &problems, request.Request)
 		if err = cmp.Or(err, problems.Err("the order is not valid")); err != nil {
 			return draft{}, err
@@ -150,7 +159,7 @@ func (s *Service) Create(ctx context.Context, by Submission, request CreateReque
 		_, err = tx.Exec(ctx, `
 			INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`, stack.ID, stack.Name, Processing, inputs.Item.Name, by.Caller.Name,
-			postgres.Text(request.Group), access.Account.Name, access.Account.AccountID, access.Location)
+			request.Group, access.Account.Name, access.Account.AccountID, access.Location)
 		if err != nil {
 			return draft{}, nameTaken(stack, err)
 		}
@@ -176,7 +185,7 @@ func (s *Service) holdDefinitions(ctx context.Context, tx pgx.Tx, stack *Stack, 
 func (s *Service) access(ctx context.Context, db postgres.DB, stack *Stack) (creds.Access, error) {
 	access, err := s.Creds.Access(ctx, db, stack.Account, stack.Location)
 	if err == nil && access.Account.AccountID != stack.AccountID {
-		err = fault.New(fault.Conflict, "the stack is in the account id %s, and the account %s now has %s: give it its id back",
+		err = fault.New(fault.Conflict, "the stack is in the account id %s, and the account %s now has %s",
 			stack.AccountID, stack.Account, access.Account.AccountID)
 	}
 	return access, err
@@ -203,6 +212,8 @@ func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, r
 			return draft{}, err
 		case stack.EndedAt != nil:
 			return draft{}, fault.New(fault.Conflict, "the stack %s is %s", stack.Name, stack.Status)
+		case request.Operation == "":
+			return draft{}, fault.At("operation", "this is required, such as %s or %s", blocks.UpdateStack, blocks.DeleteStack)
 		case request.Operation == blocks.CreateStack:
 			return draft{}, fault.At("operation", "the stack exists already: order %s", blocks.UpdateStack)
 		}

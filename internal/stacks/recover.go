@@ -50,18 +50,16 @@ func (w *Worker) salvage(ctx context.Context, orderID string) error {
 	w.Log.Warn("recovering an interrupted order", "order", order.Number, "stack", order.Stack)
 	l := w.newLedger(order)
 	defer w.attend(l, func(error) {})()
-	// This comes first, since it teaches the redactor the secrets that the engine's output may hold.
-	run, unprepared := l.blockOrder(ctx)
+	if err := l.recallSecrets(ctx); err != nil {
+		return err
+	}
 	if claim, ok := w.runner.Leftover(order.StackID); ok && claim.OrderID == order.ID {
-		var observer engine.Observer = l
-		if unprepared != nil {
-			observer = withoutText{l}
-		}
-		if err := w.runner.Collect(ctx, claim, observer); err != nil {
+		if err := w.runner.Collect(ctx, claim, l); err != nil {
 			return err
 		}
 	}
-	failure := errors.Join(unprepared, l.setAside)
+	run, failure := l.blockOrder(ctx)
+	failure = errors.Join(failure, l.setAside)
 	if failure == nil {
 		if run.Earlier, failure = l.loadSteps(ctx, order.ID); failure == nil {
 			failure = l.Blocks.Salvage(ctx, run)
@@ -71,16 +69,6 @@ func (w *Worker) salvage(ctx context.Context, orderID string) error {
 		return l.conclude(ctx, Interrupted, fmt.Errorf("%w, and the CMDB was not brought up to date: %w", errWorkerDied, failure))
 	}
 	return l.conclude(ctx, Interrupted, errWorkerDied)
-}
-
-// withoutText keeps the engine's words out of the log, for when the secrets to mask in them are not known.
-type withoutText struct{ *ledger }
-
-func (w withoutText) Events(ctx context.Context, events []engine.Event) error {
-	for i := range events {
-		events[i].Text = ""
-	}
-	return w.ledger.Events(ctx, events)
 }
 
 // keepSweeping looks for expired locks and lost jobs until ctx ends.

@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/audit"
 	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // holdOrder reads an order under its stack's row lock.

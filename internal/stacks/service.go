@@ -4,15 +4,15 @@ package stacks
 import (
 	"log/slog"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/riverqueue/river"
-
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/creds"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
 )
 
 // Service is orders and stacks.

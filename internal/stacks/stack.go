@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/audit"
 	"cmpd/internal/auth"
 	"cmpd/internal/defs"
@@ -14,6 +12,8 @@ import (
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/tfstate"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // The statuses of a stack.
@@ -95,7 +95,7 @@ func (s *Service) Stack(ctx context.Context, idOrName string) (*Stack, error) {
 // StackQuery narrows a list of stacks. Empty fields don't.
 type StackQuery struct {
 	Name    string `query:"name"`
-	Status  string `query:"status" enum:"processing,active,error,terminated"`
+	Status  string `query:"status" enum:"processing,active,error,terminated,unmanaged"`
 	Item    string `query:"item"`
 	Account string `query:"account"`
 	Owner   string `query:"owner"`

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/blocks"
 	"cmpd/internal/defs"
 	"cmpd/internal/postgres"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // end gives an order its last status, and its stack what follows from that. The caller holds the stack's row.
@@ -61,7 +61,8 @@ func (s *Service) settle(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 	}
 	if _, err := tx.Exec(ctx, `
 		UPDATE stacks SET status = $2, resting_status = $3,
-			ended_at = CASE WHEN $4 THEN now() END, outputs = CASE WHEN NOT $4 THEN outputs END
+			ended_at = CASE WHEN $4 THEN now() END, outputs = CASE WHEN NOT $4 THEN outputs END,
+			sealed_secrets = CASE WHEN NOT $4 THEN sealed_secrets END
 		WHERE id = $1`, stack.ID, status, stack.restingStatus, status == Terminated); err != nil {
 		return err
 	}

@@ -10,12 +10,12 @@ import (
 	"sync"
 	"time"
 
+	"cmpd/internal/engine"
+	"cmpd/internal/jsonval"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
-
-	"cmpd/internal/engine"
-	"cmpd/internal/jsonval"
 )
 
 const (

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/postgres"
 	"cmpd/internal/templates/snapshot"
 	"cmpd/internal/templates/tfconfig"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // config is the configuration files that a template reaches, by folder and name.

@@ -9,8 +9,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
@@ -20,6 +18,8 @@ import (
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
 	"cmpd/internal/templates/snapshot"
+
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // DigestPrefix starts the source of a config provider whose templates were uploaded.
@@ -125,7 +125,8 @@ func (s *Service) Discover(ctx context.Context, caller auth.Caller, name string)
 }
 
 func (s *Service) storeAgain(ctx context.Context, caller auth.Caller, found defs.Found) error {
-	_, err := s.store.Apply(ctx, caller, defs.Batch{Documents: []any{jsonval.Of(found.Definition)}, IfVersion: &found.Version})
+	unchanged := func(now defs.Found) bool { return now.Version == found.Version }
+	_, err := s.store.Apply(ctx, caller, defs.Batch{Documents: []any{jsonval.Of(found.Definition)}, If: unchanged})
 	return err
 }
 

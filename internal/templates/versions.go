@@ -8,12 +8,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 	"cmpd/internal/templates/snapshot"
 	"cmpd/internal/templates/tfconfig"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // Template is one version of a root module.
@@ -59,8 +59,10 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, vers
 		return Template{}, err
 	case len(matches) == 1:
 		return matches[0], nil
+	case len(matches) > 1:
+		return Template{}, fault.New(fault.NotFound, "several versions of the template %s start with %s", path, version)
 	case version != "":
-		return Template{}, fault.New(fault.NotFound, "%d versions of the template %s start with %s", len(matches), path, version)
+		return Template{}, fault.New(fault.NotFound, "the template %s has no version %s", path, version)
 	}
 	const shown = 20
 	paths, err := postgres.Column[string](ctx, db,

@@ -7,13 +7,13 @@ import (
 	"crypto/sha256"
 	"errors"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"cmpd/internal/audit"
 	"cmpd/internal/auth"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // Service issues and checks API tokens. Only their hashes are stored.

@@ -23,7 +23,9 @@
     log: logger("info"),
     print: logger("info"),
     warn: logger("warn"),
+    logWarning: logger("warn"),
     error: logger("error"),
+    logError: logger("error"),
     nil: (value) => value === undefined || value === null || String(value) === "",
   };
 
@@ -59,10 +61,11 @@
       hasNext: () => position < rows.length,
       next() {
         const found = methods.hasNext();
-        row = found ? rows[position++] : row;
+        row = found ? rows[position++] : {};
         return found;
       },
       get(...args) {
+        conditions.length = 0;
         methods.addQuery(args.length > 1 ? args[0] : "sys_id", args.at(-1));
         methods.query();
         return methods.next();
@@ -72,7 +75,34 @@
       getUniqueValue: () => methods.getValue("sys_id"),
       getTableName: () => table,
     };
-    return new Proxy(methods, { get: (_, name) => (name in methods ? methods[name] : row[name]) });
+    methods.getDisplayValue = (field = "name") => methods.getValue(field) ?? "";
+    const lacking = (name) => () => {
+      throw new Error(`GlideRecord has no ${name}() here: it reads, and a processor writes by what it returns`);
+    };
+    const isMethod = (name) => /^(insert|update|initialize|[a-z]+[A-Z]\w*)$/.test(String(name)) && name !== "toJSON";
+    const read = (name) => (name in row || !isMethod(name) ? row[name] : lacking(name));
+    return new Proxy(methods, { get: (_, name) => (name in methods ? methods[name] : read(name)) });
+  }
+
+  // A moment, written in UTC as yyyy-MM-dd HH:mm:ss.
+  function GlideDateTime(text) {
+    let time = text === undefined ? Date.now() : Date.parse(`${String(text).replace(" ", "T")}Z`);
+    const value = () => new Date(time).toISOString().slice(0, 19).replace("T", " ");
+    const adder = (unit) => (count) => {
+      time += count * unit;
+    };
+    Object.assign(this, {
+      getValue: value,
+      getDisplayValue: value,
+      toString: value,
+      toJSON: value,
+      getNumericValue: () => time,
+      isValid: () => !Number.isNaN(time),
+      addSeconds: adder(1000),
+      addDaysUTC: adder(86400000),
+      before: (other) => time < other.getNumericValue(),
+      after: (other) => time > other.getNumericValue(),
+    });
   }
 
   // What the shipped includes need of cmpd.
@@ -82,7 +112,7 @@
       parse(call.ask("retire", String(stackId), asText(before), asText(after))),
   };
 
-  Object.assign(globalThis, { global: globalThis, JSON: Json, gs, Class, GlideRecord, cmpd });
+  Object.assign(globalThis, { global: globalThis, JSON: Json, gs, Class, GlideRecord, GlideDateTime, cmpd });
 
   const loaded = new Map();
   function include(name) {

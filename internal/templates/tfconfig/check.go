@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zclconf/go-cty/cty"
-
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
+
+	"github.com/zclconf/go-cty/cty"
 )
 
 // Check gives a value in the variable's type, and reports at location what doesn't fit. No message
@@ -35,6 +35,10 @@ var hugeExponent = regexp.MustCompile(`[eEpP][-+]?0*[1-9]\d{3,}$`)
 
 func (t *Type) check(problems *fault.Problems, location string, value any) any {
 	if value == nil {
+		return nil
+	}
+	if number, ok := value.(json.Number); ok && t.Kind != String && hugeExponent.MatchString(string(number)) {
+		problems.Add(location, "this must be a number with an exponent under 1000")
 		return nil
 	}
 	converted, want := t.convert(problems, location, value)
