@@ -1,0 +1,155 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+const blockWith = `kind: ResourceBlock
+name: B
+class: cmdb_ci_aws_datacenter
+interfaces:
+  - name: I
+    operations:
+      - name: CreateStack
+        steps:
+          - name: s
+            provider: Terraform OpenSource
+            interface: Configuration Orchestration Interface
+            method: ExecuteCommand
+            version: "1.0"
+            condition: "true"
+            response_processors: []
+            parameters:
+              ConfigurationParameters: ${parameter.ConfigurationParameters}
+              Script: apply
+`
+
+func TestABadDefinitionIsRefusedWithItsFileLineAndCause(t *testing.T) {
+	s := start(t)
+	block := func(old, replacement string) string { return strings.Replace(blockWith, old, replacement, 1) }
+	for _, c := range [][]string{
+		{"kind: Credentail\nname: x", "defs.yaml:1:", `did you mean "Credential"`},
+		{"kind: ServiceAccount\nname: x\ncloud: local\nlocation: [a]", "defs.yaml:4:", `unknown field "location"; did you mean "locations"`},
+		{"kind: ServiceAccount\nname: x\ncloud: aws\naccount_id: 1\nlocations: [a]\ncredential: nope", "defs.yaml:6:", `no Credential "nope"`},
+		{"kind: ServiceAccount\nname: x\ncloud: local\nlocations: a", "defs.yaml:4:", "must be a list"},
+		{"kind: ServiceAccount\nname: x\ncloud: local\nenv:\n  TF_LOG: trace", "defs.yaml:5:", "TF_LOG can't be set"},
+		{"kind: Credential\nname: x\ntype: aws\nfields:\n  access_key: a\n  secretkey: b", "defs.yaml:6:", `did you mean "secret_key"`},
+		{"kind: Credential\nname: x\ntype: t\nfields:\n  a: {env: NOT_SET}", "defs.yaml:5:", "NOT_SET is not set"},
+		{"kind: Credential\nname: x\ntype: t\nfields:\n  a: {set: true}", "defs.yaml:5:", "there is none"},
+		{"kind: CredentialMapping\nname: x\nblock: AWS Datacentre\nenv: {A: secret}", "defs.yaml:3:", `did you mean "AWS Datacenter"`, "defs.yaml:4:"},
+		{"kind: ConfigProvider\nname: x\nsource: ./nowhere", "defs.yaml:3:", "is not a folder"},
+		{"kind: CatalogItem\nname: x\nconfig_provider: main\ntemplate: repo", "defs.yaml:4:", "no Terraform files", "repo/stacks/app"},
+		{"kind: CatalogItem\nname: x\nconfig_provider: main\ntemplate: repo/stacks/broken", "defs.yaml:4:", "broken/main.tf:1"},
+		{"kind: Script\nname: x\ntype: response_processor\nsource: |\n  function processResponse() {\n    var = 1;\n  }", "defs.yaml:6:", "SyntaxError"},
+		{"kind: Script\nname: x\ntype: cloud_script\nsource: var a", "defs.yaml:4:", "evaluateTemplate"},
+		{"kind: Script\nname: x\nkind: Script", "defs.yaml:3:", "is a --- missing"},
+		{"kind: Script\n\tname: x", "defs.yaml:2:", "indent with spaces"},
+		{"kind: Script\nname: a/b", "defs.yaml:2:", "no slash"},
+		{block("ExecuteCommand", "ExecuteComand"), "defs.yaml:12:", `unknown CAPI method "ExecuteComand"; did you mean "ExecuteCommand"`},
+		{block(`"1.0"`, `"2.5"`), "defs.yaml:13:", "unknown CAPI version"},
+		{block(`"true"`, `"'${parameter.Location}' == "`), "defs.yaml:14:", "SyntaxError"},
+		{block("[]", "[TerraformDeploy]"), "defs.yaml:15:", "of type cloud_script"},
+		{block("Script: apply", "Script: ${parameter.X"), "defs.yaml:18:", "not closed"},
+		{block("Script: apply", "Script: ${CloudScript.scripts.Nope}"), "defs.yaml:18:", `no Script "Nope"`},
+		{block("Script: apply", "Script: $(ci.cmdb_ci_netwrk[name=a])"), "defs.yaml:18:", `did you mean "cmdb_ci_network"`},
+		{block("Script: apply", "Script: $(ci.cmdb_ci[name!=a])"), "defs.yaml:18:", "no other operator"},
+		{block("Script: apply", "Script: $(Nope.Nope.Output.resp.x)"), "defs.yaml:18:", "no CAPI method is named Nope.Nope"},
+		{block("${parameter.ConfigurationParameters}", `'{"a": ${parameter.a},}'`), "defs.yaml:17:", "must be a JSON object"},
+		{"kind: Script\nname: TerraformDeploy\ntype: include\nsource: var TerraformDeploy", "defs.yaml:3:", "use another name"},
+		{"kind: Script\nname: Empty\ntype: include\nsource: var Other", "defs.yaml:4:", "must define Empty"},
+		{"kind: Credential\nname: x\ntype: t\nfields: {a: b, key:typed-canary}", "defs.yaml:4:", "is a space missing"},
+		{"kind: Credential\nname: x\ntype: t\nfields:\n  key: *typed-canary", "defs.yaml:5:", "starts with *"},
+		{block("Script: apply", "Scripd: apply"), "defs.yaml:18:", `did you mean "Script"`},
+	} {
+		s.refused(c[0], c[1:]...)
+	}
+	dir := write(t, "good.yaml", "kind: ServiceAccount\nname: good\ncloud: local",
+		"script.yaml", "kind: Script\nname: X\ntype: include\nsource: {file: x.js}", "x.js", "var X = 1;\n\n}")
+	contains(t, s.cliFails("apply", "-f", dir), "x.js:3:", "nothing was stored")
+	s.expect(404, "GET /service-accounts/good", nil)
+	s.expect(422, "PUT /scripts/%ff", object{}, "a name is required")
+	s.expect(405, "PATCH /stacks/x", nil, "takes GET")
+	s.hidden("typed-canary")
+}
+
+func TestDefinitionsAreVersionedAndReadBack(t *testing.T) {
+	s := start(t)
+	const path = "/service-accounts/caf%C3%A9%20%25%3F"
+	account := object{"cloud": "local", "description": "one"}
+	equal(t, s.expect(201, "PUT "+path, account).header.Get("ETag"), `"1"`)
+	equal(t, s.expect(200, "PUT "+path, s.get(path).any).header.Get("ETag"), `"1"`)
+	account["description"] = "two"
+	equal(t, s.send("PUT "+path, account, "If-Match", `"1"`).header.Get("ETag"), `"2"`)
+	equal(t, s.send("PUT "+path, account, "If-Match", `"1"`).status, "412")
+	equal(t, s.send("PUT "+path, account, "If-Match", `"9", "2"`).status, "200")
+	equal(t, s.send("PUT /service-accounts/new", account, "If-Match", "*").status, "412")
+	equal(t, s.send("DELETE "+path, nil, "If-Match", `"1"`).status, "412")
+	equal(t, s.get(path+"/versions").at("items.1.definition.description"), "one")
+	equal(t, s.get(path).at("name"), "café %?")
+	s.expect(422, "PUT "+path, object{"name": "other"}, "the route says")
+	s.expect(422, "PUT /credentials/c", object{"type": "t", "fields": object{"a": object{"env": "HOME"}}}, `"location":"fields.a"`, "read by cmpd apply only")
+	s.expect(422, "PUT /config-providers/c", object{"source": "/etc"}, "the server reads no folders")
+
+	page := s.get("/service-accounts?limit=1")
+	equal(t, s.get("/service-accounts?limit=1&cursor="+page.text("next")).at("items.0.name"), "local")
+	s.expect(422, "GET /service-accounts?limit=1001", nil, "limit")
+	s.expect(422, "GET /service-accounts?cursor=%21", nil, "cursor")
+
+	// Each refers to one that comes after it.
+	s.apply("kind: CatalogItem\nname: i\nconfig_provider: p\ntemplate: ./\n---\nkind: ConfigProvider\nname: p\nsource: " + write(t, "main.tf", "# empty"))
+	s.expect(409, "DELETE /config-providers/p", nil, "CatalogItem i")
+	contains(t, s.cli("apply", "--dry-run", "-f", write(t, "i.yml", "kind: CatalogItem\nname: i\ntitle: New\nconfig_provider: p\ntemplate: .")),
+		"CatalogItem i would be updated", "+title: New")
+
+	// This also holds the shipped definitions to the checks of any other.
+	for _, kind := range s.get("/kinds").list("items") {
+		for _, format := range []string{"yaml", "json"} {
+			if len(s.get("/"+kind.text("plural")).list("items")) == 0 {
+				continue
+			}
+			if out := s.apply(s.cli("get", kind.text("name"), "-o", format)); strings.Contains(out, "updated") || !strings.Contains(out, "unchanged") {
+				t.Errorf("%s as %s did not read back unchanged:\n%s", kind.text("name"), format, out)
+			}
+		}
+	}
+	contains(t, s.cli("get", "blocks"), "AWS Datacenter", "Azure Datacenter", "Google Datacenter", "VMware Datacenter", "IBM Datacenter", "Local Datacenter")
+}
+
+func TestEveryRouteNeedsAToken(t *testing.T) {
+	s := start(t)
+	paths := s.get("openapi.json").at("paths").any.(object)
+	paths["/openapi.json"] = object{"get": nil}
+	if len(paths) < 40 {
+		t.Errorf("the OpenAPI document has only %d paths", len(paths))
+	}
+	for path, methods := range paths {
+		for method := range methods.(object) {
+			for _, header := range []string{"", "Bearer wrong", "Basic " + token} {
+				reply := s.send(strings.ToUpper(method)+" "+path[1:], nil, "Authorization", header)
+				if reply.status != 401 || reply.header.Get("Content-Type") != "application/problem+json" {
+					t.Errorf("%s %s with %q gave %d", method, path, header, reply.status)
+				}
+			}
+		}
+	}
+	for _, path := range []string{"healthz", "readyz"} {
+		equal(t, s.send("GET "+path, nil, "Authorization", "").status, "200")
+	}
+	for _, path := range []string{"/orders/9", "/orders/%00", "/orders/9/log", "/stacks/x", "/cis/x", "/cis?stack=x", "/scripts/%ff", "/nothing"} {
+		s.expect(404, "GET "+path, nil)
+	}
+
+	issued := s.expect(201, "POST /users/admin/tokens", nil).text("token")
+	s.clientEnv = map[string]string{"CMPD_URL": "", "CMPD_TOKEN": ""}
+	contains(t, s.cliFails("get", "stacks"), "cmpd login")
+	_, refusal, _ := s.run("wrong\n", "login", s.url)
+	contains(t, refusal, "the token is not valid")
+	out, _, _ := s.run(issued+"\r\n", "login", s.url+"/")
+	contains(t, out, "as admin")
+	contains(t, s.cli("get", "accounts"), "local")
+	s.replies.Reset()
+	if strings.Contains(s.dump(), issued) {
+		t.Error("the database holds a token in clear")
+	}
+}

@@ -1,0 +1,149 @@
+package cmdb
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"cmpd/internal/postgres"
+	"cmpd/internal/postgres/pgtest"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"pgregory.net/rapid"
+)
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	pgtest.Stop()
+	os.Exit(code)
+}
+
+type fixture struct {
+	*testing.T
+	pool *pgxpool.Pool
+}
+
+func (f fixture) newStack() string {
+	id := postgres.NewID()
+	if _, err := f.pool.Exec(f.Context(), `
+		INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location)
+		VALUES ($1::text, $1, '', '', '', '', '', '', '')`, id); err != nil {
+		f.Fatal(err)
+	}
+	return id
+}
+
+func (f fixture) report(report Report, entries string) (counts Counts) {
+	var err error
+	if report.Entries, err = ParseEntries([]byte(entries)); err == nil {
+		report.Place = Place{AccountID: "1", AccountName: "dev", DatacenterClass: "cmdb_ci_aws_datacenter", Location: cmp.Or(report.Place.Location, "north")}
+		err = pgx.BeginFunc(f.Context(), f.pool, func(tx pgx.Tx) (err error) {
+			counts, err = Reconcile(f.Context(), tx, report)
+			return err
+		})
+	}
+	if err != nil {
+		f.Error(err)
+	}
+	return counts
+}
+
+func (f fixture) list(query Query) []*CI {
+	list, err := List(f.Context(), f.pool, query, postgres.Page{Limit: 1000})
+	if err != nil {
+		f.Fatal(err)
+	}
+	return list.Items
+}
+
+func TestLiveCIsMatchTheLastStateAndASecondRunChangesNothing(t *testing.T) {
+	f := fixture{t, pgtest.Pool(t)}
+	rapid.Check(t, func(t *rapid.T) {
+		stack := f.newStack()
+		for range rapid.IntRange(1, 4).Draw(t, "orders") {
+			report := Report{StackID: stack, Place: Place{Location: stack}, HasState: true}
+			var entries, want []string
+			for i, id := range rapid.SliceOfN(rapid.SampledFrom([]string{"-", "", "a", "b"}), 0, 4).Draw(t, "ids") {
+				if id == "-" {
+					continue
+				}
+				resource, class := Resource{Address: fmt.Sprintf("x.n[%d]", i), Type: "x", ID: id, Managed: true}, "cmp_resource"
+				if id != "" && !slices.ContainsFunc(report.Resources, func(r Resource) bool { return r.ID == id }) && i%2 == 1 {
+					resource.Type, class = "net", "network"
+				}
+				report.Resources, want = append(report.Resources, resource), append(want, resource.Address+" "+id)
+				entries = append(entries, fmt.Sprintf(`{%q: {"address": %q, "attributes": {"object_id": %q}}}`, class, resource.Address, id))
+			}
+			f.report(report, "["+strings.Join(entries, ",")+"]")
+			if again := f.report(report, "["+strings.Join(entries, ",")+"]"); again != (Counts{}) {
+				t.Fatalf("a second run changed %+v", again)
+			}
+			var got []string
+			for _, ci := range f.list(Query{StackID: stack}) {
+				got = append(got, ci.Address+" "+ci.ObjectID)
+			}
+			if slices.Sort(got); !slices.Equal(got, want) {
+				t.Fatalf("the live CIs are %q, want %q", got, want)
+			}
+		}
+	})
+}
+
+const subnet = `[{"cloud_subnet": {"attributes": {"object_id": "%s"}, "references": {"network": {"attributes": {"object_id": "net"}}}}}]`
+
+func TestOrdersAtOnceMakeOneCIAndOtherPlacesAnother(t *testing.T) {
+	f := fixture{t, pgtest.Pool(t)}
+	var all sync.WaitGroup
+	for i := range 6 {
+		report := Report{StackID: f.newStack(), Place: Place{Location: []string{"north", "south"}[i%2]}}
+		all.Go(func() { f.report(report, fmt.Sprintf(subnet, report.StackID)) })
+	}
+	all.Wait()
+	got := fmt.Sprint(len(f.list(Query{Class: "network"})), len(f.list(Query{Class: "logical_datacenter"})), len(f.list(Query{Class: AccountClass})))
+	if got != "2 2 1" {
+		t.Errorf("networks, datacenters and accounts: %s", got)
+	}
+	found, err := Tables{DB: f.pool}.Find(t.Context(), "cloud_subnet", []Condition{{"network.object_id", "net"}}, 10)
+	if len(found) != 6 || err != nil {
+		t.Errorf("a dot-walk found %d subnets: %v", len(found), err)
+	}
+}
+
+func TestARetiredCIStaysRetired(t *testing.T) {
+	f := fixture{t, pgtest.Pool(t)}
+	const network = `[{"network": {"attributes": {"object_id": "net"}}}]`
+	made := Report{StackID: f.newStack(), HasState: true, Resources: []Resource{{Address: "n.n", Type: "n", ID: "net", Managed: true}}}
+	f.report(made, network)
+	if counts := f.report(made, `[{}]`); counts != (Counts{}) {
+		t.Errorf("a result that leaves it out changed %+v", counts)
+	}
+	f.report(Report{StackID: made.StackID, HasState: true}, network)
+	f.report(Report{StackID: f.newStack()}, fmt.Sprintf(subnet, "sub"))
+	if live := f.list(Query{Class: "network"}); len(live) != 0 {
+		t.Fatalf("a mention brought it back: %+v", live[0])
+	}
+	f.report(made, network)
+	if live, retired := f.list(Query{Class: "network"}), f.list(Query{Class: "network", Retired: true}); len(live) != 1 || len(retired) != 1 {
+		t.Errorf("made again, there are %d live and %d retired", len(live), len(retired))
+	}
+}
+
+func TestNonsenseIsRefusedWithItsCause(t *testing.T) {
+	for result, want := range map[string]string{
+		`{}`: "not a list", `null`: "not a list", `[1]`: "entry 1: an entry must be an object",
+		`[{"cmdb_ci_vm_instnce": {}}]`:      `did you mean "cmdb_ci_vm_instance"`,
+		`[{"cmdb_ci_network": {}}]`:         "nothing identifies it",
+		`[{"network": {"attribute": {}}}]`:  `did you mean "attributes"`,
+		`[{"network": {"attributes": []}}]`: "attributes must be an object",
+		`[{}, {"network": {"identification": {"network": {"criterion": {"object_id": ""}}}}}]`: "entry 2: network: the identification of network has no criterion",
+	} {
+		if _, err := ParseEntries([]byte(result)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %s", result, err, want)
+		}
+	}
+}
