@@ -1,0 +1,37 @@
+# Put the three secrets into a file named .env first: docs/server.md shows how.
+name: cmpd
+
+services:
+  cmpd:
+    build: .
+    depends_on:
+      postgres:
+        condition: service_healthy
+    environment:
+      CMPD_DATABASE_URL: postgres://cmpd:${POSTGRES_PASSWORD:?set it in .env}@postgres/cmpd
+      CMPD_SECRET_KEY: ${CMPD_SECRET_KEY:?set it in .env}
+      CMPD_BOOTSTRAP_TOKEN: ${CMPD_BOOTSTRAP_TOKEN:?set it in .env}
+    ports:
+      - 127.0.0.1:8080:8080
+    volumes:
+      - data:/var/lib/cmpd
+    # Running orders get 20 s to finish, and then their engines up to 2 minutes to stop.
+    stop_grace_period: 3m
+    restart: unless-stopped
+
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_USER: cmpd
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, cmpd]
+      interval: 2s
+      retries: 30
+    volumes:
+      - database:/var/lib/postgresql/data
+    restart: unless-stopped
+
+volumes:
+  data:
+  database:
