@@ -160,6 +160,13 @@ env: {ARGUMENTS_FILE: ` + arguments + `}
 		t.Error("the credential is in a process's arguments")
 	}
 
+	// A block may hand on a field of the credential itself.
+	s.operation("UpdateStack", step("deploy", object{
+		"ProviderParameters": object{"variables": object{"key": "${CloudCredential.key}!", "region": "${parameter.Location}"}},
+	}, nil))
+	s.update("n", nil, "succeeded")
+	equal(t, s.stack("n").at("outputs.digest"), fmt.Sprintf("%x", md5.Sum([]byte(canary+"!"))))
+
 	// What reads back can be applied again, and keeps the secret.
 	contains(t, s.apply(s.cli("get", "credential", "c")), "Credential c unchanged")
 	s.clientEnv["SECRET"] = rotated
