@@ -86,20 +86,24 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 	if err != nil {
 		return nil, err
 	}
+	if request.Account == "" && len(accounts) == 1 {
+		request.Account = accounts[0].Name
+	}
 	var access *creds.Access
 	if request.Account != "" {
 		var problems fault.Problems
-		access, err = s.place(ctx, db, &problems, item, template, Placement{request.Account, request.Location}, false)
-		if err = cmp.Or(err, problems.Err("the form can't be made")); err != nil {
+		access, err = s.placeMain(ctx, db, &problems, item, template, Placement{request.Account, request.Location})
+		// A form may be read before its location is chosen.
+		if access == nil || request.Location != "" {
+			err = cmp.Or(err, problems.Err("the form can't be made"))
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	sheet, err := s.sheet(ctx, db, item, template, access)
 	if err != nil {
 		return nil, err
-	}
-	if access == nil && len(accounts) == 1 {
-		sheet.account = accounts[0].Name
 	}
 	form := sheet.form()
 	for _, account := range accounts {

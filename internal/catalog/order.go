@@ -23,13 +23,16 @@ type Inputs struct {
 	Item            *Item          `json:"item"`
 	TemplateVersion string         `json:"template_version"`
 	Values          map[string]any `json:"values"`
+	// Providers holds the places of further providers and aliases. They never change.
+	Providers map[string]Placement `json:"providers,omitempty"`
 }
 
 // Request is an order for a new stack, as far as the catalog checks it.
 type Request struct {
 	Item string `json:"item"`
 	Placement
-	Parameters map[string]any `json:"parameters,omitempty" doc:"By variable."`
+	Parameters map[string]any       `json:"parameters,omitempty" doc:"By variable."`
+	Providers  map[string]Placement `json:"providers,omitempty" doc:"The place of a further provider or alias, such as aws.west."`
 }
 
 // Check gives the inputs and the place of a new stack. What is wrong is added to problems.
@@ -42,7 +45,10 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 	if err != nil {
 		return Inputs{}, creds.Access{}, asInvalid("item", err)
 	}
-	access, err := s.place(ctx, db, problems, item, template, request.Placement, true)
+	access, err := s.placeMain(ctx, db, problems, item, template, request.Placement)
+	if access != nil {
+		err = s.placeFurther(ctx, db, problems, item, template, access, request.Providers)
+	}
 	if err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
@@ -51,7 +57,23 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 		return Inputs{}, creds.Access{}, err
 	}
 	inputs := Inputs{Item: item, TemplateVersion: template.ID, Values: sheet.fill(problems, nil, request.Parameters)}
-	return inputs, *cmp.Or(access, &creds.Access{}), s.checkEngine(ctx, problems, item, template)
+	access = cmp.Or(access, &creds.Access{})
+	inputs.Providers = map[string]Placement{}
+	for configuration, further := range access.Further {
+		inputs.Providers[configuration] = Placement{further.Account.Name, further.Location}
+	}
+	return inputs, *access, s.checkEngine(ctx, problems, item, template)
+}
+
+// Reach adds to a stack's own access those of its further providers, as they are today.
+func (s *Service) Reach(ctx context.Context, db postgres.DB, access creds.Access, inputs Inputs) (_ creds.Access, err error) {
+	access.Further = map[string]creds.Access{}
+	for configuration, place := range inputs.Providers {
+		if access.Further[configuration], err = s.creds.Access(ctx, db, place.Account, place.Location); err != nil {
+			break
+		}
+	}
+	return access, err
 }
 
 func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, item *Item, template *templates.Version) error {
@@ -94,6 +116,9 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 	if err != nil {
 		return Inputs{}, nil, asInvalid("template_version", err)
 	}
+	if access, err = s.Reach(ctx, db, access, base); err != nil {
+		return Inputs{}, nil, err
+	}
 	sheet, err := s.sheet(ctx, db, item, template, &access)
 	if err != nil {
 		return Inputs{}, nil, err
@@ -113,7 +138,7 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 			warnings = append(warnings, fmt.Sprintf("the value of %s is dropped: this template version has no such variable", name))
 		}
 	}
-	inputs := Inputs{Item: item, TemplateVersion: template.ID, Values: sheet.fill(&problems, kept, change.Parameters)}
+	inputs := Inputs{Item: item, TemplateVersion: template.ID, Providers: base.Providers, Values: sheet.fill(&problems, kept, change.Parameters)}
 	err = s.checkEngine(ctx, &problems, item, template)
 	return inputs, warnings, cmp.Or(err, problems.Err("the order is not valid"))
 }
@@ -143,7 +168,7 @@ func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs,
 	if err != nil {
 		return nil, nil, err
 	}
-	access.Credential.AddSecrets(redactor)
+	access.AddSecrets(redactor)
 	supply := access.Supply(template)
 	variables, given := map[string]any{}, map[string]any{}
 	for _, variable := range template.Variables {
@@ -166,7 +191,7 @@ func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs,
 	return variables, map[string]any{
 		"WorkloadConfigProvider":          item.ConfigProvider,
 		terraform.ConfigurationParameters: jsonval.Of(configuration),
-		terraform.ProviderParameters:      terraform.Supplied(supply).Value(),
+		terraform.ProviderParameters:      supply.Value(),
 		terraform.TemplateParameters:      given,
 	}, nil
 }

@@ -40,37 +40,41 @@ func (s *Service) accounts(ctx context.Context, db postgres.DB, item *Item, temp
 	return all, nil
 }
 
-// place checks a placement, and fills what is left out where there is one choice. It gives nil if no account is found.
-func (s *Service) place(ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *templates.Version,
-	want Placement, needLocation bool,
+// placeMain checks the order's own account and location.
+func (s *Service) placeMain(ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *templates.Version, want Placement,
 ) (*creds.Access, error) {
+	var choices []string
 	if want.Account == "" {
 		accounts, err := s.accounts(ctx, db, item, template)
 		if err != nil {
 			return nil, err
 		}
-		names := make([]string, len(accounts))
-		for i, account := range accounts {
-			names[i] = account.Name
-		}
-		switch len(names) {
-		case 0:
-			problems.Add("account", "there is no account yet: apply a ServiceAccount (cloud: local needs no credential)")
-			return nil, nil
-		case 1:
-			want.Account = names[0]
-		default:
-			problems.Add("account", "choose an account: %s", strings.Join(names, ", "))
-			return nil, nil
+		for _, account := range accounts {
+			choices = append(choices, account.Name)
 		}
 	}
-	if len(item.Accounts) > 0 && !slices.Contains(item.Accounts, want.Account) {
-		problems.Add("account", "%s can't be ordered in %q; choose from %s", item.Name, want.Account, strings.Join(item.Accounts, ", "))
+	return s.place(ctx, db, problems, "", item, choices, want)
+}
+
+// place checks a placement, and fills what is left out where there is one choice. It gives nil if no account is found.
+func (s *Service) place(ctx context.Context, db postgres.DB, problems *fault.Problems, at string, item *Item, choices []string, want Placement,
+) (*creds.Access, error) {
+	switch {
+	case want.Account == "" && len(choices) == 1:
+		want.Account = choices[0]
+	case want.Account == "" && len(choices) == 0:
+		problems.Add(at+"account", "there is no account for this yet: apply a ServiceAccount (cloud: local needs no credential)")
+		return nil, nil
+	case want.Account == "":
+		problems.Add(at+"account", "choose an account: %s", strings.Join(choices, ", "))
+		return nil, nil
+	case len(item.Accounts) > 0 && !slices.Contains(item.Accounts, want.Account):
+		problems.Add(at+"account", "%s can't be ordered in %q; choose from %s", item.Name, want.Account, strings.Join(item.Accounts, ", "))
 		return nil, nil
 	}
 	access, err := s.creds.Access(ctx, db, want.Account, want.Location)
 	if err != nil && fault.CodeOf(err) != fault.Internal {
-		problems.Add("account", "%s", err)
+		problems.Add(at+"account", "%s", err)
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -78,10 +82,10 @@ func (s *Service) place(ctx context.Context, db postgres.DB, problems *fault.Pro
 	switch locations := access.Account.Locations; {
 	case want.Location == "" && len(locations) == 1:
 		access.Location = locations[0]
-	case want.Location == "" && needLocation:
-		problems.Add("location", "choose a location: %s", strings.Join(locations, ", "))
-	case want.Location != "" && !slices.Contains(locations, want.Location):
-		problems.Add("location", "the account %s has no location %q; choose from %s", want.Account, want.Location, strings.Join(locations, ", "))
+	case want.Location == "":
+		problems.Add(at+"location", "choose a location: %s", strings.Join(locations, ", "))
+	case !slices.Contains(locations, want.Location):
+		problems.Add(at+"location", "the account %s has no location %q; choose from %s", want.Account, want.Location, strings.Join(locations, ", "))
 	}
 	return &access, nil
 }

@@ -20,31 +20,43 @@ import (
 type sheet struct {
 	item     *Item
 	template *templates.Version
-	// account and location are empty for a form that is read before they are chosen.
-	account, location string
+	// access is nil for a form that is read before its account is chosen.
+	access *creds.Access
 	// mapped names, for each variable that is filled from an account, that account's cloud.
 	mapped map[string]string
+	// fills holds those of them that access fills.
+	fills map[string]creds.Fill
 }
 
-// sheet takes the mapping of access, or with none every mapping that serves the template.
+// sheet takes every mapping that serves the template, so that no form asks for a credential, whichever accounts there are.
 func (s *Service) sheet(ctx context.Context, db postgres.DB, item *Item, template *templates.Version, access *creds.Access) (*sheet, error) {
-	sh := &sheet{item: item, template: template, mapped: map[string]string{}}
-	var mappings []*creds.Mapping
-	var err error
-	if access != nil {
-		sh.account, sh.location, mappings = access.Account.Name, access.Location, []*creds.Mapping{access.Mapping}
-	} else if mappings, err = s.creds.Mappings.List(ctx, db); err != nil {
-		return nil, err
-	}
+	sh := &sheet{item: item, template: template, access: access, mapped: map[string]string{}}
+	mappings, err := s.creds.Mappings.List(ctx, db)
 	for _, mapping := range mappings {
-		for name := range mapping.Fills(template) {
+		if !mapping.Serves(template) {
+			continue
+		}
+		for name := range (creds.Access{Mapping: mapping}).Fills(template) {
 			sh.mapped[name] = mapping.Name
 		}
 	}
-	return sh, nil
+	if access != nil {
+		sh.fills = access.Fills(template)
+	}
+	for name, fill := range sh.fills {
+		sh.mapped[name] = fill.Access.Mapping.Name
+	}
+	return sh, err
 }
 
-func (sh *sheet) field(name string) Field { return sh.item.Fields[name].in(sh.account) }
+func (sh *sheet) account() string {
+	if sh.access == nil {
+		return ""
+	}
+	return sh.access.Account.Name
+}
+
+func (sh *sheet) field(name string) Field { return sh.item.Fields[name].in(sh.account()) }
 
 // asks reports whether a requester may give the variable.
 func (sh *sheet) asks(name string) bool {
@@ -125,8 +137,10 @@ func (sh *sheet) fill(problems *fault.Problems, kept, given map[string]any) map[
 		}
 		value, set := sh.value(problems, variable, kept, given)
 		switch {
-		case len(*problems) > before || sh.mapped[name] != "":
+		case len(*problems) > before || sh.mapped[name] != "" && sh.access == nil:
 			known[name] = tfconfig.Unknown{}
+		case sh.fills[name].Access.Account != nil && sh.fills[name].Value() != nil:
+			known[name] = sh.fills[name].Value() // a handle counts as unknown
 		case set:
 			values[name], known[name] = value, value
 		}
@@ -139,6 +153,7 @@ func (sh *sheet) fill(problems *fault.Problems, kept, given map[string]any) map[
 	for _, failure := range sh.template.Validate(known) {
 		problems.Add("parameters."+failure.Variable, "%s", failure.Message)
 	}
+	sh.checkLocations(problems, known, given)
 	return values
 }
 
@@ -163,6 +178,9 @@ func (sh *sheet) value(problems *fault.Problems, variable *tfconfig.Variable, ke
 		}
 		return value, true
 	case sh.mapped[name] != "":
+		if _, filled := sh.fills[name]; !filled && !variable.HasDefault && sh.access != nil {
+			problems.Add("account", "the variable %s is filled from an account of the cloud %s, and the order has none", name, sh.mapped[name])
+		}
 	case field.Value != nil:
 		return variable.Check(problems, at, field.Value), true
 	case isKept:
@@ -172,7 +190,7 @@ func (sh *sheet) value(problems *fault.Problems, variable *tfconfig.Variable, ke
 	case sh.needs(variable) && sh.asks(name):
 		problems.Add(at, "this is required")
 	case !variable.HasDefault:
-		problems.Add(at, "the template requires this, and the item neither asks for it nor gives it a value in the account %s", sh.account)
+		problems.Add(at, "the template requires this, and the item neither asks for it nor gives it a value in the account %s", sh.account())
 	}
 	return nil, false
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cmpd/internal/blocks"
+	"cmpd/internal/catalog"
 	"cmpd/internal/stacks"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ func withClient(console Console, run func(cmd *cobra.Command, c client, args []s
 
 func orderCommand(console Console) *cobra.Command {
 	var request stacks.CreateRequest
+	var providers []string
 	var values valueFlags
 	f := follower{console: console}
 	cmd := &cobra.Command{
@@ -39,7 +41,15 @@ func orderCommand(console Console) *cobra.Command {
 			if request.Stack == "" {
 				return errors.New("name the new stack with --stack")
 			}
-			request.Item = args[0]
+			request.Item, request.Providers = args[0], map[string]catalog.Placement{}
+			for _, provider := range providers {
+				name, place, ok := strings.Cut(provider, "=")
+				if !ok {
+					return errors.New("--provider is written as NAME=ACCOUNT/LOCATION, such as aws.west=dev/us-west-2")
+				}
+				account, location, _ := strings.Cut(place, "/")
+				request.Providers[name] = catalog.Placement{Account: account, Location: location}
+			}
 			if request.Parameters, err = values.read(cmd.Context(), console, c, request.Item, request.Account); err != nil {
 				return err
 			}
@@ -49,6 +59,7 @@ func orderCommand(console Console) *cobra.Command {
 	cmd.Flags().StringVar(&request.Stack, "stack", "", "the name of the new stack")
 	cmd.Flags().StringVar(&request.Account, "account", "", "the service account; may be left out where there is one choice")
 	cmd.Flags().StringVar(&request.Location, "location", "", "the location; may be left out where there is one choice")
+	cmd.Flags().StringArrayVar(&providers, "provider", nil, "the place of a further provider or alias, as NAME=ACCOUNT/LOCATION; repeatable")
 	cmd.Flags().StringVar(&request.Group, "group", "", "the group that the stack belongs to")
 	values.addFlags(cmd)
 	f.addFlags(cmd)

@@ -12,6 +12,21 @@ import (
 type Place struct {
 	AccountID, AccountName    string
 	DatacenterClass, Location string
+	// Further holds the places of the order's other providers and aliases, by TYPE or TYPE.ALIAS.
+	Further map[string]Place
+}
+
+// entries stand for the accounts and datacenters themselves.
+func (p Place) entries() []Entry {
+	account := byObjectID(AccountClass, p.AccountID)
+	entries := []Entry{
+		{Class: AccountClass, Chain: []Link{account}, Attributes: Record{"name": p.AccountName}},
+		{Class: p.DatacenterClass, Chain: []Link{account, byObjectID(p.DatacenterClass, p.Location)}},
+	}
+	for _, further := range p.Further {
+		entries = append(entries, further.entries()...)
+	}
+	return entries
 }
 
 func byObjectID(class, id string) Link { return Link{class, map[string]any{"object_id": id}} }

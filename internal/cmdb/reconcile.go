@@ -65,10 +65,7 @@ func Reconcile(ctx context.Context, tx pgx.Tx, report Report) (Counts, error) {
 		Report: report, resources: indexResources(report.Resources),
 		byIdentity: map[string]*node{}, byResource: map[resourceKey]*node{},
 	}
-	place := []Entry{
-		{Class: AccountClass, Chain: []Link{byObjectID(AccountClass, g.Place.AccountID)}, Attributes: Record{"name": g.Place.AccountName}},
-		{Class: g.Place.DatacenterClass, Chain: []Link{byObjectID(g.Place.DatacenterClass, g.Place.Location)}},
-	}
+	place := g.Place.entries()
 	if err := g.load(ctx, tx, append(place, report.Entries...)); err != nil {
 		return Counts{}, err
 	}

@@ -108,6 +108,8 @@ type Access struct {
 	// Credential is nil for an account that has none.
 	Credential *Credential
 	Location   string
+	// Further holds the places of a template's other providers and of its aliases, by TYPE or TYPE.ALIAS.
+	Further map[string]Access
 }
 
 // Access reads an account, with its mapping and today's credential.
@@ -127,5 +129,9 @@ func (s *Service) Access(ctx context.Context, db postgres.DB, account, location 
 
 // Uses lists the definitions that a stack in this account depends on.
 func (s *Service) Uses(access Access) []defs.Ref {
-	return []defs.Ref{s.Accounts.Ref(access.Account.Name), s.Mappings.Ref(access.Mapping.Name)}
+	refs := []defs.Ref{s.Accounts.Ref(access.Account.Name), s.Mappings.Ref(access.Mapping.Name)}
+	for _, further := range access.Further {
+		refs = append(refs, s.Uses(further)...)
+	}
+	return refs
 }

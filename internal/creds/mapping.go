@@ -8,7 +8,6 @@ import (
 
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
-	"cmpd/internal/seal"
 )
 
 // Mapping says, for one cloud, which credential or account field feeds which provider argument.
@@ -99,91 +98,4 @@ func (m *Mapping) fits(credential *Credential) error {
 	}
 	return fault.New(fault.Invalid, "the credential %s has none of the fields that the cloud %s reads: %s",
 		credential.Name, m.Name, strings.Join(fields, ", "))
-}
-
-// Template is what a mapping needs to know of a template.
-type Template interface {
-	// UsesProvider reports whether the template, or a module of it, uses the provider.
-	UsesProvider(provider string) bool
-	// Feeding lists the root variables that feed an argument of the provider's configurations, and
-	// apart from them those that feed only an aliased one.
-	Feeding(provider, argument string) (main, aliased []string)
-	// Declares reports whether the root module has the variable, and whether it has a default.
-	Declares(variable string) (declared, hasDefault bool)
-}
-
-// Serves reports whether the template uses one of the mapping's providers.
-func (m *Mapping) Serves(template Template) bool {
-	return slices.ContainsFunc(m.Provider, template.UsesProvider)
-}
-
-// Fills gives, for each variable of the template that the mapping fills, where its value comes from.
-func (m *Mapping) Fills(template Template) map[string]string {
-	fills := map[string]string{}
-	if !m.Serves(template) {
-		return fills
-	}
-	for name, source := range m.Variables {
-		if declared, _ := template.Declares(name); declared {
-			fills[name] = source
-		}
-	}
-	for _, provider := range m.Provider {
-		for _, argument := range defs.Keys(m.Arguments) {
-			source := m.Arguments[argument]
-			main, aliased := template.Feeding(provider, argument)
-			for _, name := range main {
-				fills[name] = source
-			}
-			for _, name := range aliased {
-				// An alias with a region of its own is there to work somewhere else.
-				if _, hasDefault := template.Declares(name); source != locationSource || !hasDefault {
-					fills[name] = source
-				}
-			}
-		}
-	}
-	return fills
-}
-
-// value gives text or a handle, or nil if none of the sources is set.
-func (a Access) value(sources string) any {
-	plain := map[string]string{
-		locationSource: a.Location, "account.account_id": a.Account.AccountID,
-		"account.cloud": a.Account.Cloud, "account.name": a.Account.Name,
-	}
-	for _, source := range alternatives(sources) {
-		if field, ok := strings.CutPrefix(source, "credential."); ok && a.Credential.Reveal(field) != "" {
-			return seal.Hide(a.Credential.Reveal(field))
-		}
-		if plain[source] != "" {
-			return plain[source]
-		}
-	}
-	return nil
-}
-
-// Supply is what a template is given of an account. Credential fields are handles.
-type Supply struct {
-	Variables, Env map[string]any
-}
-
-// Supply works out the variables and the environment for a template.
-func (a Access) Supply(template Template) Supply {
-	supply := Supply{Variables: map[string]any{}, Env: map[string]any{}}
-	for name, source := range a.Mapping.Fills(template) {
-		// An optional field that the credential lacks, such as a session token, is null where it must be given.
-		if _, hasDefault := template.Declares(name); a.value(source) != nil || !hasDefault {
-			supply.Variables[name] = a.value(source)
-		}
-	}
-	for name, value := range a.Account.Env {
-		supply.Env[name] = value
-	}
-	for name, source := range a.Mapping.Env {
-		if value := a.value(source); value != nil {
-			supply.Env[name] = value
-		}
-	}
-	return supply
 }

@@ -149,18 +149,13 @@ func overrideBackend(dir folder, root string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	entries, err := os.ReadDir(root)
+	path, err := lastOverride(root, ".tf")
 	if err != nil {
 		return "", err
 	}
-	// Of several override files the last by name wins, so ours is named to come after all others.
-	name := "zz"
-	if n := len(entries); n > 0 && entries[n-1].Name() >= name {
-		name = entries[n-1].Name()
-	}
 	text := fmt.Appendf(nil, "terraform {\n  backend \"local\" {\n    path          = %q\n    workspace_dir = %q\n  }\n}\n",
 		state, filepath.Dir(state))
-	return state, writeFile(filepath.Join(root, name+"_cmpd_override.tf"), text)
+	return state, writeFile(path, text)
 }
 
 // checkBackend makes sure of the override. With another backend, the state would go elsewhere and the engine would exit 0.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -36,8 +37,9 @@ type Job struct {
 	Destroy  bool
 	// State is the stack's state so far; nil if it has none.
 	State []byte
-	// Variables and Env may hold handles.
+	// Variables and Env may hold handles. So may Providers: the arguments to replace in provider blocks, by NAME or NAME.ALIAS.
 	Variables, Env map[string]any
+	Providers      map[string]map[string]any
 }
 
 // ErrUnsaved says that the work folder is left as it is, because the observer did not take all that it holds.
@@ -91,9 +93,14 @@ func (job Job) fill(dir folder) error {
 	if err := errors.Join(dir.remove(), copyTree(job.Prepared.dir.source(), dir.source())); err != nil {
 		return err
 	}
+	variables, err := overrideProviders(filepath.Join(dir.source(), job.Prepared.module.Path), job.Providers)
+	if err != nil {
+		return err
+	}
+	maps.Copy(variables, job.Variables)
 	// Secrets have a file of their own: an error may quote a line of it, and the supervisor removes it.
 	plain, secret := map[string]any{}, map[string]any{}
-	for name, value := range job.Variables {
+	for name, value := range variables {
 		if seal.HasSecret(value) {
 			secret[name] = seal.Reveal(value)
 		} else {

@@ -126,7 +126,14 @@ func (s *Session) mapState(ctx context.Context, stateText, account, location str
 		if mapping == nil || idAt(object, cmp.Or(mapping.ObjectID, "id")) == "" {
 			mapping = &Mapping{Class: cmdb.ResourceClass}
 		}
-		host := identification{{cmdb.AccountClass, account}, {s.order.Place.DatacenterClass, cmp.Or(idAt(object, mapping.Location), location)}}
+		place := cmdb.Place{AccountID: account, DatacenterClass: s.order.Place.DatacenterClass, Location: location}
+		provider, _, _ := strings.Cut(object.Provider, ".")
+		for _, configuration := range []string{provider, object.Provider} {
+			if further, placed := s.order.Place.Further[configuration]; placed {
+				place = further
+			}
+		}
+		host := identification{{cmdb.AccountClass, place.AccountID}, {place.DatacenterClass, cmp.Or(idAt(object, mapping.Location), place.Location)}}
 		entries = append(entries, map[string]entry{mapping.Class: mapping.entry(object, host)})
 	}
 	return jsonval.Text(entries), nil

@@ -108,6 +108,9 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 		return run, err
 	}
 	inputs, err := l.inputs(ctx, stack, access)
+	if err == nil {
+		access, err = l.Catalog.Reach(ctx, l.Pool, access, inputs)
+	}
 	if err != nil {
 		return run, err
 	}
@@ -118,6 +121,14 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	block, steps, err := l.steps(ctx, l.Pool, access, order.Operation)
 	if err != nil {
 		return run, err
+	}
+	place := placeOf(access, block)
+	for configuration, further := range access.Further {
+		block, err := l.Blocks.Blocks.Get(ctx, l.Pool, further.Mapping.Block)
+		if err != nil {
+			return run, err
+		}
+		place.Further[configuration] = placeOf(further, block)
 	}
 	// The built-in parameters go in last, so that no variable takes the place of one.
 	formData := maps.Clone(variables)
@@ -131,11 +142,16 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	return blocks.Order{
 		Steps: steps, Parameters: parameters, Context: orderContext(order), Requester: order.Requester, Group: stack.Group,
 		RandomNumber: json.Number(strconv.Itoa(100_000 + int(crc32.ChecksumIEEE([]byte(order.ID))%900_000))),
-		Place: cmdb.Place{
-			AccountID: stack.AccountID, AccountName: stack.Account, DatacenterClass: block.Class, Location: stack.Location,
-		},
-		Credential: access.Credential, Ledger: l, Recorder: l, Redactor: l.redactor, Log: l.log.add,
+		Place:        place,
+		Credential:   access.Credential, Ledger: l, Recorder: l, Redactor: l.redactor, Log: l.log.add,
 	}, nil
+}
+
+func placeOf(access creds.Access, block *blocks.Block) cmdb.Place {
+	return cmdb.Place{
+		AccountID: access.Account.AccountID, AccountName: access.Account.Name, DatacenterClass: block.Class, Location: access.Location,
+		Further: map[string]cmdb.Place{},
+	}
 }
 
 func orderContext(order *Order) map[string]any {

@@ -77,6 +77,9 @@ func (s *Service) revive(ctx context.Context, tx pgx.Tx, stack *Stack, inputs ca
 	}
 	stack.EndedAt = nil
 	access, err := s.access(ctx, tx, stack)
+	if err == nil {
+		access, err = s.Catalog.Reach(ctx, tx, access, inputs)
+	}
 	if err != nil {
 		return err
 	}

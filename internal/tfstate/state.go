@@ -4,6 +4,7 @@ package tfstate
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -55,6 +56,8 @@ type Instance struct {
 type Object struct {
 	Address string
 	Type    string
+	// Provider is its configuration, as TYPE or TYPE.ALIAS.
+	Provider string
 	// ID is the id attribute; empty for a type that has none.
 	ID string
 	// Managed is false for a data source, which is not ours to retire.
@@ -92,15 +95,19 @@ func (s *State) Managed() (count int) {
 	return count
 }
 
+var providerAddress = regexp.MustCompile(`^.*provider\["[^"]*/([^"/]+)"\](\.[\w-]+)?.*$`)
+
 // Objects lists every instance, in the file's order.
 func (s *State) Objects() []Object {
 	var objects []Object
 	for _, resource := range s.Resources {
+		provider := providerAddress.ReplaceAllString(resource.Provider, "$1$2")
 		for i := range resource.Instances {
 			instance := &resource.Instances[i]
 			objects = append(objects, Object{
 				Address:  resource.address() + indexSuffix(instance.IndexKey),
 				Type:     resource.Type,
+				Provider: provider,
 				ID:       jsonval.Text(instance.Attributes["id"]),
 				Managed:  resource.Mode != "data",
 				Instance: instance,

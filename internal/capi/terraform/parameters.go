@@ -27,7 +27,7 @@ var parameters = []capi.Parameter{
 	{Name: "ConfigMgmtProviderInfo", Description: "The credential for private modules; may be empty."},
 	{Name: ConfigurationParameters, Required: true, Object: true, Description: "template_version, engine, engine_version and workspace."},
 	{Name: "NodeAddress", Description: "Which workers run the step. local, or nothing, is any."},
-	{Name: ProviderParameters, Object: true, Description: "variables and env: the mapped credentials and location."},
+	{Name: ProviderParameters, Object: true, Description: "variables, env and providers: the mapped credentials and location."},
 	{Name: "Script", Required: true, Description: "The action: apply or destroy. It is never shell text."},
 	{Name: TemplateParameters, Object: true, Description: "The values of the template's variables."},
 }
@@ -40,21 +40,10 @@ type Configuration struct {
 	Workspace       string `json:"workspace,omitempty"`
 }
 
-// Supplied is the value of ProviderParameters.
-type Supplied struct {
-	Variables map[string]any `json:"variables"`
-	Env       map[string]any `json:"env"`
-}
-
-// Value gives the parameter's value, with its handles.
-func (s Supplied) Value() map[string]any {
-	return map[string]any{"variables": s.Variables, "env": s.Env}
-}
-
 // request is a call's parameters, checked.
 type request struct {
 	Configuration
-	Supplied
+	creds.Supply
 	destroy bool
 	values  map[string]any
 }
@@ -66,7 +55,7 @@ func readRequest(given map[string]any) (r request, err error) {
 	var problems fault.Problems
 	defs.Decode(&problems, "AdditionalParameters", given["AdditionalParameters"], &additional)
 	defs.Decode(&problems, ConfigurationParameters, given[ConfigurationParameters], &r.Configuration)
-	defs.Decode(&problems, ProviderParameters, given[ProviderParameters], &r.Supplied)
+	defs.Decode(&problems, ProviderParameters, given[ProviderParameters], &r.Supply)
 	defs.Decode(&problems, TemplateParameters, given[TemplateParameters], &r.values)
 
 	if additional.ServerType != "" && !strings.EqualFold(additional.ServerType, runtime.GOOS) {

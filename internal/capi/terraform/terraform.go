@@ -40,7 +40,7 @@ func (e Executor) run(ctx context.Context, call capi.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	job := engine.Job{Claim: call.Ledger.Claim(), Destroy: request.destroy, Env: request.Env}
+	job := engine.Job{Claim: call.Ledger.Claim(), Destroy: request.destroy, Env: request.Env, Providers: request.Providers}
 	if job.State, err = call.Ledger.LoadState(ctx, false); err != nil {
 		return nil, err
 	}

@@ -13,19 +13,16 @@ import (
 // feed says that a variable becomes an argument of a provider's configuration.
 type feed struct{ provider, alias, argument, variable string }
 
-// Feeding lists the variables that feed an argument of the provider's main configuration, and
-// apart from them those that feed it only in an aliased one.
-func (m *Module) Feeding(provider, argument string) (main, aliased []string) {
+// Feeding lists the variables that feed an argument of the provider's configurations, by their
+// alias. That of the main one is empty.
+func (m *Module) Feeding(provider, argument string) map[string][]string {
+	feeding := map[string][]string{}
 	for _, f := range m.feeds {
-		switch {
-		case f.provider != path.Base(provider) || f.argument != argument || m.byName[f.variable] == nil:
-		case f.alias == "":
-			main = append(main, f.variable)
-		default:
-			aliased = append(aliased, f.variable)
+		if f.provider == path.Base(provider) && f.argument == argument {
+			feeding[f.alias] = append(feeding[f.alias], f.variable)
 		}
 	}
-	return main, slices.DeleteFunc(aliased, func(name string) bool { return slices.Contains(main, name) })
+	return feeding
 }
 
 func (f *folder) ownFeeds() []feed {

@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -40,8 +41,10 @@ type folder struct {
 	files                       map[string][]byte
 	variables, calls, providers []*block
 	locals                      hcl.Attributes
-	// providerTypes gives the type of each provider that required_providers names, by its local name.
-	providerTypes    map[string]string
+	// resources are named after their provider.
+	resources []*block
+	// providerSources gives the source of each provider that required_providers names, by its local name.
+	providerSources  map[string]string
 	usedProviders    []string
 	requiredVersions []string
 	backend          string
@@ -92,7 +95,7 @@ func moduleFiles(files map[string][]byte, tofu bool) []string {
 }
 
 func readFolder(dir string, files map[string][]byte, tofu bool) *folder {
-	f := &folder{path: dir, files: files, locals: hcl.Attributes{}, providerTypes: map[string]string{}}
+	f := &folder{path: dir, files: files, locals: hcl.Attributes{}, providerSources: map[string]string{}}
 	for _, name := range moduleFiles(files, tofu) {
 		body, problems := parseFile(path.Join(dir, name), files[name])
 		if f.problems = append(f.problems, problems...); problems.HasErrors() {
@@ -163,6 +166,9 @@ func (f *folder) readBlock(b *hcl.Block, override bool) {
 	default:
 		provider, _, _ := strings.Cut(b.Labels[0], "_")
 		f.usedProviders = append(f.usedProviders, provider)
+		if b.Type == "resource" {
+			f.resources = append(f.resources, &block{name: provider, attributes: attributesOf(b.Body)})
+		}
 	}
 }
 
@@ -204,7 +210,7 @@ func (f *folder) readSettings(body hcl.Body, override bool) {
 				key, _ := pair.Key.Value(nil)
 				source := &block{attributes: hcl.Attributes{"source": {Expr: pair.Value}}}
 				if key.RawEquals(cty.StringVal("source")) {
-					f.providerTypes[name] = strings.ToLower(path.Base(source.text("source")))
+					f.providerSources[name] = strings.ToLower(source.text("source"))
 				}
 			}
 		}
@@ -212,8 +218,5 @@ func (f *folder) readSettings(body hcl.Body, override bool) {
 }
 
 func (f *folder) providerType(localName string) string {
-	if providerType, ok := f.providerTypes[localName]; ok {
-		return providerType
-	}
-	return localName
+	return path.Base(cmp.Or(f.providerSources[localName], localName))
 }

@@ -3,6 +3,7 @@
 package tfconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -35,12 +36,14 @@ type Module struct {
 	// Remote lists the sources of the modules that have to be downloaded.
 	Remote   []string
 	Warnings []string
+	// ReachesOutside is set, with an error, if it calls a module above the top of the source.
+	ReachesOutside bool
 	// Repairs holds, by path, the files that today's engines take only once rewritten.
 	Repairs map[string][]byte
 
 	root      *folder
 	byName    map[string]*Variable
-	providers map[string]bool
+	providers map[string]string
 	feeds     []feed
 }
 
@@ -57,7 +60,7 @@ func (r *Reader) folder(dir string) *folder {
 // Read reads the root module in a folder. With an error, the module still lists the folders that it reached.
 func (r *Reader) Read(dir string) (*Module, error) {
 	root := r.folder(dir)
-	m := &Module{root: root, byName: map[string]*Variable{}, providers: map[string]bool{}, Repairs: map[string][]byte{}}
+	m := &Module{root: root, byName: map[string]*Variable{}, providers: map[string]string{}, Repairs: map[string][]byte{}}
 	if len(moduleFiles(root.files, r.Tofu)) == 0 {
 		return m, fmt.Errorf("%s has no .tf files; .tofu files need engine: tofu", dir)
 	}
@@ -110,6 +113,20 @@ type walk struct {
 // registryModule matches [HOST/]NAMESPACE/NAME/PROVIDER[//FOLDER].
 var registryModule = regexp.MustCompile(`^(?:[\w.-]+\.[\w.:-]+/)?[\w-]+/[\w-]+/(\w+)(?://.*)?$`)
 
+// registryProvider gives the provider that a registry's module is for; empty for a module from elsewhere.
+func registryProvider(source string) string {
+	match := registryModule.FindStringSubmatch(source)
+	if match == nil || strings.HasPrefix(source, "github.com/") || strings.HasPrefix(source, "bitbucket.org/") {
+		return ""
+	}
+	return match[1]
+}
+
+// useProvider notes a provider. Unless some folder gives its source, it is HashiCorp's.
+func (m *Module) useProvider(providerType, source string) {
+	m.providers[providerType] = cmp.Or(source, m.providers[providerType], "hashicorp/"+providerType)
+}
+
 // visit takes in a folder and those that it calls, and gives the variables of that folder that feed providers.
 func (w *walk) visit(f *folder) []feed {
 	if feeds, seen := w.feeds[f.path]; seen {
@@ -122,7 +139,7 @@ func (w *walk) visit(f *folder) []feed {
 	w.problems = append(w.problems, f.problems...)
 	f.repairQuotedTypes(m.Repairs)
 	for _, name := range f.usedProviders {
-		m.providers[f.providerType(name)] = true
+		m.useProvider(f.providerType(name), f.providerSources[name])
 	}
 	feeds := f.ownFeeds()
 	for _, call := range f.calls {
@@ -138,8 +155,8 @@ func (w *walk) visit(f *folder) []feed {
 func (w *walk) called(f *folder, call *block) *folder {
 	source := call.text("source")
 	if !strings.HasPrefix(source, "./") && !strings.HasPrefix(source, "../") && source != "." && source != ".." {
-		if match := registryModule.FindStringSubmatch(source); match != nil {
-			w.module.providers[match[1]] = true
+		if provider := registryProvider(source); provider != "" {
+			w.module.useProvider(provider, "")
 		}
 		if source != "" && !slices.Contains(w.module.Remote, source) {
 			w.module.Remote = append(w.module.Remote, source)
@@ -148,6 +165,7 @@ func (w *walk) called(f *folder, call *block) *folder {
 	}
 	dir := path.Join(f.path, source)
 	if dir == ".." || strings.HasPrefix(dir, "../") {
+		w.module.ReachesOutside = true
 		w.problems = append(w.problems, problemAt(call.where,
 			"the module %q is at %s, outside the source: make the source a folder that holds both", call.name, source)...)
 		return nil
@@ -168,9 +186,6 @@ func (m *Module) Declares(name string) (declared, hasDefault bool) {
 	v := m.byName[name]
 	return v != nil, v != nil && v.HasDefault
 }
-
-// UsesProvider reports whether the module, or one that it calls, uses a provider of this type.
-func (m *Module) UsesProvider(provider string) bool { return m.providers[path.Base(provider)] }
 
 // File gives a configuration file of the root folder, or nil.
 func (m *Module) File(name string) []byte { return m.root.files[name] }

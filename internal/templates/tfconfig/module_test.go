@@ -54,7 +54,7 @@ provider "aws" {
   region = `+argument+`
   default_tags {}
 }`)
-		if main, _ := module.Feeding("aws", "region"); fmt.Sprint(main) != want {
+		if main := module.Feeding("aws", "region")[""]; fmt.Sprint(main) != want {
 			t.Errorf("region = %s is fed by %v, want %s", argument, main, want)
 		}
 	}
@@ -67,8 +67,9 @@ func TestFeedsAreFoundInJSONUnderOtherNamesAndThroughModules(t *testing.T) {
   "provider": {"amazon": [{"region": "${var.a}"}, {"alias": "west", "region": "${var.b}"}]},
   "module": {"old": {"source": "./old", "inner": "${var.c}"}, "far": {"source": "acme/thing/google"}}
 }`, "old/main.tf", "variable \"inner\" {}\nprovider \"aws\" { secret_key = var.inner }")
-	same(t, fmt.Sprint(module.Feeding("aws", "region")), "[a] [b]")
-	same(t, fmt.Sprint(module.Feeding("aws", "secret_key")), "[c] []")
+	same(t, module.Feeding("aws", "region"), `{"":["a"],"west":["b"]}`)
+	same(t, module.Feeding("aws", "secret_key"), `{"":["c"]}`)
+	same(t, module.BlockName("aws.west"), "amazon.west")
 	same(t, []any{module.UsesProvider("google"), module.UsesProvider("amazon"), module.Remote}, `[true,false,["acme/thing/google"]]`)
 }
 

@@ -1,0 +1,117 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates"
+)
+
+// builtInProvider is in nearly every template, so its use says nothing of a cloud.
+const builtInProvider = "terraform"
+
+// placeFurther gives the template's other providers, and the aliases that the order names, their own accounts.
+func (s *Service) placeFurther(ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *templates.Version,
+	main *creds.Access, asked map[string]Placement,
+) error {
+	accounts, err := s.accounts(ctx, db, item, template)
+	if err != nil {
+		return err
+	}
+	serving := map[string][]string{}
+	for _, account := range accounts {
+		mapping, err := s.creds.Mappings.Get(ctx, db, account.Cloud)
+		if err != nil {
+			return err
+		}
+		for _, provider := range mapping.Provider {
+			serving[path.Base(provider)] = append(serving[path.Base(provider)], account.Name)
+		}
+	}
+	main.Further = map[string]creds.Access{}
+	known := slices.Concat(template.Configurations(), defs.Keys(template.ProviderSources()))
+	for _, configuration := range slices.Concat(defs.Keys(asked), defs.Keys(template.ProviderSources())) {
+		at := "providers." + configuration
+		provider, _, aliased := strings.Cut(configuration, ".")
+		want, isAsked := asked[configuration]
+		switch {
+		case !isAsked && (len(serving[provider]) == 0 || provider == builtInProvider || !main.Mapping.Serves(template) || isCovered(*main, provider)):
+			continue
+		case main.Further[configuration].Account != nil:
+			continue
+		case !slices.Contains(known, configuration):
+			problems.Add(at, "the template has no such provider or alias%s", fault.Suggest(configuration, slices.Compact(slices.Sorted(slices.Values(known)))))
+			continue
+		case !aliased && main.Mapping.Covers(provider):
+			problems.Add(at, "this provider works in the order's own account and location")
+			continue
+		case want.Account == "" && aliased && main.Mapping.Covers(provider):
+			want.Account = main.Account.Name
+		}
+		access, err := s.place(ctx, db, problems, at+".", item, serving[provider], want)
+		if err != nil {
+			return err
+		}
+		if access != nil && checkFurther(problems, at+".account", *main, *access, configuration) {
+			main.Further[configuration] = *access
+		}
+	}
+	return nil
+}
+
+func isCovered(main creds.Access, provider string) bool {
+	return slices.ContainsFunc(main.Whole(), func(access creds.Access) bool { return access.Mapping.Covers(provider) })
+}
+
+func checkFurther(problems *fault.Problems, at string, main, further creds.Access, configuration string) bool {
+	if !further.Mapping.Covers(configuration) {
+		problems.Add(at, "the account %s is of the cloud %s, which is not for this provider", further.Account.Name, further.Account.Cloud)
+		return false
+	}
+	for _, other := range append(slices.Collect(maps.Values(main.Further)), main) {
+		for _, name := range defs.Keys(further.Account.Env) {
+			if value, set := other.Account.Env[name]; set && value != further.Account.Env[name] {
+				problems.Add(at, "the accounts %s and %s differ in %s, and one engine has one environment", other.Account.Name, further.Account.Name, name)
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// checkLocations refuses a value that would put a provider or resource outside its account's locations.
+func (sh *sheet) checkLocations(problems *fault.Problems, values, given map[string]any) {
+	if sh.access == nil {
+		return
+	}
+	for _, owner := range sh.access.Whole() {
+		for _, provider := range owner.Mapping.Provider {
+			for _, argument := range owner.Mapping.LocationArguments() {
+				for _, setting := range sh.template.Settings(provider, argument, values) {
+					access, placed := sh.access.Further[setting.Configuration]
+					if !placed {
+						access = owner
+					}
+					i := slices.IndexFunc(setting.Variables, func(name string) bool { return given[name] != nil })
+					if i < 0 || placed && !setting.InResource || slices.Contains(access.Account.Locations, setting.Value) {
+						continue
+					}
+					problem := fault.Problem{Location: "parameters." + setting.Variables[i], Message: fmt.Sprintf(
+						"this sets the %s of %s, which must be a location of the account %s: %s",
+						argument, setting.Configuration, access.Account.Name, strings.Join(access.Account.Locations, ", "))}
+					if !slices.Contains(*problems, problem) {
+						*problems = append(*problems, problem)
+					}
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,192 @@
+package creds
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/seal"
+)
+
+// Template is what a mapping needs to know of a template.
+type Template interface {
+	// UsesProvider reports whether the template, or a module of it, uses the provider.
+	UsesProvider(provider string) bool
+	// IsOpaque reports whether it calls a module whose providers can't be told without downloading it.
+	IsOpaque() bool
+	// Feeding lists the root variables that feed an argument of the provider's configurations, by
+	// their alias. That of the main one is empty.
+	Feeding(provider, argument string) map[string][]string
+	// Declares reports whether the root module has the variable, and whether it has a default.
+	Declares(variable string) (declared, hasDefault bool)
+	// BlockName gives the name under which the root module has a block for the configuration, if it has one.
+	BlockName(configuration string) string
+}
+
+// Serves reports whether the template uses one of the mapping's providers.
+func (m *Mapping) Serves(template Template) bool {
+	return slices.ContainsFunc(m.Provider, template.UsesProvider)
+}
+
+// Covers reports whether the mapping is one for the provider of a configuration, such as aws or aws.west.
+func (m *Mapping) Covers(configuration string) bool {
+	provider, _, _ := strings.Cut(configuration, ".")
+	return slices.ContainsFunc(m.Provider, func(name string) bool { return path.Base(name) == provider })
+}
+
+// LocationArguments lists the provider arguments that take the location.
+func (m *Mapping) LocationArguments() []string {
+	return slices.DeleteFunc(defs.Keys(m.Arguments), func(argument string) bool { return m.Arguments[argument] != locationSource })
+}
+
+// Fill says where a variable's value comes from.
+type Fill struct {
+	Access Access
+	source string
+	rank   int
+}
+
+// Where a variable would be filled twice, the higher rank wins, and of equal ones the order's own account.
+const (
+	byName = iota
+	byAlias
+	byMainConfiguration
+)
+
+// Fills gives the variables of the template that are filled from an account. It needs only the mappings.
+func (a Access) Fills(template Template) map[string]Fill {
+	fills := map[string]Fill{}
+	for _, access := range a.Whole() {
+		if !access.Mapping.Serves(template) && !template.IsOpaque() {
+			continue
+		}
+		put := func(name string, fill Fill) {
+			if declared, _ := template.Declares(name); declared && fill.rank >= fills[name].rank {
+				fills[name] = fill
+			}
+		}
+		for name, source := range access.Mapping.Variables {
+			put(name, Fill{access, source, byName})
+		}
+		for _, provider := range access.Mapping.Provider {
+			for _, argument := range defs.Keys(access.Mapping.Arguments) {
+				a.fillArgument(template, access, provider, argument, put)
+			}
+		}
+	}
+	return fills
+}
+
+func (a Access) fillArgument(template Template, owner Access, provider, argument string, put func(string, Fill)) {
+	feeding := template.Feeding(provider, argument)
+	for _, alias := range defs.Keys(feeding) {
+		access, placed := a.Further[path.Base(provider)+"."+alias]
+		if !placed {
+			access = owner
+		}
+		source := access.Mapping.Arguments[argument]
+		for _, name := range feeding[alias] {
+			switch _, hasDefault := template.Declares(name); {
+			case alias == "":
+				put(name, Fill{access, source, byMainConfiguration})
+			// An alias with a region of its own is there to work somewhere else.
+			case placed || source != locationSource || !hasDefault:
+				put(name, Fill{access, source, byAlias})
+			}
+		}
+	}
+}
+
+// Whole lists the accesses that serve a whole provider rather than one alias. The order's own comes last.
+func (a Access) Whole() []Access {
+	var all []Access
+	for _, configuration := range defs.Keys(a.Further) {
+		if !strings.Contains(configuration, ".") {
+			all = append(all, a.Further[configuration])
+		}
+	}
+	return append(all, a)
+}
+
+// Value gives text or a handle, or nil if none of its sources is set.
+func (f Fill) Value() any { return f.Access.value(f.source) }
+
+func (a Access) value(sources string) any {
+	plain := map[string]string{
+		locationSource: a.Location, "account.account_id": a.Account.AccountID,
+		"account.cloud": a.Account.Cloud, "account.name": a.Account.Name,
+	}
+	for _, source := range alternatives(sources) {
+		if field, ok := strings.CutPrefix(source, "credential."); ok && a.Credential.Reveal(field) != "" {
+			return seal.Hide(a.Credential.Reveal(field))
+		}
+		if plain[source] != "" {
+			return plain[source]
+		}
+	}
+	return nil
+}
+
+// Supply is what a template is given of its accounts. Credential fields are handles.
+type Supply struct {
+	Variables map[string]any `json:"variables"`
+	Env       map[string]any `json:"env"`
+	// Providers holds the arguments that take the place of the template's own in a provider block, by NAME or NAME.ALIAS.
+	Providers map[string]map[string]any `json:"providers"`
+}
+
+// Supply works out what a template is given.
+func (a Access) Supply(template Template) Supply {
+	supply := Supply{Variables: map[string]any{}, Env: map[string]any{}, Providers: map[string]map[string]any{}}
+	for name, fill := range a.Fills(template) {
+		// An optional field that the credential lacks, such as a session token, is null where it must be given.
+		if _, hasDefault := template.Declares(name); fill.Value() != nil || !hasDefault {
+			supply.Variables[name] = fill.Value()
+		}
+	}
+	// The block's own arguments won't do: it may share its variables with another, or have none.
+	for configuration, access := range a.Further {
+		for name, value := range access.Account.Env {
+			supply.Env[name] = value
+		}
+		if block := template.BlockName(configuration); block != "" {
+			supply.Providers[block] = map[string]any{}
+			for argument, source := range access.Mapping.Arguments {
+				supply.Providers[block][argument] = access.value(source)
+			}
+		}
+	}
+	for _, access := range a.Whole() {
+		for name, value := range access.Account.Env {
+			supply.Env[name] = value
+		}
+		for name, source := range access.Mapping.Env {
+			if value := access.value(source); value != nil {
+				supply.Env[name] = value
+			}
+		}
+	}
+	return supply
+}
+
+// Value gives the supply as a JSON value, with its handles.
+func (s Supply) Value() map[string]any {
+	value := map[string]any{"variables": s.Variables, "env": s.Env}
+	if len(s.Providers) > 0 {
+		providers := map[string]any{}
+		for block, arguments := range s.Providers {
+			providers[block] = arguments
+		}
+		value["providers"] = providers
+	}
+	return value
+}
+
+// AddSecrets tells the redactor the secrets of every credential.
+func (a Access) AddSecrets(redactor *seal.Redactor) {
+	a.Credential.AddSecrets(redactor)
+	for _, access := range a.Further {
+		access.AddSecrets(redactor)
+	}
+}
