@@ -85,6 +85,24 @@ CREATE TABLE templates (
 );
 CREATE UNIQUE INDEX ON templates (config_provider, path) WHERE newest;
 
+-- The modules that a version calls from git or a registry, as an engine first downloaded them.
+CREATE TABLE template_modules (
+    version        text NOT NULL REFERENCES template_versions,
+    engine         text NOT NULL,
+    sealed_archive bytea NOT NULL,
+    PRIMARY KEY (version, engine)
+);
+
+CREATE TABLE discoveries (
+    config_provider text PRIMARY KEY,
+    origin          text NOT NULL,
+    commit          text NOT NULL,
+    snapshot        text NOT NULL REFERENCES snapshots,
+    read_at         timestamptz NOT NULL DEFAULT now(),
+    error           text NOT NULL DEFAULT '',
+    due_at          timestamptz
+);
+
 -- Stacks and orders
 
 CREATE TABLE stacks (

@@ -6,6 +6,8 @@ import (
 
 	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/templates"
 	"cmpd/internal/templates/snapshot"
@@ -61,6 +63,10 @@ func (r *routes) templateRoutes() {
 			}
 			return reply(r.Templates.List(ctx, in.Name, in.page()))
 		})
+	handle(r, route{spec: "GET /config-providers/{name}/discovery", summary: "Say how the reading of a source last went"},
+		func(ctx context.Context, _ auth.Caller, in *Named) (*Reply[templates.Discovery], error) {
+			return reply(r.Templates.LastDiscovery(ctx, in.Name))
+		})
 	handle(r, route{spec: "GET /templates", summary: "List the newest version of each template"},
 		func(ctx context.Context, _ auth.Caller, in *struct {
 			Paging
@@ -72,10 +78,15 @@ func (r *routes) templateRoutes() {
 	handle(r, route{spec: "GET /catalog-items/{name}/form", summary: "Read an item's order form, as JSON Schema"},
 		func(ctx context.Context, _ auth.Caller, in *struct {
 			Named
-			Account  string `query:"account" doc:"Gives the form as it holds in this account."`
-			Location string `query:"location"`
+			Account    string `query:"account" doc:"Gives the form as it holds in this account."`
+			Location   string `query:"location"`
+			Parameters string `query:"parameters" doc:"A JSON object of the values chosen so far, which narrow the pools that depend on them."`
 		},
 		) (*Reply[any], error) {
-			return reply[any](r.Catalog.Form(ctx, r.DB, catalog.FormRequest{Item: in.Name, Account: in.Account, Location: in.Location}))
+			request := catalog.FormRequest{Item: in.Name, Account: in.Account, Location: in.Location}
+			if in.Parameters != "" && jsonval.Unmarshal([]byte(in.Parameters), &request.Values) != nil {
+				return nil, fault.At("parameters", "this must be a JSON object")
+			}
+			return reply[any](r.Catalog.Form(ctx, r.DB, request))
 		})
 }

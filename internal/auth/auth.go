@@ -10,3 +10,6 @@ type Caller struct {
 	// Source is the address that the request came from.
 	Source string
 }
+
+// Server is the caller of what cmpd does unasked.
+var Server = Caller{Name: "cmpd"}

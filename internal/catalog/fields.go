@@ -14,11 +14,12 @@ import (
 
 // Field is what a designer says of one variable.
 type Field struct {
-	Label       string `json:"label,omitempty"`
-	Description string `json:"description,omitempty" doc:"Takes the place of the author's."`
-	Group       string `json:"group,omitempty" doc:"The heading that it stands under."`
-	Hidden      bool   `json:"hidden,omitempty" doc:"It keeps its default, and can't be given."`
-	Required    bool   `json:"required,omitempty" doc:"It must be given, though the template has a default."`
+	Label       string   `json:"label,omitempty"`
+	Description string   `json:"description,omitempty" doc:"Takes the place of the author's."`
+	Group       string   `json:"group,omitempty" doc:"The heading that it stands under."`
+	Hidden      bool     `json:"hidden,omitempty" doc:"It keeps its default, and can't be given."`
+	Required    bool     `json:"required,omitempty" doc:"It must be given, though the template has a default."`
+	Pool        *Binding `json:"pool,omitempty" doc:"Where its choices come from."`
 	Values
 	Accounts map[string]Values `json:"accounts,omitempty" doc:"Other values for orders in these accounts."`
 }
@@ -135,8 +136,18 @@ func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, 
 		}
 	}
 	for _, name := range defs.Keys(item.Fields) {
-		if known("fields."+name, name) {
-			s.checkField(ctx, c, item, template.Variable(name))
+		if !known("fields."+name, name) {
+			continue
+		}
+		s.checkField(ctx, c, item, template.Variable(name))
+		switch field, at := item.Fields[name], "fields."+name+".pool"; {
+		case field.Pool == nil:
+		case field.Options != nil || field.Value != nil:
+			c.Add(at, "a pool leaves no use for options or a fixed value")
+		case !takesChoices(template.Variable(name)):
+			c.Add(at, "a pool is for text or a number, or a list of them")
+		default:
+			s.checkBinding(ctx, c, at, field.Pool, template)
 		}
 	}
 	for _, variable := range template.Variables {

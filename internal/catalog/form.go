@@ -21,7 +21,7 @@ type Schema struct {
 	Type        string `json:"type,omitempty"`
 	// Default points to nil for a default of null.
 	Default *any  `json:"default,omitempty"`
-	Enum    []any `json:"enum,omitempty"`
+	Enum    []any `json:"enum,omitzero"`
 	// WriteOnly marks a secret.
 	WriteOnly   bool       `json:"writeOnly,omitempty"`
 	Items       *Schema    `json:"items,omitempty"`
@@ -34,7 +34,14 @@ type Schema struct {
 
 	Group    string `json:"x-group,omitempty"`
 	Nullable bool   `json:"x-nullable,omitempty"`
-	// Accounts and TemplateVersion are set on the form itself.
+	// Labels stand beside Enum. They come from Pool, whose choices change with the variables in DependsOn.
+	Labels    []string `json:"x-labels,omitempty"`
+	Pool      string   `json:"x-pool,omitempty"`
+	DependsOn []string `json:"x-depends-on,omitempty"`
+
+	// The rest is set on the form itself.
+	Clouds          []string `json:"x-clouds,omitempty"`
+	Providers       []string `json:"x-providers,omitempty"`
 	Accounts        []Choice `json:"x-accounts,omitempty"`
 	TemplateVersion string   `json:"x-template-version,omitempty"`
 }
@@ -64,12 +71,15 @@ func (p Properties) MarshalJSON() ([]byte, error) {
 // Choice is an account in which an item can be ordered.
 type Choice struct {
 	Name      string   `json:"name"`
+	Cloud     string   `json:"cloud"`
 	Locations []string `json:"locations"`
 }
 
 // FormRequest asks for an item's form. With an account, the form is the one that holds there.
 type FormRequest struct {
 	Item, Account, Location string
+	// Values are those chosen so far, which narrow the pools that depend on them.
+	Values map[string]any
 }
 
 // Form gives an item's order form. It needs no account, provider or download.
@@ -106,8 +116,18 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 		return nil, err
 	}
 	form := sheet.form()
+	for _, property := range form.Properties {
+		variable := template.Variable(property.Name)
+		offer, err := s.offer(ctx, db, sheet, variable, request.Values)
+		if offer != nil {
+			err = offer.describe(ctx, variable, property.Schema)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	for _, account := range accounts {
-		form.Accounts = append(form.Accounts, Choice{account.Name, account.Locations})
+		form.Accounts = append(form.Accounts, Choice{account.Name, account.Cloud, account.Locations})
 	}
 	return form, nil
 }
@@ -125,6 +145,7 @@ func (sh *sheet) form() *Schema {
 		Dialect: "https://json-schema.org/draft/2020-12/schema", Type: "object", TemplateVersion: sh.template.ID,
 		Title: cmp.Or(sh.item.Title, sh.item.Name), Description: sh.item.Description,
 		Properties: Properties{}, Required: []string{}, AdditionalProperties: false,
+		Clouds: sh.clouds, Providers: sh.template.Configurations(),
 	}
 	for _, variable := range sh.template.Variables {
 		if !sh.asks(variable.Name) {

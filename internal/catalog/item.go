@@ -20,16 +20,17 @@ import (
 // Item is a template that can be ordered.
 type Item struct {
 	defs.Header
-	Title           string           `json:"title,omitempty"`
-	ConfigProvider  string           `json:"config_provider"`
-	Template        string           `json:"template" doc:"The root module's folder in the source; . for its top."`
-	TemplateVersion string           `json:"template_version,omitempty" doc:"Pins a version, by the start of its name. Left out, the item follows the newest."`
-	Engine          string           `json:"engine,omitempty" enum:"terraform,tofu"`
-	EngineVersion   string           `json:"engine_version,omitempty" doc:"A constraint, such as ~> 1.5."`
-	Workspace       string           `json:"workspace,omitempty" doc:"What terraform.workspace is."`
-	Accounts        []string         `json:"accounts,omitempty" doc:"Where it may be ordered. Left out, anywhere."`
-	Expose          *[]string        `json:"expose,omitempty" doc:"The only variables that the form asks for. Left out, it asks for all."`
-	Fields          map[string]Field `json:"fields,omitempty" doc:"By variable."`
+	Title            string            `json:"title,omitempty"`
+	ConfigProvider   string            `json:"config_provider"`
+	Template         string            `json:"template" doc:"The root module's folder in the source; . for its top."`
+	TemplateVersion  string            `json:"template_version,omitempty" doc:"Pins a version, by the start of its name. Left out, the item follows the newest."`
+	Engine           string            `json:"engine,omitempty" enum:"terraform,tofu"`
+	EngineVersion    string            `json:"engine_version,omitempty" doc:"A constraint, such as ~> 1.5."`
+	ProviderVersions map[string]string `json:"provider_versions,omitempty" doc:"Constraints, by a provider's type or source address."`
+	Workspace        string            `json:"workspace,omitempty" doc:"What terraform.workspace is."`
+	Accounts         []string          `json:"accounts,omitempty" doc:"Where it may be ordered. Left out, anywhere."`
+	Expose           *[]string         `json:"expose,omitempty" doc:"The only variables that the form asks for. Left out, it asks for all."`
+	Fields           map[string]Field  `json:"fields,omitempty" doc:"By variable."`
 }
 
 // Engines says whether an engine can be had.
@@ -40,6 +41,7 @@ type Engines interface {
 // Service keeps the catalog.
 type Service struct {
 	Items defs.Table[*Item]
+	Pools defs.Table[*Pool]
 
 	templates *templates.Service
 	creds     *creds.Service
@@ -47,12 +49,13 @@ type Service struct {
 	engines Engines
 }
 
-// New registers the kind CatalogItem.
+// New registers the kinds CatalogItem and ResourcePool.
 func New(store *defs.Store, sources *templates.Service, credentials *creds.Service, engines Engines) *Service {
 	s := &Service{templates: sources, creds: credentials, engines: engines}
 	s.Items = defs.Register(store, defs.Kind[*Item]{
 		Name: "CatalogItem", Plural: "catalog-items", Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
 	})
+	s.Pools = defs.Register(store, defs.Kind[*Pool]{Name: "ResourcePool", Plural: "resource-pools", Prepare: preparePool, Check: s.checkPool})
 	return s
 }
 
@@ -85,6 +88,14 @@ func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) er
 		}
 		c.Fail(location, err)
 		return nil
+	}
+	for _, name := range defs.Keys(item.ProviderVersions) {
+		at := "provider_versions." + name
+		c.Require(at, item.ProviderVersions[name])
+		checkConstraint(c, at, item.ProviderVersions[name])
+		if !template.UsesProvider(name) && len(template.Remote) == 0 {
+			c.Add(at, "the template uses no provider %q%s", name, fault.Suggest(name, defs.Keys(template.ProviderSources())))
+		}
 	}
 	return s.checkFields(ctx, c, item, template)
 }

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -15,6 +16,7 @@ import (
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
 	"cmpd/internal/templates"
+	"cmpd/internal/templates/git"
 )
 
 // Inputs are all that an order deploys. They hold secrets in clear, and are stored encrypted.
@@ -57,6 +59,9 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 		return Inputs{}, creds.Access{}, err
 	}
 	inputs := Inputs{Item: item, TemplateVersion: template.ID, Values: sheet.fill(problems, nil, request.Parameters)}
+	if err := s.checkPools(ctx, db, problems, sheet, inputs.Values, request.Parameters); err != nil {
+		return Inputs{}, creds.Access{}, err
+	}
 	access = cmp.Or(access, &creds.Access{})
 	inputs.Providers = map[string]Placement{}
 	for configuration, further := range access.Further {
@@ -112,6 +117,9 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 		item.Engine, item.EngineVersion = base.Item.Engine, base.Item.EngineVersion
 	}
 	item.Workspace = base.Item.Workspace
+	if change.TemplateVersion == "" {
+		item.ProviderVersions = base.Item.ProviderVersions
+	}
 	template, err := s.revisedTemplate(ctx, db, item, base, change.TemplateVersion)
 	if err != nil {
 		return Inputs{}, nil, asInvalid("template_version", err)
@@ -139,7 +147,7 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 		}
 	}
 	inputs := Inputs{Item: item, TemplateVersion: template.ID, Providers: base.Providers, Values: sheet.fill(&problems, kept, change.Parameters)}
-	err = s.checkEngine(ctx, &problems, item, template)
+	err = errors.Join(s.checkPools(ctx, db, &problems, sheet, inputs.Values, change.Parameters), s.checkEngine(ctx, &problems, item, template))
 	return inputs, warnings, cmp.Or(err, problems.Err("the order is not valid"))
 }
 
@@ -168,6 +176,10 @@ func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs,
 	if err != nil {
 		return nil, nil, err
 	}
+	provider, err := s.templates.Providers.Get(ctx, db, item.ConfigProvider)
+	if err != nil {
+		return nil, nil, err
+	}
 	access.AddSecrets(redactor)
 	supply := access.Supply(template)
 	variables, given := map[string]any{}, map[string]any{}
@@ -187,6 +199,7 @@ func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs,
 	maps.Copy(variables, supply.Variables)
 	configuration := terraform.Configuration{
 		TemplateVersion: template.ID, Engine: item.Engine, EngineVersion: item.EngineVersion, Workspace: item.Workspace,
+		ProviderVersions: item.ProviderVersions, SourceOrigin: git.Origin(provider.Source),
 	}
 	return variables, map[string]any{
 		"WorkloadConfigProvider":          item.ConfigProvider,

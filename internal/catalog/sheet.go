@@ -24,6 +24,8 @@ type sheet struct {
 	access *creds.Access
 	// mapped names, for each variable that is filled from an account, that account's cloud.
 	mapped map[string]string
+	// clouds are the mappings that serve the template.
+	clouds []string
 	// fills holds those of them that access fills.
 	fills map[string]creds.Fill
 }
@@ -36,6 +38,7 @@ func (s *Service) sheet(ctx context.Context, db postgres.DB, item *Item, templat
 		if !mapping.Serves(template) {
 			continue
 		}
+		sh.clouds = append(sh.clouds, mapping.Name)
 		for name := range (creds.Access{Mapping: mapping}).Fills(template) {
 			sh.mapped[name] = mapping.Name
 		}
@@ -105,7 +108,6 @@ func typedOptions(problems *fault.Problems, location string, variable *tfconfig.
 
 // checkChoice reports a value, or an item of a list, that is not among the options, if there are any.
 func checkChoice(problems *fault.Problems, location string, variable *tfconfig.Variable, value any, options []any) {
-	const shown = 12
 	if options == nil {
 		return
 	}
@@ -120,10 +122,15 @@ func checkChoice(problems *fault.Problems, location string, variable *tfconfig.V
 	if !slices.ContainsFunc(items, func(item any) bool { return item == nil || !slices.Contains(allowed, jsonval.Text(item)) }) {
 		return
 	}
-	if len(allowed) > shown {
-		allowed = append(allowed[:shown], fmt.Sprintf("and %d more", len(allowed)-shown))
+	problems.Add(location, "this must be one of: %s", listSome(allowed))
+}
+
+func listSome(values []string) string {
+	const shown = 12
+	if len(values) > shown {
+		values = append(values[:shown:shown], fmt.Sprintf("and %d more", len(values)-shown))
 	}
-	problems.Add(location, "this must be one of: %s", strings.Join(allowed, ", "))
+	return strings.Join(values, ", ")
 }
 
 // fill lays given values over kept ones, adds the designer's, and reports all that is wrong.

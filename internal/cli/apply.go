@@ -149,7 +149,27 @@ func (a applier) report(ctx context.Context, one applied) error {
 	if one.Kind != "ConfigProvider" || a.dryRun {
 		return nil
 	}
-	items, err := a.list(ctx, "/templates", url.Values{"config_provider": {one.Name}}, 0)
+	return a.printTemplates(ctx, one.Name)
+}
+
+func discoverCommand(console Console) *cobra.Command {
+	return &cobra.Command{
+		Use:     "discover CONFIG_PROVIDER",
+		Short:   "Read a config provider's source again",
+		Example: "  cmpd discover main",
+		Args:    arguments(1, 1),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			if err := c.call(cmd.Context(), http.MethodPost, route("config-providers", args[0], "discover"), nil, nil); err != nil {
+				return err
+			}
+			fmt.Fprintf(console.Out, "ConfigProvider %s read\n", args[0])
+			return applier{client: c, console: console}.printTemplates(cmd.Context(), args[0])
+		}),
+	}
+}
+
+func (a applier) printTemplates(ctx context.Context, provider string) error {
+	items, err := a.list(ctx, "/templates", url.Values{"config_provider": {provider}}, 0)
 	if err == nil && len(items) == 0 {
 		fmt.Fprintln(a.console.Out, "  it has no templates")
 	}

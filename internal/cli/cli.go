@@ -81,7 +81,7 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	for _, command := range []func(Console) *cobra.Command{
-		serveCommand, loginCommand, applyCommand, getCommand, deleteCommand,
+		serveCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
 		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand, versionCommand,
 	} {
 		root.AddCommand(command(console))

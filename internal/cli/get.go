@@ -37,11 +37,11 @@ var listings = []listing{
 
 var definitionColumns = map[string][]string{
 	"Credential": {"type"}, "ServiceAccount": {"cloud", "account_id", "locations"}, "CredentialMapping": {"provider", "block"},
-	"ConfigProvider": {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"}, "ResourceMapping": {"class"},
+	"ConfigProvider": {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"}, "ResourceMapping": {"class"}, "ResourcePool": {"class"},
 	"CatalogItem": {"config_provider", "template", "engine", "title"},
 }
 
-var nicknames = map[string]string{"item": "catalog-items", "account": "service-accounts", "block": "resource-blocks"}
+var nicknames = map[string]string{"item": "catalog-items", "account": "service-accounts", "block": "resource-blocks", "pool": "resource-pools"}
 
 func plainName(name string) string {
 	return strings.TrimSuffix(strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name)), "s")
@@ -72,7 +72,8 @@ func (c client) findListing(ctx context.Context, name string) (listing, error) {
 
 // views are what get shows of one thing, by the route round its name.
 var views = map[string][2]string{
-	"form": {"catalog-items", "form"}, "state": {"stacks", "state"}, "revisions": {"stacks", "revisions"}, "relations": {"cis", "relations"},
+	"form": {"catalog-items", "form"}, "state": {"stacks", "state"}, "revisions": {"stacks", "revisions"},
+	"discovery": {"config-providers", "discovery"}, "relations": {"cis", "relations"},
 }
 
 func getCommand(console Console) *cobra.Command {
@@ -85,7 +86,8 @@ func getCommand(console Console) *cobra.Command {
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
 KIND is stacks, orders, cis, templates, or a kind of definition, such as items, accounts, credentials, blocks or scripts.
-There are also: form ITEM, state STACK, revisions STACK, relations CI, and output STACK.NAME, which reveals a sensitive one.`,
+There are also: form ITEM, state STACK, revisions STACK, relations CI, discovery CONFIG_PROVIDER,
+and output STACK.NAME, which reveals a sensitive one.`,
 		Example: `  cmpd get items
   cmpd get form web-server
   cmpd get stack web1 -o json

@@ -54,7 +54,7 @@ func (t Tables) Find(ctx context.Context, table string, conditions []Condition, 
 	liveOnly := true
 	for _, c := range conditions {
 		liveOnly = liveOnly && !slices.Contains([]string{"sys_id", "install_status", "operational_status"}, c.Field)
-		filter.Add(equals(&filter, strings.SplitN(postgres.Text(c.Field), ".", maxWalk), postgres.Text(c.Value)))
+		filter.Add(c.sql(&filter))
 	}
 	if liveOnly {
 		filter.Add("NOT retired")
@@ -67,7 +67,10 @@ func (t Tables) Find(ctx context.Context, table string, conditions []Condition, 
 	return records, err
 }
 
-const maxWalk = 5
+func (c Condition) sql(filter *postgres.Filter) string {
+	const maxWalk = 5
+	return equals(filter, strings.SplitN(postgres.Text(c.Field), ".", maxWalk), postgres.Text(c.Value))
+}
 
 // equals is the SQL for a field's having a value. A dotted field goes through a reference, or into an object such as tags.
 func equals(filter *postgres.Filter, field []string, value string) string {

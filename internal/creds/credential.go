@@ -44,7 +44,7 @@ func New(store *defs.Store) *Service {
 // Credential is what signs in to a cloud or a source.
 type Credential struct {
 	defs.Header
-	Type   string           `json:"type" doc:"aws, azure, google, vsphere, ibm, or a name of your own."`
+	Type   string           `json:"type" doc:"aws, azure, google, vsphere, ibm, git, or a name of your own."`
 	Fields map[string]Field `json:"fields"`
 }
 
@@ -100,6 +100,10 @@ var credentialTypes = map[string]credentialType{
 	"azure": {
 		required: []string{"tenant_id", "client_id", "client_secret"},
 		optional: []string{"subscription_id"}, names: []string{"tenant_id", "client_id", "subscription_id"},
+	},
+	"git": {
+		optional: []string{"token", "username", "password", "hosts", "private_key", "known_hosts", "ca_certificate"},
+		names:    []string{"username", "hosts", "known_hosts", "ca_certificate"},
 	},
 	"google":  {required: []string{"credentials"}, optional: []string{"project"}, names: []string{"project"}},
 	"vsphere": {required: []string{"user", "password", "vsphere_server"}, names: []string{"user", "vsphere_server"}},

@@ -3,7 +3,9 @@ package defs
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -51,6 +53,26 @@ type entry struct {
 
 // Apply stores a batch. The location of each problem starts with the index of its document: [2].fields.
 func (s *Store) Apply(ctx context.Context, caller auth.Caller, batch Batch) ([]Applied, error) {
+	work := make([]outsideWork, len(batch.Documents))
+	for {
+		applied, err := s.pass(ctx, caller, batch, work)
+		if !errors.Is(err, errWorkOutside) {
+			return applied, err
+		}
+		for i := range work {
+			if w := &work[i]; w.pending() {
+				w.result, w.err = w.run(ctx)
+				w.done = true
+			}
+		}
+	}
+}
+
+var errWorkOutside = errors.New("there is work to do outside the lock")
+
+func (w outsideWork) pending() bool { return w.run != nil && !w.done }
+
+func (s *Store) pass(ctx context.Context, caller auth.Caller, batch Batch, work []outsideWork) ([]Applied, error) {
 	tx, err := s.pool.Begin(ctx)
 	if err != nil {
 		return nil, err
@@ -59,7 +81,7 @@ func (s *Store) Apply(ctx context.Context, caller auth.Caller, batch Batch) ([]A
 	if err := lockForWriting(ctx, tx); err != nil {
 		return nil, err
 	}
-	entries := s.readAll(tx, batch.Documents)
+	entries := s.readAll(tx, batch.Documents, work)
 	phases := []func(*entry) error{
 		func(e *entry) error { return s.write(ctx, tx, caller, e, batch.If) },
 		func(e *entry) error { return s.kinds[e.Kind].stored(ctx, e.checker, e.def) },
@@ -76,6 +98,9 @@ func (s *Store) Apply(ctx context.Context, caller auth.Caller, batch Batch) ([]A
 			if e.checker.err != nil {
 				return nil, e.checker.err
 			}
+		}
+		if slices.ContainsFunc(work, outsideWork.pending) {
+			return nil, errWorkOutside
 		}
 	}
 	applied, err := outcome(entries)
@@ -103,11 +128,11 @@ func outcome(entries []*entry) ([]Applied, error) {
 	return applied, problems.Err("nothing was stored")
 }
 
-func (s *Store) readAll(tx pgx.Tx, documents []any) []*entry {
+func (s *Store) readAll(tx pgx.Tx, documents []any, work []outsideWork) []*entry {
 	entries := make([]*entry, len(documents))
 	seen := map[Ref]bool{}
 	for i, document := range documents {
-		e := &entry{checker: &Checker{DB: tx, uses: map[Ref]bool{}}}
+		e := &entry{checker: &Checker{DB: tx, uses: map[Ref]bool{}, outside: &work[i]}}
 		entries[i] = e
 		if e.def = s.read(e.checker, document); e.def == nil {
 			continue

@@ -34,7 +34,7 @@ type Ref struct {
 
 func (r Ref) String() string { return r.Kind + " " + r.Name }
 
-// Kind describes one kind of definition. Only Name, Plural and Check must be set.
+// Kind describes one kind of definition. Only Name and Plural must be set.
 type Kind[T Definition] struct {
 	Name, Plural string
 	// Prepare fills defaults, and takes over what a definition keeps from the one before, which may be nil.
@@ -89,6 +89,9 @@ func (k Kind[T]) stored(ctx context.Context, c *Checker, def Definition) error {
 }
 
 func (k Kind[T]) check(ctx context.Context, c *Checker, def Definition) error {
+	if k.Check == nil {
+		return nil
+	}
 	return k.Check(ctx, c, def.(T))
 }
 
@@ -168,6 +171,28 @@ type Checker struct {
 	uses     map[Ref]bool
 	// err is a failure of ours, such as a lost connection, and no fault of the definition.
 	err error
+	// outside is the definition's slow work, kept across the passes of one Apply.
+	outside *outsideWork
+}
+
+type outsideWork struct {
+	run    func(ctx context.Context) (any, error)
+	done   bool
+	result any
+	err    error
+}
+
+// Outside gives the result of slow work, such as a download, which must not hold up every order by
+// running under the lock on definitions. The first time, it only notes the work. Apply then lets
+// go, does it, and starts again. A failure of the work is a problem at location.
+func Outside[T any](c *Checker, location string, work func(ctx context.Context) (T, error)) (result T, ok bool) {
+	if !c.outside.done {
+		c.outside.run = func(ctx context.Context) (any, error) { return work(ctx) }
+		return result, false
+	}
+	c.Fail(location, c.outside.err)
+	result, _ = c.outside.result.(T)
+	return result, c.outside.err == nil
 }
 
 // Fail records err as a problem at location if it is the definition's fault. Any other error ends the whole batch.

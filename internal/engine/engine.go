@@ -3,10 +3,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,8 +17,10 @@ import (
 	"sync"
 
 	"cmpd/internal/fault"
+	"cmpd/internal/process"
 
 	"github.com/hashicorp/go-version"
+	"github.com/hashicorp/hc-install/releases"
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
@@ -42,7 +46,10 @@ type Runner struct {
 	Dir string
 	// EngineDirs are searched before PATH. ProviderDirs are filesystem mirrors.
 	EngineDirs, ProviderDirs []string
-	Offline                  bool
+	// NetworkMirror, if set, is where other providers come from, instead of their registries.
+	NetworkMirror string
+	EngineMirror  Mirror
+	Offline       bool
 
 	// versions holds each program's version, by its path, size and time.
 	versions sync.Map
@@ -57,49 +64,72 @@ type Need struct {
 	Constraints []string
 }
 
-// Check is an Invalid error if no engine meets the need.
+func meets(v *version.Version, constraints version.Constraints) bool {
+	return constraints.Check(v.Core()) && v.GreaterThanOrEqual(oldest)
+}
+
+// Check is an Invalid error if no engine meets the need, on this machine or to be downloaded.
 func (r *Runner) Check(ctx context.Context, need Need) error {
-	_, err := r.Choose(ctx, need)
+	_, _, err := r.find(ctx, need)
 	return err
 }
 
-// Choose gives the newest engine that meets the need.
-func (r *Runner) Choose(ctx context.Context, need Need) (Engine, error) {
+// Choose gives the newest engine on this machine that meets the need. If there is none, it installs one.
+func (r *Runner) Choose(ctx context.Context, need Need, log func(line string)) (Engine, error) {
+	engine, release, err := r.find(ctx, need)
+	if release == nil {
+		return engine, err
+	}
+	log(fmt.Sprintf("Installing terraform %s.", release.Version))
+	return r.install(ctx, release)
+}
+
+func (r *Runner) find(ctx context.Context, need Need) (best Engine, release *releases.ExactVersion, err error) {
 	var constraints version.Constraints
 	texts := slices.DeleteFunc(slices.Clone(need.Constraints), func(text string) bool { return text == "" })
 	for _, text := range texts {
 		parsed, err := version.NewConstraint(text)
 		if err != nil {
-			return Engine{}, fault.New(fault.Invalid, "%q is not a version constraint", text)
+			return best, nil, fault.New(fault.Invalid, "%q is not a version constraint", text)
 		}
 		constraints = append(constraints, parsed...)
 	}
-	var best Engine
 	var atHand []string
 	for _, engine := range r.installed(ctx, need.Name) {
-		atHand = append(atHand, engine.String())
-		meets := constraints.Check(engine.Version.Core()) && engine.Version.GreaterThanOrEqual(oldest)
-		if meets && (best.Version == nil || engine.Version.GreaterThan(best.Version)) {
+		if !slices.Contains(atHand, engine.String()) {
+			atHand = append(atHand, engine.String())
+		}
+		if meets(engine.Version, constraints) && (best.Version == nil || engine.Version.GreaterThan(best.Version)) {
 			best = engine
 		}
 	}
 	if best.Version != nil {
-		return best, nil
+		return best, nil, nil
+	}
+	remedy := "Put one on PATH or in an --engine-dir"
+	if need.Name == Terraform && !r.Offline {
+		if release, err = r.EngineMirror.newest(ctx, constraints); release != nil {
+			return best, release, nil
+		}
+		if remedy = "No release meets that either"; err != nil {
+			remedy = fmt.Sprintf("None could be downloaded: %.300s", err.Error())
+		}
 	}
 	wanted := need.Name + " " + oldest.String() + " or later"
 	if len(texts) > 0 {
-		wanted = fmt.Sprintf("a %s that meets %q", need.Name, strings.Join(texts, ", "))
+		wanted += fmt.Sprintf(" that meets %q", strings.Join(texts, ", "))
 	}
-	if len(atHand) == 0 {
-		atHand = []string{"none"}
-	}
-	return Engine{}, fault.New(fault.Invalid, "the template needs %s; at hand: %s. Put one on PATH or in an --engine-dir",
-		wanted, strings.Join(slices.Compact(atHand), ", "))
+	return best, nil, fault.New(fault.Invalid, "the template needs %s; at hand: %s. %s", wanted, cmp.Or(strings.Join(atHand, ", "), "none"), remedy)
 }
 
 func (r *Runner) installed(ctx context.Context, name string) []Engine {
 	var engines []Engine
-	for _, dir := range slices.Concat(r.EngineDirs, filepath.SplitList(os.Getenv("PATH"))) {
+	var downloaded []string
+	entries, _ := os.ReadDir(r.downloads())
+	for _, entry := range entries {
+		downloaded = append(downloaded, filepath.Join(r.downloads(), entry.Name()))
+	}
+	for _, dir := range slices.Concat(r.EngineDirs, filepath.SplitList(os.Getenv("PATH")), downloaded) {
 		path := filepath.Join(dir, name)
 		info, err := os.Stat(path)
 		if err != nil || info.IsDir() || !filepath.IsAbs(path) {
@@ -121,9 +151,7 @@ func (r *Runner) installed(ctx context.Context, name string) []Engine {
 func (r *Runner) askVersion(ctx context.Context, path string) (*version.Version, error) {
 	cmd := exec.CommandContext(ctx, path, "version", "-json")
 	cmd.Dir = "/"
-	for name, value := range baseEnv(r.Dir) {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
+	cmd.Env = process.Environ(baseEnv(r.Dir))
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, err
@@ -135,22 +163,9 @@ func (r *Runner) askVersion(ctx context.Context, path string) (*version.Version,
 	return version.NewVersion(said.Version)
 }
 
-// passedOn is all that an engine sees of cmpd's environment. A worker's own cloud identity is not in it.
-var passedOn = []string{
-	"PATH", "LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR",
-	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
-}
-
 func baseEnv(home string) map[string]string {
-	env := map[string]string{
-		"HOME": home, "TF_CLI_CONFIG_FILE": os.DevNull,
-		"CHECKPOINT_DISABLE": "1", "AWS_EC2_METADATA_DISABLED": "true",
-	}
-	for _, name := range passedOn {
-		if value, ok := os.LookupEnv(name); ok {
-			env[name] = value
-		}
-	}
+	env := process.PassedOn()
+	maps.Copy(env, map[string]string{"HOME": home, "TF_CLI_CONFIG_FILE": os.DevNull, "CHECKPOINT_DISABLE": "1", "AWS_EC2_METADATA_DISABLED": "true"})
 	return env
 }
 
@@ -170,10 +185,10 @@ func (r *Runner) once(ctx context.Context, dir string, build func(temporary stri
 	if exists(dir) {
 		return nil
 	}
-	if err := errors.Join(os.MkdirAll(r.scratch(), 0o700), os.MkdirAll(filepath.Dir(dir), 0o700)); err != nil {
+	if err := errors.Join(os.MkdirAll(r.Scratch(), 0o700), os.MkdirAll(filepath.Dir(dir), 0o700)); err != nil {
 		return err
 	}
-	temporary, err := os.MkdirTemp(r.scratch(), "")
+	temporary, err := os.MkdirTemp(r.Scratch(), "")
 	if err != nil {
 		return err
 	}
@@ -184,4 +199,5 @@ func (r *Runner) once(ctx context.Context, dir string, build func(temporary stri
 	return os.Rename(temporary, dir)
 }
 
-func (r *Runner) scratch() string { return filepath.Join(r.Dir, "scratch") }
+// Scratch is the folder for what is half made. Each start empties it.
+func (r *Runner) Scratch() string { return filepath.Join(r.Dir, "scratch") }

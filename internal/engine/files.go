@@ -26,7 +26,6 @@ const (
 	claimFile     = "claim.json"
 	groupFile     = "group"
 	supervisorKey = "supervisor.lock"
-	cliConfigFile = "cli.tfrc"
 	lockFileName  = ".terraform.lock.hcl"
 )
 

@@ -54,7 +54,7 @@ func (r *Runner) Leftover(stackID string) (Claim, bool) { return r.workFolder(st
 func (r *Runner) Leftovers() ([]Claim, error) {
 	var claims []Claim
 	var errs []error
-	for _, parent := range []string{string(r.workFolder("")), r.scratch()} {
+	for _, parent := range []string{string(r.workFolder("")), r.Scratch()} {
 		entries, _ := os.ReadDir(parent)
 		for _, entry := range entries {
 			dir := folder(filepath.Join(parent, entry.Name()))

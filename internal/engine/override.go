@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -47,4 +48,43 @@ func overrideProviders(root string, providers map[string]map[string]any) (map[st
 	return values, errors.Join(err,
 		writeFile(path, []byte(jsonval.Text(object{"provider": blocks}))),
 		writeFile(filepath.Join(root, "cmpd_provider_variables.tf.json"), []byte(jsonval.Text(object{"variable": declarations}))))
+}
+
+// overrideBackend points the template at a local state outside its source, and gives that path.
+// The path is relative, so that it holds in each copy of the folder.
+func overrideBackend(dir folder, root string) (string, error) {
+	state, err := filepath.Rel(root, dir.statePath(""))
+	if err != nil {
+		return "", err
+	}
+	path, err := lastOverride(root, ".tf")
+	if err != nil {
+		return "", err
+	}
+	text := fmt.Appendf(nil, "terraform {\n  backend \"local\" {\n    path          = %q\n    workspace_dir = %q\n  }\n}\n",
+		state, filepath.Dir(state))
+	return state, writeFile(path, text)
+}
+
+// checkBackend makes sure of the override. With another backend, the state would go elsewhere and the engine would exit 0.
+func checkBackend(root, statePath string) error {
+	var recorded struct {
+		Backend struct {
+			Type   string `json:"type"`
+			Config struct {
+				Path string `json:"path"`
+			} `json:"config"`
+		} `json:"backend"`
+	}
+	data, err := os.ReadFile(filepath.Join(root, ".terraform", "terraform.tfstate"))
+	if err == nil {
+		err = json.Unmarshal(data, &recorded)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the backend that init recorded: %w", err)
+	}
+	if recorded.Backend.Type != "local" || recorded.Backend.Config.Path != statePath {
+		return fmt.Errorf("the template would keep its state in the backend %q, where cmpd can't save it", recorded.Backend.Type)
+	}
+	return nil
 }

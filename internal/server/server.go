@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -63,6 +64,17 @@ func (s *Server) Stop() {
 
 func (s *Server) atStop(stop func()) { s.stops = append(s.stops, stop) }
 
+// background runs work until the server stops.
+func (s *Server) background(work func(ctx context.Context)) {
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	s.atStop(func() {
+		stop()
+		running.Wait()
+	})
+}
+
 func (s *Server) start(ctx context.Context) error {
 	if err := s.takeDataDir(); err != nil {
 		return err
@@ -86,8 +98,9 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	runner := &engine.Runner{
-		Dir: s.settings.DataDir, EngineDirs: s.settings.EngineDirs, ProviderDirs: s.settings.ProviderDirs, Offline: s.settings.Offline,
+	runner, err := s.settings.runner()
+	if err != nil {
+		return err
 	}
 	services, err := s.wire(s.pool, key, runner)
 	if err != nil {
@@ -99,6 +112,12 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.startWorker(ctx, services, runner); err != nil {
 		return err
 	}
+	if s.settings.Demo {
+		if err := loadDemo(ctx, services); err != nil {
+			return fmt.Errorf("loading the examples: %w", err)
+		}
+	}
+	s.background(func(ctx context.Context) { services.Templates.KeepDiscovering(ctx, s.log) })
 	s.routes.Store(new(api.New(services)))
 	return nil
 }
@@ -151,13 +170,7 @@ func (s *Server) openDatabase(ctx context.Context) (err error) {
 }
 
 func (s *Server) startWorker(ctx context.Context, services api.Services, runner *engine.Runner) error {
-	listening, stopListening := context.WithCancel(context.Background())
-	hub := services.Stacks.Hub
-	go hub.Run(listening, s.pool)
-	s.atStop(func() {
-		stopListening()
-		<-hub.Closed()
-	})
+	s.background(func(ctx context.Context) { services.Stacks.Hub.Run(ctx, s.pool) })
 	id, err := s.keep(workerFile, postgres.NewID)
 	if err != nil {
 		return err

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"cmpd/internal/engine"
+	"cmpd/internal/textfile"
 )
 
 // Settings are what `cmpd serve` is told.
@@ -14,7 +17,10 @@ type Settings struct {
 	Listen, DataDir, DatabaseURL string
 	Workers                      int
 	EngineDirs, ProviderDirs     []string
-	Offline                      bool
+	// ProviderMirror and EngineMirror are URLs. EngineMirrorKey is the file of the key that signs the latter's checksums.
+	ProviderMirror, EngineMirror, EngineMirrorKey string
+	Demo                                          bool
+	Offline                                       bool
 	// StopGrace is how long running orders get to finish when the server stops.
 	StopGrace time.Duration
 	// SecretKey and BootstrapToken are made and kept in DataDir if they are empty.
@@ -27,6 +33,10 @@ func (s *Settings) check() (err error) {
 	switch {
 	case s.Workers < 0:
 		return errors.New("--workers must be 0 or more")
+	case s.ProviderMirror != "" && !strings.HasPrefix(s.ProviderMirror, "https://"):
+		return errors.New("--provider-mirror must start with https://")
+	case s.Offline && s.ProviderMirror+s.EngineMirror != "":
+		return errors.New("--offline downloads nothing, so it leaves no use for --provider-mirror or --engine-mirror")
 	case s.DataDir == "":
 		return errors.New("--data-dir must be set")
 	case strings.ContainsAny(strings.TrimSpace(s.BootstrapToken), " \t\r\n"):
@@ -46,4 +56,21 @@ func (s *Settings) check() (err error) {
 		}
 	}
 	return nil
+}
+
+func (s *Settings) runner() (*engine.Runner, error) {
+	runner := &engine.Runner{Dir: s.DataDir, EngineDirs: s.EngineDirs, ProviderDirs: s.ProviderDirs, Offline: s.Offline}
+	if s.ProviderMirror != "" {
+		runner.NetworkMirror = strings.TrimRight(s.ProviderMirror, "/") + "/"
+	}
+	runner.EngineMirror.URL = strings.TrimRight(s.EngineMirror, "/")
+	if s.EngineMirrorKey == "" {
+		return runner, nil
+	}
+	key, err := textfile.Read(s.EngineMirrorKey)
+	if err != nil {
+		return nil, fmt.Errorf("--engine-mirror-key: %w", err)
+	}
+	runner.EngineMirror.PublicKey = string(key)
+	return runner, nil
 }

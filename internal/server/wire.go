@@ -28,7 +28,7 @@ import (
 func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) (api.Services, error) {
 	store := defs.NewStore(pool, key)
 	credentials := creds.New(store)
-	sources := templates.New(pool, key, store, credentials)
+	sources := templates.New(pool, key, store, credentials, runner.Scratch())
 	methods := capi.Registry{terraform.Executor{DB: pool, Templates: sources, Runner: runner}.Method()}
 	resourceBlocks := blocks.New(pool, store, methods, sources.Views(), processors.New(store), credentials)
 	var engines catalog.Engines

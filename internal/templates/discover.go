@@ -1,7 +1,6 @@
 package templates
 
 import (
-	"context"
 	"maps"
 	"path"
 	"regexp"
@@ -89,12 +88,10 @@ func (t *found) ignores(name string, linked []string) bool {
 	return !slices.ContainsFunc(linked, func(target string) bool { return target == name || target == path.Dir(name) })
 }
 
-// discover makes the modules of a stored snapshot the newest templates of a config provider.
-func (s *Service) discover(ctx context.Context, db postgres.DB, provider string, source *snapshot.Snapshot) error {
-	batch := &pgx.Batch{}
+// queueTemplates makes what was read the newest templates of a config provider.
+func (s *Service) queueTemplates(batch *pgx.Batch, provider string, r reading) error {
 	batch.Queue(`UPDATE templates SET newest = false WHERE config_provider = $1 AND newest`, provider)
-	digest := source.Digest()
-	for _, t := range scan(source) {
+	for _, t := range r.templates {
 		sealed, err := s.key.SealJSON("template "+t.version, t.config)
 		if err != nil {
 			return err
@@ -102,11 +99,11 @@ func (s *Service) discover(ctx context.Context, db postgres.DB, provider string,
 		batch.Queue(`
 			INSERT INTO template_versions (version, snapshot, path, sealed_config, error, warnings) VALUES ($1, $2, $3, $4, $5, $6)
 			ON CONFLICT (version) DO UPDATE SET error = $5, warnings = $6`,
-			t.version, digest, postgres.Text(t.path), sealed, postgres.Text(t.err), t.warnings)
+			t.version, r.digest, postgres.Text(t.path), sealed, postgres.Text(t.err), t.warnings)
 		batch.Queue(`
 			INSERT INTO templates (config_provider, path, version, newest, is_root) VALUES ($1, $2, $3, true, $4)
 			ON CONFLICT (config_provider, path, version) DO UPDATE SET newest = true, is_root = $4`,
 			provider, postgres.Text(t.path), t.version, t.isRoot)
 	}
-	return db.SendBatch(ctx, batch).Close()
+	return nil
 }

@@ -6,18 +6,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"strings"
+	"time"
+	"unicode"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
-	"cmpd/internal/templates/snapshot"
+	"cmpd/internal/templates/git"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -28,10 +26,12 @@ const DigestPrefix = "sha256:"
 // ConfigProvider is a source of templates, and the workers that run them.
 type ConfigProvider struct {
 	defs.Header
-	Source     string `json:"source,omitempty" doc:"The sha256:… of an upload. cmpd apply uploads a folder that is named here. Left out, it stays as it is."`
-	URL        string `json:"url,omitempty" doc:"The NodeAddress. The default, local, is any worker."`
-	ServerType string `json:"server_type,omitempty" doc:"The default is Linux."`
-	Credential string `json:"credential,omitempty" doc:"For private modules."`
+	Source           string `json:"source,omitempty" doc:"A git URL, or the sha256:… of an upload. cmpd apply uploads a folder that is named here. Left out, it stays as it is."`
+	Ref              string `json:"ref,omitempty" doc:"The branch, tag or commit. Left out, it is the default branch."`
+	DiscoverInterval string `json:"discover_interval,omitempty" doc:"How often a git source is read again; 0 for never. The default is 15m."`
+	URL              string `json:"url,omitempty" doc:"The NodeAddress. The default, local, is any worker."`
+	ServerType       string `json:"server_type,omitempty" doc:"The default is Linux."`
+	Credential       string `json:"credential,omitempty" doc:"For the git source, and for private modules."`
 }
 
 // Service keeps config providers and their templates.
@@ -42,15 +42,16 @@ type Service struct {
 	key     *seal.Key
 	store   *defs.Store
 	creds   *creds.Service
+	scratch string
 	modules moduleCache
 }
 
-// New registers the kind ConfigProvider.
-func New(pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *creds.Service) *Service {
-	s := &Service{pool: pool, key: key, store: store, creds: credentials}
+// New registers the kind ConfigProvider. Repositories are read in folders under scratch.
+func New(pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *creds.Service, scratch string) *Service {
+	s := &Service{pool: pool, key: key, store: store, creds: credentials, scratch: scratch}
 	s.Providers = defs.Register(store, defs.Kind[*ConfigProvider]{
 		Name: "ConfigProvider", Plural: "config-providers",
-		Prepare: prepareProvider, Stored: s.discoverStored, Check: s.checkProvider, Deleted: forgetTemplates,
+		Prepare: prepareProvider, Stored: s.discoverStored, Deleted: forgetTemplates,
 	})
 	return s
 }
@@ -58,80 +59,52 @@ func New(pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *cred
 func prepareProvider(_ *defs.Checker, provider, previous *ConfigProvider) {
 	provider.URL = cmp.Or(provider.URL, "local")
 	provider.ServerType = cmp.Or(provider.ServerType, "Linux")
-	if previous != nil {
-		provider.Source = cmp.Or(provider.Source, previous.Source)
+	if previous != nil && provider.Source == "" {
+		provider.Source, provider.Ref = previous.Source, cmp.Or(provider.Ref, previous.Ref)
 	}
 }
 
-func (s *Service) checkProvider(ctx context.Context, c *defs.Checker, provider *ConfigProvider) error {
+// interval is 0 for a source that is read on demand only.
+func (p *ConfigProvider) interval() time.Duration {
+	interval, _ := time.ParseDuration(cmp.Or(p.DiscoverInterval, "15m"))
+	if !git.IsURL(p.Source) {
+		return 0
+	}
+	return interval
+}
+
+// checkProvider gives the config provider's credential, which may be nil, and whether its source can be read.
+func (s *Service) checkProvider(ctx context.Context, c *defs.Checker, provider *ConfigProvider) (credential *creds.Credential, ok bool) {
+	before := len(c.Problems)
 	if provider.Credential != "" {
-		s.creds.Credentials.Use(ctx, c, "credential", provider.Credential)
-	}
-	return nil
-}
-
-func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider *ConfigProvider) error {
-	switch {
-	case provider.Source == "":
-	case !strings.HasPrefix(provider.Source, DigestPrefix):
-		c.Add("source", "the server reads no folders or URLs: upload the folder with cmpd apply, or with PUT /config-providers/NAME/archive")
-	default:
-		source, err := s.loadSnapshot(ctx, c.DB, provider.Source)
-		if err == nil {
-			err = s.discover(ctx, c.DB, provider.Name, source)
+		if credential, ok = s.creds.Credentials.Use(ctx, c, "credential", provider.Credential); ok {
+			if err := git.AuthOf(credential.Reveal, "").Check(); err != nil {
+				c.Add("credential", "%s", err)
+			}
 		}
-		c.Fail("source", err)
 	}
-	return nil
-}
-
-// Upload stores a tar.gz, and gives the digest that a config provider names it by.
-func (s *Service) Upload(ctx context.Context, archive io.Reader) (string, error) {
-	source, err := snapshot.FromArchive(archive)
-	if err != nil {
-		return "", err
+	isGit := git.IsURL(provider.Source)
+	if IsFolder(provider.Source) {
+		c.Add("source", "the server reads no folders: upload it with cmpd apply, or with PUT /config-providers/NAME/archive")
+	} else if err := git.CheckURL(provider.Source); isGit && err != nil {
+		c.Add("source", "%s", err)
 	}
-	return source.Digest(), s.saveSnapshot(ctx, s.pool, source)
-}
-
-// Replace makes a tar.gz the source of a config provider, which it makes if need be, and discovers its templates.
-func (s *Service) Replace(ctx context.Context, caller auth.Caller, name string, archive io.Reader) (*ConfigProvider, error) {
-	digest, err := s.Upload(ctx, archive)
-	if err != nil {
-		return nil, err
+	for location, value := range map[string]string{"ref": provider.Ref, "discover_interval": provider.DiscoverInterval} {
+		if value != "" && !isGit {
+			c.Add(location, "this is for a source in git; a repository on the server's own disk is written as file:///PATH")
+		}
 	}
-	ref := s.Providers.Ref(name)
-	found, err := s.store.Get(ctx, ref)
-	if fault.CodeOf(err) == fault.NotFound {
-		found.Definition = &ConfigProvider{Header: defs.Header{Kind: ref.Kind, Name: name}}
-	} else if err != nil {
-		return nil, err
+	if strings.HasPrefix(provider.Ref, "-") || strings.ContainsFunc(provider.Ref, unicode.IsControl) {
+		c.Add("ref", "this is not the name of a branch, tag or commit")
 	}
-	provider := found.Definition.(*ConfigProvider)
-	provider.Source = digest
-	return provider, s.storeAgain(ctx, caller, found)
-}
-
-// Discover reads a config provider's source again.
-func (s *Service) Discover(ctx context.Context, caller auth.Caller, name string) error {
-	found, err := s.store.Get(ctx, s.Providers.Ref(name))
-	if err != nil {
-		return err
+	if interval, err := time.ParseDuration(cmp.Or(provider.DiscoverInterval, "0")); err != nil || interval != 0 && interval < time.Second {
+		c.Add("discover_interval", "this must be a time of a second or more, such as 15m or 24h, or 0 for never")
 	}
-	if found.Definition.(*ConfigProvider).Source == "" {
-		return fault.New(fault.Conflict, "the config provider %s has no source yet: upload one", name)
-	}
-	return s.storeAgain(ctx, caller, found)
-}
-
-func (s *Service) storeAgain(ctx context.Context, caller auth.Caller, found defs.Found) error {
-	unchanged := func(now defs.Found) bool { return now.Version == found.Version }
-	_, err := s.store.Apply(ctx, caller, defs.Batch{Documents: []any{jsonval.Of(found.Definition)}, If: unchanged})
-	return err
+	return credential, len(c.Problems) == before
 }
 
 func forgetTemplates(ctx context.Context, db postgres.DB, name string) error {
-	_, err := db.Exec(ctx, `DELETE FROM templates WHERE config_provider = $1`, name)
+	_, err := db.Exec(ctx, `WITH forgotten AS (DELETE FROM discoveries WHERE config_provider = $1) DELETE FROM templates WHERE config_provider = $1`, name)
 	return err
 }
 
@@ -154,5 +127,5 @@ func (s *Service) Views() map[string]cmdb.View {
 
 // IsFolder reports whether a source is a folder, which only the CLI reads.
 func IsFolder(source string) bool {
-	return source != "" && !strings.HasPrefix(source, DigestPrefix) && !strings.Contains(source, "://")
+	return source != "" && !strings.HasPrefix(source, DigestPrefix) && !git.IsURL(source)
 }

@@ -13,6 +13,8 @@ import (
 	"cmpd/internal/engine"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
+	"cmpd/internal/seal"
+	"cmpd/internal/templates/git"
 )
 
 // The parameters that the server also sets on each order, under the same names.
@@ -25,7 +27,7 @@ const (
 var parameters = []capi.Parameter{
 	{Name: "AdditionalParameters", Object: true, Description: "ServerType, which must be one that cmpd runs on."},
 	{Name: "ConfigMgmtProviderInfo", Description: "The credential for private modules; may be empty."},
-	{Name: ConfigurationParameters, Required: true, Object: true, Description: "template_version, engine, engine_version and workspace."},
+	{Name: ConfigurationParameters, Required: true, Object: true, Description: "The template version, the engine, the workspace and versions of providers."},
 	{Name: "NodeAddress", Description: "Which workers run the step. local, or nothing, is any."},
 	{Name: ProviderParameters, Object: true, Description: "variables, env and providers: the mapped credentials and location."},
 	{Name: "Script", Required: true, Description: "The action: apply or destroy. It is never shell text."},
@@ -38,6 +40,10 @@ type Configuration struct {
 	Engine          string `json:"engine"`
 	EngineVersion   string `json:"engine_version,omitempty"`
 	Workspace       string `json:"workspace,omitempty"`
+	// ProviderVersions are constraints, by a provider's type or source address.
+	ProviderVersions map[string]string `json:"provider_versions,omitempty"`
+	// SourceOrigin is where the config provider's token may go, unless its credential names hosts.
+	SourceOrigin string `json:"source_origin,omitempty"`
 }
 
 // request is a call's parameters, checked.
@@ -45,6 +51,7 @@ type request struct {
 	Configuration
 	creds.Supply
 	destroy bool
+	auth    git.Auth
 	values  map[string]any
 }
 
@@ -64,8 +71,12 @@ func readRequest(given map[string]any) (r request, err error) {
 	if node := jsonval.Text(given["NodeAddress"]); node != "" && node != "local" {
 		problems.Add("NodeAddress", "it is %q, and this version runs steps on local only: set the config provider's url to local", node)
 	}
-	if jsonval.Text(given["ConfigMgmtProviderInfo"]) != "" {
-		problems.Add("ConfigMgmtProviderInfo", "this version fetches no private modules: remove the config provider's credential")
+	if info := given["ConfigMgmtProviderInfo"]; info != nil && info != "" {
+		fields, _ := seal.Reveal(info).(map[string]any)
+		r.auth = git.AuthOf(func(name string) string { return jsonval.Text(fields[name]) }, r.SourceOrigin)
+		if err := r.auth.Check(); err != nil {
+			problems.Add("ConfigMgmtProviderInfo", "%s", err)
+		}
 	}
 	if r.TemplateVersion == "" || !slices.Contains([]string{engine.Terraform, engine.Tofu}, r.Engine) {
 		problems.Add(ConfigurationParameters, "it needs a template_version, and terraform or tofu for its engine")

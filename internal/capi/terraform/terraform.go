@@ -2,10 +2,11 @@
 package terraform
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
+	"strings"
 
 	"cmpd/internal/capi"
 	"cmpd/internal/defs"
@@ -113,20 +114,31 @@ func (e Executor) prepare(ctx context.Context, call capi.Call, r request, versio
 		// An older engine may not read what a newer one wrote.
 		need.Constraints = append(need.Constraints, ">= "+last.EngineVersion)
 	}
-	chosen, err := e.Runner.Choose(ctx, need)
+	chosen, err := e.Runner.Choose(ctx, need, call.Log)
 	if err != nil {
 		return engine.Prepared{}, err
 	}
 	module := engine.Module{
-		Version: version.ID, Path: version.Path, Remote: version.Remote, Workspace: r.Workspace,
+		Version: version.ID, Path: version.Path, FromRegistry: version.FromRegistry(), Workspace: r.Workspace,
+		GitEnv: r.auth.Env, RegistryTokens: map[string]string{}, ProviderVersions: map[string]string{},
 		Extract: func(ctx context.Context, dir string) error { return e.Templates.Extract(ctx, version, dir) },
 	}
-	if last.TemplateVersion == version.ID && last.Engine == r.Engine {
+	if len(version.Remote) > 0 {
+		module.Modules = e.Templates.Modules(version, r.Engine)
+	}
+	if r.auth.Token != "" {
+		call.Redactor.Add([]any{r.auth.Token, r.auth.Header()})
+		for _, host := range r.auth.Hosts {
+			module.RegistryTokens[strings.TrimPrefix(strings.TrimPrefix(host, "https://"), "http://")] = r.auth.Token
+		}
+	}
+	for name, constraint := range r.ProviderVersions {
+		module.ProviderVersions[cmp.Or(version.ProviderSources()[name], strings.ToLower(name))] = constraint
+	}
+	if last.TemplateVersion == version.ID && last.Engine == r.Engine && !engine.Overrules(module.ProviderVersions, last.LockFile) {
 		module.LockFile = last.LockFile
 	}
-	return e.Runner.Prepare(ctx, chosen, module, func() {
-		call.Log(fmt.Sprintf("Preparing %s for %s. Later orders of this template version skip this.", version.Path, chosen))
-	})
+	return e.Runner.Prepare(ctx, chosen, module, call.Log)
 }
 
 // respond makes the response from the state as saved, in the shape that ServiceNow's processors read.

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 
 	"cmpd/internal/fault"
 )
@@ -64,9 +63,12 @@ func (s *Snapshot) addEntry(header *tar.Header, content io.Reader) error {
 }
 
 // FromFolder reads a folder.
-func FromFolder(dir string) (*Snapshot, error) {
+func FromFolder(dir string) (*Snapshot, error) { return FromFS(os.DirFS(dir)) }
+
+// FromFS reads a file system.
+func FromFS(files fs.FS) (*Snapshot, error) {
 	s := New()
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
@@ -75,7 +77,7 @@ func FromFolder(dir string) (*Snapshot, error) {
 		case entry.IsDir() || Ignored(name):
 			return nil
 		}
-		return s.addFromDisk(name, filepath.Join(dir, name))
+		return s.addFrom(files, name)
 	})
 	if err != nil {
 		return nil, err
@@ -83,18 +85,18 @@ func FromFolder(dir string) (*Snapshot, error) {
 	return s, s.Finish()
 }
 
-func (s *Snapshot) addFromDisk(name, onDisk string) error {
-	info, err := os.Lstat(onDisk)
+func (s *Snapshot) addFrom(files fs.FS, name string) error {
+	info, err := fs.Lstat(files, name)
 	switch {
 	case err != nil:
 		return err
 	case info.Mode()&fs.ModeSymlink != 0:
-		target, err := os.Readlink(onDisk)
+		target, err := fs.ReadLink(files, name)
 		return errors.Join(err, s.AddLink(name, target))
 	case !info.Mode().IsRegular():
 		return nil // a socket or a pipe is no part of a template
 	}
-	content, err := os.Open(onDisk)
+	content, err := files.Open(name)
 	if err != nil {
 		return err
 	}

@@ -102,6 +102,11 @@ func (s *Snapshot) AddLink(name, target string) error {
 	return s.put(name, file{link: target})
 }
 
+// LinkError is a link that can't be followed within the source.
+type LinkError struct{ error }
+
+func (e LinkError) Unwrap() error { return e.error }
+
 // Finish checks the paths and links.
 func (s *Snapshot) Finish() error {
 	for _, name := range s.Paths() {
@@ -111,7 +116,7 @@ func (s *Snapshot) Finish() error {
 			}
 		}
 		if _, ok := s.resolve(name); !ok {
-			return fault.New(fault.Invalid, "the link %s points to %s, which leaves the source or goes round in a circle", name, s.files[name].link)
+			return LinkError{fault.New(fault.Invalid, "the link %s points to %s, which leaves the source or goes round in a circle", name, s.files[name].link)}
 		}
 		s.folders[path.Dir(name)] = append(s.folders[path.Dir(name)], path.Base(name))
 	}

@@ -36,6 +36,8 @@ type Module struct {
 	// Remote lists the sources of the modules that have to be downloaded.
 	Remote   []string
 	Warnings []string
+	// Pools are by variable.
+	Pools map[string]PoolBinding
 	// ReachesOutside is set, with an error, if it calls a module above the top of the source.
 	ReachesOutside bool
 	// Repairs holds, by path, the files that today's engines take only once rewritten.
@@ -74,6 +76,7 @@ func (r *Reader) Read(dir string) (*Module, error) {
 	if !w.problems.HasErrors() {
 		w.problems = m.readOwnValues()
 	}
+	m.readMetadata()
 	if root.backend != "" {
 		m.Warnings = append(m.Warnings, fmt.Sprintf("its %s block is overridden: cmpd keeps the state, not the template's backend", root.backend))
 	}
@@ -186,6 +189,3 @@ func (m *Module) Declares(name string) (declared, hasDefault bool) {
 	v := m.byName[name]
 	return v != nil, v != nil && v.HasDefault
 }
-
-// File gives a configuration file of the root folder, or nil.
-func (m *Module) File(name string) []byte { return m.root.files[name] }

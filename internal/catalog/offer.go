@@ -1,0 +1,228 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cmpd/internal/cmdb"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates/tfconfig"
+)
+
+// maxOffered is how many CIs a form lists. An order is checked against all of them.
+const maxOffered = 1000
+
+// offer is a variable's pool, in one place and for given values of the other variables.
+type offer struct {
+	db     postgres.DB
+	pool   *Pool
+	column string
+	// narrowing holds the account, the location and the value of each filter, where they are known.
+	narrowing map[string]string
+	accountID string
+	dependsOn []string
+}
+
+// binding gives the designer's pool for a variable or, unless the designer gave options, that of metadata.snc.
+func (sh *sheet) binding(variable *tfconfig.Variable) *Binding {
+	field := sh.field(variable.Name)
+	own, ok := sh.template.Pools[variable.Name]
+	if field.Pool != nil || field.Options != nil || !ok || !takesChoices(variable) {
+		return field.Pool
+	}
+	binding := &Binding{Name: own.Pool, Filter: own.Filter}
+	if strings.HasPrefix(own.Method, "getName") {
+		binding.Value = "name"
+	} else if strings.HasPrefix(own.Method, "getObjectId") {
+		binding.Value = "object_id"
+	}
+	return binding
+}
+
+// offer is nil for a variable with no pool. A template may name a pool that this server lacks, and is then free text.
+func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable *tfconfig.Variable, values map[string]any) (*offer, error) {
+	binding := sh.binding(variable)
+	if binding == nil || !sh.asks(variable.Name) {
+		return nil, nil
+	}
+	pool, err := s.Pools.Get(ctx, db, binding.Name)
+	if fault.CodeOf(err) == fault.NotFound {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	o := &offer{db: db, pool: pool, column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{}}
+	if sh.access != nil {
+		o.accountID, o.narrowing["account"], o.narrowing["location"] = sh.access.Account.AccountID, sh.account(), sh.access.Location
+	}
+	for _, filter := range defs.Keys(binding.Filter) {
+		if other := sh.template.Variable(binding.Filter[filter]); other != nil && slices.Contains(pool.filterNames(), filter) {
+			o.narrowing[filter], _ = defs.Scalar(sh.effective(other, values))
+			o.dependsOn = append(o.dependsOn, other.Name)
+		}
+	}
+	return o, nil
+}
+
+// effective gives what a variable is, with its default where values lack it.
+func (sh *sheet) effective(variable *tfconfig.Variable, values map[string]any) any {
+	field := sh.field(variable.Name)
+	if fill, filled := sh.fills[variable.Name]; filled {
+		return fill.Value()
+	}
+	if value, set := values[variable.Name]; set && field.Value == nil {
+		return value
+	}
+	for _, value := range []any{field.Value, field.Default} {
+		if value != nil {
+			return value
+		}
+	}
+	return variable.Default
+}
+
+func (o *offer) selection(limit int) cmdb.Selection {
+	return cmdb.Selection{Class: o.pool.Class, AccountID: o.accountID, Location: o.narrowing["location"], Limit: limit}
+}
+
+// isOpen reports whether the pool has no CIs in this place yet, and so takes free text.
+func (o *offer) isOpen(ctx context.Context) (bool, error) {
+	if o.pool.Class == "" {
+		return false, nil
+	}
+	cis, err := cmdb.Select(ctx, o.db, o.selection(1))
+	return len(cis) == 0, err
+}
+
+func (o *offer) among(values []string) []cmdb.Condition {
+	conditions := make([]cmdb.Condition, len(values))
+	for i, value := range values {
+		conditions[i] = cmdb.Condition{Field: o.column, Value: value}
+	}
+	return conditions
+}
+
+// choices lists what is offered; of CIs, only those with one of the values, if that is not nil.
+func (o *offer) choices(ctx context.Context, values []string) ([]Option, error) {
+	choices := slices.DeleteFunc(slices.Clone(o.pool.Options), func(option Option) bool {
+		return slices.ContainsFunc(defs.Keys(option.When), func(name string) bool {
+			return o.narrowing[name] != "" && !slices.Contains(option.When[name], o.narrowing[name])
+		})
+	})
+	if o.pool.Class == "" {
+		return choices, nil
+	}
+	selection := o.selection(maxOffered)
+	for filter, column := range o.pool.Filters {
+		if value := o.narrowing[filter]; value != "" {
+			selection.AnyOf = append(selection.AnyOf, []cmdb.Condition{
+				{Field: column, Value: value}, {Field: column + ".object_id", Value: value}, {Field: column + ".name", Value: value},
+			})
+		}
+	}
+	if values != nil {
+		selection.AnyOf = append(selection.AnyOf, o.among(values))
+	}
+	cis, err := cmdb.Select(ctx, o.db, selection)
+	seen := map[string]bool{"": true}
+	for _, ci := range cis {
+		if value := jsonval.Text(jsonval.At(ci.Record(), o.column)); !seen[value] {
+			seen[value], choices = true, append(choices, Option{Value: value, Label: ci.Name})
+		}
+	}
+	return choices, err
+}
+
+// allows reports whether each of the values may be chosen.
+func (o *offer) allows(ctx context.Context, values []string) (bool, error) {
+	if len(values) > maxOffered {
+		return false, nil
+	}
+	open, err := o.isOpen(ctx)
+	if err != nil || open && o.column != "object_id" {
+		return true, err
+	}
+	if open {
+		// Free text is no way to what is known to be in another account or location.
+		elsewhere, err := cmdb.Select(ctx, o.db, cmdb.Selection{Class: o.pool.Class, AnyOf: [][]cmdb.Condition{o.among(values)}, Limit: 1})
+		return len(elsewhere) == 0, err
+	}
+	choices, err := o.choices(ctx, values)
+	return !slices.ContainsFunc(values, func(value string) bool {
+		return !slices.ContainsFunc(choices, func(choice Option) bool { return choice.Value == value })
+	}), err
+}
+
+// checkPools holds to its pool each variable that was given, or whose pool depends on one that was.
+func (s *Service) checkPools(ctx context.Context, db postgres.DB, problems *fault.Problems, sh *sheet, values, given map[string]any) error {
+	isGiven := func(name string) bool {
+		_, ok := given[name]
+		return ok
+	}
+	for _, variable := range sh.template.Variables {
+		at := "parameters." + variable.Name
+		o, err := s.offer(ctx, db, sh, variable, values)
+		if err != nil {
+			return err
+		}
+		value := sh.effective(variable, values)
+		switch {
+		case o == nil, !isGiven(variable.Name) && !slices.ContainsFunc(o.dependsOn, isGiven):
+			continue
+		case slices.ContainsFunc(*problems, func(p fault.Problem) bool { return p.Location == at }):
+			continue
+		case jsonval.Text(value) == "" && variable.HasDefault && jsonval.Text(variable.Default) == "":
+			continue // left blank, as its author allows
+		}
+		chosen := []string{}
+		jsonval.Walk(value, func(leaf any) { chosen = append(chosen, jsonval.Text(leaf)) })
+		if ok, err := o.allows(ctx, chosen); err != nil {
+			return err
+		} else if !ok {
+			problems.Add(at, "%s", o.refusal(ctx))
+		}
+	}
+	return nil
+}
+
+func (o *offer) refusal(ctx context.Context) string {
+	where := "in this account and location"
+	if len(o.dependsOn) > 0 {
+		where += ", for this " + strings.Join(o.dependsOn, " and ")
+	}
+	choices, _ := o.choices(ctx, nil)
+	values := make([]string, len(choices))
+	for i, choice := range choices {
+		values[i] = choice.Value
+	}
+	return fmt.Sprintf("this is not in the pool %s %s; it has: %s", o.pool.Name, where, cmp.Or(listSome(values), "nothing"))
+}
+
+// describe gives a variable's schema the choices of its pool.
+func (o *offer) describe(ctx context.Context, variable *tfconfig.Variable, schema *Schema) error {
+	schema.Pool, schema.DependsOn = o.pool.Name, o.dependsOn
+	if open, err := o.isOpen(ctx); err != nil || open {
+		return err
+	}
+	choices, err := o.choices(ctx, nil)
+	if isList(variable) {
+		schema = schema.Items
+	}
+	// The author's own rule narrows the pool further.
+	allowed := schema.Enum
+	schema.Enum, schema.Labels = []any{}, []string{}
+	for _, choice := range choices {
+		var problems fault.Problems
+		typed := typedOptions(&problems, "", variable, []any{choice.Value})
+		if len(problems) == 0 && (allowed == nil || slices.Contains(allowed, typed[0])) {
+			schema.Enum, schema.Labels = append(schema.Enum, typed[0]), append(schema.Labels, cmp.Or(choice.Label, choice.Value))
+		}
+	}
+	return err
+}

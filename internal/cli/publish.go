@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"cmpd/internal/api"
+	"cmpd/internal/catalog"
+	"cmpd/internal/engine"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates/git"
+	"cmpd/internal/templates/snapshot"
+	"cmpd/internal/templates/tfconfig"
+)
+
+type publisher struct {
+	applier
+	name, title, template, ref, credential, engine string
+	accounts                                       []string
+}
+
+func publishCommand(console Console) *cobra.Command {
+	p := publisher{applier: applier{console: console}}
+	cmd := &cobra.Command{
+		Use:   "publish DIR|URL",
+		Short: "Make a Terraform module a catalog item",
+		Long: `Make a config provider and a catalog item of a module, in a folder or in git. Run it again to publish a change:
+what a designer has added to the item stays.
+
+If a folder's module reaches above it, as with ../modules, the upload starts that far up.`,
+		Example: `  cmpd publish ./network
+  cmpd publish https://git.example.com/team/infra.git --ref v2.1.0 --template stacks/app --credential team-git
+  cmpd publish 'git@git.example.com:team/infra.git//stacks/app?ref=main' --name app`,
+		Args: arguments(1, 1),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			p.client = c
+			return p.publish(cmd.Context(), args[0])
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&p.name, "name", "", "the item's name; by default that of the module's folder")
+	flags.StringVar(&p.title, "title", "", "the item's title")
+	flags.StringVar(&p.template, "template", "", "the root module's folder in the source; by default its top")
+	flags.StringVar(&p.ref, "ref", "", "the branch, tag or commit")
+	flags.StringVar(&p.credential, "credential", "", "the Credential for git and private modules")
+	flags.StringVar(&p.engine, "engine", "", "terraform or tofu")
+	flags.StringArrayVar(&p.accounts, "account", nil, "an account that it may be ordered in; repeatable")
+	return cmd
+}
+
+// moduleAddress splits an address as Terraform writes it: git::URL//FOLDER?ref=REF.
+var moduleAddress = regexp.MustCompile(`^(?:git::)?((?:\w+:///?)?.*?)(?://([^?]*))?(?:\?ref=(.*))?$`)
+
+func (p publisher) publish(ctx context.Context, from string) (err error) {
+	source, top := "", ""
+	if parts := moduleAddress.FindStringSubmatch(from); git.IsURL(from) && parts != nil {
+		ref, _ := url.QueryUnescape(parts[3])
+		source, top = parts[1], strings.TrimSuffix(path.Base(strings.ReplaceAll(parts[1], ":", "/")), ".git")
+		p.template, p.ref = cmp.Or(p.template, parts[2]), cmp.Or(p.ref, ref)
+	} else if source, top, err = p.uploadModule(ctx, from); err != nil {
+		return err
+	}
+	p.name = cmp.Or(p.name, path.Base(path.Join(top, p.template)))
+
+	provider, item := map[string]any{}, map[string]any{}
+	if err := errors.Join(p.existing(ctx, "config-providers", &provider), p.existing(ctx, "catalog-items", &item)); err != nil {
+		return err
+	}
+	if len(provider)+len(item) > 0 && item["config_provider"] != p.name {
+		return fmt.Errorf("an item or a config provider named %s exists that cmpd publish did not make: choose another --name", p.name)
+	}
+	if provider["source"] != source {
+		delete(provider, "ref")
+	}
+	setFields(provider, map[string]string{"kind": "ConfigProvider", "name": p.name, "source": source, "ref": p.ref, "credential": p.credential})
+	setFields(item, map[string]string{
+		"kind": "CatalogItem", "name": p.name, "config_provider": p.name, "title": p.title, "engine": p.engine,
+		"template": cmp.Or(p.template, "."),
+	})
+	if p.accounts != nil {
+		item["accounts"] = p.accounts
+	}
+	var result postgres.List[applied]
+	if err := p.call(ctx, http.MethodPost, "/apply", api.Batch{Definitions: []any{provider, item}}, &result); err != nil {
+		return errors.New(strings.NewReplacer("[0].", "", "[1].template:", "--template:", "[1].", "").Replace(err.Error()))
+	}
+	for _, one := range result.Items {
+		if err := p.report(ctx, one); err != nil {
+			return err
+		}
+	}
+	return p.sayHowToOrder(ctx)
+}
+
+func setFields(definition map[string]any, fields map[string]string) {
+	maps.DeleteFunc(fields, func(_, value string) bool { return value == "" })
+	for name, value := range fields {
+		definition[name] = value
+	}
+}
+
+func (p publisher) existing(ctx context.Context, plural string, into *map[string]any) error {
+	err := p.get(ctx, route(plural, p.name), into)
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.Status == http.StatusNotFound {
+		return nil
+	}
+	return err
+}
+
+// uploadModule uploads the smallest folder that holds all that the module reaches, and gives its digest and name.
+func (p *publisher) uploadModule(ctx context.Context, from string) (digest, name string, err error) {
+	const furthestUp = 4
+	dir, err := filepath.Abs(from)
+	if info, errStat := os.Stat(dir); err != nil || errStat != nil || !info.IsDir() {
+		return "", "", fmt.Errorf("%s is neither a folder nor a git URL", from)
+	}
+	for up := 0; ; up++ {
+		source, err := snapshot.FromFolder(dir)
+		_, outside := errors.AsType[snapshot.LinkError](err)
+		if err == nil {
+			reader := tfconfig.Reader{Source: source.Config, Tofu: p.engine == engine.Tofu}
+			module, _ := reader.Read(path.Clean(p.template))
+			outside = module.ReachesOutside
+		}
+		// The top of a repository is as far as its modules can mean.
+		_, notTop := os.Stat(filepath.Join(dir, ".git"))
+		if !outside || up == furthestUp || notTop == nil || filepath.Dir(dir) == "/" {
+			break
+		}
+		p.template, dir = path.Join(filepath.Base(dir), p.template), filepath.Dir(dir)
+	}
+	fmt.Fprintln(p.console.Out, "Uploading", printable(dir))
+	digest, err = p.upload(ctx, dir)
+	return digest, filepath.Base(dir), err
+}
+
+// sayHowToOrder also makes the account local on a server that has none, if the template needs no cloud.
+func (p publisher) sayHowToOrder(ctx context.Context) error {
+	var form struct {
+		Required []string         `json:"required"`
+		Accounts []catalog.Choice `json:"x-accounts"`
+		Clouds   []string         `json:"x-clouds"`
+	}
+	if err := p.get(ctx, route("catalog-items", p.name, "form"), &form); err != nil {
+		return err
+	}
+	served := slices.ContainsFunc(form.Accounts, func(account catalog.Choice) bool { return slices.Contains(form.Clouds, account.Cloud) })
+	command := "cmpd order " + shellWord(p.name) + " --stack NAME"
+	switch {
+	case len(form.Clouds) > 0 && !served:
+		fmt.Fprintf(p.console.Out, "It needs a ServiceAccount of the cloud %s, and its Credential.\n", printable(strings.Join(form.Clouds, " or ")))
+	case len(form.Accounts) == 0:
+		if err := p.call(ctx, http.MethodPut, route("service-accounts", "local"), map[string]string{"cloud": "local"}, nil); err != nil {
+			return err
+		}
+		fmt.Fprintln(p.console.Out, "ServiceAccount local created")
+	case len(form.Accounts) > 1:
+		command += " --account ACCOUNT"
+	case len(form.Accounts[0].Locations) > 1:
+		command += " --location " + shellWord(form.Accounts[0].Locations[0])
+	}
+	for _, name := range form.Required {
+		command += " --set " + name + "=…"
+	}
+	fmt.Fprintln(p.console.Out, printable("To order it: "+command))
+	return nil
+}
+
+var plainWord = regexp.MustCompile(`^[\w.-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"io/fs"
+	"path"
+
+	"cmpd/examples"
+	"cmpd/internal/api"
+	"cmpd/internal/auth"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/manifest"
+	"cmpd/internal/templates/snapshot"
+)
+
+// loadDemo stores the embedded examples. A definition that exists already is left as it is.
+func loadDemo(ctx context.Context, services api.Services) error {
+	var batch defs.Batch
+	seen := map[defs.Ref]bool{}
+	names, _ := fs.Glob(examples.Demo, "*/*.yaml")
+	for _, name := range names {
+		data, _ := examples.Demo.ReadFile(name)
+		documents, err := manifest.Parse(name, data, nil)
+		if err != nil {
+			return err
+		}
+		for _, document := range documents {
+			object, _ := document.Value.(map[string]any)
+			ref := defs.Ref{Kind: jsonval.Text(object["kind"]), Name: jsonval.Text(object["name"])}
+			if _, err := services.Defs.Get(ctx, ref); seen[ref] || fault.CodeOf(err) != fault.NotFound {
+				continue
+			}
+			if seen[ref] = true; ref.Kind == "ConfigProvider" {
+				if object["source"], err = uploadDemo(ctx, services, path.Join(path.Dir(name), jsonval.Text(object["source"]))); err != nil {
+					return err
+				}
+			}
+			batch.Documents = append(batch.Documents, object)
+		}
+	}
+	_, err := services.Defs.Apply(ctx, auth.Server, batch)
+	return err
+}
+
+func uploadDemo(ctx context.Context, services api.Services, dir string) (string, error) {
+	files, _ := fs.Sub(examples.Demo, dir)
+	source, err := snapshot.FromFS(files)
+	if err != nil {
+		return "", err
+	}
+	archive, err := source.Archive()
+	if err != nil {
+		return "", err
+	}
+	return services.Templates.Upload(ctx, bytes.NewReader(archive))
+}

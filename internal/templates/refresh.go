@@ -1,0 +1,165 @@
+package templates
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/templates/git"
+	"cmpd/internal/templates/snapshot"
+)
+
+// Discovery is how the reading of a config provider's source last went.
+type Discovery struct {
+	Commit string     `json:"commit" doc:"Empty for an upload."`
+	ReadAt time.Time  `json:"read_at" doc:"When it last succeeded."`
+	Error  string     `json:"error" doc:"Why the last try failed; empty if it did not. The templates stay as they were."`
+	DueAt  *time.Time `json:"due_at,omitempty" doc:"When it is read next."`
+}
+
+// reading is a source as it was read.
+type reading struct {
+	commit, digest string
+	templates      []*found
+}
+
+// discoverStored makes the modules of a config provider's source its newest templates.
+func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider *ConfigProvider) error {
+	credential, ok := s.checkProvider(ctx, c, provider)
+	if !ok || provider.Source == "" {
+		return nil
+	}
+	result, done := defs.Outside(c, "source", func(ctx context.Context) (reading, error) { return s.read(ctx, provider, credential) })
+	if !done {
+		return nil
+	}
+	batch := &pgx.Batch{}
+	batch.Queue(`
+		INSERT INTO discoveries (config_provider, origin, commit, snapshot, due_at) VALUES ($1, $2, $3, $4, now() + nullif($5::interval, '0'))
+		ON CONFLICT (config_provider) DO UPDATE SET (origin, commit, snapshot, due_at, read_at, error) = ($2, $3, $4, excluded.due_at, now(), '')`,
+		provider.Name, provider.Source, result.commit, result.digest, provider.interval())
+	if err := s.queueTemplates(batch, provider.Name, result); err != nil {
+		return err
+	}
+	return c.DB.SendBatch(ctx, batch).Close()
+}
+
+func (s *Service) read(ctx context.Context, provider *ConfigProvider, credential *creds.Credential) (r reading, err error) {
+	var source *snapshot.Snapshot
+	if r.digest = provider.Source; git.IsURL(provider.Source) {
+		err = s.pool.QueryRow(ctx, `SELECT commit, snapshot FROM discoveries WHERE config_provider = $1 AND origin = $2`, provider.Name, provider.Source).
+			Scan(&r.commit, &r.digest)
+		if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+			return r, err
+		}
+		repository := git.Source{URL: provider.Source, Ref: provider.Ref, Auth: git.AuthOf(credential.Reveal, git.Origin(provider.Source))}
+		if r.commit, source, err = git.Read(ctx, s.scratch, repository, r.commit); err != nil {
+			return r, err
+		}
+	}
+	if source == nil {
+		source, err = s.loadSnapshot(ctx, s.pool, r.digest)
+	} else {
+		r.digest, err = source.Digest(), s.saveSnapshot(ctx, s.pool, source)
+	}
+	if err == nil {
+		r.templates = scan(source)
+	}
+	return r, err
+}
+
+// Upload stores a tar.gz, and gives the digest that a config provider names it by.
+func (s *Service) Upload(ctx context.Context, archive io.Reader) (string, error) {
+	source, err := snapshot.FromArchive(archive)
+	if err != nil {
+		return "", err
+	}
+	return source.Digest(), s.saveSnapshot(ctx, s.pool, source)
+}
+
+// Replace makes a tar.gz the source of a config provider, which it makes if need be, and discovers its templates.
+func (s *Service) Replace(ctx context.Context, caller auth.Caller, name string, archive io.Reader) (*ConfigProvider, error) {
+	digest, err := s.Upload(ctx, archive)
+	if err != nil {
+		return nil, err
+	}
+	ref := s.Providers.Ref(name)
+	found, err := s.store.Get(ctx, ref)
+	if fault.CodeOf(err) == fault.NotFound {
+		found.Definition = &ConfigProvider{Header: defs.Header{Kind: ref.Kind, Name: name}}
+	} else if err != nil {
+		return nil, err
+	}
+	provider := found.Definition.(*ConfigProvider)
+	provider.Source, provider.Ref, provider.DiscoverInterval = digest, "", ""
+	return provider, s.storeAgain(ctx, caller, found)
+}
+
+// Discover reads a config provider's source again. A failure leaves its templates as they were.
+func (s *Service) Discover(ctx context.Context, caller auth.Caller, name string) error {
+	found, err := s.store.Get(ctx, s.Providers.Ref(name))
+	if err != nil {
+		return err
+	}
+	provider := found.Definition.(*ConfigProvider)
+	if provider.Source == "" {
+		return fault.New(fault.Conflict, "the config provider %s has no source yet: upload one", name)
+	}
+	err = s.storeAgain(ctx, caller, found)
+	if invalid, ok := errors.AsType[*fault.Error](err); ok && len(invalid.Problems) > 0 {
+		invalid.Message = "the source could not be read"
+		_, errNoting := s.pool.Exec(ctx, `UPDATE discoveries SET error = $2, due_at = now() + nullif($3::interval, '0') WHERE config_provider = $1`,
+			name, postgres.Text(invalid.Problems[0].Message), provider.interval())
+		return cmp.Or(errNoting, err)
+	}
+	return err
+}
+
+func (s *Service) storeAgain(ctx context.Context, caller auth.Caller, found defs.Found) error {
+	unchanged := func(now defs.Found) bool { return now.Version == found.Version }
+	_, err := s.store.Apply(ctx, caller, defs.Batch{Documents: []any{jsonval.Of(found.Definition)}, If: unchanged})
+	return err
+}
+
+// LastDiscovery says how the reading of a config provider's source last went.
+func (s *Service) LastDiscovery(ctx context.Context, name string) (Discovery, error) {
+	rows, err := postgres.Rows[Discovery](ctx, s.pool,
+		`SELECT commit, read_at, error, due_at FROM discoveries WHERE config_provider = $1`, postgres.Text(name))
+	if err != nil || len(rows) == 0 {
+		return Discovery{}, cmp.Or(err, fault.New(fault.NotFound, "there is no config provider %q with a source", name))
+	}
+	return rows[0], nil
+}
+
+// KeepDiscovering reads each git source when it is due, until ctx ends. Of several servers, one reads it.
+func (s *Service) KeepDiscovering(ctx context.Context, log *slog.Logger) {
+	for {
+		// Should this server die at it, another takes it up after ten minutes.
+		due, _ := postgres.Column[string](ctx, s.pool, `
+			UPDATE discoveries SET due_at = now() + interval '10 minutes' WHERE config_provider = (
+				SELECT config_provider FROM discoveries WHERE due_at <= now() ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
+			) RETURNING config_provider`)
+		if len(due) > 0 {
+			if err := s.Discover(ctx, auth.Server, due[0]); err != nil && ctx.Err() == nil {
+				log.Warn("a scheduled discovery failed", "config_provider", due[0], "error", err)
+			}
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
