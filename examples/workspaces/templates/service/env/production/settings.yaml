@@ -1,0 +1,3 @@
+domain: example.com
+replicas: 3
+log_level: warn

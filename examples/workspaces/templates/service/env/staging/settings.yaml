@@ -1,0 +1,3 @@
+domain: staging.example.com
+replicas: 1
+log_level: debug
