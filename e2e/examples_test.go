@@ -211,3 +211,51 @@ func TestWorkspacesExampleReadsEachItemsSettings(t *testing.T) {
 	equal(t, s.cis("class=cmp_resource", "name"), `["terraform_data.replica[0]"]`)
 	equal(t, len(s.cis("stack=live&retired=true", "id")), "3")
 }
+
+func TestMultiCloudExampleOnAWSAndShelf(t *testing.T) {
+	s := start(t, "--provider-dir", tool(t, "aws/plugins"), "--provider-dir", shelfMirror(t))
+	m := startMoto(t)
+	s.useMoto(m)
+	root := s.useShelf()
+	s.cli("apply", "-f", "../examples/multi-cloud")
+	// A second account, so that the key shows whose credential the alias got.
+	const westCanary = "canary-7a6b5c-west-secret"
+	s.expect(201, "PUT /credentials/west", object{"type": "aws", "fields": object{"access_key": "WESTKEY", "secret_key": westCanary}})
+	s.expect(201, "PUT /service-accounts/west", object{
+		"cloud": "aws", "account_id": "210987654321", "credential": "west", "locations": []string{"eu-west-1"},
+		"env": s.get("/service-accounts/dev").at("env").any,
+	})
+	equal(t, s.formFields("site"), `["name","platforms","size"]`)
+	equal(t, s.get("/catalog-items/site/form").at("properties.platforms.items.enum"), `["aws","aws-west","shelf"]`)
+
+	order := []string{
+		"order", "site", "--stack", "shop", "--account", "dev", "--location", "us-east-1",
+		"--provider", "aws.west=west/eu-west-1", "--provider", "shelf=storage/cellar", "--set", "name=shop", "--set", "size=medium",
+	}
+	contains(t, s.cliFails(append(order, "--set", "platforms=[aws, azure]")...), "Each platform is aws, aws-west or shelf.")
+	s.cli(append(order, "--set", "platforms=[aws, aws-west, shelf]")...)
+	equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1","WESTKEY in eu-west-1"]`)
+	ids := s.stack("shop").at("outputs.ids")
+	contains(t, m.vpcs("us-east-1"), "<vpcId>"+ids.text("aws")+"<", "10.30.0.0/20")
+	contains(t, m.vpcs("eu-west-1"), "<vpcId>"+ids.text("aws-west")+"<", "10.31.0.0/20")
+	equal(t, ids.at("shelf"), "cellar/shop-files")
+	equal(t, root.buckets(), `{"cellar/shop-files":"100"}`)
+	const (
+		bucket = `"cloud_object_storage shop-files on logical_datacenter cellar on cloud_service_account shelf-1"`
+		east   = `"network shop on aws_datacenter us-east-1 on cloud_service_account 123456789012"`
+		west   = `"network shop-west on aws_datacenter eu-west-1 on cloud_service_account 210987654321"`
+	)
+	equal(t, s.whereabouts("shop"), "["+bucket+","+east+","+west+"]")
+
+	// Later orders name no provider: the stack remembers where each one works.
+	s.cli("update", "shop", "--set", "platforms=[aws-west, shelf]")
+	equal(t, s.whereabouts("shop"), "["+bucket+","+west+"]")
+	s.destroy("shop")
+	equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1","WESTKEY in eu-west-1"]`)
+	equal(t, s.cis("stack=shop&retired=true", "name"), `["shop","shop-files","shop-west"]`)
+	equal(t, root.buckets(), "{}")
+	if left := m.vpcs("us-east-1") + m.vpcs("eu-west-1"); strings.Contains(left, ids.text("aws")) || strings.Contains(left, ids.text("aws-west")) {
+		t.Error("moto still has a VPC")
+	}
+	s.hidden(awsCanary, westCanary, shelfCanary)
+}
