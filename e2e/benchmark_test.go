@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -30,4 +31,43 @@ func (s *server) idleMegabytes() float64 {
 	time.Sleep(10 * time.Second)
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid)))
 	return must(strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
+}
+
+// BenchmarkLargeForm times the form of a module with 250 variables, each with a rule, and the check of an order that gives them all.
+func BenchmarkLargeForm(b *testing.B) {
+	s := startOnline(b, "--offline")
+	var module strings.Builder
+	values := object{}
+	for i := range 250 {
+		name := fmt.Sprint("v", i)
+		kind, rule := "string", `contains(["a", "b", "c"], var.%s)`
+		if values[name] = "b"; i%2 == 1 {
+			kind = `list(object({ id = string, port = optional(number, 443), tls = optional(object({ on = optional(bool, true), names = optional(list(string), []) }), {}) }))`
+			rule, values[name] = `alltrue([for r in var.%s : r.port > 0 && can(regex("^[a-z]+$", r.id))])`, []object{{"id": "a"}, {"id": "b", "port": 80}}
+		}
+		fmt.Fprintf(&module, "variable %q {\n  description = %q\n  type = %s\n  validation {\n    condition = %s\n    error_message = \"No.\"\n  }\n}\n",
+			name, strings.Repeat("Words about it. ", 8), kind, fmt.Sprintf(rule, name))
+	}
+	s.publish("large", write(b, "variables.tf", module.String()))
+	for name, request := range map[string]func(){
+		"read": func() { s.expect(200, "GET /catalog-items/large/form", nil) },
+		"check": func() {
+			s.expect(200, "POST /orders?dry_run=true", object{"item": "large", "stack": "s", "parameters": values})
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				request()
+			}
+		})
+	}
+	b.Run("read first after a start", func(b *testing.B) {
+		for b.Loop() {
+			b.StopTimer()
+			s.stop()
+			s.launch()
+			b.StartTimer()
+			s.expect(200, "GET /catalog-items/large/form", nil)
+		}
+	})
 }
