@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,69 +13,118 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
+const (
+	// maxProblems are reported for one value, which may have a million.
+	maxProblems = 50
+	// maxKey is how much of a key a problem shows.
+	maxKey = 200
+)
+
 // Check gives a value in the variable's type, and reports at location what doesn't fit. No message
 // quotes the value, which may be a secret. The engine's own message would.
 func (v *Variable) Check(problems *fault.Problems, location string, value any) any {
-	before := len(*problems)
+	c := checker{problems: problems, location: location, sensitive: v.Sensitive}
 	if value == nil && !v.Nullable && v.declaredDefault == cty.NilVal {
-		problems.Add(location, "this must not be null")
+		c.report("this must not be null")
 	}
-	value = v.Type.check(problems, location, value)
-	if len(*problems) == before {
-		if _, err := v.finish(fromJSON(value)); err != nil {
-			problems.Add(location, "%s", err)
+	value = c.check(v.Type, value)
+	// All that is left to go wrong is finding one type for the any in, say, list(any).
+	if c.found == 0 && v.Type.Kind != Any && v.constraint.HasDynamicTypes() {
+		if _, err := v.admit(value, &budget{left: checkBudget}); err != nil {
+			c.report("the items of a list or map here must all be of one type")
 		}
 	}
 	return value
 }
 
-// hugeExponent would take minutes to write out in digits.
-var hugeExponent = regexp.MustCompile(`[eEpP][-+]?0*[1-9]\d{3,}$`)
+// checker walks one value.
+type checker struct {
+	problems  *fault.Problems
+	location  string
+	sensitive bool
+	// path leads from location to the part at hand. It is written out only for a problem.
+	path  []step
+	found int
+}
 
-func (t *Type) check(problems *fault.Problems, location string, value any) any {
-	if value == nil {
+// step is an index into a list, or a key if index is negative.
+type step struct {
+	index int
+	key   string
+}
+
+func (c *checker) report(format string, args ...any) {
+	if c.found++; c.found > maxProblems {
+		return
+	}
+	location := c.location
+	for _, s := range c.path {
+		if s.index >= 0 {
+			location += fmt.Sprintf("[%d]", s.index)
+		} else {
+			location += "." + jsonval.Shorten(s.key, maxKey)
+		}
+	}
+	c.problems.Add(location, format, args...)
+}
+
+func (c *checker) reportAt(key, format string, args ...any) {
+	c.path = append(c.path, step{-1, key})
+	c.report(format, args...)
+	c.path = c.path[:len(c.path)-1]
+}
+
+func (c *checker) checkAt(s step, t *Type, value any) any {
+	c.path = append(c.path, s)
+	value = c.check(t, value)
+	c.path = c.path[:len(c.path)-1]
+	return value
+}
+
+func (c *checker) check(t *Type, value any) any {
+	if value == nil || c.found >= maxProblems {
 		return nil
 	}
-	if number, ok := value.(json.Number); ok && t.Kind != String && hugeExponent.MatchString(string(number)) {
-		problems.Add(location, "this must be a number with an exponent under 1000")
+	if number, ok := value.(json.Number); ok && t.Kind != String && hasHugeExponent(string(number)) {
+		c.report("this must be a number with an exponent under 1000")
 		return nil
 	}
-	converted, want := t.convert(problems, location, value)
+	converted, want := c.convert(t, value)
 	if want != "" {
-		problems.Add(location, "this must be %s, and is %s", want, jsonval.Describe(value))
+		c.report("this must be %s, and is %s", want, jsonval.Describe(value))
 		return nil
 	}
 	return converted
 }
 
 // convert gives a description of what it needs, if value is something else.
-func (t *Type) convert(problems *fault.Problems, location string, value any) (converted any, want string) {
+func (c *checker) convert(t *Type, value any) (converted any, want string) {
 	items, isList := value.([]any)
 	object, isObject := value.(map[string]any)
 	switch {
 	case t.Kind == Any:
 		jsonval.Walk(value, func(leaf any) {
-			if number, ok := leaf.(json.Number); ok && hugeExponent.MatchString(string(number)) {
-				want = "a number with an exponent under 1000"
+			if number, ok := leaf.(json.Number); ok && hasHugeExponent(string(number)) {
+				want = "free of numbers with an exponent of 1000 or more"
 			}
 		})
 		return value, want
 	case t.Kind == Object && isObject:
-		return t.checkObject(problems, location, object), ""
+		return c.checkObject(t, object), ""
 	case t.Kind == Map && isObject:
-		out := map[string]any{}
+		out := make(map[string]any, len(object))
 		for _, key := range slices.Sorted(maps.Keys(object)) {
-			out[key] = t.Element.check(problems, location+"."+key, object[key])
+			at := step{-1, key}
+			if c.sensitive {
+				at.key = "*" // a map's keys are part of the secret
+			}
+			out[key] = c.checkAt(at, t.Element, object[key])
 		}
 		return out, ""
 	case isList && (t.Kind == List || t.Kind == Set || t.Kind == Tuple && len(items) == len(t.Attributes)):
 		out := make([]any, len(items))
 		for i, item := range items {
-			element := t.Element
-			if t.Kind == Tuple {
-				element = t.Attributes[i].Type
-			}
-			out[i] = element.check(problems, fmt.Sprintf("%s[%d]", location, i), item)
+			out[i] = c.checkAt(step{index: i}, t.item(i), item)
 		}
 		return out, ""
 	case !isList && !isObject:
@@ -89,16 +137,13 @@ func (t *Type) convert(problems *fault.Problems, location string, value any) (co
 
 // scalar keeps the spelling of a number that is given for a string, where the engine would turn 1.10 into "1.1".
 func (t *Type) scalar(text string) any {
-	const maxDigits = 1000
 	switch {
 	case t.Kind == String:
 		return text
 	case t.Kind == Bool && (text == "1" || text == "0" || strings.EqualFold(text, "true") || strings.EqualFold(text, "false")):
 		return text == "1" || strings.EqualFold(text, "true")
-	case t.Kind == Number && len(text) <= maxDigits && !hugeExponent.MatchString(text):
-		if number, err := cty.ParseNumberVal(text); err == nil {
-			return toJSON(number)
-		}
+	case t.Kind == Number:
+		return normalNumber(text)
 	}
 	return nil
 }
@@ -120,20 +165,26 @@ func (t *Type) describe() string {
 }
 
 // checkObject refuses an unknown attribute, which the engine would drop, typo and all.
-func (t *Type) checkObject(problems *fault.Problems, location string, object map[string]any) any {
-	out := map[string]any{}
+func (c *checker) checkObject(t *Type, object map[string]any) any {
+	out := make(map[string]any, len(object))
+	for _, attribute := range t.Attributes {
+		if value, given := object[attribute.Name]; given {
+			out[attribute.Name] = c.checkAt(step{-1, attribute.Name}, attribute.Type, value)
+		} else if !attribute.Optional {
+			c.reportAt(attribute.Name, "this attribute is required")
+		}
+	}
+	if len(out) == len(object) {
+		return out
+	}
 	var names []string
 	for _, attribute := range t.Attributes {
 		names = append(names, attribute.Name)
-		if value, given := object[attribute.Name]; given {
-			out[attribute.Name] = attribute.Type.check(problems, location+"."+attribute.Name, value)
-		} else if !attribute.Optional {
-			problems.Add(location+"."+attribute.Name, "this attribute is required")
-		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if _, known := out[key]; !known {
-			problems.Add(location+"."+key, "unknown attribute %q%s", key, fault.Suggest(key, names))
+		if _, known := out[key]; !known && c.found < maxProblems {
+			shown := jsonval.Shorten(key, maxKey)
+			c.reportAt(key, "unknown attribute %q%s", shown, fault.Suggest(shown, names))
 		}
 	}
 	return out

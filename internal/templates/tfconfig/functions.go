@@ -1,10 +1,14 @@
 package tfconfig
 
 import (
+	"encoding/base64"
 	"errors"
-	"net/netip"
+	"net/url"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
 	"github.com/zclconf/go-cty/cty"
@@ -14,8 +18,8 @@ import (
 )
 
 // functions are those that give what the engine's give. cty's own length, replace, lookup and
-// coalesce don't, so they are written here. Those that can make a huge value from a small one, such
-// as range and setproduct, are left to the engine, which doesn't run in the server's memory.
+// coalesce don't, so they are written here. One whose work can outgrow its arguments needs a case
+// in callCost, and one that changed between engines a case in changed.
 var functions = map[string]function.Function{
 	"abs": stdlib.AbsoluteFunc, "can": tryfunc.CanFunc, "ceil": stdlib.CeilFunc, "chomp": stdlib.ChompFunc,
 	"coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc,
@@ -30,6 +34,7 @@ var functions = map[string]function.Function{
 	"title": stdlib.TitleFunc, "trim": stdlib.TrimFunc, "trimprefix": stdlib.TrimPrefixFunc,
 	"trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc, "try": tryfunc.TryFunc,
 	"upper": stdlib.UpperFunc, "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
+	"range": stdlib.RangeFunc, "strrev": stdlib.ReverseFunc,
 
 	"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),
 	"tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)), "toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
@@ -37,13 +42,20 @@ var functions = map[string]function.Function{
 
 	"alltrue": truth(false), "anytrue": truth(true),
 	"startswith": stringTest(strings.HasPrefix), "endswith": stringTest(strings.HasSuffix), "strcontains": stringTest(strings.Contains),
-	"length":      define(length, cty.DynamicPseudoType),
-	"replace":     define(replace, cty.String, cty.String, cty.String),
-	"lookup":      variadic(lookup),
-	"coalesce":    variadic(coalesce),
-	"cidrhost":    define(cidrHost, cty.String, cty.Number),
-	"cidrnetmask": define(cidrNetmask, cty.String),
-	"cidrsubnet":  define(cidrSubnet, cty.String, cty.Number, cty.Number),
+	"length":       define(length, cty.DynamicPseudoType),
+	"replace":      define(replace, cty.String, cty.String, cty.String),
+	"sum":          define(sum, cty.DynamicPseudoType),
+	"one":          define(one, cty.DynamicPseudoType),
+	"index":        define(index, cty.DynamicPseudoType, cty.DynamicPseudoType),
+	"timecmp":      define(timeCompare, cty.String, cty.String),
+	"base64decode": define(base64Decode, cty.String),
+	"base64encode": encoder(func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
+	"urlencode":    encoder(url.QueryEscape),
+	"lookup":       variadic(lookup),
+	"coalesce":     variadic(coalesce),
+	"cidrhost":     define(cidrHost, cty.String, cty.Number),
+	"cidrnetmask":  define(cidrNetmask, cty.String),
+	"cidrsubnet":   define(cidrSubnet, cty.String, cty.Number, cty.Number),
 }
 
 // implementation gets wholly known arguments. It gives cty.DynamicVal where it can't be sure of the engine's answer.
@@ -118,16 +130,21 @@ func lookup(args []cty.Value) (cty.Value, error) {
 	}
 	t := args[0].Type()
 	if !t.IsMapType() && !t.IsObjectType() {
-		return cty.DynamicVal, nil
+		return cty.NilVal, errors.New("it needs a map")
+	}
+	if len(args) == 3 && t.IsMapType() {
+		// The default must fit even where it isn't needed.
+		fallback, err := convert.Convert(args[2], t.ElementType())
+		if err != nil {
+			return cty.NilVal, err
+		}
+		args = []cty.Value{args[0], args[1], fallback}
 	}
 	if value, ok := args[0].AsValueMap()[args[1].AsString()]; ok {
 		return value, nil
 	}
-	switch {
-	case len(args) == 2:
+	if len(args) == 2 {
 		return cty.NilVal, errors.New("there is no such key")
-	case t.IsMapType():
-		return convert.Convert(args[2], t.ElementType())
 	}
 	return args[2], nil
 }
@@ -138,7 +155,10 @@ func coalesce(args []cty.Value) (cty.Value, error) {
 		types[i] = arg.Type()
 	}
 	common, _ := convert.UnifyUnsafe(types)
-	if common == cty.NilType || common.HasDynamicTypes() {
+	if common == cty.NilType {
+		return cty.NilVal, errors.New("the arguments have no type in common")
+	}
+	if common.HasDynamicTypes() {
 		return cty.DynamicVal, nil
 	}
 	for _, arg := range args {
@@ -149,57 +169,84 @@ func coalesce(args []cty.Value) (cty.Value, error) {
 	return cty.NilVal, errors.New("every argument is null or empty")
 }
 
-// leadingZero is refused by Go, and read as decimal by the engine.
-var leadingZero = regexp.MustCompile(`(^|[./:])0\d`)
+func isSequence(t cty.Type) bool { return t.IsListType() || t.IsSetType() || t.IsTupleType() }
 
-// withIPv4 runs a function on an IPv4 prefix and small whole numbers. Anything else that may be valid is left to the engine.
-func withIPv4(args []cty.Value, run func(base uint64, free int, numbers []int64) (string, bool)) (cty.Value, error) {
-	text := args[0].AsString()
-	prefix, err := netip.ParsePrefix(text)
-	switch {
-	case err != nil && !leadingZero.MatchString(text):
-		return cty.NilVal, err
-	case err != nil || !prefix.Addr().Is4():
-		return cty.DynamicVal, nil
+func sum(args []cty.Value) (cty.Value, error) {
+	if !isSequence(args[0].Type()) || args[0].LengthInt() == 0 {
+		return cty.NilVal, errors.New("it needs a list with items")
 	}
-	var numbers []int64
-	for _, arg := range args[1:] {
-		number, accuracy := arg.AsBigFloat().Int64()
-		if accuracy != 0 || number < 0 || number > 1<<32 {
-			return cty.DynamicVal, nil
+	total := cty.Zero
+	for _, item := range args[0].AsValueSlice() {
+		number, err := convert.Convert(item, cty.Number)
+		if err != nil || number.IsNull() {
+			return cty.NilVal, errors.New("an item is not a number")
 		}
-		numbers = append(numbers, number)
+		total = total.Add(number)
 	}
-	b := prefix.Masked().Addr().As4()
-	result, ok := run(uint64(b[0])<<24|uint64(b[1])<<16|uint64(b[2])<<8|uint64(b[3]), 32-prefix.Bits(), numbers)
-	if !ok {
-		return cty.NilVal, errors.New("the prefix is too small for that")
+	return total, nil
+}
+
+func one(args []cty.Value) (cty.Value, error) {
+	switch t := args[0].Type(); {
+	case !isSequence(t) || args[0].LengthInt() > 1:
+		return cty.NilVal, errors.New("it needs a list of at most one item")
+	case args[0].LengthInt() == 1:
+		return args[0].AsValueSlice()[0], nil
+	case t.IsTupleType():
+		return cty.NullVal(cty.DynamicPseudoType), nil
+	default:
+		return cty.NullVal(t.ElementType()), nil
 	}
-	return cty.StringVal(result), nil
 }
 
-func ipv4(n uint64) netip.Addr {
-	return netip.AddrFrom4([4]byte{byte(n >> 24), byte(n >> 16), byte(n >> 8), byte(n)})
-}
-
-func cidrHost(args []cty.Value) (cty.Value, error) {
-	return withIPv4(args, func(base uint64, free int, n []int64) (string, bool) {
-		return ipv4(base + uint64(n[0])).String(), n[0] < 1<<free
-	})
-}
-
-func cidrNetmask(args []cty.Value) (cty.Value, error) {
-	return withIPv4(args, func(_ uint64, free int, _ []int64) (string, bool) {
-		return ipv4(uint64(0xffffffff) << free).String(), true
-	})
-}
-
-func cidrSubnet(args []cty.Value) (cty.Value, error) {
-	return withIPv4(args, func(base uint64, free int, n []int64) (string, bool) {
-		if n[0] > int64(free) || n[1] >= 1<<n[0] {
-			return "", false
+func index(args []cty.Value) (cty.Value, error) {
+	if t := args[0].Type(); t.IsListType() || t.IsTupleType() {
+		for i, item := range args[0].AsValueSlice() {
+			switch equal := item.Equals(args[1]); {
+			case !equal.IsKnown():
+				return cty.DynamicVal, nil
+			case equal.True():
+				return cty.NumberIntVal(int64(i)), nil
+			}
 		}
-		left := free - int(n[0])
-		return netip.PrefixFrom(ipv4(base+uint64(n[1])<<left), 32-left).String(), true
-	})
+	}
+	return cty.NilVal, errors.New("there is no such item")
+}
+
+func timeCompare(args []cty.Value) (cty.Value, error) {
+	a, errA := time.Parse(time.RFC3339, args[0].AsString())
+	b, errB := time.Parse(time.RFC3339, args[1].AsString())
+	return cty.NumberIntVal(int64(a.Compare(b))), errors.Join(errA, errB)
+}
+
+func encoder(encode func(string) string) function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) { return cty.StringVal(encode(args[0].AsString())), nil }, cty.String)
+}
+
+func base64Decode(args []cty.Value) (cty.Value, error) {
+	data, err := base64.StdEncoding.DecodeString(args[0].AsString())
+	if err != nil || !utf8.Valid(data) {
+		return cty.NilVal, errors.New("it is not text in Base64")
+	}
+	return cty.StringVal(string(data)), nil
+}
+
+var strictTime = regexp.MustCompile(`T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
+
+// changed reports a call that is an error in some supported engines, and has a result in others.
+func changed(name string, args []cty.Value) bool {
+	switch name {
+	case "contains":
+		return args[1].IsNull()
+	case "element":
+		return args[1].LessThan(cty.Zero).True()
+	case "merge":
+		return slices.ContainsFunc(args, cty.Value.IsNull)
+	case "formatdate", "timeadd", "timecmp":
+		return slices.ContainsFunc(args, func(arg cty.Value) bool {
+			_, err := time.Parse(time.RFC3339, arg.AsString())
+			return err == nil && !strictTime.MatchString(arg.AsString())
+		})
+	}
+	return false
 }

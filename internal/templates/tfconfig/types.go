@@ -45,6 +45,19 @@ type Attribute struct {
 	Default  any
 }
 
+// item gives the type of an item of a list, set or tuple.
+func (t *Type) item(i int) *Type {
+	switch {
+	case t.Element != nil:
+		return t.Element
+	case t.Kind == Tuple && i < len(t.Attributes):
+		return t.Attributes[i].Type
+	}
+	return anyType
+}
+
+var anyType = &Type{Kind: Any}
+
 // argument gives the first argument of a call such as list(…), or nil.
 func argument(expression hcl.Expression) hcl.Expression {
 	if expression != nil {

@@ -97,6 +97,22 @@ func (v *Variable) finish(value cty.Value) (cty.Value, error) {
 	return convert.Convert(value, v.constraint)
 }
 
+// admit is finish for a requester's value. It is unknown if it would cost too much, or if cty
+// panics, as it does for two keys that are the same in normal form.
+func (v *Variable) admit(given any, b *budget) (value cty.Value, err error) {
+	defer func() {
+		if recover() != nil {
+			value, err = cty.DynamicVal, nil
+		}
+	}()
+	var s size
+	s.addJSON(v.Type, given, 0)
+	if cost := s.cost + square(s.parts); cost > ruleBudget || !b.spend(cost) {
+		return cty.DynamicVal, nil
+	}
+	return v.finish(fromJSON(given))
+}
+
 func (v *Variable) setDefault(attribute *hcl.Attribute) hcl.Diagnostics {
 	given, problems := attribute.Expr.Value(nil)
 	if problems.HasErrors() {
