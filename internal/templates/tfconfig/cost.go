@@ -3,7 +3,6 @@ package tfconfig
 import (
 	"encoding/json"
 	"regexp"
-	"regexp/syntax"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -74,8 +73,12 @@ func (s *size) addJSON(t *Type, value any, depth int) {
 		s.cost += 20 // it may be written out as text
 		s.addText(string(v))
 	case []any:
+		before, parts := s.cost, s.parts
 		for i := 0; i < len(v) && s.cost <= ruleBudget; i++ {
 			s.addJSON(t.item(i), v[i], depth+1)
+		}
+		if t.Kind == Set {
+			s.addSorting(s.cost-before, s.parts-parts == len(v))
 		}
 	case map[string]any:
 		if t.Kind == Object {
@@ -117,12 +120,18 @@ func (s *size) addValue(value cty.Value, depth int) {
 			}
 			s.addValue(item, depth+1)
 		}
-		// A set is sorted for each visit, by hashes unless its items are primitive.
-		if t.IsSetType() && t.ElementType().IsPrimitiveType() {
-			s.cost += 3 * (s.cost - before)
-		} else if t.IsSetType() {
-			s.cost += 20 * (s.cost - before)
+		if t.IsSetType() {
+			s.addSorting(s.cost-before, t.ElementType().IsPrimitiveType())
 		}
+	}
+}
+
+// addSorting is for a set, which cty sorts for each visit: by hashes, unless its items are primitive.
+func (s *size) addSorting(items int, primitive bool) {
+	if primitive {
+		s.cost += 3 * items
+	} else {
+		s.cost += 20 * items
 	}
 }
 
@@ -182,34 +191,13 @@ func callCost(name string, args []cty.Value) int {
 	case "regex":
 		return matchCost(text(0), text(1))
 	case "regexall":
-		return (matchCost(text(0), text(1)) + len(text(1))) * (1 + len(text(1))/64)
+		return (matchCost(text(0), text(1)) + len(text(1))) * (1 + len(text(1))/32)
 	case "replace":
 		growth := (len(text(0)) + 1) * len(text(2)) / bytesPerUnit
 		if pattern, ok := strings.CutPrefix(text(1), "/"); ok && strings.HasSuffix(pattern, "/") {
-			return growth + matchCost(pattern[:len(pattern)-1], text(0))*(1+len(text(0))/64)
+			return growth + matchCost(pattern[:len(pattern)-1], text(0))*(1+len(text(0))/32)
 		}
 		return growth
 	}
 	return 0
-}
-
-func matchCost(pattern, text string) int {
-	const maxPattern = 4000
-	if len(pattern) > maxPattern {
-		return tooMuch
-	}
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return len(pattern)
-	}
-	return len(pattern) + instructions(parsed)*(32+len(text))/128
-}
-
-// instructions estimates the length of a pattern's program.
-func instructions(pattern *syntax.Regexp) int {
-	count := 1 + len(pattern.Rune)/2
-	for _, part := range pattern.Sub {
-		count += instructions(part)
-	}
-	return count * max(1, pattern.Min, pattern.Max)
 }

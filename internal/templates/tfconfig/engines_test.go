@@ -230,7 +230,7 @@ func generateTrials(t *testing.T) (trials []*trial) {
 
 func TestValidationAgreesWithTheEngines(t *testing.T) {
 	trials := generateTrials(t)
-	for batch := range slices.Chunk(trials, 250) { // a plan's time grows faster than its variables
+	for batch := range slices.Chunk(trials, 100) { // a plan's time grows faster than its variables
 		plan(t, batch)
 	}
 	var accepted, refused, caught, broken, left int

@@ -24,7 +24,9 @@ type evaluation struct {
 }
 
 func (e *evaluation) spend(cost int) bool {
-	e.abandoned = e.abandoned || !e.budget.spend(cost)
+	if !e.budget.spend(cost) {
+		e.abandoned, e.budget.left = true, 0 // finding out was work too
+	}
 	return !e.abandoned
 }
 
@@ -33,7 +35,7 @@ type watched struct {
 	hclsyntax.Expression
 	run *evaluation
 	// failed is for an error, and untyped for an unknown value that might be of any type.
-	failed, untyped bool
+	failed, null, untyped bool
 }
 
 func (w *watched) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -48,7 +50,7 @@ func (w *watched) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if !w.run.spend(valueCost(value) + 4*len(problems)) {
 		return cty.DynamicVal, nil
 	}
-	w.failed = problems.HasErrors()
+	w.failed, w.null = problems.HasErrors(), value.IsNull()
 	if !w.failed && w.doubtful(value) {
 		value = cty.DynamicVal
 	}
@@ -59,8 +61,9 @@ func (w *watched) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 func (w *watched) doubtful(value cty.Value) bool {
 	switch e := w.Expression.(type) {
 	case *hclsyntax.BinaryOpExpr:
-		// Only newer engines let && and || pass over an error in the side that doesn't count.
-		return w.run.catching > 0 && (e.LHS.(*watched).failed || e.RHS.(*watched).failed)
+		// Only newer engines let && and || take a null, or pass over an error in the side that doesn't count.
+		left, right := e.LHS.(*watched), e.RHS.(*watched)
+		return w.run.catching > 0 && e.Op.ShortCircuit != nil && (left.failed || right.failed || left.null || right.null)
 	case *hclsyntax.ConditionalExpr:
 		// The side not taken has a say in the type: true ? 1 : "a" is "1".
 		return value.Type() != cty.String && (e.TrueResult.(*watched).untyped || e.FalseResult.(*watched).untyped)

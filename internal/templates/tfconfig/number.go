@@ -44,7 +44,7 @@ func parseNumeral(text string) (n numeral, ok bool) {
 		return n, true
 	}
 	unsigned, _ := cutSign(text[1:])
-	if digits, rest := cutDigits(unsigned); digits == "" || rest != "" || !strings.Contains("eEpP", text[:1]) {
+	if digits, rest := cutDigits(unsigned); digits == "" || rest != "" || !strings.ContainsAny(text[:1], "eEpP") {
 		return n, false
 	}
 	exponent, _ := strconv.ParseInt(text[1:], 10, 32) // out of range, it is the nearest in range

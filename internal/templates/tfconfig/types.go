@@ -175,7 +175,10 @@ func fromJSON(value any) cty.Value {
 		for key, item := range v {
 			object[key] = fromJSON(item)
 		}
-		return cty.ObjectVal(object)
+		// Of two keys that are the same in Unicode's normal form, cty keeps either.
+		if value := cty.ObjectVal(object); value.LengthInt() == len(v) {
+			return value
+		}
 	}
 	return cty.DynamicVal
 }

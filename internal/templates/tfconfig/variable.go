@@ -97,8 +97,7 @@ func (v *Variable) finish(value cty.Value) (cty.Value, error) {
 	return convert.Convert(value, v.constraint)
 }
 
-// admit is finish for a requester's value. It is unknown if it would cost too much, or if cty
-// panics, as it does for two keys that are the same in normal form.
+// admit is finish for a requester's value. It is unknown if it would cost too much, or if cty panics.
 func (v *Variable) admit(given any, b *budget) (value cty.Value, err error) {
 	defer func() {
 		if recover() != nil {
