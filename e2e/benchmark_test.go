@@ -61,11 +61,12 @@ func BenchmarkLargeForm(b *testing.B) {
 			}
 		})
 	}
-	b.Run("read first after a start", func(b *testing.B) {
+	b.Run("read a second after a start", func(b *testing.B) {
 		for b.Loop() {
 			b.StopTimer()
 			s.stop()
 			s.launch()
+			time.Sleep(time.Second)
 			b.StartTimer()
 			s.expect(200, "GET /catalog-items/large/form", nil)
 		}

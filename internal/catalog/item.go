@@ -114,3 +114,21 @@ func (s *Service) template(ctx context.Context, db postgres.DB, item *Item, pin 
 	}
 	return s.templates.Read(ctx, db, found.Version, item.Engine == engine.Tofu)
 }
+
+// KeepWarm parses each item's template ahead of its first request, at the start and after each
+// discovery, until ctx ends. Parsing a large module takes longer than all else that a form does.
+func (s *Service) KeepWarm(ctx context.Context, db postgres.DB, hub *postgres.Hub) {
+	discovered, stop := hub.Watch(templates.Discovered)
+	defer stop()
+	for {
+		items, _ := s.Items.List(ctx, db)
+		for _, item := range items {
+			_, _ = s.template(ctx, db, item, item.TemplateVersion) // a request reports what is wrong with it
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-discovered:
+		}
+	}
+}

@@ -20,6 +20,9 @@ import (
 	"cmpd/internal/templates/snapshot"
 )
 
+// Discovered is the topic that is notified when a source has been read.
+const Discovered = "templates"
+
 // Discovery is how the reading of a config provider's source last went.
 type Discovery struct {
 	Commit string     `json:"commit" doc:"Empty for an upload."`
@@ -52,7 +55,7 @@ func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider 
 	if err := s.queueTemplates(batch, provider.Name, result); err != nil {
 		return err
 	}
-	return c.DB.SendBatch(ctx, batch).Close()
+	return errors.Join(c.DB.SendBatch(ctx, batch).Close(), postgres.Notify(ctx, c.DB, Discovered))
 }
 
 func (s *Service) read(ctx context.Context, provider *ConfigProvider, credential *creds.Credential) (r reading, err error) {

@@ -84,12 +84,15 @@ type Version struct {
 	ID, Path string
 	*tfconfig.Module
 	snapshot string
+	// size is that of its stored files, of which the parsed form takes some twenty times.
+	size int
 }
 
-// moduleCache keeps parsed versions, which never change. When it is full it starts again.
+// moduleCache keeps parsed versions, which never change. When it is full, any of them may go.
 type moduleCache struct {
 	mu       sync.Mutex
 	versions map[string]*Version
+	size     int
 }
 
 func (c *moduleCache) get(key string) *Version {
@@ -99,11 +102,22 @@ func (c *moduleCache) get(key string) *Version {
 }
 
 func (c *moduleCache) put(key string, version *Version) {
-	const size = 64
+	const maxSize = 8 << 20
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.versions == nil || len(c.versions) >= size {
+	if c.versions == nil {
 		c.versions = map[string]*Version{}
+	}
+	if c.versions[key] != nil {
+		return
+	}
+	c.size += version.size
+	for other, cached := range c.versions {
+		if c.size <= maxSize {
+			break
+		}
+		c.size -= cached.size
+		delete(c.versions, other)
 	}
 	c.versions[key] = version
 }
@@ -129,6 +143,7 @@ func (s *Service) Read(ctx context.Context, db postgres.DB, id string, tofu bool
 	if version.Module, err = reader.Read(version.Path); err != nil {
 		return nil, fault.New(fault.Invalid, "the template %s is broken: %s", version.Path, err)
 	}
+	version.size = len(sealed)
 	s.modules.put(cacheKey, version)
 	return version, nil
 }

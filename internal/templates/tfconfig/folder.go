@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -111,30 +112,44 @@ func readFolder(dir string, files map[string][]byte, tofu bool) *folder {
 }
 
 func parseFile(name string, data []byte) (hcl.Body, hcl.Diagnostics) {
-	// The parsers recurse without a limit, and a stack overflow can't be caught.
-	const maxNesting = 500
-	depth := 0
+	if problems := checkNesting(name, data); problems != nil {
+		return nil, problems
+	}
 	if strings.HasSuffix(name, ".json") {
-		if err := json.Unmarshal(data, new(json.RawMessage)); err != nil && strings.Contains(err.Error(), "max depth") {
-			return nil, problemAt(hcl.Range{Filename: name, Start: hcl.InitialPos}, "the file is nested too deep")
-		}
 		file, problems := hcljson.Parse(data, name)
 		return file.Body, problems
 	}
+	file, problems := hclsyntax.ParseConfig(data, name, hcl.InitialPos)
+	return file.Body, problems
+}
+
+// checkNesting guards the parsers, which recurse without a limit. A stack overflow can't be caught.
+func checkNesting(name string, data []byte) hcl.Diagnostics {
+	const maxNesting = 5000
+	// Counting is far quicker than lexing, and settles it for nearly every file.
+	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("(")) <= maxNesting {
+		return nil
+	}
+	if strings.HasSuffix(name, ".json") {
+		if err := json.Unmarshal(data, new(json.RawMessage)); err != nil && strings.Contains(err.Error(), "max depth") {
+			return problemAt(hcl.Range{Filename: name, Start: hcl.InitialPos}, "the file is nested too deep")
+		}
+		return nil
+	}
+	depth := 0
 	tokens, _ := hclsyntax.LexConfig(data, name, hcl.InitialPos)
 	for _, token := range tokens {
 		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenOQuote:
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
 			depth++
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenCQuote:
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
 			depth--
 		}
 		if depth > maxNesting {
-			return nil, problemAt(token.Range, "the file is nested more than %d deep", maxNesting)
+			return problemAt(token.Range, "the file is nested more than %d deep", maxNesting)
 		}
 	}
-	file, problems := hclsyntax.ParseConfig(data, name, hcl.InitialPos)
-	return file.Body, problems
+	return nil
 }
 
 func problemAt(where hcl.Range, format string, args ...any) hcl.Diagnostics {

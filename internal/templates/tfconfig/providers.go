@@ -58,15 +58,7 @@ type Setting struct {
 
 // Settings gives each use of a provider's argument whose value can be worked out from the given variables.
 func (m *Module) Settings(provider, argument string, values map[string]any) []Setting {
-	variables := map[string]cty.Value{}
-	for _, v := range m.Variables {
-		if given, ok := values[v.Name]; !ok && v.HasDefault {
-			variables[v.Name] = v.value
-		} else if value, err := v.finish(fromJSON(given)); ok && err == nil {
-			variables[v.Name] = value
-		}
-	}
-	s := m.newScope(variables)
+	s := m.scopeOf(values)
 	var settings []Setting
 	for i, b := range slices.Concat(m.root.providers, m.root.resources) {
 		setting := Setting{Configuration: m.root.configuration(b), InResource: i >= len(m.root.providers)}

@@ -26,19 +26,7 @@ type Unknown struct{}
 // Validate runs the authors' rules on values that have passed Check. A rule that it can't evaluate
 // exactly as the engine would, or only at great cost, is left to the engine, and never failed.
 func (m *Module) Validate(values map[string]any) []Failure {
-	s, public := m.newScope(map[string]cty.Value{}), m.newScope(map[string]cty.Value{})
-	s.given = func(v *Variable) cty.Value {
-		given, ok := values[v.Name]
-		if !ok && v.HasDefault {
-			return v.value
-		}
-		if ok {
-			if value, err := v.admit(given, s.budget); err == nil {
-				return value
-			}
-		}
-		return cty.DynamicVal
-	}
+	s, public := m.scopeOf(values), m.newScope(map[string]cty.Value{})
 	public.given = func(v *Variable) cty.Value {
 		if v.Sensitive {
 			return cty.DynamicVal

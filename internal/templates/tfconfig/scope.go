@@ -23,6 +23,24 @@ func (m *Module) newScope(variables map[string]cty.Value) *scope {
 	return &scope{module: m, variables: variables, locals: map[string]cty.Value{}, budget: &budget{left: scopeBudget}}
 }
 
+// scopeOf takes an order's values, and the defaults of the variables that they leave out.
+func (m *Module) scopeOf(values map[string]any) *scope {
+	s := m.newScope(map[string]cty.Value{})
+	s.given = func(v *Variable) cty.Value {
+		given, ok := values[v.Name]
+		if !ok && v.HasDefault {
+			return v.value
+		}
+		if ok {
+			if value, err := v.admit(given, s.budget); err == nil {
+				return value
+			}
+		}
+		return cty.DynamicVal
+	}
+	return s
+}
+
 // eval gives an unknown value for what it can't work out, or not within the budget.
 func (s *scope) eval(expression hclsyntax.Expression) (value cty.Value) {
 	defer func() {
