@@ -286,6 +286,8 @@ func TestTheDemoItemsCanBeOrdered(t *testing.T) {
 	contains(t, s.cli("order", "team-space", "--stack", "t", "--set", "name=web", "--set", "plan=team", "--set", "tier=standard",
 		"--set", "members={build: {storage_gb: 10}, deploy: {}}"), "storage_gb = 15")
 
+	s.cli("order", "service-staging", "--stack", "w", "--dry-run")
+
 	// A later start leaves an admin's edits alone.
 	s.expect(200, "PUT /catalog-items/hello", object{"config_provider": "hello", "template": "hello", "title": "Ours"})
 	s.stop()

@@ -5,5 +5,5 @@ import "embed"
 
 // Demo holds a folder for each, with its definitions in YAML files at the top.
 //
-//go:embed hello team-space
+//go:embed hello team-space workspaces
 var Demo embed.FS
