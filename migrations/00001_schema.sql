@@ -230,6 +230,8 @@ CREATE TABLE cis (
     resource_type text NOT NULL,
     resource_id   text NOT NULL,
     attributes    jsonb NOT NULL,
+    -- Who set each attribute that no order did.
+    sources       jsonb NOT NULL,
     retired       boolean NOT NULL,
     created_at    timestamptz NOT NULL DEFAULT now(),
     updated_at    timestamptz NOT NULL DEFAULT now()
@@ -238,14 +240,33 @@ CREATE UNIQUE INDEX ON cis (identity) WHERE NOT retired;
 CREATE INDEX ON cis (identity) WHERE retired;
 CREATE INDEX ON cis (stack_id, retired, id);
 CREATE INDEX ON cis (class, retired, id);
-CREATE INDEX ON cis USING hash (object_id);
-CREATE INDEX ON cis USING hash (name);
+-- Queries ignore case, as ServiceNow's do. Unlike a B-tree, SP-GiST takes values of any length.
+CREATE INDEX ON cis USING spgist (lower(object_id));
+CREATE INDEX ON cis USING spgist (lower(name));
+CREATE INDEX ON cis USING spgist (resource_id);
+CREATE INDEX ON cis USING gin ((lower(attributes::text)::jsonb) jsonb_path_ops);
+
+-- The attributes that some CI has had though its class doesn't declare them. A query on any other is a mistake.
+CREATE TABLE ci_undeclared_attributes (
+    name text PRIMARY KEY
+);
+
+CREATE TABLE ci_history (
+    id       bigint GENERATED ALWAYS AS IDENTITY,
+    ci_id    id NOT NULL,
+    at       timestamptz NOT NULL DEFAULT now(),
+    action   text NOT NULL,
+    changes  jsonb NOT NULL,
+    order_id id,
+    actor    text NOT NULL, -- empty for an order
+    PRIMARY KEY (ci_id, id)
+);
 
 CREATE TABLE ci_relations (
     parent   id NOT NULL REFERENCES cis,
     type     text NOT NULL,
     child    id NOT NULL REFERENCES cis,
-    -- The CI whose references gave this relation, and may take it back; null for hosting.
+    -- The CI whose references, or the stack whose state, gave this relation and may take it back.
     given_by id,
     PRIMARY KEY (parent, type, child)
 );

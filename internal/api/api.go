@@ -16,6 +16,7 @@ import (
 	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
+	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
@@ -42,6 +43,7 @@ type Services struct {
 	Templates *templates.Service
 	Blocks    *blocks.Service
 	Catalog   *catalog.Service
+	CMDB      *cmdb.Service
 	Stacks    *stacks.Service
 }
 

@@ -17,13 +17,14 @@ type ciQuery struct {
 	Paging
 	Stack   string `query:"stack" doc:"A stack's id or name. Gives the CIs of its managed resources only."`
 	Class   string `query:"class" doc:"Includes the classes below it."`
+	Query   string `query:"query" doc:"An encoded query, such as state=on^tags.team=web."`
 	Retired bool   `query:"retired" doc:"Gives the retired CIs instead of the live ones."`
 }
 
 func (r *routes) cmdbRoutes() {
 	handle(r, route{spec: "GET /cis", summary: "List CIs"},
 		func(ctx context.Context, _ auth.Caller, in *ciQuery) (*Reply[postgres.List[*cmdb.CI]], error) {
-			query := cmdb.Query{Class: in.Class, Retired: in.Retired}
+			query := cmdb.Query{Class: in.Class, Encoded: in.Query, Retired: in.Retired}
 			if in.Stack != "" {
 				stack, err := r.Stacks.Stack(ctx, in.Stack)
 				if err != nil {
@@ -31,11 +32,32 @@ func (r *routes) cmdbRoutes() {
 				}
 				query.StackID = stack.ID
 			}
-			return reply(cmdb.List(ctx, r.DB, query, in.page()))
+			return reply(r.CMDB.List(ctx, query, in.page()))
 		})
 	handle(r, route{spec: "GET /cis/{id}", summary: "Read a CI"},
 		func(ctx context.Context, _ auth.Caller, in *CIID) (*Reply[*cmdb.CI], error) {
-			return reply(cmdb.Get(ctx, r.DB, in.ID))
+			ci, err := cmdb.Get(ctx, r.DB, in.ID)
+			if err != nil {
+				return nil, err
+			}
+			return reply(ci.WithSources(), nil)
+		})
+	handle(r, route{spec: "GET /cis/{id}/impact", summary: "List what depends on a CI, with stacks and owners"},
+		func(ctx context.Context, _ auth.Caller, in *struct {
+			CIID
+			Depth int `query:"depth" minimum:"1" maximum:"100" default:"100" doc:"How many relations to follow."`
+			Limit int `query:"limit" minimum:"1" maximum:"10000" default:"1000"`
+		},
+		) (*Reply[cmdb.Impact], error) {
+			return reply(cmdb.ImpactOf(ctx, r.DB, in.ID, in.Depth, in.Limit))
+		})
+	handle(r, route{spec: "GET /cis/{id}/history", summary: "List a CI's changes, newest first"},
+		func(ctx context.Context, _ auth.Caller, in *struct {
+			CIID
+			Paging
+		},
+		) (*Reply[postgres.List[cmdb.Event]], error) {
+			return reply(cmdb.History(ctx, r.DB, in.ID, in.page()))
 		})
 	handle(r, route{spec: "GET /cis/{id}/relations", summary: "List a CI's relations"},
 		func(ctx context.Context, _ auth.Caller, in *struct {

@@ -59,16 +59,16 @@ type Service struct {
 	Methods capi.Registry
 
 	pool    *pgxpool.Pool
-	tables  cmdb.Tables
+	cmdb    *cmdb.Service
 	scripts *processors.Service
 	creds   *creds.Service
 }
 
 // New registers the kind ResourceBlock.
-func New(pool *pgxpool.Pool, store *defs.Store, methods capi.Registry, views map[string]cmdb.View,
+func New(pool *pgxpool.Pool, store *defs.Store, methods capi.Registry, cis *cmdb.Service,
 	scripts *processors.Service, credentials *creds.Service,
 ) *Service {
-	s := &Service{Methods: methods, pool: pool, tables: cmdb.Tables{DB: pool, Views: views}, scripts: scripts, creds: credentials}
+	s := &Service{Methods: methods, pool: pool, cmdb: cis, scripts: scripts, creds: credentials}
 	s.Blocks = defs.Register(store, defs.Kind[*Block]{
 		Name: "ResourceBlock", Plural: "resource-blocks", Prepare: prepare, Check: s.check, Overlay: overlay,
 	})
@@ -82,9 +82,7 @@ func prepare(_ *defs.Checker, block, previous *Block) {
 	if block.Class == "" && previous != nil {
 		block.Class = previous.Class
 	}
-	if class, err := cmdb.ClassNamed(block.Class); err == nil {
-		block.Class = class
-	}
+	block.Class = cmdb.FullName(block.Class)
 	for _, iface := range block.Interfaces {
 		for _, operation := range iface.Operations {
 			for i := range operation.Steps {

@@ -25,10 +25,11 @@ func (seen uniqueNames) check(c *defs.Checker, at, what, name string) {
 }
 
 func (s *Service) check(ctx context.Context, c *defs.Checker, block *Block) error {
-	c.Require("class", block.Class)
-	if class, err := cmdb.ClassNamed(block.Class); err != nil {
-		c.Fail("class", err)
-	} else if !cmdb.IsA(class, cmdb.DatacenterClass) {
+	schema, err := s.cmdb.Schema(ctx, c.DB)
+	if err != nil {
+		return err
+	}
+	if s.cmdb.UseClass(ctx, c, "class", block.Class) && !schema.IsA(block.Class, cmdb.DatacenterClass) {
 		c.Add("class", "a block's class must be %s, or one below it", cmdb.DatacenterClass)
 	}
 	if err := s.checkStillServes(ctx, c, block); err != nil {
@@ -135,7 +136,7 @@ func (s *Service) checkNames(ctx context.Context, c *defs.Checker, location stri
 	case e.Form == expr.CloudScript:
 		s.scripts.Use(ctx, c, location, name, processors.CloudScript)
 	case e.Form == expr.Lookup:
-		c.Fail(location, s.tables.CheckTable(name))
+		s.cmdb.CheckTable(ctx, c, location, name)
 		for _, arg := range e.Args {
 			if field, static := arg.Name.Static(); static && strings.ContainsAny(field, "!<>") {
 				c.Add(location, "%s: a lookup's conditions are written as field=value, with no other operator", e.Source)

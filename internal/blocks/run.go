@@ -51,7 +51,7 @@ type run struct {
 
 func (s *Service) newRun(order Order) *run {
 	return &run{Order: order, service: s, scripts: s.scripts.NewSession(processors.Order{
-		StackID: order.Ledger.Claim().StackID, Place: order.Place, Tables: s.tables, Redactor: order.Redactor, Log: order.Log,
+		StackID: order.Ledger.Claim().StackID, Requester: order.Requester, Place: order.Place, DB: s.pool, Redactor: order.Redactor, Log: order.Log,
 	})}
 }
 
@@ -227,7 +227,7 @@ var errNoObject = errors.New("it must be a JSON object, with any expressions ins
 // process runs a step's processors, and commits all that they say to the CMDB, or nothing.
 func (r *run) process(ctx context.Context, step Step, method capi.Method, response any) error {
 	claim := r.Ledger.Claim()
-	report := cmdb.Report{StackID: claim.StackID, Place: r.Place, HasState: method.Stateful}
+	report := cmdb.Report{StackID: claim.StackID, OrderID: claim.OrderID, Place: r.Place, HasState: method.Stateful}
 	input := processors.Response{
 		JSON: jsonval.Text(response), CorrelationID: claim.OrderID, Step: step.Name, UserID: r.Requester, GroupID: r.Group,
 	}
@@ -249,7 +249,7 @@ func (r *run) process(ctx context.Context, step Step, method capi.Method, respon
 	var counts cmdb.Counts
 	err := pgx.BeginFunc(ctx, r.service.pool, func(tx pgx.Tx) (err error) {
 		if err = r.Ledger.Fence(ctx, tx); err == nil {
-			counts, err = cmdb.Reconcile(ctx, tx, report)
+			counts, err = r.service.cmdb.Reconcile(ctx, tx, report)
 		}
 		return err
 	})

@@ -47,16 +47,16 @@ func (r *run) Resolve(ctx context.Context, ref expr.Reference) (any, error) {
 }
 
 func (r *run) lookUp(ctx context.Context, ref expr.Reference) (any, error) {
-	conditions := make([]cmdb.Condition, len(ref.Args))
+	conditions := make([][]cmdb.Condition, len(ref.Args))
 	described := make([]string, len(ref.Args))
 	for i, arg := range ref.Args {
 		if seal.HasSecret(arg.Value) {
 			return nil, fmt.Errorf("%s is a secret, which no record holds", arg.Name)
 		}
-		conditions[i] = cmdb.Condition{Field: arg.Name, Value: jsonval.Text(arg.Value)}
-		described[i] = fmt.Sprintf("%s = %q", arg.Name, conditions[i].Value)
+		conditions[i] = []cmdb.Condition{{Field: arg.Name, Value: jsonval.Text(arg.Value)}}
+		described[i] = fmt.Sprintf("%s = %q", arg.Name, jsonval.Text(arg.Value))
 	}
-	records, err := r.service.tables.Find(ctx, ref.Name, conditions, 2)
+	records, err := r.service.cmdb.Search(ctx, r.service.pool, cmdb.Search{Table: ref.Name, AllOf: conditions, Limit: 2})
 	switch {
 	case err != nil:
 		return nil, err
@@ -71,7 +71,7 @@ func (r *run) lookUp(ctx context.Context, ref expr.Reference) (any, error) {
 }
 
 func (r *run) column(ctx context.Context, record cmdb.Record, path []string) (any, error) {
-	record, path, err := r.service.tables.Walk(ctx, record, path)
+	record, path, err := cmdb.Walk(ctx, r.service.pool, record, path)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 
+	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/engine"
@@ -45,13 +46,14 @@ type Service struct {
 
 	templates *templates.Service
 	creds     *creds.Service
+	cmdb      *cmdb.Service
 	// engines is nil on a server that runs no orders itself.
 	engines Engines
 }
 
 // New registers the kinds CatalogItem and ResourcePool.
-func New(store *defs.Store, sources *templates.Service, credentials *creds.Service, engines Engines) *Service {
-	s := &Service{templates: sources, creds: credentials, engines: engines}
+func New(store *defs.Store, sources *templates.Service, credentials *creds.Service, cis *cmdb.Service, engines Engines) *Service {
+	s := &Service{templates: sources, creds: credentials, cmdb: cis, engines: engines}
 	s.Items = defs.Register(store, defs.Kind[*Item]{
 		Name: "CatalogItem", Plural: "catalog-items", Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
 	})

@@ -21,6 +21,7 @@ const maxOffered = 1000
 // offer is a variable's pool, in one place and for given values of the other variables.
 type offer struct {
 	db     postgres.DB
+	cmdb   *cmdb.Service
 	pool   *Pool
 	column string
 	// narrowing holds the account, the location and the value of each filter, where they are known.
@@ -57,7 +58,7 @@ func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable
 	} else if err != nil {
 		return nil, err
 	}
-	o := &offer{db: db, pool: pool, column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{}}
+	o := &offer{db: db, cmdb: s.cmdb, pool: pool, column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{}}
 	if sh.access != nil {
 		o.accountID, o.narrowing["account"], o.narrowing["location"] = sh.access.Account.AccountID, sh.account(), sh.access.Location
 	}
@@ -87,8 +88,8 @@ func (sh *sheet) effective(variable *tfconfig.Variable, values map[string]any) a
 	return variable.Default
 }
 
-func (o *offer) selection(limit int) cmdb.Selection {
-	return cmdb.Selection{Class: o.pool.Class, AccountID: o.accountID, Location: o.narrowing["location"], Limit: limit}
+func (o *offer) selection(limit int) cmdb.Search {
+	return cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, AccountID: o.accountID, Location: o.narrowing["location"], Limit: limit}
 }
 
 // isOpen reports whether the pool has no CIs in this place yet, and so takes free text.
@@ -96,7 +97,7 @@ func (o *offer) isOpen(ctx context.Context) (bool, error) {
 	if o.pool.Class == "" {
 		return false, nil
 	}
-	cis, err := cmdb.Select(ctx, o.db, o.selection(1))
+	cis, err := o.cmdb.Search(ctx, o.db, o.selection(1))
 	return len(cis) == 0, err
 }
 
@@ -119,21 +120,29 @@ func (o *offer) choices(ctx context.Context, values []string) ([]Option, error) 
 		return choices, nil
 	}
 	selection := o.selection(maxOffered)
-	for filter, column := range o.pool.Filters {
-		if value := o.narrowing[filter]; value != "" {
-			selection.AnyOf = append(selection.AnyOf, []cmdb.Condition{
-				{Field: column, Value: value}, {Field: column + ".object_id", Value: value}, {Field: column + ".name", Value: value},
-			})
+	selection.Order = []cmdb.Order{{Field: "name"}}
+	schema, err := o.cmdb.Schema(ctx, o.db)
+	if err != nil {
+		return nil, err
+	}
+	for filter, name := range o.pool.Filters {
+		value := o.narrowing[filter]
+		group := []cmdb.Condition{{Field: name, Value: value}}
+		if column, _ := schema.Column(o.pool.Class, name); column.Type == cmdb.Reference {
+			group = append(group, cmdb.Condition{Field: name + ".object_id", Value: value}, cmdb.Condition{Field: name + ".name", Value: value})
+		}
+		if value != "" {
+			selection.AllOf = append(selection.AllOf, group)
 		}
 	}
 	if values != nil {
-		selection.AnyOf = append(selection.AnyOf, o.among(values))
+		selection.AllOf = append(selection.AllOf, o.among(values))
 	}
-	cis, err := cmdb.Select(ctx, o.db, selection)
+	cis, err := o.cmdb.Search(ctx, o.db, selection)
 	seen := map[string]bool{"": true}
 	for _, ci := range cis {
-		if value := jsonval.Text(jsonval.At(ci.Record(), o.column)); !seen[value] {
-			seen[value], choices = true, append(choices, Option{Value: value, Label: ci.Name})
+		if value := jsonval.Text(jsonval.At(ci, o.column)); !seen[value] {
+			seen[value], choices = true, append(choices, Option{Value: value, Label: jsonval.Text(ci["name"])})
 		}
 	}
 	return choices, err
@@ -150,7 +159,7 @@ func (o *offer) allows(ctx context.Context, values []string) (bool, error) {
 	}
 	if open {
 		// Free text is no way to what is known to be in another account or location.
-		elsewhere, err := cmdb.Select(ctx, o.db, cmdb.Selection{Class: o.pool.Class, AnyOf: [][]cmdb.Condition{o.among(values)}, Limit: 1})
+		elsewhere, err := o.cmdb.Search(ctx, o.db, cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, AllOf: [][]cmdb.Condition{o.among(values)}, Limit: 1})
 		return len(elsewhere) == 0, err
 	}
 	choices, err := o.choices(ctx, values)

@@ -44,8 +44,8 @@ type Binding struct {
 func (Binding) Shorthand() string { return "name" }
 
 func preparePool(_ *defs.Checker, pool, _ *Pool) {
-	if class, err := cmdb.ClassNamed(pool.Class); err == nil {
-		pool.Class, pool.Value = class, cmp.Or(pool.Value, "object_id")
+	if pool.Class != "" {
+		pool.Class, pool.Value = cmdb.FullName(pool.Class), cmp.Or(pool.Value, "object_id")
 	}
 }
 
@@ -54,8 +54,7 @@ func (s *Service) checkPool(ctx context.Context, c *defs.Checker, pool *Pool) er
 	case (pool.Class == "") == (len(pool.Options) == 0):
 		c.Add("class", "a pool has either a class or options")
 	case pool.Class != "":
-		_, err := cmdb.ClassNamed(pool.Class)
-		c.Fail("class", err)
+		s.cmdb.UseClass(ctx, c, "class", pool.Class)
 	case pool.Value != "" || pool.Filters != nil:
 		c.Add("options", "value and filters are for a pool of CIs; an option says under when where it is offered")
 	}

@@ -3,11 +3,15 @@
 package cmdb
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"strconv"
 	"time"
 
+	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
@@ -17,19 +21,21 @@ import (
 
 // CI is a configuration item.
 type CI struct {
-	ID           string         `json:"id"`
-	Class        string         `json:"class"`
-	Name         string         `json:"name"`
-	ObjectID     string         `json:"object_id"`
-	StackID      string         `json:"stack_id,omitempty"`
-	Address      string         `json:"address" doc:"The Terraform address of its resource, if it has one."`
-	ResourceType string         `json:"resource_type,omitempty"`
-	Retired      bool           `json:"retired"`
-	Attributes   map[string]any `json:"attributes"`
-	CreatedAt    time.Time      `json:"created_at"`
-	UpdatedAt    time.Time      `json:"updated_at"`
+	ID           string            `json:"id"`
+	Class        string            `json:"class"`
+	Name         string            `json:"name"`
+	ObjectID     string            `json:"object_id"`
+	StackID      string            `json:"stack_id,omitempty"`
+	Address      string            `json:"address" doc:"The Terraform address of its resource, if it has one."`
+	ResourceType string            `json:"resource_type,omitempty"`
+	Retired      bool              `json:"retired"`
+	Attributes   map[string]any    `json:"attributes"`
+	Sources      map[string]string `json:"sources,omitempty" doc:"Where each attribute is from: order, user NAME or source NAME. Left out of lists."`
+	CreatedAt    time.Time         `json:"created_at"`
+	UpdatedAt    time.Time         `json:"updated_at"`
 
 	identity, resourceID string
+	sources              map[string]source
 }
 
 // Record is a row of a table, as expressions and scripts read it.
@@ -38,23 +44,35 @@ type Record = map[string]any
 // Record gives the CI's attributes together with its own columns.
 func (ci *CI) Record() Record {
 	record := maps.Clone(ci.Attributes)
-	maps.Copy(record, Record{"sys_id": ci.ID, "sys_class_name": ci.Class, "name": ci.Name, "object_id": ci.ObjectID})
+	maps.Copy(record, Record{
+		"sys_id": ci.ID, "sys_class_name": ci.Class, "name": ci.Name, "object_id": ci.ObjectID, "stack_id": ci.StackID, "address": ci.Address,
+		"sys_created_on": ci.CreatedAt.UTC().Format(time.DateTime), "sys_updated_on": ci.UpdatedAt.UTC().Format(time.DateTime),
+	})
 	return record
+}
+
+// WithSources fills in Sources.
+func (ci *CI) WithSources() *CI {
+	ci.Sources = map[string]string{}
+	for _, name := range append(defs.Keys(ci.Attributes), "name") {
+		ci.Sources[name] = cmp.Or(ci.sources[name].By, FromOrder)
+	}
+	return ci
 }
 
 func selectCIs(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]*CI, error) {
 	rows, _ := db.Query(ctx, `
 		SELECT id, class, name, object_id, coalesce(stack_id, ''), address, resource_type, retired, attributes,
-		       created_at, updated_at, coalesce(identity, ''), resource_id
+		       created_at, updated_at, coalesce(identity, ''), resource_id, sources
 		FROM cis `+clauses, args...)
 	cis, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*CI, error) {
 		var ci CI
-		var attributes []byte
+		var attributes, sources []byte
 		if err := row.Scan(&ci.ID, &ci.Class, &ci.Name, &ci.ObjectID, &ci.StackID, &ci.Address, &ci.ResourceType,
-			&ci.Retired, &attributes, &ci.CreatedAt, &ci.UpdatedAt, &ci.identity, &ci.resourceID); err != nil {
+			&ci.Retired, &attributes, &ci.CreatedAt, &ci.UpdatedAt, &ci.identity, &ci.resourceID, &sources); err != nil {
 			return nil, err
 		}
-		return &ci, jsonval.Unmarshal(attributes, &ci.Attributes)
+		return &ci, errors.Join(jsonval.Unmarshal(attributes, &ci.Attributes), jsonval.Unmarshal(sources, &ci.sources))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("reading CIs: %w", err)
@@ -67,28 +85,53 @@ type Query struct {
 	// StackID keeps the CIs of that stack's managed resources.
 	StackID string
 	// Class includes the classes below it.
-	Class   string
+	Class string
+	// Encoded is an encoded query.
+	Encoded string
 	Retired bool
 }
 
-// List gives CIs, oldest first.
-func List(ctx context.Context, db postgres.DB, query Query, page postgres.Page) (list postgres.List[*CI], err error) {
-	var filter postgres.Filter
-	filter.Add("retired = ?", query.Retired)
-	filter.AddIf("stack_id = ?", query.StackID)
-	if query.Class != "" {
-		class, err := ClassNamed(query.Class)
-		if err != nil {
-			return list, fault.At("class", "%s", err)
-		}
-		filter.Add("class = ANY(?)", withDescendants(class))
+// List gives CIs, oldest first unless the query orders them.
+func (s *Service) List(ctx context.Context, query Query, page postgres.Page) (list postgres.List[*CI], err error) {
+	search := Search{Table: FullName(cmp.Or(query.Class, RootClass)), Query: query.Encoded, Scope: Live}
+	if query.Retired {
+		search.Scope = Retired
 	}
-	clauses, err := filter.Paged(page, "id", false)
+	after, err := page.After()
 	if err != nil {
 		return list, err
 	}
-	cis, err := selectCIs(ctx, db, clauses, filter.Args...)
-	return postgres.Cut(page, cis, func(ci *CI) string { return ci.ID }), err
+	st, err := s.prepare(ctx, s.pool, search)
+	if err != nil {
+		return list, locate(err, st)
+	}
+	st.AddIf("stack_id = ?", query.StackID)
+	// In another order than that of the ids, the cursor counts the CIs before.
+	offset, key := 0, func(ci *CI) string { return ci.ID }
+	if len(st.order) == 0 {
+		st.AddIf("id > ?", after)
+	} else {
+		offset, _ = strconv.Atoi(after)
+		offset = max(0, offset)
+		key = func(*CI) string { return strconv.Itoa(offset + page.Limit) }
+	}
+	clauses, err := st.clauses(page.Limit+1, offset)
+	if err != nil {
+		return list, locate(err, st)
+	}
+	cis, err := selectCIs(ctx, s.pool, clauses, st.args()...)
+	return postgres.Cut(page, cis, key), err
+}
+
+// locate says which parameter of a list is wrong.
+func locate(err error, st statement) error {
+	switch {
+	case fault.CodeOf(err) != fault.Invalid:
+		return err
+	case st.schema != nil && st.class == "":
+		return fault.At("class", "%s", err)
+	}
+	return fault.At("query", "%s", err)
 }
 
 // Get reads one CI, live or retired.

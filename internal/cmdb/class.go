@@ -1,113 +1,197 @@
 package cmdb
 
 import (
-	"maps"
+	"cmp"
+	"context"
+	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"cmpd/internal/defs"
 	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
 )
 
-// Classes that cmpd's own rules name.
-const (
-	RootClass       = "cmdb_ci"
-	AccountClass    = "cmdb_ci_cloud_service_account"
-	DatacenterClass = "cmdb_ci_logical_datacenter"
-	// ResourceClass is for a Terraform type with no mapping.
-	ResourceClass = "cmdb_ci_cmp_resource"
-
-	vmClass            = "cmdb_ci_vm_instance"
-	imageClass         = "cmdb_ci_os_template"
-	sizeClass          = "cmdb_ci_compute_template"
-	zoneClass          = "cmdb_ci_availability_zone"
-	networkClass       = "cmdb_ci_network"
-	subnetClass        = "cmdb_ci_cloud_subnet"
-	securityGroupClass = "cmdb_ci_compute_security_group"
-)
-
-// Types of relation, read with the parent first.
-const (
-	HostedOn        = "Hosted on::Hosts"
-	Contains        = "Contains::Contained by"
-	ProvisionedFrom = "Provisioned From::Provisioned"
-	DependsOn       = "Depends on::Used by"
-)
-
-// parents gives each class the one above it.
-var parents = map[string]string{
-	RootClass:                      "",
-	AccountClass:                   RootClass,
-	DatacenterClass:                RootClass,
-	"cmdb_ci_aws_datacenter":       DatacenterClass,
-	"cmdb_ci_azure_datacenter":     DatacenterClass,
-	"cmdb_ci_google_datacenter":    DatacenterClass,
-	"cmdb_ci_ibm_datacenter":       DatacenterClass,
-	"cmdb_ci_vcenter_datacenter":   DatacenterClass,
-	zoneClass:                      RootClass,
-	vmClass:                        RootClass,
-	networkClass:                   RootClass,
-	subnetClass:                    RootClass,
-	securityGroupClass:             RootClass,
-	"cmdb_ci_nic":                  RootClass,
-	"cmdb_ci_storage_volume":       RootClass,
-	"cmdb_ci_cloud_object_storage": RootClass,
-	"cmdb_ci_cloud_database":       RootClass,
-	"cmdb_ci_cloud_load_balancer":  RootClass,
-	"cmdb_ci_cloud_key_pair":       RootClass,
-	"cmdb_ci_resource_group":       RootClass,
-	imageClass:                     RootClass,
-	sizeClass:                      RootClass,
-	ResourceClass:                  RootClass,
+// Service is the CMDB.
+type Service struct {
+	Classes defs.Table[*Class]
+	pool    *pgxpool.Pool
+	views   map[string]View
 }
 
-// ClassNamed gives the full name of a class, which may be written without cmdb_ci_.
-func ClassNamed(name string) (string, error) {
-	full := name
-	if !strings.HasPrefix(name, RootClass) {
-		full = RootClass + "_" + name
-	}
-	if _, ok := parents[full]; !ok {
-		return "", fault.New(fault.Invalid, "there is no CI class %q%s", name, fault.Suggest(full, slices.Collect(maps.Keys(parents))))
-	}
-	return full, nil
+// New registers the kind CIClass.
+func New(pool *pgxpool.Pool, store *defs.Store) *Service {
+	s := &Service{pool: pool, views: map[string]View{}}
+	s.Classes = defs.Register(store, defs.Kind[*Class]{
+		Name: "CIClass", Plural: "ci-classes", Prepare: prepareClass, Check: s.checkClass, Overlay: overlayClass, Deleted: s.checkUnused,
+	})
+	return s
 }
 
-// IsA reports whether class is ancestor, or below it.
-func IsA(class, ancestor string) bool {
-	for ; class != ""; class = parents[class] {
-		if class == ancestor {
-			return true
+// Class is a kind of CI. Adding one, or an attribute to one, needs no migration.
+type Class struct {
+	defs.Header
+	Parent     string            `json:"parent,omitempty" doc:"The default is cmdb_ci."`
+	Attributes map[string]Column `json:"attributes,omitempty" doc:"By name. A type alone may stand for one."`
+}
+
+var (
+	className  = regexp.MustCompile(`^(cmdb_ci|(cmdb_ci|u|x)_[a-z0-9_]+)$`)
+	columnName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
+)
+
+// FullName gives the name of a class that may be written without cmdb_ci_.
+func FullName(name string) string {
+	if name == "" || className.MatchString(name) {
+		return name
+	}
+	return RootClass + "_" + name
+}
+
+func prepareClass(_ *defs.Checker, class, previous *Class) {
+	if previous != nil {
+		class.Parent = cmp.Or(class.Parent, previous.Parent)
+	}
+	if class.Name != RootClass {
+		class.Parent = FullName(cmp.Or(class.Parent, RootClass))
+	}
+	for name, column := range class.Attributes {
+		column.Class = FullName(column.Class)
+		class.Attributes[name] = column
+	}
+}
+
+// overlayClass keeps the shipped attributes, which the shipped mappings fill.
+func overlayClass(class, shipped *Class) {
+	if class.Attributes == nil {
+		class.Attributes = map[string]Column{}
+	}
+	for name, column := range shipped.Attributes {
+		if _, own := class.Attributes[name]; !own {
+			class.Attributes[name] = column
 		}
 	}
-	return false
 }
 
-func withDescendants(ancestor string) []string {
-	var classes []string
-	for class := range parents {
-		if IsA(class, ancestor) {
-			classes = append(classes, class)
+func (s *Service) checkClass(ctx context.Context, c *defs.Checker, class *Class) error {
+	if !className.MatchString(class.Name) {
+		c.Add("name", "a class's name starts with cmdb_ci_, u_ or x_, and has small letters, digits and _ only")
+	}
+	schema, err := s.Schema(ctx, c.DB)
+	if err != nil {
+		return err
+	}
+	previous, _ := c.Previous.(*Class)
+	switch {
+	case previous != nil && previous.Parent != class.Parent:
+		c.Add("parent", "a class's parent can't change, since its CIs are identified by it")
+	case schema.IsA(class.Parent, class.Name):
+		c.Add("parent", "a class can't be below itself")
+	case class.Name != RootClass:
+		s.Classes.Use(ctx, c, "parent", class.Parent)
+	}
+	for _, name := range defs.Keys(class.Attributes) {
+		at, column := "attributes."+name, class.Attributes[name]
+		c.OneOf(at, column.Type, columnTypes...)
+		inherited, isInherited := schema.Column(class.Parent, name)
+		switch _, own := ownColumns[name]; {
+		case own || !columnName.MatchString(name):
+			c.Add(at, "an attribute's name has small letters, digits and _, and is not one of the columns that every CI has")
+		case isInherited && inherited.Type != column.Type:
+			c.Add(at, "it is inherited as %s", inherited.Type)
+		case previous != nil && previous.Attributes[name].Type != "" && previous.Attributes[name].Type != column.Type:
+			c.Add(at, "it is %s, and CIs may hold such values: use another name", previous.Attributes[name].Type)
+		case column.Type != Reference && column.Class != "":
+			c.Add(at+".class", "only a reference has a class")
+		case column.Type == Reference && column.Class != class.Name:
+			s.Classes.Use(ctx, c, at+".class", column.Class)
 		}
+	}
+	return nil
+}
+
+func (s *Service) checkUnused(ctx context.Context, db postgres.DB, name string) error {
+	if _, err := s.Classes.Get(ctx, db, name); fault.CodeOf(err) != fault.NotFound {
+		return err // the shipped one is back
+	}
+	var used bool
+	err := db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM cis WHERE class = $1)`, name).Scan(&used)
+	if used {
+		return fault.New(fault.Conflict, "the class %s has CIs, live or retired", name)
+	}
+	return err
+}
+
+// UseClass reports a class that a definition names and that doesn't exist, and keeps it from being deleted.
+func (s *Service) UseClass(ctx context.Context, c *defs.Checker, location, name string) bool {
+	_, ok := s.Classes.Use(ctx, c, location, FullName(name))
+	return ok
+}
+
+// Schema is every class, as it is at one moment.
+type Schema map[string]*Class
+
+// Schema reads the classes.
+func (s *Service) Schema(ctx context.Context, db postgres.DB) (Schema, error) {
+	classes, err := s.Classes.List(ctx, db)
+	schema := make(Schema, len(classes))
+	for _, class := range classes {
+		schema[class.Name] = class
+	}
+	return schema, err
+}
+
+// Class gives the full name of a class, or an Invalid error.
+func (s Schema) Class(name string) (string, error) {
+	if s[FullName(name)] == nil {
+		return "", fault.New(fault.Invalid, "there is no CI class %q%s", name, fault.Suggest(FullName(name), defs.Keys(s)))
+	}
+	return FullName(name), nil
+}
+
+// lineage lists a class and those above it, the root last.
+func (s Schema) lineage(class string) (classes []string) {
+	for ; s[class] != nil && !slices.Contains(classes, class); class = s[class].Parent {
+		classes = append(classes, class)
 	}
 	return classes
 }
 
-// isShared reports whether CIs of a class outlive the stacks that mention them.
-func isShared(class string) bool {
-	return slices.ContainsFunc([]string{AccountClass, DatacenterClass, zoneClass, imageClass, sizeClass},
-		func(shared string) bool { return IsA(class, shared) })
+// IsA reports whether class is ancestor, or below it.
+func (s Schema) IsA(class, ancestor string) bool { return slices.Contains(s.lineage(class), ancestor) }
+
+// family is the class just below the root. Scripts name the same CI by any class of its family.
+func (s Schema) family(class string) string {
+	if lineage := s.lineage(class); len(lineage) > 1 {
+		return lineage[len(lineage)-2]
+	}
+	return class
 }
 
-// relate gives the relation that a reference from one CI to another stands for.
-func relate(from, to *node) edge {
-	inNetwork := func(n *node) bool { return IsA(n.Class, subnetClass) || IsA(n.Class, securityGroupClass) }
-	switch {
-	case IsA(to.Class, imageClass):
-		return edge{from, ProvisionedFrom, to, from}
-	case inNetwork(from) && IsA(to.Class, networkClass):
-		return edge{to, Contains, from, from}
-	case IsA(from.Class, networkClass) && inNetwork(to):
-		return edge{from, Contains, to, from}
+func (s Schema) withDescendants(ancestor string) []string {
+	return slices.DeleteFunc(defs.Keys(s), func(class string) bool { return !s.IsA(class, ancestor) })
+}
+
+// Column gives a column of a class: its own, an inherited one, or one that every CI has.
+func (s Schema) Column(class, name string) (Column, bool) {
+	if own, ok := ownColumns[name]; ok {
+		return own.Column, true
 	}
-	return edge{from, DependsOn, to, from}
+	for _, c := range s.lineage(class) {
+		if column, ok := s[c].Attributes[name]; ok {
+			return column, true
+		}
+	}
+	return Column{}, false
+}
+
+// Columns lists the names of a class's columns, in order.
+func (s Schema) Columns(class string) []string {
+	names := defs.Keys(ownColumns)
+	for _, c := range s.lineage(class) {
+		names = append(names, defs.Keys(s[c].Attributes)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

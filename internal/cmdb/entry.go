@@ -66,7 +66,7 @@ func members(raw json.RawMessage, what string) ([]member, error) {
 }
 
 // ParseEntries reads a processor's result: a list of objects, each with a class name as its key.
-func ParseEntries(text []byte) ([]Entry, error) {
+func (s Schema) ParseEntries(text []byte) ([]Entry, error) {
 	var items []json.RawMessage
 	if err := json.Unmarshal(text, &items); err != nil || items == nil {
 		if !json.Valid(text) {
@@ -76,7 +76,7 @@ func ParseEntries(text []byte) ([]Entry, error) {
 	}
 	var entries []Entry
 	for i, item := range items {
-		found, err := parseByClass(item, "an entry", 0)
+		found, err := s.parseByClass(item, "an entry", 0)
 		if err != nil {
 			return nil, fmt.Errorf("entry %d: %w", i+1, err)
 		}
@@ -86,7 +86,7 @@ func ParseEntries(text []byte) ([]Entry, error) {
 }
 
 // parseByClass reads {"CLASS": ENTRY}. A list may stand for several entries of one class.
-func parseByClass(raw json.RawMessage, what string, depth int) ([]Entry, error) {
+func (s Schema) parseByClass(raw json.RawMessage, what string, depth int) ([]Entry, error) {
 	if depth > maxReferenceDepth {
 		return nil, fmt.Errorf("references are nested more than %d deep", maxReferenceDepth)
 	}
@@ -96,7 +96,7 @@ func parseByClass(raw json.RawMessage, what string, depth int) ([]Entry, error) 
 	}
 	entries := []Entry{}
 	for _, m := range classes {
-		class, err := ClassNamed(m.key)
+		class, err := s.Class(m.key)
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +105,7 @@ func parseByClass(raw json.RawMessage, what string, depth int) ([]Entry, error) 
 			bodies = []json.RawMessage{m.value}
 		}
 		for _, body := range bodies {
-			entry, err := parseEntry(class, body, depth)
+			entry, err := s.parseEntry(class, body, depth)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", m.key, err)
 			}
@@ -118,18 +118,18 @@ func parseByClass(raw json.RawMessage, what string, depth int) ([]Entry, error) 
 }
 
 // parseEntry gives an entry with no Chain for a reference that is left blank.
-func parseEntry(class string, raw json.RawMessage, depth int) (Entry, error) {
+func (s Schema) parseEntry(class string, raw json.RawMessage, depth int) (Entry, error) {
 	entry := Entry{Class: class}
 	fields, err := members(raw, "its value")
 	for _, field := range fields {
 		if err == nil {
-			err = entry.readField(field, depth)
+			err = entry.readField(s, field, depth)
 		}
 	}
 	if err != nil || depth > 0 && len(entry.Chain) == 0 && len(entry.Attributes) == 0 {
 		return Entry{}, err
 	}
-	if last := len(entry.Chain) - 1; last >= 0 && (IsA(class, entry.Chain[last].Class) || IsA(entry.Chain[last].Class, class)) {
+	if last := len(entry.Chain) - 1; last >= 0 && s.family(class) == s.family(entry.Chain[last].Class) {
 		entry.Chain[last].Class = class
 		return entry, nil
 	}
@@ -141,14 +141,14 @@ func parseEntry(class string, raw json.RawMessage, depth int) (Entry, error) {
 	return entry, nil
 }
 
-func (e *Entry) readField(field member, depth int) (err error) {
+func (e *Entry) readField(s Schema, field member, depth int) (err error) {
 	switch field.key {
 	case "identification":
-		e.Chain, err = parseChain(field.value)
+		e.Chain, err = s.parseChain(field.value)
 	case "attributes":
 		e.Attributes, err = parseObject(field.value, "attributes")
 	case "references":
-		e.References, err = parseByClass(field.value, "references", depth+1)
+		e.References, err = s.parseByClass(field.value, "references", depth+1)
 	case "address":
 		err = json.Unmarshal(field.value, &e.Address)
 	case "deposed":
@@ -162,11 +162,11 @@ func (e *Entry) readField(field member, depth int) (err error) {
 	return err
 }
 
-func parseChain(raw json.RawMessage) ([]Link, error) {
+func (s Schema) parseChain(raw json.RawMessage) ([]Link, error) {
 	links, err := members(raw, "identification")
 	var chain []Link
 	for _, m := range links {
-		class, err := ClassNamed(m.key)
+		class, err := s.Class(m.key)
 		if err != nil {
 			return nil, fmt.Errorf("identification: %w", err)
 		}

@@ -1,9 +1,12 @@
 package cmdb
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+
+	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/jsonval"
 )
@@ -32,12 +35,12 @@ func (p Place) entries() []Entry {
 func byObjectID(class, id string) Link { return Link{class, map[string]any{"object_id": id}} }
 
 // complete gives a chain the account and the datacenter that it leaves out.
-func (p Place) complete(chain []Link) []Link {
+func (s Schema) complete(p Place, chain []Link) []Link {
 	chain = slices.Clone(chain)
-	if !IsA(chain[0].Class, AccountClass) {
+	if !s.IsA(chain[0].Class, AccountClass) {
 		chain = slices.Insert(chain, 0, byObjectID(AccountClass, p.AccountID))
 	}
-	if len(chain) > 1 && !IsA(chain[1].Class, DatacenterClass) {
+	if len(chain) > 1 && !s.IsA(chain[1].Class, DatacenterClass) {
 		chain = slices.Insert(chain, 1, byObjectID(p.DatacenterClass, p.Location))
 	}
 	return chain
@@ -47,13 +50,10 @@ func (l Link) objectID() string { return jsonval.Text(l.Criterion["object_id"]) 
 
 // identities gives each link of a complete chain its identity. An object_id is unique within its
 // datacenter, whatever stands between them in the chain. Other criteria hold within the link before.
-func identities(chain []Link) []string {
+func (s Schema) identities(chain []Link) []string {
 	all := make([]string, len(chain))
 	for i, link := range chain {
-		class, within := link.Class, ""
-		if IsA(class, DatacenterClass) {
-			class = DatacenterClass // scripts name the same one by either class
-		}
+		class, within := s.family(link.Class), ""
 		var criterion any = link.Criterion
 		if i > 0 {
 			within = all[i-1]
@@ -71,17 +71,23 @@ func identities(chain []Link) []string {
 }
 
 // mentioned lists the identities in some entries, and the accounts among them.
-func (p Place) mentioned(entries []Entry) (all, accounts []string) {
+func (s Schema) mentioned(p Place, entries []Entry) (all, accounts []string) {
 	var visit func([]Entry)
 	visit = func(entries []Entry) {
 		for _, entry := range entries {
-			ids := identities(p.complete(entry.Chain))
+			ids := s.identities(s.complete(p, entry.Chain))
 			all, accounts = append(all, ids...), append(accounts, ids[0])
 			visit(entry.References)
 		}
 	}
 	visit(entries)
 	slices.Sort(all)
-	slices.Sort(accounts)
-	return slices.Compact(all), slices.Compact(accounts)
+	return slices.Compact(all), accounts
+}
+
+// takeTurns makes two transactions that report the same new CI wait for each other. The locks are taken in order, so that they can't deadlock.
+func takeTurns(ctx context.Context, tx pgx.Tx, keys []string) error {
+	slices.Sort(keys)
+	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended(key, 0)) FROM unnest($1::text[]) key`, slices.Compact(keys))
+	return err
 }

@@ -1,15 +1,12 @@
 package cmdb
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
+	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 
@@ -18,9 +15,9 @@ import (
 
 // Report is all that one step has to say to the CMDB.
 type Report struct {
-	StackID string
-	Place   Place
-	Entries []Entry
+	StackID, OrderID string
+	Place            Place
+	Entries          []Entry
 	// Resources is the stack's whole state, if HasState. A CI whose resource is not in it is retired.
 	Resources []Resource
 	HasState  bool
@@ -33,69 +30,99 @@ type Report struct {
 // Counts says what a report changed among the stack's CIs.
 type Counts struct{ Created, Updated, Retired int }
 
-// node is a CI while a report is worked out.
-type node struct {
-	*CI
-	// loaded is the CI as it was read, for telling whether it changed; empty for a new one.
-	loaded string
-	// relationsGiven says that the report lists all the relations that this CI gives.
-	relationsGiven bool
-}
-
-type edge struct {
-	parent       *node
-	relationType string
-	child        *node
-	givenBy      *node
-}
-
 // graph works out a report in memory, so that it is written in one batch.
 type graph struct {
 	Report
-	nodes      []*node
+	changeSet
 	byIdentity map[string]*node
 	byResource map[resourceKey]*node // cmp_resource CIs only
 	resources  resourceIndex
-	edges      []edge
 }
 
 // Reconcile applies a report. Run twice, the second changes nothing.
-func Reconcile(ctx context.Context, tx pgx.Tx, report Report) (Counts, error) {
-	g := &graph{
-		Report: report, resources: indexResources(report.Resources),
-		byIdentity: map[string]*node{}, byResource: map[resourceKey]*node{},
+func (s *Service) Reconcile(ctx context.Context, tx pgx.Tx, report Report) (counts Counts, err error) {
+	g, err := s.workOut(ctx, tx, report)
+	if err != nil {
+		return counts, err
 	}
-	place := g.Place.entries()
-	if err := g.load(ctx, tx, append(place, report.Entries...)); err != nil {
-		return Counts{}, err
-	}
-	g.followResources()
-	for _, entry := range place {
-		if _, err := g.add(entry, false); err != nil {
-			return Counts{}, err
+	changes, err := g.write(ctx, tx, cause{orderID: report.OrderID})
+	for _, change := range changes {
+		if change.CI.StackID == report.StackID {
+			*map[string]*int{Created: &counts.Created, Updated: &counts.Updated, WasRetired: &counts.Retired}[change.Action]++
 		}
 	}
-	for _, entry := range report.Entries {
-		if _, err := g.add(entry, true); err != nil {
-			return Counts{}, err
+	return counts, err
+}
+
+// Preview is what a report would do.
+type Preview struct {
+	Changes []Change `json:"changes" nullable:"false"`
+	// Relations name their CIs by name.
+	Relations []Relation `json:"relations" nullable:"false" doc:"Those that would be added, with the names of their CIs."`
+}
+
+// Preview works out a report, and changes nothing.
+func (s *Service) Preview(ctx context.Context, report Report) (preview Preview, err error) {
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		g, err := s.workOut(ctx, tx, report)
+		if err != nil {
+			return err
+		}
+		parents := make([]string, len(g.edges))
+		for i, e := range g.edges {
+			parents[i] = e.parent.ID
+		}
+		existing, err := postgres.Rows[Relation](ctx, tx, `SELECT type, parent, child FROM ci_relations WHERE parent = ANY($1)`, parents)
+		seen := map[Relation]bool{}
+		for _, relation := range existing {
+			seen[relation] = true
+		}
+		preview = Preview{Changes: g.changes(), Relations: []Relation{}}
+		for _, e := range g.edges {
+			if relation := (Relation{e.relationType, e.parent.ID, e.child.ID}); !seen[relation] {
+				seen[relation], preview.Relations = true, append(preview.Relations, Relation{e.relationType, e.parent.Name, e.child.Name})
+			}
+		}
+		return err
+	})
+	return preview, err
+}
+
+func (s *Service) workOut(ctx context.Context, tx pgx.Tx, report Report) (g *graph, err error) {
+	g = &graph{Report: report, resources: indexResources(report.Resources), byIdentity: map[string]*node{}, byResource: map[resourceKey]*node{}}
+	if g.schema, err = s.Schema(ctx, tx); err != nil {
+		return nil, err
+	}
+	place := g.Place.entries()
+	if err := g.load(ctx, tx, slices.Concat(place, report.Entries)); err != nil {
+		return nil, err
+	}
+	g.followResources()
+	for i, entry := range slices.Concat(place, report.Entries) {
+		if _, err := g.add(entry, i >= len(place)); err != nil {
+			return nil, fault.New(fault.Invalid, "the script %q returned a bad entry: %s", entry.Source, err)
 		}
 	}
 	g.retire()
-	return g.write(ctx, tx)
+	// What a destroy retires keeps its relations, for the record.
+	if g.HasState && len(g.owned()) > 0 {
+		err = g.relateByState(ctx, tx)
+	}
+	return g, err
 }
 
 func (g *graph) load(ctx context.Context, tx pgx.Tx, entries []Entry) error {
-	ids, accounts := g.Place.mentioned(entries)
-	// Two orders that report the same new CI take turns. The locks are taken in order, so that they can't deadlock.
-	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended(a, 0)) FROM unnest($1::text[]) a`, accounts); err != nil {
+	ids, accounts := g.schema.mentioned(g.Place, entries)
+	if err := takeTurns(ctx, tx, accounts); err != nil {
 		return err
 	}
 	cis, err := selectCIs(ctx, tx, `WHERE id IN (
 		SELECT id FROM cis WHERE stack_id = $1 AND NOT retired
 		UNION ALL SELECT id FROM cis WHERE identity = ANY($2) AND NOT retired
-		UNION ALL SELECT max(id) FROM cis WHERE identity = ANY($2) AND retired GROUP BY identity) ORDER BY id`, g.StackID, ids)
+		UNION ALL SELECT max(id) FROM cis WHERE identity = ANY($2) AND retired GROUP BY identity
+	) ORDER BY id FOR NO KEY UPDATE`, g.StackID, ids)
 	for _, ci := range cis {
-		n := &node{CI: ci, loaded: ci.fingerprint()}
+		n := loaded(ci)
 		g.nodes = append(g.nodes, n)
 		if ci.identity != "" && (!ci.Retired || g.byIdentity[ci.identity] == nil) {
 			g.byIdentity[ci.identity] = n
@@ -103,8 +130,6 @@ func (g *graph) load(ctx context.Context, tx pgx.Tx, entries []Entry) error {
 	}
 	return err
 }
-
-func (ci *CI) fingerprint() string { return ci.resourceID + jsonval.Text(ci) }
 
 func (g *graph) owned() []*node {
 	return slices.DeleteFunc(slices.Clone(g.nodes), func(n *node) bool { return n.StackID != g.StackID || n.Retired })
@@ -129,12 +154,8 @@ func (g *graph) followResources() {
 }
 
 func (g *graph) create(link Link, identity string) *node {
-	n := &node{CI: &CI{
-		ID: postgres.NewID(), Class: link.Class, ObjectID: link.objectID(), identity: identity,
-		Attributes: Record{"install_status": json.Number("1"), "operational_status": json.Number("1")},
-	}}
-	n.Name = n.ObjectID
-	n.set(link.Criterion, true)
+	n := newNode(link.Class, link.objectID(), identity)
+	_ = n.report(g.schema, link.Criterion, true) // a criterion that doesn't fit its type still identifies
 	g.nodes = append(g.nodes, n)
 	return n
 }
@@ -147,7 +168,7 @@ func (g *graph) identify(link Link, identity string, mustLive bool) *node {
 		n = g.create(link, identity)
 		g.byIdentity[identity] = n
 	}
-	if IsA(link.Class, n.Class) {
+	if g.schema.IsA(link.Class, n.Class) {
 		n.Class = link.Class
 	}
 	return n
@@ -155,8 +176,8 @@ func (g *graph) identify(link Link, identity string, mustLive bool) *node {
 
 // add takes in one entry. One that is not reported is only referred to, and just fills gaps in its CI.
 func (g *graph) add(entry Entry, reported bool) (*node, error) {
-	chain := g.Place.complete(entry.Chain)
-	ids := identities(chain)
+	chain := g.schema.complete(g.Place, entry.Chain)
+	ids := g.schema.identities(chain)
 	last := len(chain) - 1
 	var host *node
 	for i, link := range chain[:last] {
@@ -164,7 +185,7 @@ func (g *graph) add(entry Entry, reported bool) (*node, error) {
 	}
 	resource := g.resources.find(entry, chain[last].objectID())
 	if reported && entry.Address != "" && resource == nil && g.HasState {
-		return nil, fmt.Errorf("the script %q returned an entry with the address %s, which is not in the state", entry.Source, entry.Address)
+		return nil, fmt.Errorf("the address %s is not in the state", entry.Address)
 	}
 	ending := reported && jsonval.Text(entry.Attributes["install_status"]) == "7"
 	var n *node
@@ -183,7 +204,9 @@ func (g *graph) add(entry Entry, reported bool) (*node, error) {
 	if n.Retired {
 		return n, nil
 	}
-	n.set(entry.Attributes, reported || n.loaded == "" && n.Name == n.ObjectID)
+	if err := n.report(g.schema, entry.Attributes, reported); err != nil {
+		return nil, err
+	}
 	if reported {
 		g.claim(n, resource)
 	}
@@ -208,13 +231,15 @@ func (g *graph) claim(n *node, resource *Resource) {
 	switch {
 	case resource != nil && resource.Managed:
 		n.StackID, n.Address, n.ResourceType, n.resourceID = g.StackID, resource.Address, resource.Type, resource.ID
-	case resource == nil && n.loaded == "" && !isShared(n.Class):
+	case resource == nil && n.before == nil && !g.schema.isShared(n.Class):
 		n.StackID = g.StackID
 	}
 }
 
 func (g *graph) addReferences(n *node, references []Entry, reported bool) error {
-	n.relationsGiven = n.relationsGiven || reported && references != nil
+	if reported && references != nil {
+		g.givers = append(g.givers, n.ID)
+	}
 	perClass := map[string]int{}
 	for _, reference := range references {
 		perClass[reference.Class]++
@@ -227,41 +252,18 @@ func (g *graph) addReferences(n *node, references []Entry, reported bool) error 
 		if other == n {
 			continue
 		}
-		g.edges = append(g.edges, relate(n, other))
-		if perClass[reference.Class] == 1 {
-			// A column that expressions can walk through: ci.cmdb_ci_cloud_subnet[…].network.cidr.
-			n.set(Record{strings.TrimPrefix(reference.Class, RootClass+"_"): other.ID}, reported)
+		g.edges = append(g.edges, g.schema.relate(n, other, n.ID))
+		// A column that queries and expressions can walk through, as in network.cidr.
+		name := strings.TrimPrefix(reference.Class, RootClass+"_")
+		if column, declared := g.schema.Column(n.Class, name); !declared || column.Type == Reference {
+			var id any
+			if perClass[reference.Class] == 1 {
+				id = other.ID
+			}
+			_ = n.report(g.schema, Record{name: id}, reported) // an id fits a reference
 		}
 	}
 	return nil
-}
-
-// set takes in attributes. With overwrite, a null removes one; without it, only gaps are filled.
-func (n *node) set(attributes Record, overwrite bool) {
-	for name, value := range attributes {
-		_, has := n.Attributes[name]
-		switch {
-		case name == "sys_id" || name == "sys_class_name":
-		case name == "object_id":
-			n.ObjectID = cmp.Or(n.ObjectID, jsonval.Text(value))
-		case name == "name":
-			if overwrite || n.Name == n.ObjectID {
-				n.Name = cmp.Or(jsonval.Text(value), n.Name)
-			}
-		case value == nil && overwrite:
-			delete(n.Attributes, name)
-		case value != nil && (overwrite || !has):
-			n.Attributes[name] = value
-		}
-	}
-}
-
-func (n *node) retire() {
-	n.Retired = true
-	maps.Copy(n.Attributes, Record{
-		"install_status": json.Number("7"), "operational_status": json.Number("6"),
-		"state": "terminated", "terminated_on": time.Now().UTC().Format(time.DateTime),
-	})
 }
 
 func (g *graph) retire() {

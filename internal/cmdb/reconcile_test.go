@@ -9,11 +9,14 @@ import (
 	"sync"
 	"testing"
 
+	"cmpd/internal/defs"
+	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/seal"
+	"cmpd/internal/shipped"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"pgregory.net/rapid"
 )
 
@@ -24,8 +27,26 @@ func TestMain(m *testing.M) {
 }
 
 type fixture struct {
-	*testing.T
-	pool *pgxpool.Pool
+	testing.TB
+	*Service
+	schema Schema
+}
+
+func newFixture(t testing.TB) fixture {
+	pool := pgtest.Pool(t)
+	key, _ := seal.ParseKey(seal.GenerateKey())
+	store := defs.NewStore(pool, key)
+	f := fixture{TB: t, Service: New(pool, store)}
+	documents, err := shipped.Documents()
+	for _, document := range documents {
+		if jsonval.At(document.Value, "kind") == "CIClass" {
+			err = cmp.Or(err, store.Ship(document.Value))
+		}
+	}
+	if f.schema, _ = f.Schema(t.Context(), pool); err != nil {
+		t.Fatal(err)
+	}
+	return f
 }
 
 func (f fixture) newStack() string {
@@ -40,10 +61,10 @@ func (f fixture) newStack() string {
 
 func (f fixture) report(report Report, entries string) (counts Counts) {
 	var err error
-	if report.Entries, err = ParseEntries([]byte(entries)); err == nil {
+	if report.Entries, err = f.schema.ParseEntries([]byte(entries)); err == nil {
 		report.Place = Place{AccountID: "1", AccountName: "dev", DatacenterClass: "cmdb_ci_aws_datacenter", Location: cmp.Or(report.Place.Location, "north")}
 		err = pgx.BeginFunc(f.Context(), f.pool, func(tx pgx.Tx) (err error) {
-			counts, err = Reconcile(f.Context(), tx, report)
+			counts, err = f.Reconcile(f.Context(), tx, report)
 			return err
 		})
 	}
@@ -54,7 +75,7 @@ func (f fixture) report(report Report, entries string) (counts Counts) {
 }
 
 func (f fixture) list(query Query) []*CI {
-	list, err := List(f.Context(), f.pool, query, postgres.Page{Limit: 1000})
+	list, err := f.List(f.Context(), query, postgres.Page{Limit: 1000})
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -62,7 +83,7 @@ func (f fixture) list(query Query) []*CI {
 }
 
 func TestLiveCIsMatchTheLastStateAndASecondRunChangesNothing(t *testing.T) {
-	f := fixture{t, pgtest.Pool(t)}
+	f := newFixture(t)
 	rapid.Check(t, func(t *rapid.T) {
 		stack := f.newStack()
 		for range rapid.IntRange(1, 4).Draw(t, "orders") {
@@ -97,7 +118,7 @@ func TestLiveCIsMatchTheLastStateAndASecondRunChangesNothing(t *testing.T) {
 const subnet = `[{"cloud_subnet": {"attributes": {"object_id": "%s"}, "references": {"network": {"attributes": {"object_id": "net"}}}}}]`
 
 func TestOrdersAtOnceMakeOneCIAndOtherPlacesAnother(t *testing.T) {
-	f := fixture{t, pgtest.Pool(t)}
+	f := newFixture(t)
 	var all sync.WaitGroup
 	for i := range 6 {
 		report := Report{StackID: f.newStack(), Place: Place{Location: []string{"north", "south"}[i%2]}}
@@ -108,14 +129,14 @@ func TestOrdersAtOnceMakeOneCIAndOtherPlacesAnother(t *testing.T) {
 	if got != "2 2 1" {
 		t.Errorf("networks, datacenters and accounts: %s", got)
 	}
-	found, err := Tables{DB: f.pool}.Find(t.Context(), "cloud_subnet", []Condition{{"network.object_id", "net"}}, 10)
+	found, err := f.Search(t.Context(), f.pool, Search{Table: "cloud_subnet", Query: "network.object_id=net", Limit: 10})
 	if len(found) != 6 || err != nil {
 		t.Errorf("a dot-walk found %d subnets: %v", len(found), err)
 	}
 }
 
 func TestARetiredCIStaysRetired(t *testing.T) {
-	f := fixture{t, pgtest.Pool(t)}
+	f := newFixture(t)
 	const network = `[{"network": {"attributes": {"object_id": "net"}}}]`
 	made := Report{StackID: f.newStack(), HasState: true, Resources: []Resource{{Address: "n.n", Type: "n", ID: "net", Managed: true}}}
 	f.report(made, network)
@@ -134,6 +155,7 @@ func TestARetiredCIStaysRetired(t *testing.T) {
 }
 
 func TestNonsenseIsRefusedWithItsCause(t *testing.T) {
+	f := newFixture(t)
 	for result, want := range map[string]string{
 		`{}`: "not a list", `null`: "not a list", `[1]`: "entry 1: an entry must be an object",
 		`[{"cmdb_ci_vm_instnce": {}}]`:      `did you mean "cmdb_ci_vm_instance"`,
@@ -142,7 +164,7 @@ func TestNonsenseIsRefusedWithItsCause(t *testing.T) {
 		`[{"network": {"attributes": []}}]`: "attributes must be an object",
 		`[{}, {"network": {"identification": {"network": {"criterion": {"object_id": ""}}}}}]`: "entry 2: network: the identification of network has no criterion",
 	} {
-		if _, err := ParseEntries([]byte(result)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := f.schema.ParseEntries([]byte(result)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %s", result, err, want)
 		}
 	}

@@ -17,6 +17,8 @@ type Resource struct {
 	// ARN is another name that an entry may give as its object_id.
 	ARN     string
 	Managed bool
+	// Needs are the indexes, among the state's resources, of those that it depends on.
+	Needs []int
 }
 
 // resourceKey tells the resources of one stack apart. Ids repeat across types, and some types give all of theirs the same.

@@ -41,15 +41,13 @@ type Reference struct {
 	ObjectID string `json:"object_id"`
 }
 
-func checkMapping(_ context.Context, c *defs.Checker, mapping *Mapping) error {
-	_, err := cmdb.ClassNamed(mapping.Class)
-	c.Fail("class", err)
+func (s *Service) checkMapping(ctx context.Context, c *defs.Checker, mapping *Mapping) error {
+	s.cmdb.UseClass(ctx, c, "class", mapping.Class)
 	for _, name := range defs.Keys(mapping.Attributes) {
 		c.Require("attributes."+name, mapping.Attributes[name].From)
 	}
 	for i, reference := range mapping.References {
-		_, err := cmdb.ClassNamed(reference.Class)
-		c.Fail(fmt.Sprintf("references[%d].class", i), err)
+		s.cmdb.UseClass(ctx, c, fmt.Sprintf("references[%d].class", i), reference.Class)
 		c.Require(fmt.Sprintf("references[%d].object_id", i), reference.ObjectID)
 	}
 	return nil
@@ -78,10 +76,11 @@ func asID(value any) string {
 // Resources lists the objects of a redacted state for the CMDB.
 func Resources(state *tfstate.State) []cmdb.Resource {
 	objects := state.Objects()
+	needs := tfstate.Needs(objects)
 	resources := make([]cmdb.Resource, len(objects))
 	for i, o := range objects {
 		resources[i] = cmdb.Resource{
-			Address: o.Address, Deposed: o.Deposed, Type: o.Type, ID: idAt(o, "id"), ARN: idAt(o, "arn"), Managed: o.Managed,
+			Address: o.Address, Deposed: o.Deposed, Type: o.Type, ID: idAt(o, "id"), ARN: idAt(o, "arn"), Managed: o.Managed, Needs: needs[i],
 		}
 	}
 	return resources
@@ -109,7 +108,7 @@ type entry struct {
 // mapState gives the entries for the managed resources of a state.
 func (s *Session) mapState(ctx context.Context, stateText, account, location string) (string, error) {
 	state, errState := tfstate.Parse([]byte(stateText))
-	all, err := s.service.Mappings.List(ctx, s.order.Tables.DB)
+	all, err := s.service.Mappings.List(ctx, s.order.DB)
 	if err = errors.Join(errState, err); err != nil {
 		return "", err
 	}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
@@ -37,14 +38,15 @@ type Script struct {
 type Service struct {
 	Scripts  defs.Table[*Script]
 	Mappings defs.Table[*Mapping]
+	cmdb     *cmdb.Service
 }
 
 // New registers the kinds Script and ResourceMapping.
-func New(store *defs.Store) *Service {
-	return &Service{
-		Scripts:  defs.Register(store, defs.Kind[*Script]{Name: "Script", Plural: "scripts", Check: checkScript}),
-		Mappings: defs.Register(store, defs.Kind[*Mapping]{Name: "ResourceMapping", Plural: "resource-mappings", Check: checkMapping}),
-	}
+func New(store *defs.Store, cis *cmdb.Service) *Service {
+	s := &Service{cmdb: cis}
+	s.Scripts = defs.Register(store, defs.Kind[*Script]{Name: "Script", Plural: "scripts", Check: checkScript})
+	s.Mappings = defs.Register(store, defs.Kind[*Mapping]{Name: "ResourceMapping", Plural: "resource-mappings", Check: s.checkMapping})
+	return s
 }
 
 var includeName = regexp.MustCompile(`^([A-Za-z_$][\w$]*\.)?[A-Za-z_$][\w$]*$`)

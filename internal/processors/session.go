@@ -10,6 +10,7 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/expr"
 	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
 	"cmpd/internal/processors/sandbox"
 	"cmpd/internal/seal"
 	"cmpd/internal/tfstate"
@@ -18,14 +19,13 @@ import (
 const (
 	// maxLogged is how much one call may write to the order's log.
 	maxLogged = 1 << 20
-	maxRows   = 10_000
 )
 
 // Order is the order that scripts run for.
 type Order struct {
-	StackID string
-	Place   cmdb.Place
-	Tables  cmdb.Tables
+	StackID, Requester string
+	Place              cmdb.Place
+	DB                 postgres.DB
 	// Redactor masks what scripts are given.
 	Redactor *seal.Redactor
 	Log      func(line string)
@@ -53,7 +53,7 @@ func (s *Session) Close() { s.box.Close() }
 
 func (s *Session) run(ctx context.Context, call sandbox.Call) (json.RawMessage, error) {
 	if s.includes == nil {
-		scripts, err := s.service.Scripts.List(ctx, s.order.Tables.DB)
+		scripts, err := s.service.Scripts.List(ctx, s.order.DB)
 		if err != nil {
 			return nil, err
 		}
@@ -64,7 +64,7 @@ func (s *Session) run(ctx context.Context, call sandbox.Call) (json.RawMessage, 
 			}
 		}
 	}
-	call.Includes, s.current, s.logged = s.names, call.Name, 0
+	call.Includes, call.User, s.current, s.logged = s.names, s.order.Requester, call.Name, 0
 	return s.box.Run(ctx, call, s.answer)
 }
 
@@ -83,7 +83,7 @@ func (s *Session) value(ctx context.Context, call sandbox.Call) (any, error) {
 
 // CallInclude calls a function of a script include.
 func (s *Session) CallInclude(ctx context.Context, name, function string, args []any) (any, error) {
-	script, err := s.service.Find(ctx, s.order.Tables.DB, name, Include)
+	script, err := s.service.Find(ctx, s.order.DB, name, Include)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (s *Session) CallInclude(ctx context.Context, name, function string, args [
 
 // EvaluateTemplate gives what a cloud script returns.
 func (s *Session) EvaluateTemplate(ctx context.Context, name string) (any, error) {
-	script, err := s.service.Find(ctx, s.order.Tables.DB, name, CloudScript)
+	script, err := s.service.Find(ctx, s.order.DB, name, CloudScript)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ type Response struct {
 
 // Process runs one response processor, and adds its entries and retirements to the report.
 func (s *Session) Process(ctx context.Context, name string, response Response, report *cmdb.Report) error {
-	script, err := s.service.Find(ctx, s.order.Tables.DB, name, ResponseProcessor)
+	script, err := s.service.Find(ctx, s.order.DB, name, ResponseProcessor)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,11 @@ func (s *Session) Process(ctx context.Context, name string, response Response, r
 	if json.Unmarshal(result, &text) == nil && string(result) != "null" {
 		result = []byte(text)
 	}
-	entries, err := cmdb.ParseEntries(result)
+	schema, err := s.service.cmdb.Schema(ctx, s.order.DB)
+	if err != nil {
+		return err
+	}
+	entries, err := schema.ParseEntries(result)
 	if err != nil {
 		return fmt.Errorf("the script %q returned something that is no list of entries: %w", name, err)
 	}
@@ -153,7 +157,7 @@ func (s *Session) Process(ctx context.Context, name string, response Response, r
 	return nil
 }
 
-var requestArgs = map[string]int{"log": 2, "include": 1, "find": 3, "map": 3, "retire": 3}
+var requestArgs = map[string]int{"log": 2, "include": 1, "find": 1, "aggregate": 1, "record": 1, "columns": 1, "map": 3, "retire": 3}
 
 func (s *Session) answer(ctx context.Context, request string, args []string) (string, error) {
 	if want, known := requestArgs[request]; !known || want != len(args) {
@@ -165,8 +169,8 @@ func (s *Session) answer(ctx context.Context, request string, args []string) (st
 		return "", nil
 	case "include":
 		return s.includes[args[0]], nil
-	case "find":
-		return s.find(ctx, args[0], args[1], args[2])
+	case "find", "aggregate", "record", "columns":
+		return s.read(ctx, request, args[0])
 	case "map":
 		return s.mapState(ctx, args[0], args[1], args[2])
 	}
@@ -184,26 +188,6 @@ func (s *Session) log(level, text string) {
 	s.order.Log(line)
 }
 
-func (s *Session) find(ctx context.Context, table, conditionsJSON, limitText string) (string, error) {
-	var conditions []cmdb.Condition
-	if err := json.Unmarshal([]byte(conditionsJSON), &conditions); err != nil {
-		return "", err
-	}
-	limit, _ := strconv.Atoi(limitText)
-	if limit <= 0 || limit > maxRows {
-		limit = maxRows + 1
-	}
-	records, err := s.order.Tables.Find(ctx, table, conditions, limit)
-	if len(records) > maxRows {
-		return "", fmt.Errorf("the query of %s finds more than %d records: narrow it, or use setLimit", table, maxRows)
-	}
-	rows := make([]any, len(records))
-	for i, record := range records {
-		rows[i] = jsonval.ForScript(record)
-	}
-	return jsonval.Text(rows), err
-}
-
 func (s *Session) retire(ctx context.Context, stackID, beforeText, afterText string) (string, error) {
 	if stackID != s.order.StackID {
 		return "", errors.New("a script may retire the CIs of its own order's stack only")
@@ -213,7 +197,7 @@ func (s *Session) retire(ctx context.Context, stackID, beforeText, afterText str
 	if err := errors.Join(errBefore, errAfter); err != nil {
 		return "", err
 	}
-	left, hasCIs, err := cmdb.Left(ctx, s.order.Tables.DB, stackID, Resources(before), Resources(after))
+	left, hasCIs, err := cmdb.Left(ctx, s.order.DB, stackID, Resources(before), Resources(after))
 	s.gone = append(s.gone, left...)
 	return strconv.FormatBool(hasCIs), err
 }

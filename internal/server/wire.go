@@ -10,6 +10,7 @@ import (
 	"cmpd/internal/capi"
 	"cmpd/internal/capi/terraform"
 	"cmpd/internal/catalog"
+	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/engine"
@@ -29,18 +30,22 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 	store := defs.NewStore(pool, key)
 	credentials := creds.New(store)
 	sources := templates.New(pool, key, store, credentials, runner.Scratch())
+	cis := cmdb.New(pool, store)
+	for table, view := range sources.Views() {
+		cis.AddView(table, view)
+	}
 	methods := capi.Registry{terraform.Executor{DB: pool, Templates: sources, Runner: runner}.Method()}
-	resourceBlocks := blocks.New(pool, store, methods, sources.Views(), processors.New(store), credentials)
+	resourceBlocks := blocks.New(pool, store, methods, cis, processors.New(store, cis), credentials)
 	var engines catalog.Engines
 	if s.settings.Workers > 0 {
 		engines = runner
 	}
-	items := catalog.New(store, sources, credentials, engines)
+	items := catalog.New(store, sources, credentials, cis, engines)
 	return api.Services{
 		Version: s.settings.Version, Log: s.log, DB: pool, Users: &users.Service{Pool: pool},
-		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items,
+		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items, CMDB: cis,
 		Stacks: &stacks.Service{
-			Pool: pool, Key: key, Hub: postgres.NewHub(), Log: s.log, Catalog: items, Blocks: resourceBlocks, Creds: credentials,
+			Pool: pool, Key: key, Hub: postgres.NewHub(), Log: s.log, Catalog: items, Blocks: resourceBlocks, Creds: credentials, CMDB: cis,
 		},
 	}, ship(store)
 }

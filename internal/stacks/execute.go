@@ -66,9 +66,9 @@ func (l *ledger) retriedSteps(ctx context.Context) (steps []blocks.StepRecord, e
 }
 
 func (l *ledger) report(ctx context.Context, report cmdb.Report) error {
-	report.StackID = l.order.StackID
+	report.StackID, report.OrderID = l.order.StackID, l.order.ID
 	return pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
-		_, err := cmdb.Reconcile(ctx, tx, report)
+		_, err := l.CMDB.Reconcile(ctx, tx, report)
 		return err
 	})
 }

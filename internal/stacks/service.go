@@ -6,6 +6,7 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
+	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
@@ -23,6 +24,7 @@ type Service struct {
 	Log     *slog.Logger
 	Catalog *catalog.Service
 	Blocks  *blocks.Service
+	CMDB    *cmdb.Service
 	Creds   *creds.Service
 
 	// queue is set by NewWorker.

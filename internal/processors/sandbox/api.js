@@ -1,5 +1,5 @@
 // What ServiceNow's scripts expect to find, and the start of a call. The value of this file is that function.
-(call) => {
+(call, glide) => {
   const { parse, stringify } = JSON;
   const asText = (value) => (typeof value === "string" ? value : stringify(value));
 
@@ -8,6 +8,18 @@
   const codec = { parse, stringify, decode: parse, encode: stringify };
   Object.assign(Json, codec);
   Object.assign(Json.prototype, codec);
+
+  // Makes a call that cmpd lacks fail by its name. Any other property is read by otherwise.
+  function named(title, methods, otherwise = () => undefined) {
+    const isCall = (name) => typeof name === "string" && !["toJSON", "then", "valueOf"].includes(name);
+    const lacking = (name) => () => {
+      throw new Error(`${title}.${name}() is not available in cmpd`);
+    };
+    return new Proxy(methods, {
+      get: (_, name) =>
+        name in methods ? methods[name] : (otherwise(name) ?? (isCall(name) ? lacking(name) : undefined)),
+    });
+  }
 
   function logger(level) {
     return (message, ...values) => {
@@ -26,6 +38,13 @@
     logWarning: logger("warn"),
     error: logger("error"),
     logError: logger("error"),
+    generateGUID: () => Array.from({ length: 32 }, () => Math.floor(Math.random() * 16).toString(16)).join(""),
+    nowDateTime: () => String(new GlideDateTime()),
+    getUserID: () => call.user,
+    getUserName: () => call.user,
+    // An include needs no loading, and there are no system properties.
+    include: () => true,
+    getProperty: (_name, otherwise = null) => otherwise,
     nil: (value) => value === undefined || value === null || String(value) === "",
   };
 
@@ -37,74 +56,6 @@
   };
   Object.extendsObject = (parent, members) => Object.assign(Object.create(parent.prototype), members);
 
-  // Reads one table. The columns of the current row are also properties.
-  function GlideRecord(table) {
-    const conditions = [];
-    let rows = [];
-    let row = {};
-    let position = 0;
-    let limit = 0;
-    const methods = {
-      addQuery(field, ...rest) {
-        if (rest.length === 0 || (rest.length > 1 && rest[0] !== "=")) {
-          throw new Error("GlideRecord.addQuery takes a field and a value that it must equal");
-        }
-        conditions.push({ field: String(field), value: String(rest.at(-1)) });
-      },
-      setLimit(count) {
-        limit = count;
-      },
-      query() {
-        rows = parse(call.ask("find", String(table), stringify(conditions), String(limit)));
-        position = 0;
-      },
-      hasNext: () => position < rows.length,
-      next() {
-        const found = methods.hasNext();
-        row = found ? rows[position++] : {};
-        return found;
-      },
-      get(...args) {
-        conditions.length = 0;
-        methods.addQuery(args.length > 1 ? args[0] : "sys_id", args.at(-1));
-        methods.query();
-        return methods.next();
-      },
-      getRowCount: () => rows.length,
-      getValue: (field) => (gs.nil(row[field]) ? null : asText(row[field])),
-      getUniqueValue: () => methods.getValue("sys_id"),
-      getTableName: () => table,
-    };
-    methods.getDisplayValue = (field = "name") => methods.getValue(field) ?? "";
-    const lacking = (name) => () => {
-      throw new Error(`GlideRecord has no ${name}() here: it reads, and a processor writes by what it returns`);
-    };
-    const isMethod = (name) => /^(insert|update|initialize|[a-z]+[A-Z]\w*)$/.test(String(name)) && name !== "toJSON";
-    const read = (name) => (name in row || !isMethod(name) ? row[name] : lacking(name));
-    return new Proxy(methods, { get: (_, name) => (name in methods ? methods[name] : read(name)) });
-  }
-
-  // A moment, written in UTC as yyyy-MM-dd HH:mm:ss.
-  function GlideDateTime(text) {
-    let time = text === undefined ? Date.now() : Date.parse(`${String(text).replace(" ", "T")}Z`);
-    const value = () => new Date(time).toISOString().slice(0, 19).replace("T", " ");
-    const adder = (unit) => (count) => {
-      time += count * unit;
-    };
-    Object.assign(this, {
-      getValue: value,
-      getDisplayValue: value,
-      toString: value,
-      toJSON: value,
-      getNumericValue: () => time,
-      isValid: () => !Number.isNaN(time),
-      addSeconds: adder(1000),
-      addDaysUTC: adder(86400000),
-      before: (other) => time < other.getNumericValue(),
-      after: (other) => time > other.getNumericValue(),
-    });
-  }
-
   // What the shipped includes need of cmpd.
   const cmpd = {
     mapState: (state, account, location) => parse(call.ask("map", asText(state), String(account), String(location))),
@@ -112,7 +63,14 @@
       parse(call.ask("retire", String(stackId), asText(before), asText(after))),
   };
 
-  Object.assign(globalThis, { global: globalThis, JSON: Json, gs, Class, GlideRecord, GlideDateTime, cmpd });
+  Object.assign(globalThis, {
+    global: globalThis,
+    JSON: Json,
+    gs: named("gs", gs),
+    Class,
+    cmpd,
+    ...glide(call, named),
+  });
 
   const loaded = new Map();
   function include(name) {

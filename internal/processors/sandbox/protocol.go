@@ -40,6 +40,8 @@ type Call struct {
 	Source   string `json:"source"`
 	Function string `json:"function"`
 	Args     []any  `json:"args"`
+	// User is the requester.
+	User string `json:"user"`
 	// Includes are the names of the script includes, whose source the child asks for when one is used.
 	Includes []string `json:"includes"`
 }

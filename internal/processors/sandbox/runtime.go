@@ -23,10 +23,17 @@ const (
 	tooLong  = "it ran longer than 10 s"
 )
 
-//go:embed api.js
-var apiSource string
+var (
+	//go:embed api.js
+	apiSource string
+	//go:embed glide.js
+	glideSource string
+)
 
-var api = sync.OnceValues(func() (*goja.Program, error) { return compile(apiName, apiSource) })
+// api is the function that starts a call. Each file's value is a function, and ends in a semicolon.
+var api = sync.OnceValues(func() (*goja.Program, error) {
+	return compile(apiName, "(() => { const start =\n"+apiSource+"\nconst glide =\n"+glideSource+"\nreturn (call) => start(call, glide); })()")
+})
 
 // compile turns source maps off: a sourceMappingURL comment would make the parser open a file of the host.
 func compile(name, source string) (*goja.Program, error) {
@@ -84,7 +91,7 @@ func evaluate(call Call, ask asker) (json.RawMessage, error) {
 	start, _ := goja.AssertFunction(value)
 	value, err = start(goja.Undefined(), vm.ToValue(map[string]any{
 		"mode": string(call.Mode), "name": call.Name, "functionName": call.Function, "args": args, "includes": call.Includes,
-		"own": ownValue(call), "ask": ask, "runSource": func() goja.Value { return execute(program) },
+		"own": ownValue(call), "user": call.User, "ask": ask, "runSource": func() goja.Value { return execute(program) },
 		"loadInclude": func(name, source string) (goja.Value, error) {
 			// On one line, so that the include's line numbers hold.
 			program, err := compile(name, "(function () { "+source+"\n;return "+valueOf(name)+"; })()")

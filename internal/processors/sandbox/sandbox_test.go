@@ -25,7 +25,7 @@ var includes = map[string]string{
 
 func host(_ context.Context, request string, args []string) (string, error) {
 	if request == "find" {
-		if strings.Contains(args[1], "missing") {
+		if strings.Contains(args[0], "missing") {
 			return "[]", nil
 		}
 		return `[{"name": "found", "cpus": 2}]`, nil
@@ -48,7 +48,7 @@ func TestScriptsFindWhatServiceNowGivesThem(t *testing.T) {
 		`return new acme.Child("you").hello()`:                                        `"hello you"`,
 		`return new global.JSON().encode(global.JSON.parse('{"b":1,"a":2}'))`:         `"{\"b\":1,\"a\":2}"`,
 		`var g = new GlideRecord("t"); g.query(); g.next(); return [g.name, g.cpus]`:  `["found",2]`,
-		`var g = new GlideRecord("t"); g.get("a"); g.get("missing"); return [g.name]`: `[null]`,
+		`var g = new GlideRecord("t"); g.get("a"); g.get("missing"); return [g.name]`: `[""]`,
 		`var d = new GlideDateTime("2026-02-28 23:59:59"); d.addSeconds(1); return d`: `"2026-03-01 00:00:00"`,
 		`globalThis.left = (globalThis.left || 0) + 1; return left`:                   `1`,
 		`return typeof left + typeof require + typeof process`:                        `"undefinedundefinedundefined"`,
@@ -66,7 +66,7 @@ func TestABadScriptFailsByNameAndTheNextOneRuns(t *testing.T) {
 		"throws":             {`throw {code: 7}`, `"S" failed at line 2: {"code":7}`},
 		"throws in include":  {`new acme.Base().fail()`, `at line 2, in "acme.Base" at line 3: TypeError`},
 		"throws a trap":      {`throw {toString() { throw 1; }}`, `can't be shown`},
-		"lacks a call":       {`new GlideRecord("t").insert()`, `GlideRecord has no insert()`},
+		"lacks a call":       {`new GlideRecord("t").insert()`, `GlideRecord.insert() is not available`},
 		"recurses":           {`return f()`, `it recursed too deep`},
 		"loops in include":   {`try { Spinner } catch (e) { return 1 }`, `in "Spinner" at line 2: it ran longer than 10 s`},
 		"loops in built-in":  {`/^(a+)+\1$/.test("a".repeat(64) + "b")`, `it ran longer than 10 s`},

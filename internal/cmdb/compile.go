@@ -1,0 +1,256 @@
+package cmdb
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+)
+
+const maxWalk = 5
+
+// compiler turns conditions into SQL over one table. Every value, and every name of an attribute, is an argument.
+type compiler struct {
+	*postgres.Filter
+	schema Schema
+	// class is empty for a view, all of whose columns are attributes.
+	class string
+	// undeclared are the attributes that some record has, though no class declares them.
+	undeclared []string
+}
+
+// column finds a column of the class or, as a query on it includes them, of those below it.
+func (c compiler) column(name string) (Column, error) {
+	var known []string
+	if c.class != "" {
+		for _, class := range append([]string{c.class}, c.schema.withDescendants(c.class)...) {
+			if column, ok := c.schema.Column(class, name); ok {
+				return column, nil
+			}
+			known = append(known, c.schema.Columns(class)...)
+		}
+	}
+	if slices.Contains(c.undeclared, name) || c.class == "" && c.undeclared == nil {
+		return Column{}, nil
+	}
+	known = append(known, c.undeclared...)
+	slices.Sort(known)
+	return Column{}, fault.New(fault.Invalid, "%s has no column %q%s", cmp.Or(c.class, "the table"), name, fault.Suggest(name, slices.Compact(known)))
+}
+
+// operand is a column, or a part of one.
+type operand struct {
+	// path is nil for one of the columns that every CI has.
+	path []string
+	own  string
+	Column
+}
+
+// operand gives the end of a field's path. If that lies in another CI, it gives the reference, and a compiler for the rest.
+func (c compiler) operand(field string) (o operand, inner *compiler, rest string, err error) {
+	path := strings.Split(postgres.Text(field), ".")
+	if len(path) > maxWalk {
+		return o, nil, "", fault.New(fault.Invalid, "%s goes more than %d steps deep", field, maxWalk)
+	}
+	column, err := c.column(path[0])
+	own, isOwn := ownColumns[path[0]]
+	switch {
+	case err != nil:
+	case len(path) == 1 && isOwn && c.class != "":
+		o = operand{own: own.sql, Column: column}
+	case len(path) == 1:
+		o = operand{path: path, Column: column}
+	case column.Type == Reference:
+		return operand{path: path[:1]}, &compiler{c.Filter, c.schema, column.Class, c.undeclared}, strings.Join(path[1:], "."), nil
+	case path[0] == "tags":
+		o = operand{path: []string{"tags", strings.Join(path[1:], ".")}} // a tag's key may hold dots
+	case column.Type == Object || column.Type == List || column.Type == "":
+		o = operand{path: path}
+	default:
+		err = fault.New(fault.Invalid, "%s is of type %s, so nothing follows it in %s", path[0], column.Type, field)
+	}
+	return o, nil, "", err
+}
+
+func (c compiler) text(o operand) string {
+	if o.path == nil {
+		return o.own
+	}
+	return "(attributes #>> " + c.Arg(o.path) + "::text[])"
+}
+
+func (c compiler) number(o operand) string {
+	text := c.text(o)
+	return fmt.Sprintf(`(CASE WHEN %s ~ '^-?\d{1,30}(\.\d+)?$' THEN %[1]s::numeric END)`, text)
+}
+
+// value gives a field's text, or its number, for sorting and grouping.
+func (c compiler) value(field string, depth int) (sql string, o operand, err error) {
+	o, inner, rest, err := c.operand(field)
+	if err != nil {
+		return "", o, err
+	}
+	if inner != nil {
+		// The reference is read outside the subquery's own table, which has the same column names.
+		sql, end, err := inner.value(rest, depth+1)
+		return fmt.Sprintf("(SELECT (SELECT %s FROM cis WHERE id = r%d.target) FROM (SELECT %s AS target) r%[2]d)", sql, depth, c.text(o)), end, err
+	}
+	if o.Type == Integer || o.Type == Number {
+		return c.number(o), o, nil
+	}
+	return c.text(o), o, nil
+}
+
+func (c compiler) anyOf(group []Condition) (string, error) {
+	terms := []string{"false"}
+	for _, condition := range group {
+		term, err := c.condition(condition)
+		if err != nil {
+			return "", err
+		}
+		terms = append(terms, term)
+	}
+	return "(" + strings.Join(terms, " OR ") + ")", nil
+}
+
+func (c compiler) allOf(groups [][]Condition) (string, error) {
+	terms := []string{"true"}
+	for _, group := range groups {
+		term, err := c.anyOf(group)
+		if err != nil {
+			return "", err
+		}
+		terms = append(terms, term)
+	}
+	return "(" + strings.Join(terms, " AND ") + ")", nil
+}
+
+var (
+	negations   = map[string]string{"!=": "=", "NOTLIKE": "LIKE", "NOTIN": "IN", "DOESNOTCONTAIN": "LIKE", "ISNOTEMPTY": "ISEMPTY"}
+	patterns    = map[string]string{"LIKE": "%%%s%%", "CONTAINS": "%%%s%%", "STARTSWITH": "%s%%", "ENDSWITH": "%%%s"}
+	likeEscapes = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)
+)
+
+func (c compiler) condition(condition Condition) (string, error) {
+	operator, value := strings.ReplaceAll(strings.ToUpper(condition.Operator), " ", ""), postgres.Text(condition.Value)
+	// A record that lacks the field is not equal to anything, and is like nothing.
+	if positive, negated := negations[operator]; negated {
+		sql, err := c.condition(Condition{condition.Field, positive, value})
+		return "(" + sql + ") IS NOT TRUE", err
+	}
+	if operator == "ISEMPTY" || operator == "=" && value == "" {
+		sql, _, err := c.value(condition.Field, 0)
+		return "coalesce(" + sql + "::text, '') = ''", err
+	}
+	o, inner, rest, err := c.operand(condition.Field)
+	if err != nil {
+		return "", err
+	}
+	if inner != nil {
+		sql, err := inner.condition(Condition{rest, operator, value})
+		return c.text(o) + " IN (SELECT id FROM cis WHERE class = ANY(" + c.Arg(c.schema.withDescendants(inner.class)) + ") AND " + sql + ")", err
+	}
+	sql, err := c.compare(o, operator, value)
+	if err != nil {
+		return "", fault.New(fault.Invalid, "%s%s%s: %s", condition.Field, condition.Operator, jsonval.Shorten(value, 60), err)
+	}
+	return sql, nil
+}
+
+func (c compiler) compare(o operand, operator, value string) (string, error) {
+	switch operator {
+	case Exactly, "=":
+		return c.equals(o, value, operator == Exactly)
+	case "IN":
+		values := strings.Split(value, ",")
+		for i := range values {
+			typed, err := o.convert(strings.TrimSpace(values[i]))
+			if err != nil {
+				return "", err
+			}
+			values[i] = jsonval.Text(typed)
+		}
+		return c.folded(o) + " = ANY(ARRAY(SELECT lower(unnest(" + c.Arg(values) + "::text[]))))", nil
+	case "<", "<=", ">", ">=":
+		return c.order(o, operator, value)
+	case "BETWEEN":
+		low, high, ok := strings.Cut(value, "@")
+		from, errFrom := c.order(o, ">=", low)
+		to, errTo := c.order(o, "<=", high)
+		if !ok {
+			return "", errors.New("it is written as fieldBETWEENlow@high")
+		}
+		return "(" + from + " AND " + to + ")", cmp.Or(errFrom, errTo)
+	}
+	if pattern, ok := patterns[operator]; ok {
+		return c.text(o) + " ILIKE " + c.Arg(fmt.Sprintf(pattern, likeEscapes.Replace(value))), nil
+	}
+	return "", errors.New("there is no such operator")
+}
+
+// folded is the text without capitals, in the form that the indexes have it.
+func (c compiler) folded(o operand) string {
+	if slices.Contains([]string{"id", "class", "stack_id"}, o.own) {
+		return o.own
+	}
+	return "lower(" + c.text(o) + ")"
+}
+
+func (c compiler) equals(o operand, value string, exactly bool) (string, error) {
+	typed, err := o.convert(value)
+	if err != nil {
+		return "", err
+	}
+	value = jsonval.Text(typed)
+	if o.Type == Number {
+		return c.order(o, "=", value)
+	}
+	sql := c.folded(o) + " = lower(" + c.Arg(value) + ")"
+	if exactly {
+		sql += " AND " + c.text(o) + " = " + c.Arg(value)
+	}
+	if o.path != nil && c.class != "" && (o.Type != Object && o.Type != List) && (len(o.path) == 1 || o.path[0] == "tags") {
+		// This says no more, and lets the index on all attributes find the rows.
+		var contains []string
+		for _, leaf := range slices.Compact([]any{value, asScalar(value)}) {
+			for _, key := range slices.Backward(o.path) {
+				leaf = map[string]any{key: leaf}
+			}
+			contains = append(contains, "lower(attributes::text)::jsonb @> lower("+c.Arg(jsonval.Text(leaf))+")::jsonb")
+		}
+		sql += " AND (" + strings.Join(contains, " OR ") + ")"
+	}
+	return "(" + sql + ")", nil
+}
+
+// asScalar gives the number or boolean that text spells, else the text.
+func asScalar(text string) any {
+	if number, ok := (Column{Type: Number}).parse(text).(json.Number); ok {
+		return number
+	}
+	if strings.EqualFold(text, "true") || strings.EqualFold(text, "false") {
+		return strings.EqualFold(text, "true")
+	}
+	return text
+}
+
+func (c compiler) order(o operand, operator, value string) (string, error) {
+	column := o.Column
+	if _, isNumber := asScalar(value).(json.Number); column.Type == Integer || column.Type == "" && isNumber {
+		column.Type = Number
+	}
+	typed, err := column.convert(value)
+	switch {
+	case err != nil || typed == nil:
+		return "", cmp.Or(err, errors.New("it needs a value"))
+	case column.Type == Number:
+		return c.number(o) + " " + operator + " " + c.Arg(jsonval.Text(typed)) + "::text::numeric", nil
+	}
+	return "lower(" + c.text(o) + `) COLLATE "C" ` + operator + " lower(" + c.Arg(jsonval.Text(typed)) + ")", nil
+}

@@ -1,0 +1,123 @@
+package cmdb
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/audit"
+	"cmpd/internal/auth"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+)
+
+func storableRecord(values Record) Record {
+	record, _ := jsonval.MapWithKeys(values, storable, postgres.Text).(Record)
+	return record
+}
+
+// take applies a person's or a tool's values to a CI, within the rules on what they may change.
+func (set *changeSet) take(ctx context.Context, db postgres.DB, n *node, values Record, by string) error {
+	values = storableRecord(values)
+	status := jsonval.Text(values["install_status"])
+	switch id, given := values["object_id"]; {
+	case given && n.before != nil && jsonval.Text(id) != n.ObjectID && (n.identity != "" || n.StackID != ""):
+		return fault.New(fault.Conflict, "the object_id of %s identifies it, and can't change", n.Name)
+	case n.Retired && status != "" && status != "7":
+		return fault.New(fault.Conflict, "%s is retired, and stays so: make a new CI", n.Name)
+	case !n.Retired && status == "7" && n.ResourceType != "":
+		return fault.New(fault.Conflict, "%s stands for a resource of a stack, and is retired when that is destroyed", n.Name)
+	case given:
+		n.ObjectID = jsonval.Text(id)
+	}
+	for name, value := range values {
+		column, _ := set.schema.Column(n.Class, name)
+		if id := jsonval.Text(value); column.Type == Reference && id != "" {
+			if other, err := Get(ctx, db, id); err != nil || !set.schema.IsA(other.Class, column.Class) {
+				return fault.New(fault.Invalid, "the attribute %s must be the sys_id of a %s", name, column.Class)
+			}
+		}
+	}
+	if err := n.edit(set.schema, values, by); err != nil {
+		return err
+	}
+	if status == "7" && !n.Retired {
+		n.retire()
+	}
+	return nil
+}
+
+// hold reads a CI under its row lock.
+func hold(ctx context.Context, tx pgx.Tx, id string) (*node, error) {
+	if _, err := tx.Exec(ctx, `SELECT FROM cis WHERE id = $1 FOR NO KEY UPDATE`, postgres.Text(id)); err != nil {
+		return nil, err
+	}
+	ci, err := Get(ctx, tx, id)
+	if err != nil {
+		return nil, err
+	}
+	return loaded(ci), nil
+}
+
+func (s *Service) save(ctx context.Context, caller auth.Caller, values Record, find func(pgx.Tx, Schema) (*node, error)) (ci *CI, err error) {
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		schema, err := s.Schema(ctx, tx)
+		if err != nil {
+			return err
+		}
+		n, err := find(tx, schema)
+		if err != nil {
+			return err
+		}
+		set := &changeSet{schema: schema, nodes: []*node{n}}
+		if err := set.take(ctx, tx, n, values, "user "+caller.Name); err != nil {
+			return err
+		}
+		if _, err := set.write(ctx, tx, cause{actor: caller.Name}); err != nil {
+			return err
+		}
+		ci, err = Get(ctx, tx, n.ID)
+		return err
+	})
+	return ci, err
+}
+
+// Create makes a CI that belongs to no stack and needs no host.
+func (s *Service) Create(ctx context.Context, caller auth.Caller, class string, values Record) (*CI, error) {
+	return s.save(ctx, caller, values, func(_ pgx.Tx, schema Schema) (*node, error) {
+		class, err := schema.Class(class)
+		return newNode(class, "", ""), err
+	})
+}
+
+// Update merges values into a CI. Empty text or a null removes an attribute.
+func (s *Service) Update(ctx context.Context, caller auth.Caller, id string, values Record) (*CI, error) {
+	return s.save(ctx, caller, values, func(tx pgx.Tx, _ Schema) (*node, error) { return hold(ctx, tx, id) })
+}
+
+// Delete removes a CI with its relations. Its history stays. One that a live stack has, or that hosts others, is refused.
+func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) error {
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		n, err := hold(ctx, tx, id)
+		if err != nil {
+			return err
+		}
+		var hosts bool
+		if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM ci_relations WHERE child = $1 AND type = $2)`, id, HostedOn).Scan(&hosts); err != nil {
+			return err
+		}
+		switch {
+		case n.StackID != "" && !n.Retired:
+			return fault.New(fault.Conflict, "%s belongs to a stack, and is retired when that is destroyed", n.Name)
+		case hosts:
+			return fault.New(fault.Conflict, "%s hosts other CIs", n.Name)
+		}
+		batch := &pgx.Batch{}
+		batch.Queue(`DELETE FROM ci_relations WHERE parent = $1 OR child = $1`, id)
+		batch.Queue(`DELETE FROM cis WHERE id = $1`, id)
+		batch.Queue(`INSERT INTO ci_history (ci_id, action, changes, actor) VALUES ($1, $2, '{}', $3)`, id, Deleted, caller.Name)
+		return errors.Join(tx.SendBatch(ctx, batch).Close(), audit.Record(ctx, tx, caller, "delete", "CI "+n.Name+" "+id))
+	})
+}

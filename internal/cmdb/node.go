@@ -1,0 +1,163 @@
+package cmdb
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"time"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+)
+
+// FromOrder is the source of an attribute that an order reported.
+const FromOrder = "order"
+
+// source says who, other than an order, set an attribute.
+type source struct {
+	By string `json:"by"`
+	// Reported is what orders had said of it until then. As long as they say the same, they have no news, and the edit stands.
+	Reported any `json:"reported,omitempty"`
+}
+
+// node is a CI while changes to it are worked out.
+type node struct {
+	*CI
+	// before is the CI as it was read; nil for a new one.
+	before *CI
+}
+
+func loaded(ci *CI) *node {
+	before := *ci
+	before.Attributes, before.sources = maps.Clone(ci.Attributes), maps.Clone(ci.sources)
+	return &node{CI: ci, before: &before}
+}
+
+func newNode(class, objectID, identity string) *node {
+	return &node{CI: &CI{
+		ID: postgres.NewID(), Class: class, Name: objectID, ObjectID: objectID, identity: identity, sources: map[string]source{},
+		Attributes: Record{"install_status": json.Number("1"), "operational_status": json.Number("1")},
+	}}
+}
+
+func (n *node) changed() bool { return n.before == nil || !reflect.DeepEqual(n.before, n.CI) }
+
+func (n *node) get(name string) any {
+	if name == "name" {
+		return n.Name
+	}
+	return n.Attributes[name]
+}
+
+func (n *node) put(name string, value any) {
+	switch {
+	case name == "name":
+		n.Name = cmp.Or(jsonval.Text(value), n.Name)
+	case value == nil:
+		delete(n.Attributes, name)
+	default:
+		n.Attributes[name] = value
+	}
+}
+
+// each calls take with each attribute that may be set, in its column's type.
+func (n *node) each(schema Schema, attributes Record, take func(name string, value any)) error {
+	for _, name := range defs.Keys(attributes) {
+		column, _ := schema.Column(n.Class, name)
+		value, err := column.convert(attributes[name])
+		if err != nil {
+			return fault.New(fault.Invalid, "the attribute %s of %s: %s", name, n.Class, err)
+		}
+		if _, own := ownColumns[name]; name == "object_id" {
+			n.ObjectID = cmp.Or(n.ObjectID, jsonval.Text(value))
+		} else if !own || name == "name" {
+			take(name, value)
+		}
+	}
+	return nil
+}
+
+// report takes in what an order says. With overwrite, a null removes an attribute; without it, only gaps are filled.
+func (n *node) report(schema Schema, attributes Record, overwrite bool) error {
+	return n.each(schema, attributes, func(name string, value any) {
+		edit, edited := n.sources[name]
+		isGap := n.get(name) == nil || name == "name" && n.Name == n.ObjectID
+		switch {
+		case edited && (!overwrite || value == nil || reflect.DeepEqual(value, edit.Reported)):
+		case overwrite || isGap:
+			delete(n.sources, name)
+			n.put(name, value)
+		}
+	})
+}
+
+// edit takes in what a person, or another tool, says.
+func (n *node) edit(schema Schema, attributes Record, by string) error {
+	return n.each(schema, attributes, func(name string, value any) {
+		if value == "" {
+			value = nil
+		}
+		if reflect.DeepEqual(value, n.get(name)) || name == "name" && value == nil {
+			return
+		}
+		edit, edited := n.sources[name]
+		if !edited && n.before != nil {
+			edit.Reported = n.get(name)
+		}
+		n.sources[name] = source{by, edit.Reported}
+		n.put(name, value)
+	})
+}
+
+func (n *node) retire() {
+	n.Retired = true
+	for name, value := range (Record{
+		"install_status": json.Number("7"), "operational_status": json.Number("6"),
+		"state": "terminated", "terminated_on": time.Now().UTC().Format(time.DateTime),
+	}) {
+		n.Attributes[name] = value
+		delete(n.sources, name)
+	}
+}
+
+// What happens to a CI.
+const (
+	Created    = "created"
+	Updated    = "updated"
+	WasRetired = "retired"
+	Deleted    = "deleted"
+)
+
+// Difference is one column's change. A null is no value.
+type Difference struct {
+	From any `json:"from"`
+	To   any `json:"to"`
+}
+
+// Change is what happens to one CI.
+type Change struct {
+	Action      string                `json:"action" enum:"created,updated,retired,deleted"`
+	CI          *CI                   `json:"ci"`
+	Differences map[string]Difference `json:"changes" doc:"By column."`
+}
+
+func (n *node) change() Change {
+	change, before, after := Change{Updated, n.CI, map[string]Difference{}}, Record{}, n.Record()
+	if n.before == nil {
+		change.Action = Created
+	} else if before = n.before.Record(); n.Retired && !n.before.Retired {
+		change.Action = WasRetired
+	}
+	for _, record := range []Record{before, after} {
+		for name := range record {
+			from, to := before[name], after[name]
+			if !reflect.DeepEqual(from, to) && (from != nil || to != "") && name != "sys_id" && name != "sys_created_on" && name != "sys_updated_on" {
+				change.Differences[name] = Difference{from, to}
+			}
+		}
+	}
+	return change
+}

@@ -1,0 +1,264 @@
+package cmdb
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+)
+
+// View gives the records of a read-only table that is kept outside the CMDB.
+type View func(ctx context.Context) ([]Record, error)
+
+// AddView adds a table. Call it before the service is used.
+func (s *Service) AddView(table string, view View) { s.views[table] = view }
+
+// IsView reports whether a table is a view.
+func (s *Service) IsView(table string) bool { return s.views[table] != nil }
+
+// Scope says which CIs a search looks at.
+type Scope int
+
+// The scopes.
+const (
+	// LiveUnlessAsked leaves out retired CIs, unless a condition is about sys_id, install_status or operational_status.
+	LiveUnlessAsked Scope = iota
+	Live
+	Retired
+	LiveAndRetired
+)
+
+// Search picks records of a table: a class, with those below it, or a view.
+type Search struct {
+	Table string `json:"table"`
+	// Query is an encoded query. Besides it, one condition of each group in AllOf must hold.
+	Query  string        `json:"query"`
+	AllOf  [][]Condition `json:"all_of"`
+	Order  []Order       `json:"order"`
+	Limit  int           `json:"limit"`
+	Offset int           `json:"offset"`
+	Scope  Scope         `json:"-"`
+	// AccountID, and with it Location, keep the CIs that are hosted there.
+	AccountID, Location string `json:"-"`
+}
+
+// statement is a search as SQL.
+type statement struct {
+	compiler
+	from  string
+	order []Order
+}
+
+// args starts with the mode that has PostgreSQL plan for these very values: which index is best depends on them.
+func (st statement) args() []any { return append([]any{pgx.QueryExecModeDescribeExec}, st.Args...) }
+
+func (s *Service) prepare(ctx context.Context, db postgres.DB, search Search) (st statement, err error) {
+	query, err := parseQuery(search.Query)
+	if err != nil {
+		return st, err
+	}
+	st = statement{compiler: compiler{Filter: &postgres.Filter{}}, order: slices.Concat(search.Order, query.order)}
+	if view := s.views[search.Table]; view != nil {
+		err = st.fromView(ctx, view)
+	} else {
+		err = s.fromClass(ctx, db, &st, search, slices.Concat(append(query.parts, search.AllOf)...))
+	}
+	if err != nil {
+		return st, err
+	}
+	sql, err := st.allOf(search.AllOf)
+	st.Add(sql)
+	parts := make([]string, len(query.parts))
+	for i, part := range query.parts {
+		if err == nil {
+			parts[i], err = st.allOf(part)
+		}
+	}
+	if len(parts) > 0 {
+		st.Add("(" + strings.Join(parts, " OR ") + ")")
+	}
+	return st, err
+}
+
+func (st *statement) fromView(ctx context.Context, view View) error {
+	records, err := view(ctx)
+	rows := make([]any, len(records))
+	for i, record := range records {
+		rows[i], st.undeclared = jsonval.MapWithKeys(record, storable, postgres.Text), defs.Keys(record)
+	}
+	st.from = " FROM jsonb_array_elements(" + st.Arg(jsonval.Text(rows)) + "::text::jsonb) WITH ORDINALITY AS records (attributes, id)"
+	return err
+}
+
+func (s *Service) fromClass(ctx context.Context, db postgres.DB, st *statement, search Search, groups [][]Condition) (err error) {
+	if st.schema, err = s.Schema(ctx, db); err != nil {
+		return err
+	}
+	if st.class, err = st.schema.Class(search.Table); err != nil {
+		return err
+	}
+	if st.undeclared, err = postgres.Column[string](ctx, db, `SELECT name FROM ci_undeclared_attributes`); err != nil {
+		return err
+	}
+	if st.from = " FROM cis"; st.class != RootClass {
+		// An equality, unlike a list of one, lets the index give the order too.
+		if classes := st.schema.withDescendants(st.class); len(classes) == 1 {
+			st.Add("class = ?", st.class)
+		} else {
+			st.Add("class = ANY(?)", classes)
+		}
+	}
+	asksForRetired := slices.ContainsFunc(slices.Concat(groups...), func(c Condition) bool {
+		return c.Field == "sys_id" || c.Field == "install_status" || c.Field == "operational_status"
+	})
+	switch {
+	case search.Scope == Retired:
+		st.Add("retired")
+	case search.Scope == Live || search.Scope == LiveUnlessAsked && !asksForRetired:
+		st.Add("NOT retired")
+	}
+	if search.AccountID != "" {
+		chain := []Link{byObjectID(AccountClass, search.AccountID)}
+		if search.Location != "" {
+			chain = append(chain, byObjectID(DatacenterClass, search.Location))
+		}
+		st.Add(`EXISTS (
+			WITH RECURSIVE hosts (id) AS (
+				SELECT cis.id UNION SELECT child FROM ci_relations JOIN hosts ON parent = hosts.id AND type = ?
+			) SELECT FROM hosts JOIN cis host USING (id) WHERE host.identity = ?)`, HostedOn, st.schema.identities(chain)[len(chain)-1])
+	}
+	return nil
+}
+
+// clauses gives the SQL from WHERE on. Records that sort the same come oldest first.
+func (st statement) clauses(limit, offset int) (string, error) {
+	var keys []string
+	for _, order := range st.order {
+		key, o, err := st.value(order.Field, 0)
+		if err != nil {
+			return "", err
+		}
+		if o.Type != Integer && o.Type != Number {
+			key = "lower(" + key + ")"
+		}
+		keys = append(keys, key+map[bool]string{false: " NULLS FIRST", true: " DESC NULLS LAST"}[order.Descending])
+	}
+	return fmt.Sprintf("%s ORDER BY %s LIMIT %d OFFSET %d", st.Where(), strings.Join(append(keys, "id"), ", "), limit, offset), nil
+}
+
+// Search gives up to search.Limit records. What is wrong with the search is an Invalid error.
+func (s *Service) Search(ctx context.Context, db postgres.DB, search Search) ([]Record, error) {
+	st, err := s.prepare(ctx, db, search)
+	if err != nil {
+		return nil, err
+	}
+	clauses, err := st.clauses(search.Limit, search.Offset)
+	if err != nil {
+		return nil, err
+	}
+	if st.class == "" {
+		texts, err := postgres.Column[[]byte](ctx, db, "SELECT attributes"+st.from+clauses, st.args()...)
+		records := make([]Record, len(texts))
+		for i, text := range texts {
+			err = cmp.Or(err, jsonval.Unmarshal(text, &records[i]))
+		}
+		return records, err
+	}
+	cis, err := selectCIs(ctx, db, clauses, st.args()...)
+	records := make([]Record, len(cis))
+	for i, ci := range cis {
+		records[i] = ci.Record()
+	}
+	return records, err
+}
+
+// Count gives how many records a search finds, whatever its limit.
+func (s *Service) Count(ctx context.Context, db postgres.DB, search Search) (count int, err error) {
+	st, err := s.prepare(ctx, db, search)
+	if err == nil {
+		err = db.QueryRow(ctx, "SELECT count(*)"+st.from+st.Where(), st.args()...).Scan(&count)
+	}
+	return count, err
+}
+
+// Aggregate is COUNT, SUM, AVG, MIN or MAX of a field. COUNT may have none.
+type Aggregate struct {
+	Function string `json:"function"`
+	Field    string `json:"field"`
+}
+
+// Aggregate gives a row for each group of a search's records: its values of groupBy, then the aggregates, as text.
+func (s *Service) Aggregate(ctx context.Context, db postgres.DB, search Search, groupBy []string, aggregates []Aggregate) ([][]*string, error) {
+	st, err := s.prepare(ctx, db, search)
+	if err != nil {
+		return nil, err
+	}
+	inner, outer, keys := []string{"1"}, []string{}, []string{"()"}
+	column := func(field string) (name string, o operand) {
+		var sql string
+		if err == nil {
+			sql, o, err = st.value(field, 0)
+		}
+		if name = fmt.Sprint("c", len(inner)); o.Type == "" && o.path != nil && len(outer) >= len(groupBy) {
+			sql, o.Type = st.number(operand{own: sql}), Number
+		}
+		inner = append(inner, sql+" AS "+name)
+		return name, o
+	}
+	for _, field := range groupBy {
+		name, _ := column(field)
+		outer, keys = append(outer, name+"::text"), append(keys, name)
+	}
+	for _, a := range aggregates {
+		function := strings.ToLower(a.Function)
+		if function == "count" {
+			outer = append(outer, "count(*)::text")
+			continue
+		}
+		name, o := column(a.Field)
+		switch isNumber := o.Type == Integer || o.Type == Number; {
+		case isNumber && slices.Contains([]string{"sum", "avg", "min", "max"}, function):
+			outer = append(outer, "trim_scale("+function+"("+name+"))::text")
+		case function == "min" || function == "max":
+			outer = append(outer, function+"("+name+")")
+		default:
+			err = cmp.Or(err, fault.New(fault.Invalid, "%s of %s can't be worked out: there are COUNT, MIN and MAX, and for numbers SUM and AVG", a.Function, a.Field))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return postgres.Column[[]*string](ctx, db, fmt.Sprintf("SELECT ARRAY[%s]::text[] FROM (SELECT %s%s%s) picked GROUP BY %s ORDER BY %s LIMIT %d",
+		strings.Join(outer, ", "), strings.Join(inner, ", "), st.from, st.Where(), strings.Join(keys, ", "),
+		strings.Join(append(keys[1:], "1"), ", "), search.Limit), st.args()...)
+}
+
+// CheckTable reports a table that a definition names and that doesn't exist.
+func (s *Service) CheckTable(ctx context.Context, c *defs.Checker, location, table string) {
+	if !s.IsView(table) {
+		s.UseClass(ctx, c, location, table)
+	}
+}
+
+// Walk follows a path from a record. Where a value is the id of a CI, the path goes on in that CI.
+// It gives the last record that it reaches, and what is left of the path.
+func Walk(ctx context.Context, db postgres.DB, record Record, path []string) (Record, []string, error) {
+	if len(path) > 1 {
+		if id, ok := record[path[0]].(string); ok && postgres.IsID(id) {
+			ci, err := Get(ctx, db, id)
+			if err != nil {
+				return nil, nil, fmt.Errorf("following %s: %w", path[0], err)
+			}
+			return Walk(ctx, db, ci.Record(), path[1:])
+		}
+	}
+	return record, path, nil
+}
