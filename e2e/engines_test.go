@@ -112,7 +112,7 @@ func TestEnginesAreChosenByConstraintAndNeverGoBack(t *testing.T) {
 	s.cli("update", "s", "--template-version", "latest")
 	equal(t, s.ranOn("s"), "terraform 1.15.5")
 	s.publish("v", write(t, "main.tf", requires("~> 1.5.0")))
-	contains(t, s.cliFails("update", "s", "--template-version", "latest"), ">= 1.15.5")
+	contains(t, s.cliFails("update", "s", "--template-version", "latest", "--dry-run"), "1.15.5 or later, since a stack never goes back")
 	s.destroy("s")
 
 	s.publish("t", write(t, "main.tf", says("terraform"), "main.tofu", says("tofu")), "engine: tofu")

@@ -146,8 +146,9 @@ fields:
 	s.cli("update", "d", "--set", "most=7")
 
 	for fields, want := range map[string]string{
-		"expose: [nmae]":                                 `did you mean "name"`,
-		"expose: [size]":                                 "name is required and the form doesn't ask for it",
+		"expose: [nmae]": `did you mean "name"`,
+		"expose: [size]": "name is required and the form doesn't ask for it",
+		"fields: {least: {value: 9}, most: {value: 1}}":  "The most is below the least",
 		"fields: {name: {default: []}}":                  "fields.name.default: this must be text",
 		"fields: {name: {default: a, options: [b]}}":     "must be one of: b",
 		"fields: {name: {accounts: {nope: {value: a}}}}": `no ServiceAccount "nope"`,
@@ -175,9 +176,23 @@ provider "aws" {
   alias  = "area"
   region = "${var.area}-west-1"
 }
-resource "aws_vpc" "x" { region = var.where }`))
+resource "aws_vpc" "x" { region = var.where }
+variable "regions" {
+  type    = list(string)
+  default = []
+}
+resource "aws_vpc" "each" {
+  for_each = toset(var.regions)
+  region   = each.key
+}
+variable "sites" {
+  type    = map(object({ region = string }))
+  default = {}
+}
+variable "stage" { default = "near" }
+resource "aws_vpc" "staged" { region = var.stage == "near" ? "us-west-1" : "ap-south-1" }`))
 	// A form needs no account, and still asks for no key.
-	equal(t, slices.Sorted(maps.Keys(s.form("r").at("properties").any.(object))), `["area","replica","where"]`)
+	equal(t, slices.Sorted(maps.Keys(s.form("r").at("properties").any.(object))), `["area","regions","replica","sites","stage","where"]`)
 	contains(t, s.check(object{"item": "r"})[0], "key is filled from an account of the cloud aws")
 
 	s.apply("kind: Credential\nname: c\ntype: aws\nfields: {access_key: A, secret_key: B}\n---\n" +
@@ -190,6 +205,18 @@ resource "aws_vpc" "x" { region = var.where }`))
 		"parameters.region: this is filled", "parameters.replica: this sets the region of aws.replica", "parameters.area: ", "parameters.where: ")
 	contains(t, check(nil, object{"aws.replica": object{"location": "ap-south-1"}, "aws.repica": object{}, "aws": object{}, "aws.area": object{"account": "local"}}),
 		`providers.aws.replica.location: the account dev has no location`, `did you mean "aws.replica"`, "the order's own account", "not for this provider")
+	contains(t, check(object{"regions": []string{"eu-west-1", "ap-south-1"}, "sites": object{"a": object{"region": "ap-south-1"}}, "stage": nil}, nil),
+		"parameters.regions: ", "parameters.sites: ", "parameters.stage: ")
+	contains(t, s.check(object{"item": "r", "account": "local"})[0], "which the template doesn't use")
+
+	// Neither a further account nor an alias's place overrules the designer.
+	s.apply("kind: ServiceAccount\nname: prod\ncloud: aws\naccount_id: 2\ncredential: c\nlocations: [us-west-1]")
+	s.expect(200, "PUT /catalog-items/r", object{"config_provider": "r", "template": ".", "fields": object{
+		"replica": object{"options": []string{"eu-west-1"}}, "area": object{"accounts": object{"prod": object{"value": "us"}}},
+	}})
+	equal(t, s.check(object{
+		"item": "r", "account": "dev", "location": "us-west-1", "parameters": object{"area": "eu"}, "providers": object{"aws.replica": object{"account": "prod"}},
+	}), `["providers: this must be one of: eu-west-1","parameters.area: the item sets this, and it can't be given"]`)
 
 	s.publish("opaque", write(t, "main.tf", "variable \"region\" {}\nmodule \"m\" { source = \"git::file:///nowhere\" }"))
 	contains(t, s.check(object{"item": "opaque", "account": "dev", "location": "us-west-1", "parameters": object{"region": "x"}})[0], "this is filled")
@@ -276,6 +303,8 @@ options: [small, {value: large, label: Large, when: {location: north}}]`)
 	equal(t, s.get("/catalog-items/text/form?location=south").at("properties.text.enum"), `["small"]`)
 	s.update("north", object{"text": "large"}, "succeeded")
 	contains(t, s.cliFails("update", "south", "--set", "text=large"), "it has: small")
+	contains(t, s.check(object{"item": "text", "location": "south"})[0], "parameters.text: this is not in the pool")
+	equal(t, s.get("/catalog-items/text/form?location=south").at("required"), `["text"]`)
 	s.expect(409, "DELETE /resource-pools/Sizes", nil, "CatalogItem text")
 }
 
@@ -286,7 +315,9 @@ func TestTheDemoItemsCanBeOrdered(t *testing.T) {
 	contains(t, s.cli("order", "team-space", "--stack", "t", "--set", "name=web", "--set", "plan=team", "--set", "tier=standard",
 		"--set", "members={build: {storage_gb: 10}, deploy: {}}"), "storage_gb = 15")
 
-	s.cli("order", "service-staging", "--stack", "w", "--dry-run")
+	contains(t, s.cliFails("update", "t", "--unset", "tier"), "not in the pool Plans")
+	contains(t, strings.Join(s.check(object{"item": "team-space", "parameters": object{"name": "web", "plan": "team", "tier": nil}}), ""), "not in the pool")
+	s.cli("order", "service-staging", "--stack", "w", "--set", "name=api")
 
 	// A later start leaves an admin's edits alone.
 	s.expect(200, "PUT /catalog-items/hello", object{"config_provider": "hello", "template": "hello", "title": "Ours"})

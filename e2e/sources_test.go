@@ -240,3 +240,31 @@ func TestPublishingAgainKeepsTheDesignersWork(t *testing.T) {
 	contains(t, s.cliFails("publish", filepath.Dir(dir)), "--template:", "the templates found are: net")
 	contains(t, s.cli("publish", write(t, "main.tf", `resource "aws_vpc" "x" {}`)), "needs a ServiceAccount of the cloud aws")
 }
+
+func TestWhatATemplateReachesIsPartOfItsVersion(t *testing.T) {
+	s := start(t)
+	dir := write(t, "live/prod/app/main.tf", `
+module "net" { source = "./modules/net" }
+output "says" { value = "${module.net.says} ${file("${path.module}/../../../README.md")}" }`,
+		"live/dev/app/main.tf", says("dev"), "live/modules/net/main.tf", says("one"), "README.md", "a")
+	if err := errors.Join(os.Symlink("../../modules", dir+"/live/prod/app/modules"), os.Symlink("live/dev/app", dir+"/current")); err != nil {
+		t.Fatal(err)
+	}
+	for i, change := range [][]string{{"README.md", "a", "one a"}, {"live/modules/net/main.tf", says("two"), "two a"}, {"README.md", "b", "two b"}} {
+		rewrite(t, dir, change[0], change[1])
+		s.cli("publish", dir+"/live/prod/app")
+		equal(t, s.said("app", fmt.Sprint("s", i)), change[2])
+	}
+	contains(t, s.cliFails("publish", dir+"/live/dev/app"), "Published from prod/app", "--name")
+	s.cli("publish", dir, "--template", "current")
+	equal(t, s.said("current", "c"), "dev")
+}
+
+func TestARuleIsNotLostWhenItsVariableIsRenamed(t *testing.T) {
+	s := start(t)
+	r := newRepo(t, t.TempDir(), "r", "main.tf", `variable "public" { default = true }`)
+	s.publish("r", r.url(), "fields: {public: {value: false}}")
+	r.commit("main.tf", `variable "is_public" { default = true }`)
+	s.cli("discover", "r")
+	contains(t, s.check(object{"item": "r"})[0], "a rule for public, which this template version lacks")
+}

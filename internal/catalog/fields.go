@@ -7,6 +7,7 @@ import (
 
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/templates"
 	"cmpd/internal/templates/tfconfig"
@@ -31,22 +32,37 @@ type Values struct {
 	Options []any `json:"options,omitempty" doc:"The only values allowed; for a list, those of its items."`
 }
 
-// in gives the field as it holds in an account.
-func (f Field) in(account string) Field {
-	own := f.Accounts[account]
-	if own.Default != nil || own.Options != nil {
-		f.Value = nil
+// in gives the field as it holds in an order's accounts, the order's own last. Each account's limits hold, and ok is false if they disagree.
+func (f Field) in(accounts []string) (_ Field, ok bool) {
+	var own Values
+	ok = true
+	for _, account := range accounts {
+		next := f.Accounts[account]
+		if next.Default != nil {
+			own.Default = next.Default
+		}
+		if next.Value != nil {
+			ok = ok && (own.Value == nil || jsonval.Text(own.Value) == jsonval.Text(next.Value))
+			own.Value = next.Value
+		}
+		if own.Options == nil {
+			own.Options = next.Options
+		} else if next.Options != nil {
+			own.Options = slices.DeleteFunc(slices.Clone(own.Options), func(a any) bool {
+				return !slices.ContainsFunc(next.Options, func(b any) bool { return jsonval.Text(a) == jsonval.Text(b) })
+			})
+		}
+	}
+	if own.Default != nil || own.Options != nil || own.Value != nil {
+		f.Value = own.Value
 	}
 	if own.Default != nil {
 		f.Default = own.Default
 	}
-	if own.Value != nil {
-		f.Value = own.Value
-	}
-	if own.Options != nil {
+	if own.Options != nil || own.Value != nil {
 		f.Options = own.Options
 	}
-	return f
+	return f, ok
 }
 
 // eachValues lets edit change the field's own values, whose account is empty, and each account's.
@@ -150,8 +166,12 @@ func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, 
 			s.checkBinding(ctx, c, at, field.Pool, template)
 		}
 	}
+	fixed := map[string]any{}
 	for _, variable := range template.Variables {
 		field := item.Fields[variable.Name]
+		if fixed[variable.Name] = (tfconfig.Unknown{}); field.Value != nil {
+			fixed[variable.Name] = variable.Check(new(fault.Problems), "", field.Value)
+		}
 		hasValue := variable.HasDefault && !field.Required || field.Default != nil || field.Value != nil || len(field.Accounts) > 0
 		if !hasValue && sheet.mapped[variable.Name] == "" && !sheet.asks(variable.Name) {
 			location := "expose"
@@ -161,7 +181,21 @@ func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, 
 			c.Add(location, "%s is required and the form doesn't ask for it: ask for it, or give it a value under fields", variable.Name)
 		}
 	}
+	for _, failure := range template.Validate(fixed) {
+		c.Add("fields."+failure.Variable+".value", "%s", failure.Message)
+	}
 	return nil
+}
+
+// checkRulesApply refuses a template version that lacks a variable which the item limits. Under another name, it would be free.
+func checkRulesApply(problems *fault.Problems, location string, item *Item, template *templates.Version) {
+	for _, name := range defs.Keys(item.Fields) {
+		field := item.Fields[name]
+		limits := field.Hidden || field.Value != nil || field.Options != nil || field.Pool != nil || field.Accounts != nil
+		if limits && template.Variable(name) == nil {
+			problems.Add(location, "the item sets a rule for %s, which this template version lacks: mend the item, or pin its version", name)
+		}
+	}
 }
 
 func (s *Service) checkField(ctx context.Context, c *defs.Checker, item *Item, variable *tfconfig.Variable) {

@@ -125,6 +125,15 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 		if err != nil {
 			return nil, err
 		}
+		// A default that is not among the choices is none.
+		if schema := property.Schema; schema.Enum != nil && schema.Default != nil && !slices.ContainsFunc(schema.Enum, func(choice any) bool {
+			return jsonval.Text(choice) == jsonval.Text(*schema.Default)
+		}) {
+			if !isBlank(*schema.Default) && offer != nil {
+				form.Required = append(form.Required, property.Name)
+			}
+			schema.Default = nil
+		}
 	}
 	for _, account := range accounts {
 		form.Accounts = append(form.Accounts, Choice{account.Name, account.Cloud, account.Locations})

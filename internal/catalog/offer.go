@@ -28,6 +28,8 @@ type offer struct {
 	narrowing map[string]string
 	accountID string
 	dependsOn []string
+	// final is set for an order, where a filter that is blank matches no option that asks for it. In a form it is yet to be chosen.
+	final bool
 }
 
 // binding gives the designer's pool for a variable or, unless the designer gave options, that of metadata.snc.
@@ -113,7 +115,8 @@ func (o *offer) among(values []string) []cmdb.Condition {
 func (o *offer) choices(ctx context.Context, values []string) ([]Option, error) {
 	choices := slices.DeleteFunc(slices.Clone(o.pool.Options), func(option Option) bool {
 		return slices.ContainsFunc(defs.Keys(option.When), func(name string) bool {
-			return o.narrowing[name] != "" && !slices.Contains(option.When[name], o.narrowing[name])
+			_, isFed := o.narrowing[name]
+			return (o.narrowing[name] != "" || isFed && o.final) && !slices.Contains(option.When[name], o.narrowing[name])
 		})
 	})
 	if o.pool.Class == "" {
@@ -168,12 +171,9 @@ func (o *offer) allows(ctx context.Context, values []string) (bool, error) {
 	}), err
 }
 
-// checkPools holds to its pool each variable that was given, or whose pool depends on one that was.
-func (s *Service) checkPools(ctx context.Context, db postgres.DB, problems *fault.Problems, sh *sheet, values, given map[string]any) error {
-	isGiven := func(name string) bool {
-		_, ok := given[name]
-		return ok
-	}
+// checkPools holds to its pool each variable that is among those touched, or whose pool depends on one that is.
+func (s *Service) checkPools(ctx context.Context, db postgres.DB, problems *fault.Problems, sh *sheet, values map[string]any, touched []string) error {
+	isGiven := func(name string) bool { return slices.Contains(touched, name) }
 	for _, variable := range sh.template.Variables {
 		at := "parameters." + variable.Name
 		o, err := s.offer(ctx, db, sh, variable, values)
@@ -186,11 +186,17 @@ func (s *Service) checkPools(ctx context.Context, db postgres.DB, problems *faul
 			continue
 		case slices.ContainsFunc(*problems, func(p fault.Problem) bool { return p.Location == at }):
 			continue
-		case jsonval.Text(value) == "" && variable.HasDefault && jsonval.Text(variable.Default) == "":
+		case isBlank(value) && variable.HasDefault && isBlank(variable.Default):
 			continue // left blank, as its author allows
 		}
-		chosen := []string{}
-		jsonval.Walk(value, func(leaf any) { chosen = append(chosen, jsonval.Text(leaf)) })
+		items, ok := value.([]any)
+		if o.final = true; !ok || !isList(variable) {
+			items = []any{value}
+		}
+		chosen := make([]string, len(items))
+		for i, item := range items {
+			chosen[i] = jsonval.Text(item)
+		}
 		if ok, err := o.allows(ctx, chosen); err != nil {
 			return err
 		} else if !ok {

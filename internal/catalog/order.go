@@ -59,7 +59,8 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 		return Inputs{}, creds.Access{}, err
 	}
 	inputs := Inputs{Item: item, TemplateVersion: template.ID, Values: sheet.fill(problems, nil, request.Parameters)}
-	if err := s.checkPools(ctx, db, problems, sheet, inputs.Values, request.Parameters); err != nil {
+	checkRulesApply(problems, "item", item, template)
+	if err := s.checkPools(ctx, db, problems, sheet, inputs.Values, variableNames(template)); err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
 	access = cmp.Or(access, &creds.Access{})
@@ -67,7 +68,7 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 	for configuration, further := range access.Further {
 		inputs.Providers[configuration] = Placement{further.Account.Name, further.Location}
 	}
-	return inputs, *access, s.checkEngine(ctx, problems, item, template)
+	return inputs, *access, s.checkEngine(ctx, problems, item, template, "")
 }
 
 // Reach adds to a stack's own access those of its further providers, as they are today.
@@ -81,11 +82,11 @@ func (s *Service) Reach(ctx context.Context, db postgres.DB, access creds.Access
 	return access, err
 }
 
-func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, item *Item, template *templates.Version) error {
+func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, item *Item, template *templates.Version, last string) error {
 	if s.engines == nil {
 		return nil
 	}
-	err := s.engines.Check(ctx, engine.Need{Name: item.Engine, Constraints: append([]string{item.EngineVersion}, template.RequiredVersions...)})
+	err := s.engines.Check(ctx, engine.Need{Name: item.Engine, Last: last, Constraints: append([]string{item.EngineVersion}, template.RequiredVersions...)})
 	if fault.CodeOf(err) == fault.Invalid {
 		problems.Add("item", "%s", err)
 		return nil
@@ -103,8 +104,10 @@ type Change struct {
 // IsEmpty reports whether the change alters nothing.
 func (c Change) IsEmpty() bool { return len(c.Parameters)+len(c.Unset) == 0 && c.TemplateVersion == "" }
 
-// Revise lays a change over a stack's inputs, by the item's rules of today if it still exists. It also gives warnings.
-func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change) (Inputs, []string, error) {
+// Revise lays a change over a stack's inputs, by the item's rules of today if it still exists. It also gives
+// warnings. lastEngine is the version that last ran the stack.
+func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change, lastEngine string,
+) (Inputs, []string, error) {
 	item, err := s.Items.Get(ctx, db, base.Item.Name)
 	if fault.CodeOf(err) == fault.NotFound || err == nil && (item.ConfigProvider != base.Item.ConfigProvider || item.Template != base.Item.Template) {
 		item, err = base.Item, nil
@@ -133,9 +136,12 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 	}
 	var problems fault.Problems
 	var warnings []string
+	if template.ID != base.TemplateVersion {
+		checkRulesApply(&problems, "template_version", item, template)
+	}
 	kept := maps.Clone(base.Values)
 	for i, name := range change.Unset {
-		if delete(kept, name); template.Variable(name) == nil || !sheet.asks(name) {
+		if delete(kept, name); template.Variable(name) == nil {
 			problems.Add(fmt.Sprintf("unset[%d]", i), "the form has no variable %q", name)
 		} else if _, given := change.Parameters[name]; given {
 			problems.Add(fmt.Sprintf("unset[%d]", i), "%s is given a value too", name)
@@ -147,7 +153,8 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 		}
 	}
 	inputs := Inputs{Item: item, TemplateVersion: template.ID, Providers: base.Providers, Values: sheet.fill(&problems, kept, change.Parameters)}
-	err = errors.Join(s.checkPools(ctx, db, &problems, sheet, inputs.Values, change.Parameters), s.checkEngine(ctx, &problems, item, template))
+	err = errors.Join(s.checkPools(ctx, db, &problems, sheet, inputs.Values, append(defs.Keys(change.Parameters), change.Unset...)),
+		s.checkEngine(ctx, &problems, item, template, lastEngine))
 	return inputs, warnings, cmp.Or(err, problems.Err("the order is not valid"))
 }
 

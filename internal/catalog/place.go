@@ -43,17 +43,26 @@ func (s *Service) accounts(ctx context.Context, db postgres.DB, item *Item, temp
 // placeMain checks the order's own account and location.
 func (s *Service) placeMain(ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *templates.Version, want Placement,
 ) (*creds.Access, error) {
+	accounts, err := s.accounts(ctx, db, item, template)
+	if err != nil {
+		return nil, err
+	}
 	var choices []string
-	if want.Account == "" {
-		accounts, err := s.accounts(ctx, db, item, template)
+	needsCloud := false
+	for _, account := range accounts {
+		mapping, err := s.creds.Mappings.Get(ctx, db, account.Cloud)
 		if err != nil {
 			return nil, err
 		}
-		for _, account := range accounts {
-			choices = append(choices, account.Name)
-		}
+		choices, needsCloud = append(choices, account.Name), needsCloud || mapping.Serves(template) && !mapping.Covers(builtInProvider)
 	}
-	return s.place(ctx, db, problems, "", item, choices, want)
+	access, err := s.place(ctx, db, problems, "", item, choices, want)
+	if access != nil && needsCloud && !access.Mapping.Serves(template) {
+		problems.Add("account", "the account %s is of the cloud %s, which the template doesn't use; choose from %s",
+			access.Account.Name, access.Account.Cloud, strings.Join(choices, ", "))
+		return nil, nil
+	}
+	return access, err
 }
 
 // place checks a placement, and fills what is left out where there is one choice. It gives nil if no account is found.

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -85,33 +84,4 @@ func checkFurther(problems *fault.Problems, at string, main, further creds.Acces
 		}
 	}
 	return true
-}
-
-// checkLocations refuses a value that would put a provider or resource outside its account's locations.
-func (sh *sheet) checkLocations(problems *fault.Problems, values, given map[string]any) {
-	if sh.access == nil {
-		return
-	}
-	for _, owner := range sh.access.Whole() {
-		for _, provider := range owner.Mapping.Provider {
-			for _, argument := range owner.Mapping.LocationArguments() {
-				for _, setting := range sh.template.Settings(provider, argument, values) {
-					access, placed := sh.access.Further[setting.Configuration]
-					if !placed {
-						access = owner
-					}
-					i := slices.IndexFunc(setting.Variables, func(name string) bool { return given[name] != nil })
-					if i < 0 || placed && !setting.InResource || slices.Contains(access.Account.Locations, setting.Value) {
-						continue
-					}
-					problem := fault.Problem{Location: "parameters." + setting.Variables[i], Message: fmt.Sprintf(
-						"this sets the %s of %s, which must be a location of the account %s: %s",
-						argument, setting.Configuration, access.Account.Name, strings.Join(access.Account.Locations, ", "))}
-					if !slices.Contains(*problems, problem) {
-						*problems = append(*problems, problem)
-					}
-				}
-			}
-		}
-	}
 }

@@ -59,7 +59,22 @@ func (sh *sheet) account() string {
 	return sh.access.Account.Name
 }
 
-func (sh *sheet) field(name string) Field { return sh.item.Fields[name].in(sh.account()) }
+// accounts lists the order's accounts, its own last.
+func (sh *sheet) accounts() (names []string) {
+	if sh.access == nil {
+		return nil
+	}
+	for _, further := range sh.access.Further {
+		names = append(names, further.Account.Name)
+	}
+	slices.Sort(names)
+	return append(names, sh.account())
+}
+
+func (sh *sheet) field(name string) Field {
+	field, _ := sh.item.Fields[name].in(sh.accounts())
+	return field
+}
 
 // asks reports whether a requester may give the variable.
 func (sh *sheet) asks(name string) bool {
@@ -71,15 +86,16 @@ func (sh *sheet) asks(name string) bool {
 // needs reports whether a requester has to give the variable.
 func (sh *sheet) needs(variable *tfconfig.Variable) bool {
 	field := sh.field(variable.Name)
-	if field.Default != nil {
-		return false
-	}
-	// The template's default is no way round the designer's options.
+	// A default is no way round the designer's options.
 	var outside fault.Problems
-	if variable.Default != nil {
-		checkChoice(&outside, "", variable, variable.Default, sh.options(variable))
+	if fallback := sh.effective(variable, nil); fallback != nil && field.Options != nil {
+		checkChoice(&outside, "", variable, variable.Check(&outside, "", fallback), sh.options(variable))
 	}
-	return !variable.HasDefault || field.Required || len(outside) > 0
+	return len(outside) > 0 || field.Default == nil && (!variable.HasDefault || field.Required)
+}
+
+func isBlank(value any) bool {
+	return slices.Contains([]string{"", "[]", "{}"}, strings.TrimSpace(jsonval.Text(value)))
 }
 
 func (sh *sheet) options(variable *tfconfig.Variable) []any {
@@ -169,12 +185,15 @@ func (sh *sheet) value(problems *fault.Problems, variable *tfconfig.Variable, ke
 	at := "parameters." + name
 	value, isGiven := given[name]
 	keptValue, isKept := kept[name]
+	_, agreed := sh.item.Fields[name].in(sh.accounts())
 	switch {
+	case !agreed:
+		problems.Add("providers", "the item fixes %s at different values in these accounts", name)
 	case isGiven && sh.mapped[name] != "":
 		problems.Add(at, "this is filled from the account and its location, and can't be given")
 	case isGiven && !sh.asks(name):
 		problems.Add(at, "the item sets this, and it can't be given")
-	case isGiven && field.Required && (value == nil || value == ""):
+	case isGiven && field.Required && isBlank(value):
 		problems.Add(at, "this is required, and can't be empty")
 	case isGiven && strings.Contains(jsonval.Text([]any{value}), `{"$output":`):
 		problems.Add(at, "this version can't take another stack's output: give the value itself")
@@ -185,17 +204,24 @@ func (sh *sheet) value(problems *fault.Problems, variable *tfconfig.Variable, ke
 		}
 		return value, true
 	case sh.mapped[name] != "":
-		if _, filled := sh.fills[name]; !filled && !variable.HasDefault && sh.access != nil {
+		// An alias's place may not overrule what the designer says of the variable that feeds it.
+		if fill, filled := sh.fills[name]; filled && field.Value != nil {
+			checkChoice(problems, "providers", variable, fill.Value(), []any{field.Value})
+		} else if filled {
+			checkChoice(problems, "providers", variable, fill.Value(), sh.options(variable))
+		} else if !variable.HasDefault && sh.access != nil {
 			problems.Add("account", "the variable %s is filled from an account of the cloud %s, and the order has none", name, sh.mapped[name])
 		}
 	case field.Value != nil:
-		return variable.Check(problems, at, field.Value), true
+		value = variable.Check(problems, at, field.Value)
+		checkChoice(problems, at, variable, value, sh.options(variable))
+		return value, true
 	case isKept:
 		return variable.Check(problems, at, keptValue), true
-	case field.Default != nil:
-		return variable.Check(problems, at, field.Default), true
 	case sh.needs(variable) && sh.asks(name):
 		problems.Add(at, "this is required")
+	case field.Default != nil:
+		return variable.Check(problems, at, field.Default), true
 	case !variable.HasDefault:
 		problems.Add(at, "the template requires this, and the item neither asks for it nor gives it a value in the account %s", sh.account())
 	}

@@ -68,12 +68,15 @@ func (p publisher) publish(ctx context.Context, from string) (err error) {
 	source, top := "", ""
 	if parts := moduleAddress.FindStringSubmatch(from); git.IsURL(from) && parts != nil {
 		ref, _ := url.QueryUnescape(parts[3])
-		source, top = parts[1], strings.TrimSuffix(path.Base(strings.ReplaceAll(parts[1], ":", "/")), ".git")
+		source, top = parts[1], strings.TrimSuffix(strings.ReplaceAll(parts[1], ":", "/"), ".git")
 		p.template, p.ref = cmp.Or(p.template, parts[2]), cmp.Or(p.ref, ref)
 	} else if source, top, err = p.uploadModule(ctx, from); err != nil {
 		return err
 	}
-	p.name = cmp.Or(p.name, path.Base(path.Join(top, p.template)))
+	place, named := path.Join(top, p.template), p.name != ""
+	p.name = cmp.Or(p.name, strings.TrimLeft(path.Base(place), "-"))
+	// prod/app and dev/app both come to the name app.
+	origin := "Published from " + path.Join(path.Base(path.Dir(place)), path.Base(place)) + "."
 
 	provider, item := map[string]any{}, map[string]any{}
 	if err := errors.Join(p.existing(ctx, "config-providers", &provider), p.existing(ctx, "catalog-items", &item)); err != nil {
@@ -82,10 +85,13 @@ func (p publisher) publish(ctx context.Context, from string) (err error) {
 	if len(provider)+len(item) > 0 && item["config_provider"] != p.name {
 		return fmt.Errorf("an item or a config provider named %s exists that cmpd publish did not make: choose another --name", p.name)
 	}
+	if earlier, _ := provider["description"].(string); !named && strings.HasPrefix(earlier, "Published from ") && earlier != origin {
+		return fmt.Errorf("the item %s is another module's (%s) Give --name: a new one, or %[1]s to replace it", p.name, earlier)
+	}
 	if provider["source"] != source {
 		delete(provider, "ref")
 	}
-	setFields(provider, map[string]string{"kind": "ConfigProvider", "name": p.name, "source": source, "ref": p.ref, "credential": p.credential})
+	setFields(provider, map[string]string{"kind": "ConfigProvider", "name": p.name, "description": origin, "source": source, "ref": p.ref, "credential": p.credential})
 	setFields(item, map[string]string{
 		"kind": "CatalogItem", "name": p.name, "config_provider": p.name, "title": p.title, "engine": p.engine,
 		"template": cmp.Or(p.template, "."),
@@ -120,8 +126,8 @@ func (p publisher) existing(ctx context.Context, plural string, into *map[string
 	return err
 }
 
-// uploadModule uploads the smallest folder that holds all that the module reaches, and gives its digest and name.
-func (p *publisher) uploadModule(ctx context.Context, from string) (digest, name string, err error) {
+// uploadModule uploads the smallest folder that holds all that the module reaches, and gives its digest and path.
+func (p *publisher) uploadModule(ctx context.Context, from string) (digest, top string, err error) {
 	const furthestUp = 4
 	dir, err := filepath.Abs(from)
 	if info, errStat := os.Stat(dir); err != nil || errStat != nil || !info.IsDir() {
@@ -144,7 +150,7 @@ func (p *publisher) uploadModule(ctx context.Context, from string) (digest, name
 	}
 	fmt.Fprintln(p.console.Out, "Uploading", printable(dir))
 	digest, err = p.upload(ctx, dir)
-	return digest, filepath.Base(dir), err
+	return digest, dir, err
 }
 
 // sayHowToOrder also makes the account local on a server that has none, if the template needs no cloud.

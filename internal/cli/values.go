@@ -93,6 +93,9 @@ func (p property) parse(name, text string) (any, error) {
 	trimmed := strings.TrimSpace(text)
 	structured := strings.HasPrefix(trimmed, "[") || strings.HasPrefix(trimmed, "{")
 	_, defaultIsText := p.Default.(string)
+	if _, defaultIsList := p.Default.([]any); defaultIsList {
+		p.Type = "array"
+	}
 	switch {
 	case p.Type == "string", p.Type == "" && (defaultIsText || p.Default == nil && !structured):
 		return text, nil

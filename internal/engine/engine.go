@@ -62,6 +62,8 @@ type Need struct {
 	Name string
 	// Constraints must all hold. Empty ones are left out.
 	Constraints []string
+	// Last is the version that last ran the stack, if any. An older one may not read what that wrote.
+	Last string
 }
 
 func meets(v *version.Version, constraints version.Constraints) bool {
@@ -87,7 +89,7 @@ func (r *Runner) Choose(ctx context.Context, need Need, log func(line string)) (
 func (r *Runner) find(ctx context.Context, need Need) (best Engine, release *releases.ExactVersion, err error) {
 	var constraints version.Constraints
 	texts := slices.DeleteFunc(slices.Clone(need.Constraints), func(text string) bool { return text == "" })
-	for _, text := range texts {
+	for _, text := range append(texts, ">= "+cmp.Or(need.Last, "0")) {
 		parsed, err := version.NewConstraint(text)
 		if err != nil {
 			return best, nil, fault.New(fault.Invalid, "%q is not a version constraint", text)
@@ -116,6 +118,9 @@ func (r *Runner) find(ctx context.Context, need Need) (best Engine, release *rel
 		}
 	}
 	wanted := need.Name + " " + oldest.String() + " or later"
+	if need.Last != "" {
+		wanted = need.Name + " " + need.Last + " or later, since a stack never goes back to an older engine,"
+	}
 	if len(texts) > 0 {
 		wanted += fmt.Sprintf(" that meets %q", strings.Join(texts, ", "))
 	}

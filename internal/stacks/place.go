@@ -245,5 +245,10 @@ func (s *Service) revise(ctx context.Context, db postgres.DB, stack *Stack, acce
 	if request.Operation == blocks.DeleteStack && request.IsEmpty() {
 		return inputs, nil, nil
 	}
-	return s.Catalog.Revise(ctx, db, inputs, access, request.Change)
+	var lastEngine string
+	if err := db.QueryRow(ctx, `SELECT coalesce(max(engine_version), '') FROM revisions WHERE stack_id = $1 AND number = $2`,
+		stack.ID, stack.Revision).Scan(&lastEngine); err != nil {
+		return inputs, nil, err
+	}
+	return s.Catalog.Revise(ctx, db, inputs, access, request.Change, lastEngine)
 }

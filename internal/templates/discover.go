@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"bytes"
 	"maps"
 	"path"
 	"regexp"
@@ -19,16 +20,17 @@ type config map[string]map[string][]byte
 
 // found is a folder with Terraform files.
 type found struct {
-	path, version, err string
-	warnings           []string
-	config             config
-	isRoot             bool
+	// dir is where it runs. It differs from path for a link to a folder.
+	path, dir, version, err string
+	warnings                []string
+	config                  config
+	isRoot                  bool
 }
 
 var (
 	hiddenFolder = regexp.MustCompile(`(^|/)\.[^/]`)
 	// A module that only its examples and tests call is still meant to be used on its own.
-	showsUse = regexp.MustCompile(`(^|/)(examples?|tests?|fixtures|wrappers)(/|$)`)
+	showsUse = regexp.MustCompile(`(^|/)(_?examples?|samples?|demos?|docs?|tests?|fixtures|wrappers)(/|$)`)
 )
 
 func hasFile(files map[string][]byte, test func(name string) bool) bool {
@@ -38,13 +40,13 @@ func hasFile(files map[string][]byte, test func(name string) bool) bool {
 // scan reads every module of a source. One that is broken comes with its error.
 func scan(source *snapshot.Snapshot) []*found {
 	terraform, tofu := &tfconfig.Reader{Source: source.Config}, &tfconfig.Reader{Source: source.Config, Tofu: true}
-	paths, linked := source.Paths(), source.LinkTargets()
+	paths := source.Paths()
 	hasTofu := slices.ContainsFunc(paths, isTofuFile)
 	var all []*found
 	called := map[string]bool{}
 	for _, dir := range source.Folders() {
 		files := source.Config(dir)
-		if hiddenFolder.MatchString(dir) || !hasFile(files, tfconfig.IsModuleFile) {
+		if !hasFile(files, tfconfig.IsModuleFile) {
 			continue
 		}
 		module, err := terraform.Read(dir)
@@ -56,19 +58,30 @@ func scan(source *snapshot.Snapshot) []*found {
 				module, err = asTofu, errAsTofu
 			}
 		}
-		t := &found{path: dir, warnings: append([]string{}, module.Warnings...), config: config{}}
+		t := &found{path: dir, dir: dir, warnings: append([]string{}, module.Warnings...), config: config{}}
 		if err != nil {
 			t.err = err.Error()
 		}
 		for _, folder := range reached {
 			t.config[folder] = source.Config(folder)
-			called[folder] = called[folder] || folder != dir && !showsUse.MatchString(dir)
+			folder = source.Resolve(folder)
+			called[folder] = called[folder] || folder != dir && folder != "." && !showsUse.MatchString(dir)
 		}
-		t.version = source.DigestOf(dir, slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return t.ignores(name, linked) }))
+		t.version = source.DigestOf(dir, slices.DeleteFunc(slices.Clone(paths), t.ignorer(source)))
 		all = append(all, t)
 	}
+	byDir := map[string]*found{}
 	for _, t := range all {
-		t.isRoot = !called[t.path]
+		byDir[t.dir] = t
+	}
+	for _, name := range paths {
+		if target := byDir[source.Resolve(name)]; target != nil {
+			linked := *target
+			linked.path, all = name, append(all, &linked)
+		}
+	}
+	for _, t := range all {
+		t.isRoot = !called[t.dir] && !hiddenFolder.MatchString(t.path)
 	}
 	return all
 }
@@ -77,15 +90,22 @@ func isTofuFile(name string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tofu")
 }
 
-// ignores reports whether a file can't matter to the template, so that a change to another
-// template, or to its README, makes no new version of this one. Any other file may be read by it.
-func (t *found) ignores(name string, linked []string) bool {
-	_, reached := t.config[path.Dir(name)]
-	base := path.Base(name)
-	if reached || !tfconfig.IsModuleFile(base) && !strings.EqualFold(base, "README.md") && base != ".terraform.lock.hcl" {
-		return false
+// ignorer tells the files that can't matter to the template, so that a change to another template,
+// or to a README, makes no new version of this one. Any other file may be read by it.
+func (t *found) ignorer(source *snapshot.Snapshot) func(name string) bool {
+	reached, readsReadme := map[string]bool{}, false
+	for dir, files := range t.config {
+		reached[source.Resolve(dir)] = true
+		for name, text := range files {
+			reached[source.Resolve(path.Join(dir, name))] = true
+			readsReadme = readsReadme || bytes.Contains(text, []byte("/README.md\""))
+		}
 	}
-	return !slices.ContainsFunc(linked, func(target string) bool { return target == name || target == path.Dir(name) })
+	return func(name string) bool {
+		base := path.Base(name)
+		return !reached[name] && !reached[path.Dir(name)] &&
+			(tfconfig.IsModuleFile(base) || base == ".terraform.lock.hcl" || base == "README.md" && !readsReadme)
+	}
 }
 
 // queueTemplates makes what was read the newest templates of a config provider.
@@ -99,7 +119,7 @@ func (s *Service) queueTemplates(batch *pgx.Batch, provider string, r reading) e
 		batch.Queue(`
 			INSERT INTO template_versions (version, snapshot, path, sealed_config, error, warnings) VALUES ($1, $2, $3, $4, $5, $6)
 			ON CONFLICT (version) DO UPDATE SET error = $5, warnings = $6`,
-			t.version, r.digest, postgres.Text(t.path), sealed, postgres.Text(t.err), t.warnings)
+			t.version, r.digest, postgres.Text(t.dir), sealed, postgres.Text(t.err), t.warnings)
 		batch.Queue(`
 			INSERT INTO templates (config_provider, path, version, newest, is_root) VALUES ($1, $2, $3, true, $4)
 			ON CONFLICT (config_provider, path, version) DO UPDATE SET newest = true, is_root = $4`,

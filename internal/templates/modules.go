@@ -47,7 +47,10 @@ func (m Modules) Restore(ctx context.Context, dir string) (bool, error) {
 // Keep stores the modules in a folder, unless another worker was first.
 func (m Modules) Keep(ctx context.Context, dir string) error {
 	files, err := snapshot.FromFolder(dir)
-	if err != nil {
+	// A module's repository is not ours to mend, and the link may be in a part that is not used.
+	if _, ok := errors.AsType[snapshot.LinkError](err); ok {
+		files.DropBadLinks()
+	} else if err != nil {
 		return fmt.Errorf("keeping the template's modules: %w", err)
 	}
 	archive, err := files.Archive()

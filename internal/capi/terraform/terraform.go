@@ -111,8 +111,7 @@ func (e Executor) prepare(ctx context.Context, call capi.Call, r request, versio
 	}
 	need := engine.Need{Name: r.Engine, Constraints: append([]string{r.EngineVersion}, version.RequiredVersions...)}
 	if last.Engine == r.Engine {
-		// An older engine may not read what a newer one wrote.
-		need.Constraints = append(need.Constraints, ">= "+last.EngineVersion)
+		need.Last = last.EngineVersion
 	}
 	chosen, err := e.Runner.Choose(ctx, need, call.Log)
 	if err != nil {

@@ -46,7 +46,7 @@ func New() *Snapshot {
 
 var (
 	// ignored is what tools leave beside templates. A state file must not become part of every stack.
-	ignored = regexp.MustCompile(`(^|/)(\.git|\.terraform|terraform\.tfstate\.d|__MACOSX)(/|$)|\.tfstate(\.\d+)?(\.backup)?$|(^|/)(\._[^/]*|\.DS_Store)$`)
+	ignored = regexp.MustCompile(`(^|/)(\.git|\.terraform|\.terragrunt-cache|\.venv|terraform\.tfstate\.d|__MACOSX)(/|$)|\.tfstate(\.\d+)?(\.backup)?$|(^|/)(\._[^/]*|\.DS_Store)$`)
 	// config is what the engine itself parses, and would refuse in another encoding.
 	config = regexp.MustCompile(`\.(tf|tofu|tfvars)(\.json)?$|(^|/)(metadata\.snc|\.terraform\.lock\.hcl)$`)
 )
@@ -162,16 +162,17 @@ func (s *Snapshot) Config(dir string) map[string][]byte {
 	return files
 }
 
-// LinkTargets gives the paths that links point to.
-func (s *Snapshot) LinkTargets() []string {
-	var targets []string
-	for name, f := range s.files {
-		if f.link != "" {
-			target, _ := s.resolve(name)
-			targets = append(targets, target)
-		}
+// Resolve gives a path with its links followed.
+func (s *Snapshot) Resolve(name string) string {
+	resolved, _ := s.resolve(name)
+	return resolved
+}
+
+// DropBadLinks removes the links that Finish refuses.
+func (s *Snapshot) DropBadLinks() {
+	for _, name := range slices.DeleteFunc(s.Paths(), func(name string) bool { return s.Resolve(name) != "" }) {
+		delete(s.files, name)
 	}
-	return targets
 }
 
 // Digest identifies the content.

@@ -26,10 +26,28 @@ type block struct {
 	where hcl.Range
 }
 
+// constant evaluates an expression that may use no variable. Loops within loops could take hours,
+// and are left to the engine, as an unknown value.
+func constant(expression hcl.Expression) (cty.Value, hcl.Diagnostics) {
+	loops := 0
+	if tree, ok := expression.(hclsyntax.Expression); ok {
+		_ = hclsyntax.VisitAll(tree, func(node hclsyntax.Node) hcl.Diagnostics {
+			if _, isLoop := node.(*hclsyntax.ForExpr); isLoop {
+				loops++
+			}
+			return nil
+		})
+	}
+	if loops > 1 {
+		return cty.DynamicVal, nil
+	}
+	return expression.Value(nil)
+}
+
 // text gives an attribute that is a plain string.
 func (b *block) text(name string) string {
 	if attribute := b.attributes[name]; attribute != nil {
-		if value, _ := attribute.Expr.Value(nil); value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
+		if value, _ := constant(attribute.Expr); value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
 			return value.AsString()
 		}
 	}
@@ -125,9 +143,9 @@ func parseFile(name string, data []byte) (hcl.Body, hcl.Diagnostics) {
 
 // checkNesting guards the parsers, which recurse without a limit. A stack overflow can't be caught.
 func checkNesting(name string, data []byte) hcl.Diagnostics {
-	const maxNesting = 5000
+	const maxNesting, maxTokens = 5000, 400_000
 	// Counting is far quicker than lexing, and settles it for nearly every file.
-	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("(")) <= maxNesting {
+	if len(data) <= maxTokens && bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("(")) <= maxNesting {
 		return nil
 	}
 	if strings.HasSuffix(name, ".json") {
@@ -138,6 +156,10 @@ func checkNesting(name string, data []byte) hcl.Diagnostics {
 	}
 	depth := 0
 	tokens, _ := hclsyntax.LexConfig(data, name, hcl.InitialPos)
+	// A chain of operators recurses as brackets do.
+	if len(tokens) > maxTokens {
+		return problemAt(tokens[maxTokens].Range, "the file has more than %d words and signs", maxTokens)
+	}
 	for _, token := range tokens {
 		switch token.Type {
 		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:

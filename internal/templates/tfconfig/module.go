@@ -38,7 +38,7 @@ type Module struct {
 	Warnings []string
 	// Pools are by variable.
 	Pools map[string]PoolBinding
-	// ReachesOutside is set, with an error, if it calls a module above the top of the source.
+	// ReachesOutside is set if it calls a module, or names a file, above the top of the source.
 	ReachesOutside bool
 	// Repairs holds, by path, the files that today's engines take only once rewritten.
 	Repairs map[string][]byte
@@ -116,6 +116,8 @@ type walk struct {
 // registryModule matches [HOST/]NAMESPACE/NAME/PROVIDER[//FOLDER].
 var registryModule = regexp.MustCompile(`^(?:[\w.-]+\.[\w.:-]+/)?[\w-]+/[\w-]+/(\w+)(?://.*)?$`)
 
+var fileAbove = regexp.MustCompile(`\$\{path\.module\}/((?:\.\./)+)`)
+
 // registryProvider gives the provider that a registry's module is for; empty for a module from elsewhere.
 func registryProvider(source string) string {
 	match := registryModule.FindStringSubmatch(source)
@@ -141,6 +143,11 @@ func (w *walk) visit(f *folder) []feed {
 	m.RequiredVersions = append(m.RequiredVersions, f.requiredVersions...)
 	w.problems = append(w.problems, f.problems...)
 	f.repairQuotedTypes(m.Repairs)
+	for _, text := range f.files {
+		for _, up := range fileAbove.FindAllSubmatch(text, -1) {
+			m.ReachesOutside = m.ReachesOutside || strings.HasPrefix(path.Join(f.path, string(up[1]))+"/", "../")
+		}
+	}
 	for _, name := range f.usedProviders {
 		m.useProvider(f.providerType(name), f.providerSources[name])
 	}

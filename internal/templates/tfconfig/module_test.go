@@ -105,13 +105,14 @@ variable "disk" { type = list(object({ z = string, a = optional(object({ gb = op
 
 func TestABrokenModuleNamesItsLine(t *testing.T) {
 	for source, want := range map[string]string{
-		"\nvariable \"a\" {":                               "main.tf:2: Unclosed",
-		"variable \"a\" {}\nvariable \"a\" {}":             "main.tf:2: the variable \"a\" is already declared",
-		"variable \"a\" { type = strng }":                  "main.tf:1: Invalid type",
-		"variable \"a\" {\ntype = bool\ndefault = []\n}":   "main.tf:3: the value for \"a\" does not fit",
-		"module \"m\" { source = \"../up\" }":              "outside the source",
-		"module \"m\" { source = \"./none\" }":             "has no Terraform files",
-		"locals { a = " + strings.Repeat("[", 1e5) + "\n}": "nested more than",
+		"\nvariable \"a\" {":                                  "main.tf:2: Unclosed",
+		"variable \"a\" {}\nvariable \"a\" {}":                "main.tf:2: the variable \"a\" is already declared",
+		"variable \"a\" { type = strng }":                     "main.tf:1: Invalid type",
+		"variable \"a\" {\ntype = bool\ndefault = []\n}":      "main.tf:3: the value for \"a\" does not fit",
+		"module \"m\" { source = \"../up\" }":                 "outside the source",
+		"module \"m\" { source = \"./none\" }":                "has no Terraform files",
+		"locals { a = " + strings.Repeat("!", 5e5) + "true }": "more than 400000 words",
+		"locals { a = " + strings.Repeat("[", 1e5) + "\n}":    "nested more than",
 	} {
 		if _, err := readFiles(false, "main.tf", source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -131,4 +132,10 @@ func TestValuesAreCheckedByPathWithoutBeingQuoted(t *testing.T) {
 	_, problems = check(`{"n": "secret", "m": {"a": ["secret"]}, "ss": 1}`)
 	same(t, problems.Err("bad").Error(), `bad: v.s: this attribute is required; v.n: this must be a number, and is text; `+
 		`v.m.a[0]: this must be true or false, and is text; v.ss: unknown attribute "ss"; did you mean "s"?`)
+}
+
+func TestADefaultOfNestedLoopsIsLeftToTheEngine(t *testing.T) {
+	many := "[" + strings.Repeat("1,", 1000) + "]"
+	v := read(t, "main.tf", fmt.Sprintf(`variable "v" { default = [for a in %s : [for b in %[1]s : [for c in %[1]s : c]]] }`, many)).Variable("v")
+	same(t, []any{v.HasDefault, v.Default}, "[true,null]")
 }

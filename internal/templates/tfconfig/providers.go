@@ -51,12 +51,14 @@ type Setting struct {
 	// Configuration is TYPE or TYPE.ALIAS.
 	Configuration string
 	InResource    bool
-	Value         string
+	// Value is set if it is Known.
+	Known bool
+	Value string
 	// Variables are those that it depends on.
 	Variables []string
 }
 
-// Settings gives each use of a provider's argument whose value can be worked out from the given variables.
+// Settings gives each use of a provider's argument with its value where that can be worked out from the given variables.
 func (m *Module) Settings(provider, argument string, values map[string]any) []Setting {
 	s := m.scopeOf(values)
 	var settings []Setting
@@ -71,10 +73,15 @@ func (m *Module) Settings(provider, argument string, values map[string]any) []Se
 			_, alias := reference(traversal)
 			setting.Configuration = strings.TrimSuffix(path.Base(provider)+"."+alias, ".")
 		}
-		if value := s.eval(native(attribute.Expr)); value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
-			setting.Value, setting.Variables = value.AsString(), m.root.dependencies(attribute.Expr, map[string]bool{})
-			settings = append(settings, setting)
+		value, seen := s.eval(native(attribute.Expr)), map[string]bool{}
+		setting.Known, setting.Variables = value.IsKnown(), m.root.dependencies(attribute.Expr, seen)
+		if setting.Known && value.Type() == cty.String && !value.IsNull() {
+			setting.Value = value.AsString()
 		}
+		if loop := b.attributes["for_each"]; loop != nil && !setting.Known {
+			setting.Variables = append(setting.Variables, m.root.dependencies(loop.Expr, seen)...)
+		}
+		settings = append(settings, setting)
 	}
 	return settings
 }

@@ -78,7 +78,7 @@ func bareCollection(b *block) string {
 
 func (b *block) flag(name string, otherwise bool) bool {
 	if attribute := b.attributes[name]; attribute != nil {
-		value, _ := attribute.Expr.Value(nil)
+		value, _ := constant(attribute.Expr)
 		if value, err := convert.Convert(value, cty.Bool); err == nil && value.IsKnown() && !value.IsNull() {
 			return value.True()
 		}
@@ -113,7 +113,7 @@ func (v *Variable) admit(given any, b *budget) (value cty.Value, err error) {
 }
 
 func (v *Variable) setDefault(attribute *hcl.Attribute) hcl.Diagnostics {
-	given, problems := attribute.Expr.Value(nil)
+	given, problems := constant(attribute.Expr)
 	if problems.HasErrors() {
 		return problems
 	}
