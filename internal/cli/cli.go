@@ -82,7 +82,8 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 	})
 	for _, command := range []func(Console) *cobra.Command{
 		serveCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
-		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand, versionCommand,
+		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand,
+		impactCommand, scriptCommand, versionCommand,
 	} {
 		root.AddCommand(command(console))
 	}

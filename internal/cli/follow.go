@@ -46,6 +46,9 @@ func (f follower) progress() io.Writer {
 }
 
 func (f follower) place(ctx context.Context, c client, path string, request any) error {
+	if f.output == "csv" {
+		return errNotAList
+	}
 	var order stacks.Order
 	header := http.Header{"Idempotency-Key": {f.idempotencyKey}}
 	if err := c.callWith(ctx, http.MethodPost, path+"?dry_run="+strconv.FormatBool(f.dryRun), request, header, &order); err != nil {

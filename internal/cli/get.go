@@ -31,13 +31,13 @@ type listing struct {
 var listings = []listing{
 	{plural: "stacks", columns: []string{"name", "status", "item", "account", "location", "owner", "created_at"}, filters: []string{"status", "item", "account"}},
 	{plural: "orders", columns: []string{"number", "status", "operation", "stack", "requester", "created_at", "error"}, filters: []string{"stack", "status", "item"}},
-	{plural: "cis", columns: []string{"class", "name", "object_id", "address", "retired"}, filters: []string{"stack", "class", "retired"}},
+	{plural: "cis", columns: []string{"class", "name", "object_id", "address", "retired"}, filters: []string{"stack", "class", "query", "retired"}},
 	{plural: "templates", columns: []string{"config_provider", "path", "version", "error", "warnings"}, filters: []string{"config-provider"}},
 }
 
 var definitionColumns = map[string][]string{
 	"Credential": {"type"}, "ServiceAccount": {"cloud", "account_id", "locations"}, "CredentialMapping": {"provider", "block"},
-	"ConfigProvider": {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"}, "ResourceMapping": {"class"}, "ResourcePool": {"class"},
+	"ConfigProvider": {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"}, "ResourceMapping": {"class"}, "ResourcePool": {"class"}, "CIClass": {"parent"},
 	"CatalogItem": {"config_provider", "template", "engine", "title"},
 }
 
@@ -73,7 +73,7 @@ func (c client) findListing(ctx context.Context, name string) (listing, error) {
 // views are what get shows of one thing, by the route round its name.
 var views = map[string][2]string{
 	"form": {"catalog-items", "form"}, "state": {"stacks", "state"}, "revisions": {"stacks", "revisions"},
-	"discovery": {"config-providers", "discovery"}, "relations": {"cis", "relations"},
+	"discovery": {"config-providers", "discovery"}, "relations": {"cis", "relations"}, "history": {"cis", "history"},
 }
 
 func getCommand(console Console) *cobra.Command {
@@ -86,12 +86,13 @@ func getCommand(console Console) *cobra.Command {
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
 KIND is stacks, orders, cis, templates, or a kind of definition, such as items, accounts, credentials, blocks or scripts.
-There are also: form ITEM, state STACK, revisions STACK, relations CI, discovery CONFIG_PROVIDER,
+There are also: form ITEM, state STACK, revisions STACK, relations CI, history CI, discovery CONFIG_PROVIDER,
 and output STACK.NAME, which reveals a sensitive one.`,
 		Example: `  cmpd get items
   cmpd get form web-server
   cmpd get stack web1 -o json
   cmpd get cis --stack web1 --retired
+  cmpd get cis --class vm_instance --query 'state=on^cpus>4' -o csv
   cmpd get block "AWS Datacenter" > block.yaml`,
 		Args: arguments(1, 2),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
@@ -108,6 +109,7 @@ and output STACK.NAME, which reveals a sensitive one.`,
 	cmd.Flags().IntVar(&limit, "limit", 0, "list this many at most")
 	filters.String("stack", "", "only the orders or CIs of this stack")
 	filters.String("class", "", "only the CIs of this class, or below it")
+	filters.String("query", "", "only the CIs that an encoded query finds, such as state=on^tags.team=web")
 	filters.Bool("retired", false, "the retired CIs instead of the live ones")
 	filters.String("status", "", "only the stacks or orders with this status")
 	filters.String("item", "", "only the stacks or orders of this item")
@@ -141,9 +143,17 @@ func (g getter) filters(what string, allowed ...string) (url.Values, error) {
 
 func (g getter) run(ctx context.Context, kind, name string) error {
 	view, isView := views[kind]
+	if name != "" && (view[0] == "cis" || plainName(kind) == "ci") {
+		var err error
+		if name, err = g.findCI(ctx, name); err != nil {
+			return err
+		}
+	}
 	switch {
 	case (isView || kind == "output") && name == "":
 		return fmt.Errorf("get %s needs a name; see cmpd get --help", kind)
+	case kind == "history":
+		return g.printList(ctx, route(view[0], name, view[1]), listing{plural: "changes", columns: []string{"at", "action", "actor", "order_number", "changes"}})
 	case kind == "form":
 		return g.show(ctx, route(view[0], name, view[1]), "account", "location")
 	case kind == "state" && g.output == "":
@@ -167,7 +177,7 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 	case name != "":
 		return g.show(ctx, route(l.plural, name))
 	}
-	return g.printList(ctx, l)
+	return g.printList(ctx, route(l.plural), l)
 }
 
 func (g getter) show(ctx context.Context, path string, allowed ...string) error {
@@ -182,12 +192,12 @@ func (g getter) show(ctx context.Context, path string, allowed ...string) error 
 	return g.output.print(g.console.Out, one)
 }
 
-func (g getter) printList(ctx context.Context, l listing) error {
+func (g getter) printList(ctx context.Context, path string, l listing) error {
 	query, err := g.filters(l.plural, l.filters...)
 	if err != nil {
 		return err
 	}
-	items, err := g.list(ctx, route(l.plural), query, g.limit)
+	items, err := g.list(ctx, path, query, g.limit)
 	switch {
 	case err != nil:
 		return err

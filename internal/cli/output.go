@@ -22,16 +22,16 @@ import (
 type format string
 
 func (f *format) String() string { return string(*f) }
-func (*format) Type() string     { return "json|yaml" }
+func (*format) Type() string     { return "json|yaml|csv" }
 
 func (f *format) Set(name string) error {
 	switch name {
-	case "json", "yaml":
+	case "json", "yaml", "csv":
 		*f = format(name)
 	case "table":
 		*f = ""
 	default:
-		return errors.New("it must be json, yaml or table")
+		return errors.New("it must be json, yaml, csv or table")
 	}
 	return nil
 }
@@ -40,16 +40,19 @@ func (f *format) addFlag(cmd *cobra.Command) {
 	cmd.Flags().VarP(f, "output", "o", "print for a script, instead of for people")
 }
 
-// print writes a value as JSON or YAML.
+// print writes a value as JSON or YAML, or a list as CSV.
 func (f format) print(out io.Writer, value any) error {
 	data, err := jsonval.Marshal(value)
 	if err != nil {
 		return err
 	}
 	var text bytes.Buffer
-	if f == "json" {
+	switch f {
+	case "json":
 		err = json.Indent(&text, append(data, '\n'), "", "  ")
-	} else {
+	case "csv":
+		err = writeCSV(&text, data)
+	default:
 		err = writeYAML(&text, data)
 	}
 	if err == nil {
@@ -156,7 +159,7 @@ func shorter(column string, value any) any {
 		return strings.Join(texts, ", ")
 	}
 	text := jsonval.Text(value)
-	if at, err := time.Parse(time.RFC3339, text); err == nil && strings.HasSuffix(column, "_at") {
+	if at, err := time.Parse(time.RFC3339, text); err == nil && strings.HasSuffix("_"+column, "_at") {
 		return at.Local().Format(time.DateTime)
 	}
 	return longDigest.ReplaceAllString(text, "$1")

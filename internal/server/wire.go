@@ -35,7 +35,8 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 		cis.AddView(table, view)
 	}
 	methods := capi.Registry{terraform.Executor{DB: pool, Templates: sources, Runner: runner}.Method()}
-	resourceBlocks := blocks.New(pool, store, methods, cis, processors.New(store, cis), credentials)
+	scripts := processors.New(store, cis)
+	resourceBlocks := blocks.New(pool, store, methods, cis, scripts, credentials)
 	var engines catalog.Engines
 	if s.settings.Workers > 0 {
 		engines = runner
@@ -45,7 +46,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 		Version: s.settings.Version, Log: s.log, DB: pool, Users: &users.Service{Pool: pool},
 		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items, CMDB: cis,
 		Stacks: &stacks.Service{
-			Pool: pool, Key: key, Hub: postgres.NewHub(), Log: s.log, Catalog: items, Blocks: resourceBlocks, Creds: credentials, CMDB: cis,
+			Pool: pool, Key: key, Hub: postgres.NewHub(), Log: s.log, Catalog: items, Blocks: resourceBlocks, Creds: credentials, CMDB: cis, Scripts: scripts,
 		},
 	}, ship(store)
 }

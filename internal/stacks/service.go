@@ -9,6 +9,7 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/postgres"
+	"cmpd/internal/processors"
 	"cmpd/internal/seal"
 
 	"github.com/jackc/pgx/v5"
@@ -24,6 +25,7 @@ type Service struct {
 	Log     *slog.Logger
 	Catalog *catalog.Service
 	Blocks  *blocks.Service
+	Scripts *processors.Service
 	CMDB    *cmdb.Service
 	Creds   *creds.Service
 

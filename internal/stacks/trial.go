@@ -1,0 +1,127 @@
+package stacks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/cmdb"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/processors"
+	"cmpd/internal/seal"
+	"cmpd/internal/tfstate"
+)
+
+// TrialRequest asks what a response processor would do with a state.
+type TrialRequest struct {
+	Stack    string `json:"stack,omitempty" doc:"The stack whose state, place and CIs it works on."`
+	State    any    `json:"state,omitempty" doc:"A state file, instead of the stack's own."`
+	Account  string `json:"account,omitempty" doc:"Without a stack: the account that the state is in."`
+	Location string `json:"location,omitempty"`
+	Destroy  bool   `json:"destroy,omitempty" doc:"Gives the response of a destroy that left nothing, instead of an apply's."`
+}
+
+// Trial is what a processor would do.
+type Trial struct {
+	cmdb.Preview
+	Log   []string `json:"log" nullable:"false"`
+	Error string   `json:"error" doc:"Why an order would fail; empty if it would not."`
+}
+
+// TryProcessor runs a response processor as an order would, and changes nothing.
+func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name string, request TrialRequest) (trial Trial, err error) {
+	if _, err := s.Scripts.Find(ctx, s.Pool, name, processors.ResponseProcessor); err != nil {
+		return trial, err
+	}
+	redactor := &seal.Redactor{}
+	report, state, err := s.trialSubject(ctx, request, redactor)
+	if err != nil {
+		return trial, err
+	}
+	state = state.ForScripts(redactor)
+	states := map[string]string{"state": jsonval.Text(state)}
+	if report.HasState, report.Resources = true, processors.Resources(state); request.Destroy {
+		states, report.Resources = map[string]string{"state.before": states["state"], "state.after": tfstate.Empty}, nil
+	}
+	trial = Trial{Log: []string{}, Preview: cmdb.Preview{Changes: []cmdb.Change{}, Relations: []cmdb.Relation{}}}
+	session := s.Scripts.NewSession(processors.Order{
+		StackID: report.StackID, Requester: caller.Name, Place: report.Place, DB: s.Pool, Redactor: redactor,
+		Log: func(line string) { trial.Log = append(trial.Log, line) },
+	})
+	defer session.Close()
+	response := processors.Response{JSON: jsonval.Text(map[string]any{"terraform": states}), Step: "test", UserID: caller.Name}
+	if err := session.Process(ctx, name, response, &report); err != nil {
+		trial.Error = redactor.Text(err.Error())
+		return trial, ctx.Err()
+	}
+	preview, err := s.CMDB.Preview(ctx, report)
+	if fault.CodeOf(err) == fault.Invalid {
+		trial.Error = err.Error()
+		return trial, nil
+	}
+	trial.Preview = preview
+	return trial, err
+}
+
+// trialSubject gives the stack and place to report for, and the state. The redactor learns the stack's secrets.
+func (s *Service) trialSubject(ctx context.Context, request TrialRequest, redactor *seal.Redactor) (report cmdb.Report, state *tfstate.State, err error) {
+	data := []byte(jsonval.Text(request.State))
+	report = cmdb.Report{StackID: postgres.NewID(), Place: cmdb.Place{
+		AccountID: "test", AccountName: "test", DatacenterClass: cmdb.DatacenterClass, Location: cmp.Or(request.Location, "test"),
+	}}
+	switch {
+	case request.Stack == "" && request.State == nil:
+		err = fault.At("stack", "give a stack or a state")
+	case request.Stack != "" && request.Account+request.Location != "":
+		err = fault.At("account", "a stack has its own account and location")
+	case request.Stack != "":
+		var own []byte
+		if report, own, err = s.stackSubject(ctx, request.Stack, redactor); request.State == nil {
+			data = own
+		}
+	case request.Account != "":
+		report.Place, err = s.accountPlace(ctx, request.Account, request.Location)
+	}
+	if err != nil {
+		return report, nil, err
+	}
+	if state, err = tfstate.Parse(data); err != nil {
+		return report, nil, fault.At("state", "%s", err)
+	}
+	return report, state, nil
+}
+
+func (s *Service) accountPlace(ctx context.Context, account, location string) (cmdb.Place, error) {
+	access, err := s.Creds.Access(ctx, s.Pool, account, location)
+	if err != nil {
+		return cmdb.Place{}, err
+	}
+	access.Location = cmp.Or(location, access.Account.Locations[0])
+	block, err := s.Blocks.Blocks.Get(ctx, s.Pool, access.Mapping.Block)
+	if err != nil {
+		return cmdb.Place{}, err
+	}
+	return placeOf(access, block), nil
+}
+
+func (s *Service) stackSubject(ctx context.Context, idOrName string, redactor *seal.Redactor) (report cmdb.Report, state []byte, err error) {
+	stack, state, err := s.currentState(ctx, idOrName)
+	if err != nil {
+		return report, nil, err
+	}
+	if stack.EndedAt != nil {
+		return report, nil, fault.New(fault.Conflict, "the stack %s is %s", stack.Name, stack.Status)
+	}
+	// The order that made the state knows the places of all its providers, and its secrets.
+	orders, err := selectOrders(ctx, s.Pool, `JOIN states ON order_id = o.id AND NOT set_aside WHERE s.id = $1 ORDER BY o.number DESC LIMIT 1`, stack.ID)
+	if err != nil {
+		return report, nil, err
+	}
+	l := s.newLedger(orders[0])
+	l.redactor = redactor
+	run, err := l.blockOrder(ctx)
+	return cmdb.Report{StackID: stack.ID, Place: run.Place}, state, errors.Join(err, l.recallSecrets(ctx))
+}
