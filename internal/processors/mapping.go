@@ -10,18 +10,18 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
 	"cmpd/internal/tfstate"
 )
 
 // Mapping turns the resources of the Terraform type that it is named after into CIs. Only what it
 // lists enters a CI. A path is dotted, as in tags.Name; of several joined by " or ", the first that is set counts.
+// Each may end in a filter, as in zone | google_region.
 type Mapping struct {
 	defs.Header
 	Class      string               `json:"class"`
 	ObjectID   string               `json:"object_id,omitempty" doc:"The path of what identifies it. The default is id."`
-	Location   string               `json:"location,omitempty" doc:"The path of its datacenter's id. The default is the order's location."`
+	Location   string               `json:"location,omitempty" doc:"The path of its datacenter's id. The default is that of what it refers to, or else its provider's."`
+	Global     bool                 `json:"global,omitempty" doc:"Where location gives nothing, it is in the datacenter named global."`
 	Attributes map[string]Attribute `json:"attributes,omitempty"`
 	References []Reference          `json:"references,omitempty"`
 }
@@ -39,6 +39,7 @@ func (Attribute) Shorthand() string { return "from" }
 type Reference struct {
 	Class    string `json:"class"`
 	ObjectID string `json:"object_id"`
+	Global   bool   `json:"global,omitempty" doc:"Those that the state doesn't have are in the datacenter named global, and not in the resource's own."`
 }
 
 func (s *Service) checkMapping(ctx context.Context, c *defs.Checker, mapping *Mapping) error {
@@ -50,28 +51,11 @@ func (s *Service) checkMapping(ctx context.Context, c *defs.Checker, mapping *Ma
 		s.cmdb.UseClass(ctx, c, fmt.Sprintf("references[%d].class", i), reference.Class)
 		c.Require(fmt.Sprintf("references[%d].object_id", i), reference.ObjectID)
 	}
+	mapping.checkExpressions(c)
 	return nil
 }
 
-// pick gives the first of the paths that is set and no secret, or nil.
-func pick(object tfstate.Object, paths string) any {
-	for path := range strings.SplitSeq(paths, " or ") {
-		if value := jsonval.At(object.Attributes, strings.TrimSpace(path)); value != nil && value != "" && value != seal.Mask {
-			return value
-		}
-	}
-	return nil
-}
-
-// idAt gives an id, or nothing if any part of it is a secret.
-func idAt(object tfstate.Object, paths string) string { return asID(pick(object, paths)) }
-
-func asID(value any) string {
-	if id, _ := defs.Scalar(value); !strings.Contains(id, seal.Mask) {
-		return postgres.Text(id)
-	}
-	return ""
-}
+func (m *Mapping) id(object tfstate.Object) string { return idAt(object, cmp.Or(m.ObjectID, "id")) }
 
 // Resources lists the objects of a redacted state for the CMDB.
 func Resources(state *tfstate.State) []cmdb.Resource {
@@ -116,36 +100,26 @@ func (s *Session) mapState(ctx context.Context, stateText, account, location str
 	for _, mapping := range all {
 		mappings[mapping.Name] = mapping
 	}
-	entries := []map[string]entry{}
-	for _, object := range state.Objects() {
-		if !object.Managed {
-			continue
-		}
-		mapping := mappings[object.Type]
-		if mapping == nil || idAt(object, cmp.Or(mapping.ObjectID, "id")) == "" {
-			mapping = &Mapping{Class: cmdb.ResourceClass}
-		}
-		place := cmdb.Place{AccountID: account, DatacenterClass: s.order.Place.DatacenterClass, Location: location}
-		provider, _, _ := strings.Cut(object.Provider, ".")
-		for _, configuration := range []string{provider, object.Provider} {
-			if further, placed := s.order.Place.Further[configuration]; placed {
-				place = further
-			}
-		}
-		host := identification{{cmdb.AccountClass, place.AccountID}, {place.DatacenterClass, cmp.Or(idAt(object, mapping.Location), place.Location)}}
-		entries = append(entries, map[string]entry{mapping.Class: mapping.entry(object, host)})
-	}
-	return jsonval.Text(entries), nil
+	place := s.order.Place
+	place.AccountID, place.Location = account, location
+	return jsonval.Text(layOut(state, mappings, place).entries()), nil
 }
 
-func (m *Mapping) entry(object tfstate.Object, host identification) entry {
-	within := func(class, id string) identification { return append(host[:2:2], [2]string{class, id}) }
-	e := entry{
-		Identification: host, Address: object.Address, Deposed: object.Deposed, References: &map[string][]entry{},
-		Attributes: map[string]any{"name": object.Address, "resource_type": object.Type, "tainted": nil, "deposed": nil},
+func (l layout) entries() []map[string]entry {
+	entries := []map[string]entry{}
+	for _, p := range l.all {
+		if p.object.Managed {
+			entries = append(entries, map[string]entry{p.class: l.entry(p)})
+		}
 	}
-	if id := idAt(object, cmp.Or(m.ObjectID, "id")); id != "" {
-		e.Identification = within(m.Class, id)
+	return entries
+}
+
+func (l layout) entry(p *placed) entry {
+	object, m := p.object, p.mapping
+	e := entry{
+		Identification: p.chain(), Address: object.Address, Deposed: object.Deposed, References: &map[string][]entry{},
+		Attributes: map[string]any{"name": object.Address, "resource_type": object.Type, "tainted": nil, "deposed": nil},
 	}
 	if object.Status == "tainted" {
 		e.Attributes["tainted"] = true
@@ -162,13 +136,8 @@ func (m *Mapping) entry(object tfstate.Object, host identification) entry {
 			e.Attributes[name] = value
 		}
 	}
-	for _, reference := range m.References {
-		jsonval.Walk(pick(object, reference.ObjectID), func(leaf any) {
-			if id := asID(leaf); id != "" {
-				other := entry{Identification: within(reference.Class, id), Attributes: map[string]any{}}
-				(*e.References)[reference.Class] = append((*e.References)[reference.Class], other)
-			}
-		})
+	for _, other := range l.resolve(p) {
+		(*e.References)[other.class] = append((*e.References)[other.class], entry{Identification: other.chain(), Attributes: map[string]any{}})
 	}
 	return e
 }
