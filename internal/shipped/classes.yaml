@@ -1,14 +1,17 @@
-# The names are ServiceNow's. A class has its parent's attributes too.
+# The names are ServiceNow's where it has such a class. A class has its parent's attributes too.
 - kind: CIClass
   name: cmdb_ci
   attributes:
     arn: string
+    crn: string
     deposed: boolean
     install_status: integer
     operational_status: integer
+    resource_group_name: string
     resource_type: string
     short_description: string
     state: string
+    tag_ids: list
     tags: object
     tainted: boolean
     terminated_on: datetime
@@ -26,18 +29,28 @@
   name: cmdb_ci_vm_instance
   attributes:
     availability_zone: string
+    cloud_identity: {type: reference, class: cmdb_ci_cloud_identity}
     cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
     compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
     cpus: integer
+    esx_resource_pool: {type: reference, class: cmdb_ci_esx_resource_pool}
+    guest_os: string
     instance_type: string
     ip_address: string
+    key_name: string
     memory: integer
+    network: {type: reference, class: cmdb_ci_network}
+    nic: {type: reference, class: cmdb_ci_nic}
     os_template: {type: reference, class: cmdb_ci_os_template}
     public_ip_address: string
+    storage_volume: {type: reference, class: cmdb_ci_storage_volume}
+    vcenter_datastore: {type: reference, class: cmdb_ci_vcenter_datastore}
 
 - kind: CIClass
   name: cmdb_ci_network
-  attributes: {cidr: string}
+  attributes:
+    cidr: string
+    vlan_id: integer
 
 - kind: CIClass
   name: cmdb_ci_cloud_subnet
@@ -51,13 +64,194 @@
   attributes:
     network: {type: reference, class: cmdb_ci_network}
 
-- {kind: CIClass, name: cmdb_ci_nic}
-- {kind: CIClass, name: cmdb_ci_storage_volume}
-- {kind: CIClass, name: cmdb_ci_cloud_object_storage}
-- {kind: CIClass, name: cmdb_ci_cloud_database}
-- {kind: CIClass, name: cmdb_ci_cloud_load_balancer}
-- {kind: CIClass, name: cmdb_ci_cloud_key_pair}
+- kind: CIClass
+  name: cmdb_ci_nic
+  attributes:
+    cloud_public_ipaddress: {type: reference, class: cmdb_ci_cloud_public_ipaddress}
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
+    ip_address: string
+    mac_address: string
+
+- kind: CIClass
+  name: cmdb_ci_storage_volume
+  attributes:
+    availability_zone: string
+    encrypted: boolean
+    size_gb: number
+    storage_type: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_object_storage
+  attributes:
+    cloud_storage_account: {type: reference, class: cmdb_ci_cloud_storage_account}
+    endpoint: string
+    fqdn: string
+    storage_type: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_database
+  attributes:
+    availability_zone: string
+    cloud_database: {type: reference, class: cmdb_ci_cloud_database}
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
+    dns_zone: {type: reference, class: cmdb_ci_dns_zone}
+    endpoint: string
+    engine: string
+    fqdn: string
+    instance_type: string
+    ip_address: string
+    network: {type: reference, class: cmdb_ci_network}
+    port: integer
+    public_ip_address: string
+    size_gb: number
+    version: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_load_balancer
+  attributes:
+    cloud_public_ipaddress: {type: reference, class: cmdb_ci_cloud_public_ipaddress}
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
+    fqdn: string
+    ip_address: string
+    lb_pool: {type: reference, class: cmdb_ci_lb_pool}
+    type: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_key_pair
+  attributes:
+    fingerprint: string
+
 - {kind: CIClass, name: cmdb_ci_resource_group}
 - {kind: CIClass, name: cmdb_ci_os_template}
 - {kind: CIClass, name: cmdb_ci_compute_template}
 - {kind: CIClass, name: cmdb_ci_cmp_resource, description: A resource whose type has no mapping.}
+
+- kind: CIClass
+  name: cmdb_ci_instance_scale_set
+  attributes:
+    availability_zone: string
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    instance_type: string
+    kubernetes_cluster: {type: reference, class: cmdb_ci_kubernetes_cluster}
+    lb_pool: {type: reference, class: cmdb_ci_lb_pool}
+    max_size: integer
+    min_size: integer
+
+- kind: CIClass
+  name: cmdb_ci_cloud_public_ipaddress
+  attributes:
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    fqdn: string
+    ip_address: string
+    nic: {type: reference, class: cmdb_ci_nic}
+    public_ip_address: string
+    type: string
+
+- kind: CIClass
+  name: cmdb_ci_nat_gateway
+  attributes:
+    cloud_public_ipaddress: {type: reference, class: cmdb_ci_cloud_public_ipaddress}
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    ip_address: string
+    public_ip_address: string
+
+- kind: CIClass
+  name: cmdb_ci_route_table
+  attributes:
+    nat_gateway: {type: reference, class: cmdb_ci_nat_gateway}
+    network: {type: reference, class: cmdb_ci_network}
+
+- kind: CIClass
+  name: cmdb_ci_storage_fileshare
+  attributes:
+    encrypted: boolean
+    fqdn: string
+    size_gb: number
+    storage_type: string
+
+- kind: CIClass
+  name: cmdb_ci_lb_pool
+  attributes:
+    network: {type: reference, class: cmdb_ci_network}
+    port: integer
+    protocol: string
+
+- kind: CIClass
+  name: cmdb_ci_kubernetes_cluster
+  attributes:
+    cloud_identity: {type: reference, class: cmdb_ci_cloud_identity}
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
+    endpoint: string
+    fqdn: string
+    network: {type: reference, class: cmdb_ci_network}
+    version: string
+
+- kind: CIClass
+  name: cmdb_ci_dns_zone
+  attributes:
+    fqdn: string
+
+- kind: CIClass
+  name: cmdb_ci_dns_name
+  attributes:
+    dns_zone: {type: reference, class: cmdb_ci_dns_zone}
+    fqdn: string
+    records: list
+    ttl: integer
+    type: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_queue
+  attributes:
+    cloud_messaging_service: {type: reference, class: cmdb_ci_cloud_messaging_service}
+    cloud_topic: {type: reference, class: cmdb_ci_cloud_topic}
+    endpoint: string
+
+- {kind: CIClass, name: cmdb_ci_cloud_topic}
+
+- kind: CIClass
+  name: cmdb_ci_cloud_function
+  attributes:
+    cloud_identity: {type: reference, class: cmdb_ci_cloud_identity}
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
+    endpoint: string
+    fqdn: string
+    memory: integer
+    runtime: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_identity
+  attributes:
+    principal: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_storage_account
+  attributes:
+    endpoint: string
+    storage_type: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_messaging_service
+  attributes:
+    endpoint: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_router
+  attributes:
+    network: {type: reference, class: cmdb_ci_network}
+
+- kind: CIClass
+  name: cmdb_ci_esx_resource_pool
+  attributes:
+    esx_resource_pool: {type: reference, class: cmdb_ci_esx_resource_pool}
+
+- kind: CIClass
+  name: cmdb_ci_vcenter_datastore
+  attributes:
+    capacity_mb: integer
+    endpoint: string
