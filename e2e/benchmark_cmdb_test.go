@@ -90,16 +90,17 @@ const fillCMDB = `
 	SELECT lpad(to_hex(parent), 32, '0'), type, lpad(to_hex(child), 32, '0') FROM generate_series(0, COUNT - 1) n, LATERAL (
 		SELECT n / 100 * 100, 'Contains::Contained by', n WHERE n % 100 BETWEEN 1 AND 9
 		UNION ALL SELECT n, 'Depends on::Used by', n / 100 * 100 + CASE WHEN n % 100 < 90 THEN n % 100 / 10 ELSE 10 END WHERE n % 100 >= 10
-	) r (parent, type, child);
-	ANALYZE`
+	) r (parent, type, child)`
 
 // BenchmarkLargeCMDB gives the p95 of requests over REST, with a million CIs and with a tenth of that.
 func BenchmarkLargeCMDB(b *testing.B) {
 	for _, count := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			s := startOnline(b, "--offline")
-			if _, err := s.database().Exec(b.Context(), strings.ReplaceAll(fillCMDB, "COUNT", fmt.Sprint(count))); err != nil {
-				b.Fatal(err)
+			for _, sql := range []string{strings.ReplaceAll(fillCMDB, "COUNT", fmt.Sprint(count)), "VACUUM ANALYZE", "CHECKPOINT"} {
+				if _, err := s.database().Exec(b.Context(), sql); err != nil {
+					b.Fatal(err)
+				}
 			}
 			random, times := rand.New(rand.NewPCG(1, 1)), map[string][]float64{}
 			for b.Loop() {

@@ -230,6 +230,8 @@ CREATE TABLE cis (
     resource_type text NOT NULL,
     resource_id   text NOT NULL,
     attributes    jsonb NOT NULL,
+    -- Without capitals, for queries.
+    folded        jsonb GENERATED ALWAYS AS (lower(attributes::text)::jsonb) STORED,
     -- Who set each attribute that no order did.
     sources       jsonb NOT NULL,
     retired       boolean NOT NULL,
@@ -244,7 +246,9 @@ CREATE INDEX ON cis (class, retired, id);
 CREATE INDEX ON cis USING spgist (lower(object_id));
 CREATE INDEX ON cis USING spgist (lower(name));
 CREATE INDEX ON cis USING spgist (resource_id);
-CREATE INDEX ON cis USING gin ((lower(attributes::text)::jsonb) jsonb_path_ops);
+CREATE INDEX ON cis USING gin (folded jsonb_path_ops);
+-- The planner tells a rare value from a common one by these samples.
+ALTER TABLE cis ALTER folded SET STATISTICS 500;
 
 -- The attributes that some CI has had though its class doesn't declare them. A query on any other is a mistake.
 CREATE TABLE ci_undeclared_attributes (
@@ -266,8 +270,8 @@ CREATE TABLE ci_relations (
     parent   id NOT NULL REFERENCES cis,
     type     text NOT NULL,
     child    id NOT NULL REFERENCES cis,
-    -- The CI whose references, or the stack whose state, gave this relation and may take it back.
-    given_by id,
+    -- What gave this relation, and may take it back: a CI's references or its hosting, or a stack's state.
+    given_by text COLLATE "C",
     PRIMARY KEY (parent, type, child)
 );
 CREATE INDEX ON ci_relations (child);

@@ -211,22 +211,27 @@ func (c compiler) equals(o operand, value string, exactly bool) (string, error) 
 	if o.Type == Number {
 		return c.order(o, "=", value)
 	}
-	sql := c.folded(o) + " = lower(" + c.Arg(value) + ")"
-	if exactly {
-		sql += " AND " + c.text(o) + " = " + c.Arg(value)
-	}
-	if o.path != nil && c.class != "" && (o.Type != Object && o.Type != List) && (len(o.path) == 1 || o.path[0] == "tags") {
-		// This says no more, and lets the index on all attributes find the rows.
-		var contains []string
-		for _, leaf := range slices.Compact([]any{value, asScalar(value)}) {
+	var terms []string
+	if o.path == nil || c.class == "" || o.Type == Object || o.Type == List || len(o.path) > 1 && o.path[0] != "tags" {
+		terms = []string{c.folded(o) + " = lower(" + c.Arg(value) + ")"}
+	} else {
+		// In this form, the index on all attributes finds the rows. An undeclared one may hold text, a number or a boolean.
+		leaves := []any{typed}
+		if o.Type == "" {
+			leaves = slices.Compact([]any{value, asScalar(value)})
+		}
+		for _, leaf := range leaves {
 			for _, key := range slices.Backward(o.path) {
 				leaf = map[string]any{key: leaf}
 			}
-			contains = append(contains, "lower(attributes::text)::jsonb @> lower("+c.Arg(jsonval.Text(leaf))+")::jsonb")
+			terms = append(terms, "folded @> lower("+c.Arg(jsonval.Text(leaf))+")::jsonb")
 		}
-		sql += " AND (" + strings.Join(contains, " OR ") + ")"
 	}
-	return "(" + sql + ")", nil
+	sql := "(" + strings.Join(terms, " OR ") + ")"
+	if exactly {
+		sql = "(" + sql + " AND " + c.text(o) + " = " + c.Arg(value) + ")"
+	}
+	return sql, nil
 }
 
 // asScalar gives the number or boolean that text spells, else the text.

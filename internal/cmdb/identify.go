@@ -11,6 +11,9 @@ import (
 	"cmpd/internal/jsonval"
 )
 
+// Global is the datacenter of what belongs to no region, and is at hand in all of them.
+const Global = "global"
+
 // Place is the account and datacenter of an order.
 type Place struct {
 	AccountID, AccountName    string

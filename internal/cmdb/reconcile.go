@@ -209,6 +209,7 @@ func (g *graph) add(entry Entry, reported bool) (*node, error) {
 	}
 	if reported {
 		g.claim(n, resource)
+		g.givers = append(g.givers, hostingOf(n))
 	}
 	if err := g.addReferences(n, entry.References, reported); err != nil {
 		return nil, err
@@ -219,9 +220,12 @@ func (g *graph) add(entry Entry, reported bool) (*node, error) {
 	return n, nil
 }
 
+// hostingOf is the giver of a CI's relation to its host, so that a new host takes the place of the old.
+func hostingOf(n *node) string { return n.ID + " host" }
+
 func (g *graph) hostOn(host, n *node) *node {
 	if host != nil && host != n {
-		g.edges = append(g.edges, edge{parent: n, relationType: HostedOn, child: host})
+		g.edges = append(g.edges, edge{n, HostedOn, host, hostingOf(n)})
 	}
 	return n
 }

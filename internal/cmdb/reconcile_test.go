@@ -169,3 +169,19 @@ func TestNonsenseIsRefusedWithItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestACIHasOneHostAndAGlobalOneIsAtHandEverywhere(t *testing.T) {
+	f := newFixture(t)
+	report := Report{StackID: f.newStack(), HasState: true, Resources: []Resource{{Address: "x.x", Type: "x", ID: "1", Managed: true}}}
+	for location, want := range map[string]string{"north": "1 0", "south": "0 1", Global: "1 1"} {
+		f.report(report, `[{"cmp_resource": {"address": "x.x", "identification": {"aws_datacenter": {"criterion": {"object_id": "`+location+`"}}}}}]`)
+		var counts []any
+		for _, from := range []string{"north", "south"} {
+			count, _ := f.Count(t.Context(), f.pool, Search{Table: ResourceClass, AccountID: "1", Location: from})
+			counts = append(counts, count)
+		}
+		if got := fmt.Sprint(counts...); got != want {
+			t.Errorf("in %s, north and south have %s, want %s", location, got, want)
+		}
+	}
+}

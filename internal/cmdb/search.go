@@ -126,14 +126,18 @@ func (s *Service) fromClass(ctx context.Context, db postgres.DB, st *statement, 
 		st.Add("NOT retired")
 	}
 	if search.AccountID != "" {
-		chain := []Link{byObjectID(AccountClass, search.AccountID)}
+		account := byObjectID(AccountClass, search.AccountID)
+		hosts := st.schema.identities([]Link{account})
 		if search.Location != "" {
-			chain = append(chain, byObjectID(DatacenterClass, search.Location))
+			hosts = nil
+			for _, location := range []string{search.Location, Global} {
+				hosts = append(hosts, st.schema.identities([]Link{account, byObjectID(DatacenterClass, location)})[1])
+			}
 		}
 		st.Add(`EXISTS (
 			WITH RECURSIVE hosts (id) AS (
 				SELECT cis.id UNION SELECT child FROM ci_relations JOIN hosts ON parent = hosts.id AND type = ?
-			) SELECT FROM hosts JOIN cis host USING (id) WHERE host.identity = ?)`, HostedOn, st.schema.identities(chain)[len(chain)-1])
+			) SELECT FROM hosts JOIN cis host USING (id) WHERE host.identity = ANY(?))`, HostedOn, hosts)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func TestEncodedQueries(t *testing.T) {
 		t.Errorf("the root class has %d such CIs: %v", count, err)
 	}
 	for query, want := range map[string]string{
-		"nmae!=x": `did you mean "name"`, "name": "not a field, an operator and a value", "=x": "not a field", "cpus=many": "of type integer",
+		"nam!=x": `did you mean "name"`, "name": "not a field, an operator and a value", "=x": "not a field", "cpus=many": "of type integer",
 		"cpusBETWEEN1": "low@high", "stateISEMPTYx": "takes no value", "^ORstate=on": "no condition stands before", "ORDERBY": "names no field",
 		"ORDERBYnope": "no column", "name.x=1": "nothing follows it", "cloud_subnet.nope=1": "no column", "name=javascript:gs.now()": "no JavaScript",
 		"nameSAMEASobject_id": "not a field", strings.Repeat("name=a^", 300): "200 terms",

@@ -62,7 +62,7 @@ type edge struct {
 	parent       *node
 	relationType string
 	child        *node
-	// givenBy is the id of the CI or stack that gave it, and may take it back. It is empty for one that stays.
+	// givenBy names the CI or stack that gave it, and may take it back. It is empty for one that stays.
 	givenBy string
 }
 

@@ -17,9 +17,6 @@ func (s site) chain() identification {
 	return identification{{cmdb.AccountClass, s.account}, {s.datacenterClass, s.location}}
 }
 
-// globalLocation is the datacenter of what has no region, so that orders in any region mean the same CI.
-const globalLocation = "global"
-
 // target is where a CI is, and what identifies it there.
 type target struct {
 	site
@@ -99,7 +96,7 @@ func layOut(state *tfstate.State, mappings map[string]*Mapping, order cmdb.Place
 		p := &placed{target: target{providerSite(order, object.Provider), mapping.Class, mapping.id(object)}, object: object, mapping: mapping}
 		location := idAt(object, mapping.Location)
 		if location == "" && mapping.Global {
-			location = globalLocation
+			location = cmdb.Global
 		}
 		p.location, p.located = cmp.Or(location, p.location), location != ""
 		l.all = append(l.all, p)
@@ -118,7 +115,7 @@ func layOut(state *tfstate.State, mappings map[string]*Mapping, order cmdb.Place
 // borrowLocation puts what has no location, such as an Azure subnet, with the first thing that it refers to and that has one.
 func (l layout) borrowLocation(p *placed) string {
 	for _, wanted := range p.references() {
-		if other := l.find(wanted); other != nil && other.located && other.account == p.account && other.location != globalLocation {
+		if other := l.find(wanted); other != nil && other.located && other.account == p.account && other.location != cmdb.Global {
 			return other.location
 		}
 	}
@@ -131,7 +128,7 @@ func (p *placed) references() []target {
 	for _, reference := range p.mapping.References {
 		wanted := target{site: p.site, class: reference.Class}
 		if reference.Global {
-			wanted.location = globalLocation
+			wanted.location = cmdb.Global
 		}
 		jsonval.Walk(pick(p.object, reference.ObjectID), func(leaf any) {
 			if wanted.id = asID(leaf); wanted.id != "" {
