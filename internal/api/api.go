@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"cmpd/internal/api/now"
 	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
@@ -84,7 +85,19 @@ func New(services Services) http.Handler {
 	r.stackRoutes()
 	r.cmdbRoutes()
 	r.userRoutes()
-	return router
+	return r.withServiceNow(router)
+}
+
+// withServiceNow adds ServiceNow's routes beside ours. They have their own sign-in and their own shape of error.
+func (r *routes) withServiceNow(ours http.Handler) http.Handler {
+	theirs := r.logRequests(now.New(now.Services{Log: r.Log, DB: r.DB, Users: r.Users, Catalog: r.Catalog, CMDB: r.CMDB, Stacks: r.Stacks}))
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if strings.HasPrefix(request.URL.Path, now.Prefix+"/") {
+			theirs.ServeHTTP(w, request)
+		} else {
+			ours.ServeHTTP(w, request)
+		}
+	})
 }
 
 // schemaName puts the package first, since several have a type of the same name.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"cmpd/internal/api"
+	"cmpd/internal/api/now"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/capi/terraform"
@@ -42,6 +43,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 		engines = runner
 	}
 	items := catalog.New(store, sources, credentials, cis, engines)
+	now.AddViews(cis, pool, items)
 	return api.Services{
 		Version: s.settings.Version, Log: s.log, DB: pool, Users: &users.Service{Pool: pool},
 		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items, CMDB: cis,

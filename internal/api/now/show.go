@@ -1,0 +1,179 @@
+package now
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"cmpd/internal/cmdb"
+	"cmpd/internal/defs"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+)
+
+const (
+	maxFields = 200
+	maxWalk   = 5
+)
+
+// The values of sysparm_display_value.
+const (
+	stored    = "false"
+	displayed = "true"
+	both      = "all"
+)
+
+// labels are the display values of the columns that hold a choice.
+var labels = map[string]map[string]string{
+	"install_status":     {"1": "Installed", "7": "Retired"},
+	"operational_status": {"1": "Operational", "2": "Non-Operational", "6": "Retired"},
+}
+
+// format says how records are shown.
+type format struct {
+	// fields is nil for every column.
+	fields  []string
+	display string
+	noLinks bool
+}
+
+func readFormat(p *params) format {
+	f := format{display: cmp.Or(strings.ToLower(p.text("sysparm_display_value")), stored), noLinks: p.flag("sysparm_exclude_reference_link")}
+	if !slices.Contains([]string{stored, displayed, both}, f.display) {
+		p.Add("sysparm_display_value", "this must be true, false or all")
+	}
+	for field := range strings.SplitSeq(p.text("sysparm_fields"), ",") {
+		if field = strings.TrimSpace(field); field != "" {
+			f.fields = append(f.fields, field)
+		}
+	}
+	if len(f.fields) > maxFields || slices.ContainsFunc(f.fields, func(field string) bool { return strings.Count(field, ".") >= maxWalk }) {
+		p.Add("sysparm_fields", "there may be %d fields, of up to %d steps each", maxFields, maxWalk)
+	}
+	// A view is a choice of fields, and sysparm_fields overrides it.
+	if p.text("sysparm_view") != "" && f.fields == nil {
+		p.Add("sysparm_view", "there are no views: name the fields in sysparm_fields")
+	}
+	return f
+}
+
+// row is a record as it is shown. Each value is text, or a pair.
+type row map[string]any
+
+// pair is a reference, or a value beside its display value.
+type pair struct {
+	DisplayValue *string `json:"display_value,omitempty"`
+	Link         string  `json:"link,omitempty"`
+	Value        *string `json:"value,omitempty"`
+}
+
+// shower shows a page of records.
+type shower struct {
+	*table
+	// linked holds the CIs that references lead to, and nil for one that is gone. wanted holds the ids of those not yet read.
+	linked map[string]cmdb.Record
+	wanted map[string]bool
+	// columns holds those of each class met so far.
+	columns map[string][]string
+}
+
+// show goes over the page again for each step of the dot-walks, which costs one query a step and not one a record.
+func (t *table) show(ctx context.Context, records []cmdb.Record) ([]row, error) {
+	s := shower{t, map[string]cmdb.Record{}, map[string]bool{}, map[string][]string{}}
+	for rows := make([]row, len(records)); ; clear(s.wanted) {
+		for i, record := range records {
+			rows[i] = s.row(record)
+		}
+		if len(s.wanted) == 0 {
+			return rows, nil
+		}
+		ids := defs.Keys(s.wanted)
+		found, err := t.CMDB.Search(ctx, t.DB, cmdb.Search{
+			Table: cmdb.RootClass, AllOf: where("sys_id", "IN", strings.Join(ids, ",")), Scope: cmdb.LiveAndRetired, Limit: len(ids),
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range ids {
+			s.linked[id] = nil
+		}
+		for _, record := range found {
+			s.linked[jsonval.Text(record["sys_id"])] = record
+		}
+	}
+}
+
+func (s shower) follow(id string) cmdb.Record {
+	record, known := s.linked[id]
+	if !known && postgres.IsID(id) {
+		s.wanted[id] = true
+	}
+	return record
+}
+
+func (s shower) row(record cmdb.Record) row {
+	class, fields := jsonval.Text(record["sys_class_name"]), s.format.fields
+	if fields == nil {
+		if fields = defs.Keys(record); s.schema[class] != nil {
+			if s.columns[class] == nil {
+				s.columns[class] = s.schema.Columns(class)
+			}
+			fields = append(fields, s.columns[class]...)
+		}
+	}
+	shown := make(row, len(fields))
+	for _, field := range fields {
+		// As in ServiceNow, a field that doesn't exist is left out: clients ask every table for their usual ones.
+		if value, exists := s.field(class, record, field); exists {
+			shown[field] = value
+		}
+	}
+	return shown
+}
+
+// field follows a path from a record, which is nil past an empty reference.
+func (s shower) field(class string, record cmdb.Record, path string) (shown any, exists bool) {
+	name, rest, isWalk := strings.Cut(path, ".")
+	column, isDeclared := s.schema.Column(class, name)
+	value, isSet := record[name]
+	switch {
+	case !isSet && (!isDeclared || s.schema[class] == nil):
+		return nil, false
+	case !isWalk:
+		return s.cell(name, column, jsonval.Text(value)), true
+	case column.Type == cmdb.Reference:
+		target := s.follow(jsonval.Text(value))
+		return s.field(cmp.Or(jsonval.Text(target["sys_class_name"]), column.Class), target, rest)
+	case column.Type == cmdb.Object || column.Type == cmdb.List || jsonval.Depth(value) > 0:
+		part, ok := jsonval.Child(value, rest) // a tag's key may hold dots
+		if !ok {
+			part = jsonval.At(value, rest)
+		}
+		return s.cell(path, cmdb.Column{}, jsonval.Text(part)), true
+	}
+	return nil, false
+}
+
+func (s shower) cell(name string, column cmdb.Column, value string) any {
+	display, link := cmp.Or(labels[name][value], value), ""
+	if column.Type == cmdb.Reference && value != "" {
+		if s.format.display != stored {
+			display = jsonval.Text(s.follow(value)["name"])
+		}
+		if !s.format.noLinks {
+			link = s.link(column.Class, value)
+		}
+	}
+	switch mode := s.format.display; {
+	case mode == both:
+		return pair{new(display), link, new(value)}
+	case mode == displayed && link != "":
+		return pair{DisplayValue: new(display), Link: link}
+	case mode == displayed:
+		return display
+	case link != "":
+		return pair{Link: link, Value: new(value)}
+	}
+	return value
+}
