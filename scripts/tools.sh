@@ -45,6 +45,22 @@ install_test_tools() {
     install_tools providers terraform-provider-external=2.4.0
 }
 
+# Puts a ServiceNow client that others wrote into .tools/servicenow-client, with the machine's Node.js where it has one.
+install_servicenow_client() {
+  local prefix=$tools/servicenow-client packages=(servicenow-rest-api@1.2.2 axios@0.21.4 follow-redirects@1.16.3)
+  if ! command -v node >/dev/null || ! command -v npm >/dev/null; then
+    install_tools node nodejs=22.22.3 || return 1
+    PATH=$tools/node/bin:$PATH
+  fi
+  [ "$(cat "$prefix/.packages" 2>/dev/null)" != "${packages[*]}" ] || return 0
+  say "Installing ${packages[*]} into ${prefix#"$root"/}"
+  rm -rf "$prefix"
+  mkdir -p "$prefix"
+  npm install --prefix "$prefix" --save-exact --ignore-scripts --no-audit --no-fund --loglevel error "${packages[@]}" ||
+    die "could not install ${packages[*]}"
+  echo "${packages[*]}" >"$prefix/.packages"
+}
+
 # Uses the machine's PostgreSQL where it has one. Debian keeps the server off PATH.
 need_postgres() {
   if command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
