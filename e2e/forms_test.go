@@ -146,7 +146,7 @@ fields:
 	s.cli("update", "d", "--set", "most=7")
 
 	for fields, want := range map[string]string{
-		"expose: [nam]": `did you mean "name"`,
+		"expose: [nam]":  `did you mean "name"`,
 		"expose: [size]": "name is required and the form doesn't ask for it",
 		"fields: {least: {value: 9}, most: {value: 1}}":  "The most is below the least",
 		"fields: {name: {default: []}}":                  "fields.name.default: this must be text",

@@ -70,3 +70,10 @@ need_postgres() {
     die "PostgreSQL 15 or later is missing: install it (apt-get install postgresql), or install micromamba"
   PATH=$tools/postgres/bin:$PATH
 }
+
+# need_program PROGRAM PACKAGE uses the machine's own, or else installs one.
+need_program() {
+  command -v "$1" >/dev/null && return 0
+  install_tools "$1" "$2" || die "$1 is missing: install it, or install micromamba so that this script can"
+  PATH=$PATH:$tools/$1/bin
+}

@@ -26,9 +26,13 @@ func (c client) findCI(ctx context.Context, name string) (string, error) {
 	if postgres.IsID(name) {
 		return name, nil
 	}
+	operator := "="
+	if strings.HasPrefix(name, "=") {
+		operator = "IN"
+	}
 	for _, column := range []string{"object_id", "name"} {
 		var found postgres.List[cmdb.CI]
-		query := url.Values{"query": {column + "=" + strings.ReplaceAll(name, "^", "^^")}, "limit": {"10"}}
+		query := url.Values{"query": {column + operator + strings.ReplaceAll(name, "^", "^^")}, "limit": {"10"}}
 		if err := c.get(ctx, "/cis?"+query.Encode(), &found); err != nil {
 			return "", err
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
@@ -167,6 +168,12 @@ func (c compiler) compare(o operand, operator, value string) (string, error) {
 	switch operator {
 	case Exactly, "=":
 		return c.equals(o, value, operator == Exactly)
+	case "INSTANCEOF":
+		class, err := c.schema.Class(value)
+		if o.own != "class" {
+			err = errors.New("it is for sys_class_name")
+		}
+		return "class = ANY(" + c.Arg(c.schema.withDescendants(class)) + ")", err
 	case "IN":
 		values := strings.Split(value, ",")
 		for i := range values {
@@ -206,6 +213,9 @@ func (c compiler) equals(o operand, value string, exactly bool) (string, error) 
 	typed, err := o.convert(value)
 	if err != nil {
 		return "", err
+	}
+	if o.Type == DateTime && len(strings.TrimSpace(value)) == len(time.DateOnly) {
+		return c.compare(o, "STARTSWITH", strings.TrimSpace(value)) // any time of that day
 	}
 	value = jsonval.Text(typed)
 	if o.Type == Number {

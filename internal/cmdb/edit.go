@@ -3,6 +3,8 @@ package cmdb
 import (
 	"context"
 	"errors"
+	"regexp"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -18,14 +20,23 @@ func storableRecord(values Record) Record {
 	return record
 }
 
+var attributeName = regexp.MustCompile(`^[A-Za-z_]\w{0,99}$`)
+
+// installStatus gives the status in one spelling; empty if there is none.
+func installStatus(values Record) string {
+	status, _ := Column{Type: Integer}.convert(values["install_status"])
+	return jsonval.Text(status)
+}
+
 // take applies a person's or a tool's values to a CI, within the rules on what they may change.
 func (set *changeSet) take(ctx context.Context, db postgres.DB, n *node, values Record, by string) error {
 	values = storableRecord(values)
-	status := jsonval.Text(values["install_status"])
+	status := installStatus(values)
+	_, setsStatus := values["install_status"]
 	switch id, given := values["object_id"]; {
 	case given && n.before != nil && jsonval.Text(id) != n.ObjectID && (n.identity != "" || n.StackID != ""):
 		return fault.New(fault.Conflict, "the object_id of %s identifies it, and can't change", n.Name)
-	case n.Retired && status != "" && status != "7":
+	case n.Retired && setsStatus && status != "7":
 		return fault.New(fault.Conflict, "%s is retired, and stays so: make a new CI", n.Name)
 	case !n.Retired && status == "7" && n.ResourceType != "":
 		return fault.New(fault.Conflict, "%s stands for a resource of a stack, and is retired when that is destroyed", n.Name)
@@ -34,6 +45,12 @@ func (set *changeSet) take(ctx context.Context, db postgres.DB, n *node, values 
 	}
 	for name, value := range values {
 		column, _ := set.schema.Column(n.Class, name)
+		if !attributeName.MatchString(name) {
+			return fault.New(fault.Invalid, "%q is not the name of an attribute: that has letters, digits and _ only", jsonval.Shorten(name, 60))
+		}
+		if (name == "stack_id" || name == "address") && jsonval.Text(value) != jsonval.Text(n.Record()[name]) {
+			return fault.New(fault.Invalid, "%s is set by orders alone", name)
+		}
 		if id := jsonval.Text(value); column.Type == Reference && id != "" {
 			if other, err := Get(ctx, db, id); err != nil || !set.schema.IsA(other.Class, column.Class) {
 				return fault.New(fault.Invalid, "the attribute %s must be the sys_id of a %s", name, column.Class)
@@ -97,10 +114,15 @@ func (s *Service) Update(ctx context.Context, caller auth.Caller, id string, val
 	return s.save(ctx, caller, values, func(tx pgx.Tx, _ Schema) (*node, error) { return hold(ctx, tx, id) })
 }
 
-// Delete removes a CI with its relations. Its history stays. One that a live stack has, or that hosts others, is refused.
+// Delete removes a CI with its relations. Its history stays. One that a live stack has, or that
+// others are hosted on or refer to, is refused.
 func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		n, err := hold(ctx, tx, id)
+		if err != nil {
+			return err
+		}
+		schema, err := s.Schema(ctx, tx)
 		if err != nil {
 			return err
 		}
@@ -108,9 +130,14 @@ func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) err
 		if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM ci_relations WHERE child = $1 AND type = $2)`, id, HostedOn).Scan(&hosts); err != nil {
 			return err
 		}
+		referrers, err := s.Search(ctx, tx, Search{Table: RootClass, AllOf: [][]Condition{schema.pointingAt(n.CI)}, Scope: Live, Limit: 1})
 		switch {
+		case err != nil:
+			return err
 		case n.StackID != "" && !n.Retired:
 			return fault.New(fault.Conflict, "%s belongs to a stack, and is retired when that is destroyed", n.Name)
+		case len(referrers) > 0 && referrers[0]["sys_id"] != id:
+			return fault.New(fault.Conflict, "%s refers to %s", referrers[0]["name"], n.Name)
 		case hosts:
 			return fault.New(fault.Conflict, "%s hosts other CIs", n.Name)
 		}
@@ -120,4 +147,16 @@ func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) err
 		batch.Queue(`INSERT INTO ci_history (ci_id, action, changes, actor) VALUES ($1, $2, '{}', $3)`, id, Deleted, caller.Name)
 		return errors.Join(tx.SendBatch(ctx, batch).Close(), audit.Record(ctx, tx, caller, "delete", "CI "+n.Name+" "+id))
 	})
+}
+
+// pointingAt gives a condition for each declared reference that could hold the CI's id.
+func (s Schema) pointingAt(ci *CI) (conditions []Condition) {
+	for _, class := range s {
+		for name, column := range class.Attributes {
+			if condition := (Condition{Field: name, Value: ci.ID}); s.IsA(ci.Class, column.Class) && !slices.Contains(conditions, condition) {
+				conditions = append(conditions, condition)
+			}
+		}
+	}
+	return conditions
 }

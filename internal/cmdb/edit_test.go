@@ -34,13 +34,17 @@ func TestAnEditStandsUntilAnOrderHasNews(t *testing.T) {
 		t.Errorf("the history is %s", jsonval.Text(history))
 	}
 	for want, values := range map[fault.Code][]Record{
-		fault.Invalid: {{"cpus": "many"}, {"cloud_subnet": id}}, fault.Conflict: {{"object_id": "other"}, {"install_status": "7"}},
+		fault.Invalid: {{"cpus": "many"}, {"tags.env": "x"}, {"stack_id": "x"}, {"cloud_subnet": id}}, fault.Conflict: {{"object_id": "other"}, {"install_status": "7.0"}},
 	} {
 		for _, value := range values {
 			if _, err := f.Update(t.Context(), admin, id, value); fault.CodeOf(err) != want {
 				t.Errorf("%v gave %v", value, err)
 			}
 		}
+	}
+	image, _ := f.Create(t.Context(), admin, "os_template", Record{"name": "Debian"})
+	if _, err := f.Update(t.Context(), admin, id, Record{"os_template": image.ID}); err != nil || fault.CodeOf(f.Delete(t.Context(), admin, image.ID)) != fault.Conflict {
+		t.Errorf("a CI that another refers to could be deleted: %v", err)
 	}
 	if err := f.Delete(t.Context(), admin, id); fault.CodeOf(err) != fault.Conflict {
 		t.Errorf("deleting a stack's CI gave %v", err)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/postgres"
 )
 
@@ -32,46 +30,44 @@ type Impact struct {
 }
 
 // selectDependants follows Contains from the parent, and every other relation from the child.
+// OFFSET 0 keeps each CI a look-up by its id, which spares the planner most of its work.
 const selectDependants = `
-	SELECT DISTINCT ON (id) * FROM (
-		SELECT ci.id, ci.class, ci.name, ci.object_id, $3::int, r.through, r.type,
-		       coalesce(s.name, ''), coalesce(s.owner, ''), coalesce(s.group_name, '')
-		FROM (
-			SELECT parent AS id, child AS through, type FROM ci_relations WHERE child = ANY($1) AND type <> $5
-			UNION ALL SELECT child, parent, type FROM ci_relations WHERE parent = ANY($1) AND type = $5
-		) r
-		JOIN cis ci ON ci.id = r.id AND NOT ci.retired
-		LEFT JOIN stacks s ON s.id = ci.stack_id
-		WHERE r.id <> ALL($2) LIMIT $4
-	) found ORDER BY id, through`
+	SELECT ci.id, ci.class, ci.name, ci.object_id, $2::int, r.through, r.type,
+	       coalesce(ci.stack, ''), coalesce(ci.owner, ''), coalesce(ci.group_name, '')
+	FROM unnest($1::text[]) AS frontier (id),
+	LATERAL (
+		SELECT parent AS id, child AS through, type FROM ci_relations WHERE child = frontier.id AND type <> $4
+		UNION ALL SELECT child, parent, type FROM ci_relations WHERE parent = frontier.id AND type = $4 OFFSET 0
+	) r,
+	LATERAL (
+		SELECT cis.id, class, cis.name, object_id, s.name AS stack, owner, group_name
+		FROM cis LEFT JOIN stacks s ON s.id = stack_id WHERE cis.id = r.id AND NOT retired OFFSET 0
+	) ci
+	LIMIT $3`
 
 // ImpactOf lists what depends on a CI, directly or through up to depth relations.
 func ImpactOf(ctx context.Context, db postgres.DB, id string, depth, limit int) (Impact, error) {
+	// One CI may be reached by several relations.
+	const rowsPerCI = 20
 	impact := Impact{Items: []Dependant{}}
 	if _, err := Get(ctx, db, id); err != nil {
 		return impact, err
 	}
-	seen, frontier := []string{id}, []string{id}
-	for level := 1; level <= depth && len(frontier) > 0; {
-		room := limit - len(impact.Items)
-		found, err := postgres.Rows[Dependant](ctx, db, selectDependants, pgx.QueryExecModeDescribeExec, frontier, seen, level, room+1, Contains)
-		if err != nil || len(found) > room {
-			impact.Items, impact.Truncated = append(impact.Items, found[:min(room, len(found))]...), true
+	seen, frontier := map[string]bool{id: true}, []string{id}
+	for level := 1; level <= depth && len(frontier) > 0 && !impact.Truncated; level++ {
+		found, err := postgres.Rows[Dependant](ctx, db, selectDependants, frontier, level, rowsPerCI*limit, Contains)
+		if err != nil {
 			return impact, err
 		}
-		impact.Items = append(impact.Items, found...)
+		frontier, impact.Truncated = nil, len(found) == rowsPerCI*limit
 		for _, dependant := range found {
-			seen = append(seen, dependant.ID)
-		}
-		// One CI may be reached by several relations, which use up the query's limit, so a level ends when it yields nothing more.
-		if len(found) == 0 {
-			frontier = nil
-			for _, dependant := range impact.Items {
-				if dependant.Depth == level {
-					frontier = append(frontier, dependant.ID)
-				}
+			switch {
+			case seen[dependant.ID]:
+			case len(impact.Items) == limit:
+				impact.Truncated = true
+			default:
+				seen[dependant.ID], frontier, impact.Items = true, append(frontier, dependant.ID), append(impact.Items, dependant)
 			}
-			level++
 		}
 	}
 	return impact, nil

@@ -36,7 +36,7 @@ type encodedQuery struct {
 
 var (
 	symbolOperator = regexp.MustCompile(`!=|<=|>=|=|<|>`)
-	wordOperator   = regexp.MustCompile(`ISNOTEMPTY|ISEMPTY|NOT ?LIKE|NOT ?IN|STARTSWITH|ENDSWITH|BETWEEN|LIKE|IN`)
+	wordOperator   = regexp.MustCompile(`INSTANCEOF|ISNOTEMPTY|ISEMPTY|NOT ?LIKE|NOT ?IN|STARTSWITH|ENDSWITH|BETWEEN|LIKE|IN`)
 	fieldPath      = regexp.MustCompile(`^[A-Za-z_]\w*(\.[^.]+)*$`)
 )
 
@@ -103,6 +103,9 @@ func parseTerm(term string) (Condition, error) {
 	c := Condition{term[:at[0]], term[at[0]:at[1]], term[at[1]:]}
 	if strings.HasSuffix(c.Operator, "EMPTY") && c.Value != "" {
 		return c, fault.New(fault.Invalid, "%q: %s takes no value", term, c.Operator)
+	}
+	if c.Operator == "<" && strings.HasPrefix(c.Value, ">") || c.Operator == "=" && strings.HasPrefix(c.Value, "=") {
+		return c, fault.New(fault.Invalid, "%q: the operators are = and !=; for a value that starts with =, use IN", term)
 	}
 	if strings.HasPrefix(c.Value, "javascript:") {
 		return c, fault.New(fault.Invalid, "%q: a query runs no JavaScript", term)

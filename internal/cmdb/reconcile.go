@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5"
@@ -187,7 +186,7 @@ func (g *graph) add(entry Entry, reported bool) (*node, error) {
 	if reported && entry.Address != "" && resource == nil && g.HasState {
 		return nil, fmt.Errorf("the address %s is not in the state", entry.Address)
 	}
-	ending := reported && jsonval.Text(entry.Attributes["install_status"]) == "7"
+	ending := reported && installStatus(entry.Attributes) == "7"
 	var n *node
 	if entry.Class == ResourceClass && resource != nil && resource.Managed {
 		if n = g.byResource[resource.key()]; n == nil {

@@ -14,7 +14,7 @@ func searchFixture(t testing.TB) fixture {
 		{"vm_instance": {"attributes": {"object_id": "i-1", "name": "Web1", "cpus": "2", "state": "on", "tags": {"DOMAIN": "a.b", "k8s.io/role": "Node", "n": "7"}},
 			"references": {"cloud_subnet": {"attributes": {"object_id": "s-1", "name": "front"}, "references": {"network": {"attributes": {"object_id": "n-1", "cidr": "10.0.0.0/8"}}}}}}},
 		{"vm_instance": {"attributes": {"object_id": "i-2", "name": "web_2", "cpus": 10, "state": "off", "u_weight": 1.5}}},
-		{"vm_instance": {"attributes": {"object_id": "i-3", "name": "db^100%", "tainted": true}}}]`)
+		{"vm_instance": {"attributes": {"object_id": "i-3", "name": "db^100%", "tainted": true, "terminated_on": "2026-01-02T03:04:05Z"}}}]`)
 	return f
 }
 
@@ -28,6 +28,7 @@ func TestEncodedQueries(t *testing.T) {
 		"tags.DOMAIN=A.B": "1", "tags.k8s.io/role=node": "1", "tags.n=7": "1", "tags.n>10": "", "u_weight=1.5": "2", "u_weight>1": "2",
 		"cloud_subnet.name=front": "1", "cloud_subnet.network.cidrSTARTSWITH10.": "1", "cloud_subnet.name!=front": "23", "cloud_subnet.nameISEMPTY": "23",
 		"ORDERBYDESCcloud_subnet.network.cidr": "123", "sys_created_on>2020-01-01": "123", "name=x' OR '1'='1": "", "name=$1?": "",
+		"sys_class_nameINSTANCEOFcmdb_ci": "123", "sys_class_nameINSTANCEOFcmdb_ci_network": "", "terminated_on=2026-01-02": "3",
 	} {
 		records, err := f.Search(t.Context(), f.pool, Search{Table: "vm_instance", Query: query, Limit: 10})
 		got := ""
@@ -45,7 +46,7 @@ func TestEncodedQueries(t *testing.T) {
 		"nam!=x": `did you mean "name"`, "name": "not a field, an operator and a value", "=x": "not a field", "cpus=many": "of type integer",
 		"cpusBETWEEN1": "low@high", "stateISEMPTYx": "takes no value", "^ORstate=on": "no condition stands before", "ORDERBY": "names no field",
 		"ORDERBYnope": "no column", "name.x=1": "nothing follows it", "cloud_subnet.nope=1": "no column", "name=javascript:gs.now()": "no JavaScript",
-		"nameSAMEASobject_id": "not a field", strings.Repeat("name=a^", 300): "200 terms",
+		"name<>a": "the operators are", "name==a": "the operators are", "nameSAMEASobject_id": "not a field", strings.Repeat("name=a^", 300): "200 terms",
 	} {
 		if _, err := f.Search(t.Context(), f.pool, Search{Table: "vm_instance", Query: query}); fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s gave %v, want %s", query, err, want)
