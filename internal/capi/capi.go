@@ -13,12 +13,15 @@ import (
 	"cmpd/internal/tfstate"
 )
 
+// ScriptInterface is the interface under which expressions read the response of a script step.
+const ScriptInterface = "Scripts"
+
 // Key names a method.
 type Key struct {
-	Provider  string `json:"provider"`
-	Interface string `json:"interface"`
-	Method    string `json:"method"`
-	Version   string `json:"version"`
+	Provider  string `json:"provider,omitempty"`
+	Interface string `json:"interface,omitempty"`
+	Method    string `json:"method,omitempty"`
+	Version   string `json:"version,omitempty"`
 }
 
 // Parameter is one input of a method.
@@ -34,13 +37,23 @@ type Parameter struct {
 type Method struct {
 	Key
 	Parameters []Parameter `json:"parameters"`
+	CloudAPI   string      `json:"cloud_api,omitempty" doc:"The definition that declares it, unless it is built in."`
+	// ReadOnly is set for a method that changes nothing.
+	ReadOnly bool `json:"-"`
 	// Stateful is set for a method that keeps the stack's state.
 	Stateful bool `json:"-"`
 	// Run gives the response, redacted. It may give one with an error, if it got far enough to change something.
 	Run func(ctx context.Context, call Call) (any, error) `json:"-"`
 	// Salvage gives the response of a call whose worker died, from what that had stored. Its parameters are redacted.
+	// It is nil for a method that stores nothing as it runs.
 	Salvage func(ctx context.Context, call Call) (any, error) `json:"-"`
 }
+
+// Unchanged is the failure of a call that is known to have changed nothing.
+type Unchanged struct{ Err error }
+
+func (u Unchanged) Error() string { return u.Err.Error() }
+func (u Unchanged) Unwrap() error { return u.Err }
 
 // Call is one call of a method.
 type Call struct {

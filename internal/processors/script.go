@@ -20,17 +20,18 @@ const (
 	ResponseProcessor = "response_processor"
 	Include           = "include"
 	CloudScript       = "cloud_script"
+	StepScript        = "step"
 )
 
 const maxSource = 1 << 20
 
 // entryPoints names the function that cmpd calls in each type of script.
-var entryPoints = map[string]string{ResponseProcessor: "processResponse", CloudScript: "evaluateTemplate"}
+var entryPoints = map[string]string{ResponseProcessor: "processResponse", CloudScript: "evaluateTemplate", StepScript: "execute"}
 
 // Script is a piece of JavaScript.
 type Script struct {
 	defs.Header
-	Type   string `json:"type" enum:"response_processor,include,cloud_script"`
+	Type   string `json:"type" enum:"response_processor,include,cloud_script,step"`
 	Source string `json:"source"`
 }
 
@@ -52,7 +53,7 @@ func New(store *defs.Store, cis *cmdb.Service) *Service {
 var includeName = regexp.MustCompile(`^([A-Za-z_$][\w$]*\.)?[A-Za-z_$][\w$]*$`)
 
 func checkScript(ctx context.Context, c *defs.Checker, script *Script) error {
-	c.OneOf("type", script.Type, ResponseProcessor, Include, CloudScript)
+	c.OneOf("type", script.Type, ResponseProcessor, Include, CloudScript, StepScript)
 	c.Require("source", strings.TrimSpace(script.Source))
 	if script.Type == Include && !includeName.MatchString(script.Name) {
 		c.Add("name", "an include is named after the class that it defines, as Name or scope.Name")
