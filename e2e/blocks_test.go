@@ -156,7 +156,6 @@ Text.prototype = { initialize: function () { this.glue = '+'; }, join: function 
 		{"${Script:acme.Text.nope[]}", "defines no function nope"},
 		{"${Script:acme.Text.join[${parameter.hush}]}", "a secret can't be given to a script"},
 		{"${CloudCredential.key}", "no credential"},
-		{"${Outputs[Db.Create].Port}", "Db.Create"},
 	} {
 		s.operation("CreateStack", step("only", object{"NodeAddress": "x" + bad[0]}, nil))
 		contains(t, s.order("echo", fmt.Sprint("bad", i), nil, "failed").text("error"), "step only", "parameter NodeAddress", bad[0], bad[1])

@@ -53,8 +53,9 @@ func (r *routes) definitionRoutes() {
 			return reply(postgres.List[defs.KindInfo]{Items: r.Defs.Kinds()}, nil)
 		})
 	handle(r, route{spec: "GET /methods", summary: "List the CAPI methods that a step can call"},
-		func(context.Context, auth.Caller, *struct{}) (*Reply[postgres.List[capi.Method]], error) {
-			return reply(postgres.List[capi.Method]{Items: r.Blocks.Methods}, nil)
+		func(ctx context.Context, _ auth.Caller, _ *struct{}) (*Reply[postgres.List[capi.Method]], error) {
+			methods, err := r.Blocks.APIs.Methods(ctx, r.DB)
+			return reply(postgres.List[capi.Method]{Items: methods}, err)
 		})
 	handle(r, route{spec: "POST /apply", summary: "Store definitions of any kinds, all or none", body: reflect.TypeFor[Batch]()},
 		func(ctx context.Context, caller auth.Caller, in *struct {

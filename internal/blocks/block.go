@@ -2,10 +2,12 @@
 package blocks
 
 import (
-	"context"
+	"fmt"
+	"iter"
 	"slices"
 
 	"cmpd/internal/capi"
+	"cmpd/internal/capi/rest"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
@@ -22,12 +24,17 @@ const (
 	DeleteStack = "DeleteStack"
 )
 
-const cloudAPI = "cloud_api"
+// The types of step.
+const (
+	cloudAPI      = "cloud_api"
+	scriptStep    = "script"
+	operationStep = "operation"
+)
 
 // Block says what each operation on a stack does.
 type Block struct {
 	defs.Header
-	Class      string      `json:"class" doc:"The CI class of its datacenters."`
+	Class      string      `json:"class,omitempty" doc:"The CI class that it is for: that of its datacenters, if a credential mapping names it."`
 	Interfaces []Interface `json:"interfaces"`
 }
 
@@ -39,24 +46,39 @@ type Interface struct {
 
 // Operation is steps that run in order.
 type Operation struct {
-	Name  string `json:"name"`
-	Steps []Step `json:"steps"`
+	Name       string               `json:"name"`
+	Parameters []OperationParameter `json:"parameters,omitempty" doc:"What a step that calls it may give."`
+	Steps      []Step               `json:"steps"`
+	Outputs    map[string]any       `json:"outputs,omitempty" doc:"What a step that calls it gets, with expressions."`
 }
 
-// Step is one call of a CAPI method.
+// OperationParameter is one input of an operation, which its steps read as parameter.NAME.
+type OperationParameter struct {
+	Name     string `json:"name"`
+	Required bool   `json:"required,omitempty"`
+	Default  any    `json:"default,omitempty" doc:"A plain value, with no expressions."`
+}
+
+// Step is one call of a CAPI method, a script or another operation.
 type Step struct {
 	Name string `json:"name"`
-	Type string `json:"type,omitempty" enum:"cloud_api"`
+	Type string `json:"type,omitempty" enum:"cloud_api,script,operation"`
 	capi.Key
+	Script             string         `json:"script,omitempty"`
+	Block              string         `json:"block,omitempty"`
+	Operation          string         `json:"operation,omitempty"`
 	Condition          string         `json:"condition,omitempty" doc:"JavaScript with expressions in it. Empty is true."`
 	Parameters         map[string]any `json:"parameters,omitempty"`
 	ResponseProcessors []string       `json:"response_processors,omitempty"`
+	Undo               *Step          `json:"undo,omitempty" doc:"What takes this step back when a later one fails."`
+	KeepAfterApply     bool           `json:"keep_after_apply,omitempty" doc:"Rules out the undo once a later Terraform step has succeeded."`
+	Undoes             string         `json:"undoes,omitempty" doc:"A step of another operation that this one takes back. It runs only while that one stands."`
 }
 
 // Service keeps blocks and runs their operations.
 type Service struct {
-	Blocks  defs.Table[*Block]
-	Methods capi.Registry
+	Blocks defs.Table[*Block]
+	APIs   *rest.Service
 
 	pool    *pgxpool.Pool
 	cmdb    *cmdb.Service
@@ -65,16 +87,14 @@ type Service struct {
 }
 
 // New registers the kind ResourceBlock.
-func New(pool *pgxpool.Pool, store *defs.Store, methods capi.Registry, cis *cmdb.Service,
+func New(pool *pgxpool.Pool, store *defs.Store, apis *rest.Service, cis *cmdb.Service,
 	scripts *processors.Service, credentials *creds.Service,
 ) *Service {
-	s := &Service{Methods: methods, pool: pool, cmdb: cis, scripts: scripts, creds: credentials}
+	s := &Service{APIs: apis, pool: pool, cmdb: cis, scripts: scripts, creds: credentials}
 	s.Blocks = defs.Register(store, defs.Kind[*Block]{
 		Name: "ResourceBlock", Plural: "resource-blocks", Prepare: prepare, Check: s.check, Overlay: overlay,
 	})
-	credentials.CheckBlock = func(ctx context.Context, c *defs.Checker, location, name string) {
-		s.Blocks.Use(ctx, c, location, name)
-	}
+	credentials.CheckBlock, apis.CheckCallers = s.checkMapped, s.checkAPICallers
 	return s
 }
 
@@ -86,11 +106,24 @@ func prepare(_ *defs.Checker, block, previous *Block) {
 	for _, iface := range block.Interfaces {
 		for _, operation := range iface.Operations {
 			for i := range operation.Steps {
-				if operation.Steps[i].Type == "" {
-					operation.Steps[i].Type = cloudAPI
-				}
+				operation.Steps[i].fillType()
 			}
 		}
+	}
+}
+
+func (step *Step) fillType() {
+	switch {
+	case step.Type != "":
+	case step.Script != "":
+		step.Type = scriptStep
+	case step.Block != "" || step.Operation != "":
+		step.Type = operationStep
+	default:
+		step.Type = cloudAPI
+	}
+	if step.Undo != nil {
+		step.Undo.fillType()
 	}
 }
 
@@ -121,27 +154,35 @@ func (b *Block) find(name string) *Operation {
 	return nil
 }
 
-// Steps gives the steps of an operation. Where a block has no UpdateStack, that is the Terraform step of CreateStack.
-func (s *Service) Steps(block *Block, name string) ([]Step, error) {
-	if operation := block.find(name); operation != nil {
-		return operation.Steps, nil
+// lacks is the error for an operation that the block does not have. It suggests one of the block's, or of also.
+func (b *Block) lacks(name string, also []string) error {
+	for _, operation := range b.operations() {
+		if !slices.Contains(also, operation.Name) {
+			also = append(also, operation.Name)
+		}
 	}
-	if create := block.find(CreateStack); create != nil && name == UpdateStack {
-		return slices.DeleteFunc(slices.Clone(create.Steps), func(step Step) bool {
-			method, _, _ := s.Methods.Find(step.Key)
-			return !method.Stateful
-		}), nil
-	}
-	var known []string
-	if block.find(CreateStack) != nil {
-		known = []string{UpdateStack}
-	}
-	for _, iface := range block.Interfaces {
-		for _, operation := range iface.Operations {
-			if operation.Name != UpdateStack {
-				known = append(known, operation.Name)
+	return fmt.Errorf("the block %s has no operation %q%s", b.Name, name, fault.Suggest(name, also))
+}
+
+// operations gives each operation, with its place in the definition.
+func (b *Block) operations() iter.Seq2[string, *Operation] {
+	return func(yield func(string, *Operation) bool) {
+		for i, iface := range b.Interfaces {
+			for j := range iface.Operations {
+				if !yield(fmt.Sprintf("interfaces[%d].operations[%d]", i, j), &iface.Operations[j]) {
+					return
+				}
 			}
 		}
 	}
-	return nil, fault.At("operation", "the block %s has no operation %q%s", block.Name, name, fault.Suggest(name, known))
+}
+
+// hasStep reports whether any step or undo of the block matches.
+func (b *Block) hasStep(matches func(Step) bool) bool {
+	for _, operation := range b.operations() {
+		if slices.ContainsFunc(operation.Steps, func(step Step) bool { return matches(step) || step.Undo != nil && matches(*step.Undo) }) {
+			return true
+		}
+	}
+	return false
 }

@@ -2,11 +2,11 @@ package blocks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/expr"
@@ -24,38 +24,147 @@ func (seen uniqueNames) check(c *defs.Checker, at, what, name string) {
 	seen[name] = true
 }
 
+// builtIn are the parameters that the server sets, and nothing replaces.
+var builtIn = []string{
+	"StackName", "CloudAccount", "Location", "UserGroup", "WorkloadConfigProvider",
+	"ConfigurationParameters", "ProviderParameters", "TemplateParameters", "formData", "userData",
+}
+
 func (s *Service) check(ctx context.Context, c *defs.Checker, block *Block) error {
-	schema, err := s.cmdb.Schema(ctx, c.DB)
-	if err != nil {
-		return err
-	}
-	if s.cmdb.UseClass(ctx, c, "class", block.Class) && !schema.IsA(block.Class, cmdb.DatacenterClass) {
-		c.Add("class", "a block's class must be %s, or one below it", cmdb.DatacenterClass)
-	}
-	if err := s.checkStillServes(ctx, c, block); err != nil {
+	lib, err := s.library(ctx, c.DB)
+	if err = errors.Join(err, s.checkClass(ctx, c, block), s.checkStillServes(ctx, c, block)); err != nil {
 		return err
 	}
 	interfaces, operations := uniqueNames{}, uniqueNames{}
 	for i, iface := range block.Interfaces {
-		at := fmt.Sprintf("interfaces[%d]", i)
-		interfaces.check(c, at, "an interface", iface.Name)
-		for j, operation := range iface.Operations {
-			at := fmt.Sprintf("%s.operations[%d]", at, j)
-			operations.check(c, at, "an operation", operation.Name)
-			if len(operation.Steps) == 0 {
-				c.Add(at+".steps", "an operation needs at least one step")
-			}
-			steps := uniqueNames{}
-			for k, step := range operation.Steps {
-				at := fmt.Sprintf("%s.steps[%d]", at, k)
-				steps.check(c, at, "a step", step.Name)
-				if err := s.checkStep(ctx, c, at, step); err != nil {
-					return err
-				}
-			}
+		interfaces.check(c, fmt.Sprintf("interfaces[%d]", i), "an interface", iface.Name)
+	}
+	for at, operation := range block.operations() {
+		operations.check(c, at, "an operation", operation.Name)
+		if err := s.checkOperation(ctx, c, at, operation); err != nil {
+			return err
 		}
 	}
+	links := lib.link(block)
+	c.Problems = append(c.Problems, links.Problems...)
+	for name := range links.apis {
+		s.APIs.APIs.Use(ctx, c, "interfaces", name)
+	}
+	for name := range links.callees {
+		s.Blocks.Use(ctx, c, "interfaces", name)
+	}
+	lib.checkCallers(c, "interfaces", block.Name, func(step Step) bool { return step.Block == block.Name })
 	return nil
+}
+
+func (s *Service) checkAPICallers(ctx context.Context, c *defs.Checker, provider string) error {
+	lib, err := s.library(ctx, c.DB)
+	lib.checkCallers(c, "methods", "", func(step Step) bool { return step.Provider == provider })
+	return err
+}
+
+func (s *Service) checkClass(ctx context.Context, c *defs.Checker, block *Block) error {
+	if block.Class != "" && !s.cmdb.UseClass(ctx, c, "class", block.Class) || s.forDatacenter(ctx, c, block) {
+		return nil
+	}
+	mappings, err := s.creds.Mappings.List(ctx, c.DB)
+	for _, mapping := range mappings {
+		if mapping.Block == block.Name {
+			c.Add("class", "the credential mapping %s names this block, so its class must be %s, or one below it", mapping.Name, cmdb.DatacenterClass)
+		}
+	}
+	return err
+}
+
+func (s *Service) forDatacenter(ctx context.Context, c *defs.Checker, block *Block) bool {
+	schema, err := s.cmdb.Schema(ctx, c.DB)
+	c.Fail("class", err)
+	return err == nil && schema.IsA(block.Class, cmdb.DatacenterClass)
+}
+
+// checkMapped reports a credential mapping's block if it can't run stacks.
+func (s *Service) checkMapped(ctx context.Context, c *defs.Checker, location, name string) {
+	if block, ok := s.Blocks.Use(ctx, c, location, name); ok && !s.forDatacenter(ctx, c, block) {
+		c.Add(location, "the class of the block %s must be %s, or one below it", name, cmdb.DatacenterClass)
+	}
+}
+
+func (s *Service) checkOperation(ctx context.Context, c *defs.Checker, at string, operation *Operation) error {
+	parameters, steps := uniqueNames{}, uniqueNames{}
+	for i, parameter := range operation.Parameters {
+		at := fmt.Sprintf("%s.parameters[%d]", at, i)
+		parameters.check(c, at, "a parameter", parameter.Name)
+		if slices.Contains(builtIn, parameter.Name) {
+			c.Add(at+".name", "cmpd sets %s itself", parameter.Name)
+		}
+		if parameter.Required && parameter.Default != nil {
+			c.Add(at+".default", "a required parameter has no default")
+		}
+	}
+	if len(operation.Steps) == 0 {
+		c.Add(at+".steps", "an operation needs at least one step")
+	}
+	for i, step := range operation.Steps {
+		at := fmt.Sprintf("%s.steps[%d]", at, i)
+		steps.check(c, at, "a step", step.Name)
+		checkUndo(c, at, step)
+		err := s.checkStep(ctx, c, at, step)
+		if err == nil && step.Undo != nil {
+			steps.check(c, at+".undo", "a step", step.Undo.Name)
+			err = s.checkStep(ctx, c, at+".undo", *step.Undo)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	s.checkValues(ctx, c, at+".outputs", operation.Outputs)
+	return nil
+}
+
+func checkUndo(c *defs.Checker, at string, step Step) {
+	switch undo := step.Undo; {
+	case undo == nil && step.KeepAfterApply:
+		c.Add(at+".keep_after_apply", "this rules out an undo, and the step has none")
+	case undo == nil:
+	case step.Type == operationStep:
+		c.Add(at+".undo", "a call of an operation is undone by the undos of that operation's steps")
+	case step.Undoes != "":
+		c.Add(at+".undo", "a step that undoes another has no undo of its own")
+	case undo.Type == operationStep:
+		c.Add(at+".undo.type", "an undo calls a method or a script")
+	case undo.Undo != nil || undo.Undoes != "" || undo.KeepAfterApply:
+		c.Add(at+".undo", "an undo has no undo, undoes or keep_after_apply of its own")
+	}
+}
+
+// checkFields reports a field that belongs to another type of step.
+func checkFields(c *defs.Checker, at string, step Step) {
+	c.OneOf(at+".type", step.Type, cloudAPI, scriptStep, operationStep)
+	if strings.Contains(step.Name, separator) {
+		c.Add(at+".name", "a step's name has no %s", separator)
+	}
+	for _, field := range []struct{ name, value, owner string }{
+		{"provider", step.Provider, cloudAPI}, {"interface", step.Interface, cloudAPI},
+		{"method", step.Method, cloudAPI}, {"version", step.Version, cloudAPI},
+		{"script", step.Script, scriptStep}, {"block", step.Block, operationStep}, {"operation", step.Operation, operationStep},
+	} {
+		if field.owner == step.Type {
+			c.Require(at+"."+field.name, field.value)
+		} else if field.value != "" {
+			c.Add(at+"."+field.name, "only a step of type %s has this field", field.owner)
+		}
+	}
+}
+
+func (s *Service) checkValues(ctx context.Context, c *defs.Checker, at string, values map[string]any) {
+	for _, name := range defs.Keys(values) {
+		location := at + "." + name
+		if value, err := expr.ParseValue(values[name]); err != nil {
+			c.Add(location, "%s", err)
+		} else {
+			value.Walk(func(e *expr.Expr) { s.checkNames(ctx, c, location, e) })
+		}
+	}
 }
 
 // checkStillServes keeps an edit from taking from live stacks the way to destroy them.
@@ -76,20 +185,11 @@ func (s *Service) checkStillServes(ctx context.Context, c *defs.Checker, block *
 }
 
 func (s *Service) checkStep(ctx context.Context, c *defs.Checker, at string, step Step) error {
-	c.OneOf(at+".type", step.Type, cloudAPI)
-	if method, field, err := s.Methods.Find(step.Key); err != nil {
-		c.Add(at+"."+field, "%s", err)
-	} else {
-		checkParameters(c, at+".parameters", step, method)
+	checkFields(c, at, step)
+	if step.Type == scriptStep {
+		s.scripts.Use(ctx, c, at+".script", step.Script, processors.StepScript)
 	}
-	for _, name := range defs.Keys(step.Parameters) {
-		location := at + ".parameters." + name
-		if value, err := expr.ParseValue(step.Parameters[name]); err != nil {
-			c.Add(location, "%s", err)
-		} else {
-			value.Walk(func(e *expr.Expr) { s.checkNames(ctx, c, location, e) })
-		}
-	}
+	s.checkValues(ctx, c, at+".parameters", step.Parameters)
 	for i, name := range step.ResponseProcessors {
 		s.scripts.Use(ctx, c, fmt.Sprintf("%s.response_processors[%d]", at, i), name, processors.ResponseProcessor)
 	}
@@ -103,27 +203,6 @@ func (s *Service) checkStep(ctx context.Context, c *defs.Checker, at string, ste
 	}
 	condition.Walk(func(e *expr.Expr) { s.checkNames(ctx, c, at+".condition", e) })
 	return processors.CheckSyntax(ctx, c, at+".condition", condition.ConditionShape())
-}
-
-func checkParameters(c *defs.Checker, at string, step Step, method capi.Method) {
-	for _, name := range defs.Keys(step.Parameters) {
-		parameter, err := method.Parameter(name)
-		if value, errParse := expr.ParseValue(step.Parameters[name]); errParse == nil && parameter.Object && !value.CanBeObject() {
-			err = errNoObject
-		}
-		if err != nil {
-			c.Add(at+"."+name, "%s", err)
-		}
-	}
-	var missing []string
-	for _, parameter := range method.Parameters {
-		if parameter.Required && step.Parameters[parameter.Name] == nil {
-			missing = append(missing, parameter.Name)
-		}
-	}
-	if len(missing) > 0 {
-		c.Add(at, "%s needs the parameters %s", method.Method, strings.Join(missing, " and "))
-	}
 }
 
 // checkNames reports the dangling names of an expression, as far as they are known before it runs.
@@ -141,11 +220,6 @@ func (s *Service) checkNames(ctx context.Context, c *defs.Checker, location stri
 			if field, static := arg.Name.Static(); static && strings.ContainsAny(field, "!<>") {
 				c.Add(location, "%s: a lookup's conditions are written as field=value, with no other operator", e.Source)
 			}
-		}
-	case e.Form == expr.StepOutput:
-		method, static := e.Member.Static()
-		if !slices.ContainsFunc(s.Methods, func(m capi.Method) bool { return m.Interface == name && (!static || m.Method == method) }) {
-			c.Add(location, "%s: no CAPI method is named %s.%s", e.Source, name, method)
 		}
 	case e.Form == expr.NodeCredential && name != "":
 		s.creds.Credentials.Use(ctx, c, location, name)

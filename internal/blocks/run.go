@@ -6,19 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
-	"cmpd/internal/defs"
-	"cmpd/internal/expr"
 	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
 	"cmpd/internal/processors"
 	"cmpd/internal/seal"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // maxShown is how much of one text in a step's parameters or response is shown on the order.
@@ -26,7 +22,7 @@ const maxShown = 64 << 10
 
 // Order is one operation to run on one stack.
 type Order struct {
-	Steps []Step
+	Plan *Plan
 	// Parameters and Context are what parameter.X and context.order.X read.
 	Parameters, Context map[string]any
 	RandomNumber        json.Number
@@ -35,6 +31,8 @@ type Order struct {
 	Credential          *creds.Credential
 	// Earlier are the steps of the order that this one retries, or its own if it is being salvaged.
 	Earlier []StepRecord
+	// Interrupted reports whether the worker has to let go of the order, which leaves no time for undos.
+	Interrupted func() bool
 
 	Ledger   capi.Ledger
 	Recorder Recorder
@@ -47,75 +45,99 @@ type run struct {
 	service *Service
 	scripts *processors.Session
 	records []*StepRecord
+	// bound holds the parameters of each operation that has been entered.
+	bound map[*node]map[string]any
+	// past is nil until a step needs it.
+	past []pastCall
+	// tried holds the calls whose undo this order has run, so that none runs twice.
+	tried []string
+	// lasting is set once the order has, or has taken over, an effect that no undo takes back.
+	lasting bool
+	// onlyProcessors is set if the failure came after a call that did its work.
+	onlyProcessors bool
 }
 
 func (s *Service) newRun(order Order) *run {
-	return &run{Order: order, service: s, scripts: s.scripts.NewSession(processors.Order{
+	return &run{Order: order, service: s, bound: map[*node]map[string]any{}, scripts: s.scripts.NewSession(processors.Order{
 		StackID: order.Ledger.Claim().StackID, Requester: order.Requester, Place: order.Place, DB: s.pool, Redactor: order.Redactor, Log: order.Log,
 	})}
 }
 
-// Run runs the steps in order, until one fails. If ctx ends, the step at hand stops gently, and its processors still run.
-func (s *Service) Run(ctx context.Context, order Order) error {
+// Run runs the steps in order, until one fails, and then the undos. If ctx ends, the step at hand stops
+// gently, and its processors still run.
+func (s *Service) Run(ctx context.Context, order Order) (err error) {
 	r := s.newRun(order)
 	defer r.scripts.Close()
-	for i, step := range order.Steps {
-		record := StepRecord{StepReport: StepReport{Name: step.Name, Key: step.Key, Status: Pending}}
-		if j := slices.IndexFunc(order.Earlier, func(e StepRecord) bool { return e.Name == step.Name && e.Called }); j >= 0 {
-			record = order.Earlier[j]
-		}
-		r.records = append(r.records, &record)
-		if err := r.save(ctx, i); err != nil {
+	r.takeOver()
+	for _, n := range r.Plan.nodes {
+		if err := r.save(ctx, n); err != nil {
 			return err
 		}
 	}
-	for i, step := range order.Steps {
+	root := r.Plan.root
+	if r.bound[root], err = r.bind(root.callee, r.Parameters); err != nil {
+		return err
+	}
+	failure := r.steps(ctx, root)
+	if failure == nil || r.onlyProcessors || r.Interrupted() {
+		return failure
+	}
+	return errors.Join(failure, r.rollBack(context.WithoutCancel(ctx)))
+}
+
+// takeOver gives each step its record: for a retry, that of a call which still stands.
+func (r *run) takeOver() {
+	stale := false
+	for _, n := range r.Plan.nodes {
+		record := StepRecord{StepReport: n.pending()}
+		if i := slices.IndexFunc(r.Earlier, func(e StepRecord) bool { return e.Name == n.path && e.Called }); i >= 0 {
+			earlier := r.Earlier[i]
+			stale = stale || earlier.undone() || earlier.inDoubt()
+			// A step that runs again may give another response, which Terraform has to apply.
+			if earlier.stands() && (!stale || !n.method.Stateful) {
+				record, r.lasting = earlier, true
+			}
+		}
+		r.records = append(r.records, &record)
+	}
+}
+
+func (r *run) steps(ctx context.Context, parent *node) error {
+	for _, n := range parent.children {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if r.records[i].Status == Succeeded {
-			r.Log(fmt.Sprintf("Step %s had finished already.", step.Name))
+		record := r.records[n.position]
+		if record.inDoubt() && n.undo != nil {
+			if err := r.undo(ctx, n); err != nil {
+				return err
+			}
+			// The new call takes this record, so it has to tell later orders that the old one is gone.
+			next := n.pending()
+			next.Replaces = record.CallID
+			*record = StepRecord{StepReport: next}
+		}
+		if record.Status == Succeeded && n.callee == nil {
+			r.Log(fmt.Sprintf("Step %s had finished already.", n.path))
 			continue
 		}
-		if err := r.finish(ctx, i, r.step(ctx, i)); err != nil {
-			return fmt.Errorf("step %s: %w", step.Name, err)
+		if err := r.finish(ctx, n, record, r.step(ctx, n, record, r.scopeOf(n))); err != nil {
+			return fmt.Errorf("step %s: %w", n.Name, err)
 		}
 	}
 	return nil
 }
 
-// Salvage runs the processors of the step at which an order's worker died, on the state as saved.
-func (s *Service) Salvage(ctx context.Context, order Order) error {
-	r := s.newRun(order)
-	defer r.scripts.Close()
-	for _, record := range slices.Backward(order.Earlier) {
-		i := slices.IndexFunc(order.Steps, func(step Step) bool { return step.Name == record.Name })
-		if i < 0 || record.Parameters == nil {
-			continue
-		}
-		method, _, err := s.Methods.Find(record.Key)
-		if err == nil && !record.Called {
-			record.Response, err = method.Salvage(ctx, r.call(record.Parameters))
-		}
-		if err != nil {
-			return err
-		}
-		return r.process(ctx, order.Steps[i], method, record.Response)
-	}
-	return nil
+func (r *run) save(ctx context.Context, n *node) error {
+	return r.Recorder.SaveStep(context.WithoutCancel(ctx), n.position, *r.records[n.position])
 }
 
-func (r *run) save(ctx context.Context, i int) error {
-	return r.Recorder.SaveStep(context.WithoutCancel(ctx), i, *r.records[i])
-}
-
-func (r *run) call(parameters map[string]any) capi.Call {
+func (r *run) methodCall(parameters map[string]any) capi.Call {
 	return capi.Call{Parameters: parameters, Ledger: r.Ledger, Redactor: r.Redactor, Log: r.Log}
 }
 
 // finish records how a step ended. One that was stopped is left running, for the order to mark with its own status.
-func (r *run) finish(ctx context.Context, i int, failure error) error {
-	record := r.records[i]
+func (r *run) finish(ctx context.Context, n *node, record *StepRecord, failure error) error {
 	record.FinishedAt = new(time.Now())
 	switch {
 	case failure != nil && ctx.Err() != nil:
@@ -124,48 +146,144 @@ func (r *run) finish(ctx context.Context, i int, failure error) error {
 	case record.Status == Running:
 		record.Status = Succeeded
 	}
-	return errors.Join(failure, r.save(ctx, i))
+	return errors.Join(failure, r.save(ctx, n))
 }
 
-func (r *run) step(ctx context.Context, i int) error {
-	step, record := r.Steps[i], r.records[i]
+// step runs a step or an undo.
+func (r *run) step(ctx context.Context, n *node, record *StepRecord, in scope) error {
 	record.Status, record.Error, record.StartedAt, record.FinishedAt = Running, "", new(time.Now()), nil
-	method, _, err := r.service.Methods.Find(step.Key)
+	if record.Called && n.callee == nil {
+		r.Log(fmt.Sprintf("Step %s: %s had finished already, so only its processors run.", n.path, n.method.Method))
+		return r.conclude(ctx, n, record, nil)
+	}
+	parameters, skip, err := r.ready(ctx, n, record, in)
 	if err != nil {
 		return err
 	}
-	if record.Called {
-		r.Log(fmt.Sprintf("Step %s: %s had finished already, so only its processors run.", step.Name, step.Method))
-		if err := r.save(ctx, i); err != nil {
-			return err
-		}
-		return r.process(context.WithoutCancel(ctx), step, method, record.Response)
-	}
-	if holds, err := r.conditionHolds(ctx, step); err != nil {
-		return fmt.Errorf("condition: %w", err)
-	} else if !holds {
-		r.Log(fmt.Sprintf("Step %s is skipped: its condition is false.", step.Name))
-		record.Status = Skipped
-		return nil
-	}
-	r.Log(fmt.Sprintf("Step %s: %s", step.Name, step.Method))
-	parameters, err := r.evaluate(ctx, step, method)
-	if err != nil {
-		return err
+	if skip != "" {
+		r.Log(fmt.Sprintf("Step %s is skipped: %s.", n.path, skip))
+		r.skip(n, record)
+		return r.saveInside(ctx, n)
 	}
 	record.Parameters, _ = shown(r.Redactor.Value(parameters)).(map[string]any)
-	if err := r.save(ctx, i); err != nil {
+	if record.CallID == "" {
+		record.CallID = postgres.NewID()
+	}
+	if n.callee != nil {
+		return r.callOperation(ctx, n, record, parameters)
+	}
+	return r.callMethod(ctx, n, record, parameters)
+}
+
+// ready gives a step's parameters, or the reason to skip it.
+func (r *run) ready(ctx context.Context, n *node, record *StepRecord, in scope) (parameters map[string]any, skip string, err error) {
+	if n.Undoes != "" && !record.Called {
+		if record.Undid, err = in.standingCalls(ctx, n.Undoes); err != nil {
+			return nil, "", err
+		} else if len(record.Undid) == 0 {
+			return nil, "nothing is left of the step " + n.Undoes, nil
+		}
+	}
+	holds, err := in.conditionHolds(ctx, n.Step)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("condition: %w", err)
+	case !holds:
+		return nil, "its condition is false", nil
+	default:
+		parameters, err = in.evaluate(ctx, "parameter", n.Parameters, n.method)
+	}
+	// A stack that never got an address, or has given it back, must still be destroyed, and release nothing.
+	if gone, ok := errors.AsType[noResponse](err); ok && r.Plan.name == DeleteStack {
+		return nil, gone.Error(), nil
+	}
+	return parameters, "", err
+}
+
+func (r *run) skip(n *node, record *StepRecord) {
+	if !record.Called || n.callee != nil {
+		record.Status = Skipped
+	}
+	for _, child := range n.children {
+		r.skip(child, r.records[child.position])
+	}
+}
+
+func (r *run) saveInside(ctx context.Context, n *node) (err error) {
+	for _, child := range n.children {
+		err = errors.Join(err, r.save(ctx, child), r.saveInside(ctx, child))
+	}
+	return err
+}
+
+func (r *run) callMethod(ctx context.Context, n *node, record *StepRecord, parameters map[string]any) error {
+	r.Log(fmt.Sprintf("Step %s: %s", n.path, n.method.Method))
+	// The mark comes first, so that it is there if the worker dies in the call. Terraform sets its own.
+	if record.Effect = n.Type == cloudAPI && !n.method.Stateful && (!n.method.ReadOnly || n.undo != nil); record.Effect {
+		if err := r.Recorder.MarkEffect(ctx); err != nil {
+			record.Effect = false
+			return err
+		}
+	}
+	if err := r.save(ctx, n); err != nil {
 		return err
 	}
-	response, failure := method.Run(ctx, r.call(parameters))
-	if response == nil {
+	var response any
+	var failure error
+	if n.Type == scriptStep {
+		response, failure = r.scripts.Execute(ctx, n.Script, parameters)
+	} else {
+		response, failure = n.method.Run(ctx, r.methodCall(parameters))
+	}
+	if _, unchanged := errors.AsType[capi.Unchanged](failure); unchanged {
+		record.Effect = false
+	}
+	if response == nil && failure != nil {
 		return failure
 	}
 	record.Called, record.Response, record.Shown = failure == nil, response, shown(response)
-	if err := r.save(ctx, i); err != nil {
-		return errors.Join(failure, err)
+	return r.conclude(ctx, n, record, failure)
+}
+
+// conclude stores a response, and runs its processors.
+func (r *run) conclude(ctx context.Context, n *node, record *StepRecord, failure error) error {
+	ctx = context.WithoutCancel(ctx)
+	err := r.save(ctx, n)
+	if err == nil && record.Called && n.method.Stateful {
+		err = r.keepBefore(ctx, n)
 	}
-	return errors.Join(failure, r.process(context.WithoutCancel(ctx), step, method, response))
+	if err == nil {
+		err = r.process(ctx, n, record.Response)
+	}
+	r.onlyProcessors = record.Called && err != nil
+	return errors.Join(failure, err)
+}
+
+// callOperation runs the steps of another operation. Its outputs are the step's response.
+func (r *run) callOperation(ctx context.Context, n *node, record *StepRecord, parameters map[string]any) (err error) {
+	r.Log(fmt.Sprintf("Step %s: %s of %s", n.path, n.Operation, n.Block))
+	if r.bound[n], err = r.bind(n.callee, parameters); err != nil {
+		return err
+	}
+	if err := r.save(ctx, n); err != nil {
+		return err
+	}
+	if err := r.steps(ctx, n); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx)
+	inside := scope{run: r, call: n, before: len(r.records), destroying: r.Plan.name == DeleteStack}
+	outputs, err := inside.evaluate(ctx, "output", n.callee.Outputs, capi.Method{})
+	if err != nil {
+		return err
+	}
+	// Stored, it would be masked, and quietly give later steps a wrong value.
+	if seal.HasSecret(outputs) {
+		return errors.New("an operation's outputs can't hold a secret")
+	}
+	record.Called, record.Response = true, r.Redactor.Value(outputs)
+	record.Shown = shown(record.Response)
+	return r.conclude(ctx, n, record, nil)
 }
 
 func shown(value any) any {
@@ -175,86 +293,4 @@ func shown(value any) any {
 		}
 		return leaf
 	})
-}
-
-func (r *run) conditionHolds(ctx context.Context, step Step) (bool, error) {
-	if strings.TrimSpace(step.Condition) == "" {
-		return true, nil
-	}
-	text, err := expr.Parse(step.Condition)
-	if err != nil {
-		return false, err
-	}
-	condition, err := text.Condition(ctx, r)
-	if err != nil {
-		return false, err
-	}
-	return r.scripts.Holds(ctx, condition)
-}
-
-func (r *run) evaluate(ctx context.Context, step Step, method capi.Method) (map[string]any, error) {
-	values := map[string]any{}
-	for _, name := range defs.Keys(step.Parameters) {
-		parameter, errName := method.Parameter(name)
-		parsed, err := expr.ParseValue(step.Parameters[name])
-		if err = errors.Join(errName, err); err == nil {
-			values[name], err = parsed.Eval(ctx, r)
-		}
-		if text, isText := values[name].(string); isText && parameter.Object && err == nil {
-			values[name], err = asObject(text, parsed.IsWhole())
-		}
-		if err != nil {
-			return nil, fmt.Errorf("parameter %s: %w", name, err)
-		}
-	}
-	return values, nil
-}
-
-// asObject reads the JSON text that an include returns for a parameter. Text that was joined from
-// parts is not read, since a value in it could have changed its shape.
-func asObject(text string, whole bool) (any, error) {
-	if strings.TrimSpace(text) == "" {
-		return map[string]any{}, nil
-	}
-	if value, err := jsonval.Decode([]byte(text)); whole && err == nil {
-		return value, nil
-	}
-	return nil, errNoObject
-}
-
-var errNoObject = errors.New("it must be a JSON object, with any expressions inside its strings or in place of its values")
-
-// process runs a step's processors, and commits all that they say to the CMDB, or nothing.
-func (r *run) process(ctx context.Context, step Step, method capi.Method, response any) error {
-	claim := r.Ledger.Claim()
-	report := cmdb.Report{StackID: claim.StackID, OrderID: claim.OrderID, Place: r.Place, HasState: method.Stateful}
-	input := processors.Response{
-		JSON: jsonval.Text(response), CorrelationID: claim.OrderID, Step: step.Name, UserID: r.Requester, GroupID: r.Group,
-	}
-	for _, name := range step.ResponseProcessors {
-		if err := r.scripts.Process(ctx, name, input, &report); err != nil {
-			return err
-		}
-	}
-	if method.Stateful {
-		state, err := capi.RedactedState(ctx, r.Ledger, false, r.Redactor)
-		if err != nil {
-			return err
-		}
-		report.Resources = processors.Resources(state)
-		if len(step.ResponseProcessors) == 0 && state.Managed() > 0 {
-			r.Log(fmt.Sprintf("Warning: step %s has no response processor, so its resources get no CIs.", step.Name))
-		}
-	}
-	var counts cmdb.Counts
-	err := pgx.BeginFunc(ctx, r.service.pool, func(tx pgx.Tx) (err error) {
-		if err = r.Ledger.Fence(ctx, tx); err == nil {
-			counts, err = r.service.cmdb.Reconcile(ctx, tx, report)
-		}
-		return err
-	})
-	if err == nil {
-		r.Log(fmt.Sprintf("CMDB: %d created, %d updated, %d retired.", counts.Created, counts.Updated, counts.Retired))
-	}
-	return err
 }

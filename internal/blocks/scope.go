@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"cmpd/internal/cmdb"
@@ -15,11 +14,31 @@ import (
 	"cmpd/internal/seal"
 )
 
+// scope is the place in a plan from which expressions look.
+type scope struct {
+	*run
+	// call is the operation that they are written in.
+	call *node
+	// before is the position of the first step whose response they can't read.
+	before int
+	// destroying is set for what a destroy can't skip, such as Terraform. It reads an undone response, and null for none.
+	destroying bool
+}
+
+func (r *run) scopeOf(n *node) scope {
+	return scope{run: r, call: n.parent, before: n.position, destroying: r.Plan.name == DeleteStack && n.stateful()}
+}
+
 // Resolve gives an expression its value for this order.
-func (r *run) Resolve(ctx context.Context, ref expr.Reference) (any, error) {
+func (s scope) Resolve(ctx context.Context, ref expr.Reference) (any, error) {
+	r := s.run
 	switch ref.Form {
 	case expr.Parameter:
-		return expr.Follow(r.Parameters, ref.Path)
+		parameters, err := r.parametersIn(ctx, s.call)
+		if err != nil {
+			return nil, err
+		}
+		return expr.Follow(parameters, ref.Path)
 	case expr.OrderContext:
 		return expr.Follow(r.Context, ref.Path)
 	case expr.RandomNumber:
@@ -41,9 +60,9 @@ func (r *run) Resolve(ctx context.Context, ref expr.Reference) (any, error) {
 	case expr.CloudCredential:
 		return r.cloudCredential(ref.Name)
 	case expr.StepOutput:
-		return r.stepOutput(ref)
+		return s.stepOutput(ctx, ref)
 	}
-	return nil, fmt.Errorf("no step of this order has run the operation %s", ref.Name)
+	return s.operationOutput(ctx, ref)
 }
 
 func (r *run) lookUp(ctx context.Context, ref expr.Reference) (any, error) {
@@ -113,13 +132,4 @@ func (r *run) cloudCredential(field string) (any, error) {
 		return nil, fmt.Errorf("the credential %s has no field %q%s", r.Credential.Name, field, fault.Suggest(field, defs.Keys(handles)))
 	}
 	return handles[field], nil
-}
-
-func (r *run) stepOutput(ref expr.Reference) (any, error) {
-	for _, record := range slices.Backward(r.records) {
-		if record.Called && record.Interface == ref.Name && record.Method == ref.Member {
-			return expr.Follow(record.Response, ref.Path)
-		}
-	}
-	return nil, fmt.Errorf("no earlier step has called %s of %s", ref.Member, ref.Name)
 }

@@ -9,6 +9,7 @@ import (
 	"cmpd/internal/api/now"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
+	"cmpd/internal/capi/rest"
 	"cmpd/internal/capi/terraform"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
@@ -37,7 +38,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 	}
 	methods := capi.Registry{terraform.Executor{DB: pool, Templates: sources, Runner: runner}.Method()}
 	scripts := processors.New(store, cis)
-	resourceBlocks := blocks.New(pool, store, methods, cis, scripts, credentials)
+	resourceBlocks := blocks.New(pool, store, rest.New(pool, store, credentials, methods), cis, scripts, credentials)
 	var engines catalog.Engines
 	if s.settings.Workers > 0 {
 		engines = runner

@@ -118,7 +118,7 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	if err != nil {
 		return run, err
 	}
-	block, steps, err := l.steps(ctx, l.Pool, access, order.Operation)
+	block, plan, err := l.steps(ctx, l.Pool, access, order.Operation)
 	if err != nil {
 		return run, err
 	}
@@ -140,9 +140,10 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	parameters["formData"] = formData
 	parameters["userData"] = map[string]any{"userId": order.Requester, "groupId": stack.Group}
 	return blocks.Order{
-		Steps: steps, Parameters: parameters, Context: orderContext(order), Requester: order.Requester, Group: stack.Group,
+		Plan: plan, Parameters: parameters, Context: orderContext(order), Requester: order.Requester, Group: stack.Group,
 		RandomNumber: json.Number(strconv.Itoa(100_000 + int(crc32.ChecksumIEEE([]byte(order.ID))%900_000))),
 		Place:        place,
+		Interrupted:  func() bool { return ctx.Err() != nil && !errors.Is(context.Cause(ctx), errCancelled) },
 		Credential:   access.Credential, Ledger: l, Recorder: l, Redactor: l.redactor, Log: l.log.add,
 	}, nil
 }

@@ -213,3 +213,45 @@ func (l *ledger) loadSteps(ctx context.Context, orderID string) ([]blocks.StepRe
 	}
 	return records, err
 }
+
+func (l *ledger) PastSteps(ctx context.Context) ([]blocks.PastStep, error) {
+	type row struct {
+		OrderID  string
+		Position int
+		Shown    []byte
+	}
+	rows, err := postgres.Rows[row](ctx, l.Pool, `
+		SELECT s.order_id, s.position, s.shown FROM order_steps s JOIN orders o ON o.id = s.order_id
+		WHERE o.stack_id = $1 AND o.fence < $2 ORDER BY o.fence, s.position`, l.order.StackID, l.order.fence)
+	steps := make([]blocks.PastStep, len(rows))
+	for i, stored := range rows {
+		err = errors.Join(err, jsonval.Unmarshal(stored.Shown, &steps[i].StepReport))
+		steps[i].Response = func(ctx context.Context) (response any, err error) {
+			var sealed []byte
+			err = l.Pool.QueryRow(ctx, `SELECT sealed_response FROM order_steps WHERE order_id = $1 AND position = $2`,
+				stored.OrderID, stored.Position).Scan(&sealed)
+			err = errors.Join(err, l.Key.OpenJSON("response "+l.order.StackID, sealed, &response))
+			return response, err
+		}
+	}
+	return steps, err
+}
+
+func (l *ledger) MarkEffect(ctx context.Context) error {
+	return l.fenced(ctx, `UPDATE orders SET had_effect = true WHERE id = $1`)
+}
+
+func (l *ledger) ClearEffect(ctx context.Context) error {
+	return l.fenced(ctx, `UPDATE orders SET had_effect = EXISTS (SELECT FROM revisions WHERE order_id = $1) WHERE id = $1`)
+}
+
+// fenced runs a statement about the order, unless another order has taken the stack.
+func (l *ledger) fenced(ctx context.Context, sql string) error {
+	return pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
+		err := l.Fence(ctx, tx)
+		if err == nil {
+			_, err = tx.Exec(ctx, sql, l.order.ID)
+		}
+		return err
+	})
+}

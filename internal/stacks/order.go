@@ -106,6 +106,9 @@ func (s *Service) Order(ctx context.Context, idOrNumber string, wait time.Durati
 		if order.Steps[i].Status == blocks.Running && !order.InProgress() {
 			order.Steps[i].Status = order.Status
 		}
+		if undo := order.Steps[i].Undo; undo != nil && undo.Status == blocks.Running && !order.InProgress() {
+			undo.Status = order.Status
+		}
 	}
 	order.Changes, err = postgres.Rows[Change](ctx, s.Pool,
 		`SELECT address, action FROM journal WHERE order_id = $1 AND phase = $2 ORDER BY position`, order.ID, engine.Planned)

@@ -191,13 +191,13 @@ func (s *Service) access(ctx context.Context, db postgres.DB, stack *Stack) (cre
 	return access, err
 }
 
-func (s *Service) steps(ctx context.Context, db postgres.DB, access creds.Access, operation string) (*blocks.Block, []blocks.Step, error) {
+func (s *Service) steps(ctx context.Context, db postgres.DB, access creds.Access, operation string) (*blocks.Block, *blocks.Plan, error) {
 	block, err := s.Blocks.Blocks.Get(ctx, db, access.Mapping.Block)
 	if err != nil {
 		return nil, nil, err
 	}
-	steps, err := s.Blocks.Steps(block, operation)
-	return block, steps, err
+	plan, err := s.Blocks.Plan(ctx, db, block, operation)
+	return block, plan, err
 }
 
 // Operate orders an operation on a stack that exists.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"cmpd/internal/blocks"
 	"cmpd/internal/engine"
 	"cmpd/internal/jsonval"
 
@@ -164,6 +165,9 @@ func (w *Worker) run(l *ledger) (status string, failure error) {
 	case failure == nil:
 		return Succeeded, nil
 	case errors.Is(cause, errCancelled):
+		if undo, ok := errors.AsType[blocks.UndoError](failure); ok {
+			cause = errors.Join(cause, undo)
+		}
 		return Cancelled, cause
 	case cause != nil:
 		return Interrupted, cause

@@ -1,0 +1,92 @@
+package blocks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"cmpd/internal/capi"
+	"cmpd/internal/defs"
+	"cmpd/internal/expr"
+	"cmpd/internal/jsonval"
+)
+
+func (s scope) conditionHolds(ctx context.Context, step Step) (bool, error) {
+	if strings.TrimSpace(step.Condition) == "" {
+		return true, nil
+	}
+	text, err := expr.Parse(step.Condition)
+	if err != nil {
+		return false, err
+	}
+	condition, err := text.Condition(ctx, s)
+	if err != nil {
+		return false, err
+	}
+	return s.scripts.Holds(ctx, condition)
+}
+
+// evaluate gives each of a step's parameters, or of an operation's outputs, its value.
+func (s scope) evaluate(ctx context.Context, what string, written map[string]any, method capi.Method) (map[string]any, error) {
+	values := map[string]any{}
+	for _, name := range defs.Keys(written) {
+		parsed, err := expr.ParseValue(written[name])
+		if err == nil {
+			values[name], err = parsed.Eval(ctx, s)
+		}
+		// Only the Terraform step takes JSON as text, as ServiceNow's includes give it. Elsewhere text stays text.
+		parameter, _ := method.Parameter(name)
+		if text, isText := values[name].(string); isText && parameter.Object && method.Stateful && err == nil {
+			values[name], err = asObject(text, parsed.IsWhole())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s %s: %w", what, name, err)
+		}
+	}
+	return values, nil
+}
+
+// asObject reads the JSON text that an include returns for a parameter. Text that was joined from
+// parts is not read, since a value in it could have changed its shape.
+func asObject(text string, whole bool) (any, error) {
+	if strings.TrimSpace(text) == "" {
+		return map[string]any{}, nil
+	}
+	if value, err := jsonval.Decode([]byte(text)); whole && err == nil {
+		return value, nil
+	}
+	return nil, errNoObject
+}
+
+var errNoObject = errors.New("it must be a JSON object, with any expressions inside its strings or in place of its values")
+
+// bind gives what parameter.X reads inside an operation: the order's parameters, and over them the
+// operation's own. One that was not given has its default, so no variable can stand in for it.
+func (r *run) bind(operation *Operation, given map[string]any) (map[string]any, error) {
+	all := maps.Clone(r.Parameters)
+	for _, parameter := range operation.Parameters {
+		value := given[parameter.Name]
+		if value == nil && parameter.Required {
+			return nil, fmt.Errorf("%s needs a value for its parameter %s", operation.Name, parameter.Name)
+		} else if value == nil {
+			value = parameter.Default
+		}
+		all[parameter.Name] = value
+	}
+	return all, nil
+}
+
+// parametersIn gives what parameter.X reads inside a call. A retry may undo a step of a call that it
+// never entered, so they are worked out when first needed.
+func (r *run) parametersIn(ctx context.Context, call *node) (map[string]any, error) {
+	if bound, ok := r.bound[call]; ok {
+		return bound, nil
+	}
+	given, err := r.scopeOf(call).evaluate(ctx, "parameter", call.Parameters, call.method)
+	if err != nil {
+		return nil, err
+	}
+	return r.bind(call.callee, given)
+}

@@ -1,0 +1,87 @@
+package blocks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"cmpd/internal/capi"
+	"cmpd/internal/cmdb"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/processors"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// process runs a step's processors, and commits all that they say to the CMDB, or nothing.
+func (r *run) process(ctx context.Context, n *node, response any) error {
+	step, method := n.Step, n.method
+	if !method.Stateful {
+		if len(step.ResponseProcessors) == 0 {
+			return nil
+		}
+		// Only a destroy retires CIs, so a stack that may have some must not end by itself.
+		r.lasting = true
+		if err := r.Recorder.MarkEffect(ctx); err != nil {
+			return err
+		}
+	}
+	claim := r.Ledger.Claim()
+	report := cmdb.Report{StackID: claim.StackID, OrderID: claim.OrderID, Place: r.Place, HasState: method.Stateful}
+	input := processors.Response{
+		JSON: jsonval.Text(response), CorrelationID: claim.OrderID, Step: step.Name, UserID: r.Requester, GroupID: r.Group,
+	}
+	for _, name := range step.ResponseProcessors {
+		if err := r.scripts.Process(ctx, name, input, &report); err != nil {
+			return err
+		}
+	}
+	if method.Stateful {
+		state, err := capi.RedactedState(ctx, r.Ledger, false, r.Redactor)
+		if err != nil {
+			return err
+		}
+		report.Resources = processors.Resources(state)
+		if len(step.ResponseProcessors) == 0 && state.Managed() > 0 {
+			r.Log(fmt.Sprintf("Warning: step %s has no response processor, so its resources get no CIs.", step.Name))
+		}
+	}
+	var counts cmdb.Counts
+	err := pgx.BeginFunc(ctx, r.service.pool, func(tx pgx.Tx) (err error) {
+		if err = r.Ledger.Fence(ctx, tx); err == nil {
+			counts, err = r.service.cmdb.Reconcile(ctx, tx, report)
+		}
+		return err
+	})
+	if err == nil {
+		r.Log(fmt.Sprintf("CMDB: %d created, %d updated, %d retired.", counts.Created, counts.Updated, counts.Retired))
+	}
+	return err
+}
+
+// Salvage runs the processors of the step at which an order's worker died, on the state as saved. It undoes
+// nothing: an engine may still be at work on a machine that has only lost the database.
+func (s *Service) Salvage(ctx context.Context, order Order) (err error) {
+	r := s.newRun(order)
+	defer r.scripts.Close()
+	for _, record := range slices.Backward(order.Earlier) {
+		i := slices.IndexFunc(r.Plan.nodes, func(n *node) bool { return n.path == record.Name })
+		if i < 0 {
+			continue
+		}
+		switch n := r.Plan.nodes[i]; {
+		case n.method.Salvage != nil && record.Parameters != nil:
+			if !record.Called {
+				if record.Response, err = n.method.Salvage(ctx, r.methodCall(record.Parameters)); err != nil {
+					return err
+				}
+			}
+			return r.process(ctx, n, record.Response)
+		case record.Called && record.Status == Running:
+			if err := r.process(ctx, n, record.Response); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
