@@ -15,5 +15,5 @@ description: A stand-in host, with an address from the IPAM.
 config_provider: ipam
 template: host
 accounts: [office]
-variables:
+fields:
   address: {hidden: true}
