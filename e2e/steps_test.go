@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"syscall"
@@ -115,6 +116,17 @@ func TestUndosRunLastFirstAndOutliveOneThatFails(t *testing.T) {
 	s.retry(order, "succeeded")
 	equal(t, ipam.took(), strings.Join([]string{reserve, released("r6"), reserve}, "; "))
 	equal(t, s.stack("doubt").at("outputs.address"), "10.0.0.8")
+
+	// Both steps called the same method, and each release reads the response of the one that it takes back.
+	s.editSteps(1, func(steps []any) []any {
+		second := maps.Clone(steps[1].(object))
+		second["name"], second["undoes"] = "release second", "second"
+		return append(steps, second)
+	})
+	s.destroy("doubt")
+	equal(t, ipam.took(), released("r7")+"; "+released("r8"))
+	s.destroy("refused")
+	equal(t, ipam.took(), released("r4"))
 }
 
 func TestACancelledOrderWaitsForItsRequestAndUndoesIt(t *testing.T) {

@@ -84,7 +84,9 @@ func (r *run) parametersIn(ctx context.Context, call *node) (map[string]any, err
 	if bound, ok := r.bound[call]; ok {
 		return bound, nil
 	}
-	given, err := r.scopeOf(call).evaluate(ctx, "parameter", call.Parameters, call.method)
+	in := r.scopeOf(call)
+	in.undoing = r.records[call.position].Undid
+	given, err := in.evaluate(ctx, "parameter", call.Parameters, call.method)
 	if err != nil {
 		return nil, err
 	}

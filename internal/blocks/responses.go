@@ -97,6 +97,12 @@ func (s scope) operationOutput(ctx context.Context, ref expr.Reference) (any, er
 
 // response reads the last matching call that stands: of this order, or else of the stack's earlier ones.
 func (s scope) response(ctx context.Context, ref expr.Reference, what string, matches func(*StepReport) bool) (any, error) {
+	// standingCalls has read the history, if there is anything to take back.
+	for _, call := range s.past {
+		if slices.Contains(s.undoing, call.CallID) && call.stands() && matches(&call.StepReport) {
+			return call.follow(ctx, ref.Path)
+		}
+	}
 	for _, record := range slices.Backward(s.records[:s.before]) {
 		if record.stands() && strings.HasPrefix(record.Name, s.call.prefix()) && matches(&record.StepReport) {
 			return expr.Follow(record.Response, ref.Path)
@@ -122,9 +128,13 @@ func (s scope) response(ctx context.Context, ref expr.Reference, what string, ma
 	default:
 		return nil, noResponse("the call of " + what + " was undone")
 	}
-	response, err := past[i].Response(ctx)
+	return past[i].follow(ctx, ref.Path)
+}
+
+func (call pastCall) follow(ctx context.Context, path []string) (any, error) {
+	response, err := call.Response(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return expr.Follow(response, ref.Path)
+	return expr.Follow(response, path)
 }

@@ -184,6 +184,7 @@ func (r *run) ready(ctx context.Context, n *node, record *StepRecord, in scope) 
 			return nil, "nothing is left of the step " + n.Undoes, nil
 		}
 	}
+	in.undoing = record.Undid
 	holds, err := in.conditionHolds(ctx, n.Step)
 	switch {
 	case err != nil:

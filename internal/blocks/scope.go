@@ -23,6 +23,8 @@ type scope struct {
 	before int
 	// destroying is set for what a destroy can't skip, such as Terraform. It reads an undone response, and null for none.
 	destroying bool
+	// undoing are the calls that the step takes back, whose responses come before any other.
+	undoing []string
 }
 
 func (r *run) scopeOf(n *node) scope {
