@@ -243,7 +243,7 @@ func TestABadStepIsRefusedWhenStored(t *testing.T) {
 		{"block: Network, operation: Take", "block: Netwrk, operation: Take", "steps[0].block", `did you mean "Network"`},
 		{"operation: Take", "operation: Tak", "steps[0].operation", `did you mean "Take"`},
 		{"{where: office}", "{wher: office}", `did you mean "where"`, "needs the parameters where"},
-		{"Take].Address", "Take].Adress", `no output "Adress"`},
+		{"Take].Address", "Take].Host", `no output "Host"`},
 		{"[net.Take].Address", "[nets.Take].Address", `did you mean "net.Take"`},
 		{"${parameter.StackName}", "${Addresses.Reserve.Output.resp.id}", "no earlier step calls Addresses.Reserve"},
 		{"undoes: net", "undoes: nett", `did you mean "net"`},

@@ -47,42 +47,42 @@ type CloudAPI struct {
 	defs.Header
 	Provider      string            `json:"provider,omitempty" doc:"What steps name. The default is the definition's name."`
 	BaseURL       string            `json:"base_url"`
-	Auth          *RESTAuth         `json:"auth,omitempty"`
+	Auth          *APIAuth          `json:"auth,omitempty"`
 	Headers       map[string]string `json:"headers,omitempty" doc:"Sent with every request. No place for a secret."`
 	CACertificate string            `json:"ca_certificate,omitempty" doc:"PEM, trusted in place of the system's authorities."`
-	RESTLimits
-	Methods []RESTMethod `json:"methods"`
+	APILimits
+	Methods []APIMethod `json:"methods"`
 }
 
-// RESTAuth says how a credential is sent.
-type RESTAuth struct {
+// APIAuth says how a credential is sent.
+type APIAuth struct {
 	Type       string `json:"type" enum:"bearer,basic,header"`
 	Credential string `json:"credential" doc:"It has the field token, or for basic the fields username and password."`
 	Header     string `json:"header,omitempty" doc:"The header that holds the token, for the type header."`
 }
 
-// RESTLimits bound one request. A method's take the place of its API's.
-type RESTLimits struct {
+// APILimits bound one request. A method's take the place of its API's.
+type APILimits struct {
 	Timeout       string `json:"timeout,omitempty" doc:"For one attempt, reply included. The default is 30s."`
 	MaxReplyBytes *int   `json:"max_reply_bytes,omitempty" doc:"The default is 1 MiB."`
 }
 
-// RESTMethod is one request.
-type RESTMethod struct {
-	Interface  string          `json:"interface"`
-	Method     string          `json:"method"`
-	Version    string          `json:"version"`
-	HTTPMethod string          `json:"http_method" enum:"GET,POST,PUT,PATCH,DELETE"`
-	Path       string          `json:"path" doc:"Below the base URL, with {name} for each path parameter."`
-	Parameters []RESTParameter `json:"parameters,omitempty"`
-	Accept     []int           `json:"accept,omitempty" doc:"The 4xx statuses that count as success, as 2xx do."`
-	Safe       bool            `json:"safe,omitempty" doc:"Whether sending it twice does no more than sending it once."`
-	Retries    *int            `json:"retries,omitempty" doc:"For a safe method only. The default is 2."`
-	RESTLimits
+// APIMethod is one request.
+type APIMethod struct {
+	Interface  string         `json:"interface"`
+	Method     string         `json:"method"`
+	Version    string         `json:"version"`
+	HTTPMethod string         `json:"http_method" enum:"GET,POST,PUT,PATCH,DELETE"`
+	Path       string         `json:"path" doc:"Below the base URL, with {name} for each path parameter."`
+	Parameters []APIParameter `json:"parameters,omitempty"`
+	Accept     []int          `json:"accept,omitempty" doc:"The 4xx statuses that count as success, as 2xx do."`
+	Safe       bool           `json:"safe,omitempty" doc:"Whether sending it twice does no more than sending it once."`
+	Retries    *int           `json:"retries,omitempty" doc:"For a safe method only. The default is 2."`
+	APILimits
 }
 
-// RESTParameter is one value of a request.
-type RESTParameter struct {
+// APIParameter is one value of a request.
+type APIParameter struct {
 	Name        string `json:"name"`
 	In          string `json:"in" enum:"path,query,header,body"`
 	Type        string `json:"type,omitempty" enum:"string,number,boolean,object,list"`
@@ -133,7 +133,7 @@ func (s *Service) Methods(ctx context.Context, db postgres.DB) (capi.Registry, e
 	return methods, err
 }
 
-func (s *Service) method(api *CloudAPI, m RESTMethod) capi.Method {
+func (s *Service) method(api *CloudAPI, m APIMethod) capi.Method {
 	parameters := make([]capi.Parameter, len(m.Parameters))
 	for i, p := range m.Parameters {
 		parameters[i] = capi.Parameter{Name: p.Name, Required: p.Required, Object: p.Type == objectType, Description: p.Description}
@@ -146,7 +146,7 @@ func (s *Service) method(api *CloudAPI, m RESTMethod) capi.Method {
 }
 
 // fields gives the fields that its credential must have.
-func (a *RESTAuth) fields() []string {
+func (a *APIAuth) fields() []string {
 	if a.Type == basicAuth {
 		return []string{"username", "password"}
 	}

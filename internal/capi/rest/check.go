@@ -35,7 +35,7 @@ var (
 
 func (s *Service) check(ctx context.Context, c *defs.Checker, api *CloudAPI) error {
 	checkBaseURL(c, api)
-	checkLimits(c, "", api.RESTLimits)
+	checkLimits(c, "", api.APILimits)
 	// Authorization belongs to auth, so that no token stands in a definition that reads back.
 	headers := headerSet{"Authorization": true}
 	if api.Auth != nil {
@@ -91,7 +91,7 @@ func checkBaseURL(c *defs.Checker, api *CloudAPI) {
 	}
 }
 
-func checkLimits(c *defs.Checker, at string, limits RESTLimits) {
+func checkLimits(c *defs.Checker, at string, limits APILimits) {
 	if timeout, err := time.ParseDuration(limits.Timeout); limits.Timeout != "" && (err != nil || timeout <= 0 || timeout > maxTimeout) {
 		c.Add(defs.Join(at, "timeout"), "this must be a time such as 30s, above zero and up to %.0fm", maxTimeout.Minutes())
 	}
@@ -100,7 +100,7 @@ func checkLimits(c *defs.Checker, at string, limits RESTLimits) {
 	}
 }
 
-func (s *Service) checkAuth(ctx context.Context, c *defs.Checker, auth *RESTAuth, headers headerSet) {
+func (s *Service) checkAuth(ctx context.Context, c *defs.Checker, auth *APIAuth, headers headerSet) {
 	c.OneOf("auth.type", auth.Type, bearerAuth, basicAuth, headerAuth)
 	switch {
 	case auth.Type != headerAuth && auth.Header != "":
@@ -132,7 +132,7 @@ func (taken headerSet) claim(c *defs.Checker, at, name string) {
 	taken[canonical] = true
 }
 
-func checkMethod(c *defs.Checker, at string, m RESTMethod) {
+func checkMethod(c *defs.Checker, at string, m APIMethod) {
 	c.Require(at+".interface", m.Interface)
 	c.Require(at+".method", m.Method)
 	c.Require(at+".version", m.Version)
@@ -143,7 +143,7 @@ func checkMethod(c *defs.Checker, at string, m RESTMethod) {
 		c.Add(at+".method", "no expression could read the response of a method of this name: leave out dots and brackets")
 	}
 	c.OneOf(at+".http_method", m.HTTPMethod, "GET", "POST", "PUT", "PATCH", "DELETE")
-	checkLimits(c, at, m.RESTLimits)
+	checkLimits(c, at, m.APILimits)
 	switch {
 	case m.Retries == nil:
 	case !m.Safe:
@@ -172,7 +172,7 @@ func readable(iface, method string) bool {
 	return text[0].Expr.Form == expr.StepOutput && name == iface && member == method
 }
 
-func checkParameters(c *defs.Checker, at string, m RESTMethod, shared headerSet) {
+func checkParameters(c *defs.Checker, at string, m APIMethod, shared headerSet) {
 	headers := headerSet{"Content-Type": true}
 	for name := range shared {
 		headers[name] = true

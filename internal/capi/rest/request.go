@@ -73,7 +73,7 @@ func (e endpoint) build(call capi.Call) (request, error) {
 	if len(query) > 0 {
 		r.url += "?" + query.Encode()
 	}
-	if slices.ContainsFunc(e.method.Parameters, func(p RESTParameter) bool { return p.In == inBody }) {
+	if slices.ContainsFunc(e.method.Parameters, func(p APIParameter) bool { return p.In == inBody }) {
 		r.body = []byte(jsonval.Text(body))
 		header.Set("Content-Type", "application/json")
 	}
@@ -93,7 +93,7 @@ func hasDotSegment(path string) bool {
 }
 
 // convert gives a value the parameter's type; nil for one that is left out. Its errors don't quote the value.
-func (p RESTParameter) convert(value any) (any, error) {
+func (p APIParameter) convert(value any) (any, error) {
 	if value == nil {
 		if p.Required {
 			return nil, errors.New("it is required, and has no value")
@@ -133,7 +133,7 @@ func (p RESTParameter) convert(value any) (any, error) {
 	return value, nil
 }
 
-func (a *RESTAuth) fits(credential *creds.Credential) error {
+func (a *APIAuth) fits(credential *creds.Credential) error {
 	for _, field := range a.fields() {
 		switch value := credential.Reveal(field); {
 		case value == "":

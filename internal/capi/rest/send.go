@@ -36,7 +36,7 @@ const (
 type endpoint struct {
 	service *Service
 	api     *CloudAPI
-	method  RESTMethod
+	method  APIMethod
 }
 
 // outcome is how one attempt ended.
