@@ -160,6 +160,6 @@ func orderContext(order *Order) map[string]any {
 		"id": order.ID, "sys_id": order.ID, "number": json.Number(strconv.FormatInt(order.Number, 10)),
 		"operation": order.Operation, "item": order.Item, "stack": order.Stack, "stack_id": order.StackID,
 		"requester": order.Requester, "created_at": order.CreatedAt.UTC().Format(time.RFC3339),
-		"sc_req_item": map[string]any{"number": fmt.Sprintf("RITM%07d", order.Number), "sys_id": order.ID},
+		"sc_req_item": map[string]any{"number": order.RequestNumber(), "sys_id": order.ID},
 	}
 }
