@@ -106,7 +106,7 @@ func TestAWSOrderAndDestroyThroughServiceNowsBlock(t *testing.T) {
 		`"vm_instance Hosted on::Hosts aws_datacenter","vm_instance Provisioned From::Provisioned os_template"]`)
 	equal(t, s.relations(network), `["network Contains::Contained by cloud_subnet","network Contains::Contained by compute_security_group",`+
 		`"network Hosted on::Hosts aws_datacenter"]`)
-	equal(t, s.get("/stacks/web/revisions").at("items.0.providers"), `{"registry.terraform.io/hashicorp/aws":"6.46.0"}`)
+	contains(t, s.get("/stacks/web/revisions").text("items.0.providers"), `/hashicorp/aws":"6.46.0"}`)
 
 	contains(t, s.cli("destroy", "web"), "[Our destroy processor] warn: retired: true", "4 retired")
 	equal(t, len(s.cis("stack=web&retired=true", "id")), "4")

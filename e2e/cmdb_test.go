@@ -12,7 +12,7 @@ const toyCloud = `
 kind: CIClass
 name: u_rack
 parent: vm_instance
-attributes: {slots: integer, feeds: {type: reference, class: u_rack}}
+attributes: {slots: integer, feeds: {type: reference, class: u_rack}, u_rack: {type: reference, class: u_rack}}
 ---
 kind: ResourceMapping
 name: terraform_data
@@ -104,6 +104,14 @@ while (gr.next()) { names.push(gr.getValue('name') + ':' + gr.slots + ':' + gr.s
 gs.info(names.join(' '));
 gr.get('object_id', 'a');
 gs.info('uses {0}, {1}, {2}', gr.u_rack.name, gr.getDisplayValue('u_rack'), gr.u_rack.getRefRecord().getValue('tags'));
+gr.get('object_id', 'power');
+gs.info('empty [{0}] {1} ' + gr.tags, gr.u_rack.u_rack.name, !gr.u_rack);
+var by = new GlideAggregate('u_rack');
+by.addNotNullQuery('feeds').addOrCondition('object_id', 'a');
+by.addAggregate('COUNT', 'u_rack');
+by.query();
+by.next();
+gs.info('grouped {0} {1}', by.u_rack.name, by.getDisplayValue('u_rack'));
 var ga = new GlideAggregate('cmdb_ci');
 ga.addQuery('slots', 'IN', '2,4,10');
 ga.addAggregate('COUNT');
@@ -114,7 +122,7 @@ while (ga.next()) { gs.info('{0} has {1} with {2}', ga.sys_class_name, ga.getAgg
 try { gs.eventQueue('x'); } catch (e) { gs.warn(e.message); }
 return JSON.stringify([{u_rack: {attributes: {object_id: 'b', slots: 3}}}]);`))
 	contains(t, s.cli("script", "test", "Reader", "--stack", "app"),
-		"=1+1:10:true Power:4:true B:2:true", `uses Power, Power, {"Cost Center":"7"}`, "u_rack has 3 with 16", "gs.eventQueue() is not available",
+		"=1+1:10:true Power:4:true B:2:true", `uses Power, Power, {"Cost Center":"7"}`, `empty [] true {"Cost Center":"7"}`, "grouped Power Power", "u_rack has 3 with 16", "gs.eventQueue() is not available",
 		"u_rack B would be updated\n  slots: 2 -> 3", "1 CIs would change")
 	equal(t, s.cis("query=object_id=b", "attributes.slots"), `["2"]`)
 	contains(t, s.cli("script", "test", "Terraform Deploy Processor", "--stack", "app"), "0 CIs would change")
@@ -123,4 +131,31 @@ return JSON.stringify([{u_rack: {attributes: {object_id: 'b', slots: 3}}}]);`))
 	s.script("Reader", "response_processor", processor("var gr = new GlideRecord('u_rack');\ngr.addQuery('slot', 1);\ngr.query();"))
 	contains(t, s.cliFails("script", "test", "Reader", "--stack", "app"), `"Reader" failed at line 4`, `no column "slot"`)
 	contains(t, s.cliFails("script", "test", "Reader", "--state", write(t, "s", "{")+"/s"), "reading state")
+}
+
+func TestAResourceKeepsItsCIWhenItGetsAMapping(t *testing.T) {
+	s := start(t)
+	s.publish("racks", write(t, "main.tf", racks))
+	s.cli("order", "racks", "--stack", "r", "--set", "racks={a: {name: A, tags: {team: web}}}")
+	id := s.cis("stack=r", "id")[0]
+	s.expect(200, "PATCH api/now/table/cmdb_ci/"+id, object{"short_description": "Ours"})
+	s.apply(toyCloud)
+	s.cli("update", "r")
+	equal(t, s.cis("stack=r", "id"), `["`+id+`"]`)
+	ci := s.get("/cis/" + id)
+	equal(t, []string{ci.text("class"), ci.text("object_id"), ci.text("attributes.short_description")}, `["u_rack","a","Ours"]`)
+	contains(t, s.cli("get", "ci-class", "vm_instance"), "cpus")
+
+	// A person's tag and reference both count.
+	feeder := s.expect(201, "POST api/now/table/u_rack", object{"name": "Feeder"}).text("result.sys_id")
+	s.expect(200, "PATCH api/now/table/cmdb_ci/"+id, object{"tags": `{"team": "web", "floor": "2"}`, "feeds": feeder})
+	s.expect(409, "PATCH api/now/table/cmdb_ci/"+id, object{"state": "terminated"})
+	s.cli("update", "r", "--set", "racks={a: {name: A, tags: {team: db}}}")
+	equal(t, s.get("/cis/"+id).at("attributes.tags"), `{"floor":"2","team":"db"}`)
+	equal(t, s.get("/cis/"+feeder+"/impact").at("items.0.id"), id)
+
+	contains(t, s.cli("order", "racks", "--stack", "twin", "--set", "racks={a: {name: A}}"), "1 of these CIs were another stack's")
+	s.cli("delete", "resource-mapping", "terraform_data")
+	s.cli("update", "twin")
+	equal(t, s.cis("stack=twin", "class"), `["cmdb_ci_cmp_resource"]`)
 }

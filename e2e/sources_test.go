@@ -71,7 +71,7 @@ func TestARepositoryWrittenWithNoThoughtOfCmpd(t *testing.T) {
 func TestLinksRunBitsAndSubmodulesSurvive(t *testing.T) {
 	s := start(t)
 	parent := t.TempDir()
-	newRepo(t, parent, "shared", "main.tf", says("from the submodule"))
+	newRepo(t, parent, "library", "main.tf", says("from the submodule"))
 	r := newRepo(t, parent, "top", "common.tf", `variable "linked" { default = "x" }`, "app/run.sh", "#!/bin/sh\necho it' 'ran\n", "app/main.tf", `
 module "shared" { source = "../vendor/shared" }
 resource "terraform_data" "run" {
@@ -81,7 +81,7 @@ output "says" { value = module.shared.says }`)
 	if err := errors.Join(os.Symlink("../common.tf", r.dir+"/app/common.tf"), os.Chmod(r.dir+"/app/run.sh", 0o755)); err != nil {
 		t.Fatal(err)
 	}
-	r.git("submodule", "add", "../shared", "vendor/shared")
+	r.git("submodule", "add", "../library", "vendor/shared")
 	r.commit()
 
 	contains(t, s.cli("publish", r.url()+"//app?ref=main", "--name", "git"), "To order it: cmpd order git --stack NAME")

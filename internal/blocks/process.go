@@ -56,6 +56,9 @@ func (r *run) process(ctx context.Context, n *node, response any) error {
 	if err == nil {
 		r.Log(fmt.Sprintf("CMDB: %d created, %d updated, %d retired.", counts.Created, counts.Updated, counts.Retired))
 	}
+	if counts.TakenOver > 0 {
+		r.Log(fmt.Sprintf("Warning: %d of these CIs were another stack's. Two states hold the same resource, and a destroy of either removes it.", counts.TakenOver))
+	}
 	return err
 }
 

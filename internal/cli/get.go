@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
@@ -55,7 +56,7 @@ func (c client) findListing(ctx context.Context, name string) (listing, error) {
 		return listing{}, err
 	}
 	for _, kind := range kinds.Items {
-		if strings.EqualFold(name, kind.Name) {
+		if plainName(name) == plainName(kind.Name) {
 			name = kind.Plural
 		}
 		all = append(all, listing{plural: kind.Plural, columns: append([]string{"name"}, definitionColumns[kind.Name]...), isDefinition: true})
@@ -174,6 +175,8 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 		return err
 	case name != "" && l.plural == "templates":
 		g.query.Set("config-provider", name)
+	case name != "" && l.plural == "ci-classes":
+		return g.show(ctx, route(l.plural, cmdb.FullName(name)))
 	case name != "":
 		return g.show(ctx, route(l.plural, name))
 	}

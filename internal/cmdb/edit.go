@@ -38,7 +38,7 @@ func (set *changeSet) take(ctx context.Context, db postgres.DB, n *node, values 
 		return fault.New(fault.Conflict, "the object_id of %s identifies it, and can't change", n.Name)
 	case n.Retired && setsStatus && status != "7":
 		return fault.New(fault.Conflict, "%s is retired, and stays so: make a new CI", n.Name)
-	case !n.Retired && status == "7" && n.ResourceType != "":
+	case !n.Retired && n.ResourceType != "" && (status == "7" || values["state"] == "terminated" || jsonval.Text(values["operational_status"]) == "6"):
 		return fault.New(fault.Conflict, "%s stands for a resource of a stack, and is retired when that is destroyed", n.Name)
 	case given:
 		n.ObjectID = jsonval.Text(id)
@@ -51,9 +51,9 @@ func (set *changeSet) take(ctx context.Context, db postgres.DB, n *node, values 
 		if (name == "stack_id" || name == "address") && jsonval.Text(value) != jsonval.Text(n.Record()[name]) {
 			return fault.New(fault.Invalid, "%s is set by orders alone", name)
 		}
-		if id := jsonval.Text(value); column.Type == Reference && id != "" {
-			if other, err := Get(ctx, db, id); err != nil || !set.schema.IsA(other.Class, column.Class) {
-				return fault.New(fault.Invalid, "the attribute %s must be the sys_id of a %s", name, column.Class)
+		if column.Type == Reference {
+			if err := set.refer(ctx, db, n, name, column, jsonval.Text(value)); err != nil {
+				return err
 			}
 		}
 	}
@@ -62,6 +62,22 @@ func (set *changeSet) take(ctx context.Context, db postgres.DB, n *node, values 
 	}
 	if status == "7" && !n.Retired {
 		n.retire()
+	}
+	return nil
+}
+
+// refer checks a reference that is edited, and gives it its relation, so that impact follows it.
+func (set *changeSet) refer(ctx context.Context, db postgres.DB, n *node, name string, column Column, id string) error {
+	giver := n.ID + " " + name
+	if set.givers = append(set.givers, giver); id == "" {
+		return nil
+	}
+	other, err := Get(ctx, db, id)
+	if err != nil || !set.schema.IsA(other.Class, column.Class) {
+		return fault.New(fault.Invalid, "the attribute %s must be the sys_id of a %s", name, column.Class)
+	}
+	if id != n.ID {
+		set.edges = append(set.edges, set.schema.relate(n, &node{CI: other}, giver))
 	}
 	return nil
 }

@@ -87,11 +87,33 @@ func (n *node) report(schema Schema, attributes Record, overwrite bool) error {
 		isGap := n.get(name) == nil || name == "name" && n.Name == n.ObjectID
 		switch {
 		case edited && (!overwrite || value == nil || reflect.DeepEqual(value, edit.Reported)):
+		case edited && isObject(value) && isObject(n.get(name)):
+			n.sources[name] = source{edit.By, value}
+			n.put(name, mergeEdits(n.get(name), edit.Reported, value))
 		case overwrite || isGap:
 			delete(n.sources, name)
 			n.put(name, value)
 		}
 	})
+}
+
+func isObject(value any) bool {
+	_, ok := value.(map[string]any)
+	return ok
+}
+
+// mergeEdits applies to an object that a person has edited, such as tags, only the keys that an order now reports otherwise.
+func mergeEdits(edited, before, now any) map[string]any {
+	merged := maps.Clone(edited.(map[string]any))
+	old, _ := before.(map[string]any)
+	news := now.(map[string]any)
+	maps.DeleteFunc(merged, func(key string, _ any) bool { return old[key] != nil && news[key] == nil })
+	for key, value := range news {
+		if !reflect.DeepEqual(value, old[key]) {
+			merged[key] = value
+		}
+	}
+	return merged
 }
 
 // edit takes in what a person, or another tool, says.

@@ -36,7 +36,7 @@ type encodedQuery struct {
 
 var (
 	symbolOperator = regexp.MustCompile(`!=|<=|>=|=|<|>`)
-	wordOperator   = regexp.MustCompile(`INSTANCEOF|ISNOTEMPTY|ISEMPTY|NOT ?LIKE|NOT ?IN|STARTSWITH|ENDSWITH|BETWEEN|LIKE|IN`)
+	wordOperator   = regexp.MustCompile(`ANYTHING|EMPTYSTRING|DOES ?NOT ?CONTAIN|CONTAINS|INSTANCEOF|ISNOTEMPTY|ISEMPTY|NOT ?LIKE|NOT ?IN|STARTSWITH|ENDSWITH|BETWEEN|LIKE|IN`)
 	fieldPath      = regexp.MustCompile(`^[A-Za-z_]\w*(\.[^.]+)*$`)
 )
 

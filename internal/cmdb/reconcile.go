@@ -27,7 +27,11 @@ type Report struct {
 }
 
 // Counts says what a report changed among the stack's CIs.
-type Counts struct{ Created, Updated, Retired int }
+type Counts struct {
+	Created, Updated, Retired int
+	// TakenOver counts those that were another stack's, whose state has the same resource.
+	TakenOver int
+}
 
 // graph works out a report in memory, so that it is written in one batch.
 type graph struct {
@@ -46,6 +50,9 @@ func (s *Service) Reconcile(ctx context.Context, tx pgx.Tx, report Report) (coun
 	}
 	changes, err := g.write(ctx, tx, cause{orderID: report.OrderID})
 	for _, change := range changes {
+		if change.Differences["stack_id"].From != nil && change.Differences["stack_id"].From != "" {
+			counts.TakenOver++
+		}
 		if change.CI.StackID == report.StackID {
 			*map[string]*int{Created: &counts.Created, Updated: &counts.Updated, WasRetired: &counts.Retired}[change.Action]++
 		}
@@ -97,6 +104,7 @@ func (s *Service) workOut(ctx context.Context, tx pgx.Tx, report Report) (g *gra
 		return nil, err
 	}
 	g.followResources()
+	g.carryOver()
 	for i, entry := range slices.Concat(place, report.Entries) {
 		if _, err := g.add(entry, i >= len(place)); err != nil {
 			return nil, fault.New(fault.Invalid, "the script %q returned a bad entry: %s", entry.Source, err)

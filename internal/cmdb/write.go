@@ -43,8 +43,8 @@ const upsertCIs = `
 	INSERT INTO cis (id, class, name, object_id, identity, stack_id, address, resource_type, resource_id, attributes, sources, retired)
 	SELECT id, class, name, object_id, identity, stack_id, address, resource_type, resource_id, attributes, sources, retired FROM given
 	ON CONFLICT (id) DO UPDATE SET
-		(class, name, object_id, stack_id, address, resource_type, resource_id, attributes, sources, retired, updated_at) = (
-			excluded.class, excluded.name, excluded.object_id, excluded.stack_id, excluded.address, excluded.resource_type,
+		(class, name, object_id, identity, stack_id, address, resource_type, resource_id, attributes, sources, retired, updated_at) = (
+			excluded.class, excluded.name, excluded.object_id, excluded.identity, excluded.stack_id, excluded.address, excluded.resource_type,
 			excluded.resource_id, excluded.attributes, excluded.sources, excluded.retired, now())`
 
 // syncRelations adds the relations in $1 to $4, and takes back the others that those in $5 gave.

@@ -9,6 +9,9 @@
   // A column is its plain value. One that holds a CI's id is an object that reads as the id, and leads on to that CI.
   function element(record, name) {
     const value = record[name];
+    if (typeof value === "object" && value !== null) {
+      return Object.defineProperty(value, "toString", { value: () => stringify(value), configurable: true });
+    }
     if (name === "sys_id" || name === "stack_id" || typeof value !== "string" || !/^[0-9a-f]{32}$/.test(value)) {
       return isEmpty(value) ? "" : value;
     }
@@ -50,6 +53,13 @@
     };
     Object.defineProperties(type.prototype, { nil: own(nil), getValue: own(text), getDisplayValue: own(text) });
   }
+
+  // A walk through an empty reference gives empty text. The reference itself has to stay falsy, so it can't be an object.
+  const beyondEmpty = (inherited, name, text) =>
+    name in inherited || typeof name !== "string" || !/^[a-z][a-z0-9_]*$/.test(name) || text.length > 0
+      ? Reflect.get(inherited, name, text)
+      : "";
+  Object.setPrototypeOf(String.prototype, new Proxy(Object.prototype, { get: beyondEmpty }));
 
   // What GlideRecord and GlideAggregate share: building a query, and stepping through its rows.
   function cursor(table) {
@@ -141,7 +151,8 @@
     const groupBy = [];
     const aggregates = [];
     const place = (type, field = "") => aggregates.findIndex((a) => a.function === type && a.field === (field ?? ""));
-    const grouped = (name) => (groupBy.includes(name) ? (state.row?.[groupBy.indexOf(name)] ?? "") : undefined);
+    const grouped = (name) =>
+      groupBy.includes(name) ? element({ [name]: state.row?.[groupBy.indexOf(name)] }, name) : undefined;
     Object.assign(methods, {
       groupBy(field) {
         if (!groupBy.includes(field)) {
@@ -170,8 +181,8 @@
         }
         return state.row?.[groupBy.length + place(type, field)] ?? null;
       },
-      getValue: grouped,
-      getDisplayValue: grouped,
+      getValue: (name) => grouped(name)?.getValue(),
+      getDisplayValue: (name) => grouped(name)?.getDisplayValue(),
     });
     return named("GlideAggregate", methods, grouped);
   }

@@ -22,7 +22,7 @@ func CheckURL(source string) error {
 	}
 	u, err := url.Parse(source)
 	if err != nil || !slices.Contains([]string{"https", "http", "ssh", "file"}, u.Scheme) || strings.HasPrefix(u.Host, "-") {
-		return errors.New("a git URL starts with https://, ssh://, file:// or USER@HOST:")
+		return errors.New("a git URL starts with https://, ssh:// or file://, or is USER@HOST:PATH")
 	}
 	if _, hasPassword := u.User.Password(); hasPassword || u.User != nil && u.Scheme != "ssh" {
 		return errors.New("the URL holds a user or password, which would be shown: put them in a Credential")

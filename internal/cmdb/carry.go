@@ -1,0 +1,62 @@
+package cmdb
+
+import "maps"
+
+// carryOver lets a resource keep its CI, with its history and people's edits, when a new or changed
+// mapping reports it under another class, id or place. It would otherwise have two.
+func (g *graph) carryOver() {
+	type claim struct {
+		link     Link
+		identity string
+		key      resourceKey
+	}
+	var claims []claim
+	reported := map[*node]bool{}
+	for _, entry := range g.Entries {
+		chain := g.schema.complete(g.Place, entry.Chain)
+		c := claim{link: chain[len(chain)-1], identity: g.schema.identities(chain)[len(chain)-1]}
+		resource := g.resources.find(entry, c.link.objectID())
+		if resource == nil || !resource.Managed {
+			reported[g.byIdentity[c.identity]] = true
+			continue
+		}
+		existing := g.byIdentity[c.identity]
+		if c.key = resource.key(); entry.Class == ResourceClass {
+			existing, c.identity = g.byResource[c.key], ""
+		}
+		reported[existing] = true
+		if entry.Address != "" && (existing == nil || existing.Retired || existing.resourceKey() != c.key) {
+			claims = append(claims, c)
+		}
+	}
+	spare := map[resourceKey]*node{}
+	for _, n := range g.owned() {
+		if !reported[n] {
+			spare[n.resourceKey()] = n
+		}
+	}
+	for _, c := range claims {
+		n := spare[c.key]
+		delete(spare, c.key)
+		if other := g.byIdentity[c.identity]; n != nil && other != nil && !other.Retired {
+			n.retire() // another stack has referred to it already, and that CI stands for it from now on
+		} else if n != nil {
+			g.become(n, c.link, c.identity)
+		}
+	}
+}
+
+func (g *graph) become(n *node, link Link, identity string) {
+	delete(g.byIdentity, n.identity)
+	delete(g.byResource, n.resourceKey())
+	n.Class, n.ObjectID, n.identity = link.Class, link.objectID(), identity
+	maps.DeleteFunc(n.Attributes, func(name string, _ any) bool {
+		_, edited := n.sources[name]
+		return !edited && name != "install_status" && name != "operational_status"
+	})
+	if identity == "" {
+		g.byResource[n.resourceKey()] = n
+	} else {
+		g.byIdentity[identity] = n
+	}
+}
