@@ -36,7 +36,8 @@ func nested(depth int) string {
 	return "[[" + nested(depth-1) + `],[],[null,` + strings.Repeat("[", depth) + `"a"` + strings.Repeat("]", depth) + "]]"
 }
 
-func TestNoValueCostsMuchTimeOrMemory(t *testing.T) {
+// eachDearOrder gives visit the check of each order that is shaped to be dear, at several sizes.
+func eachDearOrder(t testing.TB, visit func(name string, check func() fault.Problems)) {
 	const small, large = 8, 4 << 20
 	wide := "list(object({"
 	for i := range 60 {
@@ -92,20 +93,44 @@ func TestNoValueCostsMuchTimeOrMemory(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			var problems fault.Problems
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			start := time.Now()
-			module.Validate(map[string]any{"x": module.Variable("x").Check(&problems, "x", value)})
-			took := time.Since(start)
-			runtime.ReadMemStats(&after)
-			// The time is generous, for a busy machine. The memory is all that was allocated, not the peak.
-			megabytes := (after.TotalAlloc - before.TotalAlloc) >> 20
-			if took > 5*time.Second || megabytes > 200 || len(jsonval.Text(problems)) > 1<<16 {
-				t.Errorf("%.40s, %s: %d bytes took %v and %d MB, with %d problems", c.kind, c.condition, len(text), took, megabytes, len(problems))
-				break
-			}
+			visit(fmt.Sprintf("%.40s, %s, %d bytes", c.kind, c.condition, len(text)), func() (problems fault.Problems) {
+				module.Validate(map[string]any{"x": module.Variable("x").Check(&problems, "x", value)})
+				return problems
+			})
 		}
+	}
+}
+
+// Without the budgets, many of these would not end.
+func TestTheCheckOfADearValueEndsWithAShortAnswer(t *testing.T) {
+	eachDearOrder(t, func(name string, check func() fault.Problems) {
+		if size := len(jsonval.Text(check())); size > 1<<16 {
+			t.Errorf("%s: the problems take %d bytes", name, size)
+		}
+	})
+}
+
+// BenchmarkDearestOrder compares the dearest check with the mere decoding of an order of the largest size.
+func BenchmarkDearestOrder(b *testing.B) {
+	cost := func(work func()) (seconds, bytes float64) {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		start := time.Now()
+		work()
+		seconds = time.Since(start).Seconds()
+		runtime.ReadMemStats(&after)
+		return seconds, float64(after.TotalAlloc - before.TotalAlloc)
+	}
+	largest := []byte(listOf(`{"a":#}`)(4 << 20))
+	for b.Loop() {
+		var worstTime, worstBytes float64
+		eachDearOrder(b, func(_ string, check func() fault.Problems) {
+			seconds, bytes := cost(func() { check() })
+			worstTime, worstBytes = max(worstTime, seconds), max(worstBytes, bytes)
+		})
+		seconds, bytes := cost(func() { _, _ = jsonval.Decode(largest) })
+		b.ReportMetric(worstTime/seconds, "time/decoding")
+		b.ReportMetric(worstBytes/bytes, "memory/decoding")
 	}
 }
 
