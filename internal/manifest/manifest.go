@@ -62,7 +62,8 @@ func Parse(file string, data []byte, outside *Outside) ([]Document, error) {
 		return nil, fmt.Errorf("%s: the file is larger than %d MB", file, MaxSize>>20)
 	}
 	data = textfile.Clean(data)
-	if json.Valid(data) {
+	notJSON := json.Unmarshal(data, new(json.RawMessage))
+	if notJSON == nil {
 		data = jsonAsYAML(data)
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
@@ -73,6 +74,9 @@ func Parse(file string, data []byte, outside *Outside) ([]Document, error) {
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
+			if syntax, ok := errors.AsType[*json.SyntaxError](notJSON); ok && strings.HasSuffix(file, ".json") {
+				return nil, fmt.Errorf("%s:%d: this is not valid JSON: %w", file, bytes.Count(data[:syntax.Offset], []byte("\n"))+1, syntax)
+			}
 			return nil, syntaxError(file, data, err)
 		}
 		for _, node := range topNodes(&root, outside) {

@@ -71,3 +71,9 @@ func TestAProblemIsLocatedAtItsNearestField(t *testing.T) {
 		}
 	}
 }
+
+func TestBrokenJSONIsReportedAsJSON(t *testing.T) {
+	if _, err := Parse("f.json", []byte("{\n// note\n\"a\": 1,\n\"b\" 2]"), nil); err == nil || !strings.HasPrefix(err.Error(), "f.json:2: this is not valid JSON") {
+		t.Errorf("got %v", err)
+	}
+}
