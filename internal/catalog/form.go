@@ -92,7 +92,7 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 	if err != nil {
 		return nil, asInvalid("item", err)
 	}
-	accounts, err := s.accounts(ctx, db, item, template)
+	accounts, err := s.candidates(ctx, db, item, template)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 	var access *creds.Access
 	if request.Account != "" {
 		var problems fault.Problems
-		access, err = s.placeMain(ctx, db, &problems, item, template, Placement{request.Account, request.Location})
+		access, err = s.placeMain(ctx, db, &problems, item, template, accounts, Placement{request.Account, request.Location})
 		// A form may be read before its location is chosen.
 		if access == nil || request.Location != "" {
 			err = cmp.Or(err, problems.Err("the form can't be made"))

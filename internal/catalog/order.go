@@ -47,9 +47,13 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 	if err != nil {
 		return Inputs{}, creds.Access{}, asInvalid("item", err)
 	}
-	access, err := s.placeMain(ctx, db, problems, item, template, request.Placement)
+	candidates, err := s.candidates(ctx, db, item, template)
+	if err != nil {
+		return Inputs{}, creds.Access{}, err
+	}
+	access, err := s.placeMain(ctx, db, problems, item, template, candidates, request.Placement)
 	if access != nil {
-		err = s.placeFurther(ctx, db, problems, item, template, access, request.Providers)
+		err = s.placeFurther(ctx, db, problems, item, template, candidates, access, request.Providers)
 	}
 	if err != nil {
 		return Inputs{}, creds.Access{}, err

@@ -17,44 +17,49 @@ type Placement struct {
 	Location string `json:"location,omitempty" doc:"May be left out where there is one choice."`
 }
 
-// accounts lists where an item can be ordered. Unless it names accounts, those are the ones of
+// candidate is an account in which an item can be ordered, with its cloud's mapping.
+type candidate struct {
+	*creds.Account
+	mapping *creds.Mapping
+}
+
+// candidates lists where an item can be ordered. Unless it names accounts, those are the ones of
 // the template's cloud, or all if no account's mapping serves it.
-func (s *Service) accounts(ctx context.Context, db postgres.DB, item *Item, template *templates.Version) ([]*creds.Account, error) {
-	all, err := s.creds.Accounts.List(ctx, db)
+func (s *Service) candidates(ctx context.Context, db postgres.DB, item *Item, template *templates.Version) ([]candidate, error) {
+	accounts, err := s.creds.Accounts.List(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	if len(item.Accounts) > 0 {
-		return slices.DeleteFunc(all, func(account *creds.Account) bool { return !slices.Contains(item.Accounts, account.Name) }), nil
+	var all, fitting []candidate
+	mappings := map[string]*creds.Mapping{}
+	for _, account := range accounts {
+		if len(item.Accounts) > 0 && !slices.Contains(item.Accounts, account.Name) {
+			continue
+		}
+		if mappings[account.Cloud] == nil {
+			if mappings[account.Cloud], err = s.creds.Mappings.Get(ctx, db, account.Cloud); err != nil {
+				return nil, err
+			}
+		}
+		c := candidate{account, mappings[account.Cloud]}
+		if all = append(all, c); c.mapping.Serves(template) {
+			fitting = append(fitting, c)
+		}
 	}
-	mappings, err := s.creds.Mappings.List(ctx, db)
-	if err != nil {
-		return nil, err
-	}
-	fitting := slices.DeleteFunc(slices.Clone(all), func(account *creds.Account) bool {
-		return !slices.ContainsFunc(mappings, func(m *creds.Mapping) bool { return m.Name == account.Cloud && m.Serves(template) })
-	})
-	if len(fitting) > 0 {
+	if len(item.Accounts) == 0 && len(fitting) > 0 {
 		return fitting, nil
 	}
 	return all, nil
 }
 
 // placeMain checks the order's own account and location.
-func (s *Service) placeMain(ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *templates.Version, want Placement,
+func (s *Service) placeMain(ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *templates.Version,
+	candidates []candidate, want Placement,
 ) (*creds.Access, error) {
-	accounts, err := s.accounts(ctx, db, item, template)
-	if err != nil {
-		return nil, err
-	}
 	var choices []string
 	needsCloud := false
-	for _, account := range accounts {
-		mapping, err := s.creds.Mappings.Get(ctx, db, account.Cloud)
-		if err != nil {
-			return nil, err
-		}
-		choices, needsCloud = append(choices, account.Name), needsCloud || mapping.Serves(template) && !mapping.Covers(builtInProvider)
+	for _, c := range candidates {
+		choices, needsCloud = append(choices, c.Name), needsCloud || c.mapping.Serves(template) && !c.mapping.Covers(builtInProvider)
 	}
 	access, err := s.place(ctx, db, problems, "", item, choices, want)
 	if access != nil && needsCloud && !access.Mapping.Serves(template) {

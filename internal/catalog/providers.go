@@ -19,20 +19,12 @@ const builtInProvider = "terraform"
 
 // placeFurther gives the template's other providers, and the aliases that the order names, their own accounts.
 func (s *Service) placeFurther(ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *templates.Version,
-	main *creds.Access, asked map[string]Placement,
+	candidates []candidate, main *creds.Access, asked map[string]Placement,
 ) error {
-	accounts, err := s.accounts(ctx, db, item, template)
-	if err != nil {
-		return err
-	}
 	serving := map[string][]string{}
-	for _, account := range accounts {
-		mapping, err := s.creds.Mappings.Get(ctx, db, account.Cloud)
-		if err != nil {
-			return err
-		}
-		for _, provider := range mapping.Provider {
-			serving[path.Base(provider)] = append(serving[path.Base(provider)], account.Name)
+	for _, c := range candidates {
+		for _, provider := range c.mapping.Provider {
+			serving[path.Base(provider)] = append(serving[path.Base(provider)], c.Name)
 		}
 	}
 	main.Further = map[string]creds.Access{}

@@ -24,10 +24,10 @@ type sheet struct {
 	access *creds.Access
 	// mapped names, for each variable that is filled from an account, that account's cloud.
 	mapped map[string]string
-	// clouds are the mappings that serve the template.
-	clouds []string
 	// fills holds those of them that access fills.
 	fills map[string]creds.Fill
+	// clouds are the mappings that serve the template.
+	clouds []string
 }
 
 // sheet takes every mapping that serves the template, so that no form asks for a credential, whichever accounts there are.
