@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"io/fs"
 	"path"
@@ -51,9 +50,5 @@ func uploadDemo(ctx context.Context, services api.Services, dir string) (string,
 	if err != nil {
 		return "", err
 	}
-	archive, err := source.Archive()
-	if err != nil {
-		return "", err
-	}
-	return services.Templates.Upload(ctx, bytes.NewReader(archive))
+	return services.Templates.Save(ctx, source)
 }

@@ -1,7 +1,6 @@
 package templates
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -33,11 +32,7 @@ func (m Modules) Restore(ctx context.Context, dir string) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	archive, err := m.service.key.Open("modules "+m.version, sealed)
-	if err != nil {
-		return false, err
-	}
-	files, err := snapshot.FromArchive(bytes.NewReader(archive))
+	files, err := m.service.openFiles("modules "+m.version, sealed)
 	if err != nil {
 		return false, err
 	}
@@ -53,10 +48,10 @@ func (m Modules) Keep(ctx context.Context, dir string) error {
 	} else if err != nil {
 		return fmt.Errorf("keeping the template's modules: %w", err)
 	}
-	archive, err := files.Archive()
+	sealed, err := m.service.sealFiles("modules "+m.version, files)
 	if err == nil {
 		_, err = m.service.pool.Exec(ctx, `INSERT INTO template_modules VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
-			m.version, m.engine, m.service.key.Seal("modules "+m.version, archive))
+			m.version, m.engine, sealed)
 	}
 	return err
 }

@@ -74,7 +74,7 @@ func (s *Service) read(ctx context.Context, provider *ConfigProvider, credential
 	if source == nil {
 		source, err = s.loadSnapshot(ctx, s.pool, r.digest)
 	} else {
-		r.digest, err = source.Digest(), s.saveSnapshot(ctx, s.pool, source)
+		r.digest, err = s.Save(ctx, source)
 	}
 	if err == nil {
 		r.templates = scan(source)
@@ -82,13 +82,13 @@ func (s *Service) read(ctx context.Context, provider *ConfigProvider, credential
 	return r, err
 }
 
-// Upload stores a tar.gz, and gives the digest that a config provider names it by.
+// Upload is Save for a tar.gz.
 func (s *Service) Upload(ctx context.Context, archive io.Reader) (string, error) {
 	source, err := snapshot.FromArchive(archive)
 	if err != nil {
 		return "", err
 	}
-	return source.Digest(), s.saveSnapshot(ctx, s.pool, source)
+	return s.Save(ctx, source)
 }
 
 // Replace makes a tar.gz the source of a config provider, which it makes if need be, and discovers its templates.

@@ -157,15 +157,30 @@ func (s *Service) Extract(ctx context.Context, version *Version, dir string) err
 	return source.Extract(dir, version.Repairs)
 }
 
-func (s *Service) saveSnapshot(ctx context.Context, db postgres.DB, source *snapshot.Snapshot) error {
-	archive, err := source.Archive()
+func (s *Service) sealFiles(label string, files *snapshot.Snapshot) ([]byte, error) {
+	archive, err := files.Archive()
 	if err != nil {
-		return err
+		return nil, err
 	}
+	return s.key.Seal(label, archive), nil
+}
+
+func (s *Service) openFiles(label string, sealed []byte) (*snapshot.Snapshot, error) {
+	archive, err := s.key.Open(label, sealed)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.FromArchive(bytes.NewReader(archive))
+}
+
+// Save stores a source, and gives the digest that a config provider names it by.
+func (s *Service) Save(ctx context.Context, source *snapshot.Snapshot) (string, error) {
 	digest := source.Digest()
-	_, err = db.Exec(ctx, `INSERT INTO snapshots (digest, sealed_archive) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
-		digest, s.key.Seal("snapshot "+digest, archive))
-	return err
+	sealed, err := s.sealFiles("snapshot "+digest, source)
+	if err == nil {
+		_, err = s.pool.Exec(ctx, `INSERT INTO snapshots (digest, sealed_archive) VALUES ($1, $2) ON CONFLICT DO NOTHING`, digest, sealed)
+	}
+	return digest, err
 }
 
 func (s *Service) loadSnapshot(ctx context.Context, db postgres.DB, digest string) (*snapshot.Snapshot, error) {
@@ -176,9 +191,5 @@ func (s *Service) loadSnapshot(ctx context.Context, db postgres.DB, digest strin
 	} else if err != nil {
 		return nil, err
 	}
-	archive, err := s.key.Open("snapshot "+digest, sealed)
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.FromArchive(bytes.NewReader(archive))
+	return s.openFiles("snapshot "+digest, sealed)
 }
