@@ -3,11 +3,9 @@ package e2e
 import (
 	"crypto/md5"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -122,7 +120,7 @@ fields:
   debug: {hidden: true}
   password: {value: {env: DB_PASSWORD}}`)
 	form := s.form("d")
-	equal(t, slices.Sorted(maps.Keys(form.at("properties").any.(object))), `["least","most","name","owner","size"]`)
+	equal(t, s.formFields("d"), `["least","most","name","owner","size"]`)
 	equal(t, form.at("required"), `["size","owner"]`)
 	equal(t, form.at("properties.name"), `{"default":"007","title":"Name","type":"string","x-group":"Basics","x-nullable":true}`)
 	equal(t, s.get("/catalog-items/d/form?account=prod").at("properties.size.enum"), `["large"]`)
@@ -192,7 +190,7 @@ variable "sites" {
 variable "stage" { default = "near" }
 resource "aws_vpc" "staged" { region = var.stage == "near" ? "us-west-1" : "ap-south-1" }`))
 	// A form needs no account, and still asks for no key.
-	equal(t, slices.Sorted(maps.Keys(s.form("r").at("properties").any.(object))), `["area","regions","replica","sites","stage","where"]`)
+	equal(t, s.formFields("r"), `["area","regions","replica","sites","stage","where"]`)
 	contains(t, s.check(object{"item": "r"})[0], "key is filled from an account of the cloud aws")
 
 	s.apply("kind: Credential\nname: c\ntype: aws\nfields: {access_key: A, secret_key: B}\n---\n" +

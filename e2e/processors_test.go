@@ -22,6 +22,7 @@ func TestABadScriptFailsItsOrderAndARetryNeedsNoSecondApply(t *testing.T) {
 
 	for _, bad := range [][2]string{
 		{"var i = 0;\nwhile (true) { i++; }", "at line 3: it ran longer than 10 s"},
+		{"var all = []; while (true) all.push(new ArrayBuffer(64e6));", "memory"},
 		{"return 'nonsense';", "not JSON"},
 		{`return '[{"cmdb_ci_vm_instance": {"address": "no.such", "attributes": {"object_id": "x"}}}]';`, "not in the state"},
 	} {

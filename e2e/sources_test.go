@@ -13,6 +13,7 @@ import (
 
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/templates/snapshot"
 )
 
 func says(text string) string { return fmt.Sprintf("output \"says\" { value = %q }\n", text) }
@@ -267,4 +268,11 @@ func TestARuleIsNotLostWhenItsVariableIsRenamed(t *testing.T) {
 	r.commit("main.tf", `variable "is_public" { default = true }`)
 	s.cli("discover", "r")
 	contains(t, s.check(object{"item": "r"})[0], "a rule for public, which this template version lacks")
+}
+
+func TestARepositoryPastTheLimitIsRefused(t *testing.T) {
+	s := start(t)
+	r := newRepo(t, t.TempDir(), "r", "main.tf", says("x"), "large", strings.Repeat("\x00", snapshot.MaxBytes))
+	s.expect(422, "PUT /config-providers/r", object{"source": r.url()}, "larger than 100 MB")
+	s.expect(404, "GET /config-providers/r", nil)
 }

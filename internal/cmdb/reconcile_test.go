@@ -62,7 +62,7 @@ func (f fixture) newStack() string {
 func (f fixture) report(report Report, entries string) (counts Counts) {
 	var err error
 	if report.Entries, err = f.schema.ParseEntries([]byte(entries)); err == nil {
-		report.Place = Place{AccountID: "1", AccountName: "dev", DatacenterClass: "cmdb_ci_aws_datacenter", Location: cmp.Or(report.Place.Location, "north")}
+		report.Place = Place{AccountID: cmp.Or(report.Place.AccountID, "1"), AccountName: "dev", DatacenterClass: "cmdb_ci_aws_datacenter", Location: cmp.Or(report.Place.Location, "north")}
 		err = pgx.BeginFunc(f.Context(), f.pool, func(tx pgx.Tx) (err error) {
 			counts, err = f.Reconcile(f.Context(), tx, report)
 			return err
@@ -183,5 +183,15 @@ func TestACIHasOneHostAndAGlobalOneIsAtHandEverywhere(t *testing.T) {
 		if got := fmt.Sprint(counts...); got != want {
 			t.Errorf("in %s, north and south have %s, want %s", location, got, want)
 		}
+	}
+}
+
+func TestTheSameIDInAnotherAccountIsAnotherCI(t *testing.T) {
+	f := newFixture(t)
+	for _, account := range []string{"1", "2", "1"} {
+		f.report(Report{StackID: f.newStack(), Place: Place{AccountID: account}}, `[{"network": {"attributes": {"object_id": "net"}}}]`)
+	}
+	if networks := f.list(Query{Class: "network"}); len(networks) != 2 {
+		t.Errorf("there are %d networks", len(networks))
 	}
 }
