@@ -121,7 +121,15 @@ CREATE TABLE stacks (
     outputs          bytea, -- JSON, redacted; bytes, since jsonb refuses \u0000
     -- Every secret that its orders knew. Its state may still hold one after a rotation.
     sealed_secrets   bytea,
+    -- A keyed digest of each output, by which other stacks see that it has changed.
+    output_digests   jsonb NOT NULL DEFAULT '{}',
+    -- True while only the preview of its first order exists. Such a stack has ended, and is not listed.
+    draft            boolean NOT NULL DEFAULT false,
     drifted          boolean NOT NULL DEFAULT false,
+    drift_order      id,
+    drift_checked_at timestamptz,
+    -- When its last scheduled check was ordered.
+    drift_ordered_at timestamptz NOT NULL DEFAULT now(),
     lease_expires_at timestamptz,
     -- The stack lock. The fence grows with each order that takes it.
     lock_order       id,
@@ -143,6 +151,13 @@ CREATE TABLE orders (
     status           text NOT NULL DEFAULT 'queued',
     requester        text NOT NULL,
     retry_of         id REFERENCES orders,
+    preview          boolean NOT NULL DEFAULT false,
+    from_preview     id REFERENCES orders,
+    read_only        boolean GENERATED ALWAYS AS (preview OR operation = 'CheckDrift') STORED,
+    -- True for a drift check that nobody asked for, which gives way to all other orders.
+    scheduled        boolean NOT NULL DEFAULT false,
+    -- The node whose workers may take it; empty for any.
+    node             text NOT NULL DEFAULT '',
     idempotency_key  text,
     request_digest   bytea,
     sealed_request   bytea NOT NULL,
@@ -159,7 +174,55 @@ CREATE TABLE orders (
     UNIQUE (requester, idempotency_key)
 );
 CREATE INDEX ON orders (stack_id, number);
-CREATE INDEX ON orders (stack_id) WHERE status = 'queued';
+CREATE INDEX ON orders (stack_id) WHERE status IN ('queued', 'running', 'awaiting_approval');
+
+-- The order that each stack runs next, once its lock is free.
+CREATE VIEW next_orders AS
+SELECT DISTINCT ON (stack_id) stack_id, id, status, node, scheduled, created_at FROM orders
+WHERE status IN ('queued', 'awaiting_approval') ORDER BY stack_id, scheduled, number;
+
+CREATE TABLE workers (
+    id         id PRIMARY KEY,
+    host       text NOT NULL,
+    nodes      text[] NOT NULL,
+    slots      integer NOT NULL,
+    started_at timestamptz NOT NULL,
+    -- It counts as running until then.
+    alive_until timestamptz NOT NULL
+);
+
+CREATE TABLE plans (
+    order_id       id NOT NULL REFERENCES orders,
+    step           text NOT NULL,
+    sealed_plan    bytea NOT NULL,
+    -- What the engine applies; null once it can't be applied any more.
+    sealed_archive bytea,
+    made_at        timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (order_id, step)
+);
+
+-- The outputs that a stack takes from others, for each order whose values are, or may come to be, in its state.
+CREATE TABLE dependencies (
+    stack_id  id NOT NULL REFERENCES stacks,
+    order_id  id NOT NULL REFERENCES orders DEFERRABLE INITIALLY DEFERRED,
+    source_id id NOT NULL REFERENCES stacks,
+    output    text NOT NULL,
+    digest    text NOT NULL,
+    PRIMARY KEY (stack_id, order_id, source_id, output, digest)
+);
+CREATE INDEX ON dependencies (source_id);
+
+-- What an order's journal has and its state doesn't.
+CREATE TABLE unsettled (
+    order_id    id NOT NULL REFERENCES orders,
+    address     text NOT NULL,
+    stack_id    id NOT NULL REFERENCES stacks,
+    resource_id text NOT NULL,
+    phase       text NOT NULL,
+    settled     boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (order_id, address)
+);
+CREATE INDEX ON unsettled (stack_id) WHERE NOT settled;
 
 CREATE TABLE order_steps (
     order_id        id NOT NULL REFERENCES orders,
@@ -197,6 +260,8 @@ CREATE TABLE revisions (
     engine_version   text NOT NULL DEFAULT '',
     lock_file        text NOT NULL DEFAULT '',
     providers        jsonb NOT NULL,
+    -- What the engine was given, for an export.
+    sealed_recipe    bytea NOT NULL,
     created_at       timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (stack_id, number)
 );
@@ -209,11 +274,13 @@ CREATE TABLE states (
     stack_id     id NOT NULL REFERENCES stacks,
     fence        bigint NOT NULL,
     serial       bigint NOT NULL,
+    lineage      text NOT NULL,
     sealed_state bytea NOT NULL,
     saved_at     timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (order_id, set_aside)
 );
 CREATE INDEX ON states (stack_id, fence);
+CREATE INDEX ON states USING hash (lineage);
 
 -- CMDB
 
@@ -235,6 +302,7 @@ CREATE TABLE cis (
     -- Who set each attribute that no order did.
     sources       jsonb NOT NULL,
     retired       boolean NOT NULL,
+    drifted       boolean NOT NULL DEFAULT false,
     created_at    timestamptz NOT NULL DEFAULT now(),
     updated_at    timestamptz NOT NULL DEFAULT now()
 );

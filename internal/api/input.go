@@ -20,6 +20,7 @@ import (
 const (
 	maxOrderBody      = 4 << 20
 	maxDefinitionBody = 32 << 20
+	maxImportBody     = 64 << 20
 	maxNesting        = 100
 	maxWait           = time.Hour
 	bodyTimeout       = 10 * time.Minute

@@ -62,6 +62,18 @@ func (r *routes) orderRoutes() {
 			}
 			return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) { return r.Stacks.Create(ctx, by, request) })
 		})
+	handle(r, ordering("POST /imports", "Adopt a state file as a new stack", reflect.TypeFor[stacks.ImportRequest]()),
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			Ordering
+			Payload
+		},
+		) (*orderReply, error) {
+			var request stacks.ImportRequest
+			if err := in.decode(maxImportBody, &request); err != nil {
+				return nil, err
+			}
+			return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) { return r.Stacks.Import(ctx, by, request) })
+		})
 	handle(r, ordering("POST /stacks/{stack}/orders", "Order an operation on a stack", reflect.TypeFor[stacks.OperateRequest]()),
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			StackID

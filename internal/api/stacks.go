@@ -1,7 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"net/http"
+	"reflect"
 
 	"cmpd/internal/auth"
 	"cmpd/internal/postgres"
@@ -18,7 +21,7 @@ type Output struct {
 	Value any `json:"value"`
 }
 
-type stateReply struct {
+type fileReply struct {
 	ContentType string `header:"Content-Type"`
 	Body        []byte
 }
@@ -46,9 +49,9 @@ func (r *routes) stackRoutes() {
 			return reply(Output{value}, err)
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/state", summary: "Download the state file; audited"},
-		func(ctx context.Context, caller auth.Caller, in *StackID) (*stateReply, error) {
+		func(ctx context.Context, caller auth.Caller, in *StackID) (*fileReply, error) {
 			state, err := r.Stacks.State(ctx, caller, in.Stack)
-			return &stateReply{"application/json", state}, err
+			return &fileReply{"application/json", state}, err
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/revisions", summary: "List a stack's revisions, newest first"},
 		func(ctx context.Context, _ auth.Caller, in *struct {
@@ -58,4 +61,58 @@ func (r *routes) stackRoutes() {
 		) (*Reply[postgres.List[stacks.Revision]], error) {
 			return reply(r.Stacks.Revisions(ctx, in.Stack, in.page()))
 		})
+	handle(r, route{spec: "GET /stacks/{stack}/diff", summary: "Say what differs between two revisions"},
+		func(ctx context.Context, _ auth.Caller, in *struct {
+			StackID
+			From int `query:"from" default:"-1" doc:"Left out, the revision before to. 0 is before the first."`
+			To   int `query:"to" doc:"Left out, the newest."`
+		},
+		) (*Reply[stacks.Diff], error) {
+			return reply(r.Stacks.Diff(ctx, in.Stack, in.From, in.To))
+		})
+	handle(r, route{spec: "GET /stacks/{stack}/operations", summary: "List a stack's further operations, with their forms"},
+		func(ctx context.Context, _ auth.Caller, in *StackID) (*Reply[postgres.List[stacks.Offered]], error) {
+			offered, err := r.Stacks.Operations(ctx, in.Stack)
+			return reply(postgres.List[stacks.Offered]{Items: offered}, err)
+		})
+	handle(r, route{spec: "GET /stacks/{stack}/export", summary: "Download a folder for plain Terraform; audited", replyType: "application/gzip"},
+		func(ctx context.Context, caller auth.Caller, in *StackID) (*fileReply, error) {
+			archive, err := r.Stacks.Export(ctx, caller, in.Stack)
+			return &fileReply{"application/gzip", archive}, err
+		})
+	handle(r, route{spec: "GET /orders/{id}/state", summary: "Download the state file as an order left it; audited"},
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			OrderID
+			SetAside bool `query:"set_aside" doc:"Gives the state that it could not make the stack's."`
+		},
+		) (*fileReply, error) {
+			state, err := r.Stacks.OrderState(ctx, caller, in.ID, in.SetAside)
+			return &fileReply{"application/json", state}, err
+		})
+	handle(r, route{spec: "GET /workers", summary: "List the workers"},
+		func(ctx context.Context, _ auth.Caller, in *Paging) (*Reply[postgres.List[stacks.WorkerStatus]], error) {
+			return reply(r.Stacks.Workers(ctx, in.page()))
+		})
+	handle(r, ordering("POST /stacks/{stack}/settle", "Settle a resource: as absent, which gives 200 and the stack, or by an import, which it waits for",
+		reflect.TypeFor[stacks.SettleRequest]()), r.settle)
+}
+
+func (r *routes) settle(ctx context.Context, caller auth.Caller, in *struct {
+	StackID
+	Ordering
+	Payload
+},
+) (*orderReply, error) {
+	var request stacks.SettleRequest
+	if err := in.decode(maxOrderBody, &request); err != nil {
+		return nil, err
+	}
+	if in.Wait = cmp.Or(in.Wait, "10m"); !request.Absent {
+		return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) { return r.Stacks.Settle(ctx, by, in.Stack, request) })
+	}
+	if _, err := r.Stacks.Settle(ctx, stacks.Submission{Caller: caller, DryRun: in.DryRun}, in.Stack, request); err != nil {
+		return nil, err
+	}
+	stack, err := r.Stacks.Stack(ctx, in.Stack)
+	return &orderReply{Status: http.StatusOK, Body: stack}, err
 }

@@ -46,17 +46,12 @@ type Interface struct {
 
 // Operation is steps that run in order.
 type Operation struct {
-	Name       string               `json:"name"`
-	Parameters []OperationParameter `json:"parameters,omitempty" doc:"What a step that calls it may give."`
-	Steps      []Step               `json:"steps"`
-	Outputs    map[string]any       `json:"outputs,omitempty" doc:"What a step that calls it gets, with expressions."`
-}
-
-// OperationParameter is one input of an operation, which its steps read as parameter.NAME.
-type OperationParameter struct {
-	Name     string `json:"name"`
-	Required bool   `json:"required,omitempty"`
-	Default  any    `json:"default,omitempty" doc:"A plain value, with no expressions."`
+	Name        string               `json:"name"`
+	Description string               `json:"description,omitempty"`
+	Parameters  []OperationParameter `json:"parameters,omitempty" doc:"What an order, or a step that calls it, may give."`
+	Set         map[string]any       `json:"set,omitempty" doc:"Values that an order of it gives the stack's variables, which keep them."`
+	Steps       []Step               `json:"steps"`
+	Outputs     map[string]any       `json:"outputs,omitempty" doc:"What a step that calls it gets, with expressions."`
 }
 
 // Step is one call of a CAPI method, a script or another operation.
@@ -70,6 +65,7 @@ type Step struct {
 	Condition          string         `json:"condition,omitempty" doc:"JavaScript with expressions in it. Empty is true."`
 	Parameters         map[string]any `json:"parameters,omitempty"`
 	ResponseProcessors []string       `json:"response_processors,omitempty"`
+	ReadOnly           bool           `json:"read_only,omitempty" doc:"It changes nothing, so it runs in previews and drift checks too."`
 	Undo               *Step          `json:"undo,omitempty" doc:"What takes this step back when a later one fails."`
 	KeepAfterApply     bool           `json:"keep_after_apply,omitempty" doc:"Rules out the undo once a later Terraform step has succeeded."`
 	Undoes             string         `json:"undoes,omitempty" doc:"A step of another operation that this one takes back. It runs only while that one stands."`

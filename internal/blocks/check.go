@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"cmpd/internal/cmdb"
@@ -90,17 +89,8 @@ func (s *Service) checkMapped(ctx context.Context, c *defs.Checker, location, na
 }
 
 func (s *Service) checkOperation(ctx context.Context, c *defs.Checker, at string, operation *Operation) error {
-	parameters, steps := uniqueNames{}, uniqueNames{}
-	for i, parameter := range operation.Parameters {
-		at := fmt.Sprintf("%s.parameters[%d]", at, i)
-		parameters.check(c, at, "a parameter", parameter.Name)
-		if slices.Contains(builtIn, parameter.Name) {
-			c.Add(at+".name", "cmpd sets %s itself", parameter.Name)
-		}
-		if parameter.Required && parameter.Default != nil {
-			c.Add(at+".default", "a required parameter has no default")
-		}
-	}
+	checkForm(c, at, operation)
+	steps := uniqueNames{}
 	if len(operation.Steps) == 0 {
 		c.Add(at+".steps", "an operation needs at least one step")
 	}
@@ -123,6 +113,8 @@ func (s *Service) checkOperation(ctx context.Context, c *defs.Checker, at string
 
 func checkUndo(c *defs.Checker, at string, step Step) {
 	switch undo := step.Undo; {
+	case step.ReadOnly && (undo != nil || step.Undoes != ""):
+		c.Add(at+".read_only", "a step that changes nothing has no undo, and undoes nothing")
 	case undo == nil && step.KeepAfterApply:
 		c.Add(at+".keep_after_apply", "this rules out an undo, and the step has none")
 	case undo == nil:

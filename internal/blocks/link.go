@@ -28,8 +28,10 @@ func (lib library) link(written *Block) *links {
 		before := len(l.Problems)
 		for i, step := range operation.Steps {
 			at := fmt.Sprintf("%s.steps[%d]", at, i)
-			if l.step(at, step, operation, i).Stateful && step.Undo != nil {
+			if stateful := l.step(at, step, operation, i).Stateful; stateful && step.Undo != nil {
 				l.Add(at+".undo", "Terraform's resources are never rolled back, so its step has no undo")
+			} else if stateful && step.ReadOnly {
+				l.Add(at+".read_only", "the Terraform step needs no such mark: a preview runs it as a plan")
 			}
 			if step.Undo != nil && l.step(at+".undo", *step.Undo, operation, i+1).Stateful {
 				l.Add(at+".undo", "Terraform's resources are never rolled back, so its step is no undo")

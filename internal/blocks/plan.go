@@ -84,6 +84,20 @@ func (n *node) stateful() bool {
 	return n.method.Stateful || slices.ContainsFunc(n.children, (*node).stateful)
 }
 
+// harmless reports whether a node is marked read_only, or is inside a call that is.
+func (n *node) harmless() bool { return n.ReadOnly || n.parent != nil && n.parent.harmless() }
+
+// inNarrowRun reports whether a node runs in an order that leaves out the steps with effects of their own.
+func (n *node) inNarrowRun() bool {
+	return n.method.Stateful || n.harmless() || slices.ContainsFunc(n.children, (*node).inNarrowRun)
+}
+
+// Stateful reports whether the plan has a Terraform step.
+func (p *Plan) Stateful() bool { return p.root.stateful() }
+
+// Operation gives the operation that the plan is of.
+func (p *Plan) Operation() *Operation { return p.root.callee }
+
 // Plan spells out an operation. Where a block has no UpdateStack, that is the Terraform step of CreateStack.
 func (s *Service) Plan(ctx context.Context, db postgres.DB, block *Block, name string) (*Plan, error) {
 	operation, create := block.find(name), block.find(CreateStack)
@@ -94,7 +108,7 @@ func (s *Service) Plan(ctx context.Context, db postgres.DB, block *Block, name s
 	if operation == nil {
 		var also []string
 		if create != nil {
-			also = []string{UpdateStack}
+			also = []string{UpdateStack, CheckDrift}
 		}
 		return nil, fault.At("operation", "%s", block.lacks(name, also))
 	}

@@ -75,7 +75,7 @@ func (s *Service) Salvage(ctx context.Context, order Order) (err error) {
 		switch n := r.Plan.nodes[i]; {
 		case n.method.Salvage != nil && record.Parameters != nil:
 			if !record.Called {
-				if record.Response, err = n.method.Salvage(ctx, r.methodCall(record.Parameters)); err != nil {
+				if record.Response, err = n.method.Salvage(ctx, r.methodCall(n, record.Parameters)); err != nil {
 					return err
 				}
 			}

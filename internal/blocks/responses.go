@@ -119,9 +119,10 @@ func (s scope) response(ctx context.Context, ref expr.Reference, what string, ma
 	})
 	switch {
 	case i >= 0:
-	case s.destroying && len(past) == 0:
+	case s.lenient && len(past) == 0:
+		s.Log("Warning: no step has called " + what + ", so its response is null here.")
 		return nil, nil
-	case s.destroying:
+	case s.lenient:
 		i = 0
 	case len(past) == 0:
 		return nil, noResponse("no earlier step has finished a call of " + what)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -29,8 +30,17 @@ type Order struct {
 	Requester, Group    string
 	Place               cmdb.Place
 	Credential          *creds.Credential
-	// Earlier are the steps of the order that this one retries, or its own if it is being salvaged.
+	// Arguments are what the order gives for the operation's own parameters.
+	Arguments map[string]any
+	Intent    capi.Intent
+	// Narrow runs only the Terraform step, and the steps that are marked read_only.
+	Narrow bool
+	// Abort, if set, is the failure that ends a suspended order. Only its undos run.
+	Abort error
+	// Earlier are the steps of the order that this one retries, or its own if it goes on or is being salvaged.
 	Earlier []StepRecord
+	// Resumed is set where the order is no retry, and goes on from its own steps.
+	Resumed bool
 	// Interrupted reports whether the worker has to let go of the order, which leaves no time for undos.
 	Interrupted func() bool
 
@@ -75,14 +85,24 @@ func (s *Service) Run(ctx context.Context, order Order) (err error) {
 		}
 	}
 	root := r.Plan.root
-	if r.bound[root], err = r.bind(root.callee, r.Parameters); err != nil {
+	given := maps.Clone(r.Parameters)
+	maps.Copy(given, r.Arguments)
+	if r.bound[root], err = r.bind(root.callee, given); err != nil {
 		return err
 	}
-	failure := r.steps(ctx, root)
-	if failure == nil || r.onlyProcessors || r.Interrupted() {
+	failure := r.Abort
+	if failure == nil {
+		failure = r.steps(ctx, root)
+	}
+	if failure == nil || r.onlyProcessors || r.Interrupted() || isSuspension(failure) {
 		return failure
 	}
 	return errors.Join(failure, r.rollBack(context.WithoutCancel(ctx)))
+}
+
+func isSuspension(err error) bool {
+	_, ok := errors.AsType[capi.Suspension](err)
+	return ok
 }
 
 // takeOver gives each step its record: for a retry, that of a call which still stands.
@@ -95,7 +115,7 @@ func (r *run) takeOver() {
 			stale = stale || earlier.undone() || earlier.inDoubt()
 			// A step that runs again may give another response, which Terraform has to apply.
 			if earlier.stands() && (!stale || !n.method.Stateful) {
-				record, r.lasting = earlier, true
+				record, r.lasting = earlier, r.lasting || !r.Resumed || n.method.Stateful || len(n.ResponseProcessors) > 0
 			}
 		}
 		r.records = append(r.records, &record)
@@ -132,14 +152,16 @@ func (r *run) save(ctx context.Context, n *node) error {
 	return r.Recorder.SaveStep(context.WithoutCancel(ctx), n.position, *r.records[n.position])
 }
 
-func (r *run) methodCall(parameters map[string]any) capi.Call {
-	return capi.Call{Parameters: parameters, Ledger: r.Ledger, Redactor: r.Redactor, Log: r.Log}
+func (r *run) methodCall(n *node, parameters map[string]any) capi.Call {
+	return capi.Call{Step: n.path, Intent: r.Intent, Parameters: parameters, Ledger: r.Ledger, Redactor: r.Redactor, Log: r.Log}
 }
 
 // finish records how a step ended. One that was stopped is left running, for the order to mark with its own status.
 func (r *run) finish(ctx context.Context, n *node, record *StepRecord, failure error) error {
 	record.FinishedAt = new(time.Now())
 	switch {
+	case isSuspension(failure):
+		record.Status, record.FinishedAt = Pending, nil
 	case failure != nil && ctx.Err() != nil:
 	case failure != nil:
 		record.Status, record.Error = Failed, jsonval.Shorten(r.Redactor.Text(failure.Error()), maxShown)
@@ -156,7 +178,12 @@ func (r *run) step(ctx context.Context, n *node, record *StepRecord, in scope) e
 		r.Log(fmt.Sprintf("Step %s: %s had finished already, so only its processors run.", n.path, n.method.Method))
 		return r.conclude(ctx, n, record, nil)
 	}
-	parameters, skip, err := r.ready(ctx, n, record, in)
+	var parameters map[string]any
+	var skip string
+	err := postgres.Outlast(ctx, func(ctx context.Context) (err error) {
+		parameters, skip, err = r.ready(ctx, n, record, in)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -177,6 +204,9 @@ func (r *run) step(ctx context.Context, n *node, record *StepRecord, in scope) e
 
 // ready gives a step's parameters, or the reason to skip it.
 func (r *run) ready(ctx context.Context, n *node, record *StepRecord, in scope) (parameters map[string]any, skip string, err error) {
+	if r.Narrow && !n.inNarrowRun() {
+		return nil, "it is not marked read_only", nil
+	}
 	if n.Undoes != "" && !record.Called {
 		if record.Undid, err = in.standingCalls(ctx, n.Undoes); err != nil {
 			return nil, "", err
@@ -220,7 +250,7 @@ func (r *run) saveInside(ctx context.Context, n *node) (err error) {
 func (r *run) callMethod(ctx context.Context, n *node, record *StepRecord, parameters map[string]any) error {
 	r.Log(fmt.Sprintf("Step %s: %s", n.path, n.method.Method))
 	// The mark comes first, so that it is there if the worker dies in the call. Terraform sets its own.
-	if record.Effect = n.Type == cloudAPI && !n.method.Stateful && (!n.method.ReadOnly || n.undo != nil); record.Effect {
+	if record.Effect = n.Type == cloudAPI && !n.method.Stateful && !n.harmless() && (!n.method.ReadOnly || n.undo != nil); record.Effect {
 		if err := r.Recorder.MarkEffect(ctx); err != nil {
 			record.Effect = false
 			return err
@@ -231,10 +261,16 @@ func (r *run) callMethod(ctx context.Context, n *node, record *StepRecord, param
 	}
 	var response any
 	var failure error
-	if n.Type == scriptStep {
-		response, failure = r.scripts.Execute(ctx, n.Script, parameters)
+	if n.method.Stateful {
+		response, failure = n.method.Run(ctx, r.methodCall(n, parameters))
 	} else {
-		response, failure = n.method.Run(ctx, r.methodCall(parameters))
+		// These read the database before they act, if at all.
+		response, failure = postgres.OutlastFor(ctx, func(ctx context.Context) (any, error) {
+			if n.Type == scriptStep {
+				return r.scripts.Execute(ctx, n.Script, parameters)
+			}
+			return n.method.Run(ctx, r.methodCall(n, parameters))
+		})
 	}
 	if _, unchanged := errors.AsType[capi.Unchanged](failure); unchanged {
 		record.Effect = false
@@ -253,8 +289,8 @@ func (r *run) conclude(ctx context.Context, n *node, record *StepRecord, failure
 	if err == nil && record.Called && n.method.Stateful {
 		err = r.keepBefore(ctx, n)
 	}
-	if err == nil {
-		err = r.process(ctx, n, record.Response)
+	if err == nil && !r.Intent.PlanOnly {
+		err = postgres.Outlast(ctx, func(ctx context.Context) error { return r.process(ctx, n, record.Response) })
 	}
 	r.onlyProcessors = record.Called && err != nil
 	return errors.Join(failure, err)
@@ -273,8 +309,10 @@ func (r *run) callOperation(ctx context.Context, n *node, record *StepRecord, pa
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	inside := scope{run: r, call: n, before: len(r.records), destroying: r.Plan.name == DeleteStack}
-	outputs, err := inside.evaluate(ctx, "output", n.callee.Outputs, capi.Method{})
+	inside := scope{run: r, call: n, before: len(r.records), lenient: r.Plan.name == DeleteStack || r.Narrow}
+	outputs, err := postgres.OutlastFor(ctx, func(ctx context.Context) (map[string]any, error) {
+		return inside.evaluate(ctx, "output", n.callee.Outputs, capi.Method{})
+	})
 	if err != nil {
 		return err
 	}

@@ -21,14 +21,14 @@ type scope struct {
 	call *node
 	// before is the position of the first step whose response they can't read.
 	before int
-	// destroying is set for what a destroy can't skip, such as Terraform. It reads an undone response, and null for none.
-	destroying bool
+	// lenient is set for what a destroy or a preview can't skip, such as Terraform. It reads an undone response, and null for none.
+	lenient bool
 	// undoing are the calls that the step takes back, whose responses come before any other.
 	undoing []string
 }
 
 func (r *run) scopeOf(n *node) scope {
-	return scope{run: r, call: n.parent, before: n.position, destroying: r.Plan.name == DeleteStack && n.stateful()}
+	return scope{run: r, call: n.parent, before: n.position, lenient: (r.Plan.name == DeleteStack || r.Narrow) && n.stateful()}
 }
 
 // Resolve gives an expression its value for this order.

@@ -59,14 +59,20 @@ func (u Unchanged) Unwrap() error { return u.Err }
 type Call struct {
 	// Parameters are JSON values, which may hold handles.
 	Parameters map[string]any
-	Ledger     Ledger
-	Redactor   *seal.Redactor
-	Log        func(line string)
+	// Step is the name of the step on its order.
+	Step     string
+	Intent   Intent
+	Ledger   Ledger
+	Redactor *seal.Redactor
+	Log      func(line string)
 }
 
 // Deployment is what ran a stack's state.
 type Deployment struct {
-	TemplateVersion, Engine, EngineVersion, LockFile string
+	TemplateVersion string `json:"template_version"`
+	Engine          string `json:"engine"`
+	EngineVersion   string `json:"engine_version"`
+	LockFile        string `json:"lock_file"`
 }
 
 // Ledger is what is stored of one stack, as the order that holds its lock sees it.
@@ -80,7 +86,7 @@ type Ledger interface {
 	// Fence is an error if another order has taken the stack. None can until tx ends.
 	Fence(ctx context.Context, tx postgres.DB) error
 	// Begin records, before the engine starts, that the order may change something.
-	Begin(ctx context.Context, deployment Deployment) error
+	Begin(ctx context.Context, deployment Deployment, recipe engine.Recipe) error
 }
 
 // RedactedState gives a state of the ledger as scripts and the CMDB may see it.

@@ -6,12 +6,15 @@ import (
 	"context"
 	"slices"
 
+	"cmpd/internal/blocks"
 	"cmpd/internal/creds"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/templates/tfconfig"
 )
+
+const dialect = "https://json-schema.org/draft/2020-12/schema"
 
 // Schema is a JSON Schema.
 type Schema struct {
@@ -151,7 +154,7 @@ func asInvalid(location string, err error) error {
 
 func (sh *sheet) form() *Schema {
 	form := &Schema{
-		Dialect: "https://json-schema.org/draft/2020-12/schema", Type: "object", TemplateVersion: sh.template.ID,
+		Dialect: dialect, Type: "object", TemplateVersion: sh.template.ID,
 		Title: cmp.Or(sh.item.Title, sh.item.Name), Description: sh.item.Description,
 		Properties: Properties{}, Required: []string{}, AdditionalProperties: false,
 		Clouds: sh.clouds, Providers: sh.template.Configurations(),
@@ -224,4 +227,24 @@ func typeSchema(t *tfconfig.Type) *Schema {
 		return schema
 	}
 	return &Schema{}
+}
+
+// OperationForm gives the form of an operation's own parameters.
+func OperationForm(operation *blocks.Operation) *Schema {
+	form := &Schema{
+		Dialect: dialect, Type: "object", Title: operation.Name, Description: operation.Description,
+		Properties: Properties{}, Required: []string{},
+	}
+	for _, parameter := range operation.Parameters {
+		schema := &Schema{
+			Title: parameter.Label, Description: parameter.Description, Type: parameter.Type, Enum: parameter.Options, WriteOnly: parameter.Sensitive,
+		}
+		if parameter.Default != nil {
+			schema.Default = &parameter.Default
+		}
+		if form.Properties = append(form.Properties, Property{parameter.Name, schema}); parameter.Required {
+			form.Required = append(form.Required, parameter.Name)
+		}
+	}
+	return form
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
@@ -29,6 +30,8 @@ type Item struct {
 	EngineVersion    string            `json:"engine_version,omitempty" doc:"A constraint, such as ~> 1.5."`
 	ProviderVersions map[string]string `json:"provider_versions,omitempty" doc:"Constraints, by a provider's type or source address."`
 	Workspace        string            `json:"workspace,omitempty" doc:"What terraform.workspace is."`
+	DriftInterval    defs.Duration     `json:"drift_interval,omitempty" doc:"How often each stack is checked for drift, such as 24h. Left out, only on demand."`
+	Timeout          defs.Duration     `json:"timeout,omitempty" doc:"How long an order may run. Left out, the worker's --order-timeout."`
 	Accounts         []string          `json:"accounts,omitempty" doc:"Where it may be ordered. Left out, anywhere."`
 	Expose           *[]string         `json:"expose,omitempty" doc:"The only variables that the form asks for. Left out, it asks for all."`
 	Fields           map[string]Field  `json:"fields,omitempty" doc:"By variable."`
@@ -115,6 +118,28 @@ func (s *Service) template(ctx context.Context, db postgres.DB, item *Item, pin 
 		return nil, err
 	}
 	return s.templates.Read(ctx, db, found.Version, item.Engine == engine.Tofu)
+}
+
+// Release is the template version that an item has now.
+type Release struct {
+	Item, ConfigProvider, Path, Version string
+}
+
+// Releases gives those of the items with these names, or of all for none. An item whose template is gone is left out.
+func (s *Service) Releases(ctx context.Context, db postgres.DB, names []string) (releases []Release, err error) {
+	items, err := s.Items.List(ctx, db)
+	for _, item := range items {
+		if names != nil && !slices.Contains(names, item.Name) {
+			continue
+		}
+		found, err := s.templates.Find(ctx, db, item.ConfigProvider, item.Template, item.TemplateVersion)
+		if err == nil {
+			releases = append(releases, Release{item.Name, item.ConfigProvider, item.Template, found.Version})
+		} else if fault.CodeOf(err) != fault.NotFound {
+			return nil, err
+		}
+	}
+	return releases, err
 }
 
 // KeepWarm parses each item's template ahead of its first request, at the start and after each

@@ -17,6 +17,7 @@ import (
 	"cmpd/internal/seal"
 	"cmpd/internal/templates"
 	"cmpd/internal/templates/git"
+	"cmpd/internal/templates/tfconfig"
 )
 
 // Inputs are all that an order deploys. They hold secrets in clear, and are stored encrypted.
@@ -27,6 +28,24 @@ type Inputs struct {
 	Values          map[string]any `json:"values"`
 	// Providers holds the places of further providers and aliases. They never change.
 	Providers map[string]Placement `json:"providers,omitempty"`
+	// Links holds, by variable, what its value has from other stacks.
+	Links map[string]Link `json:"links,omitempty"`
+}
+
+// Link is a value with other stacks' outputs in it.
+type Link struct {
+	// Written is the value with each {"$output": "STACK_ID.NAME"}.
+	Written any      `json:"written"`
+	Sources []Source `json:"sources"`
+	// Secrets are the outputs among them that are sensitive.
+	Secrets []any `json:"secrets,omitempty"`
+}
+
+// Source is one output, with a digest of the value that was taken.
+type Source struct {
+	StackID string `json:"stack_id"`
+	Output  string `json:"output"`
+	Digest  string `json:"digest"`
 }
 
 // Request is an order for a new stack, as far as the catalog checks it.
@@ -103,6 +122,8 @@ type Change struct {
 	Parameters      map[string]any `json:"parameters,omitempty" doc:"By variable. Those left out keep their values."`
 	Unset           []string       `json:"unset,omitempty" doc:"Variables that get their default back."`
 	TemplateVersion string         `json:"template_version,omitempty" doc:"A version, or latest for the one that the item has now. Left out, the stack keeps its own."`
+	// Refreshed holds new values of linked variables. Where the form asks for one, it is checked as if it were given.
+	Refreshed map[string]any `json:"-"`
 }
 
 // IsEmpty reports whether the change alters nothing.
@@ -143,7 +164,13 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 	if template.ID != base.TemplateVersion {
 		checkRulesApply(&problems, "template_version", item, template)
 	}
-	kept := maps.Clone(base.Values)
+	kept, given := maps.Clone(base.Values), map[string]any{}
+	for name, value := range change.Refreshed {
+		if template.Variable(name) != nil && sheet.asks(name) {
+			given[name] = value
+		}
+	}
+	maps.Copy(given, change.Parameters)
 	for i, name := range change.Unset {
 		if delete(kept, name); template.Variable(name) == nil {
 			problems.Add(fmt.Sprintf("unset[%d]", i), "the form has no variable %q", name)
@@ -156,8 +183,8 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 			warnings = append(warnings, fmt.Sprintf("the value of %s is dropped: this template version has no such variable", name))
 		}
 	}
-	inputs := Inputs{Item: item, TemplateVersion: template.ID, Providers: base.Providers, Values: sheet.fill(&problems, kept, change.Parameters)}
-	err = errors.Join(s.checkPools(ctx, db, &problems, sheet, inputs.Values, append(defs.Keys(change.Parameters), change.Unset...)),
+	inputs := Inputs{Item: item, TemplateVersion: template.ID, Providers: base.Providers, Values: sheet.fill(&problems, kept, given)}
+	err = errors.Join(s.checkPools(ctx, db, &problems, sheet, inputs.Values, append(defs.Keys(given), change.Unset...)),
 		s.checkEngine(ctx, &problems, item, template, lastEngine))
 	return inputs, warnings, cmp.Or(err, problems.Err("the order is not valid"))
 }
@@ -183,7 +210,7 @@ func (s *Service) revisedTemplate(ctx context.Context, db postgres.DB, item *Ite
 func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs, access creds.Access, redactor *seal.Redactor,
 ) (variables, builtIn map[string]any, err error) {
 	item := inputs.Item
-	template, err := s.templates.Read(ctx, db, inputs.TemplateVersion, item.Engine == engine.Tofu)
+	template, err := s.Template(ctx, db, inputs)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -199,10 +226,7 @@ func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs,
 		if !isGiven {
 			value = variable.Default
 		}
-		if variable.Sensitive && value != nil {
-			redactor.Add(value)
-			value = seal.Hide(value)
-		}
+		value = inputs.hide(variable, value, redactor)
 		if variables[variable.Name] = value; isGiven {
 			given[variable.Name] = value
 		}
@@ -218,6 +242,35 @@ func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs,
 		terraform.ProviderParameters:      supply.Value(),
 		terraform.TemplateParameters:      given,
 	}, nil
+}
+
+// Template reads the template version of the inputs.
+func (s *Service) Template(ctx context.Context, db postgres.DB, inputs Inputs) (*templates.Version, error) {
+	return s.templates.Read(ctx, db, inputs.TemplateVersion, inputs.Item.Engine == engine.Tofu)
+}
+
+// Values gives the values of the inputs with a handle for each secret, which the redactor learns.
+func (s *Service) Values(ctx context.Context, db postgres.DB, inputs Inputs, redactor *seal.Redactor) (map[string]any, error) {
+	template, err := s.Template(ctx, db, inputs)
+	if err != nil {
+		return nil, err
+	}
+	values := map[string]any{}
+	for name, value := range inputs.Values {
+		values[name] = inputs.hide(template.Variable(name), value, redactor)
+	}
+	return values, nil
+}
+
+func (inputs Inputs) hide(variable *tfconfig.Variable, value any, redactor *seal.Redactor) any {
+	secrets := inputs.Links[variable.Name].Secrets
+	if redactor.Add(secrets); variable.Sensitive {
+		redactor.Add(value)
+	}
+	if value != nil && (variable.Sensitive || len(secrets) > 0) {
+		return seal.Hide(value)
+	}
+	return value
 }
 
 // Uses lists the definitions that a stack with these inputs depends on. Its item is not one of them.

@@ -195,8 +195,6 @@ func (sh *sheet) value(problems *fault.Problems, variable *tfconfig.Variable, ke
 		problems.Add(at, "the item sets this, and it can't be given")
 	case isGiven && field.Required && isBlank(value):
 		problems.Add(at, "this is required, and can't be empty")
-	case isGiven && strings.Contains(jsonval.Text([]any{value}), `{"$output":`):
-		problems.Add(at, "this version can't take another stack's output: give the value itself")
 	case isGiven:
 		before := len(*problems)
 		if value = variable.Check(problems, at, value); len(*problems) == before {

@@ -1,4 +1,4 @@
-// Package cli is the commands of cmpd. All but serve speak REST only.
+// Package cli is the commands of cmpd. All but serve and worker speak REST only.
 package cli
 
 import (
@@ -81,9 +81,10 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	for _, command := range []func(Console) *cobra.Command{
-		serveCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
+		serveCommand, workerCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
 		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand,
-		impactCommand, scriptCommand, versionCommand,
+		diffCommand, driftCommand, runCommand, importCommand, exportCommand, abandonCommand,
+		moveCommand, forgetCommand, settleCommand, restoreStateCommand, impactCommand, scriptCommand, versionCommand,
 	} {
 		root.AddCommand(command(console))
 	}

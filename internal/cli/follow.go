@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	"cmpd/internal/api"
+	"cmpd/internal/blocks"
 	"cmpd/internal/defs"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/stacks"
@@ -51,14 +51,20 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 	}
 	var order stacks.Order
 	header := http.Header{"Idempotency-Key": {f.idempotencyKey}}
-	if err := c.callWith(ctx, http.MethodPost, path+"?dry_run="+strconv.FormatBool(f.dryRun), request, header, &order); err != nil {
+	if f.dryRun {
+		path += map[bool]string{false: "?", true: "&"}[strings.Contains(path, "?")] + "dry_run=true"
+	}
+	if err := c.callWith(ctx, http.MethodPost, path, request, header, &order); err != nil {
 		return err
 	}
 	if f.dryRun {
 		fmt.Fprintln(f.progress(), "The order is valid. It was not placed.")
 		return nil
 	}
-	fmt.Fprintf(f.progress(), "Order %d: %s of %s\n", order.Number, printable(order.Operation), order.Stack)
+	fmt.Fprintf(f.progress(), "Order %d: %s of %s\n", order.Number, printable(map[bool]string{true: "preview of "}[order.Preview]+order.Operation), order.Stack)
+	if order.Waiting != "" {
+		fmt.Fprintln(f.progress(), printable("Waiting: "+order.Waiting))
+	}
 	if !f.detach {
 		return f.follow(ctx, c, order)
 	}
@@ -77,17 +83,50 @@ func (f follower) follow(ctx context.Context, c client, order stacks.Order) erro
 		return fmt.Errorf("no longer following order %d (%s); it goes on: see cmpd logs %[1]d --follow, or cmpd cancel %[1]d", order.Number, err.Error())
 	}
 	if f.output != "" {
-		if err := f.output.print(f.console.Out, order); err != nil {
-			return err
-		}
+		err = f.output.print(f.console.Out, order)
+	} else {
+		f.printPlan(order)
 	}
-	if order.Status != stacks.Succeeded {
+	switch {
+	case err != nil:
+		return err
+	case order.Status != stacks.Succeeded:
 		return fmt.Errorf("order %d %s: %s\nTo run it again: cmpd retry %[1]d", order.Number, order.Status, order.Error)
-	}
-	if f.output != "" {
+	case f.output != "" || order.Preview || order.Operation == blocks.CheckDrift:
 		return nil
 	}
 	return f.printOutputs(ctx, c, order.StackID)
+}
+
+// printPlan shows the plan of an order that did not apply it.
+func (f follower) printPlan(order stacks.Order) {
+	out := f.console.Out
+	if order.Operation == blocks.CheckDrift {
+		if printChanges(out, "Changed outside cmpd:", order.Drift); len(order.Drift) > 0 {
+			fmt.Fprintf(out, "\nTo put it right (%s): cmpd update %s\n", tally(order.Changes), order.Stack)
+		}
+		return
+	}
+	if !order.Preview && order.Operation != blocks.ImportStack && (order.Status == stacks.Succeeded || order.FromPreview == "") {
+		return
+	}
+	printChanges(out, "Changed outside cmpd:", order.Drift)
+	printChanges(out, "Resources:", order.Changes)
+	printAttributes(out, "Outputs:", "  ", order.OutputChanges)
+	if order.Status != stacks.Succeeded {
+		return
+	}
+	if fmt.Fprintf(out, "\nPlan: %s.\n", tally(order.Changes)); !order.Preview {
+		return
+	}
+	command, known := map[string]string{
+		blocks.CreateStack: "order " + shellWord(order.Item), blocks.ImportStack: "order " + shellWord(order.Item),
+		blocks.UpdateStack: "update " + order.Stack, blocks.DeleteStack: "destroy " + order.Stack,
+	}[order.Operation]
+	if !known {
+		command = "run " + order.Stack + " " + shellWord(order.Operation)
+	}
+	fmt.Fprintln(out, printable(fmt.Sprintf("To go ahead with it: cmpd %s --from-preview %d", command, order.Number)))
 }
 
 func (f follower) printOutputs(ctx context.Context, c client, stackID string) error {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,9 +31,13 @@ type listing struct {
 }
 
 var listings = []listing{
-	{plural: "stacks", columns: []string{"name", "status", "item", "account", "location", "owner", "created_at"}, filters: []string{"status", "item", "account"}},
-	{plural: "orders", columns: []string{"number", "status", "operation", "stack", "requester", "created_at", "error"}, filters: []string{"stack", "status", "item"}},
-	{plural: "cis", columns: []string{"class", "name", "object_id", "address", "retired"}, filters: []string{"stack", "class", "query", "retired"}},
+	{
+		plural: "stacks", columns: []string{"name", "status", "item", "account", "location", "owner", "created_at", "notes"},
+		filters: []string{"status", "item", "account", "behind", "drifted", "unsettled", "out-of-date"},
+	},
+	{plural: "workers", columns: []string{"id", "host", "nodes", "slots", "running", "alive", "started_at"}},
+	{plural: "orders", columns: []string{"number", "status", "operation", "stack", "requester", "created_at", "notes", "error"}, filters: []string{"stack", "status", "item"}},
+	{plural: "cis", columns: []string{"class", "name", "object_id", "address", "retired", "notes"}, filters: []string{"stack", "class", "query", "retired"}},
 	{plural: "templates", columns: []string{"config_provider", "path", "version", "error", "warnings"}, filters: []string{"config-provider"}},
 }
 
@@ -74,6 +79,7 @@ func (c client) findListing(ctx context.Context, name string) (listing, error) {
 // views are what get shows of one thing, by the route round its name.
 var views = map[string][2]string{
 	"form": {"catalog-items", "form"}, "state": {"stacks", "state"}, "revisions": {"stacks", "revisions"},
+	"operations": {"stacks", "operations"}, "unsettled": {"stacks", ""}, "order-state": {"orders", "state"},
 	"discovery": {"config-providers", "discovery"}, "relations": {"cis", "relations"}, "history": {"cis", "history"},
 }
 
@@ -86,9 +92,9 @@ func getCommand(console Console) *cobra.Command {
 		Short: "List or show definitions, stacks, orders, CIs and templates",
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
-KIND is stacks, orders, cis, templates, or a kind of definition, such as items, accounts, credentials, blocks or scripts.
-There are also: form ITEM, state STACK, revisions STACK, relations CI, history CI, discovery CONFIG_PROVIDER,
-and output STACK.NAME, which reveals a sensitive one.`,
+KIND is stacks, orders, cis, templates, workers, or a kind of definition, such as items, accounts, credentials, blocks or scripts.
+There are also: form ITEM, state STACK, order-state ORDER, revisions STACK, operations STACK, unsettled STACK,
+relations CI, history CI, discovery CONFIG_PROVIDER, and output STACK.NAME, which reveals a sensitive one.`,
 		Example: `  cmpd get items
   cmpd get form web-server
   cmpd get stack web1 -o json
@@ -113,6 +119,11 @@ and output STACK.NAME, which reveals a sensitive one.`,
 	filters.String("query", "", "only the CIs that an encoded query finds, such as state=on^tags.team=web")
 	filters.Bool("retired", false, "the retired CIs instead of the live ones")
 	filters.String("status", "", "only the stacks or orders with this status")
+	filters.Bool("behind", false, "only the stacks whose item has another template version now")
+	filters.Bool("drifted", false, "only the stacks that were changed outside cmpd")
+	filters.Bool("unsettled", false, "only the stacks with unsettled resources")
+	filters.Bool("out-of-date", false, "only the stacks that take an output which has changed")
+	filters.Bool("set-aside", false, "the state that the order had to set aside")
 	filters.String("item", "", "only the stacks or orders of this item")
 	filters.String("account", "", "only the stacks in this account, or the form as it holds there")
 	filters.String("location", "", "the form as it holds in this location")
@@ -157,9 +168,14 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 		return g.printList(ctx, route(view[0], name, view[1]), listing{plural: "changes", columns: []string{"at", "action", "actor", "order_number", "changes"}})
 	case kind == "form":
 		return g.show(ctx, route(view[0], name, view[1]), "account", "location")
-	case kind == "state" && g.output == "":
-		g.output = "json"
-		fallthrough
+	case kind == "revisions":
+		columns := []string{"number", "order_number", "operation", "status", "requester", "template_version", "engine_version", "created_at"}
+		return g.printList(ctx, route(view[0], name, view[1]), listing{plural: kind, columns: columns})
+	case kind == "unsettled":
+		return g.printUnsettled(ctx, name)
+	case view[1] == "state":
+		g.output = cmp.Or(g.output, "json")
+		return g.show(ctx, route(view[0], name, view[1]), map[bool]string{true: "set-aside"}[kind == "order-state"])
 	case isView:
 		return g.show(ctx, route(view[0], name, view[1]))
 	case kind == "output":
@@ -195,15 +211,32 @@ func (g getter) show(ctx context.Context, path string, allowed ...string) error 
 	return g.output.print(g.console.Out, one)
 }
 
+func (g getter) printUnsettled(ctx context.Context, name string) error {
+	var stack struct {
+		Unsettled []json.RawMessage `json:"unsettled"`
+	}
+	if _, err := g.filters("unsettled"); err != nil {
+		return err
+	} else if err := g.get(ctx, route("stacks", name), &stack); err != nil {
+		return err
+	}
+	return g.printItems(stack.Unsettled, listing{plural: "unsettled resources", columns: []string{"address", "phase", "id", "order"}})
+}
+
 func (g getter) printList(ctx context.Context, path string, l listing) error {
 	query, err := g.filters(l.plural, l.filters...)
 	if err != nil {
 		return err
 	}
 	items, err := g.list(ctx, path, query, g.limit)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	return g.printItems(items, l)
+}
+
+func (g getter) printItems(items []json.RawMessage, l listing) error {
+	switch {
 	case g.output == "yaml" && l.isDefinition:
 		for _, item := range items {
 			fmt.Fprintln(g.console.Out, "---")

@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
-	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/stacks"
 
@@ -24,98 +24,59 @@ func withClient(console Console, run func(cmd *cobra.Command, c client, args []s
 	}
 }
 
+// newStackFlags are those that say where a new stack goes, and with which values.
+type newStackFlags struct {
+	providers []string
+	values    valueFlags
+}
+
+func (n *newStackFlags) add(cmd *cobra.Command, request *stacks.CreateRequest) {
+	cmd.Flags().StringVar(&request.Stack, "stack", "", "the name of the new stack")
+	cmd.Flags().StringVar(&request.Account, "account", "", "the service account; may be left out where there is one choice")
+	cmd.Flags().StringVar(&request.Location, "location", "", "the location; may be left out where there is one choice")
+	cmd.Flags().StringArrayVar(&n.providers, "provider", nil, "the place of a further provider or alias, as NAME=ACCOUNT/LOCATION; repeatable")
+	cmd.Flags().StringVar(&request.Group, "group", "", "the group that the stack belongs to")
+	n.values.addFlags(cmd)
+}
+
+func (n *newStackFlags) fill(ctx context.Context, console Console, c client, item string, request *stacks.CreateRequest) (err error) {
+	if request.Stack == "" && request.FromPreview == "" {
+		return errors.New("name the new stack with --stack")
+	}
+	request.Item, request.Providers = item, map[string]catalog.Placement{}
+	for _, provider := range n.providers {
+		name, place, ok := strings.Cut(provider, "=")
+		if !ok {
+			return errors.New("--provider is written as NAME=ACCOUNT/LOCATION, such as aws.west=dev/us-west-2")
+		}
+		account, location, _ := strings.Cut(place, "/")
+		request.Providers[name] = catalog.Placement{Account: account, Location: location}
+	}
+	request.Parameters, err = n.values.read(console, c.itemForm(ctx, item, request.Account))
+	return err
+}
+
 func orderCommand(console Console) *cobra.Command {
 	var request stacks.CreateRequest
-	var providers []string
-	var values valueFlags
+	var flags newStackFlags
 	f := follower{console: console}
 	cmd := &cobra.Command{
 		Use:   "order ITEM --stack NAME",
 		Short: "Order a catalog item, and follow its progress",
 		Long:  "Order a catalog item as a new stack, and follow the order. The exit code is 0 only if it succeeds. cmpd get form ITEM shows its variables.",
 		Example: `  cmpd order web-server --stack web1 --set name=web1
-  cmpd order web-server --stack web2 --account dev --location eu-west-1 --var-file web.tfvars
-  cmpd order web-server --stack web3 --set 'tags={team: web}' -o json`,
+  cmpd order web-server --stack web2 --account dev --location eu-west-1 --var-file web.tfvars --preview
+  cmpd order web-server --stack web3 --set 'tags={team: web}' --set-output vpc=network.vpc_id -o json`,
 		Args: arguments(1, 1),
-		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) (err error) {
-			if request.Stack == "" {
-				return errors.New("name the new stack with --stack")
-			}
-			request.Item, request.Providers = args[0], map[string]catalog.Placement{}
-			for _, provider := range providers {
-				name, place, ok := strings.Cut(provider, "=")
-				if !ok {
-					return errors.New("--provider is written as NAME=ACCOUNT/LOCATION, such as aws.west=dev/us-west-2")
-				}
-				account, location, _ := strings.Cut(place, "/")
-				request.Providers[name] = catalog.Placement{Account: account, Location: location}
-			}
-			if request.Parameters, err = values.read(cmd.Context(), console, c, request.Item, request.Account); err != nil {
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			if err := flags.fill(cmd.Context(), console, c, args[0], &request); err != nil {
 				return err
 			}
 			return f.place(cmd.Context(), c, "/orders", request)
 		}),
 	}
-	cmd.Flags().StringVar(&request.Stack, "stack", "", "the name of the new stack")
-	cmd.Flags().StringVar(&request.Account, "account", "", "the service account; may be left out where there is one choice")
-	cmd.Flags().StringVar(&request.Location, "location", "", "the location; may be left out where there is one choice")
-	cmd.Flags().StringArrayVar(&providers, "provider", nil, "the place of a further provider or alias, as NAME=ACCOUNT/LOCATION; repeatable")
-	cmd.Flags().StringVar(&request.Group, "group", "", "the group that the stack belongs to")
-	values.addFlags(cmd)
-	f.addFlags(cmd)
-	return cmd
-}
-
-func updateCommand(console Console) *cobra.Command {
-	request := stacks.OperateRequest{Operation: blocks.UpdateStack}
-	var values valueFlags
-	f := follower{console: console}
-	cmd := &cobra.Command{
-		Use:   "update STACK",
-		Short: "Change a stack's variables or template version",
-		Long:  "Apply a stack's template again. Variables that are left out keep their values, and the stack keeps its template version unless it is given another.",
-		Example: `  cmpd update web1 --set size=large
-  cmpd update web1 --unset tags --template-version latest`,
-		Args: arguments(1, 1),
-		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) (err error) {
-			var stack stacks.Stack
-			if err := c.get(cmd.Context(), route("stacks", args[0]), &stack); err != nil {
-				return err
-			}
-			if request.Parameters, err = values.read(cmd.Context(), console, c, stack.Item, stack.Account); err != nil {
-				return err
-			}
-			return f.place(cmd.Context(), c, route("stacks", stack.ID, "orders"), request)
-		}),
-	}
-	cmd.Flags().StringArrayVar(&request.Unset, "unset", nil, "give a variable its default back; repeatable")
-	cmd.Flags().StringVar(&request.TemplateVersion, "template-version", "", "a version, or latest for the item's")
-	values.addFlags(cmd)
-	f.addFlags(cmd)
-	return cmd
-}
-
-func destroyCommand(console Console) *cobra.Command {
-	var yes bool
-	f := follower{console: console}
-	cmd := &cobra.Command{
-		Use:   "destroy STACK",
-		Short: "Destroy a stack's resources, and retire their CIs",
-		Long:  "Destroy a stack's resources, and retire their CIs. At a terminal it asks first.",
-		Example: `  cmpd destroy web1
-  cmpd destroy web1 --yes -o json`,
-		Args: arguments(1, 1),
-		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			if _, attended := console.terminal(); attended && !yes && !f.dryRun {
-				fmt.Fprintf(console.Err, "Destroy every resource of %s? [y/N] ", args[0])
-				if answer := strings.ToLower(console.readLine()); answer != "y" && answer != "yes" {
-					return errors.New("nothing was destroyed")
-				}
-			}
-			return f.place(cmd.Context(), c, route("stacks", args[0], "orders"), stacks.OperateRequest{Operation: blocks.DeleteStack})
-		}),
-	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "don't ask")
+	flags.add(cmd, &request)
+	addPreviewFlags(cmd, &request.Preview, &request.FromPreview)
 	f.addFlags(cmd)
 	return cmd
 }

@@ -140,11 +140,24 @@ func printTable(out io.Writer, columns []string, items []json.RawMessage) error 
 		}
 		cells := make([]string, len(columns))
 		for i, column := range columns {
-			cells[i] = cell(shorter(column, jsonval.At(value, column)))
+			if cells[i] = cell(shorter(column, jsonval.At(value, column))); column == "notes" {
+				cells[i] = cell(notes(value))
+			}
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	return table.Flush()
+}
+
+// notes names each flag of a stack, an order or a CI that is set.
+func notes(value any) string {
+	var set []string
+	for _, flag := range []string{"preview", "waiting", "behind", "drifted", "out_of_date", "unsettled"} {
+		if text := jsonval.Text(jsonval.At(value, flag)); text != "" && text != "false" && text != "[]" {
+			set = append(set, strings.ReplaceAll(flag, "_", " "))
+		}
+	}
+	return strings.Join(set, ", ")
 }
 
 var longDigest = regexp.MustCompile(`^(sha256:[0-9a-f]{12})[0-9a-f]{52}$`)

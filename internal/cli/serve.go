@@ -16,9 +16,8 @@ import (
 )
 
 func serveCommand(console Console) *cobra.Command {
-	settings := server.Settings{Version: version()}
-	var logFormat, logLevel string
-	cmd := &cobra.Command{
+	settings := &server.Settings{Version: version()}
+	cmd := serverCommand(console, settings, &cobra.Command{
 		Use:   "serve",
 		Short: "Run the API and the workers",
 		Long: `Run the API and the workers. Without --database-url, cmpd starts a private PostgreSQL in its data folder.
@@ -30,29 +29,47 @@ Two settings are variables only:
 		Example: `  cmpd serve
   cmpd serve --listen :8080 --database-url postgres://cmpd@db.example.com/cmpd
   cmpd serve --offline --engine-dir /opt/terraform --provider-dir /opt/providers`,
-		Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := flagsFromEnv(cmd.Flags(), console); err != nil {
-				return err
-			}
-			log, err := newLog(console, logFormat, logLevel)
-			if err != nil {
-				return err
-			}
-			settings.SecretKey, settings.BootstrapToken = console.env("CMPD_SECRET_KEY"), console.env("CMPD_BOOTSTRAP_TOKEN")
-			running, err := server.Start(cmd.Context(), settings, log)
-			if err != nil {
-				return err
-			}
-			<-cmd.Context().Done()
-			log.Info("stopping")
-			running.Stop()
-			log.Info("stopped")
-			return nil
-		},
+	})
+	cmd.Flags().StringVar(&settings.Listen, "listen", "127.0.0.1:8080", "the address to listen on")
+	cmd.Flags().BoolVar(&settings.Demo, "demo", false, "load examples that need no cloud and no download")
+	return cmd
+}
+
+func workerCommand(console Console) *cobra.Command {
+	return serverCommand(console, &server.Settings{Version: version(), WorkerOnly: true}, &cobra.Command{
+		Use:   "worker",
+		Short: "Run workers only, for a server on another machine",
+		Long: `Run workers only. It needs the server's database, and its key in CMPD_SECRET_KEY. It listens on no port.
+Keep its data folder across restarts: after a crash, the newest state is there. Each flag is also a CMPD_… variable.`,
+		Example: `  cmpd worker --database-url postgres://cmpd@db.example.com/cmpd
+  cmpd worker --database-url postgres://cmpd@db.example.com/cmpd --node frankfurt --workers 8`,
+	})
+}
+
+// serverCommand adds what serve and worker share.
+func serverCommand(console Console, settings *server.Settings, cmd *cobra.Command) *cobra.Command {
+	var logFormat, logLevel string
+	cmd.Args = arguments(0, 0)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := flagsFromEnv(cmd.Flags(), console); err != nil {
+			return err
+		}
+		log, err := newLog(console, logFormat, logLevel)
+		if err != nil {
+			return err
+		}
+		settings.SecretKey, settings.BootstrapToken = console.env("CMPD_SECRET_KEY"), console.env("CMPD_BOOTSTRAP_TOKEN")
+		running, err := server.Start(cmd.Context(), *settings, log)
+		if err != nil {
+			return err
+		}
+		<-cmd.Context().Done()
+		log.Info("stopping")
+		running.Stop()
+		log.Info("stopped")
+		return nil
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&settings.Listen, "listen", "127.0.0.1:8080", "the address to listen on")
 	flags.StringVar(&settings.DataDir, "data-dir", userDir(console, "XDG_DATA_HOME", ".local/share"),
 		"the folder for the private database, the key, caches and work folders")
 	flags.StringVar(&settings.DatabaseURL, "database-url", "", "an outside PostgreSQL, 15 or later")
@@ -63,7 +80,9 @@ Two settings are variables only:
 	flags.StringVar(&settings.EngineMirror, "engine-mirror", "", "a mirror of HashiCorp's releases to download Terraform from")
 	flags.StringVar(&settings.EngineMirrorKey, "engine-mirror-key", "", "a file with the PGP key that signs that mirror's checksums, if it is not HashiCorp's")
 	flags.BoolVar(&settings.Offline, "offline", false, "download no engine, provider or registry module")
-	flags.BoolVar(&settings.Demo, "demo", false, "load examples that need no cloud and no download")
+	flags.StringArrayVar(&settings.Nodes, "node", nil, "also take the steps whose NodeAddress is this; repeatable")
+	flags.DurationVar(&settings.OrderTimeout, "order-timeout", 12*time.Hour, "how long an order may run, unless its item has a timeout")
+	flags.DurationVar(&settings.CancelGrace, "cancel-grace", 2*time.Minute, "how long an engine that is told to stop gets, before it is killed")
 	flags.DurationVar(&settings.StopGrace, "stop-grace", 20*time.Second, "how long running orders get to finish when the server stops")
 	flags.StringVar(&logFormat, "log-format", "json", "json or text")
 	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")

@@ -19,11 +19,12 @@ import (
 
 // valueFlags are the values of an order, as the command line gives them.
 type valueFlags struct {
-	sets, files []string
+	sets, outputs, files []string
 }
 
 func (v *valueFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&v.sets, "set", nil, "a variable, as NAME=VALUE, read by its type; a list or map as JSON or YAML; repeatable")
+	cmd.Flags().StringArrayVar(&v.outputs, "set-output", nil, "a variable that takes another stack's output, as NAME=STACK.OUTPUT; repeatable")
 	cmd.Flags().StringArrayVar(&v.files, "var-file", nil,
 		"variables in a .tfvars, JSON or YAML file, or - for standard input; repeatable, and --set wins")
 }
@@ -34,8 +35,20 @@ type property struct {
 	Default any    `json:"default"`
 }
 
+type form struct {
+	Properties map[string]property `json:"properties"`
+}
+
+// itemForm gives an empty form for one that can't be read: the order itself says what is wrong, or the stack has outlived its item.
+func (c client) itemForm(ctx context.Context, item, account string) func() form {
+	return func() (f form) {
+		_ = c.get(ctx, route("catalog-items", item, "form")+"?"+url.Values{"account": {account}}.Encode(), &f)
+		return f
+	}
+}
+
 // read gives the values by variable. The form is read only if a --set needs it.
-func (v *valueFlags) read(ctx context.Context, console Console, c client, item, account string) (map[string]any, error) {
+func (v *valueFlags) read(console Console, readForm func() form) (map[string]any, error) {
 	values := map[string]any{}
 	for _, path := range v.files {
 		data, err := readFile(console, path)
@@ -48,12 +61,16 @@ func (v *valueFlags) read(ctx context.Context, console Console, c client, item, 
 		}
 		maps.Copy(values, fromFile)
 	}
-	var form struct {
-		Properties map[string]property `json:"properties"`
+	for _, output := range v.outputs {
+		name, source, ok := strings.Cut(output, "=")
+		if !ok || name == "" {
+			return nil, errors.New("--set-output is written as NAME=STACK.OUTPUT")
+		}
+		values[name] = map[string]any{"$output": source}
 	}
+	var form form
 	if len(v.sets) > 0 {
-		// Without a form the order itself says what is wrong, or the stack has outlived its item.
-		_ = c.get(ctx, route("catalog-items", item, "form")+"?"+url.Values{"account": {account}}.Encode(), &form)
+		form = readForm()
 	}
 	for _, set := range v.sets {
 		name, text, ok := strings.Cut(set, "=")

@@ -29,6 +29,7 @@ type CI struct {
 	Address      string            `json:"address" doc:"The Terraform address of its resource, if it has one."`
 	ResourceType string            `json:"resource_type,omitempty"`
 	Retired      bool              `json:"retired"`
+	Drifted      bool              `json:"drifted" doc:"Whether its stack's last drift check found its resource changed or gone."`
 	Attributes   map[string]any    `json:"attributes"`
 	Sources      map[string]string `json:"sources,omitempty" doc:"Where each attribute is from: order, user NAME or source NAME. Left out of lists."`
 	CreatedAt    time.Time         `json:"created_at"`
@@ -62,14 +63,14 @@ func (ci *CI) WithSources() *CI {
 
 func selectCIs(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]*CI, error) {
 	rows, _ := db.Query(ctx, `
-		SELECT id, class, name, object_id, coalesce(stack_id, ''), address, resource_type, retired, attributes,
+		SELECT id, class, name, object_id, coalesce(stack_id, ''), address, resource_type, retired, drifted, attributes,
 		       created_at, updated_at, coalesce(identity, ''), resource_id, sources
 		FROM cis `+clauses, args...)
 	cis, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*CI, error) {
 		var ci CI
 		var attributes, sources []byte
 		if err := row.Scan(&ci.ID, &ci.Class, &ci.Name, &ci.ObjectID, &ci.StackID, &ci.Address, &ci.ResourceType,
-			&ci.Retired, &attributes, &ci.CreatedAt, &ci.UpdatedAt, &ci.identity, &ci.resourceID, &sources); err != nil {
+			&ci.Retired, &ci.Drifted, &attributes, &ci.CreatedAt, &ci.UpdatedAt, &ci.identity, &ci.resourceID, &sources); err != nil {
 			return nil, err
 		}
 		return &ci, errors.Join(jsonval.Unmarshal(attributes, &ci.Attributes), jsonval.Unmarshal(sources, &ci.sources))

@@ -123,3 +123,22 @@ func Left(ctx context.Context, db postgres.DB, stackID string, before, after []R
 		stackID, addresses).Scan(&hasCIs)
 	return left, hasCIs, err
 }
+
+// MarkDrift marks a stack's live CIs at these addresses as drifted, and no other.
+func MarkDrift(ctx context.Context, db postgres.DB, stackID string, addresses []string) error {
+	_, err := db.Exec(ctx, `
+		UPDATE cis SET drifted = NOT drifted WHERE stack_id = $1 AND drifted <> (NOT retired AND address = ANY(coalesce($2::text[], '{}')))`, stackID, addresses)
+	return err
+}
+
+// HandOver gives a stack the live CIs that others have for the resources of its state.
+func HandOver(ctx context.Context, db postgres.DB, from []string, to string, resources []Resource) error {
+	var types, ids, addresses []string
+	for _, r := range resources {
+		types, ids, addresses = append(types, r.Type), append(ids, postgres.Text(r.ID)), append(addresses, postgres.Text(r.Address))
+	}
+	_, err := db.Exec(ctx, `
+		UPDATE cis SET stack_id = $2 WHERE stack_id = ANY($1) AND NOT retired
+		AND (resource_type, resource_id, address) IN (SELECT * FROM unnest($3::text[], $4::text[], $5::text[]))`, from, to, types, ids, addresses)
+	return err
+}

@@ -1,5 +1,5 @@
 // Package engine runs Terraform or OpenTofu: it finds the program, prepares a folder once for each
-// template version, and runs one apply or destroy in a copy of it, under a supervisor.
+// template version, and runs one plan, apply or destroy in a copy of it, under a supervisor.
 package engine
 
 import (
@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"cmpd/internal/fault"
 	"cmpd/internal/process"
@@ -50,6 +51,8 @@ type Runner struct {
 	NetworkMirror string
 	EngineMirror  Mirror
 	Offline       bool
+	// CancelGrace is how long an engine has to finish what it began, once it is told to stop.
+	CancelGrace time.Duration
 
 	// versions holds each program's version, by its path, size and time.
 	versions sync.Map

@@ -118,7 +118,7 @@ func (in initializer) init(ctx context.Context, private string, mirrors []string
 	if err = errors.Join(err, writeFile(env["TF_CLI_CONFIG_FILE"], in.cliConfig(mirrors, in.module.RegistryTokens))); err != nil {
 		return err
 	}
-	if err := execute(in.dir, in.root, in.engine, env, func(tf *tfexec.Terraform) error { return tf.Init(ctx) }); err != nil {
+	if err := in.execute(in.dir, in.root, in.engine, env, func(tf *tfexec.Terraform) error { return tf.Init(ctx) }); err != nil {
 		return in.explain(err)
 	}
 	return errors.Join(unconstrain(), os.Remove(in.dir.file(outputFile)))

@@ -22,12 +22,26 @@ func lastOverride(root, ending string) (string, error) {
 	return filepath.Join(root, name+"_cmpd_override"+ending), err
 }
 
-// overrideProviders replaces arguments of provider blocks with new variables, whose values it gives.
+// providerOverride is the two files that replace arguments of provider blocks with new variables.
 // So no secret stands in a configuration file, which a diagnostic may quote.
-func overrideProviders(root string, providers map[string]map[string]any) (map[string]any, error) {
+type providerOverride struct {
+	Blocks       string `json:"blocks"`
+	Declarations string `json:"declarations"`
+}
+
+func (o providerOverride) write(root string) error {
+	if o.Blocks == "" {
+		return nil
+	}
+	path, err := lastOverride(root, ".tf.json")
+	return errors.Join(err, writeFile(path, []byte(o.Blocks)), writeFile(filepath.Join(root, "cmpd_provider_variables.tf.json"), []byte(o.Declarations)))
+}
+
+// overrideProviders also gives the values of the new variables.
+func overrideProviders(providers map[string]map[string]any) (providerOverride, map[string]any) {
 	values := map[string]any{}
 	if len(providers) == 0 {
-		return values, nil
+		return providerOverride{}, values
 	}
 	type object = map[string]any
 	declarations, blocks := object{}, map[string][]object{}
@@ -44,10 +58,7 @@ func overrideProviders(root string, providers map[string]map[string]any) (map[st
 		}
 		blocks[name] = append(blocks[name], block)
 	}
-	path, err := lastOverride(root, ".tf.json")
-	return values, errors.Join(err,
-		writeFile(path, []byte(jsonval.Text(object{"provider": blocks}))),
-		writeFile(filepath.Join(root, "cmpd_provider_variables.tf.json"), []byte(jsonval.Text(object{"variable": declarations}))))
+	return providerOverride{jsonval.Text(object{"provider": blocks}), jsonval.Text(object{"variable": declarations})}, values
 }
 
 // overrideBackend points the template at a local state outside its source, and gives that path.

@@ -91,20 +91,26 @@ func (r *Runner) Prepare(ctx context.Context, engine Engine, module Module, log 
 	return Prepared{Engine: engine, LockFile: string(lockFile), dir: folder(dir), module: module}, err
 }
 
-// execute runs one command of terraform-exec, with the supervisor for its program.
-func execute(dir folder, root string, engine Engine, extra map[string]string, command func(*tfexec.Terraform) error) error {
-	tf, err := tfexec.NewTerraform(root, process.Self)
-	if err != nil {
-		return err
-	}
+func (r *Runner) supervisorEnv(dir folder, engine Engine, extra map[string]string) map[string]string {
 	env := baseEnv(dir.home())
 	maps.Copy(env, extra)
 	maps.Copy(env, map[string]string{
 		process.RoleVariable: SupervisorRole, envEngine: engine.Path, envVersion: engine.Version.String(), envFolder: string(dir),
+		"CMPD_SUPERVISED_GRACE": r.CancelGrace.String(),
 		// A binary built with the race detector would wait a second as it exits.
 		"GORACE": "atexit_sleep_ms=0",
 	})
-	if err := errors.Join(os.MkdirAll(dir.home(), 0o700), tf.SetEnv(env), tf.SetWaitDelay(cancelGrace+10*time.Second)); err != nil {
+	return env
+}
+
+// execute runs one command of terraform-exec, with the supervisor for its program.
+func (r *Runner) execute(dir folder, root string, engine Engine, env map[string]string, command func(*tfexec.Terraform) error) error {
+	tf, err := tfexec.NewTerraform(root, process.Self)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(os.MkdirAll(dir.home(), 0o700), tf.SetEnv(r.supervisorEnv(dir, engine, env)), tf.SetWaitDelay(r.CancelGrace+10*time.Second))
+	if err != nil {
 		return err
 	}
 	// The supervisor takes the end of this thread for the worker's death.

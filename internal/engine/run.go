@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,10 +9,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"cmpd/internal/jsonval"
 	"cmpd/internal/seal"
+	"cmpd/internal/tarball"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 )
@@ -30,9 +33,21 @@ type Claim struct {
 	OrderID string `json:"order_id"`
 }
 
-// Job is one apply or destroy.
+// Options narrow what the engine does. Each address has passed CheckAddress.
+type Options struct {
+	Target, Replace []string
+	NoRefresh       bool
+	// Import holds the id of each resource to import, by its address.
+	Import map[string]string
+	// Forget takes an address out of the state, and Move gives the first of two the second. Neither applies anything.
+	Forget string
+	Move   []string
+}
+
+// Job is one run of an engine.
 type Job struct {
 	Claim
+	Options
 	Prepared Prepared
 	Destroy  bool
 	// State is the stack's state so far; nil if it has none.
@@ -40,6 +55,9 @@ type Job struct {
 	// Variables and Env may hold handles. So may Providers: the arguments to replace in provider blocks, by NAME or NAME.ALIAS.
 	Variables, Env map[string]any
 	Providers      map[string]map[string]any
+	// Plan, if set, is the archive of the plan to apply. It holds the variables, but for the Ephemeral ones.
+	Plan      []byte
+	Ephemeral []string
 }
 
 // ErrUnsaved says that the work folder is left as it is, because the observer did not take all that it holds.
@@ -55,31 +73,43 @@ type Observer interface {
 // Run runs the job until it ends, or until it has stopped gently after ctx ended. The observer gets
 // the last state whatever the exit code.
 func (r *Runner) Run(ctx context.Context, job Job, observer Observer) error {
-	dir := r.workFolder(job.StackID)
-	if exists(dir.file(claimFile)) {
-		return errors.New("the stack's work folder still holds an earlier order's state")
+	dir, err := r.fill(job)
+	if err != nil {
+		return err
 	}
-	if err := job.fill(dir); err != nil {
-		return errors.Join(fmt.Errorf("filling the work folder: %w", err), dir.remove())
+	if err := writeFile(dir.file(claimFile), []byte(jsonval.Text(job.Claim))); err != nil {
+		return errors.Join(err, dir.remove())
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- job.execute(ctx, dir) }()
-
-	storing := context.WithoutCancel(ctx)
+	env := job.env()
+	env[envState] = dir.statePath(job.Prepared.module.Workspace)
 	watch := &watcher{dir: dir, observer: observer, state: job.State}
+	err = watch.during(ctx, func() error {
+		return r.execute(dir, job.root(dir), job.Prepared.Engine, env, func(tf *tfexec.Terraform) error { return job.command(ctx, tf, dir) })
+	})
+	if errors.Is(err, ErrUnsaved) {
+		return err
+	}
+	return errors.Join(err, dir.remove())
+}
+
+// during passes on what the engine brings while it runs, and then the rest.
+func (w *watcher) during(ctx context.Context, run func() error) error {
+	exited := make(chan error, 1)
+	go func() { exited <- run() }()
+	ctx = context.WithoutCancel(ctx)
 	look, save := time.Tick(lookEvery), time.Tick(saveEvery)
 	for {
 		select {
 		// A failure to store is made good by a later round.
 		case <-look:
-			_ = watch.passEvents(storing, false)
+			_ = w.passEvents(ctx, false)
 		case <-save:
-			_ = watch.passState(storing)
+			_ = w.passState(ctx)
 		case err := <-exited:
-			if unsaved := watch.finish(storing); unsaved != nil {
+			if unsaved := w.finish(ctx); unsaved != nil {
 				return unsaved
 			}
-			return errors.Join(watch.explain(err), dir.remove())
+			return w.explain(err)
 		}
 	}
 }
@@ -89,15 +119,33 @@ func (r *Runner) workFolder(stackID string) folder {
 	return folder(filepath.Join(r.Dir, "work", stackID))
 }
 
+func (job Job) root(dir folder) string { return filepath.Join(dir.source(), job.Prepared.module.Path) }
+
+func (r *Runner) fill(job Job) (folder, error) {
+	dir := r.workFolder(job.StackID)
+	if exists(dir.file(claimFile)) {
+		return dir, errors.New("the stack's work folder still holds an earlier order's state")
+	}
+	if err := job.fill(dir); err != nil {
+		return dir, errors.Join(fmt.Errorf("filling the work folder: %w", err), dir.remove())
+	}
+	return dir, nil
+}
+
 func (job Job) fill(dir folder) error {
 	if err := errors.Join(dir.remove(), copyTree(job.Prepared.dir.source(), dir.source())); err != nil {
 		return err
 	}
-	variables, err := overrideProviders(filepath.Join(dir.source(), job.Prepared.module.Path), job.Providers)
+	override, variables := overrideProviders(job.Providers)
+	maps.Copy(variables, job.Variables)
+	err := errors.Join(override.write(job.root(dir)), writeImports(job.root(dir), job.Import))
+	if err == nil && job.Plan != nil {
+		maps.DeleteFunc(variables, func(name string, _ any) bool { return !slices.Contains(job.Ephemeral, name) })
+		err = tarball.Unpack(string(dir), bytes.NewReader(job.Plan))
+	}
 	if err != nil {
 		return err
 	}
-	maps.Copy(variables, job.Variables)
 	// Secrets have a file of their own: an error may quote a line of it, and the supervisor removes it.
 	plain, secret := map[string]any{}, map[string]any{}
 	for name, value := range variables {
@@ -107,7 +155,7 @@ func (job Job) fill(dir folder) error {
 			plain[name] = value
 		}
 	}
-	for name, value := range map[string]any{variablesFile: plain, secretsFile: secret, claimFile: job.Claim} {
+	for name, value := range map[string]any{variablesFile: plain, secretsFile: secret} {
 		data, err := jsonval.Marshal(value)
 		if err = errors.Join(err, writeFile(dir.file(name), data)); err != nil {
 			return err
@@ -120,19 +168,36 @@ func (job Job) fill(dir folder) error {
 	return writeFile(state, job.State)
 }
 
-func (job Job) execute(ctx context.Context, dir folder) error {
-	module := job.Prepared.module
+func (job Job) env() map[string]string {
 	env := map[string]string{}
 	for name, value := range job.Env {
 		env[name] = jsonval.Text(seal.Reveal(value))
 	}
-	env[envState] = dir.statePath(module.Workspace)
-	return execute(dir, filepath.Join(dir.source(), module.Path), job.Prepared.Engine, env, func(tf *tfexec.Terraform) error {
-		// Only -var-file beats a template's own *.auto.tfvars.
-		plain, secret := tfexec.VarFile(dir.file(variablesFile)), tfexec.VarFile(dir.file(secretsFile))
-		if job.Destroy {
-			return tf.DestroyJSON(ctx, io.Discard, plain, secret)
-		}
-		return tf.ApplyJSON(ctx, io.Discard, plain, secret)
-	})
+	return env
+}
+
+func (job Job) command(ctx context.Context, tf *tfexec.Terraform, dir folder) error {
+	// Only -var-file beats a template's own *.auto.tfvars.
+	plain, secret, refresh := tfexec.VarFile(dir.file(variablesFile)), tfexec.VarFile(dir.file(secretsFile)), tfexec.Refresh(!job.NoRefresh)
+	switch {
+	case job.Forget != "":
+		return tf.StateRm(ctx, job.Forget)
+	case job.Move != nil:
+		return tf.StateMv(ctx, job.Move[0], job.Move[1])
+	case job.Plan != nil && len(job.Ephemeral) == 0:
+		// Terraform 1.5 refuses -var-file with a saved plan.
+		return tf.ApplyJSON(ctx, io.Discard, tfexec.DirOrPlan(dir.file(planFile)))
+	case job.Plan != nil:
+		return tf.ApplyJSON(ctx, io.Discard, plain, secret, tfexec.DirOrPlan(dir.file(planFile)))
+	case job.Destroy:
+		return tf.DestroyJSON(ctx, io.Discard, plain, secret, refresh)
+	}
+	options := []tfexec.ApplyOption{plain, secret, refresh}
+	for _, address := range job.Target {
+		options = append(options, tfexec.Target(address))
+	}
+	for _, address := range job.Replace {
+		options = append(options, tfexec.Replace(address))
+	}
+	return tf.ApplyJSON(ctx, io.Discard, options...)
 }

@@ -41,6 +41,7 @@ func Open(ctx context.Context, url string, connections int) (*pgxpool.Pool, erro
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 10 * time.Second
 	}
+	config.ConnConfig.Tracer = lossTracer{}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err

@@ -57,6 +57,9 @@ func (s *Server) loadKey(ctx context.Context, db postgres.DB) (*seal.Key, error)
 	if text == "" {
 		source = filepath.Join(s.settings.DataDir, keyFile)
 		_, err := os.Stat(source)
+		if !used && err != nil && s.settings.WorkerOnly {
+			return nil, errors.New("a worker needs the server's key: set CMPD_SECRET_KEY")
+		}
 		if used && err != nil {
 			return nil, fmt.Errorf("the database is encrypted, and its key is missing: set CMPD_SECRET_KEY, or put back %s", source)
 		}

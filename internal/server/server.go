@@ -20,13 +20,14 @@ import (
 	"cmpd/internal/engine"
 	"cmpd/internal/postgres"
 	"cmpd/internal/process"
+	"cmpd/internal/stacks"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // Server is a running cmpd.
 type Server struct {
-	// URL is where it listens.
+	// URL is where it listens; empty for a worker.
 	URL string
 
 	settings Settings
@@ -49,7 +50,10 @@ func Start(ctx context.Context, settings Settings, log *slog.Logger) (*Server, e
 		s.Stop()
 		return nil, err
 	}
-	log.Info("ready", "url", s.URL, "version", settings.Version, "data_dir", settings.DataDir)
+	if s.URL != "" {
+		log = log.With("url", s.URL)
+	}
+	log.Info("ready", "version", settings.Version, "data_dir", settings.DataDir)
 	return s, nil
 }
 
@@ -72,6 +76,22 @@ func (s *Server) background(work func(ctx context.Context)) {
 	s.atStop(func() {
 		stop()
 		running.Wait()
+	})
+}
+
+// repeat does work again and again, with a pause between, until the server stops.
+func (s *Server) repeat(pause time.Duration, activity string, work func(ctx context.Context) error) {
+	s.background(func(ctx context.Context) {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(pause):
+			}
+			if err := work(ctx); err != nil && ctx.Err() == nil {
+				s.log.Error(activity, "error", err)
+			}
+		}
 	})
 }
 
@@ -106,12 +126,13 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := s.startWorker(ctx, services, runner); err != nil || s.settings.WorkerOnly {
+		return err
+	}
 	if err := services.Users.Bootstrap(ctx, s.firstToken); err != nil {
 		return err
 	}
-	if err := s.startWorker(ctx, services, runner); err != nil {
-		return err
-	}
+	s.repeat(2*time.Second, "ordering drift checks", services.Stacks.OrderDriftChecks)
 	if s.settings.Demo {
 		if err := loadDemo(ctx, services); err != nil {
 			return fmt.Errorf("loading the examples: %w", err)
@@ -138,6 +159,9 @@ func (s *Server) takeDataDir() error {
 }
 
 func (s *Server) listen() (*http.Server, error) {
+	if s.settings.WorkerOnly {
+		return &http.Server{}, nil
+	}
 	listener, err := net.Listen("tcp", s.settings.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("%w; --listen chooses another address", err)
@@ -176,7 +200,9 @@ func (s *Server) startWorker(ctx context.Context, services api.Services, runner 
 	if err != nil {
 		return err
 	}
-	worker, err := services.Stacks.NewWorker(id, runner, s.settings.Workers, slog.New(warningsOnly{s.log.Handler()}))
+	worker, err := services.Stacks.NewWorker(stacks.WorkerSettings{
+		ID: id, Runner: runner, Slots: s.settings.Workers, Nodes: s.settings.Nodes, OrderTimeout: s.settings.OrderTimeout,
+	}, slog.New(warningsOnly{s.log.Handler()}))
 	if err == nil {
 		err = worker.Start(ctx)
 	}

@@ -12,7 +12,7 @@ import (
 	"cmpd/internal/textfile"
 )
 
-// Settings are what `cmpd serve` is told.
+// Settings are what `cmpd serve` or `cmpd worker` is told.
 type Settings struct {
 	Listen, DataDir, DatabaseURL string
 	Workers                      int
@@ -22,7 +22,11 @@ type Settings struct {
 	Demo                                          bool
 	Offline                                       bool
 	// StopGrace is how long running orders get to finish when the server stops.
-	StopGrace time.Duration
+	StopGrace                 time.Duration
+	OrderTimeout, CancelGrace time.Duration
+	Nodes                     []string
+	// WorkerOnly leaves out the API.
+	WorkerOnly bool
 	// SecretKey and BootstrapToken are made and kept in DataDir if they are empty.
 	SecretKey, BootstrapToken string
 	Version                   string
@@ -33,6 +37,12 @@ func (s *Settings) check() (err error) {
 	switch {
 	case s.Workers < 0:
 		return errors.New("--workers must be 0 or more")
+	case s.Workers == 0 && (s.WorkerOnly || len(s.Nodes) > 0):
+		return errors.New("with --workers 0, no order would run here")
+	case s.WorkerOnly && s.DatabaseURL == "":
+		return errors.New("a worker needs the server's database: give --database-url")
+	case s.OrderTimeout <= 0 || s.CancelGrace <= 0:
+		return errors.New("--order-timeout and --cancel-grace must be more than 0")
 	case s.ProviderMirror != "" && !strings.HasPrefix(s.ProviderMirror, "https://"):
 		return errors.New("--provider-mirror must start with https://")
 	case s.Offline && s.ProviderMirror+s.EngineMirror != "":
@@ -59,7 +69,7 @@ func (s *Settings) check() (err error) {
 }
 
 func (s *Settings) runner() (*engine.Runner, error) {
-	runner := &engine.Runner{Dir: s.DataDir, EngineDirs: s.EngineDirs, ProviderDirs: s.ProviderDirs, Offline: s.Offline}
+	runner := &engine.Runner{Dir: s.DataDir, EngineDirs: s.EngineDirs, ProviderDirs: s.ProviderDirs, Offline: s.Offline, CancelGrace: s.CancelGrace}
 	if s.ProviderMirror != "" {
 		runner.NetworkMirror = strings.TrimRight(s.ProviderMirror, "/") + "/"
 	}

@@ -50,6 +50,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items, CMDB: cis,
 		Stacks: &stacks.Service{
 			Pool: pool, Key: key, Hub: postgres.NewHub(), Log: s.log, Catalog: items, Blocks: resourceBlocks, Creds: credentials, CMDB: cis, Scripts: scripts,
+			Templates: sources, Scratch: runner.Scratch(),
 		},
 	}, ship(store)
 }

@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,48 +12,86 @@ import (
 	"time"
 
 	"cmpd/internal/blocks"
+	"cmpd/internal/capi"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/engine"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// execute runs the order's operation through its block.
-func (l *ledger) execute(ctx context.Context) error {
-	if err := l.recallSecrets(ctx); err != nil {
-		return err
-	}
-	run, err := l.blockOrder(ctx)
+// execute runs the order's operation through its block. If abort is set, only the undos of its earlier steps run.
+func (l *ledger) execute(ctx context.Context, abort error) error {
+	run, err := postgres.OutlastFor(ctx, func(ctx context.Context) (blocks.Order, error) { return l.begin(ctx, abort) })
 	if err != nil {
 		return err
 	}
-	if l.order.RetryOf != "" {
-		if run.Earlier, err = l.retriedSteps(ctx); err != nil {
-			return err
-		}
+	if l.order.Operation == blocks.AbandonStack {
+		l.log.add("Nothing is destroyed, and the CIs stay. The state can still be downloaded, or exported with its template.")
+		return nil
 	}
-	// Expressions may look up the account and the datacenter, even in their first order.
-	if err := l.report(ctx, cmdb.Report{Place: run.Place}); err != nil {
-		return err
-	}
-	if err := errors.Join(l.Blocks.Run(ctx, run), l.setAside); err != nil || l.order.Operation != blocks.DeleteStack {
+	run.Abort, run.Interrupted = abort, func() bool { return ctx.Err() != nil && !allowsUndo(context.Cause(ctx)) }
+	if err := errors.Join(l.Blocks.Run(ctx, run), l.setAside); err != nil || l.order.Preview {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	data, err := l.LoadState(ctx, false)
-	if err != nil {
-		return err
+	switch op := operationNamed(l.order.Operation); {
+	case op.mends:
+		return l.transact(ctx, l.mended)
+	case op.closes:
+		return l.transact(ctx, func(ctx context.Context, tx pgx.Tx) error { return l.retireAll(ctx, tx, run.Place) })
+	case l.order.Operation == blocks.CheckDrift, !op.narrow && !op.opens && len(l.task.Target) == 0 && run.Plan.Stateful():
+		return l.recordDrift(ctx)
 	}
-	state, err := tfstate.ParseOrEmpty(data)
+	return nil
+}
+
+// begin does all that comes before the steps. It is safe to repeat.
+func (l *ledger) begin(ctx context.Context, abort error) (run blocks.Order, err error) {
+	if l.order.Operation != blocks.AbandonStack {
+		run, err = l.blockOrder(ctx)
+	} else {
+		l.task, _, err = l.stored(ctx, l.Pool, l.order.ID)
+	}
+	if err == nil {
+		run.Earlier, err = l.loadSteps(ctx, l.order.ID)
+	}
+	run.Resumed = l.order.RetryOf == ""
+	if err == nil && len(run.Earlier) == 0 && !l.order.readOnly() {
+		run.Earlier, err = l.retriedSteps(ctx)
+	}
+	if err != nil || abort != nil {
+		return run, err
+	}
+	return run, pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
+		stack, err := findStack(ctx, tx, l.order.StackID)
+		if err != nil {
+			return err
+		}
+		// The outputs that it takes may have changed while it waited.
+		if _, err := tx.Exec(ctx, `DELETE FROM dependencies WHERE stack_id = $1 AND order_id = $2`, stack.ID, l.order.ID); err != nil {
+			return err
+		}
+		if err := admit(ctx, tx, stack, l.order.ID, l.task, l.inputs); err != nil || run.Plan == nil {
+			return err
+		}
+		// Expressions may look up the account and the datacenter, even in their first order.
+		return l.report(ctx, tx, cmdb.Report{Place: run.Place})
+	})
+}
+
+func (l *ledger) retireAll(ctx context.Context, tx pgx.Tx, place cmdb.Place) error {
+	state, err := l.parsedState(ctx, tx, l.order.StackID, l.order.fence)
 	if err != nil {
 		return err
 	}
 	if left := state.Managed(); left > 0 {
 		return fmt.Errorf("the steps of %s ended with %d resources still in the state, so the stack is kept", blocks.DeleteStack, left)
 	}
-	return l.report(ctx, cmdb.Report{Place: run.Place, StackEnded: true})
+	return l.report(ctx, tx, cmdb.Report{Place: place, StackEnded: true})
 }
 
 // retriedSteps gives the steps of the order that this one retries. If that one ended before it had any, it goes further back.
@@ -65,87 +104,114 @@ func (l *ledger) retriedSteps(ctx context.Context) (steps []blocks.StepRecord, e
 	return steps, err
 }
 
-func (l *ledger) report(ctx context.Context, report cmdb.Report) error {
+func (l *ledger) report(ctx context.Context, tx pgx.Tx, report cmdb.Report) error {
 	report.StackID, report.OrderID = l.order.StackID, l.order.ID
-	return pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
-		_, err := l.CMDB.Reconcile(ctx, tx, report)
-		return err
-	})
+	_, err := l.CMDB.Reconcile(ctx, tx, report)
+	return err
 }
 
-// inputs gives the order's inputs. If it has none yet, they are worked out now, after the orders before it.
-func (l *ledger) inputs(ctx context.Context, stack *Stack, access creds.Access) (catalog.Inputs, error) {
-	change, stored, err := l.stored(ctx, l.Pool, l.order.ID)
+// workOutInputs gives the order its inputs, after the orders before it.
+func (l *ledger) workOutInputs(ctx context.Context, stack *Stack, access creds.Access, operation *blocks.Operation) error {
+	inputs, warnings, err := l.revise(ctx, l.Pool, stack, access, operation, l.task)
 	if err != nil {
-		return catalog.Inputs{}, err
-	}
-	if stored != nil {
-		return *stored, nil
-	}
-	inputs, warnings, err := l.revise(ctx, l.Pool, stack, access, OperateRequest{l.order.Operation, change})
-	if err != nil {
-		return inputs, err
+		return err
 	}
 	for _, warning := range warnings {
 		l.log.add("Warning: " + warning + ".")
 	}
 	sealed, err := l.Key.SealJSON("inputs "+l.order.ID, inputs)
-	if err == nil {
+	if l.inputs = inputs; err == nil {
 		_, err = l.Pool.Exec(ctx, `UPDATE orders SET sealed_inputs = $2 WHERE id = $1`, l.order.ID, sealed)
 	}
-	return inputs, err
+	return err
 }
 
 // blockOrder gathers all that the block needs, from today's definitions. The redactor learns the order's secrets.
 func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	order := l.order
+	if l.task, l.inputs, err = l.stored(ctx, l.Pool, order.ID); err != nil {
+		return run, err
+	}
 	stack, err := findStack(ctx, l.Pool, order.StackID)
-	if err != nil {
+	if err = cmp.Or(err, l.recallSecrets(ctx, order.StackID, l.redactor)); err != nil {
 		return run, err
 	}
 	access, err := l.access(ctx, l.Pool, stack)
 	if err != nil {
 		return run, err
 	}
-	inputs, err := l.inputs(ctx, stack, access)
+	block, plan, err := l.steps(ctx, l.Pool, access, l.task)
+	if err == nil && l.inputs == nil {
+		err = l.workOutInputs(ctx, stack, access, plan.Operation())
+	}
 	if err == nil {
-		access, err = l.Catalog.Reach(ctx, l.Pool, access, inputs)
+		access, err = l.Catalog.Reach(ctx, l.Pool, access, *l.inputs)
 	}
 	if err != nil {
 		return run, err
 	}
-	variables, builtIn, err := l.Catalog.Parameters(ctx, l.Pool, inputs, access, l.redactor)
-	if err != nil {
-		return run, err
+	run = blocks.Order{
+		Plan: plan, Context: orderContext(order), Requester: order.Requester, Group: stack.Group, Place: placeOf(access, block),
+		RandomNumber: json.Number(strconv.Itoa(100_000 + int(crc32.ChecksumIEEE([]byte(cmp.Or(order.FromPreview, order.ID)))%900_000))),
+		Intent:       l.intent(), Narrow: order.Preview || operationNamed(order.Operation).narrow,
+		Credential: access.Credential, Ledger: l, Recorder: l, Redactor: l.redactor, Log: l.log.add,
 	}
-	block, plan, err := l.steps(ctx, l.Pool, access, order.Operation)
-	if err != nil {
-		return run, err
-	}
-	place := placeOf(access, block)
 	for configuration, further := range access.Further {
 		block, err := l.Blocks.Blocks.Get(ctx, l.Pool, further.Mapping.Block)
 		if err != nil {
 			return run, err
 		}
-		place.Further[configuration] = placeOf(further, block)
+		run.Place.Further[configuration] = placeOf(further, block)
+	}
+	var problems fault.Problems
+	if _, known := operations[order.Operation]; !known {
+		run.Arguments = plan.Operation().Arguments(&problems, l.task.Parameters)
+		for _, parameter := range plan.Operation().Parameters {
+			if parameter.Sensitive {
+				l.redactor.Add(run.Arguments[parameter.Name])
+			}
+		}
+	}
+	run.Parameters, err = l.parameters(ctx, stack, *l.inputs, access)
+	return run, cmp.Or(err, problems.Err("the operation has changed since the order"))
+}
+
+func (l *ledger) parameters(ctx context.Context, stack *Stack, inputs catalog.Inputs, access creds.Access) (map[string]any, error) {
+	formData, builtIn, err := l.Catalog.Parameters(ctx, l.Pool, inputs, access, l.redactor)
+	if err != nil {
+		return nil, err
 	}
 	// The built-in parameters go in last, so that no variable takes the place of one.
-	formData := maps.Clone(variables)
 	maps.Copy(formData, builtIn)
 	maps.Copy(formData, map[string]any{
 		"StackName": stack.Name, "CloudAccount": stack.Account, "Location": stack.Location, "UserGroup": stack.Group,
 	})
 	parameters := maps.Clone(formData)
 	parameters["formData"] = formData
-	parameters["userData"] = map[string]any{"userId": order.Requester, "groupId": stack.Group}
-	return blocks.Order{
-		Plan: plan, Parameters: parameters, Context: orderContext(order), Requester: order.Requester, Group: stack.Group,
-		RandomNumber: json.Number(strconv.Itoa(100_000 + int(crc32.ChecksumIEEE([]byte(order.ID))%900_000))),
-		Place:        place,
-		Interrupted:  func() bool { return ctx.Err() != nil && !errors.Is(context.Cause(ctx), errCancelled) },
-		Credential:   access.Credential, Ledger: l, Recorder: l, Redactor: l.redactor, Log: l.log.add,
-	}, nil
+	parameters["userData"] = map[string]any{"userId": l.order.Requester, "groupId": stack.Group}
+	return parameters, nil
+}
+
+func (l *ledger) intent() capi.Intent {
+	t := l.task
+	intent := capi.Intent{
+		PlanOnly: l.order.readOnly(), Nodes: l.nodes,
+		Options: engine.Options{Target: t.Target, Replace: t.Replace, NoRefresh: t.Refresh != nil && !*t.Refresh},
+	}
+	switch t.Operation {
+	case blocks.ImportStack, blocks.RestoreState:
+		intent.Adopt = []byte(t.State)
+	case blocks.ImportResource:
+		intent.Target, intent.Import = []string{t.Address}, map[string]string{t.Address: t.ImportID}
+	case blocks.MoveResource:
+		intent.Move = []string{t.Address, t.To}
+	case blocks.ForgetResource:
+		intent.Forget = t.Address
+	}
+	if l.needsGate() {
+		intent.Gate = gate{l}
+	}
+	return intent
 }
 
 func placeOf(access creds.Access, block *blocks.Block) cmdb.Place {
@@ -159,7 +225,7 @@ func orderContext(order *Order) map[string]any {
 	return map[string]any{
 		"id": order.ID, "sys_id": order.ID, "number": json.Number(strconv.FormatInt(order.Number, 10)),
 		"operation": order.Operation, "item": order.Item, "stack": order.Stack, "stack_id": order.StackID,
-		"requester": order.Requester, "created_at": order.CreatedAt.UTC().Format(time.RFC3339),
+		"requester": order.Requester, "created_at": order.CreatedAt.UTC().Format(time.RFC3339), "preview": order.readOnly(),
 		"sc_req_item": map[string]any{"number": order.RequestNumber(), "sys_id": order.ID},
 	}
 }

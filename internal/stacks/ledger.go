@@ -1,22 +1,25 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
+	"cmpd/internal/catalog"
 	"cmpd/internal/engine"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
+	"cmpd/internal/tfplan"
 	"cmpd/internal/tfstate"
 
 	"github.com/jackc/pgx/v5"
 )
 
-var errFenced = errors.New("another order has taken the stack")
+var errFenced = errors.New("the order no longer has the stack lock")
 
 // ledger stores what one order does to its stack.
 type ledger struct {
@@ -26,6 +29,14 @@ type ledger struct {
 	log      *orderLog
 	// setAside says why the last state did not become the stack's; nil if it did.
 	setAside error
+	// worker is set while the order runs, and not while what it left is salvaged. Nodes are those that it serves.
+	worker string
+	nodes  []string
+	// task and inputs are set by blockOrder.
+	task   task
+	inputs *catalog.Inputs
+	// drift is what a drift check has found.
+	drift []tfplan.Change
 }
 
 func (s *Service) newLedger(order *Order) *ledger {
@@ -37,27 +48,34 @@ func (l *ledger) Claim() engine.Claim {
 	return engine.Claim{StackID: l.order.StackID, OrderID: l.order.ID}
 }
 
+// Fence lets a running order write while its worker has the lock. What a dead worker left on its disk
+// is taken for as long as no later order can have changed the stack.
 func (l *ledger) Fence(ctx context.Context, tx postgres.DB) error {
-	var fence int64
-	err := tx.QueryRow(ctx, `SELECT lock_fence FROM stacks WHERE id = $1 FOR NO KEY UPDATE`, l.order.StackID).Scan(&fence)
-	if err == nil && fence != l.order.fence {
+	var holds bool
+	err := tx.QueryRow(ctx, `
+		SELECT coalesce(lock_order = $2 AND lock_worker = $3, false) FROM stacks WHERE id = $1 FOR NO KEY UPDATE`,
+		l.order.StackID, l.order.ID, l.worker).Scan(&holds)
+	if err == nil && l.worker == "" {
+		err = tx.QueryRow(ctx, `
+			SELECT NOT EXISTS (SELECT FROM orders WHERE stack_id = $1 AND fence > $2 AND NOT read_only AND (had_effect OR status IN ($3, $4)))`,
+			l.order.StackID, l.order.fence, Running, Succeeded).Scan(&holds)
+	}
+	if err == nil && !holds {
 		return errFenced
 	}
 	return err
 }
 
-// loadState gives the stack's newest state up to the order with that fence; nil if there is none.
-func (s *Service) loadState(ctx context.Context, db postgres.DB, stackID string, fence int64) ([]byte, error) {
-	var sealed []byte
-	err := db.QueryRow(ctx, `
-		SELECT sealed_state FROM states WHERE stack_id = $1 AND fence <= $2 AND NOT set_aside ORDER BY fence DESC LIMIT 1`,
-		stackID, fence).Scan(&sealed)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("reading the state: %w", err)
-	}
-	return s.Key.Open("state "+stackID, sealed)
+// transact runs work that is safe to repeat in one transaction, under the fence. It outlasts a restart of the database.
+func (l *ledger) transact(ctx context.Context, work func(ctx context.Context, tx pgx.Tx) error) error {
+	return postgres.Outlast(ctx, func(ctx context.Context) error {
+		return pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
+			if err := l.Fence(ctx, tx); err != nil {
+				return err
+			}
+			return work(ctx, tx)
+		})
+	})
 }
 
 func (l *ledger) LoadState(ctx context.Context, earlier bool) ([]byte, error) {
@@ -90,14 +108,19 @@ func (l *ledger) State(ctx context.Context, data []byte) error {
 		}
 		batch := &pgx.Batch{}
 		batch.Queue(`
-			INSERT INTO states (order_id, set_aside, stack_id, fence, serial, sealed_state) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (order_id, set_aside) DO UPDATE SET serial = $5, sealed_state = $6, saved_at = now()`,
-			l.order.ID, objection != nil, l.order.StackID, l.order.fence, state.Serial, l.Key.Seal("state "+l.order.StackID, data))
+			INSERT INTO states (order_id, set_aside, stack_id, fence, serial, sealed_state, lineage) VALUES ($1, $2, $3, $4, $5, $6, $7)
+			ON CONFLICT (order_id, set_aside) DO UPDATE SET fence = $4, serial = $5, sealed_state = $6, lineage = $7, saved_at = now()`,
+			l.order.ID, objection != nil, l.order.StackID, l.order.fence, state.Serial, l.Key.Seal("state "+l.order.StackID, data),
+			postgres.Text(state.Lineage))
 		if objection != nil {
 			l.setAside = fmt.Errorf("the engine's state was set aside, and is not the stack's: %w", objection)
 		} else {
 			l.setAside = nil
-			batch.Queue(`UPDATE stacks SET outputs = $2 WHERE id = $1`, l.order.StackID, l.outputs(state))
+			digests := map[string]string{}
+			for name, output := range state.Outputs {
+				digests[postgres.Text(name)] = l.outputDigest(output.Value)
+			}
+			batch.Queue(`UPDATE stacks SET outputs = $2, output_digests = $3 WHERE id = $1`, l.order.StackID, l.outputs(state), digests)
 		}
 		return tx.SendBatch(ctx, batch).Close()
 	})
@@ -138,17 +161,30 @@ func (l *ledger) Events(ctx context.Context, events []engine.Event) error {
 	return nil
 }
 
+// LastDeployment has, for an order that goes back to a revision, that one's template version and lock file.
 func (l *ledger) LastDeployment(ctx context.Context) (d capi.Deployment, err error) {
 	err = l.Pool.QueryRow(ctx, `
-		SELECT template_version, engine, engine_version, lock_file FROM revisions WHERE stack_id = $1 ORDER BY number DESC LIMIT 1`,
-		l.order.StackID).Scan(&d.TemplateVersion, &d.Engine, &d.EngineVersion, &d.LockFile)
+		SELECT r.template_version, last.engine, last.engine_version, r.lock_file
+		FROM stacks s JOIN revisions last ON last.stack_id = s.id AND last.number = s.revision
+		JOIN revisions r ON r.stack_id = s.id AND r.number = coalesce(nullif($2, 0),
+			(SELECT max(number) FROM revisions WHERE stack_id = s.id AND template_version = $3), s.revision)
+		WHERE s.id = $1`,
+		l.order.StackID, l.task.Revision, l.keptVersion()).Scan(&d.TemplateVersion, &d.Engine, &d.EngineVersion, &d.LockFile)
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = nil
 	}
 	return d, err
 }
 
-func (l *ledger) Begin(ctx context.Context, d capi.Deployment) error {
+// keptVersion is the template version that the order stays on. A failed update may have left a newer revision with another.
+func (l *ledger) keptVersion() string {
+	if l.task.TemplateVersion != "" {
+		return ""
+	}
+	return l.inputs.TemplateVersion
+}
+
+func (l *ledger) Begin(ctx context.Context, d capi.Deployment, recipe engine.Recipe) error {
 	locked, err := engine.ParseLockFile(d.LockFile)
 	if err != nil {
 		return err
@@ -158,35 +194,28 @@ func (l *ledger) Begin(ctx context.Context, d capi.Deployment) error {
 		providers[provider.Address] = provider.Version
 	}
 	secrets, err := l.Key.SealJSON("secrets "+l.order.StackID, l.redactor.Known())
-	if err != nil {
+	sealedRecipe, errRecipe := l.Key.SealJSON("recipe "+l.order.ID, recipe)
+	if err = cmp.Or(err, errRecipe); err != nil {
 		return err
 	}
-	return pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
-		if err := l.Fence(ctx, tx); err != nil {
-			return err
+	return l.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		if l.order.Operation == blocks.ImportStack {
+			if err := l.inherit(ctx, tx); err != nil {
+				return err
+			}
 		}
 		batch := &pgx.Batch{}
 		batch.Queue(`UPDATE stacks SET sealed_secrets = $2 WHERE id = $1`, l.order.StackID, secrets)
 		batch.Queue(`UPDATE orders SET had_effect = true WHERE id = $1`, l.order.ID)
 		batch.Queue(`
 			WITH added AS (
-				INSERT INTO revisions (stack_id, number, order_id, template_version, engine, engine_version, lock_file, providers)
-				SELECT id, revision + 1, $2, $3, $4, $5, $6, $7 FROM stacks WHERE id = $1
+				INSERT INTO revisions (stack_id, number, order_id, template_version, engine, engine_version, lock_file, providers, sealed_recipe)
+				SELECT id, revision + 1, $2, $3, $4, $5, $6, $7, $8 FROM stacks WHERE id = $1
 				ON CONFLICT (order_id) DO NOTHING RETURNING number
 			) UPDATE stacks SET revision = added.number FROM added WHERE id = $1`,
-			l.order.StackID, l.order.ID, d.TemplateVersion, d.Engine, d.EngineVersion, d.LockFile, providers)
+			l.order.StackID, l.order.ID, d.TemplateVersion, d.Engine, d.EngineVersion, d.LockFile, providers, sealedRecipe)
 		return tx.SendBatch(ctx, batch).Close()
 	})
-}
-
-// recallSecrets teaches the redactor what the stack's earlier orders knew.
-func (l *ledger) recallSecrets(ctx context.Context) error {
-	var sealed []byte
-	var secrets []any
-	err := l.Pool.QueryRow(ctx, `SELECT sealed_secrets FROM stacks WHERE id = $1`, l.order.StackID).Scan(&sealed)
-	err = errors.Join(err, l.Key.OpenJSON("secrets "+l.order.StackID, sealed, &secrets))
-	l.redactor.Add(secrets)
-	return err
 }
 
 func (l *ledger) SaveStep(ctx context.Context, position int, record blocks.StepRecord) (err error) {
@@ -196,10 +225,12 @@ func (l *ledger) SaveStep(ctx context.Context, position int, record blocks.StepR
 			return err
 		}
 	}
-	_, err = l.Pool.Exec(ctx, `
-		INSERT INTO order_steps VALUES ($1, $2, $3, $4) ON CONFLICT (order_id, position) DO UPDATE SET shown = $3, sealed_response = $4`,
-		l.order.ID, position, []byte(jsonval.Text(record.StepReport)), response)
-	return err
+	return postgres.Outlast(ctx, func(ctx context.Context) error {
+		_, err := l.Pool.Exec(ctx, `
+			INSERT INTO order_steps VALUES ($1, $2, $3, $4) ON CONFLICT (order_id, position) DO UPDATE SET shown = $3, sealed_response = $4`,
+			l.order.ID, position, []byte(jsonval.Text(record.StepReport)), response)
+		return err
+	})
 }
 
 // loadSteps reads the steps of an order of this stack.
@@ -222,7 +253,8 @@ func (l *ledger) PastSteps(ctx context.Context) ([]blocks.PastStep, error) {
 	}
 	rows, err := postgres.Rows[row](ctx, l.Pool, `
 		SELECT s.order_id, s.position, s.shown FROM order_steps s JOIN orders o ON o.id = s.order_id
-		WHERE o.stack_id = $1 AND o.fence < $2 ORDER BY o.fence, s.position`, l.order.StackID, l.order.fence)
+		WHERE o.stack_id = $1 AND o.fence <= $2 AND o.id <> $3 AND NOT o.read_only ORDER BY o.fence, s.position`,
+		l.order.StackID, l.order.fence, l.order.ID)
 	steps := make([]blocks.PastStep, len(rows))
 	for i, stored := range rows {
 		err = errors.Join(err, jsonval.Unmarshal(stored.Shown, &steps[i].StepReport))
@@ -245,13 +277,10 @@ func (l *ledger) ClearEffect(ctx context.Context) error {
 	return l.fenced(ctx, `UPDATE orders SET had_effect = EXISTS (SELECT FROM revisions WHERE order_id = $1) WHERE id = $1`)
 }
 
-// fenced runs a statement about the order, unless another order has taken the stack.
+// fenced runs a statement about the order, unless it has lost the stack.
 func (l *ledger) fenced(ctx context.Context, sql string) error {
-	return pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
-		err := l.Fence(ctx, tx)
-		if err == nil {
-			_, err = tx.Exec(ctx, sql, l.order.ID)
-		}
+	return l.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, sql, l.order.ID)
 		return err
 	})
 }

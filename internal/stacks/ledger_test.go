@@ -24,10 +24,11 @@ func TestOnlyANewerStateFromTheLocksHolderReplacesTheSavedOne(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	exec(`INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location, lock_fence)
-		VALUES ('s', 's', '', '', '', '', '', '', '', 1);
+	exec(`INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location, lock_order, lock_worker)
+		VALUES ('s', 's', '', '', '', '', '', '', '', 'o', 'w');
 		INSERT INTO orders (id, stack_id, operation, requester, sealed_request) VALUES ('o', 's', '', '', '')`)
 	l := s.newLedger(&Order{ID: "o", StackID: "s", fence: 1})
+	l.worker = "w"
 	state := func(serial int) string { return fmt.Sprintf(`{"version": 4, "serial": %d}`, serial) }
 	offer := func(data, want string) {
 		t.Helper()
@@ -44,7 +45,7 @@ func TestOnlyANewerStateFromTheLocksHolderReplacesTheSavedOne(t *testing.T) {
 		offer(worse, state(5))
 	}
 	offer(state(6), state(6))
-	exec(`UPDATE stacks SET lock_fence = 2`)
+	exec(`UPDATE stacks SET lock_worker = 'another'`)
 	offer(state(7), state(6))
 	var kept int
 	if err := s.Pool.QueryRow(ctx, `SELECT serial FROM states WHERE set_aside`).Scan(&kept); kept != 7 {

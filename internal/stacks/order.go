@@ -11,47 +11,55 @@ import (
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
+	"cmpd/internal/tfplan"
 
 	"github.com/jackc/pgx/v5"
 )
 
 // The statuses of an order.
 const (
-	Queued      = "queued"
-	Running     = "running"
-	Succeeded   = "succeeded"
-	Failed      = "failed"
-	Cancelled   = "cancelled"
-	Interrupted = "interrupted"
+	Queued           = "queued"
+	Running          = "running"
+	AwaitingApproval = "awaiting_approval"
+	Succeeded        = "succeeded"
+	Failed           = "failed"
+	Cancelled        = "cancelled"
+	Interrupted      = "interrupted"
 )
+
+// unfinished lists, for SQL, the statuses of an order that has not ended.
+const unfinished = `('queued', 'running', 'awaiting_approval')`
 
 // Order is one request to run one operation on one stack.
 type Order struct {
-	ID         string              `json:"id"`
-	Number     int64               `json:"number"`
-	Status     string              `json:"status" enum:"queued,running,succeeded,failed,cancelled,interrupted"`
-	Stack      string              `json:"stack" doc:"The stack's name."`
-	StackID    string              `json:"stack_id"`
-	Item       string              `json:"item"`
-	Operation  string              `json:"operation"`
-	Requester  string              `json:"requester"`
-	RetryOf    string              `json:"retry_of,omitempty"`
-	Error      string              `json:"error"`
-	Steps      []blocks.StepReport `json:"steps,omitzero" doc:"Left out of lists."`
-	Changes    []Change            `json:"changes,omitzero" doc:"What the engine planned. Left out of lists."`
-	CreatedAt  time.Time           `json:"created_at"`
-	StartedAt  *time.Time          `json:"started_at,omitempty"`
-	FinishedAt *time.Time          `json:"finished_at,omitempty"`
+	ID            string              `json:"id"`
+	Number        int64               `json:"number"`
+	Status        string              `json:"status" enum:"queued,running,succeeded,failed,cancelled,interrupted"`
+	Stack         string              `json:"stack" doc:"The stack's name."`
+	StackID       string              `json:"stack_id"`
+	Item          string              `json:"item"`
+	Operation     string              `json:"operation"`
+	Requester     string              `json:"requester"`
+	RetryOf       string              `json:"retry_of,omitempty"`
+	Preview       bool                `json:"preview"`
+	FromPreview   string              `json:"from_preview,omitempty"`
+	Node          string              `json:"node,omitempty" doc:"The node that it was handed to."`
+	Waiting       string              `json:"waiting,omitempty" doc:"Why it can't start, if that is for want of a worker."`
+	Error         string              `json:"error"`
+	Steps         []blocks.StepReport `json:"steps,omitzero" doc:"Left out of lists, as are changes, drift and output_changes."`
+	Changes       []tfplan.Change     `json:"changes,omitzero" doc:"What the engine planned."`
+	Drift         []tfplan.Change     `json:"drift,omitempty" doc:"What was changed outside cmpd, and would be put right."`
+	OutputChanges []tfplan.Attribute  `json:"output_changes,omitempty"`
+	CreatedAt     time.Time           `json:"created_at"`
+	StartedAt     *time.Time          `json:"started_at,omitempty"`
+	FinishedAt    *time.Time          `json:"finished_at,omitempty"`
 
-	hadEffect bool
-	fence     int64
+	hadEffect, scheduled, cancelRequested bool
+	fence                                 int64
 }
 
-// Change is one resource in an order's plan.
-type Change struct {
-	Address string `json:"address"`
-	Action  string `json:"action" doc:"create, update, replace, delete and so on."`
-}
+// readOnly reports whether the order is a preview or a drift check.
+func (o *Order) readOnly() bool { return o.Preview || o.Operation == blocks.CheckDrift }
 
 // InProgress reports whether the order is queued or running.
 func (o *Order) InProgress() bool { return o.Status == Queued || o.Status == Running }
@@ -59,12 +67,19 @@ func (o *Order) InProgress() bool { return o.Status == Queued || o.Status == Run
 func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]*Order, error) {
 	rows, _ := db.Query(ctx, `
 		SELECT o.id, o.number, o.status, s.name, s.id, s.item, o.operation, o.requester, coalesce(o.retry_of, ''), o.error,
-		       o.created_at, o.started_at, o.finished_at, o.had_effect, coalesce(o.fence, 0)
+		       o.created_at, o.started_at, o.finished_at, o.had_effect, coalesce(o.fence, 0),
+		       o.preview, coalesce(o.from_preview, ''), o.node, o.scheduled, o.cancel_requested, o.status = 'queued' AND NOT `+served+`
 		FROM orders o JOIN stacks s ON s.id = o.stack_id `+clauses, args...)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Order, error) {
 		var o Order
-		return &o, row.Scan(&o.ID, &o.Number, &o.Status, &o.Stack, &o.StackID, &o.Item, &o.Operation, &o.Requester, &o.RetryOf, &o.Error,
-			&o.CreatedAt, &o.StartedAt, &o.FinishedAt, &o.hadEffect, &o.fence)
+		var unserved bool
+		err := row.Scan(&o.ID, &o.Number, &o.Status, &o.Stack, &o.StackID, &o.Item, &o.Operation, &o.Requester, &o.RetryOf, &o.Error,
+			&o.CreatedAt, &o.StartedAt, &o.FinishedAt, &o.hadEffect, &o.fence,
+			&o.Preview, &o.FromPreview, &o.Node, &o.scheduled, &o.cancelRequested, &unserved)
+		if unserved {
+			o.Waiting = waitingFor(o.Node)
+		}
+		return &o, err
 	})
 }
 
@@ -110,9 +125,27 @@ func (s *Service) Order(ctx context.Context, idOrNumber string, wait time.Durati
 			undo.Status = order.Status
 		}
 	}
-	order.Changes, err = postgres.Rows[Change](ctx, s.Pool,
+	return order, s.addChanges(ctx, order)
+}
+
+// addChanges takes them from the order's plans or, if it made none, from its journal.
+func (s *Service) addChanges(ctx context.Context, order *Order) error {
+	order.Changes = []tfplan.Change{}
+	reviews, err := s.reviews(ctx, order.ID)
+	for _, review := range reviews {
+		order.Changes, order.Drift = append(order.Changes, review.Changes...), append(order.Drift, review.Drift...)
+		order.OutputChanges = append(order.OutputChanges, review.Outputs...)
+	}
+	if err != nil || reviews != nil {
+		return err
+	}
+	type entry struct{ Address, Action string }
+	planned, err := postgres.Rows[entry](ctx, s.Pool,
 		`SELECT address, action FROM journal WHERE order_id = $1 AND phase = $2 ORDER BY position`, order.ID, engine.Planned)
-	return order, err
+	for _, e := range planned {
+		order.Changes = append(order.Changes, tfplan.Change{Address: e.Address, Action: e.Action})
+	}
+	return err
 }
 
 func (s *Service) await(ctx context.Context, id string, wait time.Duration) (*Order, error) {
@@ -142,6 +175,7 @@ type OrderQuery struct {
 	Operation string `query:"operation"`
 	Item      string `query:"item"`
 	Requester string `query:"requester"`
+	Waiting   bool   `query:"waiting" doc:"Only those that no running worker can take."`
 }
 
 // Orders lists orders, newest first.
@@ -156,6 +190,9 @@ func (s *Service) Orders(ctx context.Context, query OrderQuery, page postgres.Pa
 	filter.AddIf("o.operation = ?", query.Operation)
 	filter.AddIf("s.item = ?", query.Item)
 	filter.AddIf("o.requester = ?", query.Requester)
+	if query.Waiting {
+		filter.Add("o.status = 'queued' AND NOT " + served)
+	}
 	clauses, err := filter.Paged(page, "o.id", true)
 	if err != nil {
 		return list, err

@@ -35,24 +35,20 @@ type Submission struct {
 // CreateRequest orders a new stack.
 type CreateRequest struct {
 	catalog.Request
-	Stack string `json:"stack" doc:"1 to 63 letters, digits, dots, underscores and hyphens."`
-	Group string `json:"group,omitempty" maxLength:"200"`
-}
-
-// OperateRequest orders an operation on a stack.
-type OperateRequest struct {
-	Operation string `json:"operation" doc:"UpdateStack, DeleteStack, or any other operation of the stack's block."`
-	catalog.Change
+	Stack       string `json:"stack" doc:"1 to 63 letters, digits, dots, underscores and hyphens."`
+	Group       string `json:"group,omitempty" maxLength:"200"`
+	Preview     bool   `json:"preview,omitempty" doc:"Only plans, and leaves the name free."`
+	FromPreview string `json:"from_preview,omitempty" doc:"Applies the plan of this order, and needs no other field."`
 }
 
 // draft is an order about to be stored.
 type draft struct {
 	stack     *Stack
-	operation string
+	task      task
 	retryOf   *string
-	change    catalog.Change
-	// inputs is nil for an order that lays its change over the stack's inputs when it starts.
-	inputs *catalog.Inputs
+	scheduled bool
+	// inputs is nil for an order that lays its task over the stack's inputs when it starts. Expected is what that gives today.
+	inputs, expected *catalog.Inputs
 }
 
 var errDryRun = errors.New("dry run")
@@ -72,11 +68,11 @@ func (s *Service) submit(ctx context.Context, by Submission, request any, prepar
 		if err != nil {
 			return err
 		}
-		if by.DryRun {
+		id = postgres.NewID()
+		if err = s.insertOrder(ctx, tx, id, by, digest, d); err == nil && by.DryRun {
 			return errDryRun
 		}
-		id = postgres.NewID()
-		return s.insertOrder(ctx, tx, id, by, digest, d)
+		return err
 	})
 	if errors.Is(err, errDryRun) {
 		return nil, nil
@@ -107,8 +103,30 @@ func replayed(ctx context.Context, tx pgx.Tx, by Submission, digest []byte) (id 
 	return id, err
 }
 
+// admit holds an order to what the rest of the stack's life demands. It is asked when the order is placed, and again when it starts.
+func admit(ctx context.Context, tx pgx.Tx, stack *Stack, orderID string, t task, inputs *catalog.Inputs) error {
+	op := operationNamed(t.Operation)
+	if t.Preview || t.Operation == blocks.CheckDrift || op.mends {
+		return nil
+	}
+	if err := stack.checkSettled(); err != nil {
+		return err
+	}
+	switch {
+	case op.closes && !t.Force:
+		return checkUnused(ctx, tx, stack)
+	case op.closes, op.narrow && !op.opens, inputs == nil:
+		return nil
+	}
+	return recordLinks(ctx, tx, stack, orderID, inputs)
+}
+
+// insertOrder stores nothing of a dry run, so that it uses up no number.
 func (s *Service) insertOrder(ctx context.Context, tx pgx.Tx, id string, by Submission, digest []byte, d draft) error {
-	request, err := s.Key.SealJSON("request "+id, d.change)
+	if err := admit(ctx, tx, d.stack, id, d.task, cmp.Or(d.inputs, d.expected)); err != nil || by.DryRun {
+		return err
+	}
+	request, err := s.Key.SealJSON("request "+id, d.task)
 	var inputs []byte
 	if d.inputs != nil && err == nil {
 		inputs, err = s.Key.SealJSON("inputs "+id, d.inputs)
@@ -117,15 +135,27 @@ func (s *Service) insertOrder(ctx context.Context, tx pgx.Tx, id string, by Subm
 		return err
 	}
 	if _, err := tx.Exec(ctx, `
-		INSERT INTO orders (id, stack_id, operation, requester, retry_of, idempotency_key, request_digest, sealed_request, sealed_inputs)
-		VALUES ($1, $2, $3, $4, $5, nullif($6, ''), $7, $8, $9)`,
-		id, d.stack.ID, d.operation, by.Caller.Name, d.retryOf, postgres.Text(by.IdempotencyKey), digest, request, inputs); err != nil {
+		INSERT INTO orders (id, stack_id, operation, requester, retry_of, idempotency_key, request_digest, sealed_request, sealed_inputs,
+			preview, from_preview, scheduled)
+		VALUES ($1, $2, $3, $4, $5, nullif($6, ''), $7, $8, $9, $10, nullif($11, ''), $12)`,
+		id, d.stack.ID, d.task.Operation, by.Caller.Name, d.retryOf, postgres.Text(by.IdempotencyKey), digest, request, inputs,
+		d.task.Preview, d.task.FromPreview, d.scheduled); err != nil {
 		return err
 	}
-	if err := audit.Record(ctx, tx, by.Caller, "order "+d.operation, fmt.Sprintf("stack %s, order %s", d.stack.Name, id)); err != nil {
-		return err
+	if !d.scheduled {
+		err = audit.Record(ctx, tx, by.Caller, "order "+d.task.Operation, fmt.Sprintf("stack %s, order %s%s", d.stack.Name, id, d.task.summary()))
 	}
-	return s.settle(ctx, tx, d.stack)
+	return cmp.Or(err, s.restate(ctx, tx, d.stack))
+}
+
+// summary says what is unusual about a task, for the audit log. It has no values.
+func (t task) summary() string {
+	shown := t.OperateRequest
+	shown.Operation, shown.Parameters = "", nil
+	if text := jsonval.Text(task{OperateRequest: shown, ImportID: t.ImportID, AllowChanges: t.AllowChanges}); text != "{}" {
+		return ", " + text
+	}
+	return ""
 }
 
 var (
@@ -137,34 +167,52 @@ var (
 // Create orders a new stack.
 func (s *Service) Create(ctx context.Context, by Submission, request CreateRequest) (*Order, error) {
 	return s.submit(ctx, by, request, func(tx pgx.Tx) (draft, error) {
-		var problems fault.Problems
-		if !stackName.MatchString(request.Stack) || reservedName.MatchString(request.Stack) {
-			problems.Add("stack", "a stack's name has 1 to 63 letters, digits, dots, underscores and hyphens, and does not look like an id")
+		if request.FromPreview != "" {
+			return s.fromPreview(ctx, tx, request.FromPreview, request, Order{Stack: request.Stack, Item: request.Item})
 		}
-		if len(request.Group) > 200 || strings.ContainsFunc(request.Group, unicode.IsControl) {
-			problems.Add("group", "a group's name has up to 200 characters, and no control character")
-		}
-		if request.Item == "" {
-			problems.Add("item", "this is required")
-			return draft{}, problems.Err("the order is not valid")
-		}
-		inputs, access, err := s.Catalog.Check(ctx, tx, &problems, request.Request)
-		if err = cmp.Or(err, problems.Err("the order is not valid")); err != nil {
-			return draft{}, err
-		}
-		if _, _, err := s.steps(ctx, tx, access, blocks.CreateStack); err != nil {
-			return draft{}, err
-		}
-		stack := &Stack{ID: postgres.NewID(), Name: request.Stack, restingStatus: Terminated}
-		_, err = tx.Exec(ctx, `
-			INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`, stack.ID, stack.Name, Processing, inputs.Item.Name, by.Caller.Name,
-			request.Group, access.Account.Name, access.Account.AccountID, access.Location)
-		if err != nil {
-			return draft{}, nameTaken(stack, err)
-		}
-		return draft{stack: stack, operation: blocks.CreateStack, inputs: &inputs}, s.holdDefinitions(ctx, tx, stack, inputs, access)
+		return s.draftStack(ctx, tx, by.Caller, request, blocks.CreateStack)
 	})
+}
+
+func (s *Service) draftStack(ctx context.Context, tx pgx.Tx, caller auth.Caller, request CreateRequest, operation string) (d draft, err error) {
+	var problems fault.Problems
+	if !stackName.MatchString(request.Stack) || reservedName.MatchString(request.Stack) {
+		problems.Add("stack", "a stack's name has 1 to 63 letters, digits, dots, underscores and hyphens, and does not look like an id")
+	}
+	if len(request.Group) > 200 || strings.ContainsFunc(request.Group, unicode.IsControl) {
+		problems.Add("group", "a group's name has up to 200 characters, and no control character")
+	}
+	if request.Item == "" {
+		problems.Add("item", "this is required")
+		return d, problems.Err("the order is not valid")
+	}
+	before := len(problems)
+	parameters, links, err := s.link(ctx, tx, &problems, request.Parameters)
+	if err != nil || len(problems) > before {
+		return d, cmp.Or(err, problems.Err("the order is not valid"))
+	}
+	request.Parameters = parameters
+	inputs, access, err := s.Catalog.Check(ctx, tx, &problems, request.Request)
+	if err = cmp.Or(err, problems.Err("the order is not valid")); err != nil {
+		return d, err
+	}
+	inputs.Links = links
+	d = draft{
+		stack: &Stack{ID: postgres.NewID(), Name: request.Stack, restingStatus: Terminated}, inputs: &inputs,
+		task: task{OperateRequest: OperateRequest{Operation: operation, Preview: request.Preview}},
+	}
+	if _, _, err := s.steps(ctx, tx, access, d.task); err != nil {
+		return d, err
+	}
+	// A preview's stack starts live too, which shows that its name is free. It ends before anybody sees it.
+	_, err = tx.Exec(ctx, `
+		INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location, draft)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, d.stack.ID, d.stack.Name, Processing, inputs.Item.Name, caller.Name,
+		request.Group, access.Account.Name, access.Account.AccountID, access.Location, request.Preview)
+	if err != nil {
+		return d, nameTaken(d.stack, err)
+	}
+	return d, s.holdDefinitions(ctx, tx, d.stack, inputs, access)
 }
 
 func nameTaken(stack *Stack, err error) error {
@@ -191,64 +239,15 @@ func (s *Service) access(ctx context.Context, db postgres.DB, stack *Stack) (cre
 	return access, err
 }
 
-func (s *Service) steps(ctx context.Context, db postgres.DB, access creds.Access, operation string) (*blocks.Block, *blocks.Plan, error) {
+func (s *Service) steps(ctx context.Context, db postgres.DB, access creds.Access, t task) (*blocks.Block, *blocks.Plan, error) {
 	block, err := s.Blocks.Blocks.Get(ctx, db, access.Mapping.Block)
 	if err != nil {
 		return nil, nil, err
 	}
-	plan, err := s.Blocks.Plan(ctx, db, block, operation)
+	op := operationNamed(t.Operation)
+	plan, err := s.Blocks.Plan(ctx, db, block, op.steps)
+	if err == nil && (op.narrow || t.Preview) && !plan.Stateful() {
+		err = fault.At("operation", "this needs a Terraform step, and %s of the block %s has none", op.steps, block.Name)
+	}
 	return block, plan, err
-}
-
-// Operate orders an operation on a stack that exists.
-func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, request OperateRequest) (*Order, error) {
-	return s.submit(ctx, by, []any{idOrName, request}, func(tx pgx.Tx) (draft, error) {
-		stack, err := findStack(ctx, tx, idOrName)
-		if err == nil {
-			stack, err = holdStack(ctx, tx, stack.ID)
-		}
-		switch {
-		case err != nil:
-			return draft{}, err
-		case stack.EndedAt != nil:
-			return draft{}, fault.New(fault.Conflict, "the stack %s is %s", stack.Name, stack.Status)
-		case request.Operation == "":
-			return draft{}, fault.At("operation", "this is required, such as %s or %s", blocks.UpdateStack, blocks.DeleteStack)
-		case request.Operation == blocks.CreateStack:
-			return draft{}, fault.At("operation", "the stack exists already: order %s", blocks.UpdateStack)
-		}
-		access, err := s.access(ctx, tx, stack)
-		if err == nil {
-			_, _, err = s.steps(ctx, tx, access, request.Operation)
-		}
-		if err == nil {
-			_, _, err = s.revise(ctx, tx, stack, access, request)
-		}
-		return draft{stack: stack, operation: request.Operation, change: request.Change}, err
-	})
-}
-
-// revise lays a request over the inputs that the stack's state was last made from.
-func (s *Service) revise(ctx context.Context, db postgres.DB, stack *Stack, access creds.Access, request OperateRequest,
-) (inputs catalog.Inputs, warnings []string, err error) {
-	var id string
-	var sealed []byte
-	err = db.QueryRow(ctx, `
-		SELECT id, sealed_inputs FROM orders o
-		WHERE stack_id = $1 AND sealed_inputs IS NOT NULL
-		  AND (status = $2 OR operation = $3 OR EXISTS (SELECT FROM states WHERE order_id = o.id AND NOT set_aside))
-		ORDER BY number DESC LIMIT 1`, stack.ID, Succeeded, blocks.CreateStack).Scan(&id, &sealed)
-	if err = errors.Join(err, s.Key.OpenJSON("inputs "+id, sealed, &inputs)); err != nil {
-		return inputs, nil, err
-	}
-	// No rule that the item has gained since may stand in the way of a destroy.
-	if request.Operation == blocks.DeleteStack && request.IsEmpty() {
-		return inputs, nil, nil
-	}
-	var lastEngine string
-	if err := db.QueryRow(ctx, `SELECT coalesce(max(engine_version), '') FROM revisions WHERE stack_id = $1 AND number = $2`,
-		stack.ID, stack.Revision).Scan(&lastEngine); err != nil {
-		return inputs, nil, err
-	}
-	return s.Catalog.Revise(ctx, db, inputs, access, request.Change, lastEngine)
 }

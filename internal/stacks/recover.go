@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"cmpd/internal/blocks"
 	"cmpd/internal/engine"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
@@ -17,11 +18,11 @@ var errWorkerDied = errors.New("its worker died")
 // recoverOwn ends the orders that this worker was running when it died. Their locks need not expire
 // first: only one process at a time has this worker's folder.
 func (w *Worker) recoverOwn(ctx context.Context) error {
-	claims, err := w.runner.Leftovers()
+	claims, err := w.Runner.Leftovers()
 	if err != nil {
 		return err
 	}
-	ids, err := postgres.Column[string](ctx, w.Pool, `SELECT lock_order FROM stacks WHERE lock_order IS NOT NULL AND lock_worker = $1`, w.id)
+	ids, err := postgres.Column[string](ctx, w.Pool, `SELECT lock_order FROM stacks WHERE lock_order IS NOT NULL AND lock_worker = $1`, w.ID)
 	if err != nil {
 		return err
 	}
@@ -50,13 +51,18 @@ func (w *Worker) salvage(ctx context.Context, orderID string) error {
 	w.Log.Warn("recovering an interrupted order", "order", order.Number, "stack", order.Stack)
 	l := w.newLedger(order)
 	defer w.attend(l, func(error) {})()
-	if err := l.recallSecrets(ctx); err != nil {
+	if order.readOnly() || order.Operation == blocks.AbandonStack {
+		return l.conclude(ctx, Interrupted, errWorkerDied, ranToItsEnd)
+	}
+	if err := l.recallSecrets(ctx, order.StackID, l.redactor); err != nil {
 		return err
 	}
-	if claim, ok := w.runner.Leftover(order.StackID); ok && claim.OrderID == order.ID {
-		if err := w.runner.Collect(ctx, claim, l); err != nil {
+	known := endUnread
+	if claim, ok := w.Runner.Leftover(order.StackID); ok && claim.OrderID == order.ID {
+		if err := w.Runner.Collect(ctx, claim, l); err != nil {
 			return err
 		}
+		known = wasStopped
 	}
 	run, failure := l.blockOrder(ctx)
 	failure = errors.Join(failure, l.setAside)
@@ -66,9 +72,9 @@ func (w *Worker) salvage(ctx context.Context, orderID string) error {
 		}
 	}
 	if failure != nil {
-		return l.conclude(ctx, Interrupted, fmt.Errorf("%w, and the CMDB was not brought up to date: %w", errWorkerDied, failure))
+		return l.conclude(ctx, Interrupted, fmt.Errorf("%w, and the CMDB was not brought up to date: %w", errWorkerDied, failure), known)
 	}
-	return l.conclude(ctx, Interrupted, errWorkerDied)
+	return l.conclude(ctx, Interrupted, errWorkerDied, known)
 }
 
 // keepSweeping looks for expired locks and lost jobs until ctx ends.
@@ -81,7 +87,7 @@ func (w *Worker) keepSweeping(ctx context.Context) {
 			return
 		case <-tick:
 		}
-		err := w.requeue(ctx)
+		err := errors.Join(w.announce(ctx), w.requeue(ctx))
 		if err == nil && time.Since(reachableSince) > lockPeriod {
 			err = w.expireLocks(ctx)
 		}
@@ -100,7 +106,7 @@ func (w *Worker) expireLocks(ctx context.Context) error {
 				SELECT id FROM stacks
 				WHERE lock_order IS NOT NULL AND greatest(lock_heartbeat, pg_postmaster_start_time()) < now() - $2::interval
 				LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-			) RETURNING id, lock_order`, w.id, lockPeriod)
+			) RETURNING id, lock_order`, w.ID, lockPeriod)
 		if err != nil || len(claims) == 0 {
 			return err
 		}
@@ -118,13 +124,13 @@ func (w *Worker) expireLocks(ctx context.Context) error {
 
 // requeue gives a job to each stack that waits for one: its own was taken by a worker that died before it held the lock.
 func (w *Worker) requeue(ctx context.Context) error {
-	ids, err := postgres.Column[string](ctx, w.Pool, `
-		SELECT s.id FROM orders o JOIN stacks s ON s.id = o.stack_id
+	jobs, err := postgres.Rows[advance](ctx, w.Pool, `
+		SELECT s.id, o.node FROM next_orders o JOIN stacks s ON s.id = o.stack_id
 		WHERE o.status = 'queued' AND s.lock_order IS NULL AND o.created_at < now() - $1::interval
-		EXCEPT SELECT args ->> 'stack_id' FROM river_job WHERE state IN ('available', 'scheduled')`, heartbeatEvery)
-	for _, id := range ids {
+		EXCEPT SELECT args ->> 'stack_id', args ->> 'node' FROM river_job WHERE state IN ('available', 'scheduled')`, heartbeatEvery)
+	for _, job := range jobs {
 		if err == nil {
-			_, err = w.queue.Insert(ctx, advance{StackID: id}, nil)
+			_, err = w.queue.Insert(ctx, job, nil)
 		}
 	}
 	return err

@@ -6,8 +6,6 @@ import (
 
 	"cmpd/internal/audit"
 	"cmpd/internal/auth"
-	"cmpd/internal/blocks"
-	"cmpd/internal/catalog"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 
@@ -38,41 +36,44 @@ func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string) (
 		if err := checkRetry(ctx, tx, order); err != nil {
 			return draft{}, err
 		}
-		d := draft{stack: stack, operation: order.Operation, retryOf: &order.ID}
-		if d.change, d.inputs, err = s.stored(ctx, tx, order.ID); err != nil || stack.EndedAt == nil {
+		d := draft{stack: stack, retryOf: &order.ID}
+		if d.task, d.inputs, err = s.stored(ctx, tx, order.ID); err != nil {
 			return d, err
 		}
-		if order.Operation != blocks.CreateStack {
-			return draft{}, fault.New(fault.Conflict, "the stack %s is %s", stack.Name, stack.Status)
+		// Once a part of a preview's plan has been applied, only a new plan can do the rest.
+		if order.hadEffect {
+			d.task.FromPreview = ""
 		}
-		return d, s.revive(ctx, tx, stack, *d.inputs)
+		// A look at the stack is a look at it as it is today.
+		if order.readOnly() && !operationNamed(order.Operation).opens {
+			d.inputs = nil
+		}
+		return d, s.reviveIfEnded(ctx, tx, d)
 	})
 }
 
-// stored gives an order's change and, if it has them yet, its inputs.
-func (s *Service) stored(ctx context.Context, db postgres.DB, id string) (change catalog.Change, inputs *catalog.Inputs, err error) {
-	var sealedChange, sealedInputs []byte
-	err = db.QueryRow(ctx, `SELECT sealed_request, sealed_inputs FROM orders WHERE id = $1`, id).Scan(&sealedChange, &sealedInputs)
-	err = errors.Join(err, s.Key.OpenJSON("request "+id, sealedChange, &change), s.Key.OpenJSON("inputs "+id, sealedInputs, &inputs))
-	return change, inputs, err
-}
-
 func checkRetry(ctx context.Context, tx pgx.Tx, order *Order) error {
-	if order.InProgress() || order.Status == Succeeded {
+	if order.FinishedAt == nil || order.Status == Succeeded {
 		return fault.New(fault.Conflict, "order %d is %s: only one that failed, was cancelled or was interrupted can be retried", order.Number, order.Status)
 	}
-	later, err := selectOrders(ctx, tx, `
-		WHERE o.stack_id = $1 AND o.number > $2 AND (o.had_effect OR o.status IN ($3, $4, $5)) ORDER BY o.number DESC LIMIT 1`,
-		order.StackID, order.Number, Queued, Running, Succeeded)
-	if err == nil && len(later) > 0 {
-		err = fault.New(fault.Conflict, "order %d can't be retried: order %d came after it on the stack %s", order.Number, later[0].Number, order.Stack)
+	later, err := laterChange(ctx, tx, order, operationNamed(order.Operation).mends)
+	if later != nil {
+		err = fault.New(fault.Conflict, "order %d can't be retried: order %d came after it on the stack %s", order.Number, later.Number, order.Stack)
 	}
 	return err
 }
 
-// revive takes up a stack again whose first order ended before it had any effect.
-func (s *Service) revive(ctx context.Context, tx pgx.Tx, stack *Stack, inputs catalog.Inputs) error {
-	if _, err := tx.Exec(ctx, `UPDATE stacks SET ended_at = NULL WHERE id = $1`, stack.ID); err != nil {
+// reviveIfEnded takes up a stack again whose first order was a preview, or ended before it had any effect.
+func (s *Service) reviveIfEnded(ctx context.Context, tx pgx.Tx, d draft) error {
+	stack := d.stack
+	switch opens := operationNamed(d.task.Operation).opens; {
+	case stack.EndedAt == nil, opens && d.task.Preview:
+		return nil
+	case !opens:
+		return stack.hasEnded()
+	}
+	inputs := *d.inputs
+	if _, err := tx.Exec(ctx, `UPDATE stacks SET ended_at = NULL, draft = false WHERE id = $1`, stack.ID); err != nil {
 		return nameTaken(stack, err)
 	}
 	stack.EndedAt = nil
@@ -93,17 +94,20 @@ func (s *Service) Cancel(ctx context.Context, caller auth.Caller, idOrNumber str
 		switch {
 		case err != nil || order.Status == Cancelled:
 			return err
-		case !order.InProgress():
+		case order.FinishedAt != nil:
 			return fault.New(fault.Conflict, "order %d has ended already, as %s", order.Number, order.Status)
 		}
 		if err := audit.Record(ctx, tx, caller, "cancel", "order "+order.ID); err != nil {
 			return err
 		}
-		if order.Status == Queued {
-			return s.end(ctx, tx, stack, order, Cancelled, "it was cancelled before it started")
+		if order.Status != Running && !order.hadEffect {
+			return s.end(ctx, tx, stack, order, Cancelled, "it was cancelled before it changed anything")
 		}
-		_, err = tx.Exec(ctx, `UPDATE orders SET cancel_requested = true WHERE id = $1`, order.ID)
-		return errors.Join(err, postgres.Notify(ctx, tx, cancelTopic(order.ID)))
+		// One that was suspended half-way goes to any worker, for its undos.
+		_, err = tx.Exec(ctx, `
+			UPDATE orders SET cancel_requested = true, node = CASE status WHEN $2 THEN node ELSE '' END, status = CASE status WHEN $2 THEN $2 ELSE $3 END
+			WHERE id = $1`, order.ID, Running, Queued)
+		return errors.Join(err, postgres.Notify(ctx, tx, cancelTopic(order.ID)), s.restate(ctx, tx, stack))
 	})
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"cmpd/internal/postgres"
 	"cmpd/internal/processors"
 	"cmpd/internal/seal"
+	"cmpd/internal/templates"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -19,15 +20,18 @@ import (
 
 // Service is orders and stacks.
 type Service struct {
-	Pool    *pgxpool.Pool
-	Key     *seal.Key
-	Hub     *postgres.Hub
-	Log     *slog.Logger
-	Catalog *catalog.Service
-	Blocks  *blocks.Service
-	Scripts *processors.Service
-	CMDB    *cmdb.Service
-	Creds   *creds.Service
+	Pool      *pgxpool.Pool
+	Key       *seal.Key
+	Hub       *postgres.Hub
+	Log       *slog.Logger
+	Catalog   *catalog.Service
+	Blocks    *blocks.Service
+	Scripts   *processors.Service
+	CMDB      *cmdb.Service
+	Creds     *creds.Service
+	Templates *templates.Service
+	// Scratch is a private folder that each start empties.
+	Scratch string
 
 	// queue is set by NewWorker.
 	queue *river.Client[pgx.Tx]

@@ -1,17 +1,17 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
-	"cmpd/internal/defs"
+	"cmpd/internal/catalog"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
-	"cmpd/internal/tfstate"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -22,13 +22,14 @@ const (
 	Active     = "active"
 	Error      = "error"
 	Terminated = "terminated"
+	Unmanaged  = "unmanaged"
 )
 
 // Stack is what was ordered.
 type Stack struct {
 	ID              string         `json:"id"`
 	Name            string         `json:"name"`
-	Status          string         `json:"status" enum:"processing,active,error,terminated"`
+	Status          string         `json:"status" enum:"processing,active,error,terminated,unmanaged"`
 	Item            string         `json:"item"`
 	Owner           string         `json:"owner"`
 	Group           string         `json:"group"`
@@ -37,7 +38,14 @@ type Stack struct {
 	Location        string         `json:"location"`
 	Revision        int            `json:"revision"`
 	TemplateVersion string         `json:"template_version"`
+	Behind          bool           `json:"behind" doc:"Whether its item has another template version now."`
 	Outputs         map[string]any `json:"outputs" doc:"By name, with sensitive ones masked."`
+	Drifted         bool           `json:"drifted"`
+	DriftOrder      string         `json:"drift_order,omitempty" doc:"The check that says what differs."`
+	DriftCheckedAt  *time.Time     `json:"drift_checked_at,omitempty"`
+	Unsettled       []Unsettled    `json:"unsettled" nullable:"false"`
+	DependsOn       []Dependency   `json:"depends_on" nullable:"false"`
+	OutOfDate       bool           `json:"out_of_date" doc:"Whether an output that it takes has changed since."`
 	CreatedAt       time.Time      `json:"created_at"`
 	EndedAt         *time.Time     `json:"ended_at,omitempty"`
 
@@ -46,26 +54,49 @@ type Stack struct {
 	fence         int64
 }
 
+// Dependency is another stack's output that a stack takes.
+type Dependency struct {
+	Stack   string `json:"stack"`
+	StackID string `json:"stack_id"`
+	Output  string `json:"output"`
+	Changed bool   `json:"changed"`
+}
+
+// Parts of a query on the stack s.
+const (
+	deployedVersion = `coalesce((SELECT template_version FROM revisions r JOIN orders o ON o.id = order_id
+		WHERE r.stack_id = s.id AND o.status = 'succeeded' ORDER BY r.number DESC LIMIT 1),
+		(SELECT template_version FROM revisions WHERE stack_id = s.id AND number = s.revision), '')`
+	itsDependencies = `dependencies d JOIN stacks source ON source.id = d.source_id WHERE d.stack_id = s.id`
+	outputChanged   = `source.output_digests ->> d.output IS DISTINCT FROM d.digest`
+)
+
 func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]*Stack, error) {
 	rows, _ := db.Query(ctx, `
-		SELECT id, name, status, item, owner, group_name, account, account_id, location, revision,
-		       coalesce((SELECT template_version FROM revisions WHERE stack_id = s.id AND number = s.revision), ''),
-		       coalesce(outputs, '{}'), created_at, ended_at, resting_status, lock_order, lock_fence
+		SELECT id, name, status, item, owner, group_name, account, account_id, location, revision, `+deployedVersion+`,
+		       coalesce(outputs, '{}'), drifted, coalesce(drift_order, ''), drift_checked_at,
+		       ARRAY(SELECT json_build_object('address', address, 'id', resource_id, 'phase', phase, 'order', order_id) FROM unsettled
+		             WHERE stack_id = s.id AND NOT settled ORDER BY phase <> 'finished', order_id, address),
+		       ARRAY(SELECT json_build_object('stack', source.name, 'stack_id', source.id, 'output', d.output, 'changed', bool_or(`+outputChanged+`))
+		             FROM `+itsDependencies+` GROUP BY source.id, d.output ORDER BY source.name, d.output),
+		       created_at, ended_at, resting_status, lock_order, lock_fence
 		FROM stacks s `+clauses, args...)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Stack, error) {
 		var s Stack
 		var outputs []byte
 		if err := row.Scan(&s.ID, &s.Name, &s.Status, &s.Item, &s.Owner, &s.Group, &s.Account, &s.AccountID, &s.Location, &s.Revision,
-			&s.TemplateVersion, &outputs, &s.CreatedAt, &s.EndedAt, &s.restingStatus, &s.lockOrder, &s.fence); err != nil {
+			&s.TemplateVersion, &outputs, &s.Drifted, &s.DriftOrder, &s.DriftCheckedAt, &s.Unsettled, &s.DependsOn,
+			&s.CreatedAt, &s.EndedAt, &s.restingStatus, &s.lockOrder, &s.fence); err != nil {
 			return nil, err
 		}
+		s.OutOfDate = slices.ContainsFunc(s.DependsOn, func(d Dependency) bool { return d.Changed })
 		return &s, jsonval.Unmarshal(outputs, &s.Outputs)
 	})
 }
 
 // findStack takes an id or a name. A name finds the stack that has not ended, else the newest one that has.
 func findStack(ctx context.Context, db postgres.DB, idOrName string) (*Stack, error) {
-	clauses := `WHERE name = $1 ORDER BY ended_at IS NULL DESC, id DESC LIMIT 1`
+	clauses := `WHERE name = $1 AND NOT draft ORDER BY ended_at IS NULL DESC, id DESC LIMIT 1`
 	if postgres.IsID(idOrName) {
 		clauses = `WHERE id = $1`
 	}
@@ -89,98 +120,80 @@ func holdStack(ctx context.Context, tx pgx.Tx, id string) (*Stack, error) {
 
 // Stack reads a stack by its id or name.
 func (s *Service) Stack(ctx context.Context, idOrName string) (*Stack, error) {
-	return findStack(ctx, s.Pool, idOrName)
+	stack, err := findStack(ctx, s.Pool, idOrName)
+	if err != nil {
+		return nil, err
+	}
+	return stack, s.markBehind(ctx, []*Stack{stack})
 }
 
 // StackQuery narrows a list of stacks. Empty fields don't.
 type StackQuery struct {
-	Name    string `query:"name"`
-	Status  string `query:"status" enum:"processing,active,error,terminated,unmanaged"`
-	Item    string `query:"item"`
-	Account string `query:"account"`
-	Owner   string `query:"owner"`
-	Group   string `query:"group"`
+	Name      string `query:"name"`
+	Status    string `query:"status" enum:"processing,active,error,terminated,unmanaged"`
+	Item      string `query:"item"`
+	Account   string `query:"account"`
+	Owner     string `query:"owner"`
+	Group     string `query:"group"`
+	Behind    bool   `query:"behind"`
+	Drifted   bool   `query:"drifted"`
+	Unsettled bool   `query:"unsettled"`
+	OutOfDate bool   `query:"out_of_date"`
 }
 
 // Stacks lists stacks, newest first.
 func (s *Service) Stacks(ctx context.Context, query StackQuery, page postgres.Page) (list postgres.List[*Stack], err error) {
 	var filter postgres.Filter
+	filter.Add("NOT draft")
 	filter.AddIf("name = ?", query.Name)
 	filter.AddIf("status = ?", query.Status)
 	filter.AddIf("item = ?", query.Item)
 	filter.AddIf("account = ?", query.Account)
 	filter.AddIf("owner = ?", query.Owner)
 	filter.AddIf("group_name = ?", query.Group)
-	clauses, err := filter.Paged(page, "id", true)
-	if err != nil {
+	if query.Drifted {
+		filter.Add("drifted")
+	}
+	if query.Unsettled {
+		filter.Add("id IN (SELECT stack_id FROM unsettled WHERE NOT settled)")
+	}
+	if query.OutOfDate {
+		filter.Add("EXISTS (SELECT FROM " + itsDependencies + " AND " + outputChanged + ")")
+	}
+	if query.Behind {
+		err = s.keepBehind(ctx, &filter, nil)
+	}
+	clauses, errPage := filter.Paged(page, "id", true)
+	if err = cmp.Or(err, errPage); err != nil {
 		return list, err
 	}
 	stacks, err := selectStacks(ctx, s.Pool, clauses, filter.Args...)
-	return postgres.Cut(page, stacks, func(s *Stack) string { return s.ID }), err
+	return postgres.Cut(page, stacks, func(s *Stack) string { return s.ID }), errors.Join(err, s.markBehind(ctx, stacks))
 }
 
-// State gives a stack's state file, secrets and all.
-func (s *Service) State(ctx context.Context, caller auth.Caller, idOrName string) ([]byte, error) {
-	stack, state, err := s.currentState(ctx, idOrName)
-	if err != nil {
-		return nil, err
-	}
-	return state, audit.Record(ctx, s.Pool, caller, "read state", "stack "+stack.Name+" "+stack.ID)
+// keepBehind narrows a query to the live stacks that have another version of their item's template than the item.
+func (s *Service) keepBehind(ctx context.Context, filter *postgres.Filter, items []string) error {
+	releases, err := s.Catalog.Releases(ctx, s.Pool, items)
+	filter.Add(`ended_at IS NULL AND EXISTS (
+		SELECT FROM json_to_recordset(?) AS r("Item" text, "ConfigProvider" text, "Path" text, "Version" text)
+		JOIN templates t ON t.config_provider = r."ConfigProvider" AND t.path = r."Path" AND t.version <> r."Version"
+		WHERE r."Item" = s.item AND t.version = `+deployedVersion+`)`, append([]catalog.Release{}, releases...))
+	return err
 }
 
-// Output gives one output in clear.
-func (s *Service) Output(ctx context.Context, caller auth.Caller, idOrName, name string) (any, error) {
-	stack, data, err := s.currentState(ctx, idOrName)
-	if err != nil {
-		return nil, err
-	}
-	state, err := tfstate.Parse(data)
-	if err != nil {
-		return nil, err
-	}
-	output, ok := state.Outputs[name]
-	if !ok || stack.EndedAt != nil {
-		return nil, fault.New(fault.NotFound, "the stack %s has no output %q%s", stack.Name, name, fault.Suggest(name, defs.Keys(stack.Outputs)))
-	}
-	return output.Value, audit.Record(ctx, s.Pool, caller, "reveal output "+name, "stack "+stack.Name+" "+stack.ID)
-}
-
-func (s *Service) currentState(ctx context.Context, idOrName string) (*Stack, []byte, error) {
-	stack, err := s.Stack(ctx, idOrName)
-	if err != nil {
-		return nil, nil, err
-	}
-	state, err := s.loadState(ctx, s.Pool, stack.ID, stack.fence)
-	if err == nil && state == nil {
-		err = fault.New(fault.NotFound, "the stack %s has no state yet", stack.Name)
-	}
-	return stack, state, err
-}
-
-// Revision is what one order deployed.
-type Revision struct {
-	Number          int               `json:"number"`
-	OrderID         string            `json:"order_id"`
-	TemplateVersion string            `json:"template_version"`
-	Engine          string            `json:"engine"`
-	EngineVersion   string            `json:"engine_version"`
-	Providers       map[string]string `json:"providers" doc:"The version of each provider, by its address."`
-	CreatedAt       time.Time         `json:"created_at"`
-}
-
-// Revisions lists a stack's history, newest first.
-func (s *Service) Revisions(ctx context.Context, idOrName string, page postgres.Page) (list postgres.List[Revision], err error) {
-	stack, err := s.Stack(ctx, idOrName)
-	if err != nil {
-		return list, err
-	}
+func (s *Service) markBehind(ctx context.Context, stacks []*Stack) error {
 	var filter postgres.Filter
-	filter.Add("stack_id = ?", stack.ID)
-	clauses, err := filter.Paged(page, "lpad(number::text, 10, '0')", true)
-	if err != nil {
-		return list, err
+	ids, items := []string{}, []string{}
+	for _, stack := range stacks {
+		ids, items = append(ids, stack.ID), append(items, stack.Item)
 	}
-	revisions, err := postgres.Rows[Revision](ctx, s.Pool,
-		`SELECT number, order_id, template_version, engine, engine_version, providers, created_at FROM revisions`+clauses, filter.Args...)
-	return postgres.Cut(page, revisions, func(r Revision) string { return fmt.Sprintf("%010d", r.Number) }), err
+	filter.Add("id = ANY(?)", ids)
+	if err := s.keepBehind(ctx, &filter, items); err != nil {
+		return err
+	}
+	behind, err := postgres.Column[string](ctx, s.Pool, `SELECT id FROM stacks s`+filter.Where(), filter.Args...)
+	for _, stack := range stacks {
+		stack.Behind = slices.Contains(behind, stack.ID)
+	}
+	return err
 }

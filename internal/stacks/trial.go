@@ -3,9 +3,9 @@ package stacks
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"cmpd/internal/auth"
+	"cmpd/internal/capi/terraform"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
@@ -42,9 +42,10 @@ func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name str
 		return trial, err
 	}
 	state = state.ForScripts(redactor)
-	states := map[string]string{"state": jsonval.Text(state)}
+	states := terraform.Response(nil, state)
 	if report.HasState, report.Resources = true, processors.Resources(state); request.Destroy {
-		states, report.Resources = map[string]string{"state.before": states["state"], "state.after": tfstate.Empty}, nil
+		nothing, _ := tfstate.ParseOrEmpty(nil)
+		states, report.Resources = terraform.Response(state, nothing), nil
 	}
 	trial = Trial{Log: []string{}, Preview: cmdb.Preview{Changes: []cmdb.Change{}, Relations: []cmdb.Relation{}}}
 	session := s.Scripts.NewSession(processors.Order{
@@ -52,7 +53,7 @@ func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name str
 		Log: func(line string) { trial.Log = append(trial.Log, line) },
 	})
 	defer session.Close()
-	response := processors.Response{JSON: jsonval.Text(map[string]any{"terraform": states}), Step: "test", UserID: caller.Name}
+	response := processors.Response{JSON: jsonval.Text(states), Step: "test", UserID: caller.Name}
 	if err := session.Process(ctx, name, response, &report); err != nil {
 		trial.Error = redactor.Text(err.Error())
 		return trial, ctx.Err()
@@ -113,7 +114,7 @@ func (s *Service) stackSubject(ctx context.Context, idOrName string, redactor *s
 		return report, nil, err
 	}
 	if stack.EndedAt != nil {
-		return report, nil, fault.New(fault.Conflict, "the stack %s is %s", stack.Name, stack.Status)
+		return report, nil, stack.hasEnded()
 	}
 	// The order that made the state knows the places of all its providers, and its secrets.
 	orders, err := selectOrders(ctx, s.Pool, `JOIN states ON order_id = o.id AND NOT set_aside WHERE s.id = $1 ORDER BY o.number DESC LIMIT 1`, stack.ID)
@@ -123,5 +124,5 @@ func (s *Service) stackSubject(ctx context.Context, idOrName string, redactor *s
 	l := s.newLedger(orders[0])
 	l.redactor = redactor
 	run, err := l.blockOrder(ctx)
-	return cmdb.Report{StackID: stack.ID, Place: run.Place}, state, errors.Join(err, l.recallSecrets(ctx))
+	return cmdb.Report{StackID: stack.ID, Place: run.Place}, state, err
 }

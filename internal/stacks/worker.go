@@ -1,18 +1,22 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"runtime/debug"
-	"strings"
+	"slices"
 	"sync"
 	"time"
 
 	"cmpd/internal/blocks"
+	"cmpd/internal/capi"
 	"cmpd/internal/engine"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
@@ -23,7 +27,6 @@ const (
 	heartbeatEvery = 3 * time.Second
 	// lockPeriod is how long a stack lock lasts without a heartbeat.
 	lockPeriod = 20 * time.Second
-	maxError   = 16 << 10
 )
 
 // Why a running order is stopped.
@@ -33,21 +36,40 @@ var (
 	errLockLost  = errors.New("its worker lost the stack lock")
 )
 
-// advance is the job that runs a stack's next order. More of them than are needed do no harm.
-type advance struct {
-	StackID string `json:"stack_id"`
+// timeoutError is the cause of an order that ran for too long.
+type timeoutError struct{ limit time.Duration }
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("it timed out after %s; the item's timeout, or else --order-timeout, sets that", e.limit)
 }
 
-func (advance) Kind() string { return "advance" }
+// allowsUndo reports whether an order that was stopped for this cause still has its worker.
+func allowsUndo(cause error) bool {
+	_, timedOut := errors.AsType[timeoutError](cause)
+	return timedOut || errors.Is(cause, errCancelled)
+}
+
+// WorkerSettings say what a worker takes on.
+type WorkerSettings struct {
+	// ID stays the same across restarts, as does the runner's folder.
+	ID     string
+	Runner *engine.Runner
+	// Slots is how many orders run at once, which may be none.
+	Slots int
+	// Nodes are those whose steps it takes, besides the local ones.
+	Nodes []string
+	// OrderTimeout is for the orders of an item that has none.
+	OrderTimeout time.Duration
+}
 
 // Worker runs orders on this machine.
 type Worker struct {
 	river.WorkerDefaults[advance]
 	*Service
-	// id stays the same across restarts, as does the runner's folder.
-	id     string
-	runner *engine.Runner
-	slots  int
+	WorkerSettings
+	startedAt time.Time
+	// taken has an entry for each running order, since River counts each queue by itself.
+	taken chan struct{}
 
 	// orders is the context of every running order.
 	orders     context.Context
@@ -58,9 +80,9 @@ type Worker struct {
 	busy sync.Map
 }
 
-// NewWorker gives the service its queue, and makes a worker that runs so many orders at once, which may be none.
-func (s *Service) NewWorker(id string, runner *engine.Runner, slots int, queueLog *slog.Logger) (*Worker, error) {
-	w := &Worker{Service: s, id: id, runner: runner, slots: slots}
+// NewWorker gives the service its queue, and makes a worker.
+func (s *Service) NewWorker(settings WorkerSettings, queueLog *slog.Logger) (*Worker, error) {
+	w := &Worker{Service: s, WorkerSettings: settings, startedAt: time.Now(), taken: make(chan struct{}, settings.Slots)}
 	w.orders, w.stopOrders = context.WithCancelCause(context.Background())
 	config := &river.Config{
 		Logger: queueLog, Workers: river.NewWorkers(),
@@ -68,8 +90,11 @@ func (s *Service) NewWorker(id string, runner *engine.Runner, slots int, queueLo
 		JobTimeout: -1, MaxAttempts: 1, FetchCooldown: 5 * time.Millisecond,
 	}
 	river.AddWorker(config.Workers, w)
-	if slots > 0 {
-		config.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: slots}}
+	if w.Slots > 0 {
+		config.Queues = map[string]river.QueueConfig{}
+		for _, node := range append([]string{""}, w.Nodes...) {
+			config.Queues[queueOf(node)] = river.QueueConfig{MaxWorkers: w.Slots}
+		}
 	}
 	var err error
 	s.queue, err = river.NewClient(riverpgxv5.New(s.Pool), config)
@@ -82,8 +107,8 @@ func (w *Worker) Start(ctx context.Context) error {
 		return fmt.Errorf("recovering interrupted orders: %w", err)
 	}
 	ctx = context.WithoutCancel(ctx)
-	if w.slots > 0 {
-		if err := w.queue.Start(ctx); err != nil {
+	if w.Slots > 0 {
+		if err := errors.Join(w.announce(ctx), w.queue.Start(ctx)); err != nil {
 			return err
 		}
 	}
@@ -96,21 +121,28 @@ func (w *Worker) Start(ctx context.Context) error {
 func (w *Worker) Stop(grace time.Duration) {
 	w.stopSweep()
 	w.sweeping.Wait()
+	_, _ = w.Pool.Exec(context.Background(), `DELETE FROM workers WHERE id = $1`, w.ID) // otherwise it only counts as dead
 	defer time.AfterFunc(grace, func() { w.stopOrders(errStopping) }).Stop()
-	if w.slots > 0 {
+	if w.Slots > 0 {
 		_ = w.queue.Stop(context.Background())
 	}
 }
 
 // Work runs the stack's oldest queued order, unless another is running. That one's end brings a new job.
 func (w *Worker) Work(ctx context.Context, job *river.Job[advance]) error {
+	select {
+	case w.taken <- struct{}{}:
+		defer func() { <-w.taken }()
+	default:
+		return river.JobSnooze(250 * time.Millisecond)
+	}
 	stackID := job.Args.StackID
 	if _, taken := w.busy.LoadOrStore(stackID, true); taken {
 		return river.JobSnooze(time.Second)
 	}
 	release := sync.OnceFunc(func() { w.busy.Delete(stackID) })
 	defer release()
-	if claim, ok := w.runner.Leftover(stackID); ok {
+	if claim, ok := w.Runner.Leftover(stackID); ok {
 		if err := w.salvage(ctx, claim.OrderID); err != nil {
 			return err
 		}
@@ -121,28 +153,48 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[advance]) error {
 	}
 	w.Log.Info("order started", "order", order.Number, "stack", order.Stack, "operation", order.Operation)
 	l := w.newLedger(order)
+	l.worker, l.nodes = w.ID, w.Nodes
 	status, failure := w.run(l)
 	release()
-	return l.conclude(ctx, status, failure)
+	if suspension, ok := errors.AsType[capi.Suspension](failure); ok {
+		return l.suspend(ctx, suspension)
+	}
+	return l.conclude(ctx, status, failure, doubtAfter(status, failure))
 }
 
-// claim takes the stack lock for the oldest queued order. It gives nil if there is none, or the lock is held.
+// pluginDied matches the engine's words for a provider that stopped in the middle of a call.
+var pluginDied = regexp.MustCompile(`Plugin did not respond|Request cancelled|did not finish: signal`)
+
+func doubtAfter(status string, failure error) doubt {
+	switch {
+	case errors.Is(failure, engine.ErrUnsaved):
+		return endUnread
+	case failure != nil && (status != Failed || allowsUndo(failure) || pluginDied.MatchString(failure.Error())):
+		return wasStopped
+	}
+	return ranToItsEnd
+}
+
+// claim takes the stack lock for its next order. It gives nil if that is not for this worker to start, or the lock is held.
 func (w *Worker) claim(ctx context.Context, stackID string) (order *Order, err error) {
 	err = pgx.BeginFunc(ctx, w.Pool, func(tx pgx.Tx) error {
 		stack, err := holdStack(ctx, tx, stackID)
 		if err != nil || stack.lockOrder != nil {
 			return err
 		}
-		queued, err := selectOrders(ctx, tx, `WHERE o.stack_id = $1 AND o.status = 'queued' ORDER BY o.number LIMIT 1`, stackID)
-		if err != nil || len(queued) == 0 {
+		next, err := selectOrders(ctx, tx, `WHERE o.id = (SELECT id FROM next_orders WHERE stack_id = $1)`, stackID)
+		if err != nil || len(next) == 0 || next[0].Status != Queued || next[0].Node != "" && !slices.Contains(w.Nodes, next[0].Node) {
 			return err
 		}
-		order = queued[0]
-		order.Status, order.fence = Running, stack.fence+1
+		// One that only reads leaves the fence alone, and sees the state as the last change left it.
+		order = next[0]
+		if order.Status, order.fence = Running, stack.fence; !order.readOnly() {
+			order.fence++
+		}
 		batch := &pgx.Batch{}
 		batch.Queue(`UPDATE stacks SET lock_order = $2, lock_worker = $3, lock_heartbeat = now(), lock_fence = $4 WHERE id = $1`,
-			stackID, order.ID, w.id, order.fence)
-		batch.Queue(`UPDATE orders SET status = $2, started_at = now(), fence = $3 WHERE id = $1`, order.ID, Running, order.fence)
+			stackID, order.ID, w.ID, order.fence)
+		batch.Queue(`UPDATE orders SET status = $2, started_at = coalesce(started_at, now()), fence = $3 WHERE id = $1`, order.ID, Running, order.fence)
 		return tx.SendBatch(ctx, batch).Close()
 	})
 	return order, err
@@ -160,19 +212,47 @@ func (w *Worker) run(l *ledger) (status string, failure error) {
 			w.Log.Error("order panicked", "order", l.order.Number, "stack", string(debug.Stack()))
 		}
 	}()
-	failure = l.execute(ctx)
+	limit, err := postgres.OutlastFor(ctx, func(ctx context.Context) (time.Duration, error) { return w.timeout(ctx, l.order) })
+	defer time.AfterFunc(limit, func() { stop(timeoutError{limit}) }).Stop()
+	switch {
+	case l.order.cancelRequested:
+		stop(errCancelled)
+		failure = l.execute(context.WithoutCancel(ctx), errCancelled)
+	case err != nil:
+		failure = err
+	default:
+		failure = l.execute(ctx, nil)
+	}
+	_, suspended := errors.AsType[capi.Suspension](failure)
 	switch cause := context.Cause(ctx); {
 	case failure == nil:
 		return Succeeded, nil
-	case errors.Is(cause, errCancelled):
+	case suspended && !errors.Is(cause, errLockLost):
+		return Queued, failure
+	case errors.Is(cause, errGaveWay):
+		return Cancelled, cause
+	case allowsUndo(cause):
 		if undo, ok := errors.AsType[blocks.UndoError](failure); ok {
 			cause = errors.Join(cause, undo)
 		}
-		return Cancelled, cause
+		if errors.Is(cause, errCancelled) {
+			return Cancelled, cause
+		}
+		return Failed, cause
 	case cause != nil:
 		return Interrupted, cause
 	}
 	return Failed, failure
+}
+
+func (w *Worker) timeout(ctx context.Context, order *Order) (time.Duration, error) {
+	item, err := w.Catalog.Items.Get(ctx, w.Pool, order.Item)
+	if fault.CodeOf(err) == fault.NotFound {
+		return w.OrderTimeout, nil
+	} else if err != nil {
+		return w.OrderTimeout, err
+	}
+	return cmp.Or(item.Timeout.Value(), w.OrderTimeout), nil
 }
 
 // attend keeps an order's lock alive and its log stored, until the function that it gives is called.
@@ -183,7 +263,11 @@ func (w *Worker) attend(l *ledger, stop context.CancelCauseFunc) (done func()) {
 	attending.Go(func() {
 		cancelled, unwatch := w.Hub.Watch(cancelTopic(l.order.ID))
 		defer unwatch()
-		for tick := time.Tick(heartbeatEvery); ctx.Err() == nil; {
+		every := heartbeatEvery
+		if l.order.scheduled {
+			every = 250 * time.Millisecond // it has to notice soon that another order waits
+		}
+		for tick := time.Tick(every); ctx.Err() == nil; {
 			if cause := w.beat(context.WithoutCancel(ctx), l.order); cause != nil {
 				stop(cause)
 			}
@@ -207,41 +291,16 @@ func (w *Worker) beat(ctx context.Context, order *Order) error {
 	var cancelled bool
 	err := w.Pool.QueryRow(ctx, `
 		UPDATE stacks SET lock_heartbeat = now() WHERE id = $1 AND lock_order = $2 AND lock_worker = $3
-		RETURNING (SELECT cancel_requested FROM orders WHERE id = $2)`, order.StackID, order.ID, w.id).Scan(&cancelled)
+		RETURNING (SELECT cancel_requested FROM orders WHERE id = $2)`, order.StackID, order.ID, w.ID).Scan(&cancelled)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return errLockLost
 	case cancelled:
 		return errCancelled
+	case order.scheduled:
+		if holds, _ := w.holdsUpOthers(ctx, order); holds {
+			return errGaveWay
+		}
 	}
 	return nil
-}
-
-// conclude stores the end of an order's log, and then its last status, unless it has one already.
-func (l *ledger) conclude(ctx context.Context, status string, failure error) error {
-	cause := ""
-	if failure != nil {
-		cause = jsonval.Shorten(l.redactor.Text(failure.Error()), maxError)
-	}
-	first, _, _ := strings.Cut(cause, "\n")
-	l.log.add(strings.TrimSuffix(fmt.Sprintf("Order %d %s: %s", l.order.Number, status, first), ": "))
-	defer l.Log.Info("order ended", "order", l.order.Number, "stack", l.order.Stack, "status", status)
-	var err error
-	// The database may be away for a moment. If it stays away, the lock expires.
-	for start := time.Now(); time.Since(start) < lockPeriod; time.Sleep(time.Second) {
-		if err = l.log.flush(ctx); err != nil {
-			continue
-		}
-		err = pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
-			order, stack, err := holdOrder(ctx, tx, l.order.ID)
-			if err != nil || order.Status != Running {
-				return err
-			}
-			return l.end(ctx, tx, stack, order, status, cause)
-		})
-		if err == nil {
-			break
-		}
-	}
-	return err
 }

@@ -130,3 +130,17 @@ func redactAttributes(instance *Instance, redactor *seal.Redactor) map[string]an
 	attributes, _ := redactor.Value(copied).(map[string]any)
 	return attributes
 }
+
+// Hidden copies the attributes with a handle for each sensitive one, and without the types of dynamic ones.
+func (i *Instance) Hidden() any {
+	copied := jsonval.Map(i.Attributes, func(leaf any) any { return leaf }).(map[string]any)
+	for _, path := range i.SensitiveAttributes {
+		if len(path) > 0 {
+			replaceAt(copied, path, func(value any) any { return seal.Hide(value) })
+		}
+	}
+	for name, value := range copied {
+		copied[name] = unwrap(value)
+	}
+	return copied
+}

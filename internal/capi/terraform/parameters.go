@@ -51,8 +51,10 @@ type request struct {
 	Configuration
 	creds.Supply
 	destroy bool
-	auth    git.Auth
-	values  map[string]any
+	// node is empty where any worker will do.
+	node   string
+	auth   git.Auth
+	values map[string]any
 }
 
 func readRequest(given map[string]any) (r request, err error) {
@@ -68,8 +70,8 @@ func readRequest(given map[string]any) (r request, err error) {
 	if additional.ServerType != "" && !strings.EqualFold(additional.ServerType, runtime.GOOS) {
 		problems.Add("AdditionalParameters", "the ServerType is %q, and cmpd runs Terraform on Linux only", additional.ServerType)
 	}
-	if node := jsonval.Text(given["NodeAddress"]); node != "" && node != "local" {
-		problems.Add("NodeAddress", "it is %q, and this version runs steps on local only: set the config provider's url to local", node)
+	if r.node = strings.TrimSpace(jsonval.Text(given["NodeAddress"])); r.node == "local" {
+		r.node = ""
 	}
 	if info := given["ConfigMgmtProviderInfo"]; info != nil && info != "" {
 		fields, _ := seal.Reveal(info).(map[string]any)

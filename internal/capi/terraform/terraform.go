@@ -2,11 +2,12 @@
 package terraform
 
 import (
-	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"maps"
-	"strings"
+	"slices"
 
 	"cmpd/internal/capi"
 	"cmpd/internal/defs"
@@ -16,6 +17,7 @@ import (
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
 	"cmpd/internal/templates"
+	"cmpd/internal/tfplan"
 	"cmpd/internal/tfstate"
 )
 
@@ -36,44 +38,126 @@ func (e Executor) Method() capi.Method {
 	}
 }
 
+// work is a call that is ready for its engine.
+type work struct {
+	job        engine.Job
+	deployment capi.Deployment
+	// held is the plan of a preview, or one that was approved.
+	held *capi.Plan
+}
+
 func (e Executor) run(ctx context.Context, call capi.Call) (any, error) {
 	request, err := readRequest(call.Parameters)
 	if err != nil {
 		return nil, err
 	}
-	job := engine.Job{Claim: call.Ledger.Claim(), Destroy: request.destroy, Env: request.Env, Providers: request.Providers}
-	if job.State, err = call.Ledger.LoadState(ctx, false); err != nil {
+	intent := call.Intent
+	if request.node != "" && !slices.Contains(intent.Nodes, request.node) {
+		return nil, capi.Suspension{Node: request.node, Reason: "it runs on the node " + request.node}
+	}
+	w, err := postgres.OutlastFor(ctx, func(ctx context.Context) (*work, error) { return e.setUp(ctx, call, request) })
+	if err != nil {
+		return nil, err
+	} else if w == nil {
+		call.Log("The state has no resources, so there is nothing to destroy.")
+		return respond(ctx, call)
+	}
+	if intent.Gate != nil {
+		if w.job.Plan, err = e.passGate(ctx, call, w); err != nil {
+			return nil, err
+		}
+	}
+	if intent.PlanOnly {
+		return respond(ctx, call)
+	}
+	if err := call.Ledger.Begin(ctx, w.deployment, w.job.Recipe()); err != nil {
 		return nil, err
 	}
-	state, err := tfstate.ParseOrEmpty(job.State)
+	var failure error
+	if intent.Adopt != nil {
+		failure = postgres.Outlast(ctx, func(ctx context.Context) error { return call.Ledger.State(ctx, intent.Adopt) })
+	} else {
+		failure = e.Runner.Run(ctx, w.job, call.Ledger)
+	}
+	response, err := respond(context.WithoutCancel(ctx), call)
+	return response, errors.Join(failure, err)
+}
+
+// setUp gives nil for a destroy that has nothing to do.
+func (e Executor) setUp(ctx context.Context, call capi.Call, r request) (w *work, err error) {
+	w = &work{job: engine.Job{
+		Claim: call.Ledger.Claim(), Options: call.Intent.Options, Destroy: r.destroy, Env: r.Env, Providers: r.Providers, State: call.Intent.Adopt,
+	}}
+	if w.job.State == nil {
+		if w.job.State, err = call.Ledger.LoadState(ctx, false); err != nil {
+			return nil, err
+		}
+	}
+	state, err := tfstate.ParseOrEmpty(w.job.State)
 	if err != nil {
 		return nil, err
 	}
 	state.AddSecrets(call.Redactor)
 	// A template that never got as far as making anything may well be one that can't be destroyed either.
-	if request.destroy && state.Managed() == 0 {
-		call.Log("The state has no resources, so there is nothing to destroy.")
-		return respond(ctx, call)
+	if r.destroy && state.Managed() == 0 {
+		return nil, nil
 	}
-	version, err := e.Templates.Read(ctx, e.DB, request.TemplateVersion, request.Engine == engine.Tofu)
+	version, err := e.Templates.Read(ctx, e.DB, r.TemplateVersion, r.Engine == engine.Tofu)
 	if err != nil {
 		return nil, err
 	}
-	if job.Variables, err = request.variables(version, call.Redactor); err != nil {
+	if w.job.Variables, err = r.variables(version, call.Redactor); err != nil {
 		return nil, err
 	}
-	if job.Prepared, err = e.prepare(ctx, call, request, version); err != nil {
+	for name := range w.job.Variables {
+		if version.Variable(name).Ephemeral {
+			w.job.Ephemeral = append(w.job.Ephemeral, name)
+		}
+	}
+	if call.Intent.Gate != nil {
+		if w.held, err = call.Intent.Gate.Held(ctx, call.Step); err != nil {
+			return nil, err
+		}
+	}
+	if w.job.Prepared, err = e.prepare(ctx, call, r, version, w.held); err != nil {
 		return nil, err
 	}
-	if err := call.Ledger.Begin(ctx, capi.Deployment{
-		TemplateVersion: version.ID, LockFile: job.Prepared.LockFile,
-		Engine: request.Engine, EngineVersion: job.Prepared.Engine.Version.String(),
-	}); err != nil {
-		return nil, err
+	w.deployment = capi.Deployment{
+		TemplateVersion: version.ID, LockFile: w.job.Prepared.LockFile, Engine: r.Engine, EngineVersion: w.job.Prepared.Engine.Version.String(),
 	}
-	failure := e.Runner.Run(ctx, job, call.Ledger)
-	response, err := respond(context.WithoutCancel(ctx), call)
-	return response, errors.Join(failure, err)
+	return w, nil
+}
+
+// passGate gives the archive of the plan that the gate lets through. A plan holds its variables, so one
+// whose credential has been rotated is made again, and the gate says whether it still does the same.
+func (e Executor) passGate(ctx context.Context, call capi.Call, w *work) ([]byte, error) {
+	plan, basis := w.held, w.basis()
+	if plan != nil && plan.Basis == basis {
+		call.Log("Taking the saved plan.")
+	} else {
+		if plan != nil {
+			call.Log("A credential, a value, the state or the engine is not what the saved plan was made from, so this plans again.")
+		}
+		made, err := e.Runner.Plan(ctx, w.job, call.Ledger)
+		if err != nil {
+			return nil, err
+		}
+		plan = &capi.Plan{Deployment: w.deployment, Basis: basis, Archive: made.Archive}
+		if plan.Review, err = tfplan.Parse(made.JSON, call.Redactor); err != nil {
+			return nil, err
+		}
+	}
+	return plan.Archive, call.Intent.Gate.Pass(ctx, call.Step, plan)
+}
+
+func (w *work) basis() string {
+	values := maps.Clone(w.job.Variables)
+	maps.DeleteFunc(values, func(name string, _ any) bool { return slices.Contains(w.job.Ephemeral, name) })
+	all := []any{w.deployment, w.job.Options, w.job.Destroy, string(w.job.State), values}
+	for _, name := range defs.Keys(w.job.Providers) {
+		all = append(all, name, w.job.Providers[name])
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(jsonval.Text(seal.Reveal(all)))))
 }
 
 // variables checks each value against its type, since the engine's own error would quote it.
@@ -104,59 +188,30 @@ func (r request) variables(version *templates.Version, redactor *seal.Redactor) 
 	return all, asParameterError(problems)
 }
 
-func (e Executor) prepare(ctx context.Context, call capi.Call, r request, version *templates.Version) (engine.Prepared, error) {
-	last, err := call.Ledger.LastDeployment(ctx)
-	if err != nil {
-		return engine.Prepared{}, err
-	}
-	need := engine.Need{Name: r.Engine, Constraints: append([]string{r.EngineVersion}, version.RequiredVersions...)}
-	if last.Engine == r.Engine {
-		need.Last = last.EngineVersion
-	}
-	chosen, err := e.Runner.Choose(ctx, need, call.Log)
-	if err != nil {
-		return engine.Prepared{}, err
-	}
-	module := engine.Module{
-		Version: version.ID, Path: version.Path, FromRegistry: version.FromRegistry(), Workspace: r.Workspace,
-		GitEnv: r.auth.Env, RegistryTokens: map[string]string{}, ProviderVersions: map[string]string{},
-		Extract: func(ctx context.Context, dir string) error { return e.Templates.Extract(ctx, version, dir) },
-	}
-	if len(version.Remote) > 0 {
-		module.Modules = e.Templates.Modules(version, r.Engine)
-	}
-	if r.auth.Token != "" {
-		call.Redactor.Add([]any{r.auth.Token, r.auth.Header()})
-		for _, host := range r.auth.Hosts {
-			module.RegistryTokens[strings.TrimPrefix(strings.TrimPrefix(host, "https://"), "http://")] = r.auth.Token
-		}
-	}
-	for name, constraint := range r.ProviderVersions {
-		module.ProviderVersions[cmp.Or(version.ProviderSources()[name], strings.ToLower(name))] = constraint
-	}
-	if last.TemplateVersion == version.ID && last.Engine == r.Engine && !engine.Overrules(module.ProviderVersions, last.LockFile) {
-		module.LockFile = last.LockFile
-	}
-	return e.Runner.Prepare(ctx, chosen, module, call.Log)
-}
-
-// respond makes the response from the state as saved, in the shape that ServiceNow's processors read.
+// respond makes the response from the state as saved.
 func respond(ctx context.Context, call capi.Call) (any, error) {
 	destroy, err := isDestroy(call.Parameters)
 	if err != nil {
 		return nil, err
 	}
-	earlier := map[string]bool{"state": false}
-	if destroy {
-		earlier = map[string]bool{"state.before": true, "state.after": false}
-	}
-	states := map[string]any{}
-	for key := range earlier {
-		state, err := capi.RedactedState(ctx, call.Ledger, earlier[key], call.Redactor)
+	return postgres.OutlastFor(ctx, func(ctx context.Context) (any, error) {
+		var before *tfstate.State
+		after, err := capi.RedactedState(ctx, call.Ledger, false, call.Redactor)
+		if err == nil && destroy {
+			before, err = capi.RedactedState(ctx, call.Ledger, true, call.Redactor)
+		}
 		if err != nil {
 			return nil, err
 		}
-		states[key] = jsonval.Text(state)
+		return Response(before, after), nil
+	})
+}
+
+// Response has the shape that ServiceNow's processors read. Only that of a destroy has a state from before.
+func Response(before, after *tfstate.State) any {
+	states := map[string]any{"state": jsonval.Text(after)}
+	if before != nil {
+		states = map[string]any{"state.before": jsonval.Text(before), "state.after": states["state"]}
 	}
-	return map[string]any{"terraform": states}, nil
+	return map[string]any{"terraform": states}
 }

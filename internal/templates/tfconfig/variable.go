@@ -23,8 +23,8 @@ type Variable struct {
 	Default    any
 	HasDefault bool
 	// Sensitive is also set for an ephemeral variable.
-	Sensitive bool
-	Nullable  bool
+	Sensitive, Ephemeral bool
+	Nullable             bool
 
 	constraint cty.Type
 	defaults   *typeexpr.Defaults
@@ -43,6 +43,7 @@ func readVariable(b *block) (*Variable, hcl.Diagnostics) {
 	v := &Variable{
 		Name: b.name, Description: strings.TrimSpace(b.text("description")), constraint: cty.DynamicPseudoType,
 		Sensitive: b.flag("sensitive", false) || b.flag("ephemeral", false), Nullable: b.flag("nullable", true),
+		Ephemeral: b.flag("ephemeral", false),
 	}
 	var problems hcl.Diagnostics
 	var typeExpr hcl.Expression

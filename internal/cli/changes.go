@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/seal"
+	"cmpd/internal/stacks"
+	"cmpd/internal/tfplan"
+
+	"github.com/spf13/cobra"
+)
+
+var signs = map[string]string{tfplan.Create: "+", tfplan.Update: "~", tfplan.Replace: "±", tfplan.Delete: "-"}
+
+func tally(changes []tfplan.Change) string {
+	counts := map[string]int{}
+	for _, change := range changes {
+		counts[change.Action]++
+	}
+	var parts []string
+	for _, action := range defs.Keys(counts) {
+		parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
+	}
+	if parts == nil {
+		return "no resource changes"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func printChanges(out io.Writer, heading string, changes []tfplan.Change) {
+	if len(changes) > 0 {
+		fmt.Fprintln(out, "\n"+heading)
+	}
+	for _, change := range changes {
+		note := change.Action
+		if change.PreviousAddress != "" {
+			note += ", was " + change.PreviousAddress
+		}
+		fmt.Fprintln(out, printable(fmt.Sprintf("  %1s %s (%s)", signs[change.Action], change.Address, note)))
+		printAttributes(out, "", "      ", change.Attributes)
+	}
+}
+
+func printAttributes(out io.Writer, heading, indent string, attributes []tfplan.Attribute) {
+	if heading != "" && len(attributes) > 0 {
+		fmt.Fprintln(out, "\n"+heading)
+	}
+	show := func(value any) string {
+		if value == tfplan.Unknown || value == seal.Mask {
+			return jsonval.Text(value)
+		}
+		text, _ := jsonval.Marshal(value)
+		return jsonval.Shorten(string(text), 500)
+	}
+	for _, attribute := range attributes {
+		line := indent + attribute.Path + ": " + show(attribute.After)
+		if attribute.Before != nil {
+			line = indent + attribute.Path + ": " + show(attribute.Before) + " -> " + show(attribute.After)
+		}
+		if attribute.ForcesReplacement {
+			line += "  (forces replacement)"
+		}
+		fmt.Fprintln(out, printable(line))
+	}
+}
+
+func diffCommand(console Console) *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:   "diff STACK [FROM [TO]]",
+		Short: "Show what differs between two revisions of a stack",
+		Long:  "Show what differs between two revisions of a stack. Left out, TO is the newest, and FROM the one before it. cmpd get revisions STACK lists them.",
+		Example: `  cmpd diff web1
+  cmpd diff web1 2 5`,
+		Args: arguments(1, 3),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			query := url.Values{}
+			for i, number := range args[1:] {
+				if _, err := strconv.Atoi(number); err != nil {
+					return fmt.Errorf("%q is not the number of a revision", number)
+				}
+				query.Set([]string{"from", "to"}[i], number)
+			}
+			var diff stacks.Diff
+			if err := c.get(cmd.Context(), route("stacks", args[0], "diff")+"?"+query.Encode(), &diff); err != nil {
+				return err
+			} else if output != "" {
+				return output.print(console.Out, diff)
+			}
+			fmt.Fprintf(console.Out, "From revision %d to %d: %s\n", diff.From, diff.To, tally(diff.Resources))
+			printAttributes(console.Out, "Versions:", "  ", diff.Versions)
+			printAttributes(console.Out, "Inputs:", "  ", diff.Inputs)
+			printChanges(console.Out, "Resources:", diff.Resources)
+			printAttributes(console.Out, "Outputs:", "  ", diff.Outputs)
+			return nil
+		}),
+	}
+	output.addFlag(cmd)
+	return cmd
+}

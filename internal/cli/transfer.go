@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"cmpd/internal/stacks"
+	"cmpd/internal/tarball"
+	"cmpd/internal/textfile"
+
+	"github.com/spf13/cobra"
+)
+
+func importCommand(console Console) *cobra.Command {
+	var request stacks.ImportRequest
+	var stateFile string
+	var flags newStackFlags
+	f := follower{console: console}
+	cmd := &cobra.Command{
+		Use:   "import ITEM --stack NAME --state FILE",
+		Short: "Adopt an existing state file as a stack",
+		Long: `Adopt an existing state file as a stack of an item, with its CIs. Give the values that it was applied with.
+It plans first, and adopts the state only if no resource would change. Nothing is applied.`,
+		Example: `  cmpd import web-server --stack web1 --state terraform.tfstate --var-file prod.tfvars
+  terraform state pull | cmpd import web-server --stack web1 --state - --set name=web1`,
+		Args: arguments(1, 1),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			if stateFile == "" {
+				return errors.New("name the state file with --state")
+			}
+			state, err := readFile(console, stateFile)
+			if err == nil {
+				err = flags.fill(cmd.Context(), console, c, args[0], &request.CreateRequest)
+			}
+			if err != nil {
+				return err
+			}
+			request.State = string(textfile.Clean(state))
+			return f.place(cmd.Context(), c, "/imports", request)
+		}),
+	}
+	cmd.Flags().StringVar(&stateFile, "state", "", "the state file, or - for standard input")
+	cmd.Flags().BoolVar(&request.AllowChanges, "allow-changes", false, "adopt it even if the next update would change resources")
+	cmd.Flags().BoolVar(&request.Preview, "preview", false, "only show what the next update would change")
+	flags.add(cmd, &request.CreateRequest)
+	f.addFlags(cmd)
+	return cmd
+}
+
+func exportCommand(console Console) *cobra.Command {
+	return &cobra.Command{
+		Use:     "export STACK DIR",
+		Short:   "Write a stack's template, values and state into a folder for plain Terraform",
+		Long:    "Write a stack's template, values and state into a new folder, in which plain Terraform plans no change. It holds the stack's secrets, but no credential.",
+		Example: "  cmpd export web1 ./web1",
+		Args:    arguments(2, 2),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			dir := args[1]
+			if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+				return fmt.Errorf("%s is not empty", dir)
+			}
+			archive, err := c.open(cmd.Context(), http.MethodGet, route("stacks", args[0], "export"), nil, nil)
+			if err != nil {
+				return err
+			}
+			defer archive.Close()
+			if err = os.MkdirAll(dir, 0o700); err == nil {
+				err = tarball.Unpack(dir, archive)
+			}
+			if err != nil {
+				return err
+			}
+			return filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
+				if root, found := strings.CutSuffix(path, "/EXPORTED.md"); found {
+					fmt.Fprintf(console.Out, "The root module is %s. Its EXPORTED.md says how to go on.\n", printable(root))
+				}
+				return err
+			})
+		}),
+	}
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/stacks"
+
+	"github.com/spf13/cobra"
+)
+
+func updateCommand(console Console) *cobra.Command {
+	request := stacks.OperateRequest{Operation: blocks.UpdateStack}
+	var values valueFlags
+	var all bool
+	r := rollout{follower: follower{console: console}}
+	cmd := &cobra.Command{
+		Use:   "update STACK",
+		Short: "Change a stack's variables or template version",
+		Long: `Apply a stack's template again. Variables that are left out keep their values, and the stack keeps its template version unless it is given another.
+
+With --item and --all, it moves each stack that is behind to the item's version, a few at a time, and starts no more after a failure.`,
+		Example: `  cmpd update web1 --set size=large --preview
+  cmpd update web1 --from-preview 12
+  cmpd update web1 --unset tags --template-version latest
+  cmpd update web1 --revision 3
+  cmpd update --item web-server --all`,
+		Args: arguments(0, 1),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) (err error) {
+			stack := stacks.Stack{Item: r.item}
+			switch {
+			case all != (r.item != "") || all == (len(args) == 1):
+				return errors.New("name a stack, or give --item ITEM --all")
+			case !all && cmd.Flags().Changed("parallel"):
+				return errors.New("--parallel is for --all")
+			case !all:
+				err = c.get(cmd.Context(), route("stacks", args[0]), &stack)
+			}
+			if err == nil {
+				request.Parameters, err = values.read(console, c.itemForm(cmd.Context(), stack.Item, stack.Account))
+			}
+			if err != nil {
+				return err
+			} else if all {
+				return r.run(cmd.Context(), c, request)
+			}
+			return r.place(cmd.Context(), c, route("stacks", stack.ID, "orders"), request)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&request.Unset, "unset", nil, "give a variable its default back; repeatable")
+	flags.StringVar(&request.TemplateVersion, "template-version", "", "a version, or latest for the item's")
+	flags.IntVar(&request.Revision, "revision", 0, "go back to the values and versions of this revision")
+	flags.StringArrayVar(&request.Replace, "replace", nil, "make the resource at this address anew; repeatable")
+	flags.StringArrayVar(&request.Target, "target", nil, "update only this address, and what it depends on; repeatable")
+	flags.StringVar(&r.item, "item", "", "with --all, the item whose stacks are moved")
+	flags.BoolVar(&all, "all", false, "every stack that is behind the item's version")
+	flags.IntVar(&r.parallel, "parallel", 3, "with --all, how many at a time")
+	addPreviewFlags(cmd, &request.Preview, &request.FromPreview)
+	values.addFlags(cmd)
+	r.addFlags(cmd)
+	return cmd
+}
+
+// rollout moves an item's stacks to its version.
+type rollout struct {
+	follower
+	item     string
+	parallel int
+}
+
+func (r rollout) run(ctx context.Context, c client, request stacks.OperateRequest) error {
+	switch {
+	case r.parallel < 1:
+		return errors.New("--parallel must be 1 or more")
+	case r.detach || r.idempotencyKey != "" || request.Revision != 0 || request.FromPreview+request.TemplateVersion != "":
+		return errors.New("--all takes no --detach, --idempotency-key, --revision, --from-preview or --template-version")
+	}
+	// The version is fixed first, so that a push in the meantime does not split the stacks between two.
+	var current struct {
+		Version string `json:"x-template-version"`
+	}
+	if err := c.get(ctx, route("catalog-items", r.item, "form"), &current); err != nil {
+		return err
+	}
+	request.TemplateVersion = current.Version
+	behind, err := c.list(ctx, "/stacks", url.Values{"item": {r.item}, "behind": {"true"}}, 0)
+	if err != nil {
+		return err
+	}
+	var mu sync.Mutex
+	var failures, left []string
+	var running sync.WaitGroup
+	orders, turns := []stacks.Order{}, make(chan struct{}, r.parallel)
+	for _, item := range slices.Backward(behind) {
+		var stack stacks.Stack
+		_ = json.Unmarshal(item, &stack)
+		turns <- struct{}{}
+		mu.Lock()
+		stopped := len(failures) > 0 || ctx.Err() != nil
+		mu.Unlock()
+		if stopped {
+			left = append(left, stack.Name)
+			<-turns
+			continue
+		}
+		running.Go(func() {
+			order, said, err := r.move(ctx, c, stack, request)
+			mu.Lock()
+			if err != nil {
+				said, failures = err.Error(), append(failures, stack.Name)
+			}
+			if order.ID != "" {
+				orders = append(orders, order)
+			}
+			fmt.Fprintln(r.progress(), printable(stack.Name+": "+said))
+			mu.Unlock()
+			<-turns
+		})
+	}
+	running.Wait()
+	return r.report(orders, len(behind), failures, left)
+}
+
+func (r rollout) move(ctx context.Context, c client, stack stacks.Stack, request stacks.OperateRequest) (order stacks.Order, said string, err error) {
+	err = c.call(ctx, http.MethodPost, route("stacks", stack.ID, "orders")+"?dry_run="+strconv.FormatBool(r.dryRun), request, &order)
+	if r.dryRun {
+		return order, "the order is valid", err
+	}
+	for err == nil && order.InProgress() {
+		err = c.get(ctx, route("orders", order.ID)+"?wait=30s", &order)
+	}
+	said = fmt.Sprintf("order %d %s", order.Number, order.Status)
+	if err == nil && order.Status != stacks.Succeeded {
+		err = errors.New(strings.TrimSuffix(said+": "+order.Error, ": "))
+	}
+	return order, said + ": " + tally(order.Changes), err
+}
+
+func (r rollout) report(orders []stacks.Order, behind int, failures, left []string) (err error) {
+	if r.output != "" {
+		err = r.output.print(r.console.Out, map[string]any{"items": orders})
+	}
+	switch {
+	case len(left) > 0:
+		return fmt.Errorf("stopped at %s; not started: %s", strings.Join(failures, ", "), strings.Join(left, ", "))
+	case len(failures) > 0:
+		return fmt.Errorf("stopped at %s", strings.Join(failures, ", "))
+	case behind == 0:
+		fmt.Fprintf(r.progress(), "No stack of %s is behind.\n", printable(r.item))
+	}
+	return err
+}

@@ -1,0 +1,167 @@
+package stacks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/capi"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/tfplan"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// fromPreview drafts the order that applies a preview's plan. What is set in about must be so of the preview.
+func (s *Service) fromPreview(ctx context.Context, tx pgx.Tx, idOrNumber string, request any, about Order) (d draft, err error) {
+	fields := given(request)
+	for _, field := range fields {
+		if !slices.Contains([]string{"from_preview", "operation", "force", "item", "stack"}, field) {
+			return d, fault.At(field, "the preview has settled this: leave it out, or make a new preview")
+		}
+	}
+	preview, stack, err := holdOrder(ctx, tx, idOrNumber)
+	switch {
+	case fault.CodeOf(err) == fault.NotFound:
+		return d, fault.At("from_preview", "%s", err)
+	case err != nil:
+		return d, err
+	case !preview.Preview:
+		return d, fault.At("from_preview", "order %d is no preview", preview.Number)
+	case about.Stack != "" && about.Stack != stack.Name && about.Stack != stack.ID,
+		about.Item != "" && about.Item != stack.Item, about.Operation != "" && about.Operation != preview.Operation:
+		return d, fault.At("from_preview", "order %d is a preview of %s on the stack %s, of the item %s", preview.Number, preview.Operation, stack.Name, stack.Item)
+	case preview.Status != Succeeded:
+		return d, fault.New(fault.Conflict, "the preview %d is %s, so it has no plan to apply", preview.Number, preview.Status)
+	}
+	if later, err := laterChange(ctx, tx, preview, true); err != nil {
+		return d, err
+	} else if later != nil {
+		return d, fault.New(fault.Conflict, "the preview %d is stale: order %d came after it on the stack %s. Make a new one", preview.Number, later.Number, stack.Name)
+	}
+	d = draft{stack: stack}
+	if d.task, d.inputs, err = s.stored(ctx, tx, preview.ID); err != nil {
+		return d, err
+	}
+	d.task.Preview, d.task.FromPreview, d.task.Force = false, preview.ID, d.task.Force || slices.Contains(fields, "force")
+	return d, s.reviveIfEnded(ctx, tx, d)
+}
+
+// laterChange gives the newest order after this one that has changed its stack, or may yet; nil if there is none.
+func laterChange(ctx context.Context, tx pgx.Tx, order *Order, mendingToo bool) (*Order, error) {
+	later, err := selectOrders(ctx, tx, `
+		WHERE o.stack_id = $1 AND o.number > $2 AND NOT o.read_only AND (o.had_effect OR o.status = $3 OR o.status IN `+unfinished+`)
+		  AND ($4 OR o.operation NOT IN ($5, $6)) ORDER BY o.number DESC LIMIT 1`,
+		order.StackID, order.Number, Succeeded, mendingToo, blocks.ImportResource, blocks.RestoreState)
+	return append(later, nil)[0], err
+}
+
+func planLabel(orderID, step string) string { return "plan " + orderID + " " + step }
+
+// loadPlan gives nil if the order has no plan for the step.
+func (s *Service) loadPlan(ctx context.Context, orderID, step string) (plan *capi.Plan, err error) {
+	var sealed, archive []byte
+	err = s.Pool.QueryRow(ctx, `SELECT sealed_plan, sealed_archive FROM plans WHERE order_id = $1 AND step = $2`, orderID, step).Scan(&sealed, &archive)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	if err = cmp.Or(err, s.Key.OpenJSON(planLabel(orderID, step), sealed, &plan)); err != nil {
+		return nil, err
+	}
+	if archive == nil {
+		plan.Basis = ""
+		return plan, nil
+	}
+	plan.Archive, err = s.Key.Open("archive of "+planLabel(orderID, step), archive)
+	return plan, err
+}
+
+// reviews gives what each plan of an order would do.
+func (s *Service) reviews(ctx context.Context, orderID string) ([]tfplan.Plan, error) {
+	type row struct {
+		Step   string
+		Sealed []byte
+	}
+	rows, err := postgres.Rows[row](ctx, s.Pool, `SELECT step, sealed_plan FROM plans WHERE order_id = $1 ORDER BY made_at`, orderID)
+	var reviews []tfplan.Plan
+	for _, stored := range rows {
+		var plan capi.Plan
+		err = errors.Join(err, s.Key.OpenJSON(planLabel(orderID, stored.Step), stored.Sealed, &plan))
+		reviews = append(reviews, plan.Review)
+	}
+	return reviews, err
+}
+
+// gate keeps an order's plans, and lets through those that it may apply.
+type gate struct{ *ledger }
+
+// needsGate reports whether the order's plan has to be seen. Without that, one start of the engine does.
+func (l *ledger) needsGate() bool {
+	return l.order.readOnly() || l.order.FromPreview != "" || l.order.Operation == blocks.ImportStack || l.order.Operation == blocks.ImportResource
+}
+
+func (g gate) Held(ctx context.Context, step string) (*capi.Plan, error) {
+	if g.order.FromPreview == "" {
+		return nil, nil
+	}
+	return g.loadPlan(ctx, g.order.FromPreview, step)
+}
+
+func (g gate) Pass(ctx context.Context, step string, plan *capi.Plan) error {
+	held, err := postgres.OutlastFor(ctx, func(ctx context.Context) (*capi.Plan, error) {
+		held, err := g.Held(ctx, step)
+		return held, cmp.Or(err, g.keep(ctx, step, plan))
+	})
+	changes := plan.Review.Changes
+	switch {
+	case err != nil:
+		return err
+	case g.order.FromPreview != "" && (held == nil || held.Review.Fingerprint != plan.Review.Fingerprint):
+		return errors.New("the preview is stale: the plan is now another, which this order shows. Nothing was applied; make a new preview")
+	case g.order.Operation == blocks.CheckDrift:
+		g.drift = append(g.drift, plan.Review.Drift...)
+	case g.order.Operation == blocks.ImportResource:
+		if listed := describe(changes, tfplan.Create, tfplan.Replace, tfplan.Delete); listed != "" {
+			return fmt.Errorf("the import is refused, since its plan would %s. Settle what it depends on first, or remove it by hand and settle it as absent", listed)
+		}
+	case g.order.Operation == blocks.ImportStack && !g.task.AllowChanges && !g.order.Preview:
+		if listed := describe(changes, tfplan.Create, tfplan.Update, tfplan.Replace, tfplan.Delete); listed != "" {
+			return fmt.Errorf("nothing was imported, since the item and these values would %s. Mend the values or the account, or allow the changes", listed)
+		}
+	}
+	return nil
+}
+
+func (g gate) keep(ctx context.Context, step string, plan *capi.Plan) error {
+	sealed, err := g.Key.SealJSON(planLabel(g.order.ID, step), plan)
+	var archive []byte
+	if g.order.Preview {
+		archive = g.Key.Seal("archive of "+planLabel(g.order.ID, step), plan.Archive)
+	}
+	if err == nil {
+		_, err = g.Pool.Exec(ctx, `
+			INSERT INTO plans (order_id, step, sealed_plan, sealed_archive) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (order_id, step) DO UPDATE SET sealed_plan = $3, sealed_archive = $4`, g.order.ID, step, sealed, archive)
+	}
+	return err
+}
+
+// describe names the first few changes that have one of the actions.
+func describe(changes []tfplan.Change, actions ...string) string {
+	const shown = 5
+	var parts []string
+	for _, change := range changes {
+		if slices.Contains(actions, change.Action) {
+			parts = append(parts, change.Action+" "+change.Address)
+		}
+	}
+	if len(parts) > shown {
+		parts = append(parts[:shown], fmt.Sprintf("and %d more", len(parts)-shown))
+	}
+	return strings.Join(parts, ", ")
+}

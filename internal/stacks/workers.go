@@ -1,0 +1,77 @@
+package stacks
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"time"
+
+	"cmpd/internal/postgres"
+
+	"github.com/riverqueue/river"
+)
+
+// advance is the job that runs a stack's next order. More of them than are needed do no harm.
+type advance struct {
+	StackID string `json:"stack_id"`
+	Node    string `json:"node"`
+}
+
+func (advance) Kind() string { return "advance" }
+
+func (a advance) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: queueOf(a.Node)} }
+
+// queueOf hashes a node's name, which may be a URL, since River takes few characters in that of a queue.
+func queueOf(node string) string {
+	if node == "" {
+		return river.QueueDefault
+	}
+	sum := sha256.Sum256([]byte(node))
+	return fmt.Sprintf("node_%x", sum[:16])
+}
+
+// WorkerStatus is a process that takes orders.
+type WorkerStatus struct {
+	ID        string    `json:"id"`
+	Host      string    `json:"host"`
+	Nodes     []string  `json:"nodes" nullable:"false"`
+	Slots     int       `json:"slots" doc:"How many orders it runs at once."`
+	Running   int       `json:"running"`
+	Alive     bool      `json:"alive" doc:"False for one that died, and may have a newer state on its disk."`
+	StartedAt time.Time `json:"started_at"`
+}
+
+// Workers lists those that run, and those that died in the last week.
+func (s *Service) Workers(ctx context.Context, page postgres.Page) (list postgres.List[WorkerStatus], err error) {
+	var filter postgres.Filter
+	filter.Add("alive_until > now() - interval '7 days'")
+	clauses, err := filter.Paged(page, "id", false)
+	if err != nil {
+		return list, err
+	}
+	workers, err := postgres.Rows[WorkerStatus](ctx, s.Pool, `
+		SELECT id, host, nodes, slots, (SELECT count(*) FROM stacks WHERE lock_order IS NOT NULL AND lock_worker = w.id), alive_until > now(), started_at
+		FROM workers w`+clauses, filter.Args...)
+	return postgres.Cut(page, workers, func(w WorkerStatus) string { return w.ID }), err
+}
+
+// announce says that this worker is alive, and what it serves.
+func (w *Worker) announce(ctx context.Context) error {
+	if w.Slots == 0 {
+		return nil
+	}
+	host, _ := os.Hostname()
+	_, err := w.Pool.Exec(ctx, `
+		INSERT INTO workers VALUES ($1, $2, $3, $4, $5, now() + $6::interval)
+		ON CONFLICT (id) DO UPDATE SET host = $2, nodes = $3, slots = $4, started_at = $5, alive_until = excluded.alive_until`,
+		w.ID, host, append([]string{}, w.Nodes...), w.Slots, w.startedAt, lockPeriod)
+	return err
+}
+
+func waitingFor(node string) string {
+	if node == "" {
+		return "no worker is running: start one with cmpd worker"
+	}
+	return fmt.Sprintf("waiting for the node %s, which no worker serves: start one with cmpd worker --node %[1]s", node)
+}
