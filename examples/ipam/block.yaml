@@ -38,6 +38,7 @@ interfaces:
               Script: ${CloudScript.scripts.TerraformDeploy}
               ConfigurationParameters: ${parameter.ConfigurationParameters}
               TemplateParameters: ${parameter.TemplateParameters}
+              NodeAddress: $(ci.cmdb_ci_workload_config_provider[name=${parameter.WorkloadConfigProvider}].url)
               # An update and the destroy read this from the order that made the stack.
               ProviderParameters:
                 variables:

@@ -42,6 +42,13 @@ func (job Job) Recipe() Recipe {
 	return recipe
 }
 
+// localBackend names its own folder for workspaces. With the usual one, init would ask to migrate them onto themselves.
+const localBackend = `# The state is in this folder. To move it, delete this file, and run init -migrate-state.
+terraform {
+  backend "local" { workspace_dir = "workspaces" }
+}
+`
+
 // Write makes a root module's folder one in which the plain engine finds the state and the values.
 // Of the secrets, those in known are written too.
 func (r Recipe) Write(root, engine, lockFile string, state []byte, known map[string]any) error {
@@ -66,14 +73,14 @@ func (r Recipe) Write(root, engine, lockFile string, state []byte, known map[str
 	var indented bytes.Buffer
 	statePath, err := filepath.Join(root, "terraform.tfstate"), json.Indent(&indented, []byte(jsonval.Text(values)+"\n"), "", "  ")
 	if r.Workspace != "" && r.Workspace != "default" {
-		statePath = filepath.Join(root, "terraform.tfstate.d", r.Workspace, "terraform.tfstate")
+		statePath = filepath.Join(root, "workspaces", r.Workspace, "terraform.tfstate")
 		err = errors.Join(err, writeFile(filepath.Join(root, ".terraform", "environment"), []byte(r.Workspace)))
 	}
 	backend, errBackend := lastOverride(root, ".tf")
 	variables, errVariables := lastOverride(root, ".auto.tfvars.json")
 	return errors.Join(err, errBackend, errVariables, r.Override.write(root), writeFile(statePath, state), writeFile(variables, indented.Bytes()),
 		writeFile(filepath.Join(root, lockFileName), []byte(lockFile)),
-		writeFile(backend, []byte("# The state is in this folder. To move it, delete this file, and run init -migrate-state.\nterraform {\n  backend \"local\" {}\n}\n")),
+		writeFile(backend, []byte(localBackend)),
 		writeFile(filepath.Join(root, "EXPORTED.md"), fmt.Appendf(nil,
 			"# A stack exported from cmpd\n\nThis folder has the stack's state and values, secrets included.\n\n%sThen run `%s init` and `%[2]s plan` here.\n",
 			needed, engine)))

@@ -140,7 +140,7 @@ func (job Job) fill(dir folder) error {
 	maps.Copy(variables, job.Variables)
 	err := errors.Join(override.write(job.root(dir)), writeImports(job.root(dir), job.Import))
 	if err == nil && job.Plan != nil {
-		maps.DeleteFunc(variables, func(name string, _ any) bool { return !slices.Contains(job.Ephemeral, name) })
+		maps.DeleteFunc(variables, func(name string, _ any) bool { return !job.repeatsVariables() && !slices.Contains(job.Ephemeral, name) })
 		err = tarball.Unpack(string(dir), bytes.NewReader(job.Plan))
 	}
 	if err != nil {
@@ -168,6 +168,13 @@ func (job Job) fill(dir folder) error {
 	return writeFile(state, job.State)
 }
 
+// repeatsVariables reports whether a saved plan's apply needs all of them again. OpenTofu compares
+// the plan's values with a template's own *.auto.tfvars, unless a -var-file beats those.
+func (job Job) repeatsVariables() bool {
+	engine := job.Prepared.Engine
+	return engine.Name == Tofu && slices.Compare(engine.Version.Segments(), []int{1, 8}) >= 0
+}
+
 func (job Job) env() map[string]string {
 	env := map[string]string{}
 	for name, value := range job.Env {
@@ -184,7 +191,7 @@ func (job Job) command(ctx context.Context, tf *tfexec.Terraform, dir folder) er
 		return tf.StateRm(ctx, job.Forget)
 	case job.Move != nil:
 		return tf.StateMv(ctx, job.Move[0], job.Move[1])
-	case job.Plan != nil && len(job.Ephemeral) == 0:
+	case job.Plan != nil && len(job.Ephemeral) == 0 && !job.repeatsVariables():
 		// Terraform 1.5 refuses -var-file with a saved plan.
 		return tf.ApplyJSON(ctx, io.Discard, tfexec.DirOrPlan(dir.file(planFile)))
 	case job.Plan != nil:
