@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -222,7 +223,7 @@ func (s *server) send(spec string, body any, headers ...string) response {
 		data = []byte(jsonval.Text(body))
 	}
 	request := must(http.NewRequest(method, s.url+"/"+path, bytes.NewReader(data)))
-	request.Header.Set("Authorization", "Bearer "+token)
+	request.Header.Set("Authorization", "Bearer "+cmp.Or(s.clientEnv["CMPD_TOKEN"], token))
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/creds"
 	"cmpd/internal/fault"
@@ -80,6 +81,7 @@ type Choice struct {
 
 // FormRequest asks for an item's form. With an account, the form is the one that holds there.
 type FormRequest struct {
+	Caller                  auth.Caller
 	Item, Account, Location string
 	// Values are those chosen so far, which narrow the pools that depend on them.
 	Values map[string]any

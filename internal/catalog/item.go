@@ -15,6 +15,7 @@ import (
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 	"cmpd/internal/templates"
+	"cmpd/internal/users"
 
 	"github.com/hashicorp/go-version"
 )
@@ -33,6 +34,8 @@ type Item struct {
 	DriftInterval    defs.Duration     `json:"drift_interval,omitempty" doc:"How often each stack is checked for drift, such as 24h. Left out, only on demand."`
 	Timeout          defs.Duration     `json:"timeout,omitempty" doc:"How long an order may run. Left out, the worker's --order-timeout."`
 	Accounts         []string          `json:"accounts,omitempty" doc:"Where it may be ordered. Left out, anywhere."`
+	Groups           []string          `json:"groups,omitempty" doc:"Who may see and order it. Left out, all."`
+	Lease            Lease             `json:"lease,omitzero" doc:"How long its stacks live. A time alone is the default."`
 	Expose           *[]string         `json:"expose,omitempty" doc:"The only variables that the form asks for. Left out, it asks for all."`
 	Fields           map[string]Field  `json:"fields,omitempty" doc:"By variable."`
 }
@@ -47,6 +50,7 @@ type Service struct {
 	Items defs.Table[*Item]
 	Pools defs.Table[*Pool]
 
+	users     *users.Service
 	templates *templates.Service
 	creds     *creds.Service
 	cmdb      *cmdb.Service
@@ -55,8 +59,8 @@ type Service struct {
 }
 
 // New registers the kinds CatalogItem and ResourcePool.
-func New(store *defs.Store, sources *templates.Service, credentials *creds.Service, cis *cmdb.Service, engines Engines) *Service {
-	s := &Service{templates: sources, creds: credentials, cmdb: cis, engines: engines}
+func New(store *defs.Store, people *users.Service, sources *templates.Service, credentials *creds.Service, cis *cmdb.Service, engines Engines) *Service {
+	s := &Service{users: people, templates: sources, creds: credentials, cmdb: cis, engines: engines}
 	s.Items = defs.Register(store, defs.Kind[*Item]{
 		Name: "CatalogItem", Plural: "catalog-items", Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
 	})
@@ -74,6 +78,8 @@ func prepareItem(c *defs.Checker, item, previous *Item) {
 
 func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) error {
 	c.Require("template", item.Template)
+	s.users.UseGroups(ctx, c, "groups", item.Groups)
+	item.Lease.check(c)
 	c.OneOf("engine", item.Engine, engine.Terraform, engine.Tofu)
 	checkConstraint(c, "engine_version", item.EngineVersion)
 	if err := engine.CheckWorkspace(item.Workspace); err != nil {

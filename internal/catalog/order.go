@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/capi/terraform"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
@@ -52,8 +53,10 @@ type Source struct {
 type Request struct {
 	Item string `json:"item"`
 	Placement
-	Parameters map[string]any       `json:"parameters,omitempty" doc:"By variable."`
-	Providers  map[string]Placement `json:"providers,omitempty" doc:"The place of a further provider or alias, such as aws.west."`
+	Parameters      map[string]any       `json:"parameters,omitempty" doc:"By variable."`
+	Providers       map[string]Placement `json:"providers,omitempty" doc:"The place of a further provider or alias, such as aws.west."`
+	TemplateVersion string               `json:"template_version,omitempty" doc:"Another version than the item's own, unless the item is pinned."`
+	Caller          auth.Caller          `json:"-"`
 }
 
 // Check gives the inputs and the place of a new stack. What is wrong is added to problems.
@@ -61,7 +64,7 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 	item, err := s.Items.Get(ctx, db, request.Item)
 	var template *templates.Version
 	if err == nil {
-		template, err = s.template(ctx, db, item, item.TemplateVersion)
+		template, err = s.revisedTemplate(ctx, db, item, Inputs{}, cmp.Or(request.TemplateVersion, "latest"))
 	}
 	if err != nil {
 		return Inputs{}, creds.Access{}, asInvalid("item", err)
@@ -124,6 +127,7 @@ type Change struct {
 	TemplateVersion string         `json:"template_version,omitempty" doc:"A version, or latest for the one that the item has now. Left out, the stack keeps its own."`
 	// Refreshed holds new values of linked variables. Where the form asks for one, it is checked as if it were given.
 	Refreshed map[string]any `json:"-"`
+	Caller    auth.Caller    `json:"-"`
 }
 
 // IsEmpty reports whether the change alters nothing.
@@ -271,6 +275,34 @@ func (inputs Inputs) hide(variable *tfconfig.Variable, value any, redactor *seal
 		return seal.Hide(value)
 	}
 	return value
+}
+
+// Overrule lays a policy's values over the inputs, whatever the form allows. A map is merged into the variable's,
+// and a variable that the template lacks is left out.
+func (s *Service) Overrule(ctx context.Context, db postgres.DB, inputs *Inputs, values map[string]any) error {
+	template, err := s.Template(ctx, db, *inputs)
+	if err != nil {
+		return err
+	}
+	var problems fault.Problems
+	for _, name := range defs.Keys(values) {
+		variable, value := template.Variable(name), values[name]
+		if variable == nil {
+			continue
+		}
+		current, isSet := inputs.Values[name]
+		if !isSet {
+			current = variable.Default
+		}
+		old, wasMap := current.(map[string]any)
+		if added, isMap := value.(map[string]any); isMap && wasMap {
+			merged := maps.Clone(old)
+			maps.Copy(merged, added)
+			value = merged
+		}
+		inputs.Values[name] = variable.Check(&problems, name, value)
+	}
+	return problems.Err("its values do not fit the template")
 }
 
 // Uses lists the definitions that a stack with these inputs depends on. Its item is not one of them.

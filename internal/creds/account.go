@@ -22,6 +22,7 @@ type Account struct {
 	AccountID  string            `json:"account_id,omitempty" doc:"The account, subscription or project. Optional where there is no credential."`
 	Credential string            `json:"credential,omitempty"`
 	Locations  []string          `json:"locations,omitempty"`
+	Groups     []string          `json:"groups,omitempty" doc:"Who may order here. Left out, all."`
 	Env        map[string]string `json:"env,omitempty" doc:"More environment for the engine. It is no place for secrets."`
 }
 
@@ -36,6 +37,7 @@ func prepareAccount(_ *defs.Checker, account, _ *Account) {
 
 func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Account) error {
 	c.Require("account_id", account.AccountID)
+	s.users.UseGroups(ctx, c, "groups", account.Groups)
 	checkPlain(c, "account_id", account.AccountID)
 	if len(account.Locations) == 0 {
 		c.Add("locations", "an account needs at least one location")

@@ -13,6 +13,7 @@ import (
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
+	"cmpd/internal/users"
 
 	"github.com/danielgtaylor/huma/v2"
 )
@@ -24,11 +25,13 @@ type Service struct {
 	Mappings    defs.Table[*Mapping]
 	// CheckBlock reports a mapping's block if there is none of that name. Blocks are above this package.
 	CheckBlock func(ctx context.Context, c *defs.Checker, location, name string)
+
+	users *users.Service
 }
 
 // New registers the three kinds.
-func New(store *defs.Store) *Service {
-	s := &Service{}
+func New(store *defs.Store, people *users.Service) *Service {
+	s := &Service{users: people}
 	s.Credentials = defs.Register(store, defs.Kind[*Credential]{
 		Name: "Credential", Plural: "credentials", Prepare: keepFields, Check: checkCredential, Mask: maskFields,
 	})

@@ -30,7 +30,8 @@ import (
 // wire makes every service.
 func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) (api.Services, error) {
 	store := defs.NewStore(pool, key)
-	credentials := creds.New(store)
+	people := users.New(pool, store)
+	credentials := creds.New(store, people)
 	sources := templates.New(pool, key, store, credentials, runner.Scratch())
 	cis := cmdb.New(pool, store)
 	for table, view := range sources.Views() {
@@ -43,14 +44,14 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 	if s.settings.Workers > 0 {
 		engines = runner
 	}
-	items := catalog.New(store, sources, credentials, cis, engines)
+	items := catalog.New(store, people, sources, credentials, cis, engines)
 	now.AddViews(cis, pool, items)
 	return api.Services{
-		Version: s.settings.Version, Log: s.log, DB: pool, Users: &users.Service{Pool: pool},
+		Version: s.settings.Version, Log: s.log, DB: pool, Users: people,
 		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items, CMDB: cis,
 		Stacks: &stacks.Service{
 			Pool: pool, Key: key, Hub: postgres.NewHub(), Log: s.log, Catalog: items, Blocks: resourceBlocks, Creds: credentials, CMDB: cis, Scripts: scripts,
-			Templates: sources, Scratch: runner.Scratch(),
+			Users: people, Templates: sources, Scratch: runner.Scratch(),
 		},
 	}, ship(store)
 }

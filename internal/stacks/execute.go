@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/catalog"
@@ -112,6 +113,8 @@ func (l *ledger) report(ctx context.Context, tx pgx.Tx, report cmdb.Report) erro
 
 // workOutInputs gives the order its inputs, after the orders before it.
 func (l *ledger) workOutInputs(ctx context.Context, stack *Stack, access creds.Access, operation *blocks.Operation) error {
+	// What its requester may choose was checked when it was placed.
+	l.task.Caller = auth.Server
 	inputs, warnings, err := l.revise(ctx, l.Pool, stack, access, operation, l.task)
 	if err != nil {
 		return err

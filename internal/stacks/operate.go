@@ -133,6 +133,7 @@ func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, r
 		if err = cmp.Or(err, request.check()); err != nil {
 			return draft{}, err
 		}
+		request.Caller = by.Caller
 		return s.draftOperation(ctx, tx, stack, task{OperateRequest: request})
 	})
 }

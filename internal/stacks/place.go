@@ -191,7 +191,7 @@ func (s *Service) draftStack(ctx context.Context, tx pgx.Tx, caller auth.Caller,
 	if err != nil || len(problems) > before {
 		return d, cmp.Or(err, problems.Err("the order is not valid"))
 	}
-	request.Parameters = parameters
+	request.Parameters, request.Caller = parameters, caller
 	inputs, access, err := s.Catalog.Check(ctx, tx, &problems, request.Request)
 	if err = cmp.Or(err, problems.Err("the order is not valid")); err != nil {
 		return d, err

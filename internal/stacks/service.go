@@ -8,10 +8,12 @@ import (
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
+	"cmpd/internal/notify"
 	"cmpd/internal/postgres"
 	"cmpd/internal/processors"
 	"cmpd/internal/seal"
 	"cmpd/internal/templates"
+	"cmpd/internal/users"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -20,15 +22,18 @@ import (
 
 // Service is orders and stacks.
 type Service struct {
-	Pool      *pgxpool.Pool
-	Key       *seal.Key
-	Hub       *postgres.Hub
-	Log       *slog.Logger
-	Catalog   *catalog.Service
-	Blocks    *blocks.Service
-	Scripts   *processors.Service
-	CMDB      *cmdb.Service
-	Creds     *creds.Service
+	Pool    *pgxpool.Pool
+	Key     *seal.Key
+	Hub     *postgres.Hub
+	Log     *slog.Logger
+	Catalog *catalog.Service
+	Blocks  *blocks.Service
+	Scripts *processors.Service
+	CMDB    *cmdb.Service
+	Creds   *creds.Service
+	Users   *users.Service
+	// Notify is nil where nobody is told.
+	Notify    notify.Publish
 	Templates *templates.Service
 	// Scratch is a private folder that each start empties.
 	Scratch string

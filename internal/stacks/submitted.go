@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/capi/terraform"
 	"cmpd/internal/catalog"
 	"cmpd/internal/fault"
@@ -32,7 +33,7 @@ func (s *Service) Submitted(ctx context.Context, order *Order) (*Stack, map[stri
 }
 
 func (s *Service) shownValues(ctx context.Context, stack *Stack, inputs catalog.Inputs) (map[string]any, error) {
-	form, err := s.Catalog.Form(ctx, s.Pool, catalog.FormRequest{Item: stack.Item, Account: stack.Account})
+	form, err := s.Catalog.Form(ctx, s.Pool, catalog.FormRequest{Caller: auth.Server, Item: stack.Item, Account: stack.Account})
 	if err != nil {
 		return nil, err
 	}

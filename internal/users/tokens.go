@@ -1,4 +1,3 @@
-// Package users knows who holds a token.
 package users
 
 import (
@@ -13,13 +12,7 @@ import (
 	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
-
-// Service issues and checks API tokens. Only their hashes are stored.
-type Service struct {
-	Pool *pgxpool.Pool
-}
 
 // GenerateToken makes a token that nobody holds yet.
 func GenerateToken() string { return "cmpd_" + rand.Text() }
@@ -36,7 +29,7 @@ func insert(ctx context.Context, db postgres.DB, user, token string) error {
 
 // Bootstrap gives admin the token that first returns, unless some token exists already.
 func (s *Service) Bootstrap(ctx context.Context, first func() (string, error)) error {
-	return pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `LOCK TABLE tokens IN SHARE ROW EXCLUSIVE MODE`); err != nil {
 			return err
 		}
@@ -48,17 +41,22 @@ func (s *Service) Bootstrap(ctx context.Context, first func() (string, error)) e
 		if err != nil {
 			return err
 		}
-		return insert(ctx, tx, auth.Admin, token)
+		return insert(ctx, tx, auth.FirstUser, token)
 	})
 }
 
 // Issue makes another token for a user.
 func (s *Service) Issue(ctx context.Context, caller auth.Caller, user string) (string, error) {
-	if user != auth.Admin {
-		return "", fault.New(fault.NotFound, "there is no user %q", user)
+	if caller.Name != user {
+		if err := caller.Require(auth.Administer); err != nil {
+			return "", err
+		}
+	}
+	if _, err := s.Users.Get(ctx, s.pool, user); err != nil {
+		return "", err
 	}
 	token := GenerateToken()
-	return token, pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
+	return token, pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		if err := insert(ctx, tx, user, token); err != nil {
 			return err
 		}
@@ -69,9 +67,12 @@ func (s *Service) Issue(ctx context.Context, caller auth.Caller, user string) (s
 // Authenticate finds the holder of a token.
 func (s *Service) Authenticate(ctx context.Context, token string) (auth.Caller, error) {
 	var caller auth.Caller
-	err := s.Pool.QueryRow(ctx, `SELECT user_name FROM tokens WHERE hash = $1`, hash(token)).Scan(&caller.Name)
+	err := s.pool.QueryRow(ctx, `SELECT user_name FROM tokens WHERE hash = $1`, hash(token)).Scan(&caller.Name)
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = fault.New(fault.Unauthenticated, "the token is not valid")
 	}
-	return caller, err
+	if err != nil {
+		return auth.Caller{}, err
+	}
+	return s.Caller(ctx, s.pool, caller.Name)
 }

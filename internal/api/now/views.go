@@ -37,7 +37,7 @@ func AddViews(cis *cmdb.Service, db postgres.DB, items *catalog.Service) {
 	})
 	cis.AddView(userTable, func(context.Context) ([]cmdb.Record, error) {
 		return []cmdb.Record{{
-			"sys_id": sysID(userTable, auth.Admin), "sys_class_name": userTable, "user_name": auth.Admin, "name": auth.Admin, "active": true,
+			"sys_id": sysID(userTable, auth.FirstUser), "sys_class_name": userTable, "user_name": auth.FirstUser, "name": auth.FirstUser, "active": true,
 		}}, nil
 	})
 }

@@ -1,0 +1,3 @@
+- kind: User
+  name: admin
+  roles: [admin]
