@@ -17,7 +17,7 @@ type lostKey struct{}
 // Outlast runs work again for as long as it fails with a lost connection to the database. Work must be safe to repeat.
 // The loss is noted in the context, since an error that has passed through a script is only text.
 func Outlast(ctx context.Context, work func(ctx context.Context) error) error {
-	for start := time.Now(); ; {
+	for start, pause := time.Now(), 10*time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		var lost atomic.Bool
 		err := work(context.WithValue(ctx, lostKey{}, &lost))
 		if err == nil || !lost.Load() || time.Since(start) > patience {
@@ -26,7 +26,7 @@ func Outlast(ctx context.Context, work func(ctx context.Context) error) error {
 		select {
 		case <-ctx.Done():
 			return err
-		case <-time.After(250 * time.Millisecond):
+		case <-time.After(pause):
 		}
 	}
 }

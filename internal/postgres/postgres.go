@@ -42,6 +42,11 @@ func Open(ctx context.Context, url string, connections int) (*pgxpool.Pool, erro
 		config.ConnConfig.ConnectTimeout = 10 * time.Second
 	}
 	config.ConnConfig.Tracer = lossTracer{}
+	// A process that freezes or is cut off in mid-transaction would hold its rows for hours, and no lock on them could expire.
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '20s'`)
+		return err
+	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
