@@ -31,7 +31,7 @@ func (f folder) awaitEngine() {
 func (f folder) keepLastState() {
 	states, _ := filepath.Glob(filepath.Join(string(f), "state", "*", "terraform.tfstate"))
 	for _, path := range append(states, f.statePath("")) {
-		keepIfWhole(path, f.file(wholeState))
+		_ = f.keepLast(path)
 	}
 }
 
@@ -69,15 +69,17 @@ func (r *Runner) Leftovers() ([]Claim, error) {
 	return claims, errors.Join(errs...)
 }
 
-// Collect waits for a leftover run to stop, passes on what it has not yet stored, and removes its folder.
-func (r *Runner) Collect(ctx context.Context, claim Claim, observer Observer) error {
+// Collect waits for a leftover run to stop, and passes on what it has not yet stored. It reports whether
+// the observer has now had all that the engine printed. It can be repeated until Discard.
+func (r *Runner) Collect(ctx context.Context, claim Claim, observer Observer) (whole bool, err error) {
 	dir := r.workFolder(claim.StackID)
 	dir.awaitEngine()
 	watch := &watcher{dir: dir, observer: observer}
 	stored, _ := os.ReadFile(dir.file(offsetFile))
 	watch.offset, _ = strconv.ParseInt(string(stored), 10, 64)
-	if err := watch.finish(ctx); err != nil {
-		return err
-	}
-	return dir.remove()
+	err = watch.finish(ctx)
+	return err == nil && dir.outputIsWhole(), err
 }
+
+// Discard removes the folder of a run that has been collected.
+func (r *Runner) Discard(claim Claim) error { return r.workFolder(claim.StackID).remove() }

@@ -1,13 +1,11 @@
 package engine
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -17,7 +15,6 @@ import (
 
 	"cmpd/internal/process"
 
-	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
 )
 
@@ -35,8 +32,12 @@ const (
 // How long an engine has to finish what it began, once it is told to stop.
 const (
 	cancelGrace = 2 * time.Minute
-	orphanGrace = 25 * time.Second
+	orphanGrace = 15 * time.Second
 )
+
+// OrphanGrace is the longest that an engine outlives its worker. A stack's lock must outlast it,
+// or two engines could work on one stack.
+const OrphanGrace = orphanGrace
 
 // The parent-death signal belongs to the first thread, so the supervisor's main must stay on it.
 func init() {
@@ -79,16 +80,25 @@ func supervise(dir folder, args []string) error {
 	}
 	defer lock.Close()
 	defer os.Remove(dir.file(secretsFile))
-	if state := os.Getenv(envState); state != "" {
-		defer keepState(state, dir.file(wholeState))()
-	}
 	// An engine that writes to a pipe whose reader has died gets SIGPIPE, and loses its state.
 	output, err := os.OpenFile(dir.file(outputFile), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer output.Close()
+	state := os.Getenv(envState)
+	if state == "" {
+		return runEngine(dir, args, output, stop)
+	}
+	keeper := &keeper{dir: dir, state: state, output: output, stop: stop}
+	if err := keeper.start(); err != nil {
+		return err
+	}
+	return keeper.finish(runEngine(dir, args, output, stop))
+}
 
+// runEngine returns once the engine and all of its group have ended.
+func runEngine(dir folder, args []string, output *os.File, stop <-chan os.Signal) error {
 	cmd := exec.Command(os.Getenv(envEngine), args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "CMPD_") })
 	cmd.Stdout, cmd.Stderr = output, output
@@ -97,73 +107,41 @@ func supervise(dir folder, args []string) error {
 	if err != nil {
 		return err
 	}
+	group := cmd.Process.Pid
 	// This file outlives a supervisor only if it is killed, and then says what is left to end.
-	_ = os.WriteFile(dir.file(groupFile), []byte(strconv.Itoa(cmd.Process.Pid)), 0o600)
+	_ = os.WriteFile(dir.file(groupFile), []byte(strconv.Itoa(group)), 0o600)
 	defer os.Remove(dir.file(groupFile))
-	return await(cmd.Process.Pid, exited, stop)
+	err = await(group, exited, stop)
+	if syscall.Kill(-group, syscall.SIGKILL) == nil {
+		process.End(string(dir), func(info process.Info) bool { return info.Group == group }, 0)
+	}
+	return err
 }
 
 // await signals the engine's whole group, or its provisioners and providers would live on.
 func await(group int, exited <-chan error, stop <-chan os.Signal) error {
-	var deadline <-chan time.Time
-	orphaned := false
+	grace, err := time.ParseDuration(os.Getenv("CMPD_SUPERVISED_GRACE"))
+	if err != nil || grace <= 0 {
+		grace = cancelGrace
+	}
+	var stopped, orphaned <-chan time.Time
 	for {
 		select {
 		case err := <-exited:
-			_ = syscall.Kill(-group, syscall.SIGKILL)
 			return err
 		case sig := <-stop:
 			// Only once: at a second SIGINT the engine quits without writing its state.
-			if deadline == nil {
+			if stopped == nil {
 				_ = syscall.Kill(-group, syscall.SIGINT)
-				deadline = time.After(cancelGrace)
+				stopped = time.After(grace)
 			}
-			if sig != syscall.SIGINT && !orphaned {
-				orphaned, deadline = true, time.After(orphanGrace)
+			if sig != syscall.SIGINT && orphaned == nil {
+				orphaned = time.After(orphanGrace)
 			}
-		case <-deadline:
+		case <-stopped:
+			_ = syscall.Kill(-group, syscall.SIGKILL)
+		case <-orphaned:
 			_ = syscall.Kill(-group, syscall.SIGKILL)
 		}
-	}
-}
-
-// keepState copies the state file whenever it is whole, until finish is called. Terraform empties
-// and rewrites it after each resource, so in a busy apply polling would mostly find it empty.
-func keepState(state, copyPath string) (finish func()) {
-	keep := func() { keepIfWhole(state, copyPath) }
-	// Where inotify has run out, the ticker alone has to do.
-	var events <-chan fsnotify.Event
-	var failures <-chan error
-	if watcher, err := fsnotify.NewBufferedWatcher(1024); err == nil {
-		events, failures = watcher.Events, watcher.Errors
-		_ = watcher.Add(filepath.Dir(state))
-	}
-	done, ended := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(ended)
-		for tick := time.Tick(250 * time.Millisecond); ; keep() {
-			select {
-			case <-done:
-				return
-			case <-tick:
-			case <-failures:
-			case <-events:
-				for len(events) > 0 {
-					<-events
-				}
-			}
-		}
-	}()
-	// The watcher is left for the process's exit to close, which then doesn't hold up the last copy.
-	return func() {
-		close(done)
-		<-ended
-		keep()
-	}
-}
-
-func keepIfWhole(state, copyPath string) {
-	if data, err := os.ReadFile(state); err == nil && json.Valid(data) {
-		_ = replaceFile(copyPath, data)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -36,7 +37,8 @@ type watcher struct {
 
 func (w *watcher) passState(ctx context.Context) error {
 	state, err := os.ReadFile(w.dir.file(wholeState))
-	if errors.Is(err, fs.ErrNotExist) || bytes.Equal(state, w.state) && err == nil {
+	// A power cut can leave even the copy empty or cut.
+	if errors.Is(err, fs.ErrNotExist) || err == nil && (bytes.Equal(state, w.state) || !json.Valid(state)) {
 		return nil
 	}
 	if err == nil {
@@ -119,6 +121,10 @@ func (w *watcher) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case strings.Contains(err.Error(), ErrNoRoom.Error()):
+		// The supervisor's own words come after its exit status.
+		_, said, _ := strings.Cut(err.Error(), ErrNoRoom.Error())
+		return fmt.Errorf("%w%s", ErrNoRoom, strings.Join(append([]string{strings.TrimSpace(said)}, w.diagnostics...), "\n\n"))
 	case len(w.diagnostics) > 0:
 		return errors.New(strings.TrimPrefix(strings.Join(w.diagnostics, "\n\n"), "Error: "))
 	}

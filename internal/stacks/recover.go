@@ -58,23 +58,60 @@ func (w *Worker) salvage(ctx context.Context, orderID string) error {
 		return err
 	}
 	known := endUnread
-	if claim, ok := w.Runner.Leftover(order.StackID); ok && claim.OrderID == order.ID {
-		if err := w.Runner.Collect(ctx, claim, l); err != nil {
+	claim, left := w.Runner.Leftover(order.StackID)
+	if left = left && claim.OrderID == order.ID; left {
+		if whole, err := w.Runner.Collect(ctx, claim, l); err != nil {
 			return err
-		}
-		known = wasStopped
-	}
-	run, failure := l.blockOrder(ctx)
-	failure = errors.Join(failure, l.setAside)
-	if failure == nil {
-		if run.Earlier, failure = l.loadSteps(ctx, order.ID); failure == nil {
-			failure = l.Blocks.Salvage(ctx, run)
+		} else if whole {
+			known = wasStopped
 		}
 	}
-	if failure != nil {
-		return l.conclude(ctx, Interrupted, fmt.Errorf("%w, and the CMDB was not brought up to date: %w", errWorkerDied, failure), known)
+	failure := errWorkerDied
+	if err := postgres.Outlast(ctx, l.salvageCIs); err != nil {
+		failure = fmt.Errorf("%w, and the CMDB was not brought up to date: %w", errWorkerDied, err)
 	}
-	return l.conclude(ctx, Interrupted, errWorkerDied, known)
+	// The folder goes last, so that all this is done again if it is cut short.
+	if err := l.conclude(ctx, Interrupted, failure, known); err != nil || !left {
+		return err
+	}
+	return w.Runner.Discard(claim)
+}
+
+// salvageCIs runs the processors on the state as saved, unless that is a later order's by now.
+func (l *ledger) salvageCIs(ctx context.Context) error {
+	if errors.Is(l.setAside, errFenced) {
+		return l.setAside
+	}
+	run, err := l.blockOrder(ctx)
+	if err != nil {
+		return err
+	}
+	if run.Earlier, err = l.loadSteps(ctx, l.order.ID); err != nil {
+		return err
+	}
+	return l.Blocks.Salvage(ctx, run)
+}
+
+// salvageFolder stores what the stack's work folder still holds, if anything. The caller has marked it busy.
+func (w *Worker) salvageFolder(ctx context.Context, stackID string) (err error) {
+	if claim, ok := w.Runner.Leftover(stackID); ok {
+		err = w.salvage(ctx, claim.OrderID)
+	}
+	if err == nil {
+		w.unsaved.Delete(stackID)
+	}
+	return err
+}
+
+// storeUnsaved makes good what orders could not store while the database was away for longer than they wait.
+func (w *Worker) storeUnsaved(ctx context.Context) (err error) {
+	for stackID := range w.unsaved.Range {
+		if _, taken := w.busy.LoadOrStore(stackID, true); !taken {
+			err = errors.Join(err, w.salvageFolder(ctx, stackID.(string)))
+			w.busy.Delete(stackID)
+		}
+	}
+	return err
 }
 
 // keepSweeping looks for expired locks and lost jobs until ctx ends.
@@ -94,6 +131,8 @@ func (w *Worker) keepSweeping(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			reachableSince = time.Now()
 			w.Log.Error("looking for interrupted orders", "error", err)
+		} else if err := w.storeUnsaved(ctx); err != nil && ctx.Err() == nil {
+			w.Log.Error("storing what a work folder holds", "error", err)
 		}
 	}
 }

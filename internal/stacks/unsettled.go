@@ -54,6 +54,10 @@ func (l *ledger) reckon(ctx context.Context, tx pgx.Tx, order *Order, fence int6
 		return err
 	}
 	old, held := l.identities(before), l.identities(after)
+	imported, err := l.heldLater(ctx, tx, order.StackID, fence)
+	if err != nil {
+		return err
+	}
 	addresses, ids, phases := []string{}, []string{}, []string{}
 	for _, e := range entries {
 		if e.ID == seal.Mask {
@@ -61,7 +65,7 @@ func (l *ledger) reckon(ctx context.Context, tx pgx.Tx, order *Order, fence int6
 		}
 		// The state may be ahead of the journal, and an id may be absent, so any new object at the address counts.
 		inState := slices.ContainsFunc(held[e.Address], func(identity string) bool { return identity == e.ID || !slices.Contains(old[e.Address], identity) })
-		if inState || e.Phase == engine.Planned && known < endUnread || e.Phase == engine.Failed && known < wasStopped {
+		if inState || imported[[2]string{e.Address, e.ID}] || e.Phase == engine.Planned && known < endUnread || e.Phase == engine.Failed && known < wasStopped {
 			continue
 		}
 		if e.Phase == engine.Failed {
@@ -77,6 +81,28 @@ func (l *ledger) reckon(ctx context.Context, tx pgx.Tx, order *Order, fence int6
 		ON CONFLICT (order_id, address) DO UPDATE SET resource_id = excluded.resource_id, phase = excluded.phase,
 			settled = u.settled AND (u.phase = $6 OR excluded.phase <> $6)`, order.ID, order.StackID, addresses, ids, phases, engine.Finished)
 	return tx.SendBatch(ctx, batch).Close()
+}
+
+// heldLater gives each address and identity that a state after that fence has. A worker that comes back late
+// may tell of a resource that has been imported since.
+func (l *ledger) heldLater(ctx context.Context, tx pgx.Tx, stackID string, fence int64) (map[[2]string]bool, error) {
+	fences, err := postgres.Column[int64](ctx, tx, `SELECT fence FROM states WHERE stack_id = $1 AND fence > $2 AND NOT set_aside`, stackID, fence)
+	if err != nil {
+		return nil, err
+	}
+	held := map[[2]string]bool{}
+	for _, later := range fences {
+		state, err := l.parsedState(ctx, tx, stackID, later)
+		if err != nil {
+			return nil, err
+		}
+		for address, identities := range l.identities(state) {
+			for _, identity := range identities {
+				held[[2]string{address, identity}] = true
+			}
+		}
+	}
+	return held, nil
 }
 
 // identities gives what tells the objects at each address apart, as the journal would write it.

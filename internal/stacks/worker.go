@@ -27,6 +27,8 @@ const (
 	heartbeatEvery = 3 * time.Second
 	// lockPeriod is how long a stack lock lasts without a heartbeat.
 	lockPeriod = 20 * time.Second
+	// This does not compile unless a dead worker's engine is gone before its lock can expire.
+	_ = uint64(lockPeriod - heartbeatEvery - engine.OrphanGrace - time.Second)
 )
 
 // Why a running order is stopped.
@@ -78,6 +80,8 @@ type Worker struct {
 	sweeping   sync.WaitGroup
 	// busy holds the ids of the stacks whose work folder is in use.
 	busy sync.Map
+	// unsaved holds the ids of the stacks whose order ended with its last state still in the work folder.
+	unsaved sync.Map
 }
 
 // NewWorker gives the service its queue, and makes a worker.
@@ -142,10 +146,8 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[advance]) error {
 	}
 	release := sync.OnceFunc(func() { w.busy.Delete(stackID) })
 	defer release()
-	if claim, ok := w.Runner.Leftover(stackID); ok {
-		if err := w.salvage(ctx, claim.OrderID); err != nil {
-			return err
-		}
+	if err := w.salvageFolder(ctx, stackID); err != nil {
+		return err
 	}
 	order, err := w.claim(ctx, stackID)
 	if err != nil || order == nil {
@@ -154,22 +156,26 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[advance]) error {
 	w.Log.Info("order started", "order", order.Number, "stack", order.Stack, "operation", order.Operation)
 	l := w.newLedger(order)
 	l.worker, l.nodes = w.ID, w.Nodes
-	status, failure := w.run(l)
+	status, known, failure := w.run(l)
+	if _, left := w.Runner.Leftover(stackID); left {
+		defer w.unsaved.Store(stackID, true)
+	}
 	release()
 	if suspension, ok := errors.AsType[capi.Suspension](failure); ok {
 		return l.suspend(ctx, suspension)
 	}
-	return l.conclude(ctx, status, failure, doubtAfter(status, failure))
+	return l.conclude(ctx, status, failure, known)
 }
 
-// pluginDied matches the engine's words for a provider that stopped in the middle of a call.
-var pluginDied = regexp.MustCompile(`Plugin did not respond|Request cancelled|did not finish: signal`)
+// cutShort matches the words for an engine or a provider that was stopped, by whomever, in the middle of a call.
+var cutShort = regexp.MustCompile(`Plugin did not respond|Request cancelled|execution halted|context canceled|signal: `)
 
-func doubtAfter(status string, failure error) doubt {
+// doubtAfter takes why the order was stopped, if it was, and how its steps failed.
+func doubtAfter(cause, failure error) doubt {
 	switch {
-	case errors.Is(failure, engine.ErrUnsaved):
+	case errors.Is(failure, engine.ErrUnsaved), errors.Is(failure, engine.ErrNoRoom):
 		return endUnread
-	case failure != nil && (status != Failed || allowsUndo(failure) || pluginDied.MatchString(failure.Error())):
+	case failure != nil && (cause != nil || cutShort.MatchString(failure.Error())):
 		return wasStopped
 	}
 	return ranToItsEnd
@@ -177,6 +183,21 @@ func doubtAfter(status string, failure error) doubt {
 
 // claim takes the stack lock for its next order. It gives nil if that is not for this worker to start, or the lock is held.
 func (w *Worker) claim(ctx context.Context, stackID string) (order *Order, err error) {
+	err = postgres.Outlast(ctx, func(ctx context.Context) (err error) {
+		// A commit may have gone through, though its answer was lost.
+		if order != nil {
+			if cause, err := w.renew(ctx, order); err != nil || !errors.Is(cause, errLockLost) {
+				return err
+			}
+		}
+		order, err = w.takeLock(ctx, stackID)
+		return err
+	})
+	return order, err
+}
+
+// takeLock gives the order that it tried to start, also with an error.
+func (w *Worker) takeLock(ctx context.Context, stackID string) (order *Order, err error) {
 	err = pgx.BeginFunc(ctx, w.Pool, func(tx pgx.Tx) error {
 		stack, err := holdStack(ctx, tx, stackID)
 		if err != nil || stack.lockOrder != nil {
@@ -201,14 +222,14 @@ func (w *Worker) claim(ctx context.Context, stackID string) (order *Order, err e
 }
 
 // run executes an order under its heartbeat, and gives the status that it ends in.
-func (w *Worker) run(l *ledger) (status string, failure error) {
+func (w *Worker) run(l *ledger) (status string, known doubt, failure error) {
 	ctx, stop := context.WithCancelCause(w.orders)
 	defer stop(nil)
 	defer w.attend(l, stop)()
 	defer func() {
 		// A fault of ours in one order must not leave it running for ever.
 		if cause := recover(); cause != nil {
-			status, failure = Failed, fmt.Errorf("cmpd failed: %v", cause)
+			status, known, failure = Failed, endUnread, fmt.Errorf("cmpd failed: %v", cause)
 			w.Log.Error("order panicked", "order", l.order.Number, "stack", string(debug.Stack()))
 		}
 	}()
@@ -223,8 +244,15 @@ func (w *Worker) run(l *ledger) (status string, failure error) {
 	default:
 		failure = l.execute(ctx, nil)
 	}
-	_, suspended := errors.AsType[capi.Suspension](failure)
-	switch cause := context.Cause(ctx); {
+	cause := context.Cause(ctx)
+	known = doubtAfter(cause, failure)
+	status, failure = ending(cause, failure)
+	return status, known, failure
+}
+
+// ending gives an order's status and error, from why it was stopped, if it was, and how its steps failed.
+func ending(cause, failure error) (string, error) {
+	switch _, suspended := errors.AsType[capi.Suspension](failure); {
 	case failure == nil:
 		return Succeeded, nil
 	case suspended && !errors.Is(cause, errLockLost):
@@ -288,19 +316,25 @@ func (w *Worker) attend(l *ledger, stop context.CancelCauseFunc) (done func()) {
 func (w *Worker) beat(ctx context.Context, order *Order) error {
 	ctx, cancel := context.WithTimeout(ctx, lockPeriod/2)
 	defer cancel()
-	var cancelled bool
-	err := w.Pool.QueryRow(ctx, `
-		UPDATE stacks SET lock_heartbeat = now() WHERE id = $1 AND lock_order = $2 AND lock_worker = $3
-		RETURNING (SELECT cancel_requested FROM orders WHERE id = $2)`, order.StackID, order.ID, w.ID).Scan(&cancelled)
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return errLockLost
-	case cancelled:
-		return errCancelled
-	case order.scheduled:
+	cause, _ := w.renew(ctx, order)
+	if cause == nil && order.scheduled {
 		if holds, _ := w.holdsUpOthers(ctx, order); holds {
 			return errGaveWay
 		}
 	}
-	return nil
+	return cause
+}
+
+func (w *Worker) renew(ctx context.Context, order *Order) (cause, err error) {
+	var cancelled bool
+	err = w.Pool.QueryRow(ctx, `
+		UPDATE stacks SET lock_heartbeat = now() WHERE id = $1 AND lock_order = $2 AND lock_worker = $3
+		RETURNING (SELECT cancel_requested FROM orders WHERE id = $2)`, order.StackID, order.ID, w.ID).Scan(&cancelled)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return errLockLost, nil
+	case cancelled:
+		return errCancelled, nil
+	}
+	return nil, err
 }
