@@ -75,6 +75,8 @@ type server struct {
 	dir         string
 	databaseURL string
 	args, env   []string
+	// isWorker makes it `cmpd worker`, which has no url.
+	isWorker bool
 	// clientEnv is added to the CLI's environment.
 	clientEnv map[string]string
 	cmd       *exec.Cmd
@@ -135,7 +137,7 @@ func (s *server) log() string {
 	return string(data)
 }
 
-var readyLine = regexp.MustCompile(`"msg":"ready","url":"([^"]+)"`)
+var readyLine = regexp.MustCompile(`"msg":"ready"(?:,"url":"([^"]+)")?.*\n`)
 
 // tryLaunch reports whether the server got ready.
 func (s *server) tryLaunch() bool {
@@ -143,7 +145,11 @@ func (s *server) tryLaunch() bool {
 	before := len(s.log())
 	log := must(os.OpenFile(filepath.Join(s.dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
 	defer log.Close()
-	s.cmd = exec.Command(must(os.Executable()), append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", s.dataDir()}, s.args...)...)
+	command, ready := []string{"serve", "--listen", "127.0.0.1:0"}, false
+	if s.isWorker {
+		command = []string{"worker"}
+	}
+	s.cmd = exec.Command(must(os.Executable()), slices.Concat(command, []string{"--data-dir", s.dataDir()}, s.args)...)
 	s.cmd.Env = append([]string{
 		asMain + "=1", "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
 		"CMPD_BOOTSTRAP_TOKEN=" + token, "CMPD_DATABASE_URL=" + s.databaseURL, "CMPD_LOG_LEVEL=debug",
@@ -157,12 +163,12 @@ func (s *server) tryLaunch() bool {
 			s.cmd = nil
 		default:
 			if match := readyLine.FindStringSubmatch(s.log()[before:]); match != nil {
-				s.url = match[1]
+				s.url, ready = match[1], true
 			}
 		}
-		return s.cmd == nil || s.url != ""
+		return s.cmd == nil || ready
 	})
-	return s.url != ""
+	return ready
 }
 
 func (s *server) launch() {

@@ -1,0 +1,362 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"cmpd/internal/postgres/pgtest"
+)
+
+// The kinds of fault.
+const (
+	diskLost       = "worker killed, disk lost"
+	workerKilled   = "worker killed, disk kept"
+	engineKilled   = "engine killed"
+	databaseKilled = "database killed"
+)
+
+var faultKinds = []string{diskLost, workerKilled, engineKilled, databaseKilled}
+
+// When a killed worker comes back.
+const (
+	atOnce       = "at once"
+	beforeSettle = "once its order has ended"
+	afterRetry   = "after the retry"
+)
+
+var comebacks = []string{atOnce, beforeSettle, afterRetry}
+
+// networkAddresses are those of testdata/faults/network, each after those that it depends on.
+var networkAddresses = []string{
+	"aws_vpc.main", "aws_internet_gateway.main", "aws_security_group.main", "aws_subnet.first", "aws_route_table.main", "aws_subnet.second",
+}
+
+// plannedFault is what a seed decides of one round.
+type plannedFault struct {
+	name, kind, engine string
+	// The fault comes this long after the cloud got so many requests to create; with none, after the engine's start.
+	creates int64
+	delay   time.Duration
+	// back is when a killed worker starts again, and outage how long the database stays down.
+	back   string
+	outage time.Duration
+}
+
+func planFault(seed uint64, n int) plannedFault {
+	random := rand.New(rand.NewPCG(seed, uint64(n)))
+	upTo := func(milliseconds int) time.Duration {
+		return time.Duration(random.IntN(milliseconds)) * time.Millisecond
+	}
+	f := plannedFault{
+		name: fmt.Sprintf("fault-%d", n+1), kind: faultKinds[n%len(faultKinds)], engine: "terraform",
+		creates: 1 + random.Int64N(int64(len(networkAddresses))), delay: upTo(700), back: comebacks[random.IntN(len(comebacks))], outage: upTo(4000),
+	}
+	if random.IntN(10) < 3 {
+		f.engine = "tofu"
+	}
+	if random.IntN(10) == 0 {
+		f.creates, f.delay = 0, upTo(4000)
+	}
+	return f
+}
+
+// tally is what rounds have shown.
+type tally struct {
+	faults, onTofu, whileMaking, imported, absent int
+	lost, twice, stuck                            int
+	// slowest is the longest that an order still ran after its worker's death.
+	slowest time.Duration
+}
+
+func (sum *tally) add(t tally) {
+	*sum = tally{
+		sum.faults + t.faults, sum.onTofu + t.onTofu, sum.whileMaking + t.whileMaking, sum.imported + t.imported, sum.absent + t.absent,
+		sum.lost + t.lost, sum.twice + t.twice, sum.stuck + t.stuck, max(sum.slowest, t.slowest),
+	}
+}
+
+func report(seed uint64, byKind map[string]*tally) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "seed %d\n%-26s %6s %7s %12s %8s %6s %4s %10s %5s %s\n", seed,
+		"fault", "faults", "on tofu", "while making", "imported", "absent", "lost", "made twice", "stuck", "slowest to interrupted")
+	row := func(name string, t *tally) {
+		fmt.Fprintf(&out, "%-26s %6d %7d %12d %8d %6d %4d %10d %5d %.1f s\n",
+			name, t.faults, t.onTofu, t.whileMaking, t.imported, t.absent, t.lost, t.twice, t.stuck, t.slowest.Seconds())
+	}
+	all := &tally{}
+	for _, kind := range faultKinds {
+		row(kind, byKind[kind])
+		all.add(*byKind[kind])
+	}
+	row("all", all)
+	return out.String()
+}
+
+// TestNoFaultLosesAResourceOnAWS is what scripts/fault-test runs. Left to itself, it has one fault of each kind,
+// by a seed that strikes while resources are being made, and calls for few imports.
+func TestNoFaultLosesAResourceOnAWS(t *testing.T) {
+	t.Parallel()
+	faults := must(strconv.Atoi(cmp.Or(os.Getenv("CMPD_TEST_FAULTS"), "4")))
+	seed := must(strconv.ParseUint(cmp.Or(os.Getenv("CMPD_TEST_SEED"), "227638"), 10, 64))
+	m := startMoto(t)
+	direct, caches := m.direct, fillCaches(t, m)
+	byKind := map[string]*tally{}
+	for _, kind := range faultKinds {
+		byKind[kind] = &tally{}
+	}
+	rounds := make(chan plannedFault, faults)
+	for n := range faults {
+		rounds <- planFault(seed, n)
+	}
+	close(rounds)
+
+	// Much of a round is waiting for a lock to expire, so several rigs take rounds side by side.
+	var lanes sync.WaitGroup
+	var counting sync.Mutex
+	for n := range min(3, faults) {
+		lanes.Go(func() {
+			t.Run(fmt.Sprint("rig ", n+1), func(t *testing.T) {
+				l := startLane(t, direct, caches)
+				for f := range rounds {
+					counted := l.play(t, f)
+					counting.Lock()
+					byKind[f.kind].add(counted)
+					counting.Unlock()
+				}
+			})
+		})
+	}
+	lanes.Wait()
+	// Without tags they would be in no round's count. All else lives in a VPC.
+	cloud := newSlowCloud(t, direct)
+	if left := slices.Concat(cloud.describe("Vpcs"), cloud.describe("InternetGateways")); len(left) != 1 {
+		t.Errorf("moto should have only its default VPC, and has %v", left)
+	}
+	t.Log(report(seed, byKind))
+}
+
+var bothEngines = []string{"terraform", "tofu"}
+
+func withAWS(t *testing.T) []string {
+	return []string{"--provider-dir", tool(t, "aws/plugins"), "--engine-dir", tool(t, "tofu/bin")}
+}
+
+// publishNetwork makes an item for each engine, of that name.
+func (s *server) publishNetwork(m *moto) {
+	s.useMoto(m)
+	for _, engine := range bothEngines {
+		s.publish(engine, must(filepath.Abs("testdata/faults/network")), "engine: "+engine)
+	}
+}
+
+func (s *server) placeNetwork(engine, stack string) value {
+	s.t.Helper()
+	return s.expect(202, "POST /orders", object{"item": engine, "stack": stack, "location": "us-east-1", "parameters": object{"stack": stack}}).value
+}
+
+// fillCaches gives a data folder in which the template is prepared for both engines.
+func fillCaches(t *testing.T, m *moto) string {
+	s := startOnline(t, append(withAWS(t), "--offline")...)
+	defer s.stop()
+	s.publishNetwork(m)
+	for _, engine := range bothEngines {
+		order := s.placeNetwork(engine, engine)
+		eventually(t, "the template is prepared", func() bool { return s.killEngine(order) })
+		s.await(order, "failed")
+	}
+	return s.dataDir()
+}
+
+// lane is a rig with a database of its own, and its way to the cloud.
+type lane struct {
+	*rig
+	cloud  *slowCloud
+	caches string
+}
+
+func startLane(t *testing.T, motoURL, caches string) *lane {
+	database := pgtest.Own(t)
+	l := &lane{newRig(t, database.URL(), 2, withAWS(t)...), newSlowCloud(t, motoURL), caches}
+	l.database = database
+	l.launch()
+	l.publishNetwork(l.cloud.moto)
+	for _, w := range l.workers {
+		l.newDisk(w)
+	}
+	return l
+}
+
+// newDisk gives a worker an empty data folder, but for caches that all share: they hold nothing of any order, and are 1.3 GB.
+func (l *lane) newDisk(w *server) {
+	// An orphaned engine may still be writing.
+	eventually(l.t, "the disk is gone", func() bool { return os.RemoveAll(w.dataDir()) == nil })
+	for _, name := range []string{"providers", "prepared"} {
+		if err := cmp.Or(os.MkdirAll(w.dataDir(), 0o700), os.Symlink(filepath.Join(l.caches, name), filepath.Join(w.dataDir(), name))); err != nil {
+			l.t.Fatal(err)
+		}
+	}
+}
+
+// round is one order, one fault, and all that an operator does after it.
+type round struct {
+	*lane
+	plannedFault
+	tally
+	lostIDs map[string]bool
+}
+
+func (l *lane) play(t *testing.T, f plannedFault) tally {
+	r := &round{lane: l, plannedFault: f, tally: tally{faults: 1, stuck: 1}, lostIDs: map[string]bool{}}
+	if f.engine == "tofu" {
+		r.onTofu = 1
+	}
+	l.revive()
+	t.Run(f.name, func(sub *testing.T) {
+		l.t = sub
+		defer func() { l.t = t }()
+		defer func() { sub.Logf("%+v: %+v", f, r.tally) }()
+		r.run()
+		r.stuck = 0
+	})
+	return r.tally
+}
+
+var creationComplete = regexp.MustCompile(`(\S+): Creation complete after \S+ \[id=(\S+)\]`)
+
+func (r *round) run() {
+	r.cloud.creates.Store(0)
+	stack := r.name
+	order := r.strike(r.placeNetwork(r.engine, stack))
+	r.compare("after the fault")
+	finished := creationComplete.FindAllStringSubmatch(r.orderLog(order), -1)
+	r.settleAll()
+	if order.text("status") != "succeeded" {
+		r.retry(order, "succeeded")
+	}
+	r.revive()
+	equal(r.t, r.listed(stack), "{}")
+
+	made := r.compare("after the retry")
+	for _, address := range networkAddresses {
+		replaced := slices.ContainsFunc(finished, func(match []string) bool { return match[1] == address && !slices.Contains(made[address], match[2]) })
+		if len(made[address]) > 1 || replaced {
+			r.twice++
+		}
+		if len(made[address]) != 1 || replaced {
+			r.t.Errorf("moto has %v at %s; the first order finished %q", made[address], address, finished)
+		}
+	}
+	r.destroy(stack)
+	equal(r.t, r.compare("after the destroy"), "{}")
+	equal(r.t, r.listed(stack), "{}")
+}
+
+// strike deals the fault, and gives the order once it has ended.
+func (r *round) strike(order value) value {
+	var worker *server
+	eventually(r.t, "the moment has come", func() bool {
+		worker = r.workerOf(order)
+		return worker != nil && r.cloud.creates.Load() >= r.creates && (r.creates > 0 || len(worker.enginesOf(order)) > 0)
+	})
+	time.Sleep(r.delay)
+	if r.cloud.creates.Load() > 0 && len(worker.enginesOf(order)) > 0 {
+		r.whileMaking = 1
+	}
+	struck := time.Now()
+	switch r.kind {
+	case engineKilled:
+		worker.killEngine(order)
+	case databaseKilled:
+		r.restartDatabase(r.outage)
+		return r.await(order, "succeeded")
+	default:
+		_ = worker.signal(syscall.SIGKILL)
+	}
+	running := worker.processesOf(order)
+	if r.kind == diskLost {
+		r.newDisk(worker)
+	}
+	if r.back == atOnce {
+		r.revive()
+	}
+	order = r.get("/orders/" + order.text("id") + "?wait=3m")
+	switch status := order.text("status"); {
+	case status == "interrupted":
+		r.slowest = time.Since(struck)
+	case status != "succeeded" && (status != "failed" || r.kind != engineKilled):
+		r.t.Fatalf("the order is %s: %s", status, order.text("error"))
+	}
+	allEnded(r.t, order, running)
+	if r.back == beforeSettle {
+		r.revive()
+	}
+	return order
+}
+
+// made gives the ids that moto has at each address of the round's stack.
+func (r *round) made() map[string][]string {
+	ids := map[string][]string{}
+	for _, resource := range r.cloud.inventory() {
+		if resource.stack == r.name {
+			ids[resource.address] = append(ids[resource.address], resource.id)
+		}
+	}
+	return ids
+}
+
+// compare holds moto's inventory against the state and the CMDB, and gives it.
+func (r *round) compare(when string) map[string][]string {
+	stack := r.name
+	made, state, listed, cis := r.made(), r.inState(stack), r.listed(stack), map[string]string{}
+	for _, ci := range r.get("/cis?stack=" + stack).list("items") {
+		cis[ci.text("address")] = ci.text("object_id")
+	}
+	if !maps.Equal(state, cis) {
+		r.t.Errorf("%s, the state has %v, and the CMDB %v", when, state, cis)
+	}
+	for address, ids := range made {
+		for _, id := range ids {
+			if (state[address] != id || cis[address] != id) && listed[address] == "" && !r.lostIDs[id] {
+				r.lostIDs[id] = true
+				r.lost++
+				r.t.Errorf("%s, %s (%s) is neither tracked nor listed", when, address, id)
+			}
+		}
+	}
+	for address, id := range state {
+		if !slices.Contains(made[address], id) {
+			r.t.Errorf("%s, the state has %s (%s), and moto has not", when, address, id)
+		}
+	}
+	return made
+}
+
+// settleAll looks each listed resource up in the cloud, as an operator would.
+func (r *round) settleAll() {
+	stack := r.name
+	made, listed := r.made(), r.listed(stack)
+	for _, address := range networkAddresses {
+		switch ids := made[address]; {
+		case listed[address] == "":
+		case len(ids) == 0:
+			r.expect(200, "POST /stacks/"+stack+"/settle", object{"address": address, "absent": true})
+			r.absent++
+		default:
+			r.await(r.expect(202, "POST /stacks/"+stack+"/settle", object{"address": address, "import_id": ids[0]}).value, "succeeded")
+			r.imported++
+		}
+	}
+	equal(r.t, r.listed(stack), "{}")
+}
