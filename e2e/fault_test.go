@@ -59,15 +59,18 @@ func planFault(seed uint64, n int) plannedFault {
 	upTo := func(milliseconds int) time.Duration {
 		return time.Duration(random.IntN(milliseconds)) * time.Millisecond
 	}
+	// The later the create, the sooner after it the apply is over.
+	creates := 1 + random.IntN(len(networkAddresses))
+	delay := upTo(min(700, 120*(len(networkAddresses)+1-creates)))
 	f := plannedFault{
 		name: fmt.Sprintf("fault-%d", n+1), kind: faultKinds[n%len(faultKinds)], engine: "terraform",
-		creates: 1 + random.Int64N(int64(len(networkAddresses))), delay: upTo(700), back: comebacks[random.IntN(len(comebacks))], outage: upTo(4000),
+		creates: int64(creates), delay: delay, back: comebacks[random.IntN(len(comebacks))], outage: upTo(4000),
 	}
 	if random.IntN(10) < 3 {
 		f.engine = "tofu"
 	}
 	if random.IntN(10) == 0 {
-		f.creates, f.delay = 0, upTo(4000)
+		f.creates, f.delay = 0, upTo(3000)
 	}
 	return f
 }
@@ -271,7 +274,9 @@ func (r *round) strike(order value) value {
 		return worker != nil && r.cloud.creates.Load() >= r.creates && (r.creates > 0 || len(worker.enginesOf(order)) > 0)
 	})
 	time.Sleep(r.delay)
-	if r.cloud.creates.Load() > 0 && len(worker.enginesOf(order)) > 0 {
+	if len(worker.enginesOf(order)) == 0 {
+		r.t.Log("the fault comes after the engine's end")
+	} else if r.cloud.creates.Load() > 0 {
 		r.whileMaking = 1
 	}
 	struck := time.Now()
