@@ -73,6 +73,7 @@ func serverCommand(console Console, settings *server.Settings, cmd *cobra.Comman
 	flags.StringVar(&settings.DataDir, "data-dir", userDir(console, "XDG_DATA_HOME", ".local/share"),
 		"the folder for the private database, the key, caches and work folders")
 	flags.StringVar(&settings.DatabaseURL, "database-url", "", "an outside PostgreSQL, 15 or later")
+	flags.StringVar(&settings.PublicURL, "public-url", "", "the address at which people reach the server, for links and for signing in")
 	flags.IntVar(&settings.Workers, "workers", 4, "how many orders run at once; 0 for none")
 	flags.StringArrayVar(&settings.EngineDirs, "engine-dir", nil, "where to look for terraform and tofu before PATH; repeatable")
 	flags.StringArrayVar(&settings.ProviderDirs, "provider-dir", nil, "a filesystem mirror to take providers from; repeatable")

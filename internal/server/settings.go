@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +26,8 @@ type Settings struct {
 	StopGrace                 time.Duration
 	OrderTimeout, CancelGrace time.Duration
 	Nodes                     []string
+	// PublicURL is the server's outside address, with no slash at its end; empty if it was not given.
+	PublicURL string
 	// WorkerOnly leaves out the API.
 	WorkerOnly bool
 	// SecretKey and BootstrapToken are made and kept in DataDir if they are empty.
@@ -51,6 +54,11 @@ func (s *Settings) check() (err error) {
 		return errors.New("--data-dir must be set")
 	case strings.ContainsAny(strings.TrimSpace(s.BootstrapToken), " \t\r\n"):
 		return errors.New("CMPD_BOOTSTRAP_TOKEN must have no spaces")
+	}
+	if s.PublicURL = strings.TrimRight(s.PublicURL, "/"); s.PublicURL != "" {
+		if u, err := url.Parse(s.PublicURL); err != nil || u.Host == "" || s.PublicURL != "https://"+u.Host && s.PublicURL != "http://"+u.Host {
+			return errors.New("--public-url is a scheme and a host with no path, such as https://cmpd.example.com")
+		}
 	}
 	if s.DataDir, err = filepath.Abs(s.DataDir); err != nil {
 		return err
