@@ -130,7 +130,16 @@ CREATE TABLE stacks (
     drift_checked_at timestamptz,
     -- When its last scheduled check was ordered.
     drift_ordered_at timestamptz NOT NULL DEFAULT now(),
+    protected        boolean NOT NULL DEFAULT false,
+    -- The lease as it was ordered. It starts at leased_at, the end of the first order.
+    lease            interval,
+    lease_warn       interval,
+    leased_at        timestamptz,
     lease_expires_at timestamptz,
+    lease_warned     boolean NOT NULL DEFAULT false,
+    expiry_attempts  integer NOT NULL DEFAULT 0,
+    expiry_due_at    timestamptz,
+    expiry_error     text NOT NULL DEFAULT '',
     -- The stack lock. The fence grows with each order that takes it.
     lock_order       id,
     lock_worker      text,
@@ -141,6 +150,9 @@ CREATE TABLE stacks (
 );
 CREATE UNIQUE INDEX stacks_live_name ON stacks (name) WHERE ended_at IS NULL;
 CREATE INDEX ON stacks (name, id);
+CREATE INDEX ON stacks (owner, id);
+CREATE INDEX ON stacks (group_name, id);
+CREATE INDEX ON stacks (lease_expires_at) WHERE lease_expires_at IS NOT NULL;
 CREATE INDEX ON stacks (lock_heartbeat) WHERE lock_order IS NOT NULL;
 
 CREATE TABLE orders (
@@ -189,6 +201,26 @@ CREATE TABLE workers (
     started_at timestamptz NOT NULL,
     -- It counts as running until then.
     alive_until timestamptz NOT NULL
+);
+
+CREATE TABLE approvals (
+    order_id   id NOT NULL REFERENCES orders,
+    policy     text NOT NULL,
+    message    text NOT NULL,
+    groups     text[] NOT NULL,
+    decision   text NOT NULL DEFAULT 'pending',
+    decided_by text NOT NULL DEFAULT '',
+    decided_at timestamptz,
+    comment    text NOT NULL DEFAULT '',
+    PRIMARY KEY (order_id, policy)
+);
+
+-- How much of a quota's measure a stack will hold once its order has been applied.
+CREATE TABLE reservations (
+    stack_id id NOT NULL REFERENCES stacks,
+    measure  text NOT NULL,
+    amount   double precision NOT NULL,
+    PRIMARY KEY (stack_id, measure)
 );
 
 CREATE TABLE plans (

@@ -83,6 +83,7 @@ func New(services Services) http.Handler {
 	r.orderRoutes()
 	r.logRoute()
 	r.stackRoutes()
+	r.governanceRoutes()
 	r.cmdbRoutes()
 	r.userRoutes()
 	return r.withServiceNow(router)
@@ -190,7 +191,7 @@ func handle[In, Out any](r *routes, spec route, handler func(context.Context, au
 	})
 	if spec.body != nil || spec.bodyType != "" {
 		item := r.api.OpenAPI().Paths[operation.Path]
-		documented := map[string]*huma.Operation{http.MethodPost: item.Post, http.MethodPut: item.Put}[method]
+		documented := map[string]*huma.Operation{http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch}[method]
 		documented.RequestBody = &huma.RequestBody{Required: true, Content: r.content(spec.body, spec.bodyType)}
 	}
 }

@@ -37,10 +37,10 @@ func (r *routes) cmdbRoutes() {
 			return reply(r.Stacks.TryProcessor(ctx, caller, in.Name, request))
 		})
 	handle(r, route{spec: "GET /cis", summary: "List CIs"},
-		func(ctx context.Context, _ auth.Caller, in *ciQuery) (*Reply[postgres.List[*cmdb.CI]], error) {
+		func(ctx context.Context, caller auth.Caller, in *ciQuery) (*Reply[postgres.List[*cmdb.CI]], error) {
 			query := cmdb.Query{Class: in.Class, Encoded: in.Query, Retired: in.Retired}
 			if in.Stack != "" {
-				stack, err := r.Stacks.Stack(ctx, in.Stack)
+				stack, err := r.Stacks.Stack(ctx, caller, in.Stack)
 				if err != nil {
 					return nil, err
 				}

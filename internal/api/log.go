@@ -25,8 +25,8 @@ type logInput struct {
 
 func (r *routes) logRoute() {
 	handle(r, route{spec: "GET /orders/{id}/log", summary: "Read or follow an order's log", replyType: "text/plain"},
-		func(ctx context.Context, _ auth.Caller, in *logInput) (*huma.StreamResponse, error) {
-			log, err := r.Stacks.OpenLog(ctx, in.ID, max(in.Offset, in.LastEventID))
+		func(ctx context.Context, caller auth.Caller, in *logInput) (*huma.StreamResponse, error) {
+			log, err := r.Stacks.OpenLog(ctx, caller, in.ID, max(in.Offset, in.LastEventID))
 			send := sendText
 			if strings.Contains(in.Accept, EventStream) {
 				send = sendEvents

@@ -40,7 +40,7 @@ func (r *routes) submit(ctx context.Context, caller auth.Caller, in Ordering, pl
 	}
 	location := Prefix + "/orders/" + order.ID
 	if wait > 0 {
-		order, err = r.Stacks.Order(ctx, order.ID, wait)
+		order, err = r.Stacks.Order(ctx, caller, order.ID, wait)
 	}
 	return &orderReply{http.StatusAccepted, location, order}, err
 }
@@ -102,7 +102,7 @@ func (r *routes) orderRoutes() {
 			return reply(r.Stacks.Cancel(ctx, caller, in.ID))
 		})
 	handle(r, route{spec: "GET /orders/{id}", summary: "Read an order"},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			OrderID
 			Waiting
 		},
@@ -111,14 +111,14 @@ func (r *routes) orderRoutes() {
 			if err != nil {
 				return nil, err
 			}
-			return reply(r.Stacks.Order(ctx, in.ID, wait))
+			return reply(r.Stacks.Order(ctx, caller, in.ID, wait))
 		})
 	handle(r, route{spec: "GET /orders", summary: "List orders, newest first"},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			stacks.OrderQuery
 			Paging
 		},
 		) (*Reply[postgres.List[*stacks.Order]], error) {
-			return reply(r.Stacks.Orders(ctx, in.OrderQuery, in.page()))
+			return reply(r.Stacks.Orders(ctx, caller, in.OrderQuery, in.page()))
 		})
 }

@@ -28,16 +28,16 @@ type fileReply struct {
 
 func (r *routes) stackRoutes() {
 	handle(r, route{spec: "GET /stacks", summary: "List stacks, newest first"},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			stacks.StackQuery
 			Paging
 		},
 		) (*Reply[postgres.List[*stacks.Stack]], error) {
-			return reply(r.Stacks.Stacks(ctx, in.StackQuery, in.page()))
+			return reply(r.Stacks.Stacks(ctx, caller, in.StackQuery, in.page()))
 		})
 	handle(r, route{spec: "GET /stacks/{stack}", summary: "Read a stack"},
-		func(ctx context.Context, _ auth.Caller, in *StackID) (*Reply[*stacks.Stack], error) {
-			return reply(r.Stacks.Stack(ctx, in.Stack))
+		func(ctx context.Context, caller auth.Caller, in *StackID) (*Reply[*stacks.Stack], error) {
+			return reply(r.Stacks.Stack(ctx, caller, in.Stack))
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/outputs/{name}", summary: "Reveal an output; audited"},
 		func(ctx context.Context, caller auth.Caller, in *struct {
@@ -54,25 +54,25 @@ func (r *routes) stackRoutes() {
 			return &fileReply{"application/json", state}, err
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/revisions", summary: "List a stack's revisions, newest first"},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			StackID
 			Paging
 		},
 		) (*Reply[postgres.List[stacks.Revision]], error) {
-			return reply(r.Stacks.Revisions(ctx, in.Stack, in.page()))
+			return reply(r.Stacks.Revisions(ctx, caller, in.Stack, in.page()))
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/diff", summary: "Say what differs between two revisions"},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			StackID
 			From int `query:"from" default:"-1" doc:"Left out, the revision before to. 0 is before the first."`
 			To   int `query:"to" doc:"Left out, the newest."`
 		},
 		) (*Reply[stacks.Diff], error) {
-			return reply(r.Stacks.Diff(ctx, in.Stack, in.From, in.To))
+			return reply(r.Stacks.Diff(ctx, caller, in.Stack, in.From, in.To))
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/operations", summary: "List a stack's further operations, with their forms"},
-		func(ctx context.Context, _ auth.Caller, in *StackID) (*Reply[postgres.List[stacks.Offered]], error) {
-			offered, err := r.Stacks.Operations(ctx, in.Stack)
+		func(ctx context.Context, caller auth.Caller, in *StackID) (*Reply[postgres.List[stacks.Offered]], error) {
+			offered, err := r.Stacks.Operations(ctx, caller, in.Stack)
 			return reply(postgres.List[stacks.Offered]{Items: offered}, err)
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/export", summary: "Download a folder for plain Terraform; audited", replyType: "application/gzip"},
@@ -90,8 +90,8 @@ func (r *routes) stackRoutes() {
 			return &fileReply{"application/json", state}, err
 		})
 	handle(r, route{spec: "GET /workers", summary: "List the workers"},
-		func(ctx context.Context, _ auth.Caller, in *Paging) (*Reply[postgres.List[stacks.WorkerStatus]], error) {
-			return reply(r.Stacks.Workers(ctx, in.page()))
+		func(ctx context.Context, caller auth.Caller, in *Paging) (*Reply[postgres.List[stacks.WorkerStatus]], error) {
+			return reply(r.Stacks.Workers(ctx, caller, in.page()))
 		})
 	handle(r, ordering("POST /stacks/{stack}/settle", "Settle a resource: as absent, which gives 200 and the stack, or by an import, which it waits for",
 		reflect.TypeFor[stacks.SettleRequest]()), r.settle)
@@ -113,6 +113,6 @@ func (r *routes) settle(ctx context.Context, caller auth.Caller, in *struct {
 	if _, err := r.Stacks.Settle(ctx, stacks.Submission{Caller: caller, DryRun: in.DryRun}, in.Stack, request); err != nil {
 		return nil, err
 	}
-	stack, err := r.Stacks.Stack(ctx, in.Stack)
+	stack, err := r.Stacks.Stack(ctx, caller, in.Stack)
 	return &orderReply{Status: http.StatusOK, Body: stack}, err
 }

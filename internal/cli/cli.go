@@ -56,6 +56,9 @@ func Run(ctx context.Context, console Console, args []string) int {
 		err = errors.New("interrupted")
 	}
 	fmt.Fprintln(console.Err, "cmpd:", printable(err.Error()))
+	if _, ok := errors.AsType[awaitsApproval](err); ok {
+		return 2
+	}
 	return 1
 }
 
@@ -84,7 +87,8 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 		serveCommand, workerCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
 		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand,
 		diffCommand, driftCommand, runCommand, importCommand, exportCommand, abandonCommand,
-		moveCommand, forgetCommand, settleCommand, restoreStateCommand, impactCommand, scriptCommand, versionCommand,
+		moveCommand, forgetCommand, settleCommand, restoreStateCommand, approveCommand, rejectCommand,
+		extendCommand, amendCommand, handOverCommand, policyCommand, usageCommand, impactCommand, scriptCommand, versionCommand,
 	} {
 		root.AddCommand(command(console))
 	}

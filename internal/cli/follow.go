@@ -90,6 +90,10 @@ func (f follower) follow(ctx context.Context, c client, order stacks.Order) erro
 	switch {
 	case err != nil:
 		return err
+	case order.Status == stacks.AwaitingApproval:
+		return awaitsApproval{order}
+	case order.Status == stacks.Rejected:
+		return fmt.Errorf("order %d rejected: %s", order.Number, order.Error)
 	case order.Status != stacks.Succeeded:
 		return fmt.Errorf("order %d %s: %s\nTo run it again: cmpd retry %[1]d", order.Number, order.Status, order.Error)
 	case f.output != "" || order.Preview || order.Operation == blocks.CheckDrift:
@@ -107,7 +111,7 @@ func (f follower) printPlan(order stacks.Order) {
 		}
 		return
 	}
-	if !order.Preview && order.Operation != blocks.ImportStack && (order.Status == stacks.Succeeded || order.FromPreview == "") {
+	if !order.Preview && order.Operation != blocks.ImportStack && (order.Status == stacks.Succeeded || order.PlanID == "") {
 		return
 	}
 	printChanges(out, "Changed outside cmpd:", order.Drift)
@@ -132,7 +136,10 @@ func (f follower) printPlan(order stacks.Order) {
 func (f follower) printOutputs(ctx context.Context, c client, stackID string) error {
 	const longest = 2000
 	var stack stacks.Stack
-	if err := c.get(ctx, route("stacks", stackID), &stack); err != nil || len(stack.Outputs) == 0 {
+	err := c.get(ctx, route("stacks", stackID), &stack)
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.Status == http.StatusNotFound {
+		return nil // an approver sees the order, and no more
+	} else if err != nil || len(stack.Outputs) == 0 {
 		return err
 	}
 	fmt.Fprintln(f.console.Out, "\nOutputs:")

@@ -36,6 +36,7 @@ func (n *newStackFlags) add(cmd *cobra.Command, request *stacks.CreateRequest) {
 	cmd.Flags().StringVar(&request.Location, "location", "", "the location; may be left out where there is one choice")
 	cmd.Flags().StringArrayVar(&n.providers, "provider", nil, "the place of a further provider or alias, as NAME=ACCOUNT/LOCATION; repeatable")
 	cmd.Flags().StringVar(&request.Group, "group", "", "the group that the stack belongs to")
+	cmd.Flags().StringVar((*string)(&request.Lease), "lease", "", "how long the stack lives, such as 12h or 3d; by default, what the item says")
 	n.values.addFlags(cmd)
 }
 

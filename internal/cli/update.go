@@ -140,7 +140,7 @@ func (r rollout) move(ctx context.Context, c client, stack stacks.Stack, request
 		err = c.get(ctx, route("orders", order.ID)+"?wait=30s", &order)
 	}
 	said = fmt.Sprintf("order %d %s", order.Number, order.Status)
-	if err == nil && order.Status != stacks.Succeeded {
+	if err == nil && order.Status != stacks.Succeeded && order.Status != stacks.AwaitingApproval {
 		err = errors.New(strings.TrimSuffix(said+": "+order.Error, ": "))
 	}
 	return order, said + ": " + tally(order.Changes), err
@@ -150,7 +150,10 @@ func (r rollout) report(orders []stacks.Order, behind int, failures, left []stri
 	if r.output != "" {
 		err = r.output.print(r.console.Out, map[string]any{"items": orders})
 	}
+	waiting := slices.IndexFunc(orders, func(order stacks.Order) bool { return order.Status == stacks.AwaitingApproval })
 	switch {
+	case len(failures)+len(left) == 0 && waiting >= 0:
+		return awaitsApproval{orders[waiting]}
 	case len(left) > 0:
 		return fmt.Errorf("stopped at %s; not started: %s", strings.Join(failures, ", "), strings.Join(left, ", "))
 	case len(failures) > 0:

@@ -46,6 +46,7 @@ var filters = map[string]filter{
 	"google_region": {apply: onText(func(text string, _ int) string { return firstGroup(googleRegion, strings.ToLower(text)) })},
 	"up":            {apply: onText(up), takesNumber: true},
 	"times":         {apply: times, takesNumber: true},
+	"vcpus":         {apply: vcpus},
 	"tags":          {apply: asTags},
 }
 

@@ -132,6 +132,8 @@ func (s *Server) start(ctx context.Context) error {
 	if err := services.Users.Bootstrap(ctx, s.firstToken); err != nil {
 		return err
 	}
+	services.Stacks.Policies.Operations = services.Stacks.OperationNames
+	s.repeat(time.Second, "ending leases", services.Stacks.EndLeases)
 	s.repeat(2*time.Second, "ordering drift checks", services.Stacks.OrderDriftChecks)
 	if s.settings.Demo {
 		if err := loadDemo(ctx, services); err != nil {

@@ -16,6 +16,7 @@ import (
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/engine"
+	"cmpd/internal/policy"
 	"cmpd/internal/postgres"
 	"cmpd/internal/processors"
 	"cmpd/internal/seal"
@@ -45,13 +46,14 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 		engines = runner
 	}
 	items := catalog.New(store, people, sources, credentials, cis, engines)
+	policies := policy.New(store, people, credentials, items, cis, scripts)
 	now.AddViews(cis, pool, items)
 	return api.Services{
 		Version: s.settings.Version, Log: s.log, DB: pool, Users: people,
 		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items, CMDB: cis,
 		Stacks: &stacks.Service{
 			Pool: pool, Key: key, Hub: postgres.NewHub(), Log: s.log, Catalog: items, Blocks: resourceBlocks, Creds: credentials, CMDB: cis, Scripts: scripts,
-			Users: people, Templates: sources, Scratch: runner.Scratch(),
+			Policies: policies, Users: people, Templates: sources, Scratch: runner.Scratch(),
 		},
 	}, ship(store)
 }

@@ -43,6 +43,7 @@ attributes:
   arn: arn
   availability_zone: availability_zone
   instance_type: instance_type
+  cpus: instance_type | vcpus
   ip_address: private_ip
   public_ip_address: public_ip
   key_name: key_name

@@ -88,6 +88,7 @@ attributes:
   resource_group_name: resource_group_name
   availability_zone: zone
   instance_type: size
+  cpus: size | vcpus
   ip_address: private_ip_address
   public_ip_address: public_ip_address
   tags: tags
@@ -103,6 +104,7 @@ attributes:
   resource_group_name: resource_group_name
   availability_zone: zone
   instance_type: size
+  cpus: size | vcpus
   ip_address: private_ip_address
   public_ip_address: public_ip_address
   tags: tags

@@ -57,6 +57,7 @@ attributes:
   name: name
   availability_zone: zone
   instance_type: machine_type
+  cpus: machine_type | vcpus
   ip_address: network_interface.0.network_ip
   public_ip_address: network_interface.0.access_config.0.nat_ip
   state:

@@ -43,7 +43,7 @@ attributes:
   crn: crn
   availability_zone: zone
   instance_type: profile
-  cpus: vcpu.0.count
+  cpus: vcpu.0.count or profile | vcpus
   memory: memory | times 1024
   ip_address: primary_network_interface.0.primary_ipv4_address
   state:

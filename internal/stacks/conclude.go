@@ -1,11 +1,15 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"cmpd/internal/audit"
+	"cmpd/internal/auth"
 	"cmpd/internal/capi"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
@@ -33,6 +37,16 @@ func (l *ledger) letGo(ctx context.Context, last func(ctx context.Context, tx pg
 
 // conclude lists what the order leaves unsettled, and gives it its last status, unless it has one already.
 func (l *ledger) conclude(ctx context.Context, status string, failure error, known doubt) error {
+	denied, isDenied := errors.AsType[denial](failure)
+	if isDenied && status == Failed {
+		status = Rejected
+	}
+	if l.order.cancelRequested {
+		approvals, _ := approvalsOf(ctx, l.Pool, l.order.ID)
+		if i := slices.IndexFunc(approvals, func(a Approval) bool { return a.Decision == Rejected }); i >= 0 {
+			status, failure = Rejected, errors.New(strings.TrimSuffix(approvals[i].DecidedBy+" rejected it: "+approvals[i].Comment, ": "))
+		}
+	}
 	cause := ""
 	if failure != nil {
 		cause = jsonval.Shorten(l.redactor.Text(failure.Error()), maxError)
@@ -49,29 +63,56 @@ func (l *ledger) conclude(ctx context.Context, status string, failure error, kno
 		if order.Status != Running {
 			return nil
 		}
+		if isDenied {
+			target := fmt.Sprintf("stack %s, order %s: %s", stack.Name, order.ID, l.redactor.Text(denied.Error()))
+			if err := audit.Record(ctx, tx, auth.Caller{Name: order.Requester}, "denied", target); err != nil {
+				return err
+			}
+		}
 		return l.end(ctx, tx, stack, order, status, cause)
 	})
 }
 
 // suspend frees the stack lock and the worker. The order keeps its place among its stack's, and goes on from its own steps.
 func (l *ledger) suspend(ctx context.Context, suspension capi.Suspension) error {
-	note := "The order is handed to a worker of the node " + suspension.Node + "."
-	var isServed bool
-	if l.Pool.QueryRow(ctx, `SELECT `+served+` FROM (SELECT $1::text AS node) o`, postgres.Text(suspension.Node)).Scan(&isServed) == nil && !isServed {
-		note = "The order is " + waitingFor(suspension.Node)
+	approvals, err := postgres.OutlastFor(ctx, func(ctx context.Context) ([]Approval, error) { return l.explainWait(ctx, suspension.Node) })
+	if err != nil {
+		return err
 	}
-	l.log.add(note)
 	return l.letGo(ctx, func(ctx context.Context, tx pgx.Tx, order *Order, stack *Stack) error {
 		if order.Status != Running {
 			return nil
 		}
+		status, node := Queued, suspension.Node
 		if order.cancelRequested {
-			suspension.Node = ""
+			node = ""
+		} else if node == "" {
+			status, node, err = AwaitingApproval, order.Node, l.tellApprovers(ctx, tx, stack, order, approvals)
 		}
 		stack.lockOrder = nil
 		batch := &pgx.Batch{}
-		batch.Queue(`UPDATE orders SET status = $2, node = $3 WHERE id = $1`, order.ID, Queued, postgres.Text(suspension.Node))
+		batch.Queue(`UPDATE orders SET status = $2, node = $3 WHERE id = $1`, order.ID, status, postgres.Text(node))
 		batch.Queue(releaseLock, stack.ID)
-		return errors.Join(tx.SendBatch(ctx, batch).Close(), postgres.Notify(ctx, tx, order.ID), l.restate(ctx, tx, stack))
+		return cmp.Or(err, tx.SendBatch(ctx, batch).Close(), postgres.Notify(ctx, tx, order.ID), l.restate(ctx, tx, stack))
 	})
+}
+
+// explainWait writes into the log what the order waits for: a node or, with none, its approvals.
+func (l *ledger) explainWait(ctx context.Context, node string) (approvals []Approval, err error) {
+	if node == "" {
+		approvals, err = approvalsOf(ctx, l.Pool, l.order.ID)
+		for _, a := range approvals {
+			if a.isPending() {
+				l.log.add(a.String())
+			}
+		}
+		return approvals, err
+	}
+	var isServed bool
+	if err = l.Pool.QueryRow(ctx, `SELECT `+served+` FROM (SELECT $1::text AS node) o`, postgres.Text(node)).Scan(&isServed); isServed {
+		l.log.add("The order is handed to a worker of the node " + node + ".")
+	} else if err == nil {
+		l.log.add("The order is " + waitingFor(node))
+	}
+	return nil, err
 }

@@ -8,7 +8,9 @@ import (
 	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/notify"
 	"cmpd/internal/postgres"
+	"cmpd/internal/tfplan"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -27,6 +29,11 @@ func (l *ledger) recordDrift(ctx context.Context) error {
 		l.log.add("No drift was found.")
 	}
 	return l.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		if addresses != nil {
+			if err := l.tellDrift(ctx, tx); err != nil {
+				return err
+			}
+		}
 		result, err := tx.Exec(ctx, `
 			UPDATE stacks SET drifted = $2, drift_order = CASE WHEN $3 THEN $4 END, drift_checked_at = CASE WHEN $3 THEN now() ELSE drift_checked_at END
 			WHERE id = $1 AND ($3 OR drifted)`, l.order.StackID, addresses != nil, checked, l.order.ID)
@@ -34,6 +41,17 @@ func (l *ledger) recordDrift(ctx context.Context) error {
 			return err
 		}
 		return cmdb.MarkDrift(ctx, tx, l.order.StackID, addresses)
+	})
+}
+
+// tellDrift publishes drift that the stack did not have before.
+func (l *ledger) tellDrift(ctx context.Context, tx pgx.Tx) error {
+	stack, err := findStack(ctx, tx, l.order.StackID)
+	if err != nil || stack.Drifted {
+		return err
+	}
+	return l.tell(ctx, tx, stack, l.order, notify.Event{
+		Type: notify.StackDrifted, Summary: "The stack " + stack.Name + " was changed outside cmpd", Detail: describe(l.drift, tfplan.Update, tfplan.Delete),
 	})
 }
 

@@ -30,11 +30,14 @@ func (l *ledger) execute(ctx context.Context, abort error) error {
 	if err != nil {
 		return err
 	}
+	run.Abort, run.Interrupted = abort, func() bool { return ctx.Err() != nil && !allowsUndo(context.Cause(ctx)) }
+	if l.unapproved && abort == nil {
+		return l.planForApproval(ctx, run)
+	}
 	if l.order.Operation == blocks.AbandonStack {
 		l.log.add("Nothing is destroyed, and the CIs stay. The state can still be downloaded, or exported with its template.")
 		return nil
 	}
-	run.Abort, run.Interrupted = abort, func() bool { return ctx.Err() != nil && !allowsUndo(context.Cause(ctx)) }
 	if err := errors.Join(l.Blocks.Run(ctx, run), l.setAside); err != nil || l.order.Preview {
 		return err
 	}
@@ -55,7 +58,7 @@ func (l *ledger) begin(ctx context.Context, abort error) (run blocks.Order, err 
 	if l.order.Operation != blocks.AbandonStack {
 		run, err = l.blockOrder(ctx)
 	} else {
-		l.task, _, err = l.stored(ctx, l.Pool, l.order.ID)
+		err = l.beginAbandon(ctx)
 	}
 	if err == nil {
 		run.Earlier, err = l.loadSteps(ctx, l.order.ID)
@@ -76,12 +79,28 @@ func (l *ledger) begin(ctx context.Context, abort error) (run blocks.Order, err 
 		if _, err := tx.Exec(ctx, `DELETE FROM dependencies WHERE stack_id = $1 AND order_id = $2`, stack.ID, l.order.ID); err != nil {
 			return err
 		}
-		if err := admit(ctx, tx, stack, l.order.ID, l.task, l.inputs); err != nil || run.Plan == nil {
+		if err := admit(ctx, tx, auth.Caller{Name: l.order.Requester}, stack, l.order.ID, l.task, l.inputs); err != nil || run.Plan == nil {
 			return err
 		}
 		// Expressions may look up the account and the datacenter, even in their first order.
 		return l.report(ctx, tx, cmdb.Report{Place: run.Place})
 	})
+}
+
+// beginAbandon needs nothing of the stack's account or block, which may be why it is given up.
+func (l *ledger) beginAbandon(ctx context.Context) (err error) {
+	if l.task, _, err = l.stored(ctx, l.Pool, l.order.ID); err != nil {
+		return err
+	}
+	stack, err := findStack(ctx, l.Pool, l.order.StackID)
+	if err != nil {
+		return err
+	}
+	inputs, err := l.inputsOf(ctx, l.Pool, stack, 0)
+	if l.inputs = &inputs; err != nil {
+		return err
+	}
+	return l.govern(ctx, stack)
 }
 
 func (l *ledger) retireAll(ctx context.Context, tx pgx.Tx, place cmdb.Place) error {
@@ -122,11 +141,8 @@ func (l *ledger) workOutInputs(ctx context.Context, stack *Stack, access creds.A
 	for _, warning := range warnings {
 		l.log.add("Warning: " + warning + ".")
 	}
-	sealed, err := l.Key.SealJSON("inputs "+l.order.ID, inputs)
-	if l.inputs = inputs; err == nil {
-		_, err = l.Pool.Exec(ctx, `UPDATE orders SET sealed_inputs = $2 WHERE id = $1`, l.order.ID, sealed)
-	}
-	return err
+	l.inputs = inputs
+	return nil
 }
 
 // blockOrder gathers all that the block needs, from today's definitions. The redactor learns the order's secrets.
@@ -146,6 +162,9 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	block, plan, err := l.steps(ctx, l.Pool, access, l.task)
 	if err == nil && l.inputs == nil {
 		err = l.workOutInputs(ctx, stack, access, plan.Operation())
+	}
+	if err == nil && l.worker != "" {
+		err = l.govern(ctx, stack)
 	}
 	if err == nil {
 		access, err = l.Catalog.Reach(ctx, l.Pool, access, *l.inputs)

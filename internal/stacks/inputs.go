@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/creds"
@@ -119,9 +120,9 @@ type Offered struct {
 }
 
 // Operations lists the further operations of a stack's block, but for those that set a variable which its template lacks.
-func (s *Service) Operations(ctx context.Context, idOrName string) ([]Offered, error) {
+func (s *Service) Operations(ctx context.Context, caller auth.Caller, idOrName string) ([]Offered, error) {
 	offered := []Offered{}
-	stack, err := s.Stack(ctx, idOrName)
+	stack, err := seeStack(ctx, s.Pool, caller, idOrName)
 	if err != nil || stack.EndedAt != nil {
 		return offered, err
 	}

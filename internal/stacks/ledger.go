@@ -35,6 +35,9 @@ type ledger struct {
 	// task and inputs are set by blockOrder.
 	task   task
 	inputs *catalog.Inputs
+	// hearing, watched and unapproved are set by govern. A watched order's plan has to pass policies or quotas.
+	hearing             hearing
+	watched, unapproved bool
 	// drift is what a drift check has found.
 	drift []tfplan.Change
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
@@ -31,6 +32,7 @@ func (s *Service) outputDigest(value any) string {
 type linker struct {
 	*Service
 	db       postgres.DB
+	caller   auth.Caller
 	problems *fault.Problems
 	states   map[string]*tfstate.State
 	// err is a failure of ours.
@@ -38,9 +40,9 @@ type linker struct {
 }
 
 // link gives the parameters with their outputs filled in, and the link of each that has any.
-func (s *Service) link(ctx context.Context, db postgres.DB, problems *fault.Problems, parameters map[string]any,
+func (s *Service) link(ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, parameters map[string]any,
 ) (map[string]any, map[string]catalog.Link, error) {
-	l := &linker{Service: s, db: db, problems: problems, states: map[string]*tfstate.State{}}
+	l := &linker{Service: s, db: db, caller: caller, problems: problems, states: map[string]*tfstate.State{}}
 	values, links := map[string]any{}, map[string]catalog.Link{}
 	for _, name := range defs.Keys(parameters) {
 		var link catalog.Link
@@ -56,23 +58,21 @@ func (s *Service) relink(ctx context.Context, db postgres.DB, problems *fault.Pr
 ) (links map[string]catalog.Link, err error) {
 	written := map[string]any{}
 	for name, link := range base.Links {
-		if !slices.Contains(change.Unset, name) {
+		if _, isGiven := change.Parameters[name]; !isGiven && !slices.Contains(change.Unset, name) {
 			written[name] = link.Written
 		}
 	}
-	maps.Copy(written, change.Parameters)
-	values, links, err := s.link(ctx, db, problems, written)
-	parameters := map[string]any{}
-	change.Refreshed = map[string]any{}
-	for name, value := range values {
-		if _, isGiven := change.Parameters[name]; isGiven {
-			parameters[name] = value
-		} else if !slices.Equal(links[name].Sources, base.Links[name].Sources) {
-			change.Refreshed[name] = value
-		}
+	_, links, err = s.link(ctx, db, auth.Server, problems, written)
+	if err != nil || len(*problems) > 0 {
+		return nil, err
 	}
+	// A value that the stack has already needs no right to its source. A new one does.
+	maps.DeleteFunc(written, func(name string, _ any) bool { return slices.Equal(links[name].Sources, base.Links[name].Sources) })
+	change.Refreshed, _, err = s.link(ctx, db, change.Caller, problems, written)
+	parameters, given, errGiven := s.link(ctx, db, change.Caller, problems, change.Parameters)
 	change.Parameters = parameters
-	return links, err
+	maps.Copy(links, given)
+	return links, cmp.Or(err, errGiven)
 }
 
 // resolve gives a value with its outputs filled in, and as written, with each stack named by its id.
@@ -87,7 +87,7 @@ func (l *linker) resolve(ctx context.Context, at string, value any, link *catalo
 	case map[string]any:
 		if _, isReference := v[outputKey]; isReference {
 			resolved, written, err := l.output(ctx, v, link)
-			if fault.CodeOf(err) != fault.Internal {
+			if code := fault.CodeOf(err); code != fault.Internal && code != fault.Forbidden {
 				l.problems.Add(at, "%s", err)
 			} else {
 				l.err = cmp.Or(l.err, err)
@@ -109,7 +109,7 @@ func (l *linker) output(ctx context.Context, reference map[string]any, link *cat
 	if dot < 1 || len(reference) > 1 {
 		return nil, nil, fault.New(fault.Invalid, `another stack's output is written as {"$output": "STACK.NAME"}, with no other key`)
 	}
-	source, err := findStack(ctx, l.db, text[:dot])
+	source, err := seeStack(ctx, l.db, l.caller, text[:dot])
 	if err != nil {
 		return nil, nil, err
 	}
@@ -127,7 +127,11 @@ func (l *linker) output(ctx context.Context, reference map[string]any, link *cat
 		return nil, nil, source.lacksOutput(name)
 	}
 	// What is masked on its own stack stays so, even where its author did not mark it.
-	link.Secrets = append(link.Secrets, masked(output.Value, source.Outputs[name])...)
+	secrets := masked(output.Value, source.Outputs[name])
+	if len(secrets) > 0 && !source.Operates(l.caller) {
+		return nil, nil, fault.New(fault.Forbidden, "the output %s of the stack %s is sensitive, and you may not reveal it", name, source.Name)
+	}
+	link.Secrets = append(link.Secrets, secrets...)
 	link.Sources = append(link.Sources, catalog.Source{StackID: source.ID, Output: name, Digest: l.outputDigest(output.Value)})
 	return output.Value, map[string]any{outputKey: source.ID + "." + name}, nil
 }
@@ -193,14 +197,16 @@ func recordLinks(ctx context.Context, tx pgx.Tx, stack *Stack, orderID string, i
 }
 
 // checkUnused refuses to end a stack whose outputs others use.
-func checkUnused(ctx context.Context, tx pgx.Tx, stack *Stack) error {
+func checkUnused(ctx context.Context, tx pgx.Tx, caller auth.Caller, stack *Stack) error {
 	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock_shared(hashtext('cmpd dependencies'))`); err != nil {
 		return err
 	}
+	var filter postgres.Filter
+	filter.Add("id IN (SELECT stack_id FROM dependencies WHERE source_id = ?)", stack.ID)
 	users, err := postgres.Column[string](ctx, tx,
-		`SELECT name FROM stacks WHERE id IN (SELECT stack_id FROM dependencies WHERE source_id = $1) ORDER BY name LIMIT 20`, stack.ID)
+		`SELECT DISTINCT CASE WHEN `+caller.Sees(&filter, "s")+` THEN name ELSE 'another''s stack' END FROM stacks s`+filter.Where()+` ORDER BY 1 LIMIT 20`, filter.Args...)
 	if len(users) > 0 {
-		return fault.New(fault.Conflict, "the stack %s is in use: %s takes its outputs. End or change that first, or give force",
+		return fault.New(fault.Conflict, "the stack %s is in use: %s takes its outputs. End or change that first, or have an operator force it",
 			stack.Name, strings.Join(users, ", "))
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
 )
@@ -75,8 +76,8 @@ type LogReader struct {
 }
 
 // OpenLog finds an order, to read its log.
-func (s *Service) OpenLog(ctx context.Context, idOrNumber string, offset int64) (*LogReader, error) {
-	order, err := findOrder(ctx, s.Pool, idOrNumber)
+func (s *Service) OpenLog(ctx context.Context, caller auth.Caller, idOrNumber string, offset int64) (*LogReader, error) {
+	order, err := seeOrder(ctx, s.Pool, caller, idOrNumber)
 	return &LogReader{Order: order, service: s, offset: offset}, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
@@ -127,10 +128,10 @@ func (r OperateRequest) check() error {
 func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, request OperateRequest) (*Order, error) {
 	return s.submit(ctx, by, []any{idOrName, request}, func(tx pgx.Tx) (draft, error) {
 		if request.FromPreview != "" {
-			return s.fromPreview(ctx, tx, request.FromPreview, request, Order{Stack: idOrName, Operation: request.Operation})
+			return s.fromPreview(ctx, tx, by.Caller, request.FromPreview, request, Order{Stack: idOrName, Operation: request.Operation})
 		}
-		stack, err := holdLive(ctx, tx, idOrName)
-		if err = cmp.Or(err, request.check()); err != nil {
+		stack, err := holdLive(ctx, tx, by.Caller, idOrName)
+		if err = cmp.Or(err, request.check(), task{OperateRequest: request}.permit(by.Caller)); err != nil {
 			return draft{}, err
 		}
 		request.Caller = by.Caller
@@ -138,12 +139,9 @@ func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, r
 	})
 }
 
-// holdLive is holdStack for one that must not have ended.
-func holdLive(ctx context.Context, tx pgx.Tx, idOrName string) (*Stack, error) {
-	stack, err := findStack(ctx, tx, idOrName)
-	if err == nil {
-		stack, err = holdStack(ctx, tx, stack.ID)
-	}
+// holdLive finds a stack that has not ended, and that the caller may operate, and holds its row.
+func holdLive(ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrName string) (*Stack, error) {
+	stack, err := operated(ctx, tx, caller, idOrName)
 	if err == nil && stack.EndedAt != nil {
 		err = stack.hasEnded()
 	}
@@ -157,7 +155,9 @@ func (stack *Stack) hasEnded() error {
 func (s *Service) draftOperation(ctx context.Context, tx pgx.Tx, stack *Stack, t task) (d draft, err error) {
 	d = draft{stack: stack, task: t}
 	if t.Operation == blocks.AbandonStack {
-		return d, nil
+		inputs, err := s.inputsOf(ctx, tx, stack, 0)
+		d.expected = &inputs
+		return d, err
 	}
 	access, err := s.access(ctx, tx, stack)
 	if err != nil {

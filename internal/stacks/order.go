@@ -1,11 +1,13 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
 	"time"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/engine"
 	"cmpd/internal/fault"
@@ -24,6 +26,7 @@ const (
 	Succeeded        = "succeeded"
 	Failed           = "failed"
 	Cancelled        = "cancelled"
+	Rejected         = "rejected"
 	Interrupted      = "interrupted"
 )
 
@@ -34,7 +37,7 @@ const unfinished = `('queued', 'running', 'awaiting_approval')`
 type Order struct {
 	ID            string              `json:"id"`
 	Number        int64               `json:"number"`
-	Status        string              `json:"status" enum:"queued,running,succeeded,failed,cancelled,interrupted"`
+	Status        string              `json:"status" enum:"queued,running,awaiting_approval,succeeded,failed,cancelled,rejected,interrupted"`
 	Stack         string              `json:"stack" doc:"The stack's name."`
 	StackID       string              `json:"stack_id"`
 	Item          string              `json:"item"`
@@ -50,6 +53,8 @@ type Order struct {
 	Changes       []tfplan.Change     `json:"changes,omitzero" doc:"What the engine planned."`
 	Drift         []tfplan.Change     `json:"drift,omitempty" doc:"What was changed outside cmpd, and would be put right."`
 	OutputChanges []tfplan.Attribute  `json:"output_changes,omitempty"`
+	PlanID        string              `json:"plan_id,omitempty" doc:"Changes when the plan does."`
+	Approvals     []Approval          `json:"approvals,omitempty" doc:"Left out of lists."`
 	CreatedAt     time.Time           `json:"created_at"`
 	StartedAt     *time.Time          `json:"started_at,omitempty"`
 	FinishedAt    *time.Time          `json:"finished_at,omitempty"`
@@ -83,13 +88,19 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 	})
 }
 
-// findOrder takes an id or a number. It leaves out the steps and changes.
 func findOrder(ctx context.Context, db postgres.DB, idOrNumber string) (*Order, error) {
-	clauses, arg := `WHERE o.id = $1`, any(postgres.Text(idOrNumber))
+	return seeOrder(ctx, db, auth.Server, idOrNumber)
+}
+
+// seeOrder takes an id or a number. It leaves out the steps and changes.
+func seeOrder(ctx context.Context, db postgres.DB, caller auth.Caller, idOrNumber string) (*Order, error) {
+	filter := seenOrders(caller)
 	if number, err := strconv.ParseInt(idOrNumber, 10, 64); err == nil && !postgres.IsID(idOrNumber) {
-		clauses, arg = `WHERE o.number = $1`, number
+		filter.Add("o.number = ?", number)
+	} else {
+		filter.Add("o.id = ?", postgres.Text(idOrNumber))
 	}
-	orders, err := selectOrders(ctx, db, clauses, arg)
+	orders, err := selectOrders(ctx, db, filter.Where(), filter.Args...)
 	if err != nil {
 		return nil, fmt.Errorf("reading the order: %w", err)
 	}
@@ -100,8 +111,8 @@ func findOrder(ctx context.Context, db postgres.DB, idOrNumber string) (*Order, 
 }
 
 // Order reads an order by its id or number. It first waits, for so long at most, until it is neither queued nor running.
-func (s *Service) Order(ctx context.Context, idOrNumber string, wait time.Duration) (*Order, error) {
-	order, err := findOrder(ctx, s.Pool, idOrNumber)
+func (s *Service) Order(ctx context.Context, caller auth.Caller, idOrNumber string, wait time.Duration) (*Order, error) {
+	order, err := seeOrder(ctx, s.Pool, caller, idOrNumber)
 	if err == nil && order.InProgress() && wait > 0 {
 		order, err = s.await(ctx, order.ID, wait)
 	}
@@ -125,14 +136,17 @@ func (s *Service) Order(ctx context.Context, idOrNumber string, wait time.Durati
 			undo.Status = order.Status
 		}
 	}
-	return order, s.addChanges(ctx, order)
+	return order, s.addDetails(ctx, s.Pool, order)
 }
 
-// addChanges takes them from the order's plans or, if it made none, from its journal.
-func (s *Service) addChanges(ctx context.Context, order *Order) error {
+// addDetails adds the approvals, and the changes from the order's plans or, if it made none, from its journal.
+func (s *Service) addDetails(ctx context.Context, db postgres.DB, order *Order) (err error) {
 	order.Changes = []tfplan.Change{}
-	reviews, err := s.reviews(ctx, order.ID)
+	reviews, errReviews := s.reviews(ctx, db, order.ID)
+	order.Approvals, err = approvalsOf(ctx, db, order.ID)
+	err = cmp.Or(errReviews, err)
 	for _, review := range reviews {
+		order.PlanID = s.outputDigest(order.PlanID + review.Fingerprint)
 		order.Changes, order.Drift = append(order.Changes, review.Changes...), append(order.Drift, review.Drift...)
 		order.OutputChanges = append(order.OutputChanges, review.Outputs...)
 	}
@@ -140,7 +154,7 @@ func (s *Service) addChanges(ctx context.Context, order *Order) error {
 		return err
 	}
 	type entry struct{ Address, Action string }
-	planned, err := postgres.Rows[entry](ctx, s.Pool,
+	planned, err := postgres.Rows[entry](ctx, db,
 		`SELECT address, action FROM journal WHERE order_id = $1 AND phase = $2 ORDER BY position`, order.ID, engine.Planned)
 	for _, e := range planned {
 		order.Changes = append(order.Changes, tfplan.Change{Address: e.Address, Action: e.Action})
@@ -179,8 +193,8 @@ type OrderQuery struct {
 }
 
 // Orders lists orders, newest first.
-func (s *Service) Orders(ctx context.Context, query OrderQuery, page postgres.Page) (list postgres.List[*Order], err error) {
-	var filter postgres.Filter
+func (s *Service) Orders(ctx context.Context, caller auth.Caller, query OrderQuery, page postgres.Page) (list postgres.List[*Order], err error) {
+	filter := seenOrders(caller)
 	if postgres.IsID(query.Stack) {
 		filter.Add("s.id = ?", query.Stack)
 	} else {

@@ -35,10 +35,11 @@ type Submission struct {
 // CreateRequest orders a new stack.
 type CreateRequest struct {
 	catalog.Request
-	Stack       string `json:"stack" doc:"1 to 63 letters, digits, dots, underscores and hyphens."`
-	Group       string `json:"group,omitempty" maxLength:"200"`
-	Preview     bool   `json:"preview,omitempty" doc:"Only plans, and leaves the name free."`
-	FromPreview string `json:"from_preview,omitempty" doc:"Applies the plan of this order, and needs no other field."`
+	Stack       string        `json:"stack" doc:"1 to 63 letters, digits, dots, underscores and hyphens."`
+	Group       string        `json:"group,omitempty" maxLength:"200"`
+	Lease       defs.Duration `json:"lease,omitempty" doc:"How long it lives, such as 3d. Left out, the item says."`
+	Preview     bool          `json:"preview,omitempty" doc:"Only plans, and leaves the name free."`
+	FromPreview string        `json:"from_preview,omitempty" doc:"Applies the plan of this order, and needs no other field."`
 }
 
 // draft is an order about to be stored.
@@ -65,7 +66,7 @@ func (s *Service) submit(ctx context.Context, by Submission, request any, prepar
 			return err
 		}
 		d, err := prepare(tx)
-		if err != nil {
+		if err = cmp.Or(err, d.task.permit(by.Caller)); err != nil {
 			return err
 		}
 		id = postgres.NewID()
@@ -79,7 +80,7 @@ func (s *Service) submit(ctx context.Context, by Submission, request any, prepar
 	} else if err != nil {
 		return nil, err
 	}
-	return s.Order(ctx, id, 0)
+	return s.Order(ctx, by.Caller, id, 0)
 }
 
 // replayed gives the order that an earlier request under the same key made, if there was one.
@@ -104,7 +105,7 @@ func replayed(ctx context.Context, tx pgx.Tx, by Submission, digest []byte) (id 
 }
 
 // admit holds an order to what the rest of the stack's life demands. It is asked when the order is placed, and again when it starts.
-func admit(ctx context.Context, tx pgx.Tx, stack *Stack, orderID string, t task, inputs *catalog.Inputs) error {
+func admit(ctx context.Context, tx pgx.Tx, caller auth.Caller, stack *Stack, orderID string, t task, inputs *catalog.Inputs) error {
 	op := operationNamed(t.Operation)
 	if t.Preview || t.Operation == blocks.CheckDrift || op.mends {
 		return nil
@@ -113,8 +114,10 @@ func admit(ctx context.Context, tx pgx.Tx, stack *Stack, orderID string, t task,
 		return err
 	}
 	switch {
+	case op.closes && stack.Protected:
+		return fault.New(fault.Conflict, "the stack %s is protected from deletion; cmpd amend %[1]s --protected=false lifts that", stack.Name)
 	case op.closes && !t.Force:
-		return checkUnused(ctx, tx, stack)
+		return checkUnused(ctx, tx, caller, stack)
 	case op.closes, op.narrow && !op.opens, inputs == nil:
 		return nil
 	}
@@ -123,7 +126,10 @@ func admit(ctx context.Context, tx pgx.Tx, stack *Stack, orderID string, t task,
 
 // insertOrder stores nothing of a dry run, so that it uses up no number.
 func (s *Service) insertOrder(ctx context.Context, tx pgx.Tx, id string, by Submission, digest []byte, d draft) error {
-	if err := admit(ctx, tx, d.stack, id, d.task, cmp.Or(d.inputs, d.expected)); err != nil || by.DryRun {
+	if err := admit(ctx, tx, by.Caller, d.stack, id, d.task, cmp.Or(d.inputs, d.expected)); err != nil {
+		return err
+	}
+	if err := s.screen(ctx, tx, by.Caller, d); err != nil || by.DryRun {
 		return err
 	}
 	request, err := s.Key.SealJSON("request "+id, d.task)
@@ -168,14 +174,45 @@ var (
 func (s *Service) Create(ctx context.Context, by Submission, request CreateRequest) (*Order, error) {
 	return s.submit(ctx, by, request, func(tx pgx.Tx) (draft, error) {
 		if request.FromPreview != "" {
-			return s.fromPreview(ctx, tx, request.FromPreview, request, Order{Stack: request.Stack, Item: request.Item})
+			return s.fromPreview(ctx, tx, by.Caller, request.FromPreview, request, Order{Stack: request.Stack, Item: request.Item})
 		}
 		return s.draftStack(ctx, tx, by.Caller, request, blocks.CreateStack)
 	})
 }
 
+// Ensure orders a new stack, or updates the live one of that name to the request's values and template version.
+func (s *Service) Ensure(ctx context.Context, by Submission, request CreateRequest) (*Order, error) {
+	return s.submit(ctx, by, []any{"ensure", request}, func(tx pgx.Tx) (draft, error) {
+		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('cmpd stack names'), hashtext($1))`, postgres.Text(request.Stack)); err != nil {
+			return draft{}, err
+		}
+		stack, err := operated(ctx, tx, by.Caller, request.Stack)
+		switch {
+		case fault.CodeOf(err) == fault.NotFound, stack != nil && stack.EndedAt != nil:
+			return s.draftStack(ctx, tx, by.Caller, request, blocks.CreateStack)
+		case err != nil:
+			return draft{}, err
+		case stack.Item != request.Item || cmp.Or(request.Account, stack.Account) != stack.Account || cmp.Or(request.Location, stack.Location) != stack.Location:
+			return draft{}, fault.New(fault.Conflict, "the stack %s is of the item %s, in %s and %s, and none of those can change", stack.Name, stack.Item, stack.Account, stack.Location)
+		}
+		return s.draftOperation(ctx, tx, stack, task{OperateRequest: OperateRequest{
+			Operation: blocks.UpdateStack, Preview: request.Preview,
+			Change: catalog.Change{Parameters: request.Parameters, TemplateVersion: cmp.Or(request.TemplateVersion, "latest"), Caller: by.Caller},
+		}})
+	})
+}
+
 func (s *Service) draftStack(ctx context.Context, tx pgx.Tx, caller auth.Caller, request CreateRequest, operation string) (d draft, err error) {
+	if err := caller.Require(auth.Order); err != nil {
+		return d, err
+	}
+	if request.Item != "" && !caller.Reaches(request.Item) {
+		return d, fault.New(fault.Forbidden, "the item %q is not among this webhook's", request.Item)
+	}
 	var problems fault.Problems
+	if request.Group, err = s.chooseGroup(ctx, tx, &problems, caller, request.Group); err != nil {
+		return d, err
+	}
 	if !stackName.MatchString(request.Stack) || reservedName.MatchString(request.Stack) {
 		problems.Add("stack", "a stack's name has 1 to 63 letters, digits, dots, underscores and hyphens, and does not look like an id")
 	}
@@ -187,28 +224,36 @@ func (s *Service) draftStack(ctx context.Context, tx pgx.Tx, caller auth.Caller,
 		return d, problems.Err("the order is not valid")
 	}
 	before := len(problems)
-	parameters, links, err := s.link(ctx, tx, &problems, request.Parameters)
+	parameters, links, err := s.link(ctx, tx, caller, &problems, request.Parameters)
 	if err != nil || len(problems) > before {
 		return d, cmp.Or(err, problems.Err("the order is not valid"))
 	}
 	request.Parameters, request.Caller = parameters, caller
 	inputs, access, err := s.Catalog.Check(ctx, tx, &problems, request.Request)
-	if err = cmp.Or(err, problems.Err("the order is not valid")); err != nil {
+	if err != nil {
+		return d, err
+	}
+	lease := chooseLease(&problems, caller, inputs.Item.Lease, request.Lease)
+	if err := problems.Err("the order is not valid"); err != nil {
 		return d, err
 	}
 	inputs.Links = links
 	d = draft{
-		stack: &Stack{ID: postgres.NewID(), Name: request.Stack, restingStatus: Terminated}, inputs: &inputs,
-		task: task{OperateRequest: OperateRequest{Operation: operation, Preview: request.Preview}},
+		stack: &Stack{
+			ID: postgres.NewID(), Name: request.Stack, Item: inputs.Item.Name, Owner: caller.Name, Group: request.Group,
+			Account: access.Account.Name, Location: access.Location, restingStatus: Terminated,
+		},
+		inputs: &inputs,
+		task:   task{OperateRequest: OperateRequest{Operation: operation, Preview: request.Preview}},
 	}
 	if _, _, err := s.steps(ctx, tx, access, d.task); err != nil {
 		return d, err
 	}
 	// A preview's stack starts live too, which shows that its name is free. It ends before anybody sees it.
 	_, err = tx.Exec(ctx, `
-		INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location, draft)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, d.stack.ID, d.stack.Name, Processing, inputs.Item.Name, caller.Name,
-		request.Group, access.Account.Name, access.Account.AccountID, access.Location, request.Preview)
+		INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location, draft, lease, lease_warn)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, nullif($12::interval, '0'))`, d.stack.ID, d.stack.Name, Processing, inputs.Item.Name, caller.Name,
+		request.Group, access.Account.Name, access.Account.AccountID, access.Location, request.Preview, lease, inputs.Item.Lease.Warn.Value())
 	if err != nil {
 		return d, nameTaken(d.stack, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/fault"
@@ -18,14 +19,14 @@ import (
 )
 
 // fromPreview drafts the order that applies a preview's plan. What is set in about must be so of the preview.
-func (s *Service) fromPreview(ctx context.Context, tx pgx.Tx, idOrNumber string, request any, about Order) (d draft, err error) {
+func (s *Service) fromPreview(ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumber string, request any, about Order) (d draft, err error) {
 	fields := given(request)
 	for _, field := range fields {
 		if !slices.Contains([]string{"from_preview", "operation", "force", "item", "stack"}, field) {
 			return d, fault.At(field, "the preview has settled this: leave it out, or make a new preview")
 		}
 	}
-	preview, stack, err := holdOrder(ctx, tx, idOrNumber)
+	preview, stack, err := operatedOrder(ctx, tx, caller, idOrNumber)
 	switch {
 	case fault.CodeOf(err) == fault.NotFound:
 		return d, fault.At("from_preview", "%s", err)
@@ -49,7 +50,7 @@ func (s *Service) fromPreview(ctx context.Context, tx pgx.Tx, idOrNumber string,
 		return d, err
 	}
 	d.task.Preview, d.task.FromPreview, d.task.Force = false, preview.ID, d.task.Force || slices.Contains(fields, "force")
-	return d, s.reviveIfEnded(ctx, tx, d)
+	return d, s.reviveIfEnded(ctx, tx, caller, d)
 }
 
 // laterChange gives the newest order after this one that has changed its stack, or may yet; nil if there is none.
@@ -82,12 +83,12 @@ func (s *Service) loadPlan(ctx context.Context, orderID, step string) (plan *cap
 }
 
 // reviews gives what each plan of an order would do.
-func (s *Service) reviews(ctx context.Context, orderID string) ([]tfplan.Plan, error) {
+func (s *Service) reviews(ctx context.Context, db postgres.DB, orderID string) ([]tfplan.Plan, error) {
 	type row struct {
 		Step   string
 		Sealed []byte
 	}
-	rows, err := postgres.Rows[row](ctx, s.Pool, `SELECT step, sealed_plan FROM plans WHERE order_id = $1 ORDER BY made_at`, orderID)
+	rows, err := postgres.Rows[row](ctx, db, `SELECT step, sealed_plan FROM plans WHERE order_id = $1 ORDER BY made_at`, orderID)
 	var reviews []tfplan.Plan
 	for _, stored := range rows {
 		var plan capi.Plan
@@ -102,27 +103,48 @@ type gate struct{ *ledger }
 
 // needsGate reports whether the order's plan has to be seen. Without that, one start of the engine does.
 func (l *ledger) needsGate() bool {
-	return l.order.readOnly() || l.order.FromPreview != "" || l.order.Operation == blocks.ImportStack || l.order.Operation == blocks.ImportResource
+	return l.watched || l.order.readOnly() || l.order.FromPreview != "" || l.order.Operation == blocks.ImportStack || l.order.Operation == blocks.ImportResource
 }
 
 func (g gate) Held(ctx context.Context, step string) (*capi.Plan, error) {
-	if g.order.FromPreview == "" {
-		return nil, nil
+	plan, err := g.loadPlan(ctx, g.order.ID, step)
+	if plan != nil || err != nil || g.order.FromPreview == "" {
+		return plan, err
 	}
 	return g.loadPlan(ctx, g.order.FromPreview, step)
 }
 
 func (g gate) Pass(ctx context.Context, step string, plan *capi.Plan) error {
-	held, err := postgres.OutlastFor(ctx, func(ctx context.Context) (*capi.Plan, error) {
-		held, err := g.Held(ctx, step)
-		return held, cmp.Or(err, g.keep(ctx, step, plan))
-	})
-	changes := plan.Review.Changes
-	switch {
-	case err != nil:
+	var own, previewed *capi.Plan
+	err := postgres.Outlast(ctx, func(ctx context.Context) (err error) {
+		if own, err = g.loadPlan(ctx, g.order.ID, step); err == nil {
+			previewed, err = g.loadPlan(ctx, g.order.FromPreview, step)
+		}
 		return err
-	case g.order.FromPreview != "" && (held == nil || held.Review.Fingerprint != plan.Review.Fingerprint):
-		return errors.New("the preview is stale: the plan is now another, which this order shows. Nothing was applied; make a new preview")
+	})
+	if err != nil {
+		return err
+	}
+	differs := func(other *capi.Plan) bool {
+		return other == nil || other.Review.Fingerprint != plan.Review.Fingerprint
+	}
+	var objection error
+	if g.order.FromPreview != "" && differs(previewed) {
+		objection = errors.New("the preview is stale: the plan is now another, which this order shows. Nothing was applied; make a new preview")
+	} else if objection = g.check(plan); objection == nil && g.watched {
+		objection = postgres.Outlast(ctx, func(ctx context.Context) error { return g.judgePlan(ctx, &plan.Review, differs(own)) })
+	}
+	if objection == nil && g.watched && g.unapproved {
+		if objection = errAwaitsApproval; own != nil && differs(own) {
+			g.log.add("The changes are no longer those that were approved.")
+		}
+	}
+	return cmp.Or(postgres.Outlast(ctx, func(ctx context.Context) error { return g.keep(ctx, step, plan) }), objection)
+}
+
+// check does what the order's operation does with its plan.
+func (g gate) check(plan *capi.Plan) error {
+	switch changes := plan.Review.Changes; {
 	case g.order.Operation == blocks.CheckDrift:
 		g.drift = append(g.drift, plan.Review.Drift...)
 	case g.order.Operation == blocks.ImportResource:
@@ -140,7 +162,7 @@ func (g gate) Pass(ctx context.Context, step string, plan *capi.Plan) error {
 func (g gate) keep(ctx context.Context, step string, plan *capi.Plan) error {
 	sealed, err := g.Key.SealJSON(planLabel(g.order.ID, step), plan)
 	var archive []byte
-	if g.order.Preview {
+	if g.order.Preview || g.unapproved {
 		archive = g.Key.Seal("archive of "+planLabel(g.order.ID, step), plan.Archive)
 	}
 	if err == nil {

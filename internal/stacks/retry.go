@@ -3,9 +3,12 @@ package stacks
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"cmpd/internal/audit"
 	"cmpd/internal/auth"
+	"cmpd/internal/catalog"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 
@@ -29,7 +32,7 @@ func holdOrder(ctx context.Context, tx pgx.Tx, idOrNumber string) (*Order, *Stac
 // Retry orders the same again, with today's scripts and credentials, from the first step or processor that did not finish.
 func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string) (*Order, error) {
 	return s.submit(ctx, by, "retry "+idOrNumber, func(tx pgx.Tx) (draft, error) {
-		order, stack, err := holdOrder(ctx, tx, idOrNumber)
+		order, stack, err := operatedOrder(ctx, tx, by.Caller, idOrNumber)
 		if err != nil {
 			return draft{}, err
 		}
@@ -48,7 +51,7 @@ func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string) (
 		if order.readOnly() && !operationNamed(order.Operation).opens {
 			d.inputs = nil
 		}
-		return d, s.reviveIfEnded(ctx, tx, d)
+		return d, s.reviveIfEnded(ctx, tx, by.Caller, d)
 	})
 }
 
@@ -64,7 +67,7 @@ func checkRetry(ctx context.Context, tx pgx.Tx, order *Order) error {
 }
 
 // reviveIfEnded takes up a stack again whose first order was a preview, or ended before it had any effect.
-func (s *Service) reviveIfEnded(ctx context.Context, tx pgx.Tx, d draft) error {
+func (s *Service) reviveIfEnded(ctx context.Context, tx pgx.Tx, caller auth.Caller, d draft) error {
 	stack := d.stack
 	switch opens := operationNamed(d.task.Operation).opens; {
 	case stack.EndedAt == nil, opens && d.task.Preview:
@@ -73,6 +76,9 @@ func (s *Service) reviveIfEnded(ctx context.Context, tx pgx.Tx, d draft) error {
 		return stack.hasEnded()
 	}
 	inputs := *d.inputs
+	if err := s.checkStillGranted(ctx, tx, caller, stack, inputs); err != nil {
+		return err
+	}
 	if _, err := tx.Exec(ctx, `UPDATE stacks SET ended_at = NULL, draft = false WHERE id = $1`, stack.ID); err != nil {
 		return nameTaken(stack, err)
 	}
@@ -87,10 +93,32 @@ func (s *Service) reviveIfEnded(ctx context.Context, tx pgx.Tx, d draft) error {
 	return s.holdDefinitions(ctx, tx, stack, inputs, access)
 }
 
+// checkStillGranted keeps an old preview, or a failed first order, from outliving the grants that it was placed under.
+func (s *Service) checkStillGranted(ctx context.Context, tx pgx.Tx, caller auth.Caller, stack *Stack, inputs catalog.Inputs) error {
+	item, err := s.Catalog.Items.Get(ctx, tx, stack.Item)
+	if fault.CodeOf(err) == fault.NotFound {
+		return fault.New(fault.Conflict, "the item %s is gone", stack.Item)
+	} else if err != nil {
+		return err
+	}
+	granted := caller.IsGranted(item.Groups)
+	for _, place := range append(slices.Collect(maps.Values(inputs.Providers)), catalog.Placement{Account: stack.Account}) {
+		account, err := s.Creds.Accounts.Get(ctx, tx, place.Account)
+		if err != nil {
+			return fault.New(fault.Conflict, "the account %s is gone", place.Account)
+		}
+		granted = granted && caller.IsGranted(account.Groups)
+	}
+	if !granted {
+		return fault.New(fault.Forbidden, "the item or an account of this order is not granted to you")
+	}
+	return nil
+}
+
 // Cancel ends an order that is queued, and tells one that is running to stop gently.
 func (s *Service) Cancel(ctx context.Context, caller auth.Caller, idOrNumber string) (*Order, error) {
 	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
-		order, stack, err := holdOrder(ctx, tx, idOrNumber)
+		order, stack, err := operatedOrder(ctx, tx, caller, idOrNumber)
 		switch {
 		case err != nil || order.Status == Cancelled:
 			return err
@@ -100,19 +128,21 @@ func (s *Service) Cancel(ctx context.Context, caller auth.Caller, idOrNumber str
 		if err := audit.Record(ctx, tx, caller, "cancel", "order "+order.ID); err != nil {
 			return err
 		}
-		if order.Status != Running && !order.hadEffect {
-			return s.end(ctx, tx, stack, order, Cancelled, "it was cancelled before it changed anything")
+		if order.Requester == auth.Server.Name && !order.scheduled {
+			if err := caller.Require(auth.OperateAll); err != nil {
+				return err
+			}
 		}
-		// One that was suspended half-way goes to any worker, for its undos.
-		_, err = tx.Exec(ctx, `
-			UPDATE orders SET cancel_requested = true, node = CASE status WHEN $2 THEN node ELSE '' END, status = CASE status WHEN $2 THEN $2 ELSE $3 END
-			WHERE id = $1`, order.ID, Running, Queued)
-		return errors.Join(err, postgres.Notify(ctx, tx, cancelTopic(order.ID)), s.restate(ctx, tx, stack))
+		if order.Status != Running {
+			return s.withdraw(ctx, tx, stack, order, Cancelled, "it was cancelled before it changed anything")
+		}
+		_, err = tx.Exec(ctx, `UPDATE orders SET cancel_requested = true WHERE id = $1`, order.ID)
+		return errors.Join(err, postgres.Notify(ctx, tx, cancelTopic(order.ID)))
 	})
 	if err != nil {
 		return nil, err
 	}
-	return s.Order(ctx, idOrNumber, 0)
+	return s.Order(ctx, caller, idOrNumber, 0)
 }
 
 func cancelTopic(orderID string) string { return "cancel " + orderID }

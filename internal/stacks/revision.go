@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
@@ -33,8 +34,8 @@ const selectRevisions = `
 	FROM revisions r JOIN orders o ON o.id = order_id`
 
 // Revisions lists a stack's history, newest first.
-func (s *Service) Revisions(ctx context.Context, idOrName string, page postgres.Page) (list postgres.List[Revision], err error) {
-	stack, err := s.Stack(ctx, idOrName)
+func (s *Service) Revisions(ctx context.Context, caller auth.Caller, idOrName string, page postgres.Page) (list postgres.List[Revision], err error) {
+	stack, err := seeStack(ctx, s.Pool, caller, idOrName)
 	if err != nil {
 		return list, err
 	}
@@ -72,8 +73,8 @@ type side struct {
 }
 
 // Diff compares two revisions of a stack. A to of 0 is the newest, and a from below 0 the one before to.
-func (s *Service) Diff(ctx context.Context, idOrName string, from, to int) (diff Diff, err error) {
-	stack, err := s.Stack(ctx, idOrName)
+func (s *Service) Diff(ctx context.Context, caller auth.Caller, idOrName string, from, to int) (diff Diff, err error) {
+	stack, err := seeStack(ctx, s.Pool, caller, idOrName)
 	if err != nil {
 		return diff, err
 	}

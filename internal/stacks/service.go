@@ -9,6 +9,7 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/notify"
+	"cmpd/internal/policy"
 	"cmpd/internal/postgres"
 	"cmpd/internal/processors"
 	"cmpd/internal/seal"
@@ -22,16 +23,17 @@ import (
 
 // Service is orders and stacks.
 type Service struct {
-	Pool    *pgxpool.Pool
-	Key     *seal.Key
-	Hub     *postgres.Hub
-	Log     *slog.Logger
-	Catalog *catalog.Service
-	Blocks  *blocks.Service
-	Scripts *processors.Service
-	CMDB    *cmdb.Service
-	Creds   *creds.Service
-	Users   *users.Service
+	Pool     *pgxpool.Pool
+	Key      *seal.Key
+	Hub      *postgres.Hub
+	Log      *slog.Logger
+	Catalog  *catalog.Service
+	Blocks   *blocks.Service
+	Scripts  *processors.Service
+	CMDB     *cmdb.Service
+	Creds    *creds.Service
+	Policies *policy.Service
+	Users    *users.Service
 	// Notify is nil where nobody is told.
 	Notify    notify.Publish
 	Templates *templates.Service

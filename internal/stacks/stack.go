@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
@@ -46,12 +47,16 @@ type Stack struct {
 	Unsettled       []Unsettled    `json:"unsettled" nullable:"false"`
 	DependsOn       []Dependency   `json:"depends_on" nullable:"false"`
 	OutOfDate       bool           `json:"out_of_date" doc:"Whether an output that it takes has changed since."`
+	Protected       bool           `json:"protected"`
+	LeaseExpiresAt  *time.Time     `json:"lease_expires_at,omitempty"`
+	ExpiryError     string         `json:"expiry_error,omitempty" doc:"Why it could not be destroyed when its lease ended."`
 	CreatedAt       time.Time      `json:"created_at"`
 	EndedAt         *time.Time     `json:"ended_at,omitempty"`
 
-	restingStatus string
-	lockOrder     *string
-	fence         int64
+	restingStatus        string
+	lockOrder            *string
+	fence                int64
+	leased, leaseStarted bool
 }
 
 // Dependency is another stack's output that a stack takes.
@@ -79,14 +84,15 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 		             WHERE stack_id = s.id AND NOT settled ORDER BY phase <> 'finished', order_id, address),
 		       ARRAY(SELECT json_build_object('stack', source.name, 'stack_id', source.id, 'output', d.output, 'changed', bool_or(`+outputChanged+`))
 		             FROM `+itsDependencies+` GROUP BY source.id, d.output ORDER BY source.name, d.output),
-		       created_at, ended_at, resting_status, lock_order, lock_fence
+		       created_at, ended_at, resting_status, lock_order, lock_fence, protected, lease_expires_at, expiry_error, lease IS NOT NULL,
+		       leased_at IS NOT NULL
 		FROM stacks s `+clauses, args...)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Stack, error) {
 		var s Stack
 		var outputs []byte
 		if err := row.Scan(&s.ID, &s.Name, &s.Status, &s.Item, &s.Owner, &s.Group, &s.Account, &s.AccountID, &s.Location, &s.Revision,
 			&s.TemplateVersion, &outputs, &s.Drifted, &s.DriftOrder, &s.DriftCheckedAt, &s.Unsettled, &s.DependsOn,
-			&s.CreatedAt, &s.EndedAt, &s.restingStatus, &s.lockOrder, &s.fence); err != nil {
+			&s.CreatedAt, &s.EndedAt, &s.restingStatus, &s.lockOrder, &s.fence, &s.Protected, &s.LeaseExpiresAt, &s.ExpiryError, &s.leased, &s.leaseStarted); err != nil {
 			return nil, err
 		}
 		s.OutOfDate = slices.ContainsFunc(s.DependsOn, func(d Dependency) bool { return d.Changed })
@@ -94,13 +100,19 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 	})
 }
 
-// findStack takes an id or a name. A name finds the stack that has not ended, else the newest one that has.
-func findStack(ctx context.Context, db postgres.DB, idOrName string) (*Stack, error) {
-	clauses := `WHERE name = $1 AND NOT draft ORDER BY ended_at IS NULL DESC, id DESC LIMIT 1`
+func findStack(ctx context.Context, db postgres.DB, id string) (*Stack, error) {
+	return seeStack(ctx, db, auth.Server, id)
+}
+
+// seeStack takes an id or a name. Of those that the caller may see, a name finds the stack that has not ended, else the newest one that has.
+func seeStack(ctx context.Context, db postgres.DB, caller auth.Caller, idOrName string) (*Stack, error) {
+	filter := seenStacks(caller)
 	if postgres.IsID(idOrName) {
-		clauses = `WHERE id = $1`
+		filter.Add("id = ?", idOrName)
+	} else {
+		filter.Add("name = ? AND NOT draft", postgres.Text(idOrName))
 	}
-	stacks, err := selectStacks(ctx, db, clauses, postgres.Text(idOrName))
+	stacks, err := selectStacks(ctx, db, filter.Where()+` ORDER BY ended_at IS NULL DESC, id DESC LIMIT 1`, filter.Args...)
 	if err != nil {
 		return nil, fmt.Errorf("reading the stack: %w", err)
 	}
@@ -119,8 +131,8 @@ func holdStack(ctx context.Context, tx pgx.Tx, id string) (*Stack, error) {
 }
 
 // Stack reads a stack by its id or name.
-func (s *Service) Stack(ctx context.Context, idOrName string) (*Stack, error) {
-	stack, err := findStack(ctx, s.Pool, idOrName)
+func (s *Service) Stack(ctx context.Context, caller auth.Caller, idOrName string) (*Stack, error) {
+	stack, err := seeStack(ctx, s.Pool, caller, idOrName)
 	if err != nil {
 		return nil, err
 	}
@@ -139,11 +151,14 @@ type StackQuery struct {
 	Drifted   bool   `query:"drifted"`
 	Unsettled bool   `query:"unsettled"`
 	OutOfDate bool   `query:"out_of_date"`
+	Expiring  bool   `query:"expiring" doc:"Only those whose lease ends soon, or has ended."`
+	Live      bool   `query:"live" doc:"Only those that have not ended."`
+	Search    string `query:"search" doc:"A part of the name."`
 }
 
 // Stacks lists stacks, newest first.
-func (s *Service) Stacks(ctx context.Context, query StackQuery, page postgres.Page) (list postgres.List[*Stack], err error) {
-	var filter postgres.Filter
+func (s *Service) Stacks(ctx context.Context, caller auth.Caller, query StackQuery, page postgres.Page) (list postgres.List[*Stack], err error) {
+	filter := seenStacks(caller)
 	filter.Add("NOT draft")
 	filter.AddIf("name = ?", query.Name)
 	filter.AddIf("status = ?", query.Status)
@@ -151,6 +166,13 @@ func (s *Service) Stacks(ctx context.Context, query StackQuery, page postgres.Pa
 	filter.AddIf("account = ?", query.Account)
 	filter.AddIf("owner = ?", query.Owner)
 	filter.AddIf("group_name = ?", query.Group)
+	filter.AddIf("strpos(lower(name), lower(?)) > 0", query.Search)
+	if query.Live || query.Expiring {
+		filter.Add("ended_at IS NULL")
+	}
+	if query.Expiring {
+		filter.Add("lease_warned")
+	}
 	if query.Drifted {
 		filter.Add("drifted")
 	}
@@ -161,7 +183,7 @@ func (s *Service) Stacks(ctx context.Context, query StackQuery, page postgres.Pa
 		filter.Add("EXISTS (SELECT FROM " + itsDependencies + " AND " + outputChanged + ")")
 	}
 	if query.Behind {
-		err = s.keepBehind(ctx, &filter, nil)
+		err = s.keepBehind(ctx, filter, nil)
 	}
 	clauses, errPage := filter.Paged(page, "id", true)
 	if err = cmp.Or(err, errPage); err != nil {

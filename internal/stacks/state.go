@@ -40,8 +40,12 @@ func (s *Service) parsedState(ctx context.Context, db postgres.DB, stackID strin
 	return tfstate.ParseOrEmpty(data)
 }
 
-func (s *Service) currentState(ctx context.Context, idOrName string) (*Stack, []byte, error) {
-	stack, err := s.Stack(ctx, idOrName)
+// currentState gives a stack's state to a caller who may see the stack, and of whom permit has no objection.
+func (s *Service) currentState(ctx context.Context, caller auth.Caller, idOrName string, permit func(*Stack, auth.Caller) error) (*Stack, []byte, error) {
+	stack, err := seeStack(ctx, s.Pool, caller, idOrName)
+	if err == nil {
+		err = permit(stack, caller)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -50,6 +54,14 @@ func (s *Service) currentState(ctx context.Context, idOrName string) (*Stack, []
 		err = fault.New(fault.NotFound, "the stack %s has no state yet", stack.Name)
 	}
 	return stack, state, err
+}
+
+// requireState lets operators read a state, and its owner once the stack has been handed back.
+func (stack *Stack) requireState(caller auth.Caller) error {
+	if stack.Status == Unmanaged && stack.Operates(caller) {
+		return nil
+	}
+	return caller.Require(auth.OperateAll)
 }
 
 // stateOf gives the state as an order left it, or the one that it set aside.
@@ -71,7 +83,7 @@ func (s *Service) stateOf(ctx context.Context, db postgres.DB, order *Order, set
 
 // State gives a stack's state file, secrets and all.
 func (s *Service) State(ctx context.Context, caller auth.Caller, idOrName string) ([]byte, error) {
-	stack, state, err := s.currentState(ctx, idOrName)
+	stack, state, err := s.currentState(ctx, caller, idOrName, (*Stack).requireState)
 	if err != nil {
 		return nil, err
 	}
@@ -80,8 +92,8 @@ func (s *Service) State(ctx context.Context, caller auth.Caller, idOrName string
 
 // OrderState gives the state file as an order left it, or the one that it set aside.
 func (s *Service) OrderState(ctx context.Context, caller auth.Caller, idOrNumber string, setAside bool) ([]byte, error) {
-	order, err := findOrder(ctx, s.Pool, idOrNumber)
-	if err != nil {
+	order, err := seeOrder(ctx, s.Pool, caller, idOrNumber)
+	if err = cmp.Or(err, caller.Require(auth.OperateAll)); err != nil {
 		return nil, err
 	}
 	state, err := s.stateOf(ctx, s.Pool, order, setAside)
@@ -93,7 +105,7 @@ func (s *Service) OrderState(ctx context.Context, caller auth.Caller, idOrNumber
 
 // Output gives one output in clear.
 func (s *Service) Output(ctx context.Context, caller auth.Caller, idOrName, name string) (any, error) {
-	stack, data, err := s.currentState(ctx, idOrName)
+	stack, data, err := s.currentState(ctx, caller, idOrName, (*Stack).requireOperates)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/defs"
+	"cmpd/internal/policy"
 	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5"
@@ -42,6 +43,15 @@ func (s *Service) end(ctx context.Context, tx pgx.Tx, stack *Stack, order *Order
 		stack.lockOrder = nil
 		batch.Queue(releaseLock, stack.ID)
 	}
+	if !order.readOnly() && order.fence == stack.fence {
+		policy.Release(batch, stack.ID)
+	}
+	if !order.Preview {
+		batch.Queue(`UPDATE plans SET sealed_archive = NULL WHERE order_id = $1`, order.ID)
+	}
+	if !isEnd(stack.restingStatus) && !stack.leaseStarted {
+		startLease(batch, stack.ID)
+	}
 	if order.hadEffect && order.Status == Running {
 		batch.Queue(`
 			UPDATE plans SET sealed_archive = NULL FROM orders
@@ -51,7 +61,7 @@ func (s *Service) end(ctx context.Context, tx pgx.Tx, stack *Stack, order *Order
 		batch.Queue(`UPDATE stacks SET drift_ordered_at = 'epoch' WHERE id = $1`, stack.ID)
 	}
 	pruneLinks(batch, order, status)
-	if err := errors.Join(tx.SendBatch(ctx, batch).Close(), postgres.Notify(ctx, tx, order.ID)); err != nil {
+	if err := errors.Join(tx.SendBatch(ctx, batch).Close(), postgres.Notify(ctx, tx, order.ID), s.tellEnd(ctx, tx, stack, order, status, cause)); err != nil {
 		return err
 	}
 	if isEnd(stack.restingStatus) && !order.readOnly() && (order.Status == Running || operationNamed(order.Operation).opens) {
@@ -91,7 +101,8 @@ func (s *Service) restate(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 	}
 	if isEnd(status) && stack.EndedAt == nil {
 		batch := &pgx.Batch{}
-		batch.Queue(`UPDATE stacks SET ended_at = now(), outputs = NULL, output_digests = '{}', drifted = false, drift_order = NULL WHERE id = $1`, stack.ID)
+		batch.Queue(`UPDATE stacks SET ended_at = now(), outputs = NULL, output_digests = '{}', drifted = false, drift_order = NULL,
+			lease_expires_at = NULL, expiry_error = '' WHERE id = $1`, stack.ID)
 		batch.Queue(`DELETE FROM dependencies WHERE stack_id = $1`, stack.ID)
 		if err := errors.Join(tx.SendBatch(ctx, batch).Close(), defs.SetUses(ctx, tx, stack.ref(), nil)); err != nil {
 			return err

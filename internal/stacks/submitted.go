@@ -17,7 +17,7 @@ func (o *Order) RequestNumber() string { return fmt.Sprintf("RITM%07d", o.Number
 // Submitted gives an order's stack, and its values for the variables that the form asks for, with secrets masked.
 // It gives no values once the item or the account is gone, since nothing then says which of them may be shown.
 func (s *Service) Submitted(ctx context.Context, order *Order) (*Stack, map[string]any, error) {
-	stack, err := s.Stack(ctx, order.StackID)
+	stack, err := findStack(ctx, s.Pool, order.StackID)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -35,6 +35,9 @@ type ImportRequest struct {
 
 // Import orders a stack whose resources exist already.
 func (s *Service) Import(ctx context.Context, by Submission, request ImportRequest) (*Order, error) {
+	if err := by.Caller.Require(auth.OperateAll); err != nil {
+		return nil, err
+	}
 	data := textfile.Clean([]byte(jsonval.Text(request.State)))
 	state, err := readImported(data)
 	if err != nil {
@@ -118,7 +121,7 @@ func (l *ledger) inherit(ctx context.Context, tx pgx.Tx) error {
 
 // Export gives a tar.gz of a folder in which the plain engine takes the stack over.
 func (s *Service) Export(ctx context.Context, caller auth.Caller, idOrName string) ([]byte, error) {
-	stack, state, err := s.currentState(ctx, idOrName)
+	stack, state, err := s.currentState(ctx, caller, idOrName, (*Stack).requireState)
 	if err != nil {
 		return nil, err
 	}

@@ -33,11 +33,14 @@ type Trial struct {
 
 // TryProcessor runs a response processor as an order would, and changes nothing.
 func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name string, request TrialRequest) (trial Trial, err error) {
+	if err := caller.Require(auth.Design); err != nil {
+		return trial, err
+	}
 	if _, err := s.Scripts.Find(ctx, s.Pool, name, processors.ResponseProcessor); err != nil {
 		return trial, err
 	}
 	redactor := &seal.Redactor{}
-	report, state, err := s.trialSubject(ctx, request, redactor)
+	report, state, err := s.trialSubject(ctx, caller, request, redactor)
 	if err != nil {
 		return trial, err
 	}
@@ -68,7 +71,7 @@ func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name str
 }
 
 // trialSubject gives the stack and place to report for, and the state. The redactor learns the stack's secrets.
-func (s *Service) trialSubject(ctx context.Context, request TrialRequest, redactor *seal.Redactor) (report cmdb.Report, state *tfstate.State, err error) {
+func (s *Service) trialSubject(ctx context.Context, caller auth.Caller, request TrialRequest, redactor *seal.Redactor) (report cmdb.Report, state *tfstate.State, err error) {
 	data := []byte(jsonval.Text(request.State))
 	report = cmdb.Report{StackID: postgres.NewID(), Place: cmdb.Place{
 		AccountID: "test", AccountName: "test", DatacenterClass: cmdb.DatacenterClass, Location: cmp.Or(request.Location, "test"),
@@ -80,7 +83,7 @@ func (s *Service) trialSubject(ctx context.Context, request TrialRequest, redact
 		err = fault.At("account", "a stack has its own account and location")
 	case request.Stack != "":
 		var own []byte
-		if report, own, err = s.stackSubject(ctx, request.Stack, redactor); request.State == nil {
+		if report, own, err = s.stackSubject(ctx, caller, request.Stack, redactor); request.State == nil {
 			data = own
 		}
 	case request.Account != "":
@@ -108,8 +111,8 @@ func (s *Service) accountPlace(ctx context.Context, account, location string) (c
 	return placeOf(access, block), nil
 }
 
-func (s *Service) stackSubject(ctx context.Context, idOrName string, redactor *seal.Redactor) (report cmdb.Report, state []byte, err error) {
-	stack, state, err := s.currentState(ctx, idOrName)
+func (s *Service) stackSubject(ctx context.Context, caller auth.Caller, idOrName string, redactor *seal.Redactor) (report cmdb.Report, state []byte, err error) {
+	stack, state, err := s.currentState(ctx, caller, idOrName, (*Stack).requireOperates)
 	if err != nil {
 		return report, nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cmpd/internal/audit"
+	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/engine"
 	"cmpd/internal/fault"
@@ -151,6 +152,11 @@ func (stack *Stack) unsettledAt(address string) (Unsettled, error) {
 
 // Settle takes a resource off a stack's list as absent, or orders its import. There is an order only in the second case.
 func (s *Service) Settle(ctx context.Context, by Submission, idOrName string, request SettleRequest) (*Order, error) {
+	if _, err := seeStack(ctx, s.Pool, by.Caller, idOrName); err != nil {
+		return nil, err
+	} else if err := by.Caller.Require(auth.OperateAll); err != nil {
+		return nil, err
+	}
 	if request.Absent == (request.ImportID != "") {
 		return nil, fault.At("import_id", "give either import_id or absent")
 	}
@@ -158,7 +164,7 @@ func (s *Service) Settle(ctx context.Context, by Submission, idOrName string, re
 		return nil, pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error { return s.settleAbsent(ctx, tx, by, idOrName, request.Address) })
 	}
 	return s.submit(ctx, by, []any{idOrName, request}, func(tx pgx.Tx) (d draft, err error) {
-		if d.stack, err = holdLive(ctx, tx, idOrName); err != nil {
+		if d.stack, err = holdLive(ctx, tx, by.Caller, idOrName); err != nil {
 			return d, err
 		}
 		resource, errAddress := d.stack.unsettledAt(request.Address)

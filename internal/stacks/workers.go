@@ -1,12 +1,14 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
 	"time"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/postgres"
 
 	"github.com/riverqueue/river"
@@ -43,11 +45,11 @@ type WorkerStatus struct {
 }
 
 // Workers lists those that run, and those that died in the last week.
-func (s *Service) Workers(ctx context.Context, page postgres.Page) (list postgres.List[WorkerStatus], err error) {
+func (s *Service) Workers(ctx context.Context, caller auth.Caller, page postgres.Page) (list postgres.List[WorkerStatus], err error) {
 	var filter postgres.Filter
 	filter.Add("alive_until > now() - interval '7 days'")
 	clauses, err := filter.Paged(page, "id", false)
-	if err != nil {
+	if err = cmp.Or(caller.Require(auth.SeeAll), err); err != nil {
 		return list, err
 	}
 	workers, err := postgres.Rows[WorkerStatus](ctx, s.Pool, `

@@ -124,7 +124,7 @@ func (r *routes) requestStatus(ctx context.Context, w http.ResponseWriter, c *ca
 	if err := c.params.done(); err != nil {
 		return err
 	}
-	order, err := r.Stacks.Order(ctx, requestNumber.ReplaceAllString(number, "$1"), 0)
+	order, err := r.Stacks.Order(ctx, c.caller, requestNumber.ReplaceAllString(number, "$1"), 0)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"cmpd/internal/api"
+	"cmpd/internal/postgres"
+	"cmpd/internal/stacks"
+
+	"github.com/spf13/cobra"
+)
+
+// awaitsApproval ends a command with the exit code 2.
+type awaitsApproval struct{ order stacks.Order }
+
+func (a awaitsApproval) Error() string {
+	return fmt.Sprintf("order %d awaits approval. An approver decides with: cmpd approve %[1]d, or cmpd reject %[1]d", a.order.Number)
+}
+
+func approveCommand(console Console) *cobra.Command {
+	return decideCommand(console, "approve", "Approve an order, and follow it")
+}
+
+func rejectCommand(console Console) *cobra.Command {
+	return decideCommand(console, "reject", "Reject an order")
+}
+
+func decideCommand(console Console, verb, short string) *cobra.Command {
+	var decision stacks.Decision
+	var yes bool
+	f := follower{console: console}
+	cmd := &cobra.Command{
+		Use: verb + " ORDER", Short: short, Args: arguments(1, 1),
+		Long:    short + ". At a terminal it shows the plan, and asks first. cmpd get orders --status awaiting_approval lists those that wait.",
+		Example: "  cmpd " + verb + " 12 --comment 'See change 4711'",
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			var order stacks.Order
+			if err := c.get(cmd.Context(), route("orders", args[0]), &order); err != nil {
+				return err
+			}
+			if f.output == "" {
+				f.printPlan(order)
+			}
+			decision.Plan = order.PlanID
+			err := f.confirm(yes, fmt.Sprintf("%s %s of %s, by %s?", strings.ToUpper(verb[:1])+verb[1:], printable(order.Operation), order.Stack, printable(order.Requester)))
+			if err == nil {
+				err = c.call(cmd.Context(), http.MethodPost, route("orders", order.ID, verb), decision, &order)
+			}
+			switch {
+			case err != nil:
+				return err
+			case verb == "approve" && !f.detach:
+				return f.follow(cmd.Context(), c, order)
+			case f.output != "":
+				return f.output.print(console.Out, order)
+			}
+			fmt.Fprintf(console.Out, "Order %d is %s.\n", order.Number, strings.TrimSuffix(verb, "e")+"ed")
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar(&decision.Comment, "comment", "", "why, for the requester and the record")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "don't ask")
+	if f.output.addFlag(cmd); verb == "approve" {
+		cmd.Flags().BoolVar(&f.detach, "detach", false, "return once it is approved")
+	}
+	return cmd
+}
+
+func extendCommand(console Console) *cobra.Command {
+	var request stacks.Extension
+	cmd := &cobra.Command{
+		Use: "extend STACK", Short: "Move the end of a stack's lease", Args: arguments(1, 1),
+		Example: `  cmpd extend web1 --by 3d
+  cmpd extend web1 --until 2030-01-31`,
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			var stack stacks.Stack
+			if err := c.call(cmd.Context(), http.MethodPost, route("stacks", args[0], "extend"), request, &stack); err != nil {
+				return err
+			}
+			fmt.Fprintf(console.Out, "The lease of %s ends at %s.\n", stack.Name, stack.LeaseExpiresAt.Local().Format(time.DateTime))
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar((*string)(&request.By), "by", "", "how much longer, such as 12h or 3d; by default, the item's lease")
+	cmd.Flags().StringVar(&request.Until, "until", "", "a date, or a time such as 2030-01-31T18:00:00Z")
+	return cmd
+}
+
+func amendCommand(console Console) *cobra.Command {
+	request := stacks.Amendment{Owner: new(""), Group: new(""), Protected: new(false)}
+	cmd := &cobra.Command{
+		Use: "amend STACK", Short: "Change a stack's owner, group or protection from deletion", Args: arguments(1, 1),
+		Example: `  cmpd amend web1 --owner dana --group web
+  cmpd amend web1 --protected
+  cmpd amend web1 --protected=false`,
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			var changed stacks.Amendment
+			if cmd.Flags().Changed("owner") {
+				changed.Owner = request.Owner
+			}
+			if cmd.Flags().Changed("group") {
+				changed.Group = request.Group
+			}
+			if cmd.Flags().Changed("protected") {
+				changed.Protected = request.Protected
+			}
+			if changed == (stacks.Amendment{}) {
+				return errors.New("give --owner, --group or --protected")
+			}
+			var stack json.RawMessage
+			if err := c.call(cmd.Context(), http.MethodPatch, route("stacks", args[0]), changed, &stack); err != nil {
+				return err
+			}
+			return printTable(console.Out, []string{"name", "owner", "group", "protected"}, []json.RawMessage{stack})
+		}),
+	}
+	cmd.Flags().StringVar(request.Owner, "owner", "", "the new owner")
+	cmd.Flags().StringVar(request.Group, "group", "", "the new group; empty for none")
+	cmd.Flags().BoolVar(request.Protected, "protected", false, "refuse to destroy or abandon it")
+	return cmd
+}
+
+func handOverCommand(console Console) *cobra.Command {
+	return &cobra.Command{
+		Use: "hand-over USER TO_USER", Short: "Give all of a user's stacks to another", Example: "  cmpd hand-over dana kim", Args: arguments(2, 2),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			var names postgres.List[string]
+			if err := c.call(cmd.Context(), http.MethodPost, route("users", args[0], "hand-over"), api.HandOver{To: args[1]}, &names); err != nil {
+				return err
+			}
+			fmt.Fprintln(console.Out, printable(strings.TrimSuffix(fmt.Sprintf("%s now owns %d more: %s", args[1], len(names.Items), strings.Join(names.Items, ", ")), ": ")))
+			return nil
+		}),
+	}
+}
+
+func policyCommand(console Console) *cobra.Command {
+	var output format
+	var last int
+	test := &cobra.Command{
+		Use: "test NAME", Short: "Show what a policy would have said of past orders", Args: arguments(1, 1),
+		Long:    "Show what a policy would have said of past orders. Apply it with disabled: true first, and it judges no new one.",
+		Example: "  cmpd policy test no-public-bucket --last 500",
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			var verdicts postgres.List[json.RawMessage]
+			if err := c.get(cmd.Context(), route("policies", args[0], "verdicts")+"?"+url.Values{"limit": {strconv.Itoa(last)}}.Encode(), &verdicts); err != nil {
+				return err
+			}
+			columns := []string{"number", "stack", "operation", "requester", "action", "message", "values"}
+			return getter{console: console, output: output}.printItems(verdicts.Items, listing{plural: "orders that it covers", columns: columns})
+		}),
+	}
+	test.Flags().IntVar(&last, "last", 100, "how many of the newest orders to try, up to 1,000")
+	output.addFlag(test)
+	cmd := &cobra.Command{Use: "policy", Short: "Try a policy", Example: test.Example}
+	cmd.AddCommand(test)
+	return cmd
+}
+
+func usageCommand(console Console) *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use: "usage", Short: "Show how much of each quota is taken", Example: "  cmpd usage", Args: arguments(0, 0),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, _ []string) error {
+			var usage postgres.List[json.RawMessage]
+			if err := c.get(cmd.Context(), "/usage", &usage); err != nil {
+				return err
+			}
+			return getter{console: console, output: output}.printItems(usage.Items, listing{plural: "quotas", columns: []string{"quota", "group", "user", "measure", "used", "max"}})
+		}),
+	}
+	output.addFlag(cmd)
+	return cmd
+}

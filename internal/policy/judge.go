@@ -1,0 +1,85 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/processors"
+	"cmpd/internal/seal"
+	"cmpd/internal/tfplan"
+)
+
+// Order is what a policy's JavaScript reads as order.
+type Order struct {
+	Operation string `json:"operation"`
+	Item      string `json:"item"`
+	Stack     string `json:"stack"`
+	Account   string `json:"account"`
+	Location  string `json:"location"`
+	// Accounts has those of further providers too.
+	Accounts  []string `json:"accounts"`
+	Owner     string   `json:"owner"`
+	Group     string   `json:"group"`
+	Requester string   `json:"requester"`
+	Roles     []string `json:"roles"`
+	Groups    []string `json:"groups"`
+	// Parameters has every variable, with defaults filled in and secrets masked.
+	Parameters map[string]any `json:"parameters"`
+}
+
+// plan is what it reads as plan.
+type plan struct {
+	Changes []tfplan.Change    `json:"changes"`
+	Outputs []tfplan.Attribute `json:"outputs"`
+}
+
+// Verdict is what one policy says of one order.
+type Verdict struct {
+	Action  string         `json:"action" doc:"deny, set or require_approval; empty where the policy does not hold."`
+	Message string         `json:"message,omitempty"`
+	Values  map[string]any `json:"values,omitempty"`
+}
+
+// Judge runs policies in one child process. Close it when done.
+type Judge struct{ *processors.Session }
+
+// NewJudge makes a judge. What scripts print goes to log.
+func (s *Service) NewJudge(db postgres.DB, requester string, redactor *seal.Redactor, log func(line string)) Judge {
+	return Judge{s.scripts.NewSession(processors.Order{Requester: requester, DB: db, Redactor: redactor, Log: log})}
+}
+
+// Ask gives a policy's verdict. Review is nil at the stage order. A policy that throws denies.
+func (j Judge) Ask(ctx context.Context, p *Policy, order Order, review *tfplan.Plan) (Verdict, error) {
+	globals := map[string]any{"order": jsonval.Of(order)}
+	if review != nil {
+		globals["plan"] = jsonval.Of(plan{review.Changes, review.Outputs})
+	}
+	verdict, err := j.evaluate(ctx, p, globals)
+	if processors.IsScriptError(err) {
+		return Verdict{Action: Deny, Message: "it failed: " + err.Error()}, nil
+	}
+	return verdict, err
+}
+
+func (j Judge) evaluate(ctx context.Context, p *Policy, globals map[string]any) (Verdict, error) {
+	if p.When != "" {
+		if holds, err := j.IsTrue(ctx, p.Name, p.When, globals); err != nil || !holds {
+			return Verdict{}, err
+		}
+	}
+	verdict := Verdict{Action: p.Action, Message: cmp.Or(p.Message, p.Description), Values: map[string]any{}}
+	maps.Copy(verdict.Values, p.Set)
+	for _, name := range defs.Keys(p.Compute) {
+		value, err := j.Evaluate(ctx, p.Name, parenthesized(p.Compute[name]), globals)
+		if err != nil {
+			return Verdict{}, fmt.Errorf("%s: %w", name, err)
+		}
+		verdict.Values[name] = value
+	}
+	return verdict, nil
+}

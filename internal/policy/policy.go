@@ -1,0 +1,117 @@
+// Package policy holds the rules on what may be ordered: policies, which judge an order or its plan, and quotas.
+package policy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"cmpd/internal/catalog"
+	"cmpd/internal/cmdb"
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
+	"cmpd/internal/postgres"
+	"cmpd/internal/processors"
+	"cmpd/internal/users"
+)
+
+// The stages at which a policy judges.
+const (
+	OrderStage = "order"
+	PlanStage  = "plan"
+)
+
+// What a policy does where it holds.
+const (
+	Deny            = "deny"
+	Set             = "set"
+	RequireApproval = "require_approval"
+)
+
+// Policy is one rule.
+type Policy struct {
+	defs.Header
+	Disabled   bool              `json:"disabled,omitempty" doc:"It can be tried against past orders, and judges none."`
+	Stage      string            `json:"stage" enum:"order,plan"`
+	Items      []string          `json:"items,omitempty" doc:"Left out, any. So for accounts and operations."`
+	Accounts   []string          `json:"accounts,omitempty"`
+	Operations []string          `json:"operations,omitempty"`
+	When       string            `json:"when,omitempty" doc:"JavaScript on order, and at the stage plan on plan. Left out, it always holds."`
+	Action     string            `json:"action" enum:"deny,set,require_approval"`
+	Message    string            `json:"message,omitempty"`
+	Approvers  []string          `json:"approvers,omitempty" doc:"The groups of which one member must approve. Left out, any approver may."`
+	Set        map[string]any    `json:"set,omitempty" doc:"Plain values, by variable. A map is merged into the variable's."`
+	Compute    map[string]string `json:"compute,omitempty" doc:"As set, with JavaScript for each value."`
+}
+
+// Service keeps policies and quotas.
+type Service struct {
+	Policies defs.Table[*Policy]
+	Quotas   defs.Table[*Quota]
+
+	users   *users.Service
+	creds   *creds.Service
+	catalog *catalog.Service
+	cmdb    *cmdb.Service
+	scripts *processors.Service
+	// Operations lists the names that an order may have. Orders are above this package.
+	Operations func(ctx context.Context, db postgres.DB) ([]string, error)
+}
+
+// New registers the kinds Policy and Quota.
+func New(store *defs.Store, people *users.Service, credentials *creds.Service, items *catalog.Service, cis *cmdb.Service, scripts *processors.Service) *Service {
+	s := &Service{users: people, creds: credentials, catalog: items, cmdb: cis, scripts: scripts}
+	s.Policies = defs.Register(store, defs.Kind[*Policy]{Name: "Policy", Plural: "policies", Check: s.checkPolicy})
+	s.Quotas = defs.Register(store, defs.Kind[*Quota]{Name: "Quota", Plural: "quotas", Prepare: prepareQuota, Check: s.checkQuota})
+	return s
+}
+
+func (s *Service) checkPolicy(ctx context.Context, c *defs.Checker, p *Policy) error {
+	c.OneOf("stage", p.Stage, OrderStage, PlanStage)
+	c.OneOf("action", p.Action, Deny, Set, RequireApproval)
+	switch sets := len(p.Set)+len(p.Compute) > 0; {
+	case p.Action == Set && p.Stage == PlanStage:
+		c.Add("action", "set is for the stage order: a plan has its values already")
+	case p.Action == Set && !sets:
+		c.Add("set", "give the values, under set or compute")
+	case p.Action != Set && sets:
+		c.Add("set", "set and compute are for the action set")
+	}
+	if p.Action != RequireApproval && len(p.Approvers) > 0 {
+		c.Add("approvers", "this is for the action require_approval")
+	}
+	s.users.UseGroups(ctx, c, "approvers", p.Approvers)
+	for i, name := range p.Items {
+		s.catalog.Items.Use(ctx, c, fmt.Sprintf("items[%d]", i), name)
+	}
+	for i, name := range p.Accounts {
+		s.creds.Accounts.Use(ctx, c, fmt.Sprintf("accounts[%d]", i), name)
+	}
+	known, err := s.Operations(ctx, c.DB)
+	for i, name := range p.Operations {
+		c.OneOf(fmt.Sprintf("operations[%d]", i), name, known...)
+	}
+	err = cmp.Or(err, processors.CheckSyntax(ctx, c, "when", p.When))
+	for _, name := range defs.Keys(p.Compute) {
+		err = cmp.Or(err, processors.CheckSyntax(ctx, c, "compute."+name, parenthesized(p.Compute[name])))
+	}
+	return err
+}
+
+// parenthesized has {a: 1} read as an object, and not as a block.
+func parenthesized(expression string) string { return "(" + expression + "\n)" }
+
+// Covers reports whether the policy is about an order, whatever its when says.
+func (p *Policy) Covers(order Order) bool {
+	within := func(allowed []string, names ...string) bool {
+		return len(allowed) == 0 || slices.ContainsFunc(names, func(name string) bool { return slices.Contains(allowed, name) })
+	}
+	return within(p.Items, order.Item) && within(p.Operations, order.Operation) && within(p.Accounts, order.Accounts...)
+}
+
+// For lists, by name, the policies of a stage that are switched on and cover an order.
+func (s *Service) For(ctx context.Context, db postgres.DB, stage string, order Order) ([]*Policy, error) {
+	all, err := s.Policies.List(ctx, db)
+	return slices.DeleteFunc(all, func(p *Policy) bool { return p.Disabled || p.Stage != stage || !p.Covers(order) }), err
+}

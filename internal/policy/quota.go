@@ -1,0 +1,237 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/cmdb"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/tfplan"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Quota bounds what the stacks of a group, or of a user, hold.
+type Quota struct {
+	defs.Header
+	Group     string  `json:"group,omitempty"`
+	User      string  `json:"user,omitempty"`
+	MaxStacks *int    `json:"max_stacks,omitempty"`
+	Limits    []Limit `json:"limits,omitempty"`
+}
+
+// Limit bounds the number of live CIs of a class, or the sum of one of their attributes.
+type Limit struct {
+	Class string `json:"class" doc:"Includes the classes below it."`
+	Sum   string `json:"sum,omitempty" doc:"A number, such as cpus. Left out, the CIs are counted."`
+	Max   int    `json:"max"`
+}
+
+func (l Limit) String() string {
+	if l.Sum == "" {
+		return l.Class
+	}
+	return l.Sum + " of " + l.Class
+}
+
+func prepareQuota(_ *defs.Checker, quota, _ *Quota) {
+	for i, limit := range quota.Limits {
+		quota.Limits[i].Class = cmdb.FullName(limit.Class)
+	}
+}
+
+func (s *Service) checkQuota(ctx context.Context, c *defs.Checker, quota *Quota) error {
+	switch {
+	case (quota.Group == "") == (quota.User == ""):
+		c.Add("group", "a quota is for either a group or a user")
+	case quota.Group != "":
+		s.users.Groups.Use(ctx, c, "group", quota.Group)
+	default:
+		s.users.Users.Use(ctx, c, "user", quota.User)
+	}
+	if quota.MaxStacks == nil && len(quota.Limits) == 0 || quota.MaxStacks != nil && *quota.MaxStacks < 0 {
+		c.Add("max_stacks", "give max_stacks, of 0 or more, or limits")
+	}
+	schema, err := s.cmdb.Schema(ctx, c.DB)
+	for i, limit := range quota.Limits {
+		at := fmt.Sprintf("limits[%d]", i)
+		if limit.Max < 0 {
+			c.Add(at+".max", "this must be 0 or more")
+		}
+		if !s.cmdb.UseClass(ctx, c, at+".class", limit.Class) || limit.Sum == "" {
+			continue
+		}
+		if column, _ := schema.Column(limit.Class, limit.Sum); column.Type != cmdb.Integer && column.Type != cmdb.Number {
+			c.Add(at+".sum", "%s has no number named %q%s", limit.Class, limit.Sum, fault.Suggest(limit.Sum, schema.Columns(limit.Class)))
+		}
+	}
+	return err
+}
+
+// Holder is a stack, as quotas see it. An empty Owner or Group matches no quota.
+type Holder struct{ StackID, Owner, Group string }
+
+func (s *Service) quotasOf(ctx context.Context, db postgres.DB, holder Holder) ([]*Quota, error) {
+	all, err := s.Quotas.List(ctx, db)
+	return slices.DeleteFunc(all, func(q *Quota) bool {
+		return (q.Group == "" || q.Group != holder.Group) && (q.User == "" || q.User != holder.Owner)
+	}), err
+}
+
+// holding gives the holder's quotas, and keeps all others from drawing on any until the transaction ends.
+func (s *Service) holding(ctx context.Context, tx pgx.Tx, holder Holder) ([]*Quota, error) {
+	quotas, err := s.quotasOf(ctx, tx, holder)
+	if len(quotas) > 0 {
+		_, err = tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('cmpd quotas'))`)
+	}
+	return quotas, err
+}
+
+// Bounds reports whether any quota is about the holder, and whether one is about its CIs, which takes a look at each plan.
+func (s *Service) Bounds(ctx context.Context, db postgres.DB, holder Holder) (stacks, cis bool, err error) {
+	quotas, err := s.quotasOf(ctx, db, holder)
+	return len(quotas) > 0, slices.ContainsFunc(quotas, func(q *Quota) bool { return len(q.Limits) > 0 }), err
+}
+
+const underQuota = `ended_at IS NULL AND (group_name = nullif($1, '') OR owner = $2)`
+
+func countStacks(ctx context.Context, db postgres.DB, quota *Quota) (count float64, err error) {
+	err = db.QueryRow(ctx, `SELECT count(*) FROM stacks WHERE `+underQuota, quota.Group, quota.User).Scan(&count)
+	return count, err
+}
+
+// tally gives what one stack holds now, and what the quota's others hold or have reserved.
+func tally(ctx context.Context, db postgres.DB, schema cmdb.Schema, quota *Quota, limit Limit, stackID string) (own, others float64, err error) {
+	classes := slices.DeleteFunc(defs.Keys(schema), func(class string) bool { return !schema.IsA(class, limit.Class) })
+	err = db.QueryRow(ctx, `
+		SELECT coalesce(sum(held) FILTER (WHERE id = $3), 0), coalesce(sum(greatest(held, reserved)) FILTER (WHERE id <> $3), 0) FROM (
+			SELECT id,
+				(SELECT sum(CASE WHEN $5 = '' THEN 1 WHEN jsonb_typeof(attributes -> $5) = 'number' THEN (attributes -> $5)::float8 END)
+				 FROM cis WHERE stack_id = s.id AND NOT retired AND class = ANY($4)) AS held,
+				(SELECT max(amount) FROM reservations WHERE stack_id = s.id AND measure = $6) AS reserved
+			FROM stacks s WHERE `+underQuota+`) each`,
+		quota.Group, quota.User, stackID, classes, limit.Sum, limit.String()).Scan(&own, &others)
+	return own, others, err
+}
+
+func exceeded(quota *Quota, what string, limit int, wanted float64) error {
+	return fault.New(fault.Forbidden, "the quota %s allows %d for %s, and this would make it %v", quota.Name, limit, what, wanted)
+}
+
+// Admit refuses a stack that the transaction has made, or given to this holder, if it doesn't fit.
+func (s *Service) Admit(ctx context.Context, tx pgx.Tx, holder Holder) error {
+	quotas, err := s.holding(ctx, tx, holder)
+	if err != nil || len(quotas) == 0 {
+		return err
+	}
+	schema, err := s.cmdb.Schema(ctx, tx)
+	if err != nil {
+		return err
+	}
+	for _, quota := range quotas {
+		if count, err := countStacks(ctx, tx, quota); err != nil {
+			return err
+		} else if quota.MaxStacks != nil && count > float64(*quota.MaxStacks) {
+			return exceeded(quota, "stacks", *quota.MaxStacks, count)
+		}
+		for _, limit := range quota.Limits {
+			if own, others, err := tally(ctx, tx, schema, quota, limit, holder.StackID); err != nil {
+				return err
+			} else if own > 0 && own+others > float64(limit.Max) {
+				return exceeded(quota, limit.String(), limit.Max, own+others)
+			}
+		}
+	}
+	return nil
+}
+
+// Reserve refuses a plan that would take a quota over a limit, and otherwise holds what the stack will have until Release.
+// A reservation is the stack's whole amount, so that it and the CIs that it becomes are never counted both.
+func (s *Service) Reserve(ctx context.Context, tx pgx.Tx, holder Holder, changes []tfplan.Change) error {
+	quotas, err := s.holding(ctx, tx, holder)
+	if err != nil || len(quotas) == 0 {
+		return err
+	}
+	schema, err := s.cmdb.Schema(ctx, tx)
+	if err != nil {
+		return err
+	}
+	for _, quota := range quotas {
+		for _, limit := range quota.Limits {
+			growth, errGrowth := s.growth(ctx, tx, schema, quota, limit, changes)
+			own, others, err := tally(ctx, tx, schema, quota, limit, holder.StackID)
+			switch err = cmp.Or(errGrowth, err); {
+			case err != nil:
+				return err
+			case growth > 0 && others+own+growth > float64(limit.Max):
+				return exceeded(quota, limit.String(), limit.Max, others+own+growth)
+			}
+			if _, err := tx.Exec(ctx, `INSERT INTO reservations VALUES ($1, $2, $3) ON CONFLICT (stack_id, measure) DO UPDATE SET amount = $3`,
+				holder.StackID, limit.String(), own+growth); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Release gives back what a stack's order reserved. From then on, its CIs count.
+func Release(batch *pgx.Batch, stackID string) {
+	batch.Queue(`DELETE FROM reservations WHERE stack_id = $1`, stackID)
+}
+
+// growth says by how much a plan changes a limit's measure, by the resource mappings.
+func (s *Service) growth(ctx context.Context, db postgres.DB, schema cmdb.Schema, quota *Quota, limit Limit, changes []tfplan.Change) (total float64, err error) {
+	forecast, err := s.scripts.Forecaster(ctx, db)
+	if err != nil {
+		return 0, err
+	}
+	for _, change := range changes {
+		if !schema.IsA(forecast.Class(change.Type), limit.Class) {
+			continue
+		}
+		before, _ := forecast.Amount(change.Type, change.Before, limit.Sum)
+		after, known := forecast.Amount(change.Type, change.After, limit.Sum)
+		if !known {
+			return 0, fault.New(fault.Forbidden, "the quota %s limits %s, which the plan does not tell for %s", quota.Name, limit, change.Address)
+		}
+		total += after - before
+	}
+	return total, nil
+}
+
+// Usage is how much of one limit is taken.
+type Usage struct {
+	Quota   string  `json:"quota"`
+	Group   string  `json:"group,omitempty"`
+	User    string  `json:"user,omitempty"`
+	Measure string  `json:"measure"`
+	Used    float64 `json:"used" doc:"With what running orders have reserved."`
+	Max     int     `json:"max"`
+}
+
+// Usage lists the limits of the caller and their groups, or all for one who sees all.
+func (s *Service) Usage(ctx context.Context, db postgres.DB, caller auth.Caller) ([]Usage, error) {
+	quotas, errQuotas := s.Quotas.List(ctx, db)
+	schema, err := s.cmdb.Schema(ctx, db)
+	all := []Usage{}
+	for _, quota := range quotas {
+		if !caller.Can(auth.SeeAll) && !caller.Holds(quota.User, quota.Group) {
+			continue
+		}
+		if quota.MaxStacks != nil {
+			used, errCount := countStacks(ctx, db, quota)
+			all, err = append(all, Usage{quota.Name, quota.Group, quota.User, "stacks", used, *quota.MaxStacks}), cmp.Or(err, errCount)
+		}
+		for _, limit := range quota.Limits {
+			_, used, errTally := tally(ctx, db, schema, quota, limit, "")
+			all, err = append(all, Usage{quota.Name, quota.Group, quota.User, limit.String(), used, limit.Max}), cmp.Or(err, errTally)
+		}
+	}
+	return all, cmp.Or(errQuotas, err)
+}

@@ -1,0 +1,98 @@
+package stacks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"cmpd/internal/audit"
+	"cmpd/internal/auth"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/policy"
+	"cmpd/internal/postgres"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// edit changes a live stack without an order. Change says what it did, for the audit log.
+func (s *Service) edit(ctx context.Context, caller auth.Caller, idOrName string, change func(tx pgx.Tx, stack *Stack) (string, error)) (stack *Stack, err error) {
+	err = pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) (err error) {
+		if stack, err = holdLive(ctx, tx, caller, idOrName); err != nil {
+			return err
+		}
+		done, err := change(tx, stack)
+		if err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, caller, "change stack", fmt.Sprintf("stack %s %s, %s", stack.Name, stack.ID, done))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.Stack(ctx, auth.Server, stack.ID)
+}
+
+// Amendment is what can be changed of a stack without an order. What is left out stays.
+type Amendment struct {
+	Owner     *string `json:"owner,omitempty"`
+	Group     *string `json:"group,omitempty" doc:"Empty takes it out of its group."`
+	Protected *bool   `json:"protected,omitempty" doc:"Refuses to destroy or abandon it, at the end of its lease too."`
+}
+
+// Amend changes a stack's owner, group or protection. The quotas of whoever gains it must have room.
+func (s *Service) Amend(ctx context.Context, caller auth.Caller, idOrName string, request Amendment) (*Stack, error) {
+	return s.edit(ctx, caller, idOrName, func(tx pgx.Tx, stack *Stack) (string, error) {
+		owner, group, protected := *cmp.Or(request.Owner, &stack.Owner), *cmp.Or(request.Group, &stack.Group), *cmp.Or(request.Protected, &stack.Protected)
+		gaining := policy.Holder{StackID: stack.ID}
+		// Leaving a group would be a way round its quota, and protection one round a lease.
+		if group != stack.Group && !slices.Contains(caller.Groups, group) || protected && !stack.Protected && stack.leased {
+			if err := caller.Require(auth.OperateAll); err != nil {
+				return "", err
+			}
+		}
+		if owner != stack.Owner {
+			if _, err := s.Users.Caller(ctx, tx, owner); err != nil {
+				return "", asProblem(err, "owner", "there is no enabled user %q", owner)
+			}
+			gaining.Owner = owner
+		}
+		if group != stack.Group && group != "" {
+			if _, err := s.Users.Groups.Get(ctx, tx, group); err != nil {
+				return "", asProblem(err, "group", "there is no group %q", group)
+			}
+			gaining.Group = group
+		}
+		_, err := tx.Exec(ctx, `
+			UPDATE stacks SET owner = $2, group_name = $3, protected = $4, expiry_due_at = CASE WHEN $4 OR NOT protected THEN expiry_due_at END
+			WHERE id = $1`, stack.ID, owner, group, protected)
+		return jsonval.Text(request), cmp.Or(err, s.Policies.Admit(ctx, tx, gaining))
+	})
+}
+
+func asProblem(err error, location, format string, args ...any) error {
+	if fault.CodeOf(err) == fault.Internal {
+		return err
+	}
+	return fault.At(location, format, args...)
+}
+
+// HandOver gives every live stack of one user, who may be gone, to another, whatever the quotas. It gives their names.
+func (s *Service) HandOver(ctx context.Context, caller auth.Caller, from, to string) (names []string, err error) {
+	if err := caller.Require(auth.OperateAll); err != nil {
+		return nil, err
+	}
+	err = pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
+		if _, err := s.Users.Caller(ctx, tx, to); err != nil {
+			return asProblem(err, "to", "there is no enabled user %q", to)
+		}
+		names, err = postgres.Column[string](ctx, tx, `UPDATE stacks SET owner = $2 WHERE owner = $1 AND ended_at IS NULL RETURNING name`, postgres.Text(from), to)
+		if err == nil && len(names) == 0 {
+			_, err = s.Users.Users.Get(ctx, tx, from)
+		}
+		slices.Sort(names)
+		return cmp.Or(err, audit.Record(ctx, tx, caller, "hand over", fmt.Sprintf("from %s to %s: %s", from, to, jsonval.Text(names))))
+	})
+	return names, err
+}
