@@ -53,7 +53,10 @@ func (r *routes) definitionRoutes() {
 			return reply(postgres.List[defs.KindInfo]{Items: r.Defs.Kinds()}, nil)
 		})
 	handle(r, route{spec: "GET /methods", summary: "List the CAPI methods that a step can call"},
-		func(ctx context.Context, _ auth.Caller, _ *struct{}) (*Reply[postgres.List[capi.Method]], error) {
+		func(ctx context.Context, caller auth.Caller, _ *struct{}) (*Reply[postgres.List[capi.Method]], error) {
+			if err := caller.Require(auth.ReadDefinitions); err != nil {
+				return nil, err
+			}
 			methods, err := r.Blocks.APIs.Methods(ctx, r.DB)
 			return reply(postgres.List[capi.Method]{Items: methods}, err)
 		})
@@ -79,21 +82,21 @@ func (r *routes) kindRoutes(kind defs.KindInfo) {
 	one := "/" + kind.Plural + "/{name}"
 	ref := func(name string) defs.Ref { return defs.Ref{Kind: kind.Name, Name: name} }
 	handle(r, route{spec: "GET /" + kind.Plural, summary: "List each " + kind.Name},
-		func(ctx context.Context, _ auth.Caller, in *Paging) (*Reply[postgres.List[defs.Definition]], error) {
-			return reply(r.Defs.List(ctx, kind.Name, in.page()))
+		func(ctx context.Context, caller auth.Caller, in *Paging) (*Reply[postgres.List[defs.Definition]], error) {
+			return reply(r.Defs.List(ctx, caller, kind.Name, in.page()))
 		})
 	handle(r, route{spec: "GET " + one, summary: "Read a " + kind.Name, reply: kind.Type},
-		func(ctx context.Context, _ auth.Caller, in *Named) (*definitionReply, error) {
-			found, err := r.Defs.Get(ctx, ref(in.Name))
+		func(ctx context.Context, caller auth.Caller, in *Named) (*definitionReply, error) {
+			found, err := r.Defs.Get(ctx, caller, ref(in.Name))
 			return &definitionReply{http.StatusOK, etag(found.Version), found.Definition}, err
 		})
 	handle(r, route{spec: "GET " + one + "/versions", summary: "List the versions of a " + kind.Name},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
 			Paging
 		},
 		) (*Reply[postgres.List[defs.Version]], error) {
-			return reply(r.Defs.Versions(ctx, ref(in.Name), in.page()))
+			return reply(r.Defs.Versions(ctx, caller, ref(in.Name), in.page()))
 		})
 	handle(r, route{spec: "PUT " + one, summary: "Store a " + kind.Name, body: kind.Type, reply: kind.Type},
 		func(ctx context.Context, caller auth.Caller, in *struct {

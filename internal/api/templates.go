@@ -25,12 +25,12 @@ type templateList = Reply[postgres.List[templates.Template]]
 
 func (r *routes) templateRoutes() {
 	handle(r, route{spec: "POST /uploads", summary: "Store a source, for a ConfigProvider to name", bodyType: "application/gzip"},
-		func(ctx context.Context, _ auth.Caller, in *struct{ Payload }) (*Reply[Upload], error) {
+		func(ctx context.Context, caller auth.Caller, in *struct{ Payload }) (*Reply[Upload], error) {
 			archive, err := in.bytes(maxArchive)
 			if err != nil {
 				return nil, err
 			}
-			digest, err := r.Templates.Upload(ctx, bytes.NewReader(archive))
+			digest, err := r.Templates.Upload(ctx, caller, bytes.NewReader(archive))
 			return reply(Upload{digest}, err)
 		})
 	handle(r, route{spec: "PUT /config-providers/{name}/archive", summary: "Upload a config provider's source", bodyType: "application/gzip"},
@@ -61,29 +61,29 @@ func (r *routes) templateRoutes() {
 			if err := r.Templates.Discover(ctx, caller, in.Name); err != nil {
 				return nil, withoutIndex(err)
 			}
-			return reply(r.Templates.List(ctx, in.Name, in.page()))
+			return reply(r.Templates.List(ctx, caller, in.Name, in.page()))
 		})
 	handle(r, route{spec: "GET /config-providers/{name}/discovery", summary: "Say how the reading of a source last went"},
-		func(ctx context.Context, _ auth.Caller, in *Named) (*Reply[templates.Discovery], error) {
-			return reply(r.Templates.LastDiscovery(ctx, in.Name))
+		func(ctx context.Context, caller auth.Caller, in *Named) (*Reply[templates.Discovery], error) {
+			return reply(r.Templates.LastDiscovery(ctx, caller, in.Name))
 		})
 	handle(r, route{spec: "GET /templates", summary: "List the newest version of each template"},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			Paging
 			ConfigProvider string `query:"config_provider"`
 		},
 		) (*templateList, error) {
-			return reply(r.Templates.List(ctx, in.ConfigProvider, in.page()))
+			return reply(r.Templates.List(ctx, caller, in.ConfigProvider, in.page()))
 		})
 	handle(r, route{spec: "GET /catalog-items/{name}/form", summary: "Read an item's order form, as JSON Schema"},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
 			Account    string `query:"account" doc:"Gives the form as it holds in this account."`
 			Location   string `query:"location"`
 			Parameters string `query:"parameters" doc:"A JSON object of the values chosen so far, which narrow the pools that depend on them."`
 		},
 		) (*Reply[any], error) {
-			request := catalog.FormRequest{Item: in.Name, Account: in.Account, Location: in.Location}
+			request := catalog.FormRequest{Item: in.Name, Account: in.Account, Location: in.Location, Caller: caller}
 			if in.Parameters != "" && jsonval.Unmarshal([]byte(in.Parameters), &request.Values) != nil {
 				return nil, fault.At("parameters", "this must be a JSON object")
 			}

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/capi"
 	"cmpd/internal/capi/rest"
 	"cmpd/internal/cmdb"
@@ -88,7 +89,7 @@ func New(pool *pgxpool.Pool, store *defs.Store, apis *rest.Service, cis *cmdb.Se
 ) *Service {
 	s := &Service{APIs: apis, pool: pool, cmdb: cis, scripts: scripts, creds: credentials}
 	s.Blocks = defs.Register(store, defs.Kind[*Block]{
-		Name: "ResourceBlock", Plural: "resource-blocks", Prepare: prepare, Check: s.check, Overlay: overlay,
+		Name: "ResourceBlock", Plural: "resource-blocks", Write: auth.Design, Prepare: prepare, Check: s.check, Overlay: overlay,
 	})
 	credentials.CheckBlock, apis.CheckCallers = s.checkMapped, s.checkAPICallers
 	return s

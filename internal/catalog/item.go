@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
@@ -62,9 +63,9 @@ type Service struct {
 func New(store *defs.Store, people *users.Service, sources *templates.Service, credentials *creds.Service, cis *cmdb.Service, engines Engines) *Service {
 	s := &Service{users: people, templates: sources, creds: credentials, cmdb: cis, engines: engines}
 	s.Items = defs.Register(store, defs.Kind[*Item]{
-		Name: "CatalogItem", Plural: "catalog-items", Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
+		Name: "CatalogItem", Plural: "catalog-items", Write: auth.Design, Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
 	})
-	s.Pools = defs.Register(store, defs.Kind[*Pool]{Name: "ResourcePool", Plural: "resource-pools", Prepare: preparePool, Check: s.checkPool})
+	s.Pools = defs.Register(store, defs.Kind[*Pool]{Name: "ResourcePool", Plural: "resource-pools", Write: auth.Design, Prepare: preparePool, Check: s.checkPool})
 	return s
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
@@ -24,7 +25,7 @@ type Service struct {
 func New(pool *pgxpool.Pool, store *defs.Store) *Service {
 	s := &Service{pool: pool, views: map[string]View{}}
 	s.Classes = defs.Register(store, defs.Kind[*Class]{
-		Name: "CIClass", Plural: "ci-classes", Prepare: prepareClass, Check: s.checkClass, Overlay: overlayClass, Deleted: s.checkUnused,
+		Name: "CIClass", Plural: "ci-classes", Write: auth.Design, Prepare: prepareClass, Check: s.checkClass, Overlay: overlayClass, Deleted: s.checkUnused,
 	})
 	return s
 }

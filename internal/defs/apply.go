@@ -53,6 +53,9 @@ type entry struct {
 
 // Apply stores a batch. The location of each problem starts with the index of its document: [2].fields.
 func (s *Store) Apply(ctx context.Context, caller auth.Caller, batch Batch) ([]Applied, error) {
+	if err := s.requireWriting(caller, batch.Documents); err != nil {
+		return nil, err
+	}
 	work := make([]outsideWork, len(batch.Documents))
 	for {
 		applied, err := s.pass(ctx, caller, batch, work)

@@ -3,12 +3,14 @@
 package defs
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 )
@@ -37,6 +39,11 @@ func (r Ref) String() string { return r.Kind + " " + r.Name }
 // Kind describes one kind of definition. Only Name and Plural must be set.
 type Kind[T Definition] struct {
 	Name, Plural string
+	// Read and Write are the rights that the kind needs. Left out, they are ReadDefinitions and Administer.
+	Read, Write auth.Right
+	// Show takes the place of Read in a kind that everyone may list. It says whether the caller sees a
+	// definition, and takes out of it what they may not. The history still needs Read.
+	Show func(ctx context.Context, db postgres.DB, caller auth.Caller, def T) (bool, error)
 	// Prepare fills defaults, and takes over what a definition keeps from the one before, which may be nil.
 	Prepare func(c *Checker, def, previous T)
 	// Stored follows the writing of a definition, in its transaction and before any Check.
@@ -55,6 +62,8 @@ type Kind[T Definition] struct {
 type kind interface {
 	info() KindInfo
 	blank() Definition
+	requireListing(caller auth.Caller) error
+	show(ctx context.Context, db postgres.DB, caller auth.Caller, def Definition) (bool, error)
 	prepare(c *Checker, def, previous Definition)
 	stored(ctx context.Context, c *Checker, def Definition) error
 	check(ctx context.Context, c *Checker, def Definition) error
@@ -68,9 +77,27 @@ type KindInfo struct {
 	Name   string       `json:"name"`
 	Plural string       `json:"plural" doc:"The kind's route, below /api/v1."`
 	Type   reflect.Type `json:"-"`
+	Read   auth.Right   `json:"-"`
+	Write  auth.Right   `json:"-"`
 }
 
-func (k Kind[T]) info() KindInfo { return KindInfo{k.Name, k.Plural, reflect.TypeFor[T]().Elem()} }
+func (k Kind[T]) info() KindInfo {
+	return KindInfo{k.Name, k.Plural, reflect.TypeFor[T]().Elem(), cmp.Or(k.Read, auth.ReadDefinitions), cmp.Or(k.Write, auth.Administer)}
+}
+
+func (k Kind[T]) requireListing(caller auth.Caller) error {
+	if k.Show != nil {
+		return nil
+	}
+	return caller.Require(k.info().Read)
+}
+
+func (k Kind[T]) show(ctx context.Context, db postgres.DB, caller auth.Caller, def Definition) (bool, error) {
+	if k.Show == nil {
+		return caller.Can(k.info().Read), nil
+	}
+	return k.Show(ctx, db, caller, def.(T))
+}
 
 func (k Kind[T]) blank() Definition { return reflect.New(k.info().Type).Interface().(Definition) }
 

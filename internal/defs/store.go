@@ -1,11 +1,13 @@
 package defs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
@@ -139,29 +141,30 @@ func (s *Store) all(ctx context.Context, db postgres.DB, kind string) ([]Found, 
 	return all, nil
 }
 
-// Get reads a definition, without its secrets.
-func (s *Store) Get(ctx context.Context, ref Ref) (Found, error) {
-	found, err := s.need(ctx, s.pool, ref)
-	if err == nil {
-		s.kinds[ref.Kind].mask(ctx, s.pool, found.Definition)
-	}
-	return found, err
-}
-
-// List reads the definitions of a kind, by name, without their secrets.
-func (s *Store) List(ctx context.Context, kind string, page postgres.Page) (postgres.List[Definition], error) {
-	after, err := page.After()
+// Get reads a definition as the caller may see it, without its secrets.
+func (s *Store) Get(ctx context.Context, caller auth.Caller, ref Ref) (Found, error) {
+	found, err := s.find(ctx, s.pool, ref)
 	if err != nil {
-		return postgres.List[Definition]{}, err
+		return Found{}, err
 	}
-	all, err := s.all(ctx, s.pool, kind)
-	var list []Definition
-	for _, found := range all {
-		if found.Definition.Head().Name > after {
-			s.kinds[kind].mask(ctx, s.pool, found.Definition)
-			list = append(list, found.Definition)
+	if found.Definition != nil {
+		if shown, err := s.shows(ctx, s.pool, caller, found.Definition); err != nil {
+			return Found{}, err
+		} else if shown {
+			return found, nil
 		}
 	}
+	return Found{}, s.absent(ctx, s.pool, caller, ref)
+}
+
+// List reads the definitions of a kind that the caller may see, by name, without their secrets.
+func (s *Store) List(ctx context.Context, caller auth.Caller, kind string, page postgres.Page) (postgres.List[Definition], error) {
+	after, err := page.After()
+	if err = cmp.Or(s.kinds[kind].requireListing(caller), err); err != nil {
+		return postgres.List[Definition]{}, err
+	}
+	list, err := s.visible(ctx, s.pool, caller, kind)
+	list = slices.DeleteFunc(list, func(def Definition) bool { return def.Head().Name <= after })
 	return postgres.Cut(page, list, func(def Definition) string { return def.Head().Name }), err
 }
 
@@ -174,7 +177,10 @@ type Version struct {
 }
 
 // Versions lists a definition's history, newest first, without its secrets.
-func (s *Store) Versions(ctx context.Context, ref Ref, page postgres.Page) (list postgres.List[Version], err error) {
+func (s *Store) Versions(ctx context.Context, caller auth.Caller, ref Ref, page postgres.Page) (list postgres.List[Version], err error) {
+	if err := s.requireOn(ctx, caller, s.kinds[ref.Kind].info().Read, ref); err != nil {
+		return list, err
+	}
 	var filter postgres.Filter
 	filter.Add("kind = ? AND name = ?", ref.Kind, postgres.Text(ref.Name))
 	clauses, err := filter.Paged(page, "lpad(version::text, 10, '0')", true)

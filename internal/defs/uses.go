@@ -49,8 +49,29 @@ func Users(ctx context.Context, db postgres.DB, ref Ref, kind string) (string, e
 	return strings.Join(users, ", "), err
 }
 
+// usersFor is Users for one who may not see them all. Of those, it gives only the kinds.
+func (s *Store) usersFor(ctx context.Context, db postgres.DB, caller auth.Caller, ref Ref) (string, error) {
+	kinds, err := postgres.Column[string](ctx, db,
+		`SELECT DISTINCT user_kind FROM definition_uses WHERE kind = $1 AND name = $2 ORDER BY 1`, ref.Kind, ref.Name)
+	for i, kind := range kinds {
+		right := auth.SeeAll
+		if k, isDefinition := s.kinds[kind]; isDefinition {
+			right = k.info().Read
+		}
+		if !caller.Can(right) {
+			kinds[i] = "at least one " + kind
+		} else if kinds[i], err = Users(ctx, db, ref, kind); err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(kinds, ", "), err
+}
+
 // Delete removes a stored definition. A shipped one of its name then takes effect again.
 func (s *Store) Delete(ctx context.Context, caller auth.Caller, ref Ref, precondition Precondition) error {
+	if err := s.requireOn(ctx, caller, s.kinds[ref.Kind].info().Write, ref); err != nil {
+		return err
+	}
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		if err := lockForWriting(ctx, tx); err != nil {
 			return err
@@ -62,7 +83,7 @@ func (s *Store) Delete(ctx context.Context, caller auth.Caller, ref Ref, precond
 		if err := checkVersion(ref, found, precondition); err != nil {
 			return err
 		}
-		if err := s.checkDeletable(ctx, tx, ref, found); err != nil {
+		if err := s.checkDeletable(ctx, tx, caller, ref, found); err != nil {
 			return err
 		}
 		if _, err := addVersion(ctx, tx, caller, ref, nil); err != nil {
@@ -78,14 +99,14 @@ func (s *Store) Delete(ctx context.Context, caller auth.Caller, ref Ref, precond
 	})
 }
 
-func (s *Store) checkDeletable(ctx context.Context, tx pgx.Tx, ref Ref, found Found) error {
+func (s *Store) checkDeletable(ctx context.Context, tx pgx.Tx, caller auth.Caller, ref Ref, found Found) error {
 	if found.Version == 0 {
 		return fault.New(fault.Conflict, "%s comes with cmpd and can't be deleted; apply one of that name to replace it", ref)
 	}
 	if s.shipped[ref.Kind][ref.Name] != nil {
 		return nil
 	}
-	users, err := Users(ctx, tx, ref, "")
+	users, err := s.usersFor(ctx, tx, caller, ref)
 	if err == nil && users != "" {
 		err = fault.New(fault.Conflict, "%s is in use by %s", ref, users)
 	}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
@@ -45,8 +46,8 @@ type Service struct {
 // New registers the kinds Script and ResourceMapping.
 func New(store *defs.Store, cis *cmdb.Service) *Service {
 	s := &Service{cmdb: cis}
-	s.Scripts = defs.Register(store, defs.Kind[*Script]{Name: "Script", Plural: "scripts", Check: checkScript})
-	s.Mappings = defs.Register(store, defs.Kind[*Mapping]{Name: "ResourceMapping", Plural: "resource-mappings", Check: s.checkMapping})
+	s.Scripts = defs.Register(store, defs.Kind[*Script]{Name: "Script", Plural: "scripts", Write: auth.Design, Check: checkScript})
+	s.Mappings = defs.Register(store, defs.Kind[*Mapping]{Name: "ResourceMapping", Plural: "resource-mappings", Write: auth.Design, Check: s.checkMapping})
 	return s
 }
 

@@ -29,7 +29,7 @@ func loadDemo(ctx context.Context, services api.Services) error {
 		for _, document := range documents {
 			object, _ := document.Value.(map[string]any)
 			ref := defs.Ref{Kind: jsonval.Text(object["kind"]), Name: jsonval.Text(object["name"])}
-			if _, err := services.Defs.Get(ctx, ref); seen[ref] || fault.CodeOf(err) != fault.NotFound {
+			if _, err := services.Defs.Get(ctx, auth.Server, ref); seen[ref] || fault.CodeOf(err) != fault.NotFound {
 				continue
 			}
 			if seen[ref] = true; ref.Kind == "ConfigProvider" {

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
@@ -50,7 +51,7 @@ type Service struct {
 func New(pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *creds.Service, scratch string) *Service {
 	s := &Service{pool: pool, key: key, store: store, creds: credentials, scratch: scratch}
 	s.Providers = defs.Register(store, defs.Kind[*ConfigProvider]{
-		Name: "ConfigProvider", Plural: "config-providers",
+		Name: "ConfigProvider", Plural: "config-providers", Write: auth.Design,
 		Prepare: prepareProvider, Stored: s.discoverStored, Deleted: forgetTemplates,
 	})
 	return s

@@ -83,7 +83,10 @@ func (s *Service) read(ctx context.Context, provider *ConfigProvider, credential
 }
 
 // Upload is Save for a tar.gz.
-func (s *Service) Upload(ctx context.Context, archive io.Reader) (string, error) {
+func (s *Service) Upload(ctx context.Context, caller auth.Caller, archive io.Reader) (string, error) {
+	if err := caller.Require(auth.Design); err != nil {
+		return "", err
+	}
 	source, err := snapshot.FromArchive(archive)
 	if err != nil {
 		return "", err
@@ -93,12 +96,12 @@ func (s *Service) Upload(ctx context.Context, archive io.Reader) (string, error)
 
 // Replace makes a tar.gz the source of a config provider, which it makes if need be, and discovers its templates.
 func (s *Service) Replace(ctx context.Context, caller auth.Caller, name string, archive io.Reader) (*ConfigProvider, error) {
-	digest, err := s.Upload(ctx, archive)
+	digest, err := s.Upload(ctx, caller, archive)
 	if err != nil {
 		return nil, err
 	}
 	ref := s.Providers.Ref(name)
-	found, err := s.store.Get(ctx, ref)
+	found, err := s.store.Get(ctx, caller, ref)
 	if fault.CodeOf(err) == fault.NotFound {
 		found.Definition = &ConfigProvider{Header: defs.Header{Kind: ref.Kind, Name: name}}
 	} else if err != nil {
@@ -111,8 +114,11 @@ func (s *Service) Replace(ctx context.Context, caller auth.Caller, name string, 
 
 // Discover reads a config provider's source again. A failure leaves its templates as they were.
 func (s *Service) Discover(ctx context.Context, caller auth.Caller, name string) error {
-	found, err := s.store.Get(ctx, s.Providers.Ref(name))
+	found, err := s.store.Get(ctx, caller, s.Providers.Ref(name))
 	if err != nil {
+		return err
+	}
+	if err := caller.Require(auth.Design); err != nil {
 		return err
 	}
 	provider := found.Definition.(*ConfigProvider)
@@ -136,7 +142,10 @@ func (s *Service) storeAgain(ctx context.Context, caller auth.Caller, found defs
 }
 
 // LastDiscovery says how the reading of a config provider's source last went.
-func (s *Service) LastDiscovery(ctx context.Context, name string) (Discovery, error) {
+func (s *Service) LastDiscovery(ctx context.Context, caller auth.Caller, name string) (Discovery, error) {
+	if _, err := s.store.Get(ctx, caller, s.Providers.Ref(name)); err != nil {
+		return Discovery{}, err
+	}
 	rows, err := postgres.Rows[Discovery](ctx, s.pool,
 		`SELECT commit, read_at, error, due_at FROM discoveries WHERE config_provider = $1`, postgres.Text(name))
 	if err != nil || len(rows) == 0 {

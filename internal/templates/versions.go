@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 	"cmpd/internal/templates/snapshot"
@@ -29,7 +30,10 @@ const selectTemplates = `
 	SELECT config_provider, t.path, version, error, warnings FROM templates t JOIN template_versions USING (version)`
 
 // List gives the newest version of each root module, of one config provider or of all.
-func (s *Service) List(ctx context.Context, provider string, page postgres.Page) (list postgres.List[Template], err error) {
+func (s *Service) List(ctx context.Context, caller auth.Caller, provider string, page postgres.Page) (list postgres.List[Template], err error) {
+	if err := caller.Require(auth.ReadDefinitions); err != nil {
+		return list, err
+	}
 	if provider != "" {
 		if _, err := s.Providers.Get(ctx, s.pool, provider); err != nil {
 			return list, err

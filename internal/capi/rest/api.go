@@ -6,6 +6,7 @@ import (
 	"context"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/capi"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
@@ -104,7 +105,7 @@ type Service struct {
 // New registers the kind CloudAPI. No definition can take the provider of a built-in method.
 func New(db postgres.DB, store *defs.Store, credentials *creds.Service, builtIn capi.Registry) *Service {
 	s := &Service{db: db, creds: credentials, builtIn: builtIn}
-	s.APIs = defs.Register(store, defs.Kind[*CloudAPI]{Name: "CloudAPI", Plural: "cloud-apis", Prepare: prepare, Check: s.check})
+	s.APIs = defs.Register(store, defs.Kind[*CloudAPI]{Name: "CloudAPI", Plural: "cloud-apis", Write: auth.Design, Prepare: prepare, Check: s.check})
 	return s
 }
 
