@@ -119,9 +119,9 @@ resource "terraform_data" "upload" {
 	contains(t, s.get("/stacks/z/state").String(), preview.text("changes.0.after.input"))
 }
 
-func TestAPlanIsMadeAgainAfterARotationAndMustBeTheSame(t *testing.T) {
-	s := start(t)
-	rotate := func(key string) {
+// useRotatingKey gives the account a credential that fills the variable key.
+func (s *server) useRotatingKey() (rotate func(key string)) {
+	rotate = func(key string) {
 		s.apply(`{kind: Credential, name: key, type: vendor, fields: {secret: ` + key + `}}
 ---
 {kind: CredentialMapping, name: vendor, provider: terraform, block: Local Datacenter, variables: {key: credential.secret}}
@@ -129,6 +129,12 @@ func TestAPlanIsMadeAgainAfterARotationAndMustBeTheSame(t *testing.T) {
 {kind: ServiceAccount, name: local, cloud: vendor, account_id: "1", credential: key, locations: [here]}`)
 	}
 	rotate("canary-key-one")
+	return rotate
+}
+
+func TestAPlanIsMadeAgainAfterARotationAndMustBeTheSame(t *testing.T) {
+	s := start(t)
+	rotate := s.useRotatingKey()
 	outside := write(t, "size", "small")
 	s.publish("app", write(t, "main.tf", `
 variable "key" {}
