@@ -46,39 +46,39 @@ func (r *routes) cmdbRoutes() {
 				}
 				query.StackID = stack.ID
 			}
-			return reply(r.CMDB.List(ctx, query, in.page()))
+			return reply(r.CMDB.List(ctx, caller, query, in.page()))
 		})
 	handle(r, route{spec: "GET /cis/{id}", summary: "Read a CI"},
-		func(ctx context.Context, _ auth.Caller, in *CIID) (*Reply[*cmdb.CI], error) {
-			ci, err := cmdb.Get(ctx, r.DB, in.ID)
+		func(ctx context.Context, caller auth.Caller, in *CIID) (*Reply[*cmdb.CI], error) {
+			ci, err := r.CMDB.Read(ctx, caller, in.ID)
 			if err != nil {
 				return nil, err
 			}
 			return reply(ci.WithSources(), nil)
 		})
 	handle(r, route{spec: "GET /cis/{id}/impact", summary: "List what depends on a CI, with stacks and owners"},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			CIID
 			Depth int `query:"depth" minimum:"1" maximum:"100" default:"100" doc:"How many relations to follow."`
 			Limit int `query:"limit" minimum:"1" maximum:"10000" default:"1000"`
 		},
 		) (*Reply[cmdb.Impact], error) {
-			return reply(cmdb.ImpactOf(ctx, r.DB, in.ID, in.Depth, in.Limit))
+			return reply(r.CMDB.Impact(ctx, caller, in.ID, in.Depth, in.Limit))
 		})
 	handle(r, route{spec: "GET /cis/{id}/history", summary: "List a CI's changes, newest first"},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			CIID
 			Paging
 		},
 		) (*Reply[postgres.List[cmdb.Event]], error) {
-			return reply(cmdb.History(ctx, r.DB, in.ID, in.page()))
+			return reply(r.CMDB.History(ctx, caller, in.ID, in.page()))
 		})
 	handle(r, route{spec: "GET /cis/{id}/relations", summary: "List a CI's relations"},
-		func(ctx context.Context, _ auth.Caller, in *struct {
+		func(ctx context.Context, caller auth.Caller, in *struct {
 			CIID
 			Paging
 		},
 		) (*Reply[postgres.List[cmdb.Relation]], error) {
-			return reply(cmdb.Relations(ctx, r.DB, in.ID, in.page()))
+			return reply(r.CMDB.Relations(ctx, caller, in.ID, in.page()))
 		})
 }

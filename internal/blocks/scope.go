@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/expr"
@@ -77,7 +78,7 @@ func (r *run) lookUp(ctx context.Context, ref expr.Reference) (any, error) {
 		conditions[i] = []cmdb.Condition{{Field: arg.Name, Value: jsonval.Text(arg.Value)}}
 		described[i] = fmt.Sprintf("%s = %q", arg.Name, jsonval.Text(arg.Value))
 	}
-	records, err := r.service.cmdb.Search(ctx, r.service.pool, cmdb.Search{Table: ref.Name, AllOf: conditions, Limit: 2})
+	records, err := r.service.cmdb.Search(ctx, r.service.pool, cmdb.Search{Table: ref.Name, AllOf: conditions, Limit: 2, Caller: auth.Server})
 	switch {
 	case err != nil:
 		return nil, err

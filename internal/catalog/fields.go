@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
@@ -131,7 +132,7 @@ func variableNames(template *templates.Version) []string {
 }
 
 func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, template *templates.Version) error {
-	sheet, err := s.sheet(ctx, c.DB, item, template, nil)
+	sheet, err := s.sheet(ctx, c.DB, auth.Server, item, template, nil)
 	if err != nil {
 		return err
 	}

@@ -89,25 +89,26 @@ type FormRequest struct {
 
 // Form gives an item's order form. It needs no account, provider or download.
 func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest) (*Schema, error) {
-	item, err := s.Items.Get(ctx, db, request.Item)
+	item, err := s.Find(ctx, db, request.Caller, request.Item)
 	if err != nil {
 		return nil, err
 	}
 	template, err := s.template(ctx, db, item, item.TemplateVersion)
 	if err != nil {
-		return nil, asInvalid("item", err)
+		return nil, asInvalid("item", withoutSource(request.Caller, err))
 	}
 	accounts, err := s.candidates(ctx, db, item, template)
 	if err != nil {
 		return nil, err
 	}
-	if request.Account == "" && len(accounts) == 1 {
-		request.Account = accounts[0].Name
+	choices := granted(request.Caller, accounts)
+	if request.Account == "" && len(choices) == 1 {
+		request.Account = choices[0]
 	}
 	var access *creds.Access
 	if request.Account != "" {
 		var problems fault.Problems
-		access, err = s.placeMain(ctx, db, &problems, item, template, accounts, Placement{request.Account, request.Location})
+		access, err = s.placeMain(ctx, db, request.Caller, &problems, item, template, accounts, Placement{request.Account, request.Location})
 		// A form may be read before its location is chosen.
 		if access == nil || request.Location != "" {
 			err = cmp.Or(err, problems.Err("the form can't be made"))
@@ -116,7 +117,7 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 			return nil, err
 		}
 	}
-	sheet, err := s.sheet(ctx, db, item, template, access)
+	sheet, err := s.sheet(ctx, db, request.Caller, item, template, access)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +142,9 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 		}
 	}
 	for _, account := range accounts {
-		form.Accounts = append(form.Accounts, Choice{account.Name, account.Cloud, account.Locations})
+		if slices.Contains(choices, account.Name) {
+			form.Accounts = append(form.Accounts, Choice{account.Name, account.Cloud, account.Locations})
+		}
 	}
 	return form, nil
 }

@@ -64,6 +64,7 @@ func New(store *defs.Store, people *users.Service, sources *templates.Service, c
 	s := &Service{users: people, templates: sources, creds: credentials, cmdb: cis, engines: engines}
 	s.Items = defs.Register(store, defs.Kind[*Item]{
 		Name: "CatalogItem", Plural: "catalog-items", Write: auth.Design, Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
+		Show: s.showItem,
 	})
 	s.Pools = defs.Register(store, defs.Kind[*Pool]{Name: "ResourcePool", Plural: "resource-pools", Write: auth.Design, Prepare: preparePool, Check: s.checkPool})
 	return s

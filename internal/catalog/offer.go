@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
@@ -22,6 +23,7 @@ const maxOffered = 1000
 type offer struct {
 	db     postgres.DB
 	cmdb   *cmdb.Service
+	caller auth.Caller
 	pool   *Pool
 	column string
 	// narrowing holds the account, the location and the value of each filter, where they are known.
@@ -60,7 +62,7 @@ func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable
 	} else if err != nil {
 		return nil, err
 	}
-	o := &offer{db: db, cmdb: s.cmdb, pool: pool, column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{}}
+	o := &offer{db: db, cmdb: s.cmdb, caller: sh.caller, pool: pool, column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{}}
 	if sh.access != nil {
 		o.accountID, o.narrowing["account"], o.narrowing["location"] = sh.access.Account.AccountID, sh.account(), sh.access.Location
 	}
@@ -90,16 +92,18 @@ func (sh *sheet) effective(variable *tfconfig.Variable, values map[string]any) a
 	return variable.Default
 }
 
-func (o *offer) selection(limit int) cmdb.Search {
-	return cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, AccountID: o.accountID, Location: o.narrowing["location"], Limit: limit}
+func (o *offer) selection(caller auth.Caller, limit int) cmdb.Search {
+	return cmdb.Search{
+		Scope: cmdb.Live, Table: o.pool.Class, AccountID: o.accountID, Location: o.narrowing["location"], Limit: limit, Caller: caller, Reach: cmdb.Unowned,
+	}
 }
 
-// isOpen reports whether the pool has no CIs in this place yet, and so takes free text.
+// isOpen reports whether the pool has no CIs in this place yet, and so takes free text. Hidden CIs count, or one could be typed in.
 func (o *offer) isOpen(ctx context.Context) (bool, error) {
 	if o.pool.Class == "" {
 		return false, nil
 	}
-	cis, err := o.cmdb.Search(ctx, o.db, o.selection(1))
+	cis, err := o.cmdb.Search(ctx, o.db, o.selection(auth.Server, 1))
 	return len(cis) == 0, err
 }
 
@@ -122,7 +126,7 @@ func (o *offer) choices(ctx context.Context, values []string) ([]Option, error) 
 	if o.pool.Class == "" {
 		return choices, nil
 	}
-	selection := o.selection(maxOffered)
+	selection := o.selection(o.caller, maxOffered)
 	selection.Order = []cmdb.Order{{Field: "name"}}
 	schema, err := o.cmdb.Schema(ctx, o.db)
 	if err != nil {
@@ -162,7 +166,9 @@ func (o *offer) allows(ctx context.Context, values []string) (bool, error) {
 	}
 	if open {
 		// Free text is no way to what is known to be in another account or location.
-		elsewhere, err := o.cmdb.Search(ctx, o.db, cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, AllOf: [][]cmdb.Condition{o.among(values)}, Limit: 1})
+		elsewhere, err := o.cmdb.Search(ctx, o.db, cmdb.Search{
+			Scope: cmdb.Live, Table: o.pool.Class, AllOf: [][]cmdb.Condition{o.among(values)}, Limit: 1, Caller: auth.Server,
+		})
 		return len(elsewhere) == 0, err
 	}
 	choices, err := o.choices(ctx, values)

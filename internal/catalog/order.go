@@ -61,26 +61,29 @@ type Request struct {
 
 // Check gives the inputs and the place of a new stack. What is wrong is added to problems.
 func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Problems, request Request) (Inputs, creds.Access, error) {
-	item, err := s.Items.Get(ctx, db, request.Item)
-	var template *templates.Version
-	if err == nil {
-		template, err = s.revisedTemplate(ctx, db, item, Inputs{}, cmp.Or(request.TemplateVersion, "latest"))
-	}
+	item, err := s.Find(ctx, db, request.Caller, request.Item)
 	if err != nil {
 		return Inputs{}, creds.Access{}, asInvalid("item", err)
+	}
+	if !item.isGranted(request.Caller) {
+		return Inputs{}, creds.Access{}, fault.New(fault.Forbidden, "you may not order %s: it is granted to none of your groups", item.Name)
+	}
+	template, err := s.revisedTemplate(ctx, db, item, Inputs{}, cmp.Or(request.TemplateVersion, "latest"))
+	if err != nil {
+		return Inputs{}, creds.Access{}, asInvalid("item", withoutSource(request.Caller, err))
 	}
 	candidates, err := s.candidates(ctx, db, item, template)
 	if err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
-	access, err := s.placeMain(ctx, db, problems, item, template, candidates, request.Placement)
+	access, err := s.placeMain(ctx, db, request.Caller, problems, item, template, candidates, request.Placement)
 	if access != nil {
-		err = s.placeFurther(ctx, db, problems, item, template, candidates, access, request.Providers)
+		err = s.placeFurther(ctx, db, request.Caller, problems, item, template, candidates, access, request.Providers)
 	}
 	if err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
-	sheet, err := s.sheet(ctx, db, item, template, access)
+	sheet, err := s.sheet(ctx, db, request.Caller, item, template, access)
 	if err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
@@ -154,12 +157,12 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 	}
 	template, err := s.revisedTemplate(ctx, db, item, base, change.TemplateVersion)
 	if err != nil {
-		return Inputs{}, nil, asInvalid("template_version", err)
+		return Inputs{}, nil, asInvalid("template_version", withoutSource(change.Caller, err))
 	}
 	if access, err = s.Reach(ctx, db, access, base); err != nil {
 		return Inputs{}, nil, err
 	}
-	sheet, err := s.sheet(ctx, db, item, template, &access)
+	sheet, err := s.sheet(ctx, db, change.Caller, item, template, &access)
 	if err != nil {
 		return Inputs{}, nil, err
 	}

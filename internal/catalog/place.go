@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/creds"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
@@ -24,7 +25,8 @@ type candidate struct {
 }
 
 // candidates lists where an item can be ordered. Unless it names accounts, those are the ones of
-// the template's cloud, or all if no account's mapping serves it.
+// the template's cloud, or all if no account's mapping serves it. Grants are applied later,
+// so that a cloud whose accounts are hidden is still known to be needed.
 func (s *Service) candidates(ctx context.Context, db postgres.DB, item *Item, template *templates.Version) ([]candidate, error) {
 	accounts, err := s.creds.Accounts.List(ctx, db)
 	if err != nil {
@@ -53,41 +55,62 @@ func (s *Service) candidates(ctx context.Context, db postgres.DB, item *Item, te
 }
 
 // placeMain checks the order's own account and location.
-func (s *Service) placeMain(ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *templates.Version,
+func (s *Service) placeMain(ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, item *Item, template *templates.Version,
 	candidates []candidate, want Placement,
 ) (*creds.Access, error) {
-	var choices []string
-	needsCloud := false
-	for _, c := range candidates {
-		choices, needsCloud = append(choices, c.Name), needsCloud || c.mapping.Serves(template) && !c.mapping.Covers(builtInProvider)
-	}
-	access, err := s.place(ctx, db, problems, "", item, choices, want)
+	needsCloud := slices.ContainsFunc(candidates, func(c candidate) bool { return c.mapping.Serves(template) && !c.mapping.Covers(builtInProvider) })
+	access, err := s.place(ctx, db, caller, problems, "", item, candidates, want)
 	if access != nil && needsCloud && !access.Mapping.Serves(template) {
-		problems.Add("account", "the account %s is of the cloud %s, which the template doesn't use; choose from %s",
-			access.Account.Name, access.Account.Cloud, strings.Join(choices, ", "))
+		problems.Add("account", "the account %s is of the cloud %s, which the template doesn't use; %s",
+			access.Account.Name, access.Account.Cloud, chooseFrom(granted(caller, candidates)))
 		return nil, nil
 	}
 	return access, err
 }
 
+const noneGranted = "no account for this is granted to your groups"
+
+func chooseFrom(accounts []string) string {
+	if len(accounts) == 0 {
+		return noneGranted
+	}
+	return "choose from " + strings.Join(accounts, ", ")
+}
+
 // place checks a placement, and fills what is left out where there is one choice. It gives nil if no account is found.
-func (s *Service) place(ctx context.Context, db postgres.DB, problems *fault.Problems, at string, item *Item, choices []string, want Placement,
+func (s *Service) place(ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, at string, item *Item,
+	candidates []candidate, want Placement,
 ) (*creds.Access, error) {
+	choices := granted(caller, candidates)
 	switch {
 	case want.Account == "" && len(choices) == 1:
 		want.Account = choices[0]
+	case want.Account == "" && len(choices) == 0 && len(candidates) > 0:
+		problems.Add(at+"account", noneGranted)
+		return nil, nil
 	case want.Account == "" && len(choices) == 0:
 		problems.Add(at+"account", "there is no account for this yet: apply a ServiceAccount (cloud: local needs no credential)")
 		return nil, nil
 	case want.Account == "":
 		problems.Add(at+"account", "choose an account: %s", strings.Join(choices, ", "))
 		return nil, nil
-	case len(item.Accounts) > 0 && !slices.Contains(item.Accounts, want.Account):
-		problems.Add(at+"account", "%s can't be ordered in %q; choose from %s", item.Name, want.Account, strings.Join(item.Accounts, ", "))
+	}
+	// An account that is not granted gets the reply of one that does not exist.
+	switch isGranted, err := s.isAccountGranted(ctx, db, caller, want.Account); {
+	case err != nil:
+		return nil, err
+	case len(item.Accounts) > 0 && (!isGranted || !slices.Contains(item.Accounts, want.Account)):
+		problems.Add(at+"account", "%s can't be ordered in %q; %s", item.Name, want.Account, chooseFrom(choices))
+		return nil, nil
+	case !isGranted:
+		problems.Add(at+"account", "there is no ServiceAccount %q%s", want.Account, fault.Suggest(want.Account, choices))
 		return nil, nil
 	}
 	access, err := s.creds.Access(ctx, db, want.Account, want.Location)
 	if err != nil && fault.CodeOf(err) != fault.Internal {
+		if !caller.Can(auth.ReadDefinitions) {
+			err = fault.New(fault.Invalid, "the credential of %s does not fit its cloud: tell an admin", want.Account)
+		}
 		problems.Add(at+"account", "%s", err)
 		return nil, nil
 	} else if err != nil {

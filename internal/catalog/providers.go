@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
@@ -18,13 +19,13 @@ import (
 const builtInProvider = "terraform"
 
 // placeFurther gives the template's other providers, and the aliases that the order names, their own accounts.
-func (s *Service) placeFurther(ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *templates.Version,
+func (s *Service) placeFurther(ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, item *Item, template *templates.Version,
 	candidates []candidate, main *creds.Access, asked map[string]Placement,
 ) error {
-	serving := map[string][]string{}
+	serving := map[string][]candidate{}
 	for _, c := range candidates {
 		for _, provider := range c.mapping.Provider {
-			serving[path.Base(provider)] = append(serving[path.Base(provider)], c.Name)
+			serving[path.Base(provider)] = append(serving[path.Base(provider)], c)
 		}
 	}
 	main.Further = map[string]creds.Access{}
@@ -47,7 +48,7 @@ func (s *Service) placeFurther(ctx context.Context, db postgres.DB, problems *fa
 		case want.Account == "" && aliased && main.Mapping.Covers(provider):
 			want.Account = main.Account.Name
 		}
-		access, err := s.place(ctx, db, problems, at+".", item, serving[provider], want)
+		access, err := s.place(ctx, db, caller, problems, at+".", item, serving[provider], want)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
@@ -18,6 +19,8 @@ import (
 // sheet is an item's variables as they stand in one place. The form and the check of an order both
 // read it, so that what a form doesn't offer can't be ordered either.
 type sheet struct {
+	// caller is whose CIs the pools have.
+	caller   auth.Caller
 	item     *Item
 	template *templates.Version
 	// access is nil for a form that is read before its account is chosen.
@@ -31,8 +34,8 @@ type sheet struct {
 }
 
 // sheet takes every mapping that serves the template, so that no form asks for a credential, whichever accounts there are.
-func (s *Service) sheet(ctx context.Context, db postgres.DB, item *Item, template *templates.Version, access *creds.Access) (*sheet, error) {
-	sh := &sheet{item: item, template: template, access: access, mapped: map[string]string{}}
+func (s *Service) sheet(ctx context.Context, db postgres.DB, caller auth.Caller, item *Item, template *templates.Version, access *creds.Access) (*sheet, error) {
+	sh := &sheet{caller: caller, item: item, template: template, access: access, mapped: map[string]string{}}
 	mappings, err := s.creds.Mappings.List(ctx, db)
 	for _, mapping := range mappings {
 		if !mapping.Serves(template) {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
@@ -93,8 +94,8 @@ type Query struct {
 }
 
 // List gives CIs, oldest first unless the query orders them.
-func (s *Service) List(ctx context.Context, query Query, page postgres.Page) (list postgres.List[*CI], err error) {
-	search := Search{Table: FullName(cmp.Or(query.Class, RootClass)), Query: query.Encoded, Scope: Live}
+func (s *Service) List(ctx context.Context, caller auth.Caller, query Query, page postgres.Page) (list postgres.List[*CI], err error) {
+	search := Search{Table: FullName(cmp.Or(query.Class, RootClass)), Query: query.Encoded, Scope: Live, Caller: caller}
 	if query.Retired {
 		search.Scope = Retired
 	}
@@ -120,7 +121,7 @@ func (s *Service) List(ctx context.Context, query Query, page postgres.Page) (li
 	if err != nil {
 		return list, locate(err, st)
 	}
-	cis, err := selectCIs(ctx, s.pool, clauses, st.args()...)
+	cis, err := s.selectSeen(ctx, s.pool, st.sight, clauses, st.args()...)
 	return postgres.Cut(page, cis, key), err
 }
 
@@ -135,14 +136,14 @@ func locate(err error, st statement) error {
 	return fault.At("query", "%s", err)
 }
 
-// Get reads one CI, live or retired.
+// Get reads one CI, live or retired, for cmpd itself. Read is for users.
 func Get(ctx context.Context, db postgres.DB, id string) (*CI, error) {
 	cis, err := selectCIs(ctx, db, `WHERE id = $1`, postgres.Text(id))
 	if err != nil {
 		return nil, err
 	}
 	if len(cis) == 0 {
-		return nil, fault.New(fault.NotFound, "there is no CI %q", id)
+		return nil, noCI(id)
 	}
 	return cis[0], nil
 }
@@ -170,17 +171,25 @@ type Relation struct {
 	Child  string `json:"child"`
 }
 
-// Relations lists the relations that a CI has, as parent or as child.
-func Relations(ctx context.Context, db postgres.DB, id string, page postgres.Page) (list postgres.List[Relation], err error) {
-	if _, err := Get(ctx, db, id); err != nil {
+// Relations lists the relations that a CI has, as parent or as child, with others that the caller may see.
+func (s *Service) Relations(ctx context.Context, caller auth.Caller, id string, page postgres.Page) (list postgres.List[Relation], err error) {
+	v, err := s.around(ctx, caller, id)
+	if err != nil {
 		return list, err
 	}
 	var filter postgres.Filter
-	filter.Add("(parent = ? OR child = ?)", id, id)
+	from := "ci_relations"
+	if v == nil {
+		filter.Add("(parent = ? OR child = ?)", id, id)
+	} else {
+		from = fmt.Sprintf(`(
+			SELECT r.* FROM ci_relations r JOIN cis ON id = child WHERE parent = %s AND %s
+			UNION SELECT r.* FROM ci_relations r JOIN cis ON id = parent WHERE child = %[1]s AND %[2]s) seen`, filter.Arg(id), v.sees(&filter, "cis"))
+	}
 	clauses, err := filter.Paged(page, "parent || child || type", false)
 	if err != nil {
 		return list, err
 	}
-	relations, err := postgres.Rows[Relation](ctx, db, `SELECT type, parent, child FROM ci_relations`+clauses, filter.Args...)
+	relations, err := postgres.Rows[Relation](ctx, s.pool, `SELECT type, parent, child FROM `+from+clauses, planned(filter.Args...)...)
 	return postgres.Cut(page, relations, func(r Relation) string { return r.Parent + r.Child + r.Type }), err
 }

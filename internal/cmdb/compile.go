@@ -24,6 +24,7 @@ type compiler struct {
 	class string
 	// undeclared are the attributes that some record has, though no class declares them.
 	undeclared []string
+	sight      *sight
 }
 
 // column finds a column of the class or, as a query on it includes them, of those below it.
@@ -68,7 +69,7 @@ func (c compiler) operand(field string) (o operand, inner *compiler, rest string
 	case len(path) == 1:
 		o = operand{path: path, Column: column}
 	case column.Type == Reference:
-		return operand{path: path[:1]}, &compiler{c.Filter, c.schema, column.Class, c.undeclared}, strings.Join(path[1:], "."), nil
+		return operand{path: path[:1]}, &compiler{c.Filter, c.schema, column.Class, c.undeclared, c.sight}, strings.Join(path[1:], "."), nil
 	case path[0] == "tags":
 		o = operand{path: []string{"tags", strings.Join(path[1:], ".")}} // a tag's key may hold dots
 	case column.Type == Object || column.Type == List || column.Type == "":
@@ -83,7 +84,17 @@ func (c compiler) text(o operand) string {
 	if o.path == nil {
 		return o.own
 	}
-	return "(attributes #>> " + c.Arg(o.path) + "::text[])"
+	sql := "(attributes #>> " + c.Arg(o.path) + "::text[])"
+	if c.mayBeHidden(o) {
+		return "(SELECT target FROM (SELECT " + sql + " AS target) r WHERE NOT EXISTS (SELECT FROM cis other WHERE other.id = target AND " +
+			c.sight.sees(c.Filter, "other") + " IS NOT TRUE OFFSET 0))"
+	}
+	return sql
+}
+
+// mayBeHidden reports whether an operand could hold the id of a CI that the caller may not see. It then counts as not set.
+func (c compiler) mayBeHidden(o operand) bool {
+	return c.sight != nil && len(o.path) == 1 && (o.Type == Reference || o.Type == "")
 }
 
 func (c compiler) number(o operand) string {
@@ -155,7 +166,12 @@ func (c compiler) condition(condition Condition) (string, error) {
 	}
 	if inner != nil {
 		sql, err := inner.condition(Condition{rest, operator, value})
-		return c.text(o) + " IN (SELECT id FROM cis WHERE class = ANY(" + c.Arg(c.schema.withDescendants(inner.class)) + ") AND " + sql + ")", err
+		sql = "class = ANY(" + c.Arg(c.schema.withDescendants(inner.class)) + ") AND " + sql
+		if c.sight != nil {
+			// A look-up for each of the caller's CIs is less work than a search of everyone's.
+			return "(SELECT EXISTS (SELECT FROM cis WHERE id = walk.target AND " + sql + " OFFSET 0) FROM (SELECT " + c.text(o) + " AS target OFFSET 0) walk)", err
+		}
+		return c.text(o) + " IN (SELECT id FROM cis WHERE " + sql + ")", err
 	}
 	sql, err := c.compare(o, operator, value)
 	if err != nil {
@@ -240,6 +256,8 @@ func (c compiler) equals(o operand, value string, exactly bool) (string, error) 
 	sql := "(" + strings.Join(terms, " OR ") + ")"
 	if exactly {
 		sql = "(" + sql + " AND " + c.text(o) + " = " + c.Arg(value) + ")"
+	} else if c.mayBeHidden(o) {
+		sql = "(" + sql + " AND " + c.text(o) + " IS NOT NULL)"
 	}
 	return sql, nil
 }

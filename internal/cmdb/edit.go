@@ -95,6 +95,9 @@ func hold(ctx context.Context, tx pgx.Tx, id string) (*node, error) {
 }
 
 func (s *Service) save(ctx context.Context, caller auth.Caller, values Record, find func(pgx.Tx, Schema) (*node, error)) (ci *CI, err error) {
+	if err := caller.Require(auth.OperateAll); err != nil {
+		return nil, err
+	}
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		schema, err := s.Schema(ctx, tx)
 		if err != nil {
@@ -133,6 +136,9 @@ func (s *Service) Update(ctx context.Context, caller auth.Caller, id string, val
 // Delete removes a CI with its relations. Its history stays. One that a live stack has, or that
 // others are hosted on or refer to, is refused.
 func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) error {
+	if err := caller.Require(auth.OperateAll); err != nil {
+		return err
+	}
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		n, err := hold(ctx, tx, id)
 		if err != nil {
@@ -146,7 +152,7 @@ func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) err
 		if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM ci_relations WHERE child = $1 AND type = $2)`, id, HostedOn).Scan(&hosts); err != nil {
 			return err
 		}
-		referrers, err := s.Search(ctx, tx, Search{Table: RootClass, AllOf: [][]Condition{schema.pointingAt(n.CI)}, Scope: Live, Limit: 1})
+		referrers, err := s.Search(ctx, tx, Search{Table: RootClass, AllOf: [][]Condition{schema.pointingAt(n.CI)}, Scope: Live, Limit: 1, Caller: auth.Server})
 		switch {
 		case err != nil:
 			return err

@@ -10,7 +10,7 @@ import (
 	"cmpd/internal/postgres"
 )
 
-var admin = auth.Caller{Name: auth.Admin}
+var admin = auth.Caller{Name: "admin", Roles: []string{auth.Admin}}
 
 func TestAnEditStandsUntilAnOrderHasNews(t *testing.T) {
 	f := newFixture(t)
@@ -29,7 +29,7 @@ func TestAnEditStandsUntilAnOrderHasNews(t *testing.T) {
 			t.Errorf("after an order that says %s: %s, want %s", c[0], got, c[1])
 		}
 	}
-	history, _ := History(t.Context(), f.pool, id, postgres.Page{Limit: 10})
+	history, _ := f.History(t.Context(), auth.Server, id, postgres.Page{Limit: 10})
 	if len(history.Items) != 3 || history.Items[1].Actor != "admin" || string(history.Items[0].Changes) != `{"name": {"to": "renamed", "from": "Ours"}}` {
 		t.Errorf("the history is %s", jsonval.Text(history))
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"cmpd/internal/auth"
+	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 )
 
@@ -45,17 +47,36 @@ const selectDependants = `
 	) ci
 	LIMIT $3`
 
-// ImpactOf lists what depends on a CI, directly or through up to depth relations.
-func ImpactOf(ctx context.Context, db postgres.DB, id string, depth, limit int) (Impact, error) {
+// selectSeenDependants leaves the planner free to start from the caller's CIs, $5 and $6, which may be far fewer than a CI's relations.
+const selectSeenDependants = `
+	SELECT cis.id, class, cis.name, object_id, $2::int, r.through, r.type,
+	       coalesce(s.name, ''), coalesce(owner, ''), coalesce(group_name, '')
+	FROM (
+		SELECT parent AS id, child AS through, type FROM ci_relations WHERE child = ANY($1) AND type <> $4
+		UNION ALL SELECT child, parent, type FROM ci_relations WHERE parent = ANY($1) AND type = $4
+	) r JOIN cis USING (id) LEFT JOIN stacks s ON s.id = stack_id
+	WHERE NOT retired AND (stack_id = ANY($5) OR cis.id = ANY($6))
+	LIMIT $3`
+
+func (s *Service) dependants(ctx context.Context, v *sight, ids []string, level, limit int) ([]Dependant, error) {
+	if v == nil {
+		return postgres.Rows[Dependant](ctx, s.pool, selectDependants, ids, level, limit, Contains)
+	}
+	return postgres.Rows[Dependant](ctx, s.pool, selectSeenDependants, planned(ids, level, limit, Contains, v.stacks, v.near)...)
+}
+
+// Impact lists what depends on a CI, directly or through up to depth relations. It stops at what the caller may not see.
+func (s *Service) Impact(ctx context.Context, caller auth.Caller, id string, depth, limit int) (Impact, error) {
 	// One CI may be reached by several relations.
 	const rowsPerCI = 20
 	impact := Impact{Items: []Dependant{}}
-	if _, err := Get(ctx, db, id); err != nil {
+	v, err := s.around(ctx, caller, id)
+	if err != nil {
 		return impact, err
 	}
 	seen, frontier := map[string]bool{id: true}, []string{id}
 	for level := 1; level <= depth && len(frontier) > 0 && !impact.Truncated; level++ {
-		found, err := postgres.Rows[Dependant](ctx, db, selectDependants, frontier, level, rowsPerCI*limit, Contains)
+		found, err := s.dependants(ctx, v, frontier, level, rowsPerCI*limit)
 		if err != nil {
 			return impact, err
 		}
@@ -84,19 +105,60 @@ type Event struct {
 	Changes     json.RawMessage `json:"changes" doc:"By column, each with from and to."`
 }
 
-// History lists the changes of a CI, newest first. It outlives the CI.
-func History(ctx context.Context, db postgres.DB, id string, page postgres.Page) (list postgres.List[Event], err error) {
+// History lists the changes of a CI, newest first, but for those of orders that the caller may not see.
+// For one who sees everything, it outlives the CI.
+func (s *Service) History(ctx context.Context, caller auth.Caller, id string, page postgres.Page) (list postgres.List[Event], err error) {
 	var filter postgres.Filter
 	filter.Add("ci_id = ?", postgres.Text(id))
+	var v *sight
+	if !seesAll(caller) {
+		if _, v, err = s.read(ctx, caller, id); err != nil {
+			return list, err
+		}
+		filter.Add("(h.order_id IS NULL OR o.stack_id = ANY(?))", v.stacks)
+	}
 	clauses, err := filter.Paged(page, "lpad(h.id::text, 20, '0')", true)
 	if err != nil {
 		return list, err
 	}
-	events, err := postgres.Rows[Event](ctx, db, `
+	events, err := postgres.Rows[Event](ctx, s.pool, `
 		SELECT h.id, at, action, coalesce(o.requester, actor), coalesce(o.id, ''), coalesce(o.number, 0), changes
 		FROM ci_history h LEFT JOIN orders o ON o.id = h.order_id`+clauses, filter.Args...)
-	if err == nil && len(events) == 0 {
-		_, err = Get(ctx, db, id)
+	switch {
+	case err != nil:
+	case v != nil:
+		err = s.hideInEvents(ctx, v, events)
+	case len(events) == 0:
+		_, err = Get(ctx, s.pool, id)
 	}
 	return postgres.Cut(page, events, func(e Event) string { return fmt.Sprintf("%020d", e.Number) }), err
+}
+
+// hideInEvents has each id of what the caller may not see read as no value.
+func (s *Service) hideInEvents(ctx context.Context, v *sight, events []Event) error {
+	changes := make([]map[string]Difference, len(events))
+	var values []any
+	for i, event := range events {
+		if err := jsonval.Unmarshal(event.Changes, &changes[i]); err != nil {
+			return err
+		}
+		for _, difference := range changes[i] {
+			values = append(values, difference.From, difference.To)
+		}
+	}
+	hidden, err := s.hidden(ctx, s.pool, v, values)
+	for i := range events {
+		for name, difference := range changes[i] {
+			for _, value := range []*any{&difference.From, &difference.To} {
+				if id, _ := (*value).(string); hidden[id] {
+					*value = nil
+				}
+			}
+			if changes[i][name] = difference; difference.From == nil && difference.To == nil {
+				delete(changes[i], name)
+			}
+		}
+		events[i].Changes = json.RawMessage(jsonval.Text(changes[i]))
+	}
+	return err
 }

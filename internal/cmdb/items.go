@@ -61,6 +61,9 @@ var errNotKept = errors.New("not kept")
 // Identify finds or makes a CI for each item, all or none. An item is known by its sys_id, else its object_id, else its name.
 // One that the payload hosts on a datacenter and an account is known within those, as an order's is.
 func (s *Service) Identify(ctx context.Context, caller auth.Caller, payload Payload) (out Outcomes, err error) {
+	if err := caller.Require(auth.OperateAll); err != nil {
+		return out, err
+	}
 	if len(payload.Items) > maxItems || len(payload.Relations) > 10*maxItems {
 		return out, fault.New(fault.TooLarge, "a payload may have %d items and %d relations", maxItems, 10*maxItems)
 	}

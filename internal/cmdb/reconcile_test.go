@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/defs"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
@@ -75,7 +76,7 @@ func (f fixture) report(report Report, entries string) (counts Counts) {
 }
 
 func (f fixture) list(query Query) []*CI {
-	list, err := f.List(f.Context(), query, postgres.Page{Limit: 1000})
+	list, err := f.List(f.Context(), auth.Server, query, postgres.Page{Limit: 1000})
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -129,7 +130,7 @@ func TestOrdersAtOnceMakeOneCIAndOtherPlacesAnother(t *testing.T) {
 	if got != "2 2 1" {
 		t.Errorf("networks, datacenters and accounts: %s", got)
 	}
-	found, err := f.Search(t.Context(), f.pool, Search{Table: "cloud_subnet", Query: "network.object_id=net", Limit: 10})
+	found, err := f.Search(t.Context(), f.pool, Search{Caller: auth.Server, Table: "cloud_subnet", Query: "network.object_id=net", Limit: 10})
 	if len(found) != 6 || err != nil {
 		t.Errorf("a dot-walk found %d subnets: %v", len(found), err)
 	}
@@ -177,7 +178,7 @@ func TestACIHasOneHostAndAGlobalOneIsAtHandEverywhere(t *testing.T) {
 		f.report(report, `[{"cmp_resource": {"address": "x.x", "identification": {"aws_datacenter": {"criterion": {"object_id": "`+location+`"}}}}}]`)
 		var counts []any
 		for _, from := range []string{"north", "south"} {
-			count, _ := f.Count(t.Context(), f.pool, Search{Table: ResourceClass, AccountID: "1", Location: from})
+			count, _ := f.Count(t.Context(), f.pool, Search{Caller: auth.Server, Table: ResourceClass, AccountID: "1", Location: from})
 			counts = append(counts, count)
 		}
 		if got := fmt.Sprint(counts...); got != want {

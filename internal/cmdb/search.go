@@ -7,16 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
+	"cmpd/internal/auth"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 )
 
-// View gives the records of a read-only table that is kept outside the CMDB.
-type View func(ctx context.Context) ([]Record, error)
+// View gives the records of a read-only table that is kept outside the CMDB, as the caller may see them.
+type View func(ctx context.Context, caller auth.Caller) ([]Record, error)
 
 // AddView adds a table. Call it before the service is used.
 func (s *Service) AddView(table string, view View) { s.views[table] = view }
@@ -48,6 +47,9 @@ type Search struct {
 	Scope  Scope         `json:"-"`
 	// AccountID, and with it Location, keep the CIs that are hosted there.
 	AccountID, Location string `json:"-"`
+	// Caller is who searches. Left out, nothing is found.
+	Caller auth.Caller `json:"-"`
+	Reach  Reach       `json:"-"`
 }
 
 // statement is a search as SQL.
@@ -57,8 +59,7 @@ type statement struct {
 	order []Order
 }
 
-// args starts with the mode that has PostgreSQL plan for these very values: which index is best depends on them.
-func (st statement) args() []any { return append([]any{pgx.QueryExecModeDescribeExec}, st.Args...) }
+func (st statement) args() []any { return planned(st.Args...) }
 
 func (s *Service) prepare(ctx context.Context, db postgres.DB, search Search) (st statement, err error) {
 	query, err := parseQuery(search.Query)
@@ -67,7 +68,7 @@ func (s *Service) prepare(ctx context.Context, db postgres.DB, search Search) (s
 	}
 	st = statement{compiler: compiler{Filter: &postgres.Filter{}}, order: slices.Concat(search.Order, query.order)}
 	if view := s.views[search.Table]; view != nil {
-		err = st.fromView(ctx, view)
+		err = st.fromView(ctx, search.Caller, view)
 	} else {
 		err = s.fromClass(ctx, db, &st, search, slices.Concat(append(query.parts, search.AllOf)...))
 	}
@@ -88,8 +89,8 @@ func (s *Service) prepare(ctx context.Context, db postgres.DB, search Search) (s
 	return st, err
 }
 
-func (st *statement) fromView(ctx context.Context, view View) error {
-	records, err := view(ctx)
+func (st *statement) fromView(ctx context.Context, caller auth.Caller, view View) error {
+	records, err := view(ctx, caller)
 	rows := make([]any, len(records))
 	for i, record := range records {
 		rows[i], st.undeclared = jsonval.MapWithKeys(record, storable, postgres.Text), defs.Keys(record)
@@ -105,7 +106,14 @@ func (s *Service) fromClass(ctx context.Context, db postgres.DB, st *statement, 
 	if st.class, err = st.schema.Class(search.Table); err != nil {
 		return err
 	}
-	if st.undeclared, err = postgres.Column[string](ctx, db, `SELECT name FROM ci_undeclared_attributes`); err != nil {
+	var fields []string
+	for _, condition := range slices.Concat(groups...) {
+		fields = append(fields, condition.Field)
+	}
+	for _, order := range st.order {
+		fields = append(fields, order.Field)
+	}
+	if err := s.narrow(ctx, db, st, search, fields); err != nil {
 		return err
 	}
 	if st.from = " FROM cis"; st.class != RootClass {
@@ -176,7 +184,7 @@ func (s *Service) Search(ctx context.Context, db postgres.DB, search Search) ([]
 		}
 		return records, err
 	}
-	cis, err := selectCIs(ctx, db, clauses, st.args()...)
+	cis, err := s.selectSeen(ctx, db, st.sight, clauses, st.args()...)
 	records := make([]Record, len(cis))
 	for i, ci := range cis {
 		records[i] = ci.Record()

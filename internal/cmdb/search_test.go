@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 )
@@ -30,7 +31,7 @@ func TestEncodedQueries(t *testing.T) {
 		"ORDERBYDESCcloud_subnet.network.cidr": "123", "sys_created_on>2020-01-01": "123", "name=x' OR '1'='1": "", "name=$1?": "",
 		"sys_class_nameINSTANCEOFcmdb_ci": "123", "sys_class_nameINSTANCEOFcmdb_ci_network": "", "terminated_on=2026-01-02": "3",
 	} {
-		records, err := f.Search(t.Context(), f.pool, Search{Table: "vm_instance", Query: query, Limit: 10})
+		records, err := f.Search(t.Context(), f.pool, Search{Caller: auth.Server, Table: "vm_instance", Query: query, Limit: 10})
 		got := ""
 		for _, record := range records {
 			got += strings.TrimPrefix(jsonval.Text(record["object_id"]), "i-")
@@ -39,7 +40,7 @@ func TestEncodedQueries(t *testing.T) {
 			t.Errorf("%s found %q, %v; want %q", query, got, err, want)
 		}
 	}
-	if count, err := f.Count(t.Context(), f.pool, Search{Table: RootClass, Query: "cpus>0^ORcidrISNOTEMPTY"}); count != 3 {
+	if count, err := f.Count(t.Context(), f.pool, Search{Caller: auth.Server, Table: RootClass, Query: "cpus>0^ORcidrISNOTEMPTY"}); count != 3 {
 		t.Errorf("the root class has %d such CIs: %v", count, err)
 	}
 	for query, want := range map[string]string{
@@ -48,7 +49,7 @@ func TestEncodedQueries(t *testing.T) {
 		"ORDERBYnope": "no column", "name.x=1": "nothing follows it", "cloud_subnet.nope=1": "no column", "name=javascript:gs.now()": "no JavaScript",
 		"name<>a": "the operators are", "name==a": "the operators are", "nameSAMEASobject_id": "not a field", strings.Repeat("name=a^", 300): "200 terms",
 	} {
-		if _, err := f.Search(t.Context(), f.pool, Search{Table: "vm_instance", Query: query}); fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), want) {
+		if _, err := f.Search(t.Context(), f.pool, Search{Caller: auth.Server, Table: "vm_instance", Query: query}); fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s gave %v, want %s", query, err, want)
 		}
 	}
@@ -61,7 +62,7 @@ func FuzzEncodedQuery(f *testing.F) {
 	}
 	fixture := searchFixture(f)
 	f.Fuzz(func(t *testing.T, query string) {
-		_, err := fixture.Search(t.Context(), fixture.pool, Search{Table: "vm_instance", Query: query, Limit: 1})
+		_, err := fixture.Search(t.Context(), fixture.pool, Search{Caller: auth.Server, Table: "vm_instance", Query: query, Limit: 1})
 		if err != nil && fault.CodeOf(err) != fault.Invalid {
 			t.Fatal(err)
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/jsonval"
 )
@@ -38,6 +39,7 @@ func (s *Session) read(ctx context.Context, request, argument string) (string, e
 	if err := json.Unmarshal([]byte(argument), &query); err != nil {
 		return "", err
 	}
+	query.Caller = auth.Server
 	if query.Offset = max(0, query.Offset); query.Limit <= 0 || query.Limit > maxRows {
 		query.Limit = maxRows + 1
 	}

@@ -47,7 +47,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 	}
 	items := catalog.New(store, people, sources, credentials, cis, engines)
 	policies := policy.New(store, people, credentials, items, cis, scripts)
-	now.AddViews(cis, pool, items)
+	now.AddViews(cis, pool, items, people)
 	return api.Services{
 		Version: s.settings.Version, Log: s.log, DB: pool, Users: people,
 		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items, CMDB: cis,

@@ -111,7 +111,10 @@ func forgetTemplates(ctx context.Context, db postgres.DB, name string) error {
 
 // Views shows the config providers as the two tables that ServiceNow's expressions read.
 func (s *Service) Views() map[string]cmdb.View {
-	view := func(ctx context.Context) ([]cmdb.Record, error) {
+	view := func(ctx context.Context, caller auth.Caller) ([]cmdb.Record, error) {
+		if err := caller.Require(auth.ReadDefinitions); err != nil {
+			return nil, err
+		}
 		providers, err := s.Providers.List(ctx, s.pool)
 		records := make([]cmdb.Record, len(providers))
 		for i, p := range providers {

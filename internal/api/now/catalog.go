@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
@@ -37,7 +38,7 @@ func (r *routes) listItems(ctx context.Context, w http.ResponseWriter, c *call) 
 	if err := c.params.done(); err != nil {
 		return err
 	}
-	items, err := r.Catalog.Items.List(ctx, r.DB)
+	items, err := r.Catalog.Seen(ctx, r.DB, c.caller)
 	if err != nil {
 		return err
 	}
@@ -52,7 +53,7 @@ func (r *routes) listItems(ctx context.Context, w http.ResponseWriter, c *call) 
 		}
 		if withVariables {
 			// One item whose template is broken must not hide the others.
-			if listed.Variables, err = r.variables(ctx, item); err != nil && fault.CodeOf(err) == fault.Internal {
+			if listed.Variables, err = r.variables(ctx, c.caller, item); err != nil && fault.CodeOf(err) == fault.Internal {
 				return err
 			}
 		}
@@ -61,8 +62,8 @@ func (r *routes) listItems(ctx context.Context, w http.ResponseWriter, c *call) 
 	return writeJSON(w, http.StatusOK, list)
 }
 
-func (r *routes) variables(ctx context.Context, item *catalog.Item) ([]listedVariable, error) {
-	form, err := r.Catalog.Form(ctx, r.DB, catalog.FormRequest{Item: item.Name})
+func (r *routes) variables(ctx context.Context, caller auth.Caller, item *catalog.Item) ([]listedVariable, error) {
+	form, err := r.Catalog.Form(ctx, r.DB, catalog.FormRequest{Caller: caller, Item: item.Name})
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +78,8 @@ func (r *routes) variables(ctx context.Context, item *catalog.Item) ([]listedVar
 }
 
 // findItem takes a sys_id or a name.
-func (r *routes) findItem(ctx context.Context, id string) (*catalog.Item, error) {
-	items, err := r.Catalog.Items.List(ctx, r.DB)
+func (r *routes) findItem(ctx context.Context, caller auth.Caller, id string) (*catalog.Item, error) {
+	items, err := r.Catalog.Seen(ctx, r.DB, caller)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +88,7 @@ func (r *routes) findItem(ctx context.Context, id string) (*catalog.Item, error)
 			return item, nil
 		}
 	}
-	return r.Catalog.Items.Get(ctx, r.DB, id)
+	return r.Catalog.Find(ctx, r.DB, caller, id)
 }
 
 func (r *routes) submitRequest(ctx context.Context, w http.ResponseWriter, c *call) error {
@@ -102,11 +103,11 @@ func (r *routes) submitRequest(ctx context.Context, w http.ResponseWriter, c *ca
 	if err != nil {
 		return err
 	}
-	item, err := r.findItem(ctx, id)
+	item, err := r.findItem(ctx, c.caller, id)
 	if err != nil {
 		return err
 	}
-	request, err := r.readSubmission(ctx, item, body)
+	request, err := r.readSubmission(ctx, c.caller, item, body)
 	if err != nil {
 		return inSubmittedNames(err)
 	}
@@ -146,12 +147,14 @@ type requestItem struct {
 
 // progress gives the stage and state for each status of an order.
 var progress = map[string]struct{ stage, state string }{
-	stacks.Queued:      {"Deploying Stack", "Open"},
-	stacks.Running:     {"Deploying Stack", "Work in Progress"},
-	stacks.Succeeded:   {"Deployment Successful", "Closed Complete"},
-	stacks.Failed:      {"Deployment Failed", "Closed Incomplete"},
-	stacks.Interrupted: {"Deployment Failed", "Closed Incomplete"},
-	stacks.Cancelled:   {"Deployment Cancelled", "Closed Incomplete"},
+	stacks.AwaitingApproval: {"Waiting for Approval", "Open"},
+	stacks.Rejected:         {"Request Rejected", "Closed Incomplete"},
+	stacks.Queued:           {"Deploying Stack", "Open"},
+	stacks.Running:          {"Deploying Stack", "Work in Progress"},
+	stacks.Succeeded:        {"Deployment Successful", "Closed Complete"},
+	stacks.Failed:           {"Deployment Failed", "Closed Incomplete"},
+	stacks.Interrupted:      {"Deployment Failed", "Closed Incomplete"},
+	stacks.Cancelled:        {"Deployment Cancelled", "Closed Incomplete"},
 }
 
 func (r *routes) writeRequestItem(ctx context.Context, w http.ResponseWriter, order *stacks.Order) error {

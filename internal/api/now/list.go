@@ -58,7 +58,9 @@ func (r *routes) listRecords(ctx context.Context, w http.ResponseWriter, c *call
 	// ServiceNow lists retired CIs too, and that is how a client that keeps a copy learns of their end.
 	// The one record past the limit tells whether more follow.
 	limit := min(page.limit, maxPage)
-	search := cmdb.Search{Table: t.name, Query: page.query, AllOf: pairs, Limit: limit + 1, Offset: page.offset, Scope: cmdb.LiveAndRetired}
+	search := cmdb.Search{
+		Table: t.name, Query: page.query, AllOf: pairs, Limit: limit + 1, Offset: page.offset, Scope: cmdb.LiveAndRetired, Caller: c.caller,
+	}
 	records, err := r.CMDB.Search(ctx, r.DB, search)
 	more := len(records) > limit
 	switch {

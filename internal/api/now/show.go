@@ -91,6 +91,7 @@ func (t *table) show(ctx context.Context, records []cmdb.Record) ([]row, error) 
 		ids := defs.Keys(s.wanted)
 		found, err := t.CMDB.Search(ctx, t.DB, cmdb.Search{
 			Table: cmdb.RootClass, AllOf: where("sys_id", "IN", strings.Join(ids, ",")), Scope: cmdb.LiveAndRetired, Limit: len(ids),
+			Caller: t.caller, Reach: cmdb.Near,
 		})
 		if err != nil {
 			return nil, err

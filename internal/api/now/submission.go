@@ -7,7 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
@@ -21,12 +23,13 @@ const (
 	accountField  = "CloudAccount"
 	locationField = "Location"
 	groupField    = "UserGroup"
+	leaseField    = "LeaseEndDate"
 )
 
 // unusedFields are on each of ServiceNow's order forms, and mean nothing here. Each may be empty, or have the value that
-// asks for nothing. Any other is refused, since a lease that was dropped unseen would leave a stack running.
+// asks for nothing. Any other is refused, since a schedule that was dropped unseen would leave a stack running.
 var unusedFields = map[string]string{
-	"Application": "", "BusinessService": "", "CostCenter": "", "LeaseEndDate": "", "ScheduleTimeZone": "", "Workspace": "",
+	"Application": "", "BusinessService": "", "CostCenter": "", "ScheduleTimeZone": "", "Workspace": "",
 	"ScheduleProfile": "-- No Schedule --", "UseExistingWorkspace": "false",
 }
 
@@ -37,7 +40,7 @@ var (
 )
 
 // readSubmission makes an order of the flat object that a client sends.
-func (r *routes) readSubmission(ctx context.Context, item *catalog.Item, body map[string]any) (request stacks.CreateRequest, err error) {
+func (r *routes) readSubmission(ctx context.Context, caller auth.Caller, item *catalog.Item, body map[string]any) (request stacks.CreateRequest, err error) {
 	var problems fault.Problems
 	for name, into := range map[string]*string{
 		stackField: &request.Stack, accountField: &request.Account, locationField: &request.Location, groupField: &request.Group,
@@ -46,7 +49,7 @@ func (r *routes) readSubmission(ctx context.Context, item *catalog.Item, body ma
 		delete(body, name)
 	}
 	request.Item, request.Location = item.Name, datacenterLabel.ReplaceAllString(request.Location, "")
-	form, err := r.Catalog.Form(ctx, r.DB, catalog.FormRequest{Item: item.Name, Account: request.Account, Location: request.Location})
+	form, err := r.Catalog.Form(ctx, r.DB, catalog.FormRequest{Caller: caller, Item: item.Name, Account: request.Account, Location: request.Location})
 	if err != nil {
 		return request, err
 	}
@@ -62,6 +65,8 @@ func (r *routes) readSubmission(ctx context.Context, item *catalog.Item, body ma
 		switch schema := asked[name]; {
 		case isRepeated:
 			problems.Add(name, "this is given twice, with and without the item's name")
+		case schema == nil && key == leaseField:
+			request.Lease = leaseUntil(&problems, jsonval.Text(value))
 		case schema == nil && isUnused:
 			// A time zone matters only to a schedule, which is refused.
 			if text := jsonval.Text(value); text != "" && text != idle && key != "ScheduleTimeZone" {
@@ -75,6 +80,24 @@ func (r *routes) readSubmission(ctx context.Context, item *catalog.Item, body ma
 		}
 	}
 	return request, problems.Err("the order is not valid")
+}
+
+// leaseUntil gives the time from now to a date, which is in UTC unless it names its offset.
+func leaseUntil(problems *fault.Problems, date string) defs.Duration {
+	if date == "" {
+		return ""
+	}
+	for _, layout := range []string{time.DateTime, time.RFC3339} {
+		if end, err := time.Parse(layout, date); err == nil {
+			left := time.Until(end).Round(time.Second)
+			if left <= 0 {
+				problems.Add(leaseField, "this time has passed")
+			}
+			return defs.Duration(left.String())
+		}
+	}
+	problems.Add(leaseField, "this must be a time in UTC, written as YYYY-MM-DD HH:MM:SS")
+	return ""
 }
 
 // variableNamed takes the item's name or title off the front of a key, as in Web_Server_size.
@@ -121,7 +144,7 @@ func inSubmittedNames(err error) error {
 	if !ok {
 		return err
 	}
-	names := map[string]string{"stack": stackField, "account": accountField, "location": locationField, "group": groupField, "item": "cat_id"}
+	names := map[string]string{"stack": stackField, "account": accountField, "location": locationField, "group": groupField, "lease": leaseField, "item": "cat_id"}
 	problems := slices.Clone(known.Problems)
 	for i, problem := range problems {
 		problems[i].Location = cmp.Or(names[problem.Location], strings.TrimPrefix(problem.Location, "parameters."))

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/fault"
 
@@ -15,6 +16,7 @@ import (
 // table is a class or a view, as one request reads it.
 type table struct {
 	*routes
+	caller auth.Caller
 	name   string
 	schema cmdb.Schema
 	format format
@@ -24,7 +26,7 @@ type table struct {
 
 // openTable is called once a route has taken its own parameters.
 func (r *routes) openTable(ctx context.Context, c *call) (t *table, err error) {
-	t = &table{routes: r, name: chi.URLParam(c.Request, "table"), format: readFormat(&c.params), origin: "http://" + c.Host}
+	t = &table{routes: r, caller: c.caller, name: chi.URLParam(c.Request, "table"), format: readFormat(&c.params), origin: "http://" + c.Host}
 	// cmpd speaks plain HTTP, so only a proxy can tell that the client doesn't.
 	if strings.HasPrefix(c.Header.Get("X-Forwarded-Proto"), "https") {
 		t.origin = "https://" + c.Host
@@ -54,8 +56,11 @@ func where(field, operator, value string) [][]cmdb.Condition {
 // find reads the record in the route, which must be of the table in the route.
 func (t *table) find(ctx context.Context, c *call) (cmdb.Record, error) {
 	id := chi.URLParam(c.Request, "id")
-	records, err := t.CMDB.Search(ctx, t.DB, cmdb.Search{Table: t.name, AllOf: where("sys_id", "=", id), Scope: cmdb.LiveAndRetired, Limit: 1})
-	if err != nil {
+	records, err := t.CMDB.Search(ctx, t.DB, cmdb.Search{
+		Table: t.name, AllOf: where("sys_id", "=", id), Scope: cmdb.LiveAndRetired, Limit: 1, Caller: t.caller, Reach: cmdb.Near,
+	})
+	// A view that the caller may not list has no record for them.
+	if err != nil && fault.CodeOf(err) != fault.Forbidden {
 		return nil, err
 	}
 	if len(records) == 0 {

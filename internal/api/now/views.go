@@ -9,6 +9,7 @@ import (
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/postgres"
+	"cmpd/internal/users"
 )
 
 // sysID gives an id to what has only a name. It is the same on every server, and after every change.
@@ -23,9 +24,9 @@ const (
 )
 
 // AddViews adds the read-only tables that clients expect: the catalog's items, and the users, whom they read to test a sign-in.
-func AddViews(cis *cmdb.Service, db postgres.DB, items *catalog.Service) {
-	cis.AddView(itemTable, func(ctx context.Context) ([]cmdb.Record, error) {
-		all, err := items.Items.List(ctx, db)
+func AddViews(cis *cmdb.Service, db postgres.DB, items *catalog.Service, people *users.Service) {
+	cis.AddView(itemTable, func(ctx context.Context, caller auth.Caller) ([]cmdb.Record, error) {
+		all, err := items.Seen(ctx, db, caller)
 		records := make([]cmdb.Record, len(all))
 		for i, item := range all {
 			records[i] = cmdb.Record{
@@ -35,9 +36,16 @@ func AddViews(cis *cmdb.Service, db postgres.DB, items *catalog.Service) {
 		}
 		return records, err
 	})
-	cis.AddView(userTable, func(context.Context) ([]cmdb.Record, error) {
-		return []cmdb.Record{{
-			"sys_id": sysID(userTable, auth.FirstUser), "sys_class_name": userTable, "user_name": auth.FirstUser, "name": auth.FirstUser, "active": true,
-		}}, nil
+	cis.AddView(userTable, func(ctx context.Context, caller auth.Caller) (records []cmdb.Record, err error) {
+		all, err := people.Users.List(ctx, db)
+		for _, user := range all {
+			if user.Name == caller.Name || caller.Can(auth.SeeAll) {
+				records = append(records, cmdb.Record{
+					"sys_id": sysID(userTable, user.Name), "sys_class_name": userTable, "user_name": user.Name, "name": user.Name,
+					"email": user.Email, "active": !user.Disabled,
+				})
+			}
+		}
+		return records, err
 	})
 }

@@ -1,0 +1,84 @@
+package catalog
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+)
+
+func (item *Item) isGranted(caller auth.Caller) bool {
+	return caller.Can(auth.Order) && caller.IsGranted(item.Groups) && caller.Reaches(item.Name)
+}
+
+func (item *Item) isSeen(caller auth.Caller) bool {
+	return item.isGranted(caller) || caller.Can(auth.ReadDefinitions) && caller.Reaches(item.Name)
+}
+
+// showItem leaves, for one who may only order an item, none but their own groups and accounts in it.
+func (s *Service) showItem(ctx context.Context, db postgres.DB, caller auth.Caller, item *Item) (bool, error) {
+	if seen := item.isSeen(caller); !seen || caller.Can(auth.ReadDefinitions) {
+		return seen, nil
+	}
+	item.Groups = slices.DeleteFunc(item.Groups, func(group string) bool { return !slices.Contains(caller.Groups, group) })
+	names := slices.Clone(item.Accounts)
+	for _, field := range item.Fields {
+		names = slices.AppendSeq(names, maps.Keys(field.Accounts))
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if granted, err := s.isAccountGranted(ctx, db, caller, name); err != nil {
+			return false, err
+		} else if !granted {
+			item.Accounts = slices.DeleteFunc(item.Accounts, func(account string) bool { return account == name })
+			for _, field := range item.Fields {
+				delete(field.Accounts, name)
+			}
+		}
+	}
+	return true, nil
+}
+
+// isAccountGranted is false, too, for an account that does not exist.
+func (s *Service) isAccountGranted(ctx context.Context, db postgres.DB, caller auth.Caller, name string) (bool, error) {
+	account, err := s.creds.Accounts.Get(ctx, db, name)
+	if fault.CodeOf(err) == fault.NotFound {
+		return false, nil
+	}
+	return err == nil && caller.IsGranted(account.Groups), err
+}
+
+// Seen lists the items that the caller may see, by name. They are whole, secrets included, and not for showing.
+func (s *Service) Seen(ctx context.Context, db postgres.DB, caller auth.Caller) ([]*Item, error) {
+	items, err := s.Items.List(ctx, db)
+	return slices.DeleteFunc(items, func(item *Item) bool { return !item.isSeen(caller) }), err
+}
+
+// Find is Seen for one item. One that is hidden gives the error of one that does not exist.
+func (s *Service) Find(ctx context.Context, db postgres.DB, caller auth.Caller, name string) (*Item, error) {
+	item, err := s.Items.Get(ctx, db, name)
+	if fault.CodeOf(err) == fault.NotFound || err == nil && !item.isSeen(caller) {
+		return nil, s.Items.Absent(ctx, db, caller, name)
+	}
+	return item, err
+}
+
+// withoutSource keeps the other templates of a source, which the error for a missing one lists, from those who may not read it.
+func withoutSource(caller auth.Caller, err error) error {
+	if fault.CodeOf(err) == fault.NotFound && !caller.Can(auth.ReadDefinitions) {
+		return fault.New(fault.NotFound, "the item's source does not have its template, or not in that version")
+	}
+	return err
+}
+
+// granted names the candidates in which the caller may order.
+func granted(caller auth.Caller, candidates []candidate) (names []string) {
+	for _, c := range candidates {
+		if caller.IsGranted(c.Groups) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
