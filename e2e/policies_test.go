@@ -294,3 +294,70 @@ func TestStacksAreTheirOwnersAndGroupsAndCanBeHandedOver(t *testing.T) {
 	equal(t, peer.get("/orders").text("items")+peer.get("/stacks").text("items"), "[][]")
 	kim.destroy("db")
 }
+
+func TestARequesterFindsNoWayRoundTheRules(t *testing.T) {
+	s := start(t)
+	dana := s.user("dana", "requester", "web")
+	dir := write(t, "main.tf", `
+variable "acl" { default = "private" }
+variable "password" {
+  default   = "none"
+  sensitive = true
+}
+resource "terraform_data" "bucket" {
+  input = var.acl
+  lifecycle {
+    postcondition {
+      condition     = self.output != "broken"
+      error_message = "It is broken."
+    }
+  }
+}`)
+	s.publish("app", dir, "lease: 1h")
+	s.script("Note", "step", `function execute() {}`)
+	s.apply(`
+kind: ResourceBlock
+name: Local Datacenter
+interfaces:
+  - name: More
+    operations:
+      - {name: Again, steps: [{name: apply, block: Local Datacenter, operation: CreateStack}]}
+      - {name: Wipe, steps: [{name: destroy, block: Local Datacenter, operation: DeleteStack}]}
+      - {name: Ping, parameters: [{name: mode, default: hard}, {name: token, sensitive: true}], steps: [{name: note, script: Note}]}`)
+	dana.order("app", "a", nil, "succeeded")
+	policy := func(stage, operation, when string) {
+		s.apply(fmt.Sprintf("{kind: Policy, name: p, stage: %s, operations: [%s], when: %q, action: deny}", stage, operation, when))
+	}
+	hidden := object{"acl": "public-read", "password": "public-read"}
+	policy("plan", "UpdateStack", "plan.changes.some(c => c.after.input === 'public-read')")
+	dana.update("a", hidden, "rejected")
+	dana.operate("a", object{"operation": "Again", "parameters": hidden}, "rejected")
+	policy("order", "UpdateStack", "order.parameters.acl === 'public-read'")
+	dana.expect(403, "POST /stacks/a/orders", object{"operation": "UpdateStack", "parameters": hidden})
+	dana.expect(422, "POST /stacks/a/orders", object{"operation": "Ping", "parameters": hidden}, "no such parameter")
+	policy("order", "Ping", "throw JSON.stringify(order.parameters)")
+	dana.expect(403, "POST /stacks/a/orders", object{"operation": "Ping", "parameters": object{"token": "canary"}}, `"mode":"hard"`, `"token":"(sensitive)"`)
+	s.cli("delete", "policy", "p")
+
+	failed := dana.update("a", object{"acl": "broken"}, "failed")
+	dana.cli("run", "a", "Ping")
+	equal(t, dana.stack("a").at("status"), "error")
+	dana.retry(failed, "failed")
+	preview := dana.preview("a", object{"acl": "old"})
+	s.publish("app", dir, "lease: 1h", "fields: {acl: {options: [private]}}")
+	dana.expect(409, "POST /stacks/a/orders", object{"from_preview": preview.text("id")}, "rules of the item")
+	dana.update("a", object{"acl": "private"}, "succeeded")
+	s.cli("amend", "a", "--protected")
+	contains(t, dana.cliFails("run", "a", "Wipe"), "protected")
+	s.cli("amend", "a", "--protected=false")
+	dana.expect(422, "POST /stacks/a/extend", object{"until": "9999-12-31T23:59:59-23:00"}, "20 years")
+	s.apply("{kind: Quota, name: q, user: dana, max_stacks: 1}")
+	dana.expect(403, "PATCH /stacks/a", object{"owner": "admin"})
+
+	s.apply("{kind: Policy, name: all, stage: order, action: require_approval}")
+	dana.update("a", nil, "awaiting_approval")
+	dana.cli("update", "a", "--detach")
+	dana.cli("destroy", "a", "--detach")
+	must(s.database().Exec(t.Context(), `UPDATE stacks SET lease_expires_at = now()`))
+	eventually(t, "it is destroyed", func() bool { return s.stack("a").text("status") == "terminated" })
+}

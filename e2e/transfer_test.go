@@ -59,6 +59,9 @@ func TestAStateIsImportedOnlyIfNothingWouldChange(t *testing.T) {
 	equal(t, s.preview("i", nil).at("changes"), "[]")
 	contains(t, s.cliFails(importing("twin", saved, "--set", "name=old")...), "the stack i has resources of this state")
 
+	rebuilt := write(t, "f", strings.Replace(state, `"lineage": "`, `"lineage": "other-`, 1)) + "/f"
+	contains(t, s.cliFails(importing("twin", rebuilt, "--set", "name=old")...), "the stack i has resources of this state")
+
 	ids := s.cis("stack=i", "id")
 	s.cli("abandon", "i")
 	equal(t, s.stack("i").at("status"), "unmanaged")
@@ -103,6 +106,7 @@ resource "terraform_data" "x" {
 	for cause, request := range map[string]object{
 		"must be an address":         {"operation": "ForgetResource", "address": "-lock=false"},
 		`did you mean`:               {"operation": "UpdateStack", "replace": []string{`terraform_data.x["z"]`}},
+		"can only move":              {"operation": "MoveResource", "address": a, "to": "aws_vpc.x"},
 		"already":                    {"operation": "MoveResource", "address": a, "to": b},
 		"DeleteStack does not take":  {"operation": "DeleteStack", "target": []string{a}},
 		"the state has no module.no": {"operation": "ForgetResource", "address": "module.no"},

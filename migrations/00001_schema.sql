@@ -168,6 +168,8 @@ CREATE TABLE orders (
     read_only        boolean GENERATED ALWAYS AS (preview OR operation = 'CheckDrift') STORED,
     -- True for a drift check that nobody asked for, which gives way to all other orders.
     scheduled        boolean NOT NULL DEFAULT false,
+    -- True where it leaves some or all of the template unapplied.
+    partial          boolean NOT NULL DEFAULT false,
     -- The node whose workers may take it; empty for any.
     node             text NOT NULL DEFAULT '',
     idempotency_key  text,

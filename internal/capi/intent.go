@@ -16,6 +16,8 @@ type Intent struct {
 	Adopt []byte
 	// Gate, if set, sees the plan before anything is applied.
 	Gate Gate
+	// Protected refuses a destroy, whichever operation asks for it.
+	Protected bool
 	// Nodes are those that this worker serves.
 	Nodes []string
 }
@@ -26,6 +28,8 @@ type Plan struct {
 	// Basis is a digest of all that it was made from. It can be applied for as long as that is the same.
 	Basis  string      `json:"basis"`
 	Review tfplan.Plan `json:"review"`
+	// Bare is Review with only that masked which the template marks. It is for policies, and never shown.
+	Bare tfplan.Plan `json:"bare"`
 	// Archive holds secrets in clear.
 	Archive []byte `json:"-"`
 }

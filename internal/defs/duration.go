@@ -10,6 +10,8 @@ import (
 // Duration is a length of time as people write it: 90s, 30m, 12h, 7d, 2w or 1d12h. Empty is none.
 type Duration string
 
+const longest = 20 * 366 * 24 * time.Hour
+
 var daysAndRest = regexp.MustCompile(`^(?:(\d{1,3})w)?(?:(\d{1,4})d)?(.*)$`)
 
 // Value gives the length; 0 for none.
@@ -22,17 +24,17 @@ func (d Duration) Value() time.Duration {
 	weeks, _ := strconv.Atoi(parts[1])
 	days, _ := strconv.Atoi(parts[2])
 	rest, err := time.ParseDuration(parts[3])
-	if parts[3] != "" && err != nil || rest < 0 {
+	if parts[3] != "" && err != nil || rest < 0 || rest > longest {
 		return 0
 	}
 	return time.Duration(7*weeks+days)*day + rest
 }
 
-// DecodeValue takes a second or more.
+// DecodeValue takes from a second to 20 years.
 func (d *Duration) DecodeValue(value any) error {
 	text, _ := value.(string)
-	if *d = Duration(text); value != "" && d.Value() < time.Second {
-		return errors.New("this must be a time of a second or more, such as 30m, 12h or 7d")
+	if *d = Duration(text); value != "" && (d.Value() < time.Second || d.Value() > longest) {
+		return errors.New("this must be a time from a second to 20 years, such as 30m, 12h or 7d")
 	}
 	return nil
 }

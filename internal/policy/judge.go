@@ -10,17 +10,18 @@ import (
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/processors"
-	"cmpd/internal/seal"
 	"cmpd/internal/tfplan"
 )
 
 // Order is what a policy's JavaScript reads as order.
 type Order struct {
 	Operation string `json:"operation"`
-	Item      string `json:"item"`
-	Stack     string `json:"stack"`
-	Account   string `json:"account"`
-	Location  string `json:"location"`
+	// Applies is set for a further operation with a Terraform step, which the policies on updates cover too.
+	Applies  bool   `json:"-"`
+	Item     string `json:"item"`
+	Stack    string `json:"stack"`
+	Account  string `json:"account"`
+	Location string `json:"location"`
 	// Accounts has those of further providers too.
 	Accounts  []string `json:"accounts"`
 	Owner     string   `json:"owner"`
@@ -28,7 +29,8 @@ type Order struct {
 	Requester string   `json:"requester"`
 	Roles     []string `json:"roles"`
 	Groups    []string `json:"groups"`
-	// Parameters has every variable, with defaults filled in and secrets masked.
+	// Parameters has every variable, with defaults filled in. Only those that are declared sensitive are masked:
+	// were values masked wherever they stand, a requester could hide one by making it their password.
 	Parameters map[string]any `json:"parameters"`
 }
 
@@ -48,9 +50,9 @@ type Verdict struct {
 // Judge runs policies in one child process. Close it when done.
 type Judge struct{ *processors.Session }
 
-// NewJudge makes a judge. What scripts print goes to log.
-func (s *Service) NewJudge(db postgres.DB, requester string, redactor *seal.Redactor, log func(line string)) Judge {
-	return Judge{s.scripts.NewSession(processors.Order{Requester: requester, DB: db, Redactor: redactor, Log: log})}
+// NewJudge makes a judge. What scripts print goes to log, which has to redact it, as does whoever shows a verdict.
+func (s *Service) NewJudge(db postgres.DB, requester string, log func(line string)) Judge {
+	return Judge{s.scripts.NewSession(processors.Order{Requester: requester, DB: db, Log: log})}
 }
 
 // Ask gives a policy's verdict. Review is nil at the stage order. A policy that throws denies.

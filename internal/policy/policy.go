@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
@@ -107,7 +108,8 @@ func (p *Policy) Covers(order Order) bool {
 	within := func(allowed []string, names ...string) bool {
 		return len(allowed) == 0 || slices.ContainsFunc(names, func(name string) bool { return slices.Contains(allowed, name) })
 	}
-	return within(p.Items, order.Item) && within(p.Operations, order.Operation) && within(p.Accounts, order.Accounts...)
+	covered := within(p.Operations, order.Operation) || order.Applies && within(p.Operations, blocks.UpdateStack)
+	return covered && within(p.Items, order.Item) && within(p.Accounts, order.Accounts...)
 }
 
 // For lists, by name, the policies of a stage that are switched on and cover an order.

@@ -19,7 +19,11 @@ import (
 // "true" would ruin the text, and show what the secret is.
 const minEmbedded = 8
 
-// Redactor masks known secrets by their value. The zero value knows none. It is safe for concurrent use.
+// minDigits is the length from which a number is masked by its value. Shorter ones are counts and ports, and stand everywhere.
+const minDigits = 4
+
+// Redactor masks known secrets by their value. The zero value knows none, and nil learns none, so it masks only handles.
+// It is safe for concurrent use.
 type Redactor struct {
 	mu       sync.RWMutex
 	whole    map[string]bool
@@ -30,6 +34,9 @@ type Redactor struct {
 
 // Add makes each string and long number in a value a secret.
 func (r *Redactor) Add(value any) {
+	if r == nil {
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	jsonval.Walk(Reveal(value), func(leaf any) {
@@ -40,7 +47,7 @@ func (r *Redactor) Add(value any) {
 		case string:
 			r.addSpellings(v)
 		case json.Number:
-			if len(v) >= minEmbedded {
+			if len(v) >= minDigits {
 				r.add(string(v))
 			}
 		}
@@ -105,6 +112,9 @@ func (r *Redactor) add(secret string) {
 
 // Text masks the secrets in text.
 func (r *Redactor) Text(text string) string {
+	if r == nil {
+		return text
+	}
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if r.whole[text] {
@@ -146,6 +156,9 @@ func (r *Redactor) maskEmbedded(text string) string {
 
 // Value copies a JSON value with its handles and secrets masked, string by string, so that it still encodes.
 func (r *Redactor) Value(value any) any {
+	if r == nil {
+		return jsonval.Map(value, r.leaf)
+	}
 	return jsonval.MapWithKeys(value, r.leaf, func(key string) string {
 		r.mu.RLock()
 		defer r.mu.RUnlock()
@@ -160,7 +173,7 @@ func (r *Redactor) leaf(leaf any) any {
 	case string:
 		return r.Text(v)
 	case json.Number:
-		if len(v) >= minEmbedded && r.Text(string(v)) == Mask {
+		if len(v) >= minDigits && r.Text(string(v)) == Mask {
 			return Mask
 		}
 	}

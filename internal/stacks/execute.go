@@ -18,7 +18,6 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/engine"
-	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5"
@@ -100,7 +99,7 @@ func (l *ledger) beginAbandon(ctx context.Context) (err error) {
 	if l.inputs = &inputs; err != nil {
 		return err
 	}
-	return l.govern(ctx, stack)
+	return l.govern(ctx, stack, nil)
 }
 
 func (l *ledger) retireAll(ctx context.Context, tx pgx.Tx, place cmdb.Place) error {
@@ -131,10 +130,10 @@ func (l *ledger) report(ctx context.Context, tx pgx.Tx, report cmdb.Report) erro
 }
 
 // workOutInputs gives the order its inputs, after the orders before it.
-func (l *ledger) workOutInputs(ctx context.Context, stack *Stack, access creds.Access, operation *blocks.Operation) error {
+func (l *ledger) workOutInputs(ctx context.Context, stack *Stack, access creds.Access, plan *blocks.Plan) error {
 	// What its requester may choose was checked when it was placed.
 	l.task.Caller = auth.Server
-	inputs, warnings, err := l.revise(ctx, l.Pool, stack, access, operation, l.task)
+	inputs, warnings, err := l.revise(ctx, l.Pool, stack, access, plan, l.task)
 	if err != nil {
 		return err
 	}
@@ -161,10 +160,10 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	}
 	block, plan, err := l.steps(ctx, l.Pool, access, l.task)
 	if err == nil && l.inputs == nil {
-		err = l.workOutInputs(ctx, stack, access, plan.Operation())
+		err = l.workOutInputs(ctx, stack, access, plan)
 	}
 	if err == nil && l.worker != "" {
-		err = l.govern(ctx, stack)
+		err = l.govern(ctx, stack, plan)
 	}
 	if err == nil {
 		access, err = l.Catalog.Reach(ctx, l.Pool, access, *l.inputs)
@@ -175,7 +174,7 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	run = blocks.Order{
 		Plan: plan, Context: orderContext(order), Requester: order.Requester, Group: stack.Group, Place: placeOf(access, block),
 		RandomNumber: json.Number(strconv.Itoa(100_000 + int(crc32.ChecksumIEEE([]byte(cmp.Or(order.FromPreview, order.ID)))%900_000))),
-		Intent:       l.intent(), Narrow: order.Preview || operationNamed(order.Operation).narrow,
+		Intent:       l.intent(stack), Narrow: order.Preview || operationNamed(order.Operation).narrow,
 		Credential: access.Credential, Ledger: l, Recorder: l, Redactor: l.redactor, Log: l.log.add,
 	}
 	for configuration, further := range access.Further {
@@ -185,17 +184,11 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 		}
 		run.Place.Further[configuration] = placeOf(further, block)
 	}
-	var problems fault.Problems
-	if _, known := operations[order.Operation]; !known {
-		run.Arguments = plan.Operation().Arguments(&problems, l.task.Parameters)
-		for _, parameter := range plan.Operation().Parameters {
-			if parameter.Sensitive {
-				l.redactor.Add(run.Arguments[parameter.Name])
-			}
-		}
+	if run.Arguments, err = l.task.arguments(plan, l.redactor); err != nil {
+		return run, err
 	}
 	run.Parameters, err = l.parameters(ctx, stack, *l.inputs, access)
-	return run, cmp.Or(err, problems.Err("the operation has changed since the order"))
+	return run, err
 }
 
 func (l *ledger) parameters(ctx context.Context, stack *Stack, inputs catalog.Inputs, access creds.Access) (map[string]any, error) {
@@ -214,10 +207,10 @@ func (l *ledger) parameters(ctx context.Context, stack *Stack, inputs catalog.In
 	return parameters, nil
 }
 
-func (l *ledger) intent() capi.Intent {
+func (l *ledger) intent(stack *Stack) capi.Intent {
 	t := l.task
 	intent := capi.Intent{
-		PlanOnly: l.order.readOnly(), Nodes: l.nodes,
+		PlanOnly: l.order.readOnly(), Nodes: l.nodes, Protected: stack.Protected,
 		Options: engine.Options{Target: t.Target, Replace: t.Replace, NoRefresh: t.Refresh != nil && !*t.Refresh},
 	}
 	switch t.Operation {

@@ -11,6 +11,7 @@ import (
 
 	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
+	"cmpd/internal/capi"
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
@@ -25,10 +26,12 @@ import (
 // hearing puts one order before the policies.
 type hearing struct {
 	*Service
-	db       postgres.DB
-	stack    *Stack
-	task     task
-	inputs   *catalog.Inputs
+	db     postgres.DB
+	stack  *Stack
+	task   task
+	inputs *catalog.Inputs
+	// plan is nil for an order that has no steps.
+	plan     *blocks.Plan
 	redactor *seal.Redactor
 	log      func(line string)
 	// requester has only a name where the user is gone.
@@ -59,6 +62,7 @@ func (h hearing) heading() policy.Order {
 		Accounts: []string{h.stack.Account}, Owner: h.stack.Owner, Group: h.stack.Group, Requester: h.requester.Name,
 		Roles: append([]string{}, h.requester.Roles...), Groups: append([]string{}, h.requester.Groups...),
 	}
+	order.Applies = isFurther(h.task.Operation) && h.plan != nil && h.plan.Stateful()
 	for _, name := range defs.Keys(h.inputs.Providers) {
 		order.Accounts = append(order.Accounts, h.inputs.Providers[name].Account)
 	}
@@ -71,21 +75,23 @@ func (h hearing) subject(ctx context.Context) (policy.Order, error) {
 	if err != nil {
 		return order, err
 	}
-	values, err := h.Catalog.Values(ctx, h.db, *h.inputs, h.redactor)
 	order.Parameters = map[string]any{}
 	for _, variable := range template.Variables {
-		if order.Parameters[variable.Name] = variable.Default; variable.Sensitive && variable.Default != nil {
+		value, isSet := h.inputs.Values[variable.Name]
+		if !isSet {
+			value = variable.Default
+		}
+		if order.Parameters[variable.Name] = value; variable.Sensitive && value != nil {
 			order.Parameters[variable.Name] = seal.Mask
 		}
 	}
-	// A further operation's own parameters are among the task's.
-	for name, value := range h.task.Parameters {
-		if template.Variable(name) == nil {
-			order.Parameters[name] = value
+	arguments, _ := h.task.arguments(h.plan, h.redactor)
+	for name, value := range arguments {
+		if order.Parameters[name] = value; seal.HasSecret(value) {
+			order.Parameters[name] = seal.Mask
 		}
 	}
-	maps.Copy(order.Parameters, values)
-	order.Parameters, _ = h.redactor.Value(order.Parameters).(map[string]any)
+	_, err = h.Catalog.Values(ctx, h.db, *h.inputs, h.redactor)
 	return order, err
 }
 
@@ -96,7 +102,7 @@ func (h hearing) judge(ctx context.Context, stage string, review *tfplan.Plan) (
 	if err != nil || len(policies) == 0 || !isJudged(h.task.Operation) {
 		return nil, err
 	}
-	judge := h.Policies.NewJudge(h.db, h.requester.Name, h.redactor, h.log)
+	judge := h.Policies.NewJudge(h.db, h.requester.Name, h.log)
 	defer judge.Close()
 	setters := slices.DeleteFunc(slices.Clone(policies), func(p *policy.Policy) bool { return p.Action != policy.Set || !h.takesValues() })
 	var denials []string
@@ -120,7 +126,7 @@ func (h hearing) judge(ctx context.Context, stage string, review *tfplan.Plan) (
 // takesValues reports whether the order deploys values that a policy may still change.
 func (h hearing) takesValues() bool {
 	op := operationNamed(h.task.Operation)
-	return !op.narrow && !op.closes && h.task.FromPreview == ""
+	return !op.narrow && !op.closes
 }
 
 func (h hearing) ask(ctx context.Context, judge policy.Judge, p *policy.Policy, review *tfplan.Plan) (policy.Verdict, error) {
@@ -129,11 +135,11 @@ func (h hearing) ask(ctx context.Context, judge policy.Judge, p *policy.Policy, 
 		return policy.Verdict{}, err
 	}
 	verdict, err := judge.Ask(ctx, p, order, review)
-	if err != nil || verdict.Action != policy.Set {
+	if verdict.Message = h.redactor.Text(verdict.Message); err != nil || verdict.Action != policy.Set {
 		return verdict, err
 	}
 	if err = h.Catalog.Overrule(ctx, h.db, h.inputs, verdict.Values); fault.CodeOf(err) == fault.Invalid {
-		return policy.Verdict{Action: policy.Deny, Message: err.Error()}, nil
+		return policy.Verdict{Action: policy.Deny, Message: h.redactor.Text(err.Error())}, nil
 	}
 	h.log(fmt.Sprintf("The policy %s sets %s.", p.Name, strings.Join(defs.Keys(verdict.Values), ", ")))
 	return verdict, err
@@ -144,7 +150,7 @@ func (s *Service) screen(ctx context.Context, tx pgx.Tx, caller auth.Caller, d d
 	if inputs := cmp.Or(d.inputs, d.expected); inputs != nil {
 		trial := *inputs
 		trial.Values = maps.Clone(inputs.Values)
-		h := hearing{Service: s, db: tx, stack: d.stack, task: d.task, inputs: &trial, redactor: &seal.Redactor{}, log: func(string) {}, requester: caller}
+		h := hearing{Service: s, db: tx, stack: d.stack, task: d.task, plan: d.plan, inputs: &trial, redactor: &seal.Redactor{}, log: func(string) {}, requester: caller}
 		if _, err := h.judge(ctx, policy.OrderStage, nil); err != nil {
 			return err
 		}
@@ -181,12 +187,12 @@ func (s *Service) requester(ctx context.Context, db postgres.DB, name string) (a
 }
 
 // govern runs the order's policies at its first start, and works out whether its plan has to be seen.
-func (l *ledger) govern(ctx context.Context, stack *Stack) error {
+func (l *ledger) govern(ctx context.Context, stack *Stack, plan *blocks.Plan) error {
 	requester, err := l.requester(ctx, l.Pool, l.order.Requester)
 	if err != nil {
 		return err
 	}
-	l.hearing = hearing{Service: l.Service, db: l.Pool, stack: stack, task: l.task, inputs: l.inputs, redactor: l.redactor, log: l.log.add, requester: requester}
+	l.hearing = hearing{Service: l.Service, db: l.Pool, stack: stack, task: l.task, plan: plan, inputs: l.inputs, redactor: l.redactor, log: l.log.add, requester: requester}
 	if l.order.StartedAt == nil {
 		asked, err := l.hearing.judge(ctx, policy.OrderStage, nil)
 		if err != nil {
@@ -212,8 +218,8 @@ func (l *ledger) govern(ctx context.Context, stack *Stack) error {
 var errUndone = errors.New("nothing is to be kept")
 
 // judgePlan holds a plan to the policies and the quotas. Approvals stand only for the plan that they were given for.
-func (l *ledger) judgePlan(ctx context.Context, review *tfplan.Plan, isNew bool) error {
-	asked, err := l.hearing.judge(ctx, policy.PlanStage, review)
+func (l *ledger) judgePlan(ctx context.Context, plan *capi.Plan, isNew bool) error {
+	asked, err := l.hearing.judge(ctx, policy.PlanStage, &plan.Bare)
 	if err != nil {
 		return asDenial(err)
 	}
@@ -221,7 +227,7 @@ func (l *ledger) judgePlan(ctx context.Context, review *tfplan.Plan, isNew bool)
 		// Its owner or group may have changed while it planned.
 		stack, err := findStack(ctx, tx, l.order.StackID)
 		if err == nil {
-			err = l.Policies.Reserve(ctx, tx, stack.holder(), review.Changes)
+			err = l.Policies.Reserve(ctx, tx, stack.holder(), plan.Review.Changes)
 		}
 		if err == nil && isNew {
 			_, err = tx.Exec(ctx, `UPDATE approvals SET decision = 'pending', decided_by = '', decided_at = NULL, comment = '' WHERE order_id = $1`, l.order.ID)

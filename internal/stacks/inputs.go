@@ -11,6 +11,7 @@ import (
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/creds"
+	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
@@ -42,7 +43,7 @@ func (s *Service) inputsOf(ctx context.Context, db postgres.DB, stack *Stack, re
 }
 
 // revise lays a task over the stack's inputs. It also gives warnings.
-func (s *Service) revise(ctx context.Context, db postgres.DB, stack *Stack, access creds.Access, operation *blocks.Operation, t task,
+func (s *Service) revise(ctx context.Context, db postgres.DB, stack *Stack, access creds.Access, plan *blocks.Plan, t task,
 ) (*catalog.Inputs, []string, error) {
 	base, err := s.inputsOf(ctx, db, stack, t.Revision)
 	// No rule that the item has gained since may stand in the way of a destroy, or of a look at what was deployed.
@@ -51,12 +52,19 @@ func (s *Service) revise(ctx context.Context, db postgres.DB, stack *Stack, acce
 	}
 	var problems fault.Problems
 	change := t.Change
-	if _, known := operations[t.Operation]; !known {
-		if change.Parameters, err = s.applyForm(ctx, db, &problems, &base, operation, t.Parameters); err != nil {
+	if isFurther(t.Operation) {
+		if change.Parameters, err = s.applyForm(ctx, db, &problems, &base, plan, t.Change); err != nil {
 			return nil, nil, err
 		}
 	}
-	links, err := s.relink(ctx, db, &problems, base, &change)
+	if t.Revision != 0 && base.TemplateVersion != stack.TemplateVersion && !t.Caller.Can(auth.OperateAll) {
+		// Asked for by its name, the version is held to the item's pin.
+		change.TemplateVersion, base.TemplateVersion = base.TemplateVersion, stack.TemplateVersion
+	}
+	links := base.Links
+	if plan.Stateful() {
+		links, err = s.relink(ctx, db, &problems, base, &change)
+	}
 	if err = cmp.Or(err, problems.Err("the order is not valid")); err != nil {
 		return nil, nil, err
 	}
@@ -76,9 +84,13 @@ func (s *Service) revise(ctx context.Context, db postgres.DB, stack *Stack, acce
 
 // applyForm checks the parameters of a further operation, and puts what it sets into the inputs. It gives the
 // parameters that are the stack's variables, which the item's rules still have to pass.
-func (s *Service) applyForm(ctx context.Context, db postgres.DB, problems *fault.Problems, inputs *catalog.Inputs, operation *blocks.Operation,
-	parameters map[string]any,
+func (s *Service) applyForm(ctx context.Context, db postgres.DB, problems *fault.Problems, inputs *catalog.Inputs, plan *blocks.Plan,
+	change catalog.Change,
 ) (map[string]any, error) {
+	operation, parameters := plan.Operation(), change.Parameters
+	if !plan.Stateful() && (change.TemplateVersion != "" || len(change.Unset) > 0) {
+		return nil, fault.At("operation", "%s has no Terraform step, so it takes only its own parameters", operation.Name)
+	}
 	if lacking, err := s.lacks(ctx, db, *inputs, operation); err != nil {
 		return nil, err
 	} else if lacking != "" {
@@ -86,13 +98,16 @@ func (s *Service) applyForm(ctx context.Context, db postgres.DB, problems *fault
 	}
 	arguments, variables := operation.Arguments(problems, parameters), map[string]any{}
 	for name, value := range parameters {
-		if _, isArgument := arguments[name]; !isArgument {
+		if _, isArgument := arguments[name]; !isArgument && plan.Stateful() {
 			variables[name] = value
+		} else if !isArgument {
+			problems.Add("parameters."+name, "%s has no such parameter%s", operation.Name, fault.Suggest(name, defs.Keys(arguments)))
 		}
 	}
 	for _, parameter := range operation.Parameters {
 		if value := arguments[parameter.Name]; parameter.Sets != "" && value != nil {
 			variables[parameter.Sets] = seal.Reveal(value)
+			delete(inputs.Links, parameter.Sets)
 		}
 	}
 	for name, value := range operation.Set {

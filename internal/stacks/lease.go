@@ -67,6 +67,8 @@ func (s *Service) Extend(ctx context.Context, caller auth.Caller, idOrName strin
 			return "", fault.New(fault.Conflict, "the stack %s is being destroyed", stack.Name)
 		case err != nil:
 			return "", err
+		case until.After(time.Now().AddDate(20, 0, 0)):
+			return "", fault.At("until", "a lease ends within 20 years")
 		case lease.Max != "" && until.After(since.Add(lease.Max.Value())) && !caller.Can(auth.OperateAll):
 			return "", fault.At(map[bool]string{true: "by", false: "until"}[request.Until == ""], "a stack of this item lives for %s at most, which is until %s",
 				lease.Max, since.Add(lease.Max.Value()).UTC().Format(time.RFC3339))
@@ -104,6 +106,8 @@ func (e Extension) end(stack *Stack, lease catalog.Lease) (until time.Time, err 
 func (s *Service) EndLeases(ctx context.Context) error {
 	const live = `ended_at IS NULL AND lease_expires_at IS NOT NULL AND `
 	err := s.eachDue(ctx, live+`NOT lease_warned AND lease_expires_at - coalesce(lease_warn, least(lease / 4, '1 day')) < now()`, s.warn)
+	err = cmp.Or(err, s.eachDue(ctx, live+`lease_expires_at < now() AND NOT protected AND EXISTS (
+		SELECT FROM orders WHERE stack_id = s.id AND status = 'awaiting_approval')`, s.stopWaiting))
 	return cmp.Or(err, s.eachDue(ctx, live+`coalesce(expiry_due_at, lease_expires_at) < now() AND NOT EXISTS (
 		SELECT FROM orders WHERE stack_id = s.id AND operation = 'DeleteStack' AND NOT read_only AND status IN ('queued', 'running'))`, s.expire))
 }
@@ -158,15 +162,16 @@ func (s *Service) expire(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 
 const nextExpiry = `now() + least(interval '15s' * power(2, least(greatest(expiry_attempts, 1), 12)), '6 hours')`
 
-func (s *Service) orderExpiry(ctx context.Context, tx pgx.Tx, stack *Stack) error {
-	// An order that waits for approval would hold the destroy up for ever.
+// stopWaiting cancels an order that awaits approval, which would hold the destroy up for ever.
+func (s *Service) stopWaiting(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 	waiting, err := selectOrders(ctx, tx, `WHERE o.stack_id = $1 AND o.status = $2`, stack.ID, AwaitingApproval)
 	for _, order := range waiting {
 		err = cmp.Or(err, s.withdraw(ctx, tx, stack, order, Cancelled, "the stack's lease ended"))
 	}
-	if err != nil {
-		return err
-	}
+	return err
+}
+
+func (s *Service) orderExpiry(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 	d, err := s.draftOperation(ctx, tx, stack, task{OperateRequest: OperateRequest{Operation: blocks.DeleteStack}})
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
+	"cmpd/internal/seal"
 	"cmpd/internal/tfstate"
 
 	"github.com/jackc/pgx/v5"
@@ -77,6 +79,27 @@ func operationNamed(name string) operation {
 		return known
 	}
 	return operation{steps: name, fields: changeFields}
+}
+
+// isFurther reports whether an operation is a block's own, which cmpd does not know by name.
+func isFurther(name string) bool {
+	_, known := operations[name]
+	return !known
+}
+
+// arguments gives what a task has for the parameters of a further operation. The redactor learns the sensitive ones.
+func (t task) arguments(plan *blocks.Plan, redactor *seal.Redactor) (map[string]any, error) {
+	if plan == nil || !isFurther(t.Operation) {
+		return nil, nil
+	}
+	var problems fault.Problems
+	arguments := plan.Operation().Arguments(&problems, t.Parameters)
+	for _, value := range arguments {
+		if seal.HasSecret(value) {
+			redactor.Add(value)
+		}
+	}
+	return arguments, problems.Err("the operation has changed since the order")
 }
 
 // given lists the fields that a request sets.
@@ -170,7 +193,8 @@ func (s *Service) draftOperation(ctx context.Context, tx pgx.Tx, stack *Stack, t
 	if t.Operation == blocks.RestoreState {
 		return d, s.draftRestore(ctx, tx, &d)
 	}
-	d.expected, _, err = s.revise(ctx, tx, stack, access, plan.Operation(), t)
+	d.plan, d.partial = plan, len(t.Target) > 0 || isFurther(t.Operation) && !plan.Stateful()
+	d.expected, _, err = s.revise(ctx, tx, stack, access, plan, t)
 	return d, err
 }
 
@@ -195,10 +219,20 @@ func (s *Service) checkAddresses(ctx context.Context, db postgres.DB, stack *Sta
 	}) {
 		problems.Add("address", "the state has no %s%s", t.Address, fault.Suggest(t.Address, addresses))
 	}
-	if slices.Contains(addresses, t.To) {
+	if t.To != "" && typeAt(t.Address) != typeAt(t.To) {
+		problems.Add("to", "a %s can only move to the address of another", typeAt(t.Address))
+	} else if slices.Contains(addresses, t.To) {
 		problems.Add("to", "the state has a %s already", t.To)
 	}
 	return problems.Err("the order is not valid")
+}
+
+var instanceKey = regexp.MustCompile(`\[(\d+|"(\\.|[^"\\])*")\]`)
+
+// typeAt gives the type of the resource at an address, or module.
+func typeAt(address string) string {
+	parts := strings.Split(instanceKey.ReplaceAllString(address, ""), ".")
+	return parts[len(parts)-2]
 }
 
 func managedAddresses(state *tfstate.State) (addresses []string) {

@@ -59,8 +59,8 @@ type Order struct {
 	StartedAt     *time.Time          `json:"started_at,omitempty"`
 	FinishedAt    *time.Time          `json:"finished_at,omitempty"`
 
-	hadEffect, scheduled, cancelRequested bool
-	fence                                 int64
+	hadEffect, scheduled, partial, cancelRequested bool
+	fence                                          int64
 }
 
 // readOnly reports whether the order is a preview or a drift check.
@@ -73,14 +73,14 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 	rows, _ := db.Query(ctx, `
 		SELECT o.id, o.number, o.status, s.name, s.id, s.item, o.operation, o.requester, coalesce(o.retry_of, ''), o.error,
 		       o.created_at, o.started_at, o.finished_at, o.had_effect, coalesce(o.fence, 0),
-		       o.preview, coalesce(o.from_preview, ''), o.node, o.scheduled, o.cancel_requested, o.status = 'queued' AND NOT `+served+`
+		       o.preview, coalesce(o.from_preview, ''), o.node, o.scheduled, o.partial, o.cancel_requested, o.status = 'queued' AND NOT `+served+`
 		FROM orders o JOIN stacks s ON s.id = o.stack_id `+clauses, args...)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Order, error) {
 		var o Order
 		var unserved bool
 		err := row.Scan(&o.ID, &o.Number, &o.Status, &o.Stack, &o.StackID, &o.Item, &o.Operation, &o.Requester, &o.RetryOf, &o.Error,
 			&o.CreatedAt, &o.StartedAt, &o.FinishedAt, &o.hadEffect, &o.fence,
-			&o.Preview, &o.FromPreview, &o.Node, &o.scheduled, &o.cancelRequested, &unserved)
+			&o.Preview, &o.FromPreview, &o.Node, &o.scheduled, &o.partial, &o.cancelRequested, &unserved)
 		if unserved {
 			o.Waiting = waitingFor(o.Node)
 		}
@@ -142,15 +142,16 @@ func (s *Service) Order(ctx context.Context, caller auth.Caller, idOrNumber stri
 // addDetails adds the approvals, and the changes from the order's plans or, if it made none, from its journal.
 func (s *Service) addDetails(ctx context.Context, db postgres.DB, order *Order) (err error) {
 	order.Changes = []tfplan.Change{}
-	reviews, errReviews := s.reviews(ctx, db, order.ID)
+	plans, errPlans := s.plans(ctx, db, order.ID)
 	order.Approvals, err = approvalsOf(ctx, db, order.ID)
-	err = cmp.Or(errReviews, err)
-	for _, review := range reviews {
+	err = cmp.Or(errPlans, err)
+	for _, plan := range plans {
+		review := plan.Review
 		order.PlanID = s.outputDigest(order.PlanID + review.Fingerprint)
 		order.Changes, order.Drift = append(order.Changes, review.Changes...), append(order.Drift, review.Drift...)
 		order.OutputChanges = append(order.OutputChanges, review.Outputs...)
 	}
-	if err != nil || reviews != nil {
+	if err != nil || plans != nil {
 		return err
 	}
 	type entry struct{ Address, Action string }

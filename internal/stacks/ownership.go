@@ -46,11 +46,16 @@ func (s *Service) Amend(ctx context.Context, caller auth.Caller, idOrName string
 	return s.edit(ctx, caller, idOrName, func(tx pgx.Tx, stack *Stack) (string, error) {
 		owner, group, protected := *cmp.Or(request.Owner, &stack.Owner), *cmp.Or(request.Group, &stack.Group), *cmp.Or(request.Protected, &stack.Protected)
 		gaining := policy.Holder{StackID: stack.ID}
-		// Leaving a group would be a way round its quota, and protection one round a lease.
-		if group != stack.Group && !slices.Contains(caller.Groups, group) || protected && !stack.Protected && stack.leased {
-			if err := caller.Require(auth.OperateAll); err != nil {
-				return "", err
-			}
+		ownerIsBound, _, err := s.Policies.Bounds(ctx, tx, policy.Holder{Owner: stack.Owner})
+		// Leaving a group or giving a stack away would be a way round a quota, and protection one round a lease.
+		if group != stack.Group && !slices.Contains(caller.Groups, group) || owner != stack.Owner && ownerIsBound || protected && !stack.Protected && stack.leased {
+			err = cmp.Or(err, caller.Require(auth.OperateAll))
+		}
+		if err != nil {
+			return "", err
+		}
+		if stack.Status == Processing && (owner != stack.Owner || group != stack.Group) && !caller.Can(auth.OperateAll) {
+			return "", fault.New(fault.Conflict, "the stack %s has an order that has not ended", stack.Name)
 		}
 		if owner != stack.Owner {
 			if _, err := s.Users.Caller(ctx, tx, owner); err != nil {
@@ -64,7 +69,7 @@ func (s *Service) Amend(ctx context.Context, caller auth.Caller, idOrName string
 			}
 			gaining.Group = group
 		}
-		_, err := tx.Exec(ctx, `
+		_, err = tx.Exec(ctx, `
 			UPDATE stacks SET owner = $2, group_name = $3, protected = $4, expiry_due_at = CASE WHEN $4 OR NOT protected THEN expiry_due_at END
 			WHERE id = $1`, stack.ID, owner, group, protected)
 		return jsonval.Text(request), cmp.Or(err, s.Policies.Admit(ctx, tx, gaining))

@@ -48,6 +48,9 @@ type draft struct {
 	task      task
 	retryOf   *string
 	scheduled bool
+	// partial is set for an order that leaves some or all of the template unapplied, so that its success mends no failure.
+	partial bool
+	plan    *blocks.Plan
 	// inputs is nil for an order that lays its task over the stack's inputs when it starts. Expected is what that gives today.
 	inputs, expected *catalog.Inputs
 }
@@ -142,10 +145,10 @@ func (s *Service) insertOrder(ctx context.Context, tx pgx.Tx, id string, by Subm
 	}
 	if _, err := tx.Exec(ctx, `
 		INSERT INTO orders (id, stack_id, operation, requester, retry_of, idempotency_key, request_digest, sealed_request, sealed_inputs,
-			preview, from_preview, scheduled)
-		VALUES ($1, $2, $3, $4, $5, nullif($6, ''), $7, $8, $9, $10, nullif($11, ''), $12)`,
+			preview, from_preview, scheduled, partial)
+		VALUES ($1, $2, $3, $4, $5, nullif($6, ''), $7, $8, $9, $10, nullif($11, ''), $12, $13)`,
 		id, d.stack.ID, d.task.Operation, by.Caller.Name, d.retryOf, postgres.Text(by.IdempotencyKey), digest, request, inputs,
-		d.task.Preview, d.task.FromPreview, d.scheduled); err != nil {
+		d.task.Preview, d.task.FromPreview, d.scheduled, d.partial); err != nil {
 		return err
 	}
 	if !d.scheduled {

@@ -62,29 +62,34 @@ func (s *Service) judgeAgain(ctx context.Context, p *policy.Policy, order *Order
 	if err = cmp.Or(errStack, errStored, err, s.recallSecrets(ctx, order.StackID, h.redactor)); err != nil {
 		return nil, err
 	}
+	// Its block may be gone, and the policy then lacks only the operation's own parameters.
+	if access, err := s.access(ctx, s.Pool, h.stack); err == nil {
+		_, h.plan, _ = s.steps(ctx, s.Pool, access, h.task)
+	}
 	if !p.Covers(h.heading()) || !isJudged(order.Operation) || p.Action == policy.Set && !h.takesValues() {
 		return nil, nil
 	}
 	var review *tfplan.Plan
 	if p.Stage == policy.PlanStage {
-		if review, err = s.pastPlan(ctx, order, h.redactor); review == nil {
+		if review, err = s.pastPlan(ctx, order); review == nil {
 			return nil, err
 		}
 	}
-	judge := s.Policies.NewJudge(s.Pool, order.Requester, h.redactor, h.log)
+	judge := s.Policies.NewJudge(s.Pool, order.Requester, h.log)
 	defer judge.Close()
 	verdict, err := h.ask(ctx, judge, p, review)
+	verdict.Values, _ = h.redactor.Value(verdict.Values).(map[string]any)
 	return &verdict, err
 }
 
 // pastPlan gives an order's plan or, where it applied without one, what it changed in the state.
-func (s *Service) pastPlan(ctx context.Context, order *Order, redactor *seal.Redactor) (*tfplan.Plan, error) {
-	reviews, err := s.reviews(ctx, s.Pool, order.ID)
+func (s *Service) pastPlan(ctx context.Context, order *Order) (*tfplan.Plan, error) {
+	plans, err := s.plans(ctx, s.Pool, order.ID)
 	switch {
 	case err != nil || operationNamed(order.Operation).narrow:
 		return nil, err
-	case len(reviews) > 0:
-		return &reviews[0], nil
+	case len(plans) > 0:
+		return &plans[0].Bare, nil
 	case !order.hadEffect:
 		return nil, nil
 	}
@@ -93,5 +98,5 @@ func (s *Service) pastPlan(ctx context.Context, order *Order, redactor *seal.Red
 	if err = cmp.Or(errBefore, err); err != nil {
 		return nil, err
 	}
-	return new(tfplan.Between(before, after, redactor)), nil
+	return new(tfplan.Between(before, after, nil)), nil
 }

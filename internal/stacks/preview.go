@@ -11,7 +11,9 @@ import (
 	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
+	"cmpd/internal/catalog"
 	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 	"cmpd/internal/tfplan"
 
@@ -49,6 +51,14 @@ func (s *Service) fromPreview(ctx context.Context, tx pgx.Tx, caller auth.Caller
 	if d.task, d.inputs, err = s.stored(ctx, tx, preview.ID); err != nil {
 		return d, err
 	}
+	rules := func(item *catalog.Item) string {
+		return jsonval.Text([]any{item.Fields, item.Expose, item.Accounts, item.TemplateVersion})
+	}
+	item, err := s.Catalog.Items.Get(ctx, tx, stack.Item)
+	if err == nil && item.Template == d.inputs.Item.Template && preview.Operation != blocks.DeleteStack && rules(item) != rules(d.inputs.Item) {
+		return d, fault.New(fault.Conflict, "the preview %d is stale: the rules of the item %s have changed since. Make a new one", preview.Number, item.Name)
+	}
+	d.partial = preview.partial
 	d.task.Preview, d.task.FromPreview, d.task.Force = false, preview.ID, d.task.Force || slices.Contains(fields, "force")
 	return d, s.reviveIfEnded(ctx, tx, caller, d)
 }
@@ -56,7 +66,7 @@ func (s *Service) fromPreview(ctx context.Context, tx pgx.Tx, caller auth.Caller
 // laterChange gives the newest order after this one that has changed its stack, or may yet; nil if there is none.
 func laterChange(ctx context.Context, tx pgx.Tx, order *Order, mendingToo bool) (*Order, error) {
 	later, err := selectOrders(ctx, tx, `
-		WHERE o.stack_id = $1 AND o.number > $2 AND NOT o.read_only AND (o.had_effect OR o.status = $3 OR o.status IN `+unfinished+`)
+		WHERE o.stack_id = $1 AND o.number > $2 AND NOT o.read_only AND (o.had_effect OR o.status = $3 AND NOT o.partial OR o.status IN `+unfinished+`)
 		  AND ($4 OR o.operation NOT IN ($5, $6)) ORDER BY o.number DESC LIMIT 1`,
 		order.StackID, order.Number, Succeeded, mendingToo, blocks.ImportResource, blocks.RestoreState)
 	return append(later, nil)[0], err
@@ -82,20 +92,20 @@ func (s *Service) loadPlan(ctx context.Context, orderID, step string) (plan *cap
 	return plan, err
 }
 
-// reviews gives what each plan of an order would do.
-func (s *Service) reviews(ctx context.Context, db postgres.DB, orderID string) ([]tfplan.Plan, error) {
+// plans gives an order's plans, without their archives.
+func (s *Service) plans(ctx context.Context, db postgres.DB, orderID string) ([]capi.Plan, error) {
 	type row struct {
 		Step   string
 		Sealed []byte
 	}
 	rows, err := postgres.Rows[row](ctx, db, `SELECT step, sealed_plan FROM plans WHERE order_id = $1 ORDER BY made_at`, orderID)
-	var reviews []tfplan.Plan
+	var plans []capi.Plan
 	for _, stored := range rows {
 		var plan capi.Plan
 		err = errors.Join(err, s.Key.OpenJSON(planLabel(orderID, stored.Step), stored.Sealed, &plan))
-		reviews = append(reviews, plan.Review)
+		plans = append(plans, plan)
 	}
-	return reviews, err
+	return plans, err
 }
 
 // gate keeps an order's plans, and lets through those that it may apply.
@@ -132,7 +142,7 @@ func (g gate) Pass(ctx context.Context, step string, plan *capi.Plan) error {
 	if g.order.FromPreview != "" && differs(previewed) {
 		objection = errors.New("the preview is stale: the plan is now another, which this order shows. Nothing was applied; make a new preview")
 	} else if objection = g.check(plan); objection == nil && g.watched {
-		objection = postgres.Outlast(ctx, func(ctx context.Context) error { return g.judgePlan(ctx, &plan.Review, differs(own)) })
+		objection = postgres.Outlast(ctx, func(ctx context.Context) error { return g.judgePlan(ctx, plan, differs(own)) })
 	}
 	if objection == nil && g.watched && g.unapproved {
 		if objection = errAwaitsApproval; own != nil && differs(own) {

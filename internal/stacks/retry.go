@@ -39,7 +39,7 @@ func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string) (
 		if err := checkRetry(ctx, tx, order); err != nil {
 			return draft{}, err
 		}
-		d := draft{stack: stack, retryOf: &order.ID}
+		d := draft{stack: stack, retryOf: &order.ID, partial: order.partial}
 		if d.task, d.inputs, err = s.stored(ctx, tx, order.ID); err != nil {
 			return d, err
 		}

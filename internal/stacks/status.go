@@ -22,7 +22,7 @@ func (o *Order) after(status, before string) string {
 		return before
 	case status != Succeeded && o.hadEffect:
 		return Error
-	case status != Succeeded, op.narrow && !op.opens:
+	case status != Succeeded, op.narrow && !op.opens, o.partial:
 		return before
 	case o.Operation == blocks.DeleteStack:
 		return Terminated

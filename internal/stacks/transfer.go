@@ -3,10 +3,10 @@ package stacks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -47,15 +47,12 @@ func (s *Service) Import(ctx context.Context, by Submission, request ImportReque
 		if request.FromPreview != "" {
 			return draft{}, fault.At("from_preview", "an import's preview has its state already: give this to POST /orders")
 		}
-		holders, err := s.holders(ctx, tx, state)
-		if i := slices.IndexFunc(holders, func(stack *Stack) bool { return stack.EndedAt == nil }); i >= 0 {
-			err = fault.New(fault.Conflict, "the stack %s has resources of this state already, and a destroy of either stack would remove them", holders[i].Name)
-		}
-		if err != nil {
-			return draft{}, err
-		}
 		d, err := s.draftStack(ctx, tx, by.Caller, request.CreateRequest, blocks.ImportStack)
+		if err != nil {
+			return d, err
+		}
 		d.task.State, d.task.AllowChanges = string(data), request.AllowChanges
+		_, err = s.formerHolders(ctx, tx, d.stack.ID, state)
 		return d, err
 	})
 }
@@ -79,23 +76,37 @@ func readImported(data []byte) (*tfstate.State, error) {
 	return nil, fault.At("state", "%s; %s", err, how)
 }
 
-// holders gives the stacks, live or unmanaged, whose state has the same origin as this one, and one of its resources.
-func (s *Service) holders(ctx context.Context, db postgres.DB, state *tfstate.State) (holders []*Stack, err error) {
-	kin, err := selectStacks(ctx, db, `WHERE status <> $2 AND id IN (SELECT stack_id FROM states WHERE lineage = $1)`, postgres.Text(state.Lineage), Terminated)
-	has := map[[2]string]bool{}
+// contentID matches the types whose id is made of their content, so that two resources may share one.
+var contentID = regexp.MustCompile(`^(local|random|time|tls)_`)
+
+// formerHolders gives the ids of the unmanaged stacks that have a resource of a state. A live one that has is an error.
+// It looks at those whose state has the same origin, and at those in the same place that have a CI for one of its ids.
+func (s *Service) formerHolders(ctx context.Context, db postgres.DB, stackID string, state *tfstate.State) (former []string, err error) {
+	has, types, ids := map[[2]string]bool{}, []string{}, []string{}
 	for _, object := range state.Objects() {
 		has[[2]string{object.Type, cmp.Or(object.ID, object.Address)}] = object.Managed
+		if object.Managed && object.ID != "" && !contentID.MatchString(object.Type) {
+			types, ids = append(types, postgres.Text(object.Type)), append(ids, postgres.Text(object.ID))
+		}
 	}
+	kin, err := selectStacks(ctx, db, `
+		WHERE id <> $1 AND status <> $2 AND (id IN (SELECT stack_id FROM states WHERE lineage = $3)
+			OR (account_id, location) = (SELECT account_id, location FROM stacks WHERE id = $1) AND id IN (
+				SELECT stack_id FROM cis JOIN unnest($4::text[], $5::text[]) AS r(resource_type, resource_id) USING (resource_type, resource_id) WHERE NOT retired))`,
+		stackID, Terminated, postgres.Text(state.Lineage), types, ids)
 	for _, stack := range kin {
 		theirs, err := s.parsedState(ctx, db, stack.ID, stack.fence)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		if slices.ContainsFunc(theirs.Objects(), func(o tfstate.Object) bool { return o.Managed && has[[2]string{o.Type, cmp.Or(o.ID, o.Address)}] }) {
-			holders = append(holders, stack)
+		case !slices.ContainsFunc(theirs.Objects(), func(o tfstate.Object) bool { return o.Managed && has[[2]string{o.Type, cmp.Or(o.ID, o.Address)}] }):
+		case stack.EndedAt == nil:
+			return nil, fault.New(fault.Conflict, "the stack %s has resources of this state already, and a destroy of either stack would remove them", stack.Name)
+		default:
+			former = append(former, stack.ID)
 		}
 	}
-	return holders, err
+	return former, err
 }
 
 // inherit gives an imported stack the CIs that an abandoned one has kept for its resources.
@@ -104,19 +115,11 @@ func (l *ledger) inherit(ctx context.Context, tx pgx.Tx) error {
 	if err != nil {
 		return err
 	}
-	holders, err := l.holders(ctx, tx, state)
-	var ids []string
-	for _, stack := range holders {
-		if stack.Status == Unmanaged {
-			ids = append(ids, stack.ID)
-		} else if stack.ID != l.order.StackID {
-			return errors.New("the stack " + stack.Name + " has come to hold resources of this state")
-		}
-	}
-	if ids == nil {
+	former, err := l.formerHolders(ctx, tx, l.order.StackID, state)
+	if former == nil {
 		return err
 	}
-	return cmdb.HandOver(ctx, tx, ids, l.order.StackID, processors.Resources(state.ForScripts(l.redactor)))
+	return cmdb.HandOver(ctx, tx, former, l.order.StackID, processors.Resources(state.ForScripts(l.redactor)))
 }
 
 // Export gives a tar.gz of a folder in which the plain engine takes the stack over.

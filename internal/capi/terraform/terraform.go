@@ -52,6 +52,9 @@ func (e Executor) run(ctx context.Context, call capi.Call) (any, error) {
 		return nil, err
 	}
 	intent := call.Intent
+	if request.destroy && intent.Protected && !intent.PlanOnly {
+		return nil, errors.New("the stack is protected from deletion")
+	}
 	if request.node != "" && !slices.Contains(intent.Nodes, request.node) {
 		return nil, capi.Suspension{Node: request.node, Reason: "it runs on the node " + request.node}
 	}
@@ -143,7 +146,10 @@ func (e Executor) passGate(ctx context.Context, call capi.Call, w *work) ([]byte
 			return nil, err
 		}
 		plan = &capi.Plan{Deployment: w.deployment, Basis: basis, Archive: made.Archive}
-		if plan.Review, err = tfplan.Parse(made.JSON, call.Redactor); err != nil {
+		if plan.Review, err = tfplan.Parse(made.JSON, call.Redactor); err == nil {
+			plan.Bare, err = tfplan.Parse(made.JSON, nil)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
