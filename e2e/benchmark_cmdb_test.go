@@ -77,7 +77,7 @@ func percentile(values []float64, p int) float64 {
 // fillCMDB makes stacks of 100 CIs: a network, nine subnets in it, ten instances in each of those but the last, and the rest on the first instance.
 const fillCMDB = `
 	INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location)
-	SELECT md5('s' || n), 's' || n, 'active', '', 'admin', '', '', '', '' FROM generate_series(0, COUNT / 100) n;
+	SELECT md5('s' || n), 's' || n, 'active', '', 'admin', 'team-' || n % 100, '', '', '' FROM generate_series(0, COUNT / 100) n;
 	INSERT INTO cis (id, class, name, object_id, identity, stack_id, address, resource_type, resource_id, attributes, sources, retired)
 	SELECT lpad(to_hex(n), 32, '0'),
 	       'cmdb_ci_' || CASE WHEN n % 100 = 0 THEN 'network' WHEN n % 100 < 10 THEN 'cloud_subnet' WHEN n % 100 < 90 THEN 'vm_instance' ELSE 'storage_volume' END,
@@ -92,7 +92,7 @@ const fillCMDB = `
 		UNION ALL SELECT n, 'Depends on::Used by', n / 100 * 100 + CASE WHEN n % 100 < 90 THEN n % 100 / 10 ELSE 10 END WHERE n % 100 >= 10
 	) r (parent, type, child)`
 
-// BenchmarkLargeCMDB gives the p95 of requests over REST, with a million CIs and with a tenth of that.
+// BenchmarkLargeCMDB gives the p95 of requests over REST, with a million CIs and with a tenth of that. A requester's group has a hundredth of them.
 func BenchmarkLargeCMDB(b *testing.B) {
 	for _, count := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
@@ -102,6 +102,7 @@ func BenchmarkLargeCMDB(b *testing.B) {
 					b.Fatal(err)
 				}
 			}
+			requester := s.user("ann", "requester", "team-0")
 			random, times := rand.New(rand.NewPCG(1, 1)), map[string][]float64{}
 			for b.Loop() {
 				network := random.IntN(count/1000)*1000 + random.IntN(9)*100
@@ -120,6 +121,16 @@ func BenchmarkLargeCMDB(b *testing.B) {
 					if s.replies.Reset(); request[1] != "" {
 						equal(b, len(reply.list("items")), request[1])
 					}
+				}
+				own := random.IntN(count/10_000) * 10_000
+				for name, path := range map[string]string{
+					"by-id": fmt.Sprintf("/cis/%032x", own+50), "page": vms + "state=on", "impact": fmt.Sprintf("/cis/%032x/impact?depth=3", own),
+					"dot-walk": vms + "cloud_subnet.name=x",
+				} {
+					start := time.Now()
+					requester.get(path)
+					times["requester-"+name] = append(times["requester-"+name], time.Since(start).Seconds()*1000)
+					requester.replies.Reset()
 				}
 			}
 			for name, all := range times {
