@@ -69,7 +69,7 @@ func TestABadDefinitionIsRefusedWithItsFileLineAndCause(t *testing.T) {
 	contains(t, s.cliFails("apply", "-f", dir), "x.js:3:", "nothing was stored")
 	s.expect(404, "GET /service-accounts/good", nil)
 	s.expect(422, "PUT /scripts/%ff", object{}, "a name is required")
-	s.expect(405, "PATCH /stacks/x", nil, "takes GET")
+	s.expect(405, "PUT /stacks/x", nil, "takes GET")
 	s.hidden("typed-canary")
 }
 

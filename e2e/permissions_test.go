@@ -64,7 +64,7 @@ func TestWhatEachRoleMayDo(t *testing.T) {
 		{tryApply, store(s.get("/resource-blocks").list("items")[0].any.(object)), "designer"},
 		{tryApply, store(s.get("/resource-mappings").list("items")[0].any.(object)), "designer"},
 		{tryApply, store(object{"kind": "ServiceAccount", "name": "new", "cloud": "local"}), ""},
-		{tryApply, store(object{"kind": "Credential", "name": "new", "type": "aws", "fields": object{"a": "b"}}), ""},
+		{tryApply, store(object{"kind": "Credential", "name": "new", "type": "aws", "fields": object{"access_key": "a", "secret_key": "b"}}), ""},
 		{tryApply, store(s.get("/credential-mappings/local").any.(object)), ""},
 		{tryApply, store(object{"kind": "User", "name": "new", "roles": []string{"admin"}}), ""},
 		{tryApply, store(object{"kind": "Group", "name": "new"}), ""},
@@ -232,7 +232,7 @@ func TestARequesterSeesOnlyTheirOwnCIs(t *testing.T) {
 	// A reference to another's CI is one that is not set.
 	const vms = "GET /table/cmdb_ci_vm_instance?sysparm_query="
 	for query, want := range map[string]string{
-		"cloud_subnet.name=front^os_template.name=debian^ORrack=r1":      "web1",
+		"cloud_subnet.name=front^os_template.name=debian^ORrack=r1":    "web1",
 		"cloud_subnet.networkISEMPTY^ORDERBYcloud_subnet.network.name": "web1",
 		"cloud_subnet.network.cidr!=10.9.0.0/16":                       "web1",
 		"cloud_subnet.network.nameISEMPTY":                             "web1",

@@ -53,8 +53,15 @@ type routes struct {
 	api huma.API
 }
 
+// Handler answers the API.
+type Handler struct {
+	http.Handler
+	// Routers hold every route, so that a test can find one that has no denial case.
+	Routers []chi.Routes
+}
+
 // New gives the handler of every route that needs a token.
-func New(services Services) http.Handler {
+func New(services Services) Handler {
 	r := &routes{Services: services}
 	router := chi.NewRouter()
 	router.Use(r.logRequests, r.authenticate)
@@ -62,7 +69,7 @@ func New(services Services) http.Handler {
 		WriteProblem(w, http.StatusNotFound, "there is no route "+request.URL.Path+"; /openapi.json lists them")
 	})
 	router.MethodNotAllowed(func(w http.ResponseWriter, request *http.Request) {
-		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 			if router.Match(chi.NewRouteContext(), method, request.URL.Path) {
 				w.Header().Add("Allow", method)
 			}
@@ -90,15 +97,16 @@ func New(services Services) http.Handler {
 }
 
 // withServiceNow adds ServiceNow's routes beside ours. They have their own sign-in and their own shape of error.
-func (r *routes) withServiceNow(ours http.Handler) http.Handler {
-	theirs := r.logRequests(now.New(now.Services{Log: r.Log, DB: r.DB, Users: r.Users, Catalog: r.Catalog, CMDB: r.CMDB, Stacks: r.Stacks}))
-	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+func (r *routes) withServiceNow(ours chi.Router) Handler {
+	router := now.New(now.Services{Log: r.Log, DB: r.DB, Users: r.Users, Catalog: r.Catalog, CMDB: r.CMDB, Stacks: r.Stacks})
+	theirs := r.logRequests(router)
+	return Handler{Routers: []chi.Routes{ours, router}, Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if strings.HasPrefix(request.URL.Path, now.Prefix+"/") {
 			theirs.ServeHTTP(w, request)
 		} else {
 			ours.ServeHTTP(w, request)
 		}
-	})
+	})}
 }
 
 // schemaName puts the package first, since several have a type of the same name.

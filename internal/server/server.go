@@ -142,7 +142,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.background(func(ctx context.Context) { services.Templates.KeepDiscovering(ctx, s.log) })
 	s.background(func(ctx context.Context) { services.Catalog.KeepWarm(ctx, s.pool, services.Stacks.Hub) })
-	s.routes.Store(new(api.New(services)))
+	s.routes.Store(new(api.New(services).Handler))
 	return nil
 }
 

@@ -42,7 +42,7 @@ type call struct {
 }
 
 // New gives the handler of every path below Prefix.
-func New(services Services) http.Handler {
+func New(services Services) chi.Router {
 	r := &routes{services}
 	router := chi.NewRouter()
 	router.Use(r.admit)

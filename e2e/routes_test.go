@@ -1,0 +1,213 @@
+package e2e
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-chi/chi/v5"
+
+	"cmpd/internal/api"
+	"cmpd/internal/defs"
+)
+
+// denial is what a route gives a requester who has nothing to do with what it is asked about.
+type denial struct {
+	// status is 403 or 404, 422 for an order of a hidden item, or one of the three below.
+	status int
+	query  string
+	body   any
+}
+
+const (
+	// filtered is a 200 that lacks what an admin's reply has of others.
+	filtered = -iota - 1
+	// harmless is a success that holds nothing of anyone else's.
+	harmless
+	// public needs no token.
+	public
+)
+
+var (
+	hiddenOrder = object{"item": "hush-item", "stack": "mine"}
+	noItems     = object{"items": []object{}}
+)
+
+// denials has a row for each route, but for those that every kind of definition has. Paths are as send takes them.
+var denials = map[string]denial{
+	"GET healthz":                            {status: public},
+	"GET readyz":                             {status: public},
+	"GET openapi.json":                       {status: harmless},
+	"GET openapi.yaml":                       {status: harmless},
+	"GET openapi-3.0.json":                   {status: harmless},
+	"GET openapi-3.0.yaml":                   {status: harmless},
+	"GET /me":                                {status: harmless},
+	"GET /kinds":                             {status: harmless},
+	"GET /methods":                           {status: 403},
+	"POST /apply":                            {status: 403, query: "dry_run=true", body: object{"definitions": []object{{"kind": "Group", "name": "mine"}}}},
+	"GET /catalog-items":                     {status: filtered},
+	"GET /catalog-items/{name}/form":         {status: 404},
+	"POST /uploads":                          {status: 403, body: []byte("an archive")},
+	"GET /templates":                         {status: 403},
+	"PUT /config-providers/{name}/archive":   {status: 403, body: []byte("an archive")},
+	"POST /config-providers/{name}/discover": {status: 404},
+	"GET /config-providers/{name}/discovery": {status: 404},
+	"POST /scripts/{name}/test":              {status: 403, body: object{"stack": "hush-stack"}},
+	"GET /policies/{name}/verdicts":          {status: 403},
+	"GET /usage":                             {status: filtered},
+	"POST /users/{name}/tokens":              {status: 403},
+	"POST /users/{name}/hand-over":           {status: 403, body: object{"to": "eve"}},
+	"GET /workers":                           {status: 403},
+
+	"GET /orders":               {status: filtered},
+	"POST /orders":              {status: 422, body: hiddenOrder},
+	"POST /imports":             {status: 403, body: object{"item": "text", "stack": "mine", "state": object{"version": 4}}},
+	"GET /orders/{id}":          {status: 404},
+	"GET /orders/{id}/log":      {status: 404},
+	"GET /orders/{id}/state":    {status: 404},
+	"POST /orders/{id}/retry":   {status: 404},
+	"POST /orders/{id}/cancel":  {status: 404},
+	"POST /orders/{id}/approve": {status: 404, body: object{}},
+	"POST /orders/{id}/reject":  {status: 404, body: object{"comment": "no"}},
+
+	"GET /stacks":                        {status: filtered},
+	"GET /stacks/{stack}":                {status: 404},
+	"PATCH /stacks/{stack}":              {status: 404, body: object{"owner": "eve"}},
+	"POST /stacks/{stack}/orders":        {status: 404, body: object{"operation": "DeleteStack"}},
+	"POST /stacks/{stack}/extend":        {status: 404, body: object{"by": "1h"}},
+	"POST /stacks/{stack}/settle":        {status: 404, body: object{"address": "a.b", "absent": true}},
+	"GET /stacks/{stack}/outputs/{name}": {status: 404},
+	"GET /stacks/{stack}/state":          {status: 404},
+	"GET /stacks/{stack}/export":         {status: 404},
+	"GET /stacks/{stack}/revisions":      {status: 404},
+	"GET /stacks/{stack}/diff":           {status: 404},
+	"GET /stacks/{stack}/operations":     {status: 404},
+
+	"GET /cis":                {status: filtered},
+	"GET /cis/{id}":           {status: 404},
+	"GET /cis/{id}/impact":    {status: 404},
+	"GET /cis/{id}/history":   {status: 404},
+	"GET /cis/{id}/relations": {status: 404},
+
+	"GET api/now/table/{table}":                  {status: filtered},
+	"POST api/now/table/{table}":                 {status: 403, body: object{"name": "mine"}},
+	"GET api/now/table/{table}/{id}":             {status: 404},
+	"PUT api/now/table/{table}/{id}":             {status: 404, body: object{"name": "mine"}},
+	"PATCH api/now/table/{table}/{id}":           {status: 404, body: object{"name": "mine"}},
+	"DELETE api/now/table/{table}/{id}":          {status: 404},
+	"POST api/now/identifyreconcile":             {status: 403, query: "sysparm_data_source=mine", body: noItems},
+	"POST api/now/identifyreconcile/query":       {status: 403, body: noItems},
+	"GET api/now/cmp_catalog_api/stacks":         {status: filtered, query: "display_variables=true"},
+	"POST api/now/cmp_catalog_api/submitrequest": {status: 404, query: "cat_id=hush-item", body: object{"StackName": "mine"}},
+	"GET api/now/cmp_catalog_api/status":         {status: 404, query: "req_item=RITM0000001"},
+}
+
+// othersDefinitions has one of each kind that cmpd ships none of.
+const othersDefinitions = `
+{kind: Credential, name: hush-key, type: aws, fields: {access_key: made-up-id, secret_key: made-up-key}}
+---
+{kind: ServiceAccount, name: hush-account, cloud: local, groups: [hush-group]}
+---
+{kind: CatalogItem, name: hush-item, config_provider: main, template: text, groups: [hush-group]}
+---
+{kind: CloudAPI, name: hush-api, base_url: "http://localhost", methods: [{interface: Hush, method: Ask, version: "1.0", http_method: GET, path: /ask}]}
+---
+{kind: Policy, name: hush-policy, stage: order, action: deny, message: hush, disabled: true}
+---
+{kind: Quota, name: hush-quota, group: hush-group, max_stacks: 5}`
+
+// everyRoute lists those of the OpenAPI document, of the routers, and of the server itself.
+func (s *server) everyRoute() []string {
+	routes := map[string]bool{"GET healthz": true, "GET readyz": true}
+	add := func(method, path string) {
+		routes[strings.ToUpper(method)+" "+strings.TrimPrefix(path[1:], api.Prefix[1:])] = true
+	}
+	for path, methods := range s.get("openapi.json").at("paths").any.(object) {
+		for method := range methods.(object) {
+			add(method, path)
+		}
+	}
+	for _, router := range api.New(api.Services{Defs: defs.NewStore(nil, nil)}).Routers {
+		if err := chi.Walk(router, func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+			add(method, path)
+			return nil
+		}); err != nil {
+			s.t.Fatal(err)
+		}
+	}
+	return slices.Sorted(maps.Keys(routes))
+}
+
+func TestEveryRouteDeniesAStranger(t *testing.T) {
+	s := start(t)
+	owner, eve := s.user("hush-user", "requester", "hush-group"), s.user("eve", "requester", "outside")
+	s.apply(othersDefinitions)
+	s.item("text")
+	order := owner.await(owner.expect(202, "POST /orders",
+		object{"item": "hush-item", "stack": "hush-stack", "account": "hush-account", "parameters": object{"text": "hush"}}).value, "succeeded").text("id")
+	// With a stack of her own, her lists are filtered, and not just empty.
+	eve.order("text", "eves", object{"text": "x"}, "succeeded")
+	ci := s.cis("stack=hush-stack", "id")[0]
+	secrets := []string{"hush", order, ci, s.stack("hush-stack").text("id")}
+
+	rows := maps.Clone(denials)
+	fills := []string{
+		"/orders/{id}", "/orders/" + order, "/cis/{id}", "/cis/" + ci, "{stack}", "hush-stack", "outputs/{name}", "outputs/text",
+		"{table}/{id}", "cmdb_ci/" + ci, "{table}", "cmdb_ci",
+	}
+	for _, kind := range s.get("/kinds").list("items") {
+		list := "/" + kind.text("plural")
+		all := s.get(list).list("items")
+		if len(all) == 0 {
+			t.Fatalf("othersDefinitions needs a %s", kind.text("name"))
+		}
+		one := all[max(0, slices.IndexFunc(all, func(def value) bool { return strings.HasPrefix(def.text("name"), "hush") }))]
+		fills = append(fills, list+"/{name}", list+"/"+url.PathEscape(one.text("name")))
+		if _, own := rows["GET "+list]; !own {
+			rows["GET "+list] = denial{status: 403}
+		}
+		rows["PUT "+list+"/{name}"] = denial{status: 403, body: object{}}
+		for _, spec := range []string{"GET %/{name}", "GET %/{name}/versions", "DELETE %/{name}"} {
+			rows[strings.Replace(spec, "%", list, 1)] = denial{status: 404}
+		}
+	}
+
+	version, unused := regexp.MustCompile(`api/now/v\d`), maps.Clone(rows)
+	for _, route := range s.everyRoute() {
+		plain := version.ReplaceAllString(route, "api/now")
+		row, ok := rows[plain]
+		delete(unused, plain)
+		spec := strings.NewReplacer(fills...).Replace(route) + "?" + row.query
+		if !ok || strings.Contains(spec, "{") {
+			t.Errorf("%s has no denial case, or nothing to fill its path", route)
+			continue
+		}
+		if status := s.send(spec, row.body, "Authorization", "").status; (status == 401) == (row.status == public) {
+			t.Errorf("%s gave %d with no token", route, status)
+		}
+		reply := eve.send(spec, row.body)
+		if row.status > 0 && reply.status != row.status || row.status < 0 && row.status != public && reply.status >= 300 {
+			t.Errorf("%s gave a stranger %d: %.300s", route, reply.status, reply.body)
+		}
+		// A reply may repeat what it was asked.
+		asked := regexp.MustCompile(`hush-\w+|[0-9a-f]{32}`).FindAllString(spec+value{row.body}.String(), -1)
+		for _, word := range asked {
+			reply.body = strings.Replace(reply.body, word, "", 1)
+		}
+		lacks(t, route, reply.body, secrets...)
+		if strings.HasPrefix(route, "GET") {
+			// The denial is one only if there is something to see.
+			all := s.send(spec, nil)
+			if all.status >= 300 || row.status == filtered && !slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(all.body, secret) }) {
+				t.Errorf("%s gave an admin %d: %.300s", route, all.status, all.body)
+			}
+		}
+	}
+	for route := range unused {
+		t.Errorf("there is no route %s", route)
+	}
+}
