@@ -268,4 +268,18 @@ variable "subnet" { default = "" }`), "fields: {image: {pool: ImagePool}, networ
 	}
 	ann.order("pooled", "p", nil, "succeeded")
 	ann.expect(422, "POST /stacks/p/orders", object{"operation": "UpdateStack", "parameters": object{"network": "hush-net"}}, "not in the pool")
+
+	// Before an account is chosen, a pool has what is in those that are granted.
+	s.apply(`
+{kind: ServiceAccount, name: second, cloud: local}
+---
+{kind: ServiceAccount, name: third, cloud: local}
+---
+{kind: ServiceAccount, name: local, cloud: local, groups: [web]}
+---
+{kind: ResourcePool, name: NetworkPool, options: [any, {value: here, when: {account: local}}]}`)
+	for as, want := range map[*server]string{ann: `["debian","far"]["any","here"]`, hal: `["any"]`} {
+		form := as.form("pooled").at("properties")
+		equal(t, form.text("image.enum")+form.text("network.enum"), want)
+	}
 }

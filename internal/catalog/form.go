@@ -122,6 +122,18 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 		return nil, err
 	}
 	form := sheet.form()
+	if !request.Caller.Can(auth.SeeAll) {
+		sheet.possible = []*creds.Account{}
+	}
+	for _, account := range accounts {
+		if !slices.Contains(choices, account.Name) {
+			continue
+		}
+		form.Accounts = append(form.Accounts, Choice{account.Name, account.Cloud, account.Locations})
+		if sheet.possible != nil {
+			sheet.possible = append(sheet.possible, account.Account)
+		}
+	}
 	for _, property := range form.Properties {
 		variable := template.Variable(property.Name)
 		offer, err := s.offer(ctx, db, sheet, variable, request.Values)
@@ -139,11 +151,6 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 				form.Required = append(form.Required, property.Name)
 			}
 			schema.Default = nil
-		}
-	}
-	for _, account := range accounts {
-		if slices.Contains(choices, account.Name) {
-			form.Accounts = append(form.Accounts, Choice{account.Name, account.Cloud, account.Locations})
 		}
 	}
 	return form, nil

@@ -9,6 +9,7 @@ import (
 
 	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
@@ -28,7 +29,8 @@ type offer struct {
 	column string
 	// narrowing holds the account, the location and the value of each filter, where they are known.
 	narrowing map[string]string
-	accountID string
+	// accounts are those that the order may yet be in; nil for any.
+	accounts  []*creds.Account
 	dependsOn []string
 	// final is set for an order, where a filter that is blank matches no option that asks for it. In a form it is yet to be chosen.
 	final bool
@@ -63,8 +65,9 @@ func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable
 		return nil, err
 	}
 	o := &offer{db: db, cmdb: s.cmdb, caller: sh.caller, pool: pool, column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{}}
+	o.accounts = sh.possible
 	if sh.access != nil {
-		o.accountID, o.narrowing["account"], o.narrowing["location"] = sh.access.Account.AccountID, sh.account(), sh.access.Location
+		o.accounts, o.narrowing["account"], o.narrowing["location"] = []*creds.Account{sh.access.Account}, sh.account(), sh.access.Location
 	}
 	for _, filter := range defs.Keys(binding.Filter) {
 		if other := sh.template.Variable(binding.Filter[filter]); other != nil && slices.Contains(pool.filterNames(), filter) {
@@ -93,9 +96,14 @@ func (sh *sheet) effective(variable *tfconfig.Variable, values map[string]any) a
 }
 
 func (o *offer) selection(caller auth.Caller, limit int) cmdb.Search {
-	return cmdb.Search{
-		Scope: cmdb.Live, Table: o.pool.Class, AccountID: o.accountID, Location: o.narrowing["location"], Limit: limit, Caller: caller, Reach: cmdb.Unowned,
+	search := cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, Location: o.narrowing["location"], Limit: limit, Caller: caller, Reach: cmdb.Unowned}
+	if o.accounts != nil {
+		search.AccountIDs = make([]string, len(o.accounts))
 	}
+	for i, account := range o.accounts {
+		search.AccountIDs[i] = account.AccountID
+	}
+	return search
 }
 
 // isOpen reports whether the pool has no CIs in this place yet, and so takes free text. Hidden CIs count, or one could be typed in.
@@ -119,6 +127,9 @@ func (o *offer) among(values []string) []cmdb.Condition {
 func (o *offer) choices(ctx context.Context, values []string) ([]Option, error) {
 	choices := slices.DeleteFunc(slices.Clone(o.pool.Options), func(option Option) bool {
 		return slices.ContainsFunc(defs.Keys(option.When), func(name string) bool {
+			if name == "account" && o.accounts != nil {
+				return !slices.ContainsFunc(o.accounts, func(account *creds.Account) bool { return slices.Contains(option.When[name], account.Name) })
+			}
 			_, isFed := o.narrowing[name]
 			return (o.narrowing[name] != "" || isFed && o.final) && !slices.Contains(option.When[name], o.narrowing[name])
 		})

@@ -25,6 +25,8 @@ type sheet struct {
 	template *templates.Version
 	// access is nil for a form that is read before its account is chosen.
 	access *creds.Access
+	// possible then holds the accounts that the caller may choose, so that no pool shows what is in another. It is nil for any.
+	possible []*creds.Account
 	// mapped names, for each variable that is filled from an account, that account's cloud.
 	mapped map[string]string
 	// fills holds those of them that access fills.

@@ -178,7 +178,7 @@ func TestACIHasOneHostAndAGlobalOneIsAtHandEverywhere(t *testing.T) {
 		f.report(report, `[{"cmp_resource": {"address": "x.x", "identification": {"aws_datacenter": {"criterion": {"object_id": "`+location+`"}}}}}]`)
 		var counts []any
 		for _, from := range []string{"north", "south"} {
-			count, _ := f.Count(t.Context(), f.pool, Search{Caller: auth.Server, Table: ResourceClass, AccountID: "1", Location: from})
+			count, _ := f.Count(t.Context(), f.pool, Search{Caller: auth.Server, Table: ResourceClass, AccountIDs: []string{"1"}, Location: from})
 			counts = append(counts, count)
 		}
 		if got := fmt.Sprint(counts...); got != want {

@@ -45,8 +45,9 @@ type Search struct {
 	Limit  int           `json:"limit"`
 	Offset int           `json:"offset"`
 	Scope  Scope         `json:"-"`
-	// AccountID, and with it Location, keep the CIs that are hosted there.
-	AccountID, Location string `json:"-"`
+	// AccountIDs, unless it is nil, and with it Location, keep the CIs that are hosted there.
+	AccountIDs []string `json:"-"`
+	Location   string   `json:"-"`
 	// Caller is who searches. Left out, nothing is found.
 	Caller auth.Caller `json:"-"`
 	Reach  Reach       `json:"-"`
@@ -133,21 +134,28 @@ func (s *Service) fromClass(ctx context.Context, db postgres.DB, st *statement, 
 	case search.Scope == Live || search.Scope == LiveUnlessAsked && !asksForRetired:
 		st.Add("NOT retired")
 	}
-	if search.AccountID != "" {
-		account := byObjectID(AccountClass, search.AccountID)
-		hosts := st.schema.identities([]Link{account})
-		if search.Location != "" {
-			hosts = nil
-			for _, location := range []string{search.Location, Global} {
-				hosts = append(hosts, st.schema.identities([]Link{account, byObjectID(DatacenterClass, location)})[1])
-			}
-		}
+	if search.AccountIDs != nil {
 		st.Add(`EXISTS (
 			WITH RECURSIVE hosts (id) AS (
 				SELECT cis.id UNION SELECT child FROM ci_relations JOIN hosts ON parent = hosts.id AND type = ?
-			) SELECT FROM hosts JOIN cis host USING (id) WHERE host.identity = ANY(?))`, HostedOn, hosts)
+			) SELECT FROM hosts JOIN cis host USING (id) WHERE host.identity = ANY(?))`, HostedOn, st.schema.hosts(search))
 	}
 	return nil
+}
+
+// hosts gives the identities of a search's accounts or, with a location, of their datacenters.
+func (s Schema) hosts(search Search) (hosts []string) {
+	for _, id := range search.AccountIDs {
+		account := byObjectID(AccountClass, id)
+		if search.Location == "" {
+			hosts = append(hosts, s.identities([]Link{account})...)
+			continue
+		}
+		for _, location := range []string{search.Location, Global} {
+			hosts = append(hosts, s.identities([]Link{account, byObjectID(DatacenterClass, location)})[1])
+		}
+	}
+	return hosts
 }
 
 // clauses gives the SQL from WHERE on. Records that sort the same come oldest first.
