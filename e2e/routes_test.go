@@ -17,7 +17,7 @@ import (
 
 // denial is what a route gives a requester who has nothing to do with what it is asked about.
 type denial struct {
-	// status is 403 or 404, 422 for an order of a hidden item, or one of the three below.
+	// status is 403 or 404, 401 for a way to sign in, 422 for an order of a hidden item, or one of the three below.
 	status int
 	query  string
 	body   any
@@ -62,6 +62,16 @@ var denials = map[string]denial{
 	"POST /users/{name}/tokens":              {status: 403},
 	"POST /users/{name}/hand-over":           {status: 403, body: object{"to": "eve"}},
 	"GET /workers":                           {status: 403},
+
+	"GET /users/{name}/tokens":         {status: 403},
+	"DELETE /users/{name}/tokens/{id}": {status: 403},
+	"PUT /users/{name}/password":       {status: 403, body: object{"password": "eve's choice"}},
+	"POST /login":                      {status: 401, body: object{"user": "hush-user", "password": "a guess"}},
+	"GET auth/first":                   {status: 401, query: "code=guess"},
+	"POST auth/first":                  {status: 401, query: "code=guess"},
+	"GET auth/oidc/start":              {status: public, query: "provider=none"},
+	"GET auth/oidc/callback":           {status: 401, query: "code=guess&state=guess"},
+	"POST auth/logout":                 {status: public},
 
 	"GET /orders":               {status: filtered},
 	"POST /orders":              {status: 422, body: hiddenOrder},
@@ -116,6 +126,8 @@ const othersDefinitions = `
 ---
 {kind: CloudAPI, name: hush-api, base_url: "http://localhost", methods: [{interface: Hush, method: Ask, version: "1.0", http_method: GET, path: /ask}]}
 ---
+{kind: IdentityProvider, name: corp, issuer: "https://id.example.com", client_id: hush, everyone: {groups: [hush-group]}}
+---
 {kind: Policy, name: hush-policy, stage: order, action: deny, message: hush, disabled: true}
 ---
 {kind: Quota, name: hush-quota, group: hush-group, max_stacks: 5}`
@@ -158,6 +170,7 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 	fills := []string{
 		"/orders/{id}", "/orders/" + order, "/cis/{id}", "/cis/" + ci, "{stack}", "hush-stack", "outputs/{name}", "outputs/text",
 		"{table}/{id}", "cmdb_ci/" + ci, "{table}", "cmdb_ci",
+		"/users/{name}/tokens/{id}", "/users/hush-user/tokens/" + owner.get("/users/hush-user/tokens").text("items.0.id"),
 	}
 	for _, kind := range s.get("/kinds").list("items") {
 		list := "/" + kind.text("plural")
@@ -199,7 +212,7 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 			reply.body = strings.Replace(reply.body, word, "", 1)
 		}
 		lacks(t, route, reply.body, secrets...)
-		if strings.HasPrefix(route, "GET") {
+		if strings.HasPrefix(route, "GET") && !strings.HasPrefix(route, "GET auth/") {
 			// The denial is one only if there is something to see.
 			all := s.send(spec, nil)
 			if all.status >= 300 || row.status == filtered && !slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(all.body, secret) }) {

@@ -46,7 +46,7 @@ func TestServiceNowRoutesNeedSignIn(t *testing.T) {
 		"DELETE table/cmdb_ci/x", "POST identifyreconcile", "POST identifyreconcile/query", "POST cmp_catalog_api/submitrequest",
 		"GET cmp_catalog_api/status", "GET cmp_catalog_api/stacks", "GET nothing",
 	} {
-		for _, header := range []string{"", "Bearer wrong", "Basic !", basic("admin:wrong"), basic("admin:"), basic("eve:" + token), basic(":" + token)} {
+		for _, header := range []string{"", "Bearer wrong", "Basic !", basic("admin:cmpd_wrong"), basic("admin:"), basic("eve:" + token), basic(":" + token)} {
 			reply := s.send(strings.Replace(spec, " ", " api/now/", 1), nil, "Authorization", header)
 			equal(t, fmt.Sprint(spec, reply.status, reply.text("error.message")), fmt.Sprint(spec, 401, "User Not Authenticated"))
 			contains(t, reply.header.Get("WWW-Authenticate"), "Basic", "Bearer")

@@ -8,11 +8,50 @@ CREATE TABLE key_check (
     sealed bytea NOT NULL
 );
 
+-- Has its row once admin has been given a first token, which never happens again.
+CREATE TABLE first_start (
+    one boolean PRIMARY KEY DEFAULT true CHECK (one)
+);
+
+-- API tokens, browsers' sessions and the one-time link.
 CREATE TABLE tokens (
-    id         id PRIMARY KEY,
-    user_name  text NOT NULL,
-    hash       bytea NOT NULL UNIQUE,
-    created_at timestamptz NOT NULL DEFAULT now()
+    id           id PRIMARY KEY,
+    kind         text NOT NULL CHECK (kind IN ('token', 'session', 'link')),
+    hash         bytea NOT NULL UNIQUE,
+    user_name    text NOT NULL,
+    name         text NOT NULL,
+    created_by   text NOT NULL,
+    created_at   timestamptz NOT NULL DEFAULT now(),
+    expires_at   timestamptz NOT NULL,
+    last_used_at timestamptz
+);
+CREATE INDEX ON tokens (user_name);
+
+-- Who a user is at their identity provider.
+CREATE TABLE identities (
+    user_name text PRIMARY KEY,
+    provider  text NOT NULL,
+    issuer    text NOT NULL,
+    subject   text NOT NULL,
+    UNIQUE (provider, issuer, subject)
+);
+
+-- Recent passwords that were wrong, or are being checked. The name is hashed, since it may be of any length and no user's.
+CREATE TABLE password_attempts (
+    id        id PRIMARY KEY,
+    user_hash bytea NOT NULL,
+    address   text NOT NULL,
+    at        timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX ON password_attempts (user_hash);
+CREATE INDEX ON password_attempts (address);
+
+-- Where each user has given their right password.
+CREATE TABLE known_addresses (
+    user_hash bytea NOT NULL,
+    address   text NOT NULL,
+    at        timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (user_hash, address)
 );
 
 CREATE TABLE audit (

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net"
 	"net/http"
 	"path"
 	"reflect"
@@ -13,13 +12,13 @@ import (
 	"strings"
 	"time"
 
+	"cmpd/internal/api/gate"
 	"cmpd/internal/api/now"
 	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
@@ -39,6 +38,7 @@ type Services struct {
 	Version   string
 	Log       *slog.Logger
 	DB        postgres.DB
+	Gate      *gate.Gate
 	Users     *users.Service
 	Defs      *defs.Store
 	Templates *templates.Service
@@ -60,22 +60,15 @@ type Handler struct {
 	Routers []chi.Routes
 }
 
-// New gives the handler of every route that needs a token.
+// New gives the handler of every route but those of health.
 func New(services Services) Handler {
 	r := &routes{Services: services}
 	router := chi.NewRouter()
-	router.Use(r.logRequests, r.authenticate)
+	router.Use(r.logRequests, r.admit)
 	router.NotFound(func(w http.ResponseWriter, request *http.Request) {
 		WriteProblem(w, http.StatusNotFound, "there is no route "+request.URL.Path+"; /openapi.json lists them")
 	})
-	router.MethodNotAllowed(func(w http.ResponseWriter, request *http.Request) {
-		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
-			if router.Match(chi.NewRouteContext(), method, request.URL.Path) {
-				w.Header().Add("Allow", method)
-			}
-		}
-		WriteProblem(w, http.StatusMethodNotAllowed, "this route takes "+strings.Join(w.Header().Values("Allow"), " and "))
-	})
+	router.MethodNotAllowed(gate.NotAllowed(router, WriteProblem))
 
 	config := huma.DefaultConfig("cmpd", services.Version)
 	config.CreateHooks, config.DocsPath, config.SchemasPath = nil, "", ""
@@ -93,12 +86,12 @@ func New(services Services) Handler {
 	r.governanceRoutes()
 	r.cmdbRoutes()
 	r.userRoutes()
-	return r.withServiceNow(router)
+	return r.withSignIn(r.withServiceNow(router))
 }
 
 // withServiceNow adds ServiceNow's routes beside ours. They have their own sign-in and their own shape of error.
 func (r *routes) withServiceNow(ours chi.Router) Handler {
-	router := now.New(now.Services{Log: r.Log, DB: r.DB, Users: r.Users, Catalog: r.Catalog, CMDB: r.CMDB, Stacks: r.Stacks})
+	router := now.New(now.Services{Gate: r.Gate, DB: r.DB, Catalog: r.Catalog, CMDB: r.CMDB, Stacks: r.Stacks})
 	theirs := r.logRequests(router)
 	return Handler{Routers: []chi.Routes{ours, router}, Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if strings.HasPrefix(request.URL.Path, now.Prefix+"/") {
@@ -121,22 +114,15 @@ func schemaName(t reflect.Type, hint string) string {
 	return pkg + "." + name
 }
 
-type callerKey struct{}
-
-func (r *routes) authenticate(next http.Handler) http.Handler {
+// admit asks for a token or a session, but not of a webhook, which has a secret of its own.
+func (r *routes) admit(next http.Handler) http.Handler {
+	open, signedIn := r.Gate.Open(r.refuse)(next), r.Gate.Admit(gate.Bearer|gate.Cookie, r.refuse)(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
-		caller, err := auth.Caller{}, fault.New(fault.Unauthenticated, "send a token, as Authorization: Bearer TOKEN")
-		if strings.EqualFold(scheme, "Bearer") {
-			caller, err = r.Users.Authenticate(request.Context(), strings.TrimSpace(token))
+		if strings.HasPrefix(request.URL.Path, Prefix+"/hooks/") {
+			open.ServeHTTP(w, request)
+		} else {
+			signedIn.ServeHTTP(w, request)
 		}
-		if err != nil {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			r.problem(request.Context(), err).write(w)
-			return
-		}
-		caller.Source, _, _ = net.SplitHostPort(request.RemoteAddr)
-		next.ServeHTTP(w, request.WithContext(context.WithValue(request.Context(), callerKey{}, caller)))
 	})
 }
 
@@ -190,8 +176,7 @@ func handle[In, Out any](r *routes, spec route, handler func(context.Context, au
 		operation.Responses = map[string]*huma.Response{strconv.Itoa(cmp.Or(spec.status, http.StatusOK)): {Content: r.content(spec.reply, spec.replyType)}}
 	}
 	huma.Register(r.api, operation, func(ctx context.Context, in *In) (*Out, error) {
-		caller, _ := ctx.Value(callerKey{}).(auth.Caller)
-		out, err := handler(ctx, caller, in)
+		out, err := handler(ctx, gate.Caller(ctx), in)
 		if err != nil {
 			return nil, r.problem(ctx, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"cmpd/internal/api/gate"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
@@ -18,6 +19,7 @@ import (
 
 // The limits of requests.
 const (
+	maxSignInBody     = 1 << 20
 	maxOrderBody      = 4 << 20
 	maxDefinitionBody = 32 << 20
 	maxImportBody     = 64 << 20
@@ -36,7 +38,10 @@ type Payload struct {
 func (p *Payload) Resolve(ctx huma.Context) []error {
 	p.reader = ctx.BodyReader()
 	p.length, _ = strconv.ParseInt(ctx.Header("Content-Length"), 10, 64)
-	_ = ctx.SetReadDeadline(time.Now().Add(bodyTimeout))
+	// One who has not signed in keeps the gate's shorter time.
+	if gate.Caller(ctx.Context()).Name != "" {
+		_ = ctx.SetReadDeadline(time.Now().Add(bodyTimeout))
+	}
 	return nil
 }
 

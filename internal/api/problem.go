@@ -49,25 +49,13 @@ func init() {
 	}
 }
 
-var statuses = map[fault.Code]int{
-	fault.Invalid: http.StatusUnprocessableEntity, fault.NotFound: http.StatusNotFound, fault.Conflict: http.StatusConflict,
-	fault.Unauthenticated: http.StatusUnauthorized, fault.Forbidden: http.StatusForbidden,
-	fault.Stale: http.StatusPreconditionFailed, fault.TooLarge: http.StatusRequestEntityTooLarge,
-}
-
-// problem maps an error to HTTP. The cause of one of our own goes to the log only.
+// problem maps an error to HTTP.
 func (r *routes) problem(ctx context.Context, err error) *Problem {
 	if problem, ok := errors.AsType[*Problem](err); ok {
 		return problem
 	}
-	known, ok := errors.AsType[*fault.Error](err)
-	if !ok {
-		if ctx.Err() == nil {
-			r.Log.Error("request failed", "error", err)
-		}
-		return newProblem(http.StatusInternalServerError, "cmpd failed; its log has the cause")
-	}
-	problem := newProblem(statuses[known.Code], known.Message)
+	status, known := r.Gate.Explain(ctx, err)
+	problem := newProblem(status, known.Message)
 	for _, field := range known.Problems {
 		if field.Line > 0 {
 			field.Message = fmt.Sprintf("line %d: %s", field.Line, field.Message)
@@ -80,7 +68,15 @@ func (r *routes) problem(ctx context.Context, err error) *Problem {
 	return problem
 }
 
+// refuse answers with an error, where there is no huma to do it.
+func (r *routes) refuse(w http.ResponseWriter, request *http.Request, err error) {
+	r.problem(request.Context(), err).write(w)
+}
+
 func (p *Problem) write(w http.ResponseWriter) {
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
 	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(p.Status)
 	_ = json.NewEncoder(w).Encode(p)

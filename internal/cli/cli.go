@@ -84,6 +84,7 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	for _, command := range []func(Console) *cobra.Command{
+		tokenCommand, passwordCommand, recoverCommand,
 		serveCommand, workerCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
 		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand,
 		diffCommand, driftCommand, runCommand, importCommand, exportCommand, abandonCommand,

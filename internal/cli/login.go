@@ -3,18 +3,22 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"cmpd/internal/api"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/textfile"
+	"cmpd/internal/users"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -52,33 +56,52 @@ func (c Console) readLine() string {
 	return strings.TrimSpace(string(textfile.Clean(line)))
 }
 
-func askToken(console Console) string {
-	fd, ok := console.terminal()
-	if !ok {
-		return console.readLine()
+// logIn gets the token that login saves: the one that it is given, or with a user a new one for their password.
+func (c client) logIn(ctx context.Context, console Console, login api.Login) (string, error) {
+	ask := console.secretAsker()
+	if login.User == "" {
+		if login.ExpiresIn != "" {
+			return "", errors.New("--expires-in is for a new token, and so needs --user")
+		}
+		token := console.env("CMPD_TOKEN")
+		if token == "" {
+			token = ask("Token")
+		}
+		if token = strings.TrimSpace(token); token == "" {
+			return "", errors.New("login needs a token, or --user and a password")
+		}
+		return token, nil
 	}
-	fmt.Fprint(console.Err, "Token: ")
-	defer fmt.Fprintln(console.Err)
-	token, _ := term.ReadPassword(fd)
-	return strings.TrimSpace(string(token))
+	host, _ := os.Hostname()
+	login.Name, login.Password = "cmpd login on "+host, ask("Password")
+	var made users.NewToken
+	err := c.call(ctx, http.MethodPost, api.LoginPath, login, &made)
+	return made.Secret, err
 }
 
 func loginCommand(console Console) *cobra.Command {
-	return &cobra.Command{
+	var login api.Login
+	cmd := &cobra.Command{
 		Use:   "login [URL]",
 		Short: "Save a server's address and a token for later commands",
-		Long:  "Check a token, and save it with the server's address. The token is read from CMPD_TOKEN, from standard input, or at a prompt.",
+		Long: `Check a token, and save it with the server's address. The token is read from CMPD_TOKEN, from standard input, or at a prompt.
+With --user, a password is read instead, and the server makes a new token.`,
 		Example: `  cmpd login < ~/.local/share/cmpd/admin.token
-  cmpd login https://cmpd.example.com`,
+  cmpd login https://cmpd.example.com --user dana`,
 		Args: arguments(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c := client{URL: normalURL(cmp.Or(append(args, console.env("CMPD_URL"), defaultURL)...)), Token: strings.TrimSpace(console.env("CMPD_TOKEN"))}
-			if c.Token == "" {
-				c.Token = askToken(console)
-			}
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			path := loginFile(console)
-			if c.Token == "" || path == "" {
-				return errors.New("login needs a token, and HOME to be set")
+			if path == "" {
+				return errors.New("login needs HOME to be set")
+			}
+			saved, _ := readLogin(console) // one that can't be read is about to be replaced
+			// A password may go to the server of the last login. A token from elsewhere must name its own.
+			if login.User == "" {
+				saved.URL = ""
+			}
+			c := client{URL: normalURL(cmp.Or(append(args, console.env("CMPD_URL"), saved.URL, defaultURL)...))}
+			if c.Token, err = c.logIn(cmd.Context(), console, login); err != nil {
+				return err
 			}
 			var me api.Identity
 			if err := c.get(cmd.Context(), "/me", &me); err != nil {
@@ -90,8 +113,11 @@ func loginCommand(console Console) *cobra.Command {
 			if err := os.WriteFile(path, []byte(jsonval.Text(c)+"\n"), 0o600); err != nil {
 				return err
 			}
-			fmt.Fprintf(console.Out, "Logged in to %s as %s. Saved in %s.\n", c.URL, printable(me.Name), path)
+			fmt.Fprintf(console.Out, "Logged in to %s as %s, until %s. Saved in %s.\n", c.URL, printable(me.Name), me.ExpiresAt.Local().Format(time.DateTime), path)
 			return nil
 		},
 	}
+	cmd.Flags().StringVar(&login.User, "user", "", "sign in with this user's password")
+	cmd.Flags().StringVar((*string)(&login.ExpiresIn), "expires-in", "", "how long the new token lasts, such as 12h; 90d if left out")
+	return cmd
 }

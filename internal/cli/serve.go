@@ -31,6 +31,10 @@ Two settings are variables only:
   cmpd serve --offline --engine-dir /opt/terraform --provider-dir /opt/providers`,
 	})
 	cmd.Flags().StringVar(&settings.Listen, "listen", "127.0.0.1:8080", "the address to listen on")
+	cmd.Flags().StringVar(&settings.TLSCert, "tls-cert", "", "a PEM file with the certificate and its chain, to speak HTTPS; read again when it changes")
+	cmd.Flags().StringVar(&settings.TLSKey, "tls-key", "", "a PEM file with that certificate's key")
+	cmd.Flags().StringSliceVar(&settings.TrustedProxies, "trusted-proxy", nil, "an address or CIDR range whose X-Forwarded-For and -Proto count; repeatable")
+	cmd.Flags().IntVar(&settings.RateLimit, "rate-limit", 1000, "the requests a second of one user, and ten times those of an address that has not signed in; 0 for no limit")
 	cmd.Flags().BoolVar(&settings.Demo, "demo", false, "load examples that need no cloud and no download")
 	return cmd
 }

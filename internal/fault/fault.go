@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Code is a kind of error.
@@ -21,6 +22,9 @@ const (
 	Forbidden
 	Stale
 	TooLarge
+	Throttled
+	// Unavailable is the failure of another server that the request needs.
+	Unavailable
 )
 
 // Problem is what is wrong with one field of an input.
@@ -35,6 +39,8 @@ type Error struct {
 	Code     Code
 	Message  string
 	Problems []Problem
+	// RetryAfter is how long a Throttled caller has to wait.
+	RetryAfter time.Duration
 }
 
 func (e *Error) Error() string {
@@ -58,6 +64,12 @@ func At(location, format string, args ...any) error {
 	var problems Problems
 	problems.Add(location, format, args...)
 	return problems.Err("the request is not valid")
+}
+
+// Wait makes a Throttled error. The time is rounded up to seconds.
+func Wait(wait time.Duration, reason string) error {
+	wait = max(time.Second, (wait + time.Second - 1).Truncate(time.Second))
+	return &Error{Code: Throttled, Message: fmt.Sprintf("%s; try again in %s", reason, wait), RetryAfter: wait}
 }
 
 // CodeOf gives the kind of err.

@@ -48,8 +48,11 @@ func StartPrivate(ctx context.Context, dir string, log *slog.Logger) (*Private, 
 }
 
 // URL reaches the server from this process.
-func (p *Private) URL() string {
-	return fmt.Sprintf("host=/proc/self/fd/%d port=5432 user=cmpd dbname=postgres sslmode=disable", p.dir.Fd())
+func (p *Private) URL() string { return PrivateURL(p.dir) }
+
+// PrivateURL reaches the server that runs in a folder, for as long as that is open.
+func PrivateURL(dir *os.File) string {
+	return fmt.Sprintf("host=/proc/self/fd/%d port=5432 user=cmpd dbname=postgres sslmode=disable", dir.Fd())
 }
 
 // Stop shuts the server down, and waits for it.

@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -129,7 +130,7 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.startWorker(ctx, services, runner); err != nil || s.settings.WorkerOnly {
 		return err
 	}
-	if err := services.Users.Bootstrap(ctx, s.firstToken); err != nil {
+	if services.Gate, err = s.startSignIn(ctx, services.Users); err != nil {
 		return err
 	}
 	services.Stacks.Policies.Operations = services.Stacks.OperationNames
@@ -146,13 +147,15 @@ func (s *Server) start(ctx context.Context) error {
 	return nil
 }
 
+var errDataDirTaken = errors.New("another cmpd is using the data folder")
+
 func (s *Server) takeDataDir() error {
 	if err := os.MkdirAll(s.settings.DataDir, 0o700); err != nil {
 		return fmt.Errorf("making the data folder: %w", err)
 	}
 	lock, err := process.Lock(filepath.Join(s.settings.DataDir, "cmpd.lock"), false)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("another cmpd is using the data folder %s", s.settings.DataDir)
+		return fmt.Errorf("%w %s", errDataDirTaken, s.settings.DataDir)
 	} else if err != nil {
 		return fmt.Errorf("locking the data folder: %w", err)
 	}
@@ -164,13 +167,20 @@ func (s *Server) listen() (*http.Server, error) {
 	if s.settings.WorkerOnly {
 		return &http.Server{}, nil
 	}
+	secure, err := s.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", s.settings.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("%w; --listen chooses another address", err)
 	}
 	s.URL = "http://" + listener.Addr().String()
+	if secure != nil {
+		s.URL, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, secure)
+	}
 	web := &http.Server{
-		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelError),
 	}
 	go web.Serve(listener) //nolint:errcheck // it ends only when it is closed

@@ -28,6 +28,10 @@ type Settings struct {
 	Nodes                     []string
 	// PublicURL is the server's outside address, with no slash at its end; empty if it was not given.
 	PublicURL string
+	// TLSCert and TLSKey are files. TrustedProxies are addresses and ranges.
+	TLSCert, TLSKey string
+	TrustedProxies  []string
+	RateLimit       int
 	// WorkerOnly leaves out the API.
 	WorkerOnly bool
 	// SecretKey and BootstrapToken are made and kept in DataDir if they are empty.
@@ -50,6 +54,10 @@ func (s *Settings) check() (err error) {
 		return errors.New("--provider-mirror must start with https://")
 	case s.Offline && s.ProviderMirror+s.EngineMirror != "":
 		return errors.New("--offline downloads nothing, so it leaves no use for --provider-mirror or --engine-mirror")
+	case (s.TLSCert == "") != (s.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case s.RateLimit < 0:
+		return errors.New("--rate-limit must be 0 or more")
 	case s.DataDir == "":
 		return errors.New("--data-dir must be set")
 	case strings.ContainsAny(strings.TrimSpace(s.BootstrapToken), " \t\r\n"):

@@ -1,78 +1,152 @@
 package users
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
 	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"cmpd/internal/audit"
 	"cmpd/internal/auth"
+	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// GenerateToken makes a token that nobody holds yet.
-func GenerateToken() string { return "cmpd_" + rand.Text() }
+const (
+	day              = 24 * time.Hour
+	usualTokenLife   = 90 * day
+	longestTokenLife = 365 * day
+	longestTokenName = 100
+)
 
-func hash(token string) []byte {
-	sum := sha256.Sum256([]byte(token))
-	return sum[:]
+// Token is what is known of an API token. The token itself is not kept.
+type Token struct {
+	ID         string     `json:"id"`
+	User       string     `json:"user"`
+	Name       string     `json:"name"`
+	CreatedBy  string     `json:"created_by"`
+	CreatedAt  time.Time  `json:"created_at"`
+	ExpiresAt  time.Time  `json:"expires_at"`
+	LastUsedAt *time.Time `json:"last_used_at" doc:"To within a minute."`
+	Expired    bool       `json:"expired"`
 }
 
-func insert(ctx context.Context, db postgres.DB, user, token string) error {
-	_, err := db.Exec(ctx, `INSERT INTO tokens (id, user_name, hash) VALUES ($1, $2, $3)`, postgres.NewID(), user, hash(token))
+func (t Token) describe() string { return fmt.Sprintf("%s, token %s %q", t.User, t.ID, t.Name) }
+
+// NewToken is a token as it is shown, once.
+type NewToken struct {
+	Secret string `json:"token"`
+	Token
+}
+
+// TokenRequest asks for an API token.
+type TokenRequest struct {
+	Name      string        `json:"name,omitempty" doc:"What it is for."`
+	ExpiresIn defs.Duration `json:"expires_in,omitempty" doc:"Such as 12h or 30d; 90d if left out."`
+}
+
+func (s *Service) requireSelfOrAdmin(ctx context.Context, caller auth.Caller, user string) error {
+	if caller.Name == user {
+		return nil
+	}
+	if err := caller.Require(auth.Administer); err != nil {
+		return err
+	}
+	_, err := s.Users.Get(ctx, s.pool, user)
 	return err
 }
 
-// Bootstrap gives admin the token that first returns, unless some token exists already.
-func (s *Service) Bootstrap(ctx context.Context, first func() (string, error)) error {
-	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `LOCK TABLE tokens IN SHARE ROW EXCLUSIVE MODE`); err != nil {
-			return err
-		}
-		var exists bool
-		if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM tokens)`).Scan(&exists); err != nil || exists {
-			return err
-		}
-		token, err := first()
-		if err != nil {
-			return err
-		}
-		return insert(ctx, tx, auth.FirstUser, token)
-	})
+// Authenticate finds the holder of an API token.
+func (s *Service) Authenticate(ctx context.Context, token, source string) (SignIn, error) {
+	return s.authenticate(ctx, apiToken, token, source)
 }
 
-// Issue makes another token for a user.
-func (s *Service) Issue(ctx context.Context, caller auth.Caller, user string) (string, error) {
-	if caller.Name != user {
-		if err := caller.Require(auth.Administer); err != nil {
-			return "", err
-		}
-	}
-	if _, err := s.Users.Get(ctx, s.pool, user); err != nil {
-		return "", err
-	}
-	token := GenerateToken()
-	return token, pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		if err := insert(ctx, tx, user, token); err != nil {
-			return err
-		}
-		return audit.Record(ctx, tx, caller, "issue token", user)
-	})
-}
-
-// Authenticate finds the holder of a token.
-func (s *Service) Authenticate(ctx context.Context, token string) (auth.Caller, error) {
-	var caller auth.Caller
-	err := s.pool.QueryRow(ctx, `SELECT user_name FROM tokens WHERE hash = $1`, hash(token)).Scan(&caller.Name)
-	if errors.Is(err, pgx.ErrNoRows) {
-		err = fault.New(fault.Unauthenticated, "the token is not valid")
-	}
+// Login gives an API token for a password.
+func (s *Service) Login(ctx context.Context, name, password, source string, request TokenRequest) (NewToken, error) {
+	in, err := s.byPassword(ctx, name, password, source)
 	if err != nil {
-		return auth.Caller{}, err
+		return NewToken{}, err
 	}
-	return s.Caller(ctx, s.pool, caller.Name)
+	if err := audit.Record(ctx, s.pool, in.Caller, "sign in", "password, for a token"); err != nil {
+		return NewToken{}, err
+	}
+	return s.Issue(ctx, in, name, request)
+}
+
+// Issue makes an API token for a user. One that is made with another token ends no later than that one, except for an admin.
+func (s *Service) Issue(ctx context.Context, by SignIn, user string, request TokenRequest) (NewToken, error) {
+	if err := s.requireSelfOrAdmin(ctx, by.Caller, user); err != nil {
+		return NewToken{}, err
+	}
+	if utf8.RuneCountInString(request.Name) > longestTokenName || strings.ContainsFunc(request.Name, unicode.IsControl) {
+		return NewToken{}, fault.At("name", "a token's name has up to %d characters, and no control character", longestTokenName)
+	}
+	life := cmp.Or(request.ExpiresIn.Value(), usualTokenLife)
+	var latest *time.Time
+	if !by.Can(auth.Administer) {
+		if life > longestTokenLife {
+			return NewToken{}, fault.At("expires_in", "only an admin makes a token that lasts more than %dd", longestTokenLife/day)
+		}
+		if by.kind == apiToken {
+			latest = &by.ExpiresAt
+		}
+	}
+	if latest != nil && request.ExpiresIn != "" && time.Until(*latest) < life {
+		return NewToken{}, fault.At("expires_in", "a token can't outlive the one that makes it, which expires at %s", latest.UTC().Format(time.RFC3339))
+	}
+	made := NewToken{Secret: GenerateToken()}
+	err := s.granting(ctx, by, func(tx pgx.Tx) error {
+		_, err := s.Caller(ctx, tx, user)
+		if fault.CodeOf(err) == fault.Unauthenticated {
+			return fault.New(fault.Conflict, "the user %s is disabled", user)
+		} else if err != nil {
+			return err
+		}
+		if made.Token, err = insert(ctx, tx, apiToken, made.Secret, Token{User: user, Name: request.Name, CreatedBy: by.Name}, life, latest); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, by.Caller, "issue token", made.describe())
+	})
+	return made, err
+}
+
+// Tokens lists a user's API tokens, newest first.
+func (s *Service) Tokens(ctx context.Context, caller auth.Caller, user string, page postgres.Page) (list postgres.List[Token], err error) {
+	if err := s.requireSelfOrAdmin(ctx, caller, user); err != nil {
+		return list, err
+	}
+	var filter postgres.Filter
+	filter.Add("user_name = ? AND kind = ?", user, apiToken)
+	clauses, err := filter.Paged(page, "id", true)
+	if err != nil {
+		return list, err
+	}
+	tokens, err := postgres.Rows[Token](ctx, s.pool,
+		`SELECT id, user_name, name, created_by, created_at, expires_at, last_used_at, expires_at <= now() FROM tokens`+clauses, filter.Args...)
+	return postgres.Cut(page, tokens, func(token Token) string { return token.ID }), err
+}
+
+// Revoke ends one of a user's API tokens.
+func (s *Service) Revoke(ctx context.Context, caller auth.Caller, user, id string) error {
+	if err := s.requireSelfOrAdmin(ctx, caller, user); err != nil {
+		return err
+	}
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		token := Token{ID: id, User: user}
+		err := tx.QueryRow(ctx, `DELETE FROM tokens WHERE id = $1 AND user_name = $2 AND kind = $3 RETURNING name`,
+			postgres.Text(id), user, apiToken).Scan(&token.Name)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return fault.New(fault.NotFound, "%s has no token with that id", user)
+		} else if err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, caller, "revoke token", token.describe())
+	})
 }

@@ -1,14 +1,17 @@
-// Package users keeps users and groups, and knows who is behind a token.
+// Package users keeps users and groups, and knows who is behind a password, a token or a session.
 package users
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"cmpd/internal/auth"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -21,6 +24,9 @@ type User struct {
 	Roles    []string `json:"roles,omitempty" enum:"admin,designer,operator,approver,requester,auditor"`
 	Groups   []string `json:"groups,omitempty"`
 	Disabled bool     `json:"disabled,omitempty" doc:"Ends their sign-ins, tokens and webhooks at once."`
+	// These two are kept when a document leaves them out, since they are seldom set by whoever keeps the files.
+	Password         *Secret `json:"password,omitempty" doc:"Only its hash is stored. Left out, it stays as it is; {set: false} removes it."`
+	IdentityProvider string  `json:"identity_provider,omitempty" doc:"Where they sign in, and get their groups and roles. Left out, it stays as it is, unless password is given."`
 }
 
 // Group is those who share stacks, grants, quotas and approvals.
@@ -29,28 +35,47 @@ type Group struct {
 	Roles []string `json:"roles,omitempty" enum:"admin,designer,operator,approver,requester,auditor" doc:"What each member has, besides their own."`
 }
 
-// Service keeps users, groups and tokens.
+// Service keeps users, groups, identity providers, tokens and sessions.
 type Service struct {
 	Users  defs.Table[*User]
 	Groups defs.Table[*Group]
 
-	pool *pgxpool.Pool
+	providers  defs.Table[*IdentityProvider]
+	pool       *pgxpool.Pool
+	store      *defs.Store
+	passwords  *passwordMemory
+	discovered discoveries
 }
 
-// New registers the kinds User and Group.
+// New registers the kinds User, Group and IdentityProvider.
 func New(pool *pgxpool.Pool, store *defs.Store) *Service {
-	s := &Service{pool: pool}
-	s.Users = defs.Register(store, defs.Kind[*User]{Name: "User", Plural: "users", Check: s.checkUser})
-	s.Groups = defs.Register(store, defs.Kind[*Group]{Name: "Group", Plural: "groups", Check: func(_ context.Context, c *defs.Checker, group *Group) error {
-		checkRoles(c, group.Roles)
-		return nil
-	}})
+	s := &Service{pool: pool, store: store, passwords: newPasswordMemory()}
+	s.Users = defs.Register(store, defs.Kind[*User]{
+		Name: "User", Plural: "users", Prepare: prepareUser, Stored: userStored, Check: s.checkUser, Deleted: s.userDeleted,
+		Mask: func(_ context.Context, _ postgres.DB, user *User) { user.Password = user.Password.masked() },
+	})
+	s.Groups = defs.Register(store, defs.Kind[*Group]{Name: "Group", Plural: "groups", Check: s.checkGroup})
+	s.providers = defs.Register(store, defs.Kind[*IdentityProvider]{
+		Name: "IdentityProvider", Plural: "identity-providers", Prepare: prepareProvider, Check: s.checkProvider, Deleted: providerDeleted,
+		Mask: func(_ context.Context, _ postgres.DB, p *IdentityProvider) { p.ClientSecret = p.ClientSecret.masked() },
+	})
 	return s
 }
 
-func checkRoles(c *defs.Checker, roles []string) {
+func prepareUser(c *defs.Checker, user, previous *User) {
+	previous = cmp.Or(previous, &User{})
+	if user.Password == nil && user.IdentityProvider == "" {
+		user.Password, user.IdentityProvider = previous.Password, previous.IdentityProvider
+		return
+	}
+	user.Password = user.Password.settle(c, "password", previous.Password, func(password string) string {
+		return hashToStore(c, password, previous.Password.value())
+	})
+}
+
+func checkRoles(c *defs.Checker, location string, roles []string) {
 	for i, role := range roles {
-		c.OneOf(fmt.Sprintf("roles[%d]", i), role, auth.Roles...)
+		c.OneOf(fmt.Sprintf("%s[%d]", location, i), role, auth.Roles...)
 	}
 }
 
@@ -58,9 +83,69 @@ func (s *Service) checkUser(ctx context.Context, c *defs.Checker, user *User) er
 	if user.Name == auth.Server.Name {
 		c.Add("name", "%s is the name under which the server acts", user.Name)
 	}
-	checkRoles(c, user.Roles)
+	checkRoles(c, "roles", user.Roles)
 	s.UseGroups(ctx, c, "groups", user.Groups)
+	if user.IdentityProvider != "" && user.Password != nil {
+		c.Add("password", "a user who signs in at an identity provider has no password here")
+	}
+	previous, _ := c.Previous.(*User)
+	// A provider's users don't keep it from being deleted, so only a new mention of it is checked.
+	if user.IdentityProvider != "" && (previous == nil || previous.IdentityProvider != user.IdentityProvider) {
+		_, err := s.providers.Get(ctx, c.DB, user.IdentityProvider)
+		c.Fail("identity_provider", err)
+	}
+	return s.keepAnAdmin(ctx, c, user, previous)
+}
+
+func (s *Service) checkGroup(ctx context.Context, c *defs.Checker, group *Group) error {
+	checkRoles(c, "roles", group.Roles)
+	if previous, ok := c.Previous.(*Group); ok && slices.Contains(previous.Roles, auth.Admin) && !slices.Contains(group.Roles, auth.Admin) {
+		c.Fail("roles", s.requireAdmin(ctx, c.DB, ""))
+	}
 	return nil
+}
+
+// amend stores a change that cmpd makes to a user, whose rights the caller has checked. change gets a blank user
+// if there is none, and runs again if someone else changes the user meanwhile. An empty password leaves it as it is.
+func (s *Service) amend(ctx context.Context, by auth.Caller, name, password string, change func(user *User, exists bool) error) error {
+	by.Roles = []string{auth.Admin}
+	for {
+		before, err := s.find(ctx, s.pool, name)
+		if err != nil {
+			return err
+		}
+		user := *cmp.Or(before, &User{Header: defs.Header{Kind: "User", Name: name}})
+		if err := change(&user, before != nil); err != nil {
+			return err
+		}
+		if password == "" && before != nil && jsonval.Text(user) == jsonval.Text(before) {
+			return nil
+		}
+		user.Password = nil
+		var document map[string]any
+		if err := jsonval.Unmarshal([]byte(jsonval.Text(user)), &document); err != nil {
+			return err
+		}
+		if password != "" {
+			document["password"] = password
+		}
+		_, err = s.store.Apply(ctx, by, defs.Batch{Documents: []any{document}, If: func(now defs.Found) bool {
+			current, _ := now.Definition.(*User)
+			return reflect.DeepEqual(current, before)
+		}})
+		if fault.CodeOf(err) != fault.Stale {
+			return err
+		}
+	}
+}
+
+// find gives nil if there is no such user.
+func (s *Service) find(ctx context.Context, db postgres.DB, name string) (*User, error) {
+	user, err := s.Users.Get(ctx, db, name)
+	if fault.CodeOf(err) == fault.NotFound {
+		return nil, nil
+	}
+	return user, err
 }
 
 // UseGroups reports each of a definition's groups that does not exist.

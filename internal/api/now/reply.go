@@ -51,27 +51,24 @@ func (f *failure) write(w http.ResponseWriter) {
 	}{f, "failure"})
 }
 
-var statuses = map[fault.Code]int{
-	fault.Invalid: http.StatusBadRequest, fault.Conflict: http.StatusConflict, fault.Forbidden: http.StatusForbidden,
-	fault.Stale: http.StatusPreconditionFailed, fault.TooLarge: http.StatusRequestEntityTooLarge,
-}
-
-// failure maps an error to HTTP. The cause of one of our own goes to the log only.
+// failure maps an error to HTTP.
 func (r *routes) failure(ctx context.Context, err error) *failure {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f
 	}
-	switch code := fault.CodeOf(err); code {
-	case fault.Internal:
-		if ctx.Err() == nil {
-			r.Log.Error("request failed", "error", err)
-		}
-		return refusal(http.StatusInternalServerError, "cmpd failed; its log has the cause")
+	status, known := r.Gate.Explain(ctx, err)
+	detail := known.Error()
+	if errors.Is(err, known) {
+		detail = err.Error()
+	}
+	switch known.Code {
+	case fault.Invalid:
+		return refusal(http.StatusBadRequest, detail)
 	case fault.NotFound:
-		return noRecord(err.Error())
+		return noRecord(detail)
 	case fault.Unauthenticated:
-		return &failure{http.StatusUnauthorized, "User Not Authenticated", err.Error()}
+		return &failure{status, "User Not Authenticated", detail}
 	default:
-		return refusal(statuses[code], err.Error())
+		return refusal(status, detail)
 	}
 }

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"cmpd/internal/api"
+	"cmpd/internal/auth"
+	"cmpd/internal/textfile"
+	"cmpd/internal/users"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+// secretAsker gives a function that reads one secret: at a prompt that does not show it, or else as a line of standard input.
+func (c Console) secretAsker() func(prompt string) string {
+	lines := bufio.NewReader(io.LimitReader(c.In, 1<<16))
+	return func(prompt string) string {
+		fd, ok := c.terminal()
+		if !ok {
+			line, _ := lines.ReadBytes('\n')
+			return strings.TrimRight(string(textfile.Clean(line)), "\r\n")
+		}
+		fmt.Fprint(c.Err, prompt+": ")
+		defer fmt.Fprintln(c.Err)
+		secret, _ := term.ReadPassword(fd)
+		return string(secret)
+	}
+}
+
+func passwordCommand(console Console) *cobra.Command {
+	return &cobra.Command{
+		Use:   "password [USER]",
+		Short: "Change your password, or as an admin set anyone's",
+		Long:  "Ask for the present password and a new one. An admin is asked for the new one only. Without a terminal, each is a line of standard input.",
+		Example: `  cmpd password
+  cmpd password dana`,
+		Args: arguments(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := connect(console)
+			if err != nil {
+				return err
+			}
+			var me api.Identity
+			if err := c.get(cmd.Context(), "/me", &me); err != nil {
+				return err
+			}
+			name, ask := append(args, me.Name)[0], console.secretAsker()
+			var change users.PasswordChange
+			if name == me.Name && !slices.Contains(me.Roles, auth.Admin) {
+				change.OldPassword = ask("Present password")
+			}
+			change.Password = ask("New password")
+			if _, typed := console.terminal(); typed && ask("New password again") != change.Password {
+				return errors.New("the two passwords differ")
+			}
+			if err := c.call(cmd.Context(), http.MethodPut, route("users", name, "password"), change, nil); err != nil {
+				return err
+			}
+			fmt.Fprintf(console.Out, "The password of %s is set.\n", cell(name))
+			return nil
+		},
+	}
+}

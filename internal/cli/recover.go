@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"fmt"
+
+	"cmpd/internal/server"
+
+	"github.com/spf13/cobra"
+)
+
+func recoverCommand(console Console) *cobra.Command {
+	var settings server.Settings
+	cmd := &cobra.Command{
+		Use:   "recover",
+		Short: "Get back in as admin, on the server's machine",
+		Long: `Make the user admin an enabled admin again, and print a token that lasts a day and a one-time link for a browser.
+It needs the server's database and key, as the server has them, and works whether or not the server is running.`,
+		Example: `  cmpd recover | cmpd login
+  CMPD_SECRET_KEY=… cmpd recover --database-url postgres://cmpd@db.example.com/cmpd --public-url https://cmpd.example.com`,
+		Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flagsFromEnv(cmd.Flags(), console); err != nil {
+				return err
+			}
+			log, err := newLog(console, "text", "warn")
+			if err != nil {
+				return err
+			}
+			settings.SecretKey = console.env("CMPD_SECRET_KEY")
+			token, link, err := server.Recover(cmd.Context(), settings, log)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(console.Err, "For a browser, once and within an hour: %s\nThe token of admin lasts a day: set a password with cmpd password.\n", link)
+			fmt.Fprintln(console.Out, token)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&settings.DataDir, "data-dir", userDir(console, "XDG_DATA_HOME", ".local/share"), "the server's data folder")
+	cmd.Flags().StringVar(&settings.DatabaseURL, "database-url", "", "the server's outside PostgreSQL, if it has one")
+	cmd.Flags().StringVar(&settings.PublicURL, "public-url", defaultURL, "the server's address, for the link")
+	return cmd
+}

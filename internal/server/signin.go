@@ -1,0 +1,111 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"cmpd/internal/api"
+	"cmpd/internal/api/gate"
+	"cmpd/internal/postgres"
+	"cmpd/internal/users"
+)
+
+// maxHeaderBytes covers the URL too.
+const maxHeaderBytes = 256 << 10
+
+func (s *Settings) trustedProxies() ([]netip.Prefix, error) {
+	proxies := make([]netip.Prefix, len(s.TrustedProxies))
+	for i, text := range s.TrustedProxies {
+		text = strings.TrimSpace(text)
+		if address, err := netip.ParseAddr(text); err == nil {
+			proxies[i] = netip.PrefixFrom(address, address.BitLen())
+		} else if proxies[i], err = netip.ParsePrefix(text); err != nil {
+			return nil, fmt.Errorf("--trusted-proxy %s is neither an address nor a range such as 10.0.0.0/8", text)
+		}
+	}
+	return proxies, nil
+}
+
+// startSignIn gives the gate that requests pass. At the first start, it also gives admin a way in.
+func (s *Server) startSignIn(ctx context.Context, people *users.Service) (*gate.Gate, error) {
+	proxies, err := s.settings.trustedProxies()
+	if err != nil {
+		return nil, err
+	}
+	isFirst, err := people.Bootstrap(ctx, s.firstToken)
+	if err != nil {
+		return nil, err
+	}
+	// Whoever gives a token has a way in, and their log is better off without another.
+	if isFirst && strings.TrimSpace(s.settings.BootstrapToken) == "" {
+		link, err := newLink(ctx, people, cmp.Or(s.settings.PublicURL, s.URL))
+		if err != nil {
+			return nil, err
+		}
+		// At a level that is always printed, since it is not kept anywhere else.
+		level := slog.LevelInfo
+		if !s.log.Enabled(ctx, level) {
+			level = slog.LevelError
+		}
+		s.log.Log(ctx, level, "to sign in as admin, open this link within an hour; it works once", "link", link)
+	}
+	s.repeat(10*time.Minute, "deleting what has expired", people.Sweep)
+	return gate.New(gate.Settings{
+		Log: s.log, DB: s.pool, Users: people, PublicURL: s.settings.PublicURL, TrustedProxies: proxies, Rate: s.settings.RateLimit,
+	})
+}
+
+func newLink(ctx context.Context, people *users.Service, base string) (string, error) {
+	code, err := people.NewLink(ctx)
+	return strings.TrimRight(base, "/") + api.FirstPath + "?code=" + code, err
+}
+
+// Recover gives a token and a one-time link of admin to one who has the database and its key. The server may be running or not.
+func Recover(ctx context.Context, settings Settings, log *slog.Logger) (token, link string, err error) {
+	s := &Server{settings: settings, log: log}
+	defer s.Stop()
+	if settings.DatabaseURL == "" {
+		dir, err := os.Open(filepath.Join(settings.DataDir, "postgres"))
+		if err != nil {
+			return "", "", fmt.Errorf("finding the server's database: %w; give the server's --data-dir or --database-url", err)
+		}
+		s.atStop(func() { dir.Close() })
+		if err := s.takeDataDir(); errors.Is(err, errDataDirTaken) {
+			s.settings.DatabaseURL = postgres.PrivateURL(dir)
+		} else if err != nil {
+			return "", "", err
+		}
+	}
+	if err := s.openDatabase(ctx); err != nil {
+		return "", "", err
+	}
+	var started bool
+	if err := s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM first_start)`).Scan(&started); err != nil || !started {
+		return "", "", cmp.Or(err, errors.New("no server has started on this database yet"))
+	}
+	key, err := s.loadKey(ctx, s.pool)
+	if err != nil {
+		return "", "", err
+	}
+	runner, err := s.settings.runner()
+	if err != nil {
+		return "", "", err
+	}
+	services, err := s.wire(s.pool, key, runner)
+	if err != nil {
+		return "", "", err
+	}
+	if token, err = services.Users.Recover(ctx); err != nil {
+		return "", "", err
+	}
+	link, err = newLink(ctx, services.Users, settings.PublicURL)
+	return token, link, err
+}

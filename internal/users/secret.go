@@ -1,0 +1,80 @@
+package users
+
+import (
+	"errors"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/jsonval"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+const nothingToKeep = "{set: true} keeps a stored value, and there is none: give the value"
+
+// Secret is a field that reads back as {set: true}.
+type Secret struct {
+	// given is what a document says. It is never encoded, so only what Prepare puts in stored reaches the database.
+	given  string
+	stored string
+	// kept stands for a value that is not shown.
+	kept bool
+}
+
+// DecodeValue reads text, {set: true} or {set: false}.
+func (s *Secret) DecodeValue(value any) error {
+	object, _ := value.(map[string]any)
+	s.given, _ = defs.Scalar(value)
+	s.kept = defs.IsKept(value)
+	if s.given != "" || s.kept || len(object) == 1 && object["set"] == false {
+		return nil
+	}
+	return errors.New("this must be text that is not empty, {set: true} to keep the stored value, or {set: false} for none")
+}
+
+// MarshalJSON gives what is stored, unless it has been masked.
+func (s Secret) MarshalJSON() ([]byte, error) {
+	if s.kept {
+		return []byte(`{"set":true}`), nil
+	}
+	return jsonval.Marshal(s.stored)
+}
+
+// UnmarshalJSON reads a stored value.
+func (s *Secret) UnmarshalJSON(data []byte) error { return jsonval.Unmarshal(data, &s.stored) }
+
+// Schema describes a secret in the OpenAPI document.
+func (Secret) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{OneOf: []*huma.Schema{
+		{Type: huma.TypeString, WriteOnly: true},
+		{Type: huma.TypeObject, Properties: map[string]*huma.Schema{"set": {Type: huma.TypeBoolean}}},
+	}}
+}
+
+func (s *Secret) value() string {
+	if s == nil {
+		return ""
+	}
+	return s.stored
+}
+
+func (s *Secret) masked() *Secret {
+	if s == nil {
+		return nil
+	}
+	return &Secret{kept: true}
+}
+
+// settle gives what to store for a document's secret. store turns a new value into its stored form.
+func (s *Secret) settle(c *defs.Checker, location string, previous *Secret, store func(given string) string) *Secret {
+	switch {
+	case s == nil:
+		return nil
+	case s.given != "":
+		return &Secret{stored: store(s.given)}
+	case !s.kept:
+		return nil
+	case previous == nil:
+		c.Add(location, nothingToKeep)
+	}
+	return previous
+}
