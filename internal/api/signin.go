@@ -111,7 +111,7 @@ func (r *routes) signOut(w http.ResponseWriter, request *http.Request) error {
 	if err := r.Gate.EndSession(w, request); err != nil {
 		return err
 	}
-	http.Redirect(w, request, "/", http.StatusSeeOther)
+	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
 
