@@ -61,6 +61,10 @@ var denials = map[string]denial{
 	"GET /usage":                             {status: filtered},
 	"POST /users/{name}/tokens":              {status: 403},
 	"POST /users/{name}/hand-over":           {status: 403, body: object{"to": "eve"}},
+	"GET /audit":                             {status: 403},
+	"GET /deliveries":                        {status: 403},
+	"POST /notifiers/{name}/test":            {status: 403},
+	"POST /hooks/{name}":                     {status: 401, body: object{"action": "destroy", "stack": "hush-stack"}},
 	"GET /workers":                           {status: 403},
 
 	"GET /users/{name}/tokens":         {status: 403},
@@ -130,6 +134,10 @@ const othersDefinitions = `
 ---
 {kind: Policy, name: hush-policy, stage: order, action: deny, message: hush, disabled: true}
 ---
+{kind: Notifier, name: hush-notifier, type: slack, url: "http://127.0.0.1/hush", events: [lease.expired]}
+---
+{kind: Webhook, name: hush-hook, secret: hush, run_as: hush-user, items: [hush-item]}
+---
 {kind: Quota, name: hush-quota, group: hush-group, max_stacks: 5}`
 
 // everyRoute lists those of the OpenAPI document, of the routers, and of the server itself.
@@ -169,7 +177,7 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 	rows := maps.Clone(denials)
 	fills := []string{
 		"/orders/{id}", "/orders/" + order, "/cis/{id}", "/cis/" + ci, "{stack}", "hush-stack", "outputs/{name}", "outputs/text",
-		"{table}/{id}", "cmdb_ci/" + ci, "{table}", "cmdb_ci",
+		"/hooks/{name}", "/hooks/hush-hook", "{table}/{id}", "cmdb_ci/" + ci, "{table}", "cmdb_ci",
 		"/users/{name}/tokens/{id}", "/users/hush-user/tokens/" + owner.get("/users/hush-user/tokens").text("items.0.id"),
 	}
 	for _, kind := range s.get("/kinds").list("items") {

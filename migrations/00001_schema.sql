@@ -62,6 +62,61 @@ CREATE TABLE audit (
     action text NOT NULL,
     target text NOT NULL
 );
+CREATE INDEX ON audit (at);
+CREATE INDEX ON audit (actor, id);
+CREATE INDEX ON audit (split_part(action, ' ', 1), id);
+CREATE INDEX ON audit (split_part(source, ' ', 1), id);
+
+-- +goose StatementBegin
+CREATE FUNCTION refuse_audit_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'the audit log can only be added to';
+END $$;
+-- +goose StatementEnd
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit EXECUTE FUNCTION refuse_audit_change();
+
+-- Notifications and webhooks
+
+CREATE TABLE deliveries (
+    id         id PRIMARY KEY,
+    notifier   text NOT NULL,
+    recipient  text NOT NULL,
+    event      jsonb NOT NULL,
+    status     text NOT NULL DEFAULT 'pending',
+    attempts   integer NOT NULL DEFAULT 0,
+    last_error text NOT NULL DEFAULT '',
+    created_at timestamptz NOT NULL DEFAULT now(),
+    due_at     timestamptz DEFAULT now() -- null once it is sent or given up
+);
+CREATE INDEX ON deliveries (notifier, due_at, id) WHERE due_at IS NOT NULL;
+
+-- How each delivery to a webhook was answered, for its redelivery.
+CREATE TABLE hook_receipts (
+    hook     text NOT NULL,
+    delivery text NOT NULL,
+    digest   bytea NOT NULL,
+    order_id text NOT NULL,
+    message  text NOT NULL,
+    accepted boolean NOT NULL,
+    at       timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (hook, delivery)
+);
+
+-- What events have called for: one row for each config provider to discover, and for each pull request.
+CREATE TABLE hook_tasks (
+    hook          text NOT NULL,
+    subject       text NOT NULL,
+    pull_request  jsonb,
+    source        text NOT NULL DEFAULT '',
+    ticket        text NOT NULL DEFAULT '',
+    due_at        timestamptz,
+    claimed_until timestamptz NOT NULL DEFAULT 'epoch',
+    attempts      integer NOT NULL DEFAULT 0,
+    order_id      text NOT NULL DEFAULT '',
+    error         text NOT NULL DEFAULT '',
+    PRIMARY KEY (hook, subject)
+);
+CREATE INDEX ON hook_tasks (due_at) WHERE due_at IS NOT NULL;
 
 -- Definitions
 

@@ -19,6 +19,8 @@ import (
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
+	"cmpd/internal/hooks"
+	"cmpd/internal/notify"
 	"cmpd/internal/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
@@ -46,6 +48,8 @@ type Services struct {
 	Catalog   *catalog.Service
 	CMDB      *cmdb.Service
 	Stacks    *stacks.Service
+	Notify    *notify.Service
+	Hooks     *hooks.Service
 }
 
 type routes struct {
@@ -85,6 +89,9 @@ func New(services Services) Handler {
 	r.stackRoutes()
 	r.governanceRoutes()
 	r.cmdbRoutes()
+	r.auditRoute()
+	r.notificationRoutes()
+	r.hookRoute()
 	r.userRoutes()
 	return r.withSignIn(r.withServiceNow(router))
 }

@@ -141,6 +141,10 @@ func (s *Server) start(ctx context.Context) error {
 			return fmt.Errorf("loading the examples: %w", err)
 		}
 	}
+	s.background(func(ctx context.Context) { services.Notify.KeepSending(ctx, services.Stacks.Hub, s.log) })
+	s.background(services.Hooks.KeepWorking)
+	s.repeat(time.Hour, "forgetting old notifications", services.Notify.Prune)
+	s.repeat(time.Hour, "forgetting old webhook deliveries", services.Hooks.Prune)
 	s.background(func(ctx context.Context) { services.Templates.KeepDiscovering(ctx, s.log) })
 	s.background(func(ctx context.Context) { services.Catalog.KeepWarm(ctx, s.pool, services.Stacks.Hub) })
 	s.routes.Store(new(api.New(services).Handler))

@@ -16,6 +16,8 @@ import (
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/engine"
+	"cmpd/internal/hooks"
+	"cmpd/internal/notify"
 	"cmpd/internal/policy"
 	"cmpd/internal/postgres"
 	"cmpd/internal/processors"
@@ -48,14 +50,17 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 	items := catalog.New(store, people, sources, credentials, cis, engines)
 	policies := policy.New(store, people, credentials, items, cis, scripts)
 	now.AddViews(cis, pool, items, people)
-	return api.Services{
+	services := api.Services{
 		Version: s.settings.Version, Log: s.log, DB: pool, Users: people,
 		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items, CMDB: cis,
 		Stacks: &stacks.Service{
 			Pool: pool, Key: key, Hub: postgres.NewHub(), Log: s.log, Catalog: items, Blocks: resourceBlocks, Creds: credentials, CMDB: cis, Scripts: scripts,
 			Policies: policies, Users: people, Templates: sources, Scratch: runner.Scratch(),
 		},
-	}, ship(store)
+	}
+	services.Notify, services.Hooks = notify.New(pool, store, people, items, s.settings.PublicURL), hooks.New(store, services.Stacks)
+	services.Stacks.Notify = services.Notify.Publish
+	return services, ship(store)
 }
 
 func ship(store *defs.Store) error {

@@ -80,6 +80,9 @@ func entryOf(ctx context.Context) *entry {
 // Caller gives who is behind a request. Behind Open, it has a Source and nothing else.
 func Caller(ctx context.Context) auth.Caller { return entryOf(ctx).signIn.Caller }
 
+// Identify names the caller of an open route who has proved themselves in its own way, so that a denial is audited as theirs.
+func Identify(ctx context.Context, caller auth.Caller) { entryOf(ctx).signIn.Caller = caller }
+
 // SignIn gives the caller, with what they proved themselves by.
 func SignIn(ctx context.Context) users.SignIn { return entryOf(ctx).signIn }
 

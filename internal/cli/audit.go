@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"net/url"
+	"time"
+
+	"cmpd/internal/audit"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+var auditColumns = []string{"id", "at", "actor", "source", "action", "target"}
+
+func auditCommand(console Console) *cobra.Command {
+	var output format
+	var limit uint
+	filters := pflag.NewFlagSet("", pflag.ContinueOnError)
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "List or export who did what",
+		Long:  "List the audit log, newest first. The table has the newest 100 entries. With -o, all are written, page by page.",
+		Example: `  cmpd audit --actor dana --since 24h
+  cmpd audit --action reveal --target web1
+  cmpd audit --since 2026-01-01 --until 2026-04-01 -o csv > audit.csv`,
+		Args: arguments(0, 0),
+		RunE: withClient(console, func(cmd *cobra.Command, c client, _ []string) error {
+			query := url.Values{}
+			filters.VisitAll(func(flag *pflag.Flag) {
+				if flag.Changed {
+					query.Set(flag.Name, flag.Value.String())
+				}
+			})
+			if output != "" {
+				return c.exportAudit(cmd.Context(), &auditExport{out: console.Out, format: output}, query, int(limit))
+			}
+			entries, err := c.list(cmd.Context(), "/audit", query, cmp.Or(int(limit), 100))
+			if err != nil {
+				return err
+			}
+			return getter{console: console}.printItems(entries, listing{plural: "entries", columns: auditColumns[1:]})
+		}),
+	}
+	output.addFlag(cmd)
+	cmd.Flags().UintVar(&limit, "limit", 0, "list this many at most")
+	filters.String("actor", "", "only what this user did")
+	filters.String("action", "", "only this action, or those that start with these words")
+	filters.String("target", "", "only the entries whose target holds this text")
+	filters.String("source", "", "only what came from this address")
+	filters.String("since", "", "from this time on: 2026-03-01T08:00:00Z, a date in UTC, or a time ago, such as 24h or 7d")
+	filters.String("until", "", "before this time")
+	cmd.Flags().AddFlagSet(filters)
+	return cmd
+}
+
+func (c client) exportAudit(ctx context.Context, export *auditExport, query url.Values, limit int) error {
+	for {
+		size := 1000
+		if limit > 0 {
+			size = min(size, limit-export.count)
+		}
+		query.Set("limit", fmt.Sprint(size))
+		var part postgres.List[audit.Entry]
+		if err := c.get(ctx, "/audit?"+query.Encode(), &part); err != nil {
+			return err
+		}
+		isLast := part.Next == "" || export.count+len(part.Items) == limit
+		if err := export.write(part.Items, isLast); err != nil || isLast {
+			return err
+		}
+		query.Set("cursor", part.Next)
+	}
+}
+
+// auditExport writes one document of many pages, and holds only one of them at a time.
+type auditExport struct {
+	out    io.Writer
+	format format
+	count  int
+}
+
+func (x *auditExport) write(entries []audit.Entry, isLast bool) error {
+	isFirst := x.count == 0
+	x.count += len(entries)
+	switch {
+	case x.format == "csv":
+		var rows [][]string
+		if isFirst {
+			rows = append(rows, auditColumns)
+		}
+		for _, e := range entries {
+			rows = append(rows, []string{e.ID, e.At.UTC().Format(time.RFC3339Nano), csvCell(e.Actor), csvCell(e.Source), csvCell(e.Action), csvCell(e.Target)})
+		}
+		return csv.NewWriter(x.out).WriteAll(rows)
+	case isFirst && isLast:
+		return x.format.print(x.out, map[string]any{"items": entries})
+	case x.format == "yaml":
+		if isFirst {
+			fmt.Fprintln(x.out, "items:")
+		}
+		return x.format.print(x.out, entries)
+	}
+	var text []byte
+	for i, e := range entries {
+		before := ",\n"
+		if isFirst && i == 0 {
+			before = "{\"items\": [\n"
+		}
+		text = append(append(text, before...), jsonval.Text(e)...)
+	}
+	if isLast {
+		text = append(text, "\n]}\n"...)
+	}
+	_, err := x.out.Write(text)
+	return err
+}

@@ -1,0 +1,207 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"cmpd/internal/audit"
+	"cmpd/internal/auth"
+	"cmpd/internal/blocks"
+	"cmpd/internal/catalog"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/stacks"
+	"cmpd/internal/templates"
+)
+
+const maxAge = 5 * time.Minute
+
+// Request is what a CI job asks for.
+type Request struct {
+	Action string `json:"action" enum:"ensure,preview,destroy,discover,status"`
+	catalog.Request
+	Stack  string        `json:"stack,omitempty"`
+	Group  string        `json:"group,omitempty" doc:"Of a new stack, as is the lease."`
+	Lease  defs.Duration `json:"lease,omitempty"`
+	Order  string        `json:"order,omitempty" doc:"For status: an order's id or number."`
+	SentAt string        `json:"sent_at,omitempty" doc:"RFC 3339, or seconds since 1970. A request older than 5 minutes is refused."`
+}
+
+const orderFields = "item stack account location group lease parameters providers template_version"
+
+// actionFields gives what each action takes. Destroy bears the rest of an order, so that a job can send one body with either action.
+var actionFields = map[string]string{"ensure": orderFields, "preview": orderFields, "destroy": orderFields, "discover": "item", "status": "order stack"}
+
+func (r Request) check() error {
+	takes, known := actionFields[r.Action]
+	if !known {
+		return fault.At("action", "this must be one of: %s", strings.Join(defs.Keys(actionFields), ", "))
+	}
+	var problems fault.Problems
+	given, _ := jsonval.Of(r).(map[string]any)
+	for _, field := range defs.Keys(given) {
+		if given[field] != "" && !slices.Contains(strings.Fields(takes+" action sent_at"), field) {
+			problems.Add(field, "%s does not take this", r.Action)
+		}
+	}
+	if r.Action == "status" && (r.Order == "") == (r.Stack == "") {
+		problems.Add("order", "name either an order or a stack")
+	} else if takes == orderFields && r.Stack == "" {
+		problems.Add("stack", "this is required")
+	}
+	sent, err := time.Parse(time.RFC3339, r.SentAt)
+	if seconds, errNumber := strconv.ParseInt(r.SentAt, 10, 64); errNumber == nil {
+		sent, err = time.Unix(seconds, 0), nil
+	}
+	if r.SentAt != "" && err != nil {
+		problems.Add("sent_at", "this must be a time such as 2026-03-01T08:00:00Z, or seconds since 1970")
+	} else if r.SentAt != "" && time.Since(sent).Abs() > maxAge {
+		problems.Add("sent_at", "this is more than 5 minutes from the server's time, %s", time.Now().UTC().Format(time.RFC3339))
+	}
+	return problems.Err("the request is not valid")
+}
+
+func (c call) takeRequest(ctx context.Context, d Delivery) (outcome Outcome, err error) {
+	var request Request
+	if err := d.Decode(&request); err != nil {
+		return outcome, err
+	} else if err := request.check(); err != nil {
+		return outcome, err
+	}
+	if request.Item != "" && !c.caller.Reaches(request.Item) {
+		return outcome, fault.New(fault.Forbidden, "the item %q is not among this webhook's: %s", jsonval.Shorten(request.Item, 200), strings.Join(c.hook.Items, ", "))
+	}
+	if request.Action == "status" {
+		return c.status(ctx, request, d.Wait)
+	}
+	request.SentAt = "" // a repeat has a new one
+	outcome, err = c.once(ctx, d.ID, []byte(jsonval.Text(request)), func() (Outcome, error) { return c.act(ctx, d.ID, request) })
+	if err == nil && outcome.Order != nil && d.Wait > 0 {
+		outcome.Order, err = c.stacks.Order(ctx, c.caller, outcome.Order.ID, d.Wait)
+	}
+	return outcome, err
+}
+
+func (c call) status(ctx context.Context, request Request, wait time.Duration) (outcome Outcome, err error) {
+	if request.Order != "" {
+		outcome.Order, err = c.stacks.Order(ctx, c.caller, request.Order, wait)
+	} else {
+		outcome.Stack, err = c.stacks.Stack(ctx, c.caller, request.Stack)
+	}
+	return outcome, err
+}
+
+// submission keeps a webhook's keys apart from those of its user's other webhooks and tokens.
+func (c call) submission(key string) stacks.Submission {
+	if key != "" {
+		key = "webhook/" + c.hook.Name + "/" + key
+	}
+	return stacks.Submission{Caller: c.caller, IdempotencyKey: key}
+}
+
+func (c call) act(ctx context.Context, key string, request Request) (Outcome, error) {
+	switch request.Action {
+	case "discover":
+		return c.discoverItems(ctx, request.Item)
+	case "destroy":
+		return c.destroy(ctx, key, request)
+	}
+	request.Item = c.hook.itemOr(request.Item)
+	order, err := c.stacks.Ensure(ctx, c.submission(key), stacks.CreateRequest{
+		Request: request.Request, Stack: request.Stack, Group: request.Group, Lease: request.Lease, Preview: request.Action == "preview",
+	})
+	return Outcome{Order: order, Accepted: true}, err
+}
+
+// destroy does no harm to a stack that is gone, or on its way.
+func (c call) destroy(ctx context.Context, key string, request Request) (Outcome, error) {
+	gone := nothing("there is no live stack named %s", request.Stack)
+	// A live stack that is out of reach must not be reported as gone. That its name is taken is no secret.
+	if stack, err := c.stacks.Stack(ctx, auth.Server, request.Stack); fault.CodeOf(err) == fault.NotFound || err == nil && stack.EndedAt != nil {
+		return gone, nil
+	}
+	stack, err := c.stacks.Stack(ctx, c.caller, request.Stack)
+	if err != nil {
+		return gone, err
+	}
+	if cmp.Or(request.Item, stack.Item) != stack.Item || cmp.Or(request.Account, stack.Account) != stack.Account || cmp.Or(request.Location, stack.Location) != stack.Location {
+		return gone, fault.New(fault.Conflict, "the stack %s is of the item %s, in %s and %s", stack.Name, stack.Item, stack.Account, stack.Location)
+	}
+	unfinished, err := c.unfinished(ctx, stack.ID)
+	if err != nil {
+		return gone, err
+	}
+	var order *stacks.Order
+	if i := slices.IndexFunc(unfinished, destroys); i >= 0 {
+		order, err = c.stacks.Order(ctx, c.caller, unfinished[i].ID, 0)
+	} else {
+		order, err = c.stacks.Operate(ctx, c.submission(key), stack.ID, stacks.OperateRequest{Operation: blocks.DeleteStack})
+	}
+	if fault.CodeOf(err) == fault.Conflict {
+		if now, errNow := c.stacks.Stack(ctx, c.caller, stack.ID); errNow == nil && now.EndedAt != nil {
+			return gone, nil
+		}
+	}
+	return Outcome{Order: order, Accepted: true}, err
+}
+
+func destroys(order *stacks.Order) bool {
+	return order.Operation == blocks.DeleteStack && !order.Preview
+}
+
+// unfinished gives those of a stack's recent orders that have not ended, newest first.
+func (c call) unfinished(ctx context.Context, stack string) ([]*stacks.Order, error) {
+	orders, err := c.stacks.Orders(ctx, c.caller, stacks.OrderQuery{Stack: stack}, postgres.Page{Limit: 200})
+	return slices.DeleteFunc(orders.Items, func(order *stacks.Order) bool { return order.FinishedAt != nil }), err
+}
+
+func (s *Service) source(ctx context.Context, db postgres.DB, itemName string) (*catalog.Item, *templates.ConfigProvider, error) {
+	item, err := s.stacks.Catalog.Items.Get(ctx, db, itemName)
+	if err != nil {
+		return nil, nil, err
+	}
+	provider, err := s.stacks.Templates.Providers.Get(ctx, db, item.ConfigProvider)
+	return item, provider, err
+}
+
+// providers gives the config providers of the webhook's items, or of one, by name.
+func (c call) providers(ctx context.Context, only string) (map[string]*templates.ConfigProvider, error) {
+	providers := map[string]*templates.ConfigProvider{}
+	for _, item := range c.hook.Items {
+		if only != "" && item != only {
+			continue
+		}
+		_, provider, err := c.source(ctx, c.stacks.Pool, item)
+		if err != nil {
+			return nil, err
+		}
+		providers[provider.Name] = provider
+	}
+	return providers, nil
+}
+
+// discoverItems answers once it is done, so that the job's next order has the new version.
+func (c call) discoverItems(ctx context.Context, only string) (Outcome, error) {
+	providers, err := c.providers(ctx, only)
+	names := defs.Keys(providers)
+	for _, name := range names {
+		err = cmp.Or(err, c.discover(ctx, name))
+	}
+	return Outcome{Message: "discovered " + strings.Join(names, ", "), Accepted: true}, err
+}
+
+// discover lends the user a designer's role for this one call: it changes no definition, and the item's place in the webhook is the grant.
+func (c call) discover(ctx context.Context, provider string) error {
+	designer := c.caller
+	designer.Roles = []string{auth.Designer}
+	if err := audit.Record(ctx, c.stacks.Pool, c.caller, "discover", c.stacks.Templates.Providers.Ref(provider).String()); err != nil {
+		return err
+	}
+	return c.stacks.Templates.Discover(ctx, designer, provider)
+}

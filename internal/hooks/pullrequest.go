@@ -1,0 +1,144 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"cmpd/internal/catalog"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/stacks"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// pullRequest is what the events so far say of one. It outlives the stack, so that a late event is known to be late.
+type pullRequest struct {
+	Number int    `json:"number"`
+	Stack  string `json:"stack"`
+	Branch string `json:"branch"`
+	Commit string `json:"commit"`
+	Open   bool   `json:"open"`
+	// OpenAt and CommitAt are the times of the newest events that told Open and Commit.
+	OpenAt   time.Time `json:"open_at"`
+	CommitAt time.Time `json:"commit_at"`
+}
+
+// after gives the request once a change is known, in whichever order the changes come. Times are in whole seconds: in a tie, closed wins.
+func (p pullRequest) after(c change) pullRequest {
+	if c.commit != "" && !c.at.Before(p.CommitAt) {
+		p.Branch, p.Commit, p.CommitAt = postgres.Text(c.branch), c.commit, c.at
+	}
+	switch isFirst := p.OpenAt.IsZero(); {
+	case c.step == closed && !c.at.Before(p.OpenAt):
+		p.Open, p.OpenAt = false, c.at
+	case c.step != closed && c.at.After(p.OpenAt) && (isFirst || p.Open || c.step == reopened):
+		p.Open, p.OpenAt = true, c.at
+	}
+	return p
+}
+
+// facts are what a variable can be filled with.
+func (p pullRequest) facts() map[string]string {
+	return map[string]string{"number": strconv.Itoa(p.Number), "branch": p.Branch, "commit": p.Commit, "stack": p.Stack}
+}
+
+var wholeHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
+
+func (c call) takeChange(ctx context.Context, source string, e event) (outcome Outcome, subjects []string, err error) {
+	change := *e.change
+	switch {
+	case c.hook.PullRequests == nil:
+		return nothing("this webhook has no pull_requests"), nil, nil
+	case change.step == otherStep:
+		return nothing("this step of a pull request calls for nothing"), nil, nil
+	case !change.isOwn:
+		return nothing("a pull request from a fork gets no stack"), nil, nil
+	case change.number <= 0 || change.at.IsZero() || change.step != closed && !wholeHash.MatchString(change.commit):
+		return outcome, nil, fault.New(fault.Invalid, "the event lacks the request's number, its updated_at or its commit")
+	}
+	item, provider, err := c.source(ctx, c.stacks.Pool, c.hook.itemOr(c.hook.PullRequests.Item))
+	if err != nil {
+		return outcome, nil, err
+	} else if !e.repository.isAt(provider.Source) {
+		return nothing("this repository is not the source of %s", item.Name), nil, nil
+	}
+	// Its slash keeps it apart from the name of a config provider.
+	subject := fmt.Sprintf("%s#%d", place(provider.Source), change.number)
+	outcome = nothing("the event is late, or brings no new commit")
+	err = pgx.BeginFunc(ctx, c.stacks.Pool, func(tx pgx.Tx) error {
+		var before pullRequest
+		if err := tx.QueryRow(ctx, `
+			INSERT INTO hook_tasks (hook, subject, pull_request) VALUES ($1, $2, '{}')
+			ON CONFLICT (hook, subject) DO UPDATE SET hook = $1 RETURNING pull_request`, c.hook.Name, subject).Scan(&before); err != nil {
+			return err
+		}
+		now := before.after(change)
+		now.Number, now.Stack = change.number, cmp.Or(before.Stack, c.hook.stackPrefix()+strconv.Itoa(change.number))
+		_, err := tx.Exec(ctx, `UPDATE hook_tasks SET pull_request = $3 WHERE hook = $1 AND subject = $2`, c.hook.Name, subject, now)
+		if err != nil || before.Stack != "" && now.Open == before.Open && (!now.Open || now.Commit == before.Commit) {
+			return err
+		}
+		outcome, subjects = Outcome{Message: "the stack " + now.Stack + " will follow the request", Accepted: true}, []string{subject}
+		return c.queueTask(ctx, tx, subject, source)
+	})
+	return outcome, subjects, err
+}
+
+var errNotYet = errors.New("the task must wait")
+
+// follow orders what makes a request's stack agree with it. The order is nil if nothing is needed.
+func (c call) follow(ctx context.Context, t task) (*stacks.Order, error) {
+	request, settings := t.PullRequest, c.hook.PullRequests
+	if settings == nil {
+		return nil, nil
+	}
+	item, provider, err := c.source(ctx, c.stacks.Pool, c.hook.itemOr(settings.Item))
+	if err != nil {
+		return nil, err
+	}
+	unfinished, err := c.unfinished(ctx, request.Stack)
+	if err != nil {
+		return nil, err
+	}
+	if !request.Open {
+		// The destroy would wait behind an order that nobody will approve any more.
+		for _, order := range unfinished {
+			if order.Status == stacks.Running || destroys(order) || order.Requester != c.caller.Name || order.Item != item.Name {
+				continue
+			}
+			if _, err := c.stacks.Cancel(ctx, c.caller, order.ID); err != nil && fault.CodeOf(err) != fault.Conflict {
+				return nil, err
+			}
+		}
+		outcome, err := c.destroy(ctx, t.Ticket, Request{Stack: request.Stack, Request: catalog.Request{Item: item.Name}})
+		return outcome.Order, err
+	}
+	// An update behind a destroy would be dropped with the stack.
+	if slices.ContainsFunc(unfinished, destroys) {
+		return nil, errNotYet
+	}
+	version, err := c.stacks.Templates.VersionAt(ctx, *provider, item.Template, request.Commit)
+	if err != nil {
+		return nil, err
+	}
+	if current, err := c.isCurrent(ctx, t); err != nil || !current {
+		return nil, err
+	}
+	parameters := map[string]any{}
+	maps.Copy(parameters, settings.Parameters)
+	for variable, fact := range settings.Variables {
+		parameters[variable] = request.facts()[fact]
+	}
+	return c.stacks.Ensure(ctx, c.submission(t.Ticket), stacks.CreateRequest{
+		Request: catalog.Request{Item: item.Name, Placement: settings.Placement, Parameters: parameters, TemplateVersion: version},
+		Stack:   request.Stack, Group: settings.Group,
+	})
+}

@@ -1,0 +1,105 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"cmpd/internal/audit"
+	"cmpd/internal/auth"
+	"cmpd/internal/fault"
+	"cmpd/internal/notify"
+)
+
+// secret is without the line break that ends a file.
+func (h *Webhook) secret() string { return strings.TrimSpace(h.Secret.Reveal()) }
+
+// same takes a time that depends on neither text's content nor length.
+func same(a, b string) bool {
+	left, right := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(left[:], right[:]) == 1
+}
+
+func (h *Webhook) accepts(d Delivery) bool {
+	if d.Signature != "" {
+		return same(strings.ToLower(d.Signature), notify.Sign(h.secret(), d.Body))
+	}
+	return d.Token != "" && same(d.Token, h.secret())
+}
+
+// call is a webhook at work.
+type call struct {
+	*Service
+	hook   *Webhook
+	caller auth.Caller
+}
+
+// begin takes the user as they are now, narrowed to the webhook's items.
+func (s *Service) begin(ctx context.Context, hook *Webhook, source string) (call, error) {
+	caller, err := s.stacks.Users.Caller(ctx, s.stacks.Pool, hook.RunAs)
+	caller.Items, caller.Source = append([]string{}, hook.Items...), source+" via webhook "+hook.Name
+	return call{s, hook, caller}, err
+}
+
+// A stranger can't tell a wrong secret from a wrong name.
+var errUnverified = fault.New(fault.Unauthenticated,
+	"no webhook of this name has that secret: sign the body as X-Hub-Signature-256: sha256=HEX, or send the secret as X-Gitlab-Token")
+
+func (s *Service) verify(ctx context.Context, d Delivery) (call, error) {
+	hook, err := s.Webhooks.Get(ctx, s.stacks.Pool, d.Hook)
+	switch {
+	case fault.CodeOf(err) == fault.NotFound:
+		return call{}, cmp.Or(s.refuse(ctx, d.Source, "a webhook that does not exist"), errUnverified)
+	case err != nil:
+		return call{}, err
+	case !hook.accepts(d):
+		return call{}, cmp.Or(s.refuse(ctx, d.Source, "Webhook "+hook.Name+": the signature or token is wrong"), errUnverified)
+	}
+	c, err := s.begin(ctx, hook, d.Source)
+	if fault.CodeOf(err) == fault.Unauthenticated {
+		err = cmp.Or(s.refuse(ctx, d.Source, "Webhook "+hook.Name+": "+err.Error()), err)
+	}
+	return c, err
+}
+
+const refusalPause = time.Minute
+
+// refusals counts those that were not written to the audit log, by their cause. No stranger's text is in a cause, so there are few.
+type refusals struct {
+	mu      sync.Mutex
+	written map[string]time.Time
+	passed  map[string]int
+}
+
+// note reports whether a refusal is to be written, and how many like it were not.
+func (r *refusals) note(cause string) (write bool, passed int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.written == nil {
+		r.written, r.passed = map[string]time.Time{}, map[string]int{}
+	}
+	if time.Since(r.written[cause]) < refusalPause {
+		r.passed[cause]++
+		return false, 0
+	}
+	passed = r.passed[cause]
+	r.written[cause], r.passed[cause] = time.Now(), 0
+	return true, passed
+}
+
+// refuse writes at most one entry a minute for each cause, since anybody can call.
+func (s *Service) refuse(ctx context.Context, source, cause string) error {
+	write, passed := s.refusals.note(cause)
+	if !write {
+		return nil
+	}
+	if passed > 0 {
+		cause += fmt.Sprintf(", and %d more times since the last such entry", passed)
+	}
+	return audit.Record(context.WithoutCancel(ctx), s.stacks.Pool, auth.Caller{Source: source}, "refuse webhook", cause)
+}

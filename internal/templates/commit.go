@@ -1,0 +1,46 @@
+package templates
+
+import (
+	"context"
+
+	"cmpd/internal/creds"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// VersionAt gives the version that a template has at a commit of its config provider's repository, named by its whole hash.
+// An order can then ask for that version. Which one is the newest does not change.
+func (s *Service) VersionAt(ctx context.Context, provider ConfigProvider, path, commit string) (version string, err error) {
+	var credential *creds.Credential
+	if provider.Credential != "" {
+		if credential, err = s.creds.Credentials.Get(ctx, s.pool, provider.Credential); err != nil {
+			return "", err
+		}
+	}
+	provider.Ref = commit
+	r, err := s.read(ctx, &provider, credential)
+	if err != nil {
+		return "", err
+	} else if r.commit != commit {
+		return "", fault.New(fault.Invalid, "a branch or tag has the name of the commit %s", commit)
+	}
+	for _, t := range r.templates {
+		if t.path != path {
+			continue
+		}
+		sealed, err := s.key.SealJSON("template "+t.version, t.config)
+		if err != nil {
+			return "", err
+		}
+		batch := &pgx.Batch{}
+		batch.Queue(`
+			INSERT INTO template_versions (version, snapshot, path, sealed_config, error, warnings) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT DO NOTHING`, t.version, r.digest, postgres.Text(t.dir), sealed, postgres.Text(t.err), t.warnings)
+		batch.Queue(`INSERT INTO templates (config_provider, path, version, newest, is_root) VALUES ($1, $2, $3, false, $4) ON CONFLICT DO NOTHING`,
+			provider.Name, postgres.Text(t.path), t.version, t.isRoot)
+		return t.version, s.pool.SendBatch(ctx, batch).Close()
+	}
+	return "", fault.New(fault.Invalid, "the commit %s has no Terraform files in %q", commit, path)
+}
