@@ -16,7 +16,7 @@ import (
 	"github.com/go-chi/chi/v5"
 )
 
-// LoginPath, below Prefix, gives a token for a password.
+// LoginPath is the route below Prefix that gives a token for a password.
 const LoginPath = "/login"
 
 // Identity is who a token or a session stands for, and on which server.

@@ -46,6 +46,7 @@ var definitionColumns = map[string][]string{
 	"ConfigProvider": {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"}, "ResourceMapping": {"class"}, "ResourcePool": {"class"}, "CIClass": {"parent"},
 	"Notifier": {"type", "events"}, "Webhook": {"run_as", "items"},
 	"CatalogItem": {"config_provider", "template", "engine", "title"},
+	"User":        {"roles", "groups", "identity_provider", "disabled"}, "Group": {"roles"}, "IdentityProvider": {"issuer", "client_id"},
 }
 
 var nicknames = map[string]string{"item": "catalog-items", "account": "service-accounts", "block": "resource-blocks", "pool": "resource-pools"}

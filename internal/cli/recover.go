@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"cmpd/internal/server"
@@ -38,6 +39,6 @@ It needs the server's database and key, as the server has them, and works whethe
 	}
 	cmd.Flags().StringVar(&settings.DataDir, "data-dir", userDir(console, "XDG_DATA_HOME", ".local/share"), "the server's data folder")
 	cmd.Flags().StringVar(&settings.DatabaseURL, "database-url", "", "the server's outside PostgreSQL, if it has one")
-	cmd.Flags().StringVar(&settings.PublicURL, "public-url", defaultURL, "the server's address, for the link")
+	cmd.Flags().StringVar(&settings.PublicURL, "public-url", cmp.Or(normalURL(console.env("CMPD_URL")), defaultURL), "the server's address, for the link")
 	return cmd
 }
