@@ -45,9 +45,9 @@ install_test_tools() {
     install_tools providers terraform-provider-external=2.4.0
 }
 
-# Puts a ServiceNow client that others wrote into .tools/servicenow-client, with the machine's Node.js where it has one.
-install_servicenow_client() {
-  local prefix=$tools/servicenow-client packages=(servicenow-rest-api@1.2.2 axios@0.21.4 follow-redirects@1.16.3)
+# install_npm NAME PACKAGE... fills .tools/NAME, with the machine's Node.js where it has one.
+install_npm() {
+  local prefix=$tools/$1 packages=("${@:2}")
   if ! command -v node >/dev/null || ! command -v npm >/dev/null; then
     install_tools node nodejs=22.22.3 || return 1
     PATH=$tools/node/bin:$PATH
@@ -59,6 +59,34 @@ install_servicenow_client() {
   npm install --prefix "$prefix" --save-exact --ignore-scripts --no-audit --no-fund --loglevel error "${packages[@]}" ||
     die "could not install ${packages[*]}"
   echo "${packages[*]}" >"$prefix/.packages"
+}
+
+# A ServiceNow client that others wrote.
+install_servicenow_client() {
+  install_npm servicenow-client servicenow-rest-api@1.2.2 axios@0.21.4 follow-redirects@1.16.3
+}
+
+# Puts the compiler of the pages into .tools/templ, in the version of the library in go.mod.
+install_templ() {
+  local version
+  version=$(cd "$root" && go list -m -f '{{.Version}}' github.com/a-h/templ)
+  [ "$("$tools/templ/templ" version 2>/dev/null)" != "$version" ] || return 0
+  say "Installing templ $version into .tools/templ"
+  GOBIN=$tools/templ go install "github.com/a-h/templ/cmd/templ@$version"
+}
+
+# Installs axe-core, and Debian's Chromium if the machine has none. It returns 1 where it can't.
+install_browser() {
+  install_npm axe axe-core@4.14.1 || return 1
+  command -v chromium >/dev/null && return 0
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --yes --quiet=2)
+  [ "$(id -u)" = 0 ] || apt=(sudo --non-interactive "${apt[@]}")
+  say "Installing chromium"
+  { "${apt[@]}" update && "${apt[@]}" install --no-install-recommends chromium fonts-liberation; } >"$tools/chromium.log" 2>&1 || {
+    tail -n 20 "$tools/chromium.log" >&2
+    return 1
+  }
+  command -v chromium >/dev/null
 }
 
 # Uses the machine's PostgreSQL where it has one. Debian keeps the server off PATH.

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -22,6 +23,7 @@ import (
 	"cmpd/internal/postgres"
 	"cmpd/internal/process"
 	"cmpd/internal/stacks"
+	portal "cmpd/web"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -147,8 +149,20 @@ func (s *Server) start(ctx context.Context) error {
 	s.repeat(time.Hour, "forgetting old webhook deliveries", services.Hooks.Prune)
 	s.background(func(ctx context.Context) { services.Templates.KeepDiscovering(ctx, s.log) })
 	s.background(func(ctx context.Context) { services.Catalog.KeepWarm(ctx, s.pool, services.Stacks.Hub) })
-	s.routes.Store(new(api.New(services).Handler))
+	s.routes.Store(new(routes(services)))
 	return nil
+}
+
+// routes gives REST its paths, and the portal all others.
+func routes(services api.Services) http.Handler {
+	rest, pages := api.New(services), portal.New(services)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if slices.ContainsFunc([]string{"/api/", "/auth/", "/openapi", "/metrics"}, func(start string) bool { return strings.HasPrefix(r.URL.Path, start) }) {
+			rest.ServeHTTP(w, r)
+		} else {
+			pages.ServeHTTP(w, r)
+		}
+	})
 }
 
 var errDataDirTaken = errors.New("another cmpd is using the data folder")

@@ -1,0 +1,35 @@
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func TestBrowserSignsInAndOutUnderAStrictPolicy(t *testing.T) {
+	s := start(t)
+	b := s.chromium()
+	b.open("/nowhere?x=1")
+	b.fill("User name", "<b>nobody</b>")
+	b.fill("Password", "not the password")
+	b.click("Sign in")
+	b.until(`document.querySelector("[role=alert]") && document.getElementById("name").value === "<b>nobody</b>"`)
+	b.inspect("sign-in")
+	b.signIn("dana", "requester")
+	b.open("/nowhere")
+	b.see("There is no such page", "dana")
+	b.inspect("not-found")
+	b.click("Light or dark")
+	b.open("/nowhere")
+	equal(t, b.eval("document.documentElement.dataset.theme"), "dark")
+	b.click("Sign out")
+	b.until(`location.pathname === "/sign-in"`)
+	b.open("/nowhere")
+	b.see("User name")
+
+	reply := s.send("GET sign-in", nil)
+	if policy := reply.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		t.Errorf("the policy is %q", policy)
+	}
+	equal(t, s.send("POST sign-out", nil, "Sec-Fetch-Site", "cross-site").status == http.StatusForbidden, "true")
+}

@@ -1,0 +1,55 @@
+package web
+
+import (
+	"net/http"
+
+	"cmpd/internal/api/gate"
+	"cmpd/internal/users"
+	"cmpd/web/ui"
+)
+
+// signInForm is the form as it was sent, and why it was refused.
+type signInForm struct {
+	name, next, refusal string
+	providers           []users.ProviderChoice
+}
+
+func signInRoutes(site *ui.Site) {
+	show := func(w http.ResponseWriter, request *http.Request, status int, form signInForm) {
+		var err error
+		if form.providers, err = site.Users.ProviderChoices(request.Context()); err != nil {
+			site.Refuse(w, request, err)
+			return
+		}
+		site.Render(w, ui.NewRequest(w, request), status, signInPage(form))
+	}
+	open := site.Router.With(site.Gate.Open(site.Refuse))
+	open.Get("/sign-in", func(w http.ResponseWriter, request *http.Request) {
+		show(w, request, http.StatusOK, signInForm{next: gate.LocalPath(request.URL.Query().Get("next"))})
+	})
+	open.Post("/sign-in", func(w http.ResponseWriter, request *http.Request) {
+		ctx := request.Context()
+		request.Body = http.MaxBytesReader(w, request.Body, 16<<10)
+		form := signInForm{name: request.PostFormValue("name"), next: request.PostFormValue("next")}
+		session, err := site.Users.SessionByPassword(ctx, form.name, request.PostFormValue("password"), gate.Caller(ctx).Source)
+		if err == nil {
+			err = site.Gate.StartSession(w, request, session, form.next)
+		}
+		if err == nil {
+			return
+		}
+		status, known := site.Gate.Explain(ctx, err)
+		// A 401 promises a challenge that the browser could answer.
+		if form.refusal = known.Message; status == http.StatusUnauthorized {
+			status = http.StatusForbidden
+		}
+		show(w, request, status, form)
+	})
+	open.Post("/sign-out", func(w http.ResponseWriter, request *http.Request) {
+		if err := site.Gate.EndSession(w, request); err != nil {
+			site.Refuse(w, request, err)
+			return
+		}
+		http.Redirect(w, request, "/sign-in", http.StatusSeeOther)
+	})
+}

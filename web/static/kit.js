@@ -1,0 +1,132 @@
+// What the pages' scripts share. Users' text only ever becomes text nodes.
+
+/** Makes an element. An attribute named on… is a listener, and one that is false or null is left out. */
+export function element(tag, attributes = {}, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
+  }
+  node.append(...children.flat().filter((child) => child !== false && child != null));
+  return node;
+}
+
+/** Makes one of the icons in icons.svg. */
+export function icon(name) {
+  const [svg, use] = ["svg", "use"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  svg.setAttribute("class", "icon");
+  svg.setAttribute("aria-hidden", "true");
+  use.setAttribute("href", new URL(`icons.svg#${name}`, import.meta.url));
+  svg.append(use);
+  return svg;
+}
+
+/** Parses JSON. A number that JavaScript would round keeps its digits, also when it is written again. */
+export function parse(text) {
+  return JSON.parse(text, (_, value, context) =>
+    typeof value === "number" && context && String(value) !== context.source && !Number.isSafeInteger(value)
+      ? JSON.rawJSON(context.source)
+      : value,
+  );
+}
+
+/** Reads what templ.JSONScript put into the page. */
+export const pageData = (id) => parse(document.getElementById(id).textContent);
+
+/** A refusal: status, detail, and errors with a location and a message each. */
+export class Problem extends Error {
+  constructor({ status, detail, errors }) {
+    super(detail);
+    Object.assign(this, { status, errors: errors ?? [] });
+  }
+}
+
+/** Calls REST, as in api("POST /orders", body). It gives the reply's JSON, or throws a Problem. */
+export async function api(route, body, headers = {}) {
+  const [method, path] = route.split(/ (.*)/);
+  const raw = body === undefined || body instanceof Blob;
+  const reply = await fetch(path.startsWith("//") ? path.slice(1) : `/api/v1${path}`, {
+    method,
+    headers: { "Content-Type": "application/json", ...headers },
+    body: raw ? body : JSON.stringify(body),
+  }).catch(() => {
+    throw new Problem({ status: 0, detail: "The server did not answer. Nothing that you typed is lost: try again." });
+  });
+  const text = await reply.text();
+  const value = /json/.test(reply.headers.get("Content-Type")) && text ? parse(text) : text;
+  if (reply.status === 401)
+    throw new Problem({ status: 401, detail: "You are signed out. Sign in again in another tab, then try again." });
+  if (!reply.ok)
+    throw new Problem({ status: reply.status, detail: value.detail ?? reply.statusText, errors: value.errors });
+  return value;
+}
+
+let toastTimer;
+
+/** Says something for a few seconds, to screen readers too. */
+export function toast(text) {
+  const box = document.getElementById("toast");
+  box.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => box.replaceChildren(), 2000 + 60 * text.length);
+}
+
+export async function copy(text) {
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(text);
+  } else {
+    // Plain HTTP has no clipboard API.
+    const area = element("textarea", { class: "unseen" }, text);
+    (document.querySelector("dialog[open]") ?? document.body).append(area);
+    area.select();
+    document.execCommand("copy");
+    area.remove();
+  }
+  toast("Copied");
+}
+
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function clearProblems(form) {
+  for (const old of form.querySelectorAll("[data-problem]")) old.remove();
+  for (const control of form.querySelectorAll("[aria-invalid]")) control.removeAttribute("aria-invalid");
+}
+
+let problems = 0;
+
+/** Shows each error at the control that find gives for its location, and the rest at the top of the form. */
+export function showProblem(form, problem, find = (location) => form.elements[location]) {
+  clearProblems(form);
+  const loose = [];
+  let first;
+  for (const { location, message } of problem.errors ?? []) {
+    const control = find(location);
+    if (!(control instanceof Element) || control.type === "hidden") {
+      if (message !== problem.message)
+        loose.push(location && location !== "body" ? `${location}: ${message}` : message);
+      continue;
+    }
+    const id = `problem-${++problems}`;
+    (control.closest(".field") ?? control.parentNode).append(
+      element("p", { id, class: "error", "data-problem": true }, sentence(message)),
+    );
+    control.setAttribute("aria-invalid", "true");
+    control.setAttribute(
+      "aria-describedby",
+      `${id} ${(control.getAttribute("aria-describedby") ?? "").replace(/problem-\d+ ?/g, "")}`.trim(),
+    );
+    for (let fold = control.closest("details"); fold; fold = fold.parentNode.closest("details")) fold.open = true;
+    first ??= control;
+  }
+  if (!first || loose.length) {
+    const text = [sentence(problem.message), ...loose].join("\n");
+    const notice = element(
+      "div",
+      { class: "notice bad error", role: "alert", tabindex: -1, "data-problem": true },
+      text,
+    );
+    (form.querySelector("[data-problems]") ?? form).prepend(notice);
+    first ??= notice;
+  }
+  first.focus();
+}

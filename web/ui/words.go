@@ -1,0 +1,71 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The tones of a badge or a notice.
+const (
+	Plain = ""
+	Good  = "good"
+	Warn  = "warn"
+	Bad   = "bad"
+	Info  = "info"
+)
+
+var tones = map[string]string{
+	"succeeded": Good, "active": Good, "approved": Good, "live": Good, "queued": "busy", "running": "busy", "processing": "busy",
+	"awaiting_approval": Warn, "interrupted": Bad, "failed": Bad, "error": Bad, "rejected": Bad, "undone": Warn,
+}
+
+// Sentence gives text, or a name such as awaiting_approval, a capital.
+func Sentence(text string) string {
+	if !strings.Contains(text, " ") {
+		text = strings.ReplaceAll(text, "_", " ")
+	}
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// Count writes a number with its noun.
+func Count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// Span writes a length of time in its largest unit.
+func Span(d time.Duration) string {
+	switch d = d.Abs(); {
+	case d < 10*time.Second:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%.0f s", d.Seconds())
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%.0f min", d.Minutes())
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%.0f hours", d.Hours())
+	}
+	return fmt.Sprintf("%.0f days", d.Hours()/24)
+}
+
+func relative(at time.Time) string {
+	switch ago := time.Since(at); {
+	case ago.Abs() < 10*time.Second:
+		return "just now"
+	case ago > 60*24*time.Hour:
+		return at.UTC().Format(time.DateOnly)
+	case ago < 0:
+		return "in " + Span(ago)
+	default:
+		return Span(ago) + " ago"
+	}
+}
