@@ -41,6 +41,7 @@ install_test_tools() {
   install_tools lint golangci-lint=2.12.2 shellcheck=0.11.0 biome=2.4.10 docker-compose=5.5.1 &&
     install_tools terraform-1.5 terraform=1.5.7 &&
     install_tools tofu opentofu=1.11.5 &&
+    install_tools vault vault=2.0.1 &&
     install_tools schemas terraform-provider-google=7.33.0 terraform-provider-azurerm=4.74.0 &&
     install_tools providers terraform-provider-external=2.4.0
 }
