@@ -152,7 +152,7 @@ func (b *tab) see(texts ...string) {
 
 // find keeps, as window.found, the first visible element whose name is this or, failing that, starts so. An open dialog hides the rest.
 const find = `((selector, name) => {
-	const nameOf = e => (e.getAttribute("aria-label") || e.labels?.[0]?.innerText || e.innerText || "").trim();
+	const nameOf = e => (e.getAttribute("aria-label") || e.labels?.[0]?.innerText || e.innerText || e.querySelector("text")?.textContent || "").trim();
 	const all = [...(document.querySelector("dialog[open]") ?? document).querySelectorAll(selector)].filter(e => e.checkVisibility() && !e.disabled);
 	all.sort((a, b) => !a.closest("main") - !b.closest("main"));
 	return window.found = all.find(e => nameOf(e) === name) ?? all.find(e => nameOf(e).startsWith(name));

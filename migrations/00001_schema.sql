@@ -282,6 +282,7 @@ CREATE TABLE orders (
     UNIQUE (requester, idempotency_key)
 );
 CREATE INDEX ON orders (stack_id, number);
+CREATE INDEX ON orders (status, id) WHERE status <> 'succeeded';
 CREATE INDEX ON orders (stack_id) WHERE status IN ('queued', 'running', 'awaiting_approval');
 
 -- The order that each stack runs next, once its lock is free.

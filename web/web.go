@@ -7,8 +7,10 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/fault"
+	"cmpd/web/inventory"
 	"cmpd/web/static"
 	"cmpd/web/ui"
+	"cmpd/web/watch"
 
 	"github.com/a-h/templ"
 	"github.com/go-chi/chi/v5"
@@ -33,5 +35,7 @@ func New(services api.Services) http.Handler {
 		return nil, fault.New(fault.NotFound, "there is no such page")
 	}))
 	signInRoutes(site)
+	inventory.Routes(site)
+	watch.Routes(site)
 	return site.Router
 }

@@ -90,12 +90,17 @@ type Query struct {
 	Class string
 	// Encoded is an encoded query.
 	Encoded string
+	// Text is a part of the name, or the whole object_id.
+	Text    string
 	Retired bool
 }
 
 // List gives CIs, oldest first unless the query orders them.
 func (s *Service) List(ctx context.Context, caller auth.Caller, query Query, page postgres.Page) (list postgres.List[*CI], err error) {
 	search := Search{Table: FullName(cmp.Or(query.Class, RootClass)), Query: query.Encoded, Scope: Live, Caller: caller}
+	if query.Text != "" {
+		search.AllOf = [][]Condition{{{Field: "name", Operator: "LIKE", Value: query.Text}, {Field: "object_id", Value: query.Text}}}
+	}
 	if query.Retired {
 		search.Scope = Retired
 	}

@@ -114,8 +114,10 @@ func (s *Service) save(ctx context.Context, caller auth.Caller, values Record, f
 		if _, err := set.write(ctx, tx, cause{actor: caller.Name}); err != nil {
 			return err
 		}
-		ci, err = Get(ctx, tx, n.ID)
-		return err
+		if ci, err = Get(ctx, tx, n.ID); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, caller, "store", "CI "+ci.Name+" "+ci.ID)
 	})
 	return ci, err
 }

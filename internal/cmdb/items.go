@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"cmpd/internal/audit"
 	"cmpd/internal/auth"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
@@ -83,8 +84,11 @@ func (s *Service) Identify(ctx context.Context, caller auth.Caller, payload Payl
 			}
 			return errNotKept
 		}
-		_, err = in.write(ctx, tx, cause{actor: caller.Name})
-		return err
+		changes, err := in.write(ctx, tx, cause{actor: caller.Name})
+		if err != nil || len(changes) == 0 {
+			return err
+		}
+		return audit.Record(ctx, tx, caller, "identify", fmt.Sprintf("%d CIs, the first %s", len(changes), changes[0].CI.ID))
 	})
 	if errors.Is(err, errNotKept) {
 		err = nil

@@ -168,6 +168,9 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	if err == nil {
 		access, err = l.Catalog.Reach(ctx, l.Pool, access, *l.inputs)
 	}
+	if err == nil && l.worker != "" {
+		access, err = l.open(ctx, access)
+	}
 	if err != nil {
 		return run, err
 	}
@@ -189,6 +192,15 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	}
 	run.Parameters, err = l.parameters(ctx, stack, *l.inputs, access)
 	return run, err
+}
+
+// open reads the credentials that are kept elsewhere, and makes sure that they are the accounts' own.
+func (l *ledger) open(ctx context.Context, access creds.Access) (creds.Access, error) {
+	template, err := l.Catalog.Template(ctx, l.Pool, *l.inputs)
+	if err != nil {
+		return access, err
+	}
+	return l.Creds.Open(ctx, l.Pool, access, template, l.order.Number, l.redactor, l.log.add)
 }
 
 func (l *ledger) parameters(ctx context.Context, stack *Stack, inputs catalog.Inputs, access creds.Access) (map[string]any, error) {

@@ -185,12 +185,13 @@ func (s *Service) await(ctx context.Context, id string, wait time.Duration) (*Or
 
 // OrderQuery narrows a list of orders. Empty fields don't.
 type OrderQuery struct {
-	Stack     string `query:"stack" doc:"A stack's id or name."`
-	Status    string `query:"status" enum:"queued,running,awaiting_approval,succeeded,failed,cancelled,rejected,interrupted"`
-	Operation string `query:"operation"`
-	Item      string `query:"item"`
-	Requester string `query:"requester"`
-	Waiting   bool   `query:"waiting" doc:"Only those that no running worker can take."`
+	Stack      string `query:"stack" doc:"A stack's id or name."`
+	Status     string `query:"status" enum:"queued,running,awaiting_approval,succeeded,failed,cancelled,rejected,interrupted"`
+	Operation  string `query:"operation"`
+	Item       string `query:"item"`
+	Requester  string `query:"requester"`
+	Unresolved bool   `query:"unresolved" doc:"Only the last changing order of each stack that is live, or that ended in the last day."`
+	Waiting    bool   `query:"waiting" doc:"Only those that no running worker can take."`
 }
 
 // Orders lists orders, newest first.
@@ -205,6 +206,10 @@ func (s *Service) Orders(ctx context.Context, caller auth.Caller, query OrderQue
 	filter.AddIf("o.operation = ?", query.Operation)
 	filter.AddIf("s.item = ?", query.Item)
 	filter.AddIf("o.requester = ?", query.Requester)
+	if query.Unresolved {
+		filter.Add(`NOT o.read_only AND NOT EXISTS (SELECT FROM orders WHERE stack_id = o.stack_id AND number > o.number AND NOT read_only AND NOT partial)
+			AND (s.ended_at IS NULL OR s.ended_at > now() - interval '1 day' AND NOT EXISTS (SELECT FROM stacks WHERE name = s.name AND id > s.id AND NOT draft))`)
+	}
 	if query.Waiting {
 		filter.Add("o.status = 'queued' AND NOT " + served)
 	}

@@ -28,6 +28,8 @@ type Submission struct {
 	Caller auth.Caller
 	// IdempotencyKey, if set, makes the same request give the same order.
 	IdempotencyKey string
+	// AsSent, if set, is what a repeat is compared by, where the request is worked out from it and the time.
+	AsSent any
 	// DryRun only checks. There is then no order.
 	DryRun bool
 }
@@ -59,6 +61,9 @@ var errDryRun = errors.New("dry run")
 
 // submit stores the order that prepare drafts, with its job, in one transaction.
 func (s *Service) submit(ctx context.Context, by Submission, request any, prepare func(tx pgx.Tx) (draft, error)) (*Order, error) {
+	if by.AsSent != nil {
+		request = by.AsSent
+	}
 	digest := s.Key.Digest([]byte(jsonval.Text(request)))
 	var id string
 	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) (err error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"cmpd/internal/audit"
 	"cmpd/internal/auth"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
@@ -91,7 +92,11 @@ func (s *Service) Upload(ctx context.Context, caller auth.Caller, archive io.Rea
 	if err != nil {
 		return "", err
 	}
-	return s.Save(ctx, source)
+	digest, err := s.Save(ctx, source)
+	if err != nil {
+		return "", err
+	}
+	return digest, audit.Record(ctx, s.pool, caller, "upload", digest)
 }
 
 // Replace makes a tar.gz the source of a config provider, which it makes if need be, and discovers its templates.
@@ -125,7 +130,12 @@ func (s *Service) Discover(ctx context.Context, caller auth.Caller, name string)
 	if provider.Source == "" {
 		return fault.New(fault.Conflict, "the config provider %s has no source yet: upload one", name)
 	}
-	err = s.storeAgain(ctx, caller, found)
+	before, _ := s.LastDiscovery(ctx, auth.Server, name)
+	if err = s.storeAgain(ctx, caller, found); err == nil {
+		if after, _ := s.LastDiscovery(ctx, auth.Server, name); after.Commit != before.Commit {
+			err = audit.Record(ctx, s.pool, caller, "new commit", "ConfigProvider "+name+", "+after.Commit)
+		}
+	}
 	if invalid, ok := errors.AsType[*fault.Error](err); ok && len(invalid.Problems) > 0 {
 		invalid.Message = "the source could not be read"
 		_, errNoting := s.pool.Exec(ctx, `UPDATE discoveries SET error = $2, due_at = now() + nullif($3::interval, '0') WHERE config_provider = $1`,

@@ -107,11 +107,12 @@ func (r *routes) submitRequest(ctx context.Context, w http.ResponseWriter, c *ca
 	if err != nil {
 		return err
 	}
+	sent := item.Name + jsonval.Text(body)
 	request, err := r.readSubmission(ctx, c.caller, item, body)
 	if err != nil {
 		return inSubmittedNames(err)
 	}
-	order, err := r.Stacks.Create(ctx, stacks.Submission{Caller: c.caller, IdempotencyKey: key}, request)
+	order, err := r.Stacks.Create(ctx, stacks.Submission{Caller: c.caller, IdempotencyKey: key, AsSent: sent}, request)
 	if err != nil {
 		return inSubmittedNames(err)
 	}

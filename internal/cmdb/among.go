@@ -1,0 +1,42 @@
+package cmdb
+
+import (
+	"context"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/postgres"
+)
+
+// Among gives those of the CIs with these ids that the caller may see, and the relations between them.
+func (s *Service) Among(ctx context.Context, caller auth.Caller, ids []string) ([]*CI, []Relation, error) {
+	v, err := sightOf(ctx, s.pool, caller, Near)
+	if err == nil {
+		err = s.loadNear(ctx, s.pool, v)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	var filter postgres.Filter
+	if filter.Add("id = ANY(?::text[])", ids); v != nil {
+		filter.Add(v.sees(&filter, "cis"))
+	}
+	cis, err := s.selectSeen(ctx, s.pool, v, filter.Where()+" ORDER BY id", planned(filter.Args...)...)
+	if err != nil {
+		return nil, nil, err
+	}
+	seen := make([]string, len(cis))
+	for i, ci := range cis {
+		seen[i] = ci.ID
+	}
+	relations, err := postgres.Rows[Relation](ctx, s.pool,
+		`SELECT type, parent, child FROM ci_relations WHERE parent = ANY($1::text[]) AND child = ANY($1::text[]) ORDER BY parent, child, type`, planned(seen)...)
+	return cis, relations, err
+}
+
+// Ends gives the id of the CI that would suffer from the loss of the other, and that other's.
+func (r Relation) Ends() (dependant, needed string) {
+	if r.Type == Contains {
+		return r.Child, r.Parent
+	}
+	return r.Parent, r.Child
+}

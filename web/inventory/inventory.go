@@ -1,0 +1,175 @@
+// Package inventory is the pages of the CMDB.
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/cmdb"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/stacks"
+	"cmpd/web/ui"
+
+	"github.com/a-h/templ"
+)
+
+// PictureAssets are what a page with a picture needs.
+var PictureAssets = []string{"inventory.css", "inventory.js"}
+
+// mostDrawn bounds the CIs of one picture.
+const mostDrawn = 60
+
+type pages struct{ *ui.Site }
+
+// Routes adds the pages.
+func Routes(site *ui.Site) {
+	site.Get("/cmdb", pages{site}.list)
+	site.Get("/cmdb/{id}", pages{site}.ci)
+}
+
+// listing is a part of the CIs of a class.
+type listing struct {
+	postgres.List[*cmdb.CI]
+	schema cmdb.Schema
+	class  string
+	// refusal says what is wrong with a filter.
+	refusal string
+}
+
+func (p pages) list(ctx context.Context, r *ui.Request) (_ templ.Component, err error) {
+	l := listing{class: cmdb.FullName(cmp.Or(r.Query("class"), cmdb.RootClass))}
+	if l.schema, err = p.CMDB.Schema(ctx, p.DB); err != nil {
+		return nil, err
+	}
+	query := cmdb.Query{Class: l.class, Encoded: r.Query("query"), Text: r.Query("search"), Retired: r.Query("retired") != ""}
+	if r.Query("stack") != "" {
+		var stack *stacks.Stack
+		if stack, err = p.Stacks.Stack(ctx, r.Caller, r.Query("stack")); err == nil {
+			query.StackID = stack.ID
+		}
+	}
+	if err == nil {
+		l.List, err = p.CMDB.List(ctx, r.Caller, query, r.Page(50))
+	}
+	if code := fault.CodeOf(err); code == fault.Invalid || code == fault.NotFound {
+		l.refusal, err = strings.TrimPrefix(err.Error(), "the request is not valid: "), nil
+	}
+	return listPage(l), err
+}
+
+// detail is one CI with all that stands round it.
+type detail struct {
+	*cmdb.CI
+	// stack is nil for a CI of none.
+	stack *stacks.Stack
+	// others holds, by id, the CIs that it refers to or is related to.
+	others    map[string]*cmdb.CI
+	relations postgres.List[cmdb.Relation]
+	impact    cmdb.Impact
+	history   postgres.List[cmdb.Event]
+	picture   *picture
+}
+
+func (p pages) ci(ctx context.Context, r *ui.Request) (_ templ.Component, err error) {
+	d := detail{others: map[string]*cmdb.CI{}}
+	if d.CI, err = p.CMDB.Read(ctx, r.Caller, r.Param("id")); err != nil {
+		return nil, err
+	}
+	if d.WithSources(); d.StackID != "" {
+		if d.stack, err = p.Stacks.Stack(ctx, r.Caller, d.StackID); err != nil {
+			return nil, err
+		}
+	}
+	switch r.Query("tab") {
+	case "history":
+		d.history, err = p.CMDB.History(ctx, r.Caller, d.ID, r.Page(30))
+	case "impact":
+		d.impact, err = p.CMDB.Impact(ctx, r.Caller, d.ID, 100, 500)
+	case "relations":
+		if d.relations, err = p.CMDB.Relations(ctx, r.Caller, d.ID, r.Page(100)); err == nil {
+			_, err = p.surround(ctx, r.Caller, &d)
+		}
+	default:
+		err = p.overview(ctx, r.Caller, &d)
+	}
+	return ciPage(d), err
+}
+
+// surround reads the CIs that a detail names, and gives the relations among them.
+func (p pages) surround(ctx context.Context, caller auth.Caller, d *detail) ([]cmdb.Relation, error) {
+	ids := []string{d.ID}
+	for _, relation := range d.relations.Items {
+		ids = append(ids, relation.Parent, relation.Child)
+	}
+	for _, dependant := range d.impact.Items {
+		ids = append(ids, dependant.ID)
+	}
+	for _, value := range d.Attributes {
+		if postgres.IsID(jsonval.Text(value)) {
+			ids = append(ids, jsonval.Text(value))
+		}
+	}
+	cis, relations, err := p.CMDB.Among(ctx, caller, ids)
+	for _, ci := range cis {
+		d.others[ci.ID] = ci
+	}
+	return relations, err
+}
+
+// overview draws the CI between what it needs and what would suffer from its loss.
+func (p pages) overview(ctx context.Context, caller auth.Caller, d *detail) (err error) {
+	var errImpact error
+	d.relations, err = p.CMDB.Relations(ctx, caller, d.ID, postgres.Page{Limit: 200})
+	d.impact, errImpact = p.CMDB.Impact(ctx, caller, d.ID, 3, mostDrawn/2)
+	if err = cmp.Or(err, errImpact); err != nil {
+		return err
+	}
+	d.relations.Items = slices.DeleteFunc(d.relations.Items, func(relation cmdb.Relation) bool {
+		dependant, _ := relation.Ends()
+		return dependant != d.ID
+	})
+	leftOut := d.impact.Truncated || d.relations.Next != "" || len(d.relations.Items) > mostDrawn/2
+	d.relations.Items = d.relations.Items[:min(len(d.relations.Items), mostDrawn/2)]
+	relations, err := p.surround(ctx, caller, d)
+	tones := map[string]string{d.ID: "current"}
+	cis := []*cmdb.CI{d.CI}
+	add := func(id, tone string) {
+		if _, drawn := tones[id]; !drawn && d.others[id] != nil {
+			tones[id], cis = tone, append(cis, d.others[id])
+		}
+	}
+	for _, dependant := range d.impact.Items {
+		add(dependant.ID, "affected")
+	}
+	for _, relation := range d.relations.Items {
+		_, needed := relation.Ends()
+		add(needed, "")
+	}
+	d.picture = draw("Relations of "+d.Name, cis, relations)
+	d.picture.leftOut = leftOut
+	for _, n := range d.picture.nodes {
+		n.tone = tones[n.ID]
+	}
+	return err
+}
+
+// StackPicture draws a stack's live CIs. It goes straight into a card, and is empty for a stack that has none.
+func StackPicture(ctx context.Context, site *ui.Site, caller auth.Caller, stackID string) (templ.Component, error) {
+	list, err := site.CMDB.List(ctx, caller, cmdb.Query{StackID: stackID}, postgres.Page{Limit: mostDrawn})
+	if err != nil || len(list.Items) == 0 {
+		return templ.NopComponent, err
+	}
+	ids := make([]string, len(list.Items))
+	for i, ci := range list.Items {
+		ids[i] = ci.ID
+	}
+	cis, relations, err := site.CMDB.Among(ctx, caller, ids)
+	p := draw("The stack's resources", cis, relations)
+	p.leftOut = list.Next != ""
+	return drawing(p), err
+}

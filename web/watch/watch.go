@@ -1,0 +1,102 @@
+// Package watch is the pages that say what waits for somebody: the approvals, and all that needs attention.
+package watch
+
+import (
+	"context"
+	"fmt"
+
+	"cmpd/internal/postgres"
+	"cmpd/internal/stacks"
+	"cmpd/web/ui"
+
+	"github.com/a-h/templ"
+)
+
+type pages struct{ *ui.Site }
+
+// Routes adds the pages.
+func Routes(site *ui.Site) {
+	site.Get("/attention", pages{site}.attention)
+	site.Get("/approvals", pages{site}.approvals)
+}
+
+// counted is how far each concern is counted, and listed how many of it are shown.
+const counted, listed = 50, 6
+
+// concern is one kind of trouble, with either its orders or its stacks.
+type concern struct {
+	id, title, icon, tone, advice, all string
+	orderQuery                         *stacks.OrderQuery
+	stackQuery                         *stacks.StackQuery
+
+	orders []*stacks.Order
+	stacks []*stacks.Stack
+	more   bool
+}
+
+func (c concern) size() int { return len(c.orders) + len(c.stacks) }
+
+func (c concern) count() string {
+	if c.more {
+		return fmt.Sprint(counted, "+")
+	}
+	return fmt.Sprint(c.size())
+}
+
+func concerns() []concern {
+	return []concern{
+		{
+			id: "failed", title: "Failed", icon: "warning", tone: ui.Bad, all: "/orders?status=failed",
+			advice: "Read the cause, then retry, update or destroy.", orderQuery: &stacks.OrderQuery{Status: stacks.Failed, Unresolved: true},
+		},
+		{
+			id: "interrupted", title: "Interrupted", icon: "flag", tone: ui.Bad, all: "/orders?status=interrupted",
+			advice: "Their worker stopped. Start it again if you can, then retry.", orderQuery: &stacks.OrderQuery{Status: stacks.Interrupted, Unresolved: true},
+		},
+		{
+			id: "unsettled", title: "Unsettled", icon: "search", tone: ui.Bad, all: "/stacks?unsettled=true",
+			advice: "These may exist in the cloud, and are not in the state. An operator settles each.", stackQuery: &stacks.StackQuery{Unsettled: true},
+		},
+		{
+			id: "drifted", title: "Drifted", icon: "pulse", tone: ui.Warn, all: "/stacks?drifted=true",
+			advice: "They were changed outside cmpd. An update puts that right.", stackQuery: &stacks.StackQuery{Drifted: true},
+		},
+		{
+			id: "expiring", title: "Expiring", icon: "clock", tone: ui.Warn, all: "/stacks?expiring=true",
+			advice: "They are destroyed when their lease ends, unless it is extended.", stackQuery: &stacks.StackQuery{Expiring: true},
+		},
+		{
+			id: "waiting", title: "Waiting for a worker", icon: "server", tone: ui.Warn, all: "/orders?status=queued",
+			advice: "No running worker can take them.", orderQuery: &stacks.OrderQuery{Waiting: true},
+		},
+	}
+}
+
+func (p pages) attention(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	all, page := concerns(), postgres.Page{Limit: counted}
+	for i := range all {
+		c := &all[i]
+		if c.orderQuery != nil {
+			list, err := p.Stacks.Orders(ctx, r.Caller, *c.orderQuery, page)
+			if c.orders, c.more = list.Items, list.Next != ""; err != nil {
+				return nil, err
+			}
+			continue
+		}
+		list, err := p.Stacks.Stacks(ctx, r.Caller, *c.stackQuery, page)
+		if c.stacks, c.more = list.Items, list.Next != ""; err != nil {
+			return nil, err
+		}
+	}
+	return attentionPage(all), nil
+}
+
+func (p pages) approvals(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	list, err := p.Stacks.Orders(ctx, r.Caller, stacks.OrderQuery{Status: stacks.AwaitingApproval}, r.Page(10))
+	for i, order := range list.Items {
+		if err == nil {
+			list.Items[i], err = p.Stacks.Order(ctx, r.Caller, order.ID, 0)
+		}
+	}
+	return approvalsPage(list), err
+}
