@@ -45,6 +45,8 @@ output "subnet" { value = aws_subnet.a.id }`))
 	m.ec2(t, "CreateTags&ResourceId.1="+stack.text("outputs.vpc")+"&Tag.1.Key=team&Tag.1.Value=intruder")
 	m.ec2(t, "DeleteSubnet&SubnetId="+stack.text("outputs.subnet"))
 
+	got := &inbox{}
+	s.apply("{kind: Notifier, name: chat, type: slack, events: [stack.drifted], url: " + newService(t, got).URL + "/chat}")
 	check := s.operate("n", object{"operation": "CheckDrift"}, "succeeded")
 	equal(t, changesOf(check, "drift"), `["delete aws_subnet.a","update aws_vpc.main"]`)
 	equal(t, attribute(check.list("drift"), "aws_vpc.main", "tags.team"), "web -> intruder")
@@ -53,6 +55,7 @@ output "subnet" { value = aws_subnet.a.id }`))
 	equal(t, s.cis("stack=n", "drifted"), `["false","false","true","true"]`)
 	equal(t, len(s.get("/stacks?drifted=true").list("items")), "1")
 	equal(t, s.get("/stacks/n/state").String(), state)
+	contains(t, got.await(t, "/chat", 1)[0].text("text"), "changed outside cmpd", "delete aws_subnet.a")
 	contains(t, m.vpcs("us-east-1"), "intruder")
 
 	s.cli("update", "n")

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"fmt"
 	"strings"
 	"sync"
@@ -360,4 +361,23 @@ interfaces:
 	dana.cli("destroy", "a", "--detach")
 	must(s.database().Exec(t.Context(), `UPDATE stacks SET lease_expires_at = now()`))
 	eventually(t, "it is destroyed", func() bool { return s.stack("a").text("status") == "terminated" })
+}
+
+func TestOwnersAreToldOfResultsAndOfALeasesEnd(t *testing.T) {
+	s := start(t)
+	got := &inbox{}
+	s.apply("{kind: Notifier, name: all, type: webhook, secret: signing-secret-of-the-test, url: " + newService(t, got).URL + "/events}")
+	s.item("shapes", "lease: {default: 1h, warn: 2h}")
+	told := func(count int) (types []string) {
+		for _, event := range got.await(t, "/events", count) {
+			types = append(types, event.text("type")+" "+event.text("stack"))
+		}
+		slices.Sort(types)
+		return types
+	}
+	s.order("shapes", "a", nil, "succeeded")
+	s.cli("amend", "a", "--protected")
+	equal(t, told(2), `["lease.expiring a","order.succeeded a"]`)
+	must(s.database().Exec(t.Context(), `UPDATE stacks SET lease_expires_at = now()`))
+	equal(t, told(4), `["lease.destroy_failed a","lease.expired a","lease.expiring a","order.succeeded a"]`)
 }
