@@ -59,7 +59,7 @@ func previewThenApply(t *testing.T, s *server, item ...string) {
 	s.expect(422, "POST /stacks/t/orders", object{"from_preview": "3", "parameters": object{"text": "x"}}, "the preview has settled this")
 	s.expect(422, "POST /stacks/t/orders", object{"from_preview": "3", "operation": "DeleteStack"}, "is a preview of UpdateStack")
 	s.expect(422, "POST /stacks/t/orders", object{"from_preview": "2"}, "no preview")
-	s.operate("t", object{"from_preview": "3"}, "succeeded")
+	s.operate("t", object{"from_preview": "3", "parameters": object{"text": "two"}}, "succeeded")
 	equal(t, s.stack("t").at("outputs.text"), "two")
 	s.expect(409, "POST /stacks/t/orders", object{"from_preview": "3"}, "stale")
 	s.expect(409, "POST /stacks/t/orders", object{"operation": "UpdateStack", "from_preview": stale.text("id")}, "stale")

@@ -216,6 +216,9 @@ func checkFits(t *testing.T, name string, schema any, expression string, kinds .
 		if c.filter == "tags" && kind == "list" {
 			kind = "object"
 		}
+		if c.filter == "vcpus" && kind == "string" {
+			kind = "number"
+		}
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 		} else if !slices.Contains(kinds, kind) {

@@ -22,12 +22,6 @@ import (
 
 // fromPreview drafts the order that applies a preview's plan. What is set in about must be so of the preview.
 func (s *Service) fromPreview(ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumber string, request any, about Order) (d draft, err error) {
-	fields := given(request)
-	for _, field := range fields {
-		if !slices.Contains([]string{"from_preview", "operation", "force", "item", "stack"}, field) {
-			return d, fault.At(field, "the preview has settled this: leave it out, or make a new preview")
-		}
-	}
 	preview, stack, err := operatedOrder(ctx, tx, caller, idOrNumber)
 	switch {
 	case fault.CodeOf(err) == fault.NotFound:
@@ -50,6 +44,14 @@ func (s *Service) fromPreview(ctx context.Context, tx pgx.Tx, caller auth.Caller
 	d = draft{stack: stack}
 	if d.task, d.inputs, err = s.stored(ctx, tx, preview.ID); err != nil {
 		return d, err
+	}
+	fields := given(request)
+	asked, planned := jsonval.Of(request), jsonval.Of(d.task)
+	for _, field := range fields {
+		repeats := field != "preview" && jsonval.Text(jsonval.At(asked, field)) == jsonval.Text(jsonval.At(planned, field))
+		if !repeats && !slices.Contains([]string{"from_preview", "operation", "force", "item", "stack"}, field) {
+			return d, fault.At(field, "the preview has settled this: leave it out, or make a new preview")
+		}
 	}
 	rules := func(item *catalog.Item) string {
 		return jsonval.Text([]any{item.Fields, item.Expose, item.Accounts, item.TemplateVersion})
