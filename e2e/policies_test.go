@@ -84,6 +84,10 @@ resource "terraform_data" "app" { input = file("`+outside+`/size") }`))
 	order = kim.decide(order, "approve", "awaiting_approval")
 	equal(t, order.at("changes.0.after.input"), "huge")
 	kim.decide(order, "approve", "succeeded")
+	// As a cancel leaves it that comes just before the order is suspended.
+	order = s.operate("a", object{"operation": "AbandonStack"}, "awaiting_approval")
+	must(s.database().Exec(t.Context(), `UPDATE orders SET status = 'queued', cancel_requested = true WHERE status = 'awaiting_approval'`))
+	s.await(order, "cancelled")
 	kim.decide(s.operate("a", object{"operation": "AbandonStack"}, "awaiting_approval"), "approve", "succeeded")
 
 	kim.decide(s.order("app", "b", nil, "awaiting_approval"), "reject", "rejected")

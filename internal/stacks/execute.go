@@ -33,7 +33,9 @@ func (l *ledger) execute(ctx context.Context, abort error) error {
 	if l.unapproved && abort == nil {
 		return l.planForApproval(ctx, run)
 	}
-	if l.order.Operation == blocks.AbandonStack {
+	if l.order.Operation == blocks.AbandonStack && abort != nil {
+		return abort
+	} else if l.order.Operation == blocks.AbandonStack {
 		l.log.add("Nothing is destroyed, and the CIs stay. The state can still be downloaded, or exported with its template.")
 		return nil
 	}
