@@ -23,6 +23,8 @@ import (
 type moto struct {
 	url, direct string
 	signers     sync.Map
+	// owners holds the account of each key that is not of moto's own, 123456789012.
+	owners sync.Map
 }
 
 var signature = regexp.MustCompile(`Credential=([^/]+)/\d+/([^/]+)/`)
@@ -46,6 +48,9 @@ func startMoto(t *testing.T) *moto {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if match := signature.FindStringSubmatch(r.Header.Get("Authorization")); match != nil {
 			m.signers.Store(match[1]+" in "+match[2], true)
+			if owner, ok := m.owners.Load(match[1]); ok {
+				r.Header.Set("X-Moto-Account-Id", owner.(string))
+			}
 		}
 		forward.ServeHTTP(w, r)
 	}))
@@ -65,8 +70,11 @@ func (m *moto) takeSigners() (signers []string) {
 }
 
 // vpcs gives moto's own list of a region's networks.
-func (m *moto) vpcs(region string) string {
+func (m *moto) vpcs(region string) string { return m.vpcsOf("123456789012", region) }
+
+func (m *moto) vpcsOf(account, region string) string {
 	request := must(http.NewRequest(http.MethodPost, m.direct, strings.NewReader("Action=DescribeVpcs&Version=2016-11-15")))
+	request.Header.Set("X-Moto-Account-Id", account)
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/"+region+"/ec2/aws4_request, SignedHeaders=host, Signature=0")
 	reply := must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed on the next line

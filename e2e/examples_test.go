@@ -219,6 +219,7 @@ func TestMultiCloudExampleOnAWSAndShelf(t *testing.T) {
 	root := s.useShelf()
 	s.cli("apply", "-f", "../examples/multi-cloud")
 	// A second account, so that the key shows whose credential the alias got.
+	m.owners.Store("WESTKEY", "210987654321")
 	const westCanary = "canary-7a6b5c-west-secret"
 	s.expect(201, "PUT /credentials/west", object{"type": "aws", "fields": object{"access_key": "WESTKEY", "secret_key": westCanary}})
 	s.expect(201, "PUT /service-accounts/west", object{
@@ -237,7 +238,7 @@ func TestMultiCloudExampleOnAWSAndShelf(t *testing.T) {
 	equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1","WESTKEY in eu-west-1"]`)
 	ids := s.stack("shop").at("outputs.ids")
 	contains(t, m.vpcs("us-east-1"), "<vpcId>"+ids.text("aws")+"<", "10.30.0.0/20")
-	contains(t, m.vpcs("eu-west-1"), "<vpcId>"+ids.text("aws-west")+"<", "10.31.0.0/20")
+	contains(t, m.vpcsOf("210987654321", "eu-west-1"), "<vpcId>"+ids.text("aws-west")+"<", "10.31.0.0/20")
 	equal(t, ids.at("shelf"), "cellar/shop-files")
 	equal(t, root.buckets(), `{"cellar/shop-files":"100"}`)
 	const (
@@ -254,7 +255,7 @@ func TestMultiCloudExampleOnAWSAndShelf(t *testing.T) {
 	equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1","WESTKEY in eu-west-1"]`)
 	equal(t, s.cis("stack=shop&retired=true", "name"), `["shop","shop-files","shop-west"]`)
 	equal(t, root.buckets(), "{}")
-	if left := m.vpcs("us-east-1") + m.vpcs("eu-west-1"); strings.Contains(left, ids.text("aws")) || strings.Contains(left, ids.text("aws-west")) {
+	if left := m.vpcs("us-east-1") + m.vpcsOf("210987654321", "eu-west-1"); strings.Contains(left, ids.text("aws")) || strings.Contains(left, ids.text("aws-west")) {
 		t.Error("moto still has a VPC")
 	}
 	s.hidden(awsCanary, westCanary, shelfCanary)

@@ -63,6 +63,7 @@ var denials = map[string]denial{
 	"POST /users/{name}/hand-over":           {status: 403, body: object{"to": "eve"}},
 	"GET /audit":                             {status: 403},
 	"GET /deliveries":                        {status: 403},
+	"POST /credentials/{name}/test":          {status: 403},
 	"POST /notifiers/{name}/test":            {status: 403},
 	"POST /hooks/{name}":                     {status: 401, body: object{"action": "destroy", "stack": "hush-stack"}},
 	"GET /workers":                           {status: 403},
@@ -123,6 +124,8 @@ var denials = map[string]denial{
 // othersDefinitions has one of each kind that cmpd ships none of.
 const othersDefinitions = `
 {kind: Credential, name: hush-key, type: aws, fields: {access_key: made-up-id, secret_key: made-up-key}}
+---
+{kind: SecretStore, name: hush-store, address: "http://127.0.0.1/hush", token: hush}
 ---
 {kind: ServiceAccount, name: hush-account, cloud: local, groups: [hush-group]}
 ---

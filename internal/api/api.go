@@ -91,6 +91,7 @@ func New(services Services) Handler {
 	r.cmdbRoutes()
 	r.auditRoute()
 	r.notificationRoutes()
+	r.credentialRoute()
 	r.hookRoute()
 	r.userRoutes()
 	return r.withSignIn(r.withServiceNow(router))

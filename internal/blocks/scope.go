@@ -118,7 +118,7 @@ func (r *run) nodeCredential(ctx context.Context, name string) (any, error) {
 	if name == "" {
 		return "", nil
 	}
-	credential, err := r.service.creds.Credentials.Get(ctx, r.service.pool, name)
+	credential, err := r.service.creds.Read(ctx, r.service.pool, name)
 	if err != nil {
 		return nil, err
 	}

@@ -88,7 +88,7 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 		serveCommand, workerCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
 		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand,
 		diffCommand, driftCommand, runCommand, importCommand, exportCommand, abandonCommand,
-		auditCommand, notifierCommand,
+		auditCommand, notifierCommand, credentialCommand,
 		moveCommand, forgetCommand, settleCommand, restoreStateCommand, approveCommand, rejectCommand,
 		extendCommand, amendCommand, handOverCommand, policyCommand, usageCommand, impactCommand, scriptCommand, versionCommand,
 	} {

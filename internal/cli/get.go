@@ -42,7 +42,8 @@ var listings = []listing{
 }
 
 var definitionColumns = map[string][]string{
-	"Credential": {"type"}, "ServiceAccount": {"cloud", "account_id", "locations"}, "CredentialMapping": {"provider", "block"},
+	"SecretStore": {"type", "address", "mount"},
+	"Credential":  {"type"}, "ServiceAccount": {"cloud", "account_id", "locations"}, "CredentialMapping": {"provider", "block"},
 	"ConfigProvider": {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"}, "ResourceMapping": {"class"}, "ResourcePool": {"class"}, "CIClass": {"parent"},
 	"Notifier": {"type", "events"}, "Webhook": {"run_as", "items"},
 	"CatalogItem": {"config_provider", "template", "engine", "title"},

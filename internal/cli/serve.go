@@ -80,6 +80,7 @@ func serverCommand(console Console, settings *server.Settings, cmd *cobra.Comman
 	flags.StringVar(&settings.PublicURL, "public-url", "", "the address at which people reach the server, for links and for signing in")
 	flags.IntVar(&settings.Workers, "workers", 4, "how many orders run at once; 0 for none")
 	flags.StringArrayVar(&settings.EngineDirs, "engine-dir", nil, "where to look for terraform and tofu before PATH; repeatable")
+	flags.StringVar(&settings.EngineUser, "engine-user", "", "run engines as this user, who can't read the data folder or cmpd's environment; needs root")
 	flags.StringArrayVar(&settings.ProviderDirs, "provider-dir", nil, "a filesystem mirror to take providers from; repeatable")
 	flags.StringVar(&settings.ProviderMirror, "provider-mirror", "", "a network mirror to take providers from, instead of their registries")
 	flags.StringVar(&settings.EngineMirror, "engine-mirror", "", "a mirror of HashiCorp's releases to download Terraform from")

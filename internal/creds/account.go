@@ -18,19 +18,21 @@ const Local = "local"
 // Account is a cloud account.
 type Account struct {
 	defs.Header
-	Cloud      string            `json:"cloud" doc:"The name of a CredentialMapping."`
-	AccountID  string            `json:"account_id,omitempty" doc:"The account, subscription or project. Optional where there is no credential."`
-	Credential string            `json:"credential,omitempty"`
-	Locations  []string          `json:"locations,omitempty"`
-	Groups     []string          `json:"groups,omitempty" doc:"Who may order here. Left out, all."`
-	Env        map[string]string `json:"env,omitempty" doc:"More environment for the engine. It is no place for secrets."`
+	Cloud          string            `json:"cloud" doc:"The name of a CredentialMapping."`
+	AccountID      string            `json:"account_id,omitempty" doc:"The account, subscription or project. Optional where there is no credential."`
+	Credential     string            `json:"credential,omitempty"`
+	Locations      []string          `json:"locations,omitempty"`
+	Groups         []string          `json:"groups,omitempty" doc:"Who may order here. Left out, all."`
+	Env            map[string]string `json:"env,omitempty" doc:"More environment for the engine. It is no place for secrets."`
+	Role           *Role             `json:"role,omitempty" doc:"An AWS role to assume for each run."`
+	WorkerIdentity bool              `json:"worker_identity,omitempty" doc:"Use the worker's own AWS identity in place of a credential."`
 }
 
 func prepareAccount(_ *defs.Checker, account, _ *Account) {
 	if account.Cloud == Local && len(account.Locations) == 0 {
 		account.Locations = []string{Local}
 	}
-	if account.Credential == "" {
+	if account.Credential == "" && !account.WorkerIdentity {
 		account.AccountID = cmp.Or(account.AccountID, account.Name)
 	}
 }
@@ -62,13 +64,15 @@ func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Ac
 	}
 	mapping, ok := s.Mappings.Use(ctx, c, "cloud", account.Cloud)
 	if account.Credential == "" {
-		if ok && len(mapping.credentialFields()) > 0 {
+		account.checkAWS(c, mapping, nil)
+		if ok && len(mapping.credentialFields()) > 0 && !account.WorkerIdentity {
 			c.Add("credential", "an account of the cloud %s needs a credential", account.Cloud)
 		}
 		return nil
 	}
 	if credential, found := s.Credentials.Use(ctx, c, "credential", account.Credential); found && ok {
 		c.Fail("credential", mapping.fits(credential))
+		account.checkAWS(c, mapping, credential)
 	}
 	return nil
 }
@@ -107,7 +111,7 @@ func CheckEnvName(name string) error {
 type Access struct {
 	Account *Account
 	Mapping *Mapping
-	// Credential is nil for an account that has none.
+	// Credential is nil for an account that has none. Until Open, its external fields are empty, and no role is assumed.
 	Credential *Credential
 	Location   string
 	// Further holds the places of a template's other providers and of its aliases, by TYPE or TYPE.ALIAS.

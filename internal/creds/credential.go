@@ -2,11 +2,12 @@
 package creds
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
@@ -14,32 +15,36 @@ import (
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
 	"cmpd/internal/users"
-
-	"github.com/danielgtaylor/huma/v2"
 )
 
-// Service reads credentials, service accounts and credential mappings.
+// Service reads credentials, service accounts, credential mappings and secret stores.
 type Service struct {
 	Credentials defs.Table[*Credential]
 	Accounts    defs.Table[*Account]
 	Mappings    defs.Table[*Mapping]
+	Stores      defs.Table[*Store]
 	// CheckBlock reports a mapping's block if there is none of that name. Blocks are above this package.
 	CheckBlock func(ctx context.Context, c *defs.Checker, location, name string)
 
 	users *users.Service
+	// verified holds a digest for each AWS key that is known to be its account's.
+	verified sync.Map
 }
 
-// New registers the three kinds.
+// New registers the four kinds.
 func New(store *defs.Store, people *users.Service) *Service {
 	s := &Service{users: people}
 	s.Credentials = defs.Register(store, defs.Kind[*Credential]{
-		Name: "Credential", Plural: "credentials", Prepare: keepFields, Check: checkCredential, Mask: maskFields,
+		Name: "Credential", Plural: "credentials", Prepare: keepFields, Check: s.checkCredential, Mask: maskFields,
 	})
 	s.Accounts = defs.Register(store, defs.Kind[*Account]{
 		Name: "ServiceAccount", Plural: "service-accounts", Prepare: prepareAccount, Check: s.checkAccount,
 	})
 	s.Mappings = defs.Register(store, defs.Kind[*Mapping]{
 		Name: "CredentialMapping", Plural: "credential-mappings", Check: s.checkMapping,
+	})
+	s.Stores = defs.Register(store, defs.Kind[*Store]{
+		Name: "SecretStore", Plural: "secret-stores", Prepare: prepareStore, Check: checkStore, Mask: maskStore,
 	})
 	return s
 }
@@ -51,45 +56,6 @@ type Credential struct {
 	Fields map[string]Field `json:"fields"`
 }
 
-// Field is one value of a credential. It reads back as {set: true}, which keeps it when applied again.
-type Field struct {
-	value string
-	// kept stands for a value that is not shown.
-	kept bool
-}
-
-// DecodeValue reads text, or {set: true}.
-func (f *Field) DecodeValue(value any) error {
-	if text, ok := defs.Scalar(value); ok {
-		f.value = text
-		return nil
-	}
-	if defs.IsKept(value) {
-		f.kept = true
-		return nil
-	}
-	return errors.New("this must be text, or {set: true} to keep the stored value; {env: …} and {file: …} are read by cmpd apply only")
-}
-
-// MarshalJSON gives the value, unless it has been masked.
-func (f Field) MarshalJSON() ([]byte, error) {
-	if f.kept {
-		return []byte(`{"set":true}`), nil
-	}
-	return jsonval.Marshal(f.value)
-}
-
-// UnmarshalJSON reads a stored value.
-func (f *Field) UnmarshalJSON(data []byte) error { return jsonval.Unmarshal(data, &f.value) }
-
-// Schema describes a field in the OpenAPI document.
-func (Field) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{OneOf: []*huma.Schema{
-		{Type: huma.TypeString, WriteOnly: true},
-		{Type: huma.TypeObject, Properties: map[string]*huma.Schema{"set": {Type: huma.TypeBoolean, Enum: []any{true}}}},
-	}}
-}
-
 // credentialType is what cmpd knows of a well-known type. Any other type has the fields it is given, all secret.
 type credentialType struct {
 	required, optional []string
@@ -99,7 +65,7 @@ type credentialType struct {
 }
 
 var credentialTypes = map[string]credentialType{
-	"aws": {required: []string{"access_key", "secret_key"}, optional: []string{"token"}, names: []string{"access_key"}},
+	awsType: {required: []string{"access_key", "secret_key"}, optional: []string{"token"}, names: []string{"access_key"}},
 	"azure": {
 		required: []string{"tenant_id", "client_id", "client_secret"},
 		optional: []string{"subscription_id"}, names: []string{"tenant_id", "client_id", "subscription_id"},
@@ -120,40 +86,34 @@ var fieldName = regexp.MustCompile(`^[\w-]+$`)
 
 func keepFields(c *defs.Checker, credential, previous *Credential) {
 	for _, name := range defs.Keys(credential.Fields) {
-		if !credential.Fields[name].kept {
-			continue
-		}
-		credential.Fields[name] = Field{}
-		if previous == nil || previous.Fields[name].value == "" {
-			c.Add("fields."+name, "{set: true} keeps a stored value, and there is none: give the value")
-		} else {
-			credential.Fields[name] = previous.Fields[name]
-		}
+		credential.Fields[name] = credential.Fields[name].keeping(c, "fields."+name, cmp.Or(previous, &Credential{}).Fields[name])
 	}
 }
 
 func maskFields(_ context.Context, _ postgres.DB, credential *Credential) {
-	for name := range credential.Fields {
-		credential.Fields[name] = Field{kept: true}
+	for name, field := range credential.Fields {
+		credential.Fields[name] = field.masked()
 	}
 }
 
-func checkCredential(_ context.Context, c *defs.Checker, credential *Credential) error {
+func (s *Service) checkCredential(ctx context.Context, c *defs.Checker, credential *Credential) error {
 	c.Require("type", credential.Type)
 	known := credentialTypes[credential.Type]
 	knownFields := slices.Concat(known.required, known.optional)
 	for _, name := range defs.Keys(credential.Fields) {
-		value, suggestion := credential.Fields[name].value, fault.Suggest(name, knownFields)
+		field, suggestion := credential.Fields[name], fault.Suggest(name, knownFields)
 		switch {
 		case !fieldName.MatchString(name):
 			// The name is not shown: with the space after its colon missing, it holds the secret.
 			c.Add("fields", "a field's name has letters, digits, _ and - only; is a space missing after a colon?")
-		case value == "":
+		case !field.isSet():
 			c.Add("fields."+name, "this field is empty")
-		case strings.ContainsRune(value, 0):
+		case strings.ContainsRune(field.value, 0):
 			c.Add("fields."+name, "this field holds a NUL character")
 		case !slices.Contains(knownFields, name) && strings.Contains(suggestion, "did you mean"):
 			c.Add("fields."+name, "a credential of type %s has no such field%s", credential.Type, suggestion)
+		case field.external != nil:
+			s.Stores.Use(ctx, c, "fields."+name, field.external.Store)
 		}
 	}
 	for _, name := range known.required {
@@ -167,8 +127,8 @@ func checkCredential(_ context.Context, c *defs.Checker, credential *Credential)
 	return nil
 }
 
-// Reveal gives a field in clear; empty if the credential, which may be nil, lacks it. The line
-// break that ends a file or a pasted value is no part of a one-line secret.
+// Reveal gives a field in clear; empty if the credential, which may be nil, lacks it or has not been read from its store.
+// The line break that ends a file or a pasted value is no part of a one-line secret.
 func (c *Credential) Reveal(name string) string {
 	if c == nil {
 		return ""
@@ -179,6 +139,16 @@ func (c *Credential) Reveal(name string) string {
 	}
 	return value
 }
+
+// RevealOrStandIn is Reveal for the checks of a definition, which ask no secret store: a field that is there gives a word.
+func (c *Credential) RevealOrStandIn(name string) string {
+	if c != nil && c.Fields[name].external != nil {
+		return cmp.Or(c.Reveal(name), "external")
+	}
+	return c.Reveal(name)
+}
+
+func (c *Credential) has(name string) bool { return c.RevealOrStandIn(name) != "" }
 
 // Handles gives every field as a handle.
 func (c *Credential) Handles() map[string]any {

@@ -90,10 +90,16 @@ func (m *Mapping) credentialFields() []string {
 	return slices.Compact(fields)
 }
 
+// reads reports whether the mapping reads each of the fields.
+func (m *Mapping) reads(fields ...string) bool {
+	read := m.credentialFields()
+	return !slices.ContainsFunc(fields, func(field string) bool { return !slices.Contains(read, field) })
+}
+
 // fits is an error if the credential has none of the fields that the mapping reads.
 func (m *Mapping) fits(credential *Credential) error {
 	fields := m.credentialFields()
-	if len(fields) == 0 || slices.ContainsFunc(fields, func(field string) bool { return credential.Reveal(field) != "" }) {
+	if len(fields) == 0 || slices.ContainsFunc(fields, credential.has) {
 		return nil
 	}
 	return fault.New(fault.Invalid, "the credential %s has none of the fields that the cloud %s reads: %s",

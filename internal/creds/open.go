@@ -2,15 +2,127 @@ package creds
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"time"
 
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 	"cmpd/internal/seal"
 )
 
-// Open makes an access ready for one run of an order on the template, which Catalog.Template gives. The redactor
-// learns its secrets. It is safe to repeat, and leaves the given access as it was.
-func (s *Service) Open(_ context.Context, _ postgres.DB, access Access, _ Template, _ int64, redactor *seal.Redactor, _ func(string),
+// Open makes an access ready for one run of an order on the template, which Catalog.Template gives. It reads external
+// fields, assumes roles, and makes sure that each AWS key that the template can use is its account's. The redactor
+// learns the secrets. It is safe to repeat, and leaves the given access as it was.
+func (s *Service) Open(ctx context.Context, db postgres.DB, access Access, template Template, orderNumber int64, redactor *seal.Redactor, log func(string),
 ) (Access, error) {
-	access.AddSecrets(redactor)
-	return access, nil
+	o := opening{
+		Service: s, db: db, template: template, session: fmt.Sprintf("cmpd-order-%d", orderNumber), redactor: redactor, log: log,
+		env: map[string]string{}, keys: map[string]*Credential{},
+	}
+	// One engine has one environment, so each account is checked where that sends it.
+	for _, further := range access.Further {
+		maps.Copy(o.env, further.Account.Env)
+	}
+	maps.Copy(o.env, access.Account.Env)
+
+	opened, err := o.open(ctx, access)
+	opened.Further = maps.Clone(access.Further)
+	for _, configuration := range defs.Keys(access.Further) {
+		if err == nil {
+			opened.Further[configuration], err = o.open(ctx, access.Further[configuration])
+		}
+	}
+	return opened, err
+}
+
+// opening is one call of Open.
+type opening struct {
+	*Service
+	db       postgres.DB
+	template Template
+	session  string
+	redactor *seal.Redactor
+	log      func(string)
+	env      map[string]string
+	// keys holds what each account works with, by its name, since several aliases may be in one.
+	keys map[string]*Credential
+}
+
+func (o opening) open(ctx context.Context, access Access) (_ Access, err error) {
+	name := access.Account.Name
+	if o.keys[name] == nil {
+		o.keys[name], err = o.key(ctx, access)
+	}
+	access.Credential = o.keys[name]
+	if err != nil {
+		err = fmt.Errorf("the account %s: %w", name, err)
+	}
+	return access, err
+}
+
+func (o opening) key(ctx context.Context, access Access) (key *Credential, err error) {
+	account := access.Account
+	if account.WorkerIdentity {
+		if key, err = workerKey(ctx, access.Location); err != nil {
+			return nil, fault.New(fault.Unavailable, "it asks for the worker's own AWS identity, and this worker has none: %s", err)
+		}
+	} else if key, err = o.read(ctx, o.db, access.Credential); err != nil || key == nil {
+		return nil, err
+	}
+	key.AddSecrets(o.redactor)
+	service := newTokenService(access.Location, o.env)
+	switch {
+	case account.Role != nil:
+		session, err := assumeRole(ctx, service, account, key, o.session)
+		if err != nil {
+			return nil, err
+		}
+		o.redactor.Add(session.key.Handles())
+		o.log(fmt.Sprintf("Working in the account %s as %s. Its keys last until %s.", account.Name, session.arn, session.ends.UTC().Format(time.RFC3339)))
+		return session.key, account.owns(key, session.identity)
+	case key.Type == awsType && (access.Mapping.Serves(o.template) || o.template.IsOpaque()):
+		return key, o.verify(ctx, service, account, key)
+	}
+	return key, nil
+}
+
+func assumeRole(ctx context.Context, service tokenService, account *Account, key *Credential, name string) (roleSession, error) {
+	if key.Type != awsType {
+		return roleSession{}, fault.New(fault.Invalid, "its role needs a credential of type aws, and %s is of type %s", key.Name, key.Type)
+	}
+	session, err := service.assume(ctx, key, account.Role, name)
+	if err != nil {
+		err = fault.New(fault.Unavailable, "assuming the role %s with the credential %s: %s", account.Role.ARN, key.Name, err)
+	}
+	return session, err
+}
+
+// verify asks once for each key, since a key never moves to another account.
+func (s *Service) verify(ctx context.Context, service tokenService, account *Account, key *Credential) error {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q", []string{
+		key.Reveal("access_key"), key.Reveal("secret_key"), key.Reveal(tokenField), service.endpoint(), account.AccountID,
+	}))
+	if _, known := s.verified.Load(digest); known {
+		return nil
+	}
+	who, err := service.identify(ctx, key)
+	if err != nil {
+		return fault.New(fault.Unavailable, "asking whose key the credential %s holds: %s", key.Name, err)
+	}
+	if err = account.owns(key, who); err == nil {
+		s.verified.Store(digest, true)
+	}
+	return err
+}
+
+// owns is an error for another account's key. With that, an engine finds none of a stack's resources, and drops them from the state.
+func (a *Account) owns(key *Credential, who identity) error {
+	if who.accountID == a.AccountID {
+		return nil
+	}
+	return fault.New(fault.Invalid, "its account_id is %s, but the credential %s signs in to the AWS account %s, as %s",
+		a.AccountID, key.Name, who.accountID, who.arn)
 }

@@ -118,7 +118,7 @@ func (a Access) value(sources string) any {
 		"account.cloud": a.Account.Cloud, "account.name": a.Account.Name,
 	}
 	for _, source := range alternatives(sources) {
-		if field, ok := strings.CutPrefix(source, "credential."); ok && a.Credential.Reveal(field) != "" {
+		if field, ok := strings.CutPrefix(source, "credential."); ok && a.Credential.has(field) {
 			return seal.Hide(a.Credential.Reveal(field))
 		}
 		if plain[source] != "" {
@@ -139,11 +139,15 @@ type Supply struct {
 // Supply works out what a template is given.
 func (a Access) Supply(template Template) Supply {
 	supply := Supply{Variables: map[string]any{}, Env: map[string]any{}, Providers: map[string]map[string]any{}}
-	for name, fill := range a.Fills(template) {
+	fills := a.Fills(template)
+	for name, fill := range fills {
 		// An optional field that the credential lacks, such as a session token, is null where it must be given.
 		if _, hasDefault := template.Declares(name); fill.Value() != nil || !hasDefault {
 			supply.Variables[name] = fill.Value()
 		}
+	}
+	for _, access := range a.Whole() {
+		supply.addSessionToken(template, access.Mapping, fills)
 	}
 	// The block's own arguments won't do: it may share its variables with another, or have none.
 	for configuration, access := range a.Further {
@@ -168,6 +172,31 @@ func (a Access) Supply(template Template) Supply {
 		}
 	}
 	return supply
+}
+
+// addSessionToken serves the provider blocks that take an AWS key through variables, but no token. Given a key in its
+// block, the provider does not look for the token in the environment.
+func (s Supply) addSessionToken(template Template, mapping *Mapping, fills map[string]Fill) {
+	for _, provider := range mapping.Provider {
+		for alias, variables := range template.Feeding(provider, "access_key") {
+			access := fills[variables[0]].Access
+			if !access.Credential.has(tokenField) || access.Credential.Type != awsType || len(template.Feeding(provider, tokenField)[alias]) > 0 {
+				continue
+			}
+			block := template.BlockName(strings.TrimSuffix(path.Base(provider)+"."+alias, "."))
+			if block == "" {
+				// The block is a module's, which no override reaches. With an empty key, it takes all three from the environment.
+				for _, name := range slices.Concat(variables, template.Feeding(provider, "secret_key")[alias]) {
+					s.Variables[name] = ""
+				}
+				continue
+			}
+			s.Providers[block] = map[string]any{}
+			for _, argument := range []string{"access_key", "secret_key", tokenField} {
+				s.Providers[block][argument] = access.value(access.Mapping.Arguments[argument])
+			}
+		}
+	}
 }
 
 // Value gives the supply as a JSON value, with its handles.

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"cmpd/internal/fault"
@@ -54,6 +55,8 @@ type Runner struct {
 	// CancelGrace is how long an engine has to finish what it began, once it is told to stop.
 	CancelGrace time.Duration
 
+	// user is whom engines run as; nil for cmpd's own.
+	user *syscall.Credential
 	// versions holds each program's version, by its path, size and time.
 	versions sync.Map
 	// turns holds a channel for each thing that is made only once, by its path.

@@ -100,8 +100,9 @@ func copyFile(from, to string) error {
 
 // removeAll also removes folders that a template's scripts made read-only.
 func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
+	// Root needs no chmod, which would follow a link that an engine user put in a folder's place.
+	if err := os.RemoveAll(dir); err == nil || os.Geteuid() == 0 {
+		return err
 	}
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
 		if entry != nil && entry.IsDir() {

@@ -121,6 +121,9 @@ func (in initializer) init(ctx context.Context, private string, mirrors []string
 	if err := in.execute(in.dir, in.root, in.engine, env, func(tf *tfexec.Terraform) error { return tf.Init(ctx) }); err != nil {
 		return in.explain(err)
 	}
+	if err := in.takeBack(); err != nil {
+		return err
+	}
 	return errors.Join(unconstrain(), os.Remove(in.dir.file(outputFile)))
 }
 

@@ -69,7 +69,7 @@ func (r *Runner) install(ctx context.Context, release *releases.ExactVersion) (E
 		if err == nil && !said.Equal(release.Version) {
 			err = fmt.Errorf("the program says that it is %s", said)
 		}
-		return err
+		return errors.Join(err, r.share(temporary, dir))
 	})
 	if err != nil {
 		return Engine{}, fmt.Errorf("installing terraform %s: %w", release.Version, err)

@@ -108,7 +108,7 @@ func allocate(file *os.File, room int64) error {
 }
 
 func (k *keeper) copyState() error {
-	data, err := os.ReadFile(k.state)
+	data, err := k.dir.readPlain(k.state)
 	if err != nil || bytes.Equal(data, k.kept) || !json.Valid(data) {
 		return nil
 	}
@@ -142,7 +142,7 @@ func (k *keeper) finish(outcome error) error {
 	last := k.state
 	if exists(erroredState) {
 		k.check(errors.New("the engine could not save its state"))
-		if data, _ := os.ReadFile(erroredState); json.Valid(data) {
+		if data, _ := k.dir.readPlain(erroredState); json.Valid(data) {
 			last = erroredState
 		}
 	}
@@ -151,7 +151,7 @@ func (k *keeper) finish(outcome error) error {
 		return k.trouble
 	}
 	// With no state before it, a command that makes nothing may leave none.
-	if data, _ := os.ReadFile(last); outcome == nil && !bytes.Equal(data, k.kept) {
+	if data, _ := k.dir.readPlain(last); outcome == nil && !bytes.Equal(data, k.kept) {
 		return errNotWhole
 	}
 	return outcome
@@ -159,10 +159,10 @@ func (k *keeper) finish(outcome error) error {
 
 // keepLast makes a state file that nothing writes any more the folder's whole one, if it is whole. That takes no room.
 func (f folder) keepLast(state string) error {
-	if data, err := os.ReadFile(state); err != nil || !json.Valid(data) {
+	if data, err := f.readPlain(state); err != nil || !json.Valid(data) {
 		return errNotWhole
 	}
-	return os.Rename(state, f.file(wholeState))
+	return f.moveUp(state, wholeState)
 }
 
 // outputIsWhole reports whether the output has all that the engine printed: the disk never filled,

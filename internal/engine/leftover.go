@@ -21,6 +21,7 @@ func (f folder) awaitEngine() {
 	if group, err := strconv.Atoi(string(text)); err == nil {
 		process.End(string(f), func(info process.Info) bool { return info.PID == group }, orphanGrace)
 		process.End(string(f), func(info process.Info) bool { return info.Group == group }, 0)
+		f.shut()
 		f.keepLastState()
 		os.Remove(f.file(groupFile))
 	}

@@ -93,7 +93,7 @@ func (r *Runner) Prepare(ctx context.Context, engine Engine, module Module, log 
 
 func (r *Runner) supervisorEnv(dir folder, engine Engine, extra map[string]string) map[string]string {
 	env := baseEnv(dir.home())
-	maps.Copy(env, extra)
+	maps.Copy(env, r.forEngine(extra))
 	maps.Copy(env, map[string]string{
 		process.RoleVariable: SupervisorRole, envEngine: engine.Path, envVersion: engine.Version.String(), envFolder: string(dir),
 		"CMPD_SUPERVISED_GRACE": r.CancelGrace.String(),

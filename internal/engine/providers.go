@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -33,7 +34,7 @@ func (r *Runner) moveToStore(ctx context.Context, root string, provider Provider
 		if err == nil && !slices.Contains(provider.Hashes, hash) {
 			err = fmt.Errorf("its hash %s is not in the lock file", hash)
 		}
-		return err
+		return cmp.Or(err, r.share(temporary, stored))
 	})
 	if err == nil {
 		err = os.RemoveAll(installed)

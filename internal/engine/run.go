@@ -141,7 +141,6 @@ func (job Job) fill(dir folder) error {
 	err := errors.Join(override.write(job.root(dir)), writeImports(job.root(dir), job.Import))
 	if err == nil && job.Plan != nil {
 		maps.DeleteFunc(variables, func(name string, _ any) bool { return !job.repeatsVariables() && !slices.Contains(job.Ephemeral, name) })
-		err = tarball.Unpack(string(dir), bytes.NewReader(job.Plan))
 	}
 	if err != nil {
 		return err
@@ -162,10 +161,14 @@ func (job Job) fill(dir folder) error {
 		}
 	}
 	state := dir.statePath(job.Prepared.module.Workspace)
-	if job.State == nil {
-		return os.MkdirAll(filepath.Dir(state), 0o700)
+	if err = os.MkdirAll(filepath.Dir(state), 0o700); err == nil && job.State != nil {
+		err = writeFile(state, job.State)
 	}
-	return writeFile(state, job.State)
+	if err != nil || job.Plan == nil {
+		return err
+	}
+	// This comes last, so that nothing is written through a link that the plan made.
+	return tarball.Unpack(string(dir), bytes.NewReader(job.Plan))
 }
 
 // repeatsVariables reports whether a saved plan's apply needs all of them again. OpenTofu compares

@@ -103,6 +103,10 @@ func runEngine(dir folder, args []string, output *os.File, stop <-chan os.Signal
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "CMPD_") })
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGINT}
+	if err := dir.dropRights(cmd); err != nil {
+		return err
+	}
+	defer dir.shut()
 	exited, err := process.Start(cmd)
 	if err != nil {
 		return err

@@ -36,7 +36,7 @@ type watcher struct {
 }
 
 func (w *watcher) passState(ctx context.Context) error {
-	state, err := os.ReadFile(w.dir.file(wholeState))
+	state, err := w.dir.readPlain(w.dir.file(wholeState))
 	// A power cut can leave even the copy empty or cut.
 	if errors.Is(err, fs.ErrNotExist) || err == nil && (bytes.Equal(state, w.state) || !json.Valid(state)) {
 		return nil

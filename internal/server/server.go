@@ -125,6 +125,11 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if name := s.settings.EngineUser; name != "" {
+		if err := runner.RunAs(ctx, name); err != nil {
+			return fmt.Errorf("--engine-user %s: %w", name, err)
+		}
+	}
 	services, err := s.wire(s.pool, key, runner)
 	if err != nil {
 		return err

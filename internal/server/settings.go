@@ -22,6 +22,8 @@ type Settings struct {
 	ProviderMirror, EngineMirror, EngineMirrorKey string
 	Demo                                          bool
 	Offline                                       bool
+	// EngineUser is whom engines run as; empty for cmpd's own user.
+	EngineUser string
 	// StopGrace is how long running orders get to finish when the server stops.
 	StopGrace                 time.Duration
 	OrderTimeout, CancelGrace time.Duration

@@ -16,13 +16,18 @@ import (
 // MaxBytes bounds the files of one archive.
 const MaxBytes = 300 << 20
 
-// Pack archives the files, links and folders below dir that include takes.
+// Pack archives the files, links and folders below dir that include takes. It reads nothing outside dir.
 func Pack(dir string, include func(name string, info fs.FileInfo) bool) ([]byte, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
 	var out bytes.Buffer
 	var size int64
-	zipped, files := gzip.NewWriter(&out), os.DirFS(dir)
+	zipped, files := gzip.NewWriter(&out), root.FS()
 	archive := tar.NewWriter(zipped)
-	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+	err = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 			return err
 		}

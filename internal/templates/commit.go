@@ -19,8 +19,12 @@ func (s *Service) VersionAt(ctx context.Context, provider ConfigProvider, path, 
 			return "", err
 		}
 	}
+	unread, err := s.creds.Locate(ctx, s.pool, credential)
+	if err != nil {
+		return "", err
+	}
 	provider.Ref = commit
-	r, err := s.read(ctx, &provider, credential)
+	r, err := s.read(ctx, &provider, unread)
 	if err != nil {
 		return "", err
 	} else if r.commit != commit {

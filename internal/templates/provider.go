@@ -79,7 +79,7 @@ func (s *Service) checkProvider(ctx context.Context, c *defs.Checker, provider *
 	before := len(c.Problems)
 	if provider.Credential != "" {
 		if credential, ok = s.creds.Credentials.Use(ctx, c, "credential", provider.Credential); ok {
-			if err := git.AuthOf(credential.Reveal, "").Check(); err != nil {
+			if err := git.AuthOf(credential.RevealOrStandIn, "").Check(); err != nil {
 				c.Add("credential", "%s", err)
 			}
 		}

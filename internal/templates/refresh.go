@@ -44,7 +44,12 @@ func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider 
 	if !ok || provider.Source == "" {
 		return nil
 	}
-	result, done := defs.Outside(c, "source", func(ctx context.Context) (reading, error) { return s.read(ctx, provider, credential) })
+	// The secret store may be of this batch, which only the checker's transaction sees.
+	unread, err := s.creds.Locate(ctx, c.DB, credential)
+	if c.Fail("credential", err); err != nil {
+		return nil
+	}
+	result, done := defs.Outside(c, "source", func(ctx context.Context) (reading, error) { return s.read(ctx, provider, unread) })
 	if !done {
 		return nil
 	}
@@ -59,12 +64,16 @@ func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider 
 	return errors.Join(c.DB.SendBatch(ctx, batch).Close(), postgres.Notify(ctx, c.DB, Discovered))
 }
 
-func (s *Service) read(ctx context.Context, provider *ConfigProvider, credential *creds.Credential) (r reading, err error) {
+func (s *Service) read(ctx context.Context, provider *ConfigProvider, unread creds.Unread) (r reading, err error) {
 	var source *snapshot.Snapshot
 	if r.digest = provider.Source; git.IsURL(provider.Source) {
 		err = s.pool.QueryRow(ctx, `SELECT commit, snapshot FROM discoveries WHERE config_provider = $1 AND origin = $2`, provider.Name, provider.Source).
 			Scan(&r.commit, &r.digest)
 		if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+			return r, err
+		}
+		var credential *creds.Credential
+		if credential, err = unread.Read(ctx); err != nil {
 			return r, err
 		}
 		repository := git.Source{URL: provider.Source, Ref: provider.Ref, Auth: git.AuthOf(credential.Reveal, git.Origin(provider.Source))}

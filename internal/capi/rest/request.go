@@ -135,7 +135,7 @@ func (p APIParameter) convert(value any) (any, error) {
 
 func (a *APIAuth) fits(credential *creds.Credential) error {
 	for _, field := range a.fields() {
-		switch value := credential.Reveal(field); {
+		switch value := credential.RevealOrStandIn(field); {
 		case value == "":
 			return fmt.Errorf("the credential %s needs the field %s", credential.Name, field)
 		case strings.ContainsFunc(value, unicode.IsControl):
@@ -153,7 +153,7 @@ func (e endpoint) sign(ctx context.Context, r request, redactor *seal.Redactor) 
 	if auth == nil {
 		return nil
 	}
-	credential, err := e.service.creds.Credentials.Get(ctx, e.service.db, auth.Credential)
+	credential, err := e.service.creds.Read(ctx, e.service.db, auth.Credential)
 	if err != nil {
 		return err
 	}

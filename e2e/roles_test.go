@@ -1,0 +1,143 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"cmpd/internal/postgres/pgtest"
+)
+
+// stsFront stands before moto, which checks no session token, and notes what cmpd and the provider ask.
+type stsFront struct {
+	url string
+	mu  sync.Mutex
+	// asked holds the calls of STS that cmpd made.
+	asked, tokens []string
+	tokenless     int
+}
+
+func startSTSFront(t *testing.T, m *moto) *stsFront {
+	f, forward := &stsFront{}, httputil.NewSingleHostReverseProxy(must(url.Parse(m.url)))
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body := must(io.ReadAll(r.Body))
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		form, _ := url.ParseQuery(string(body))
+		f.mu.Lock()
+		if token := r.Header.Get("X-Amz-Security-Token"); token != "" {
+			f.tokens = append(f.tokens, token)
+		} else if strings.Contains(r.UserAgent(), "Terraform") {
+			f.tokenless++
+		} else {
+			f.asked = append(f.asked, strings.TrimSpace(strings.Join(
+				[]string{form.Get("Action"), form.Get("RoleSessionName"), form.Get("ExternalId"), form.Get("DurationSeconds")}, " ")))
+		}
+		f.mu.Unlock()
+		forward.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	f.url = front.URL
+	return f
+}
+
+func (f *stsFront) take() (asked []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	asked, f.asked = append([]string{}, f.asked...), nil
+	return asked
+}
+
+const keyedTemplate = `
+variable "id" {}
+variable "secret" {}
+provider "aws" {
+  access_key = var.id
+  secret_key = var.secret
+}
+resource "aws_vpc" "it" {
+  cidr_block = "10.7.0.0/16"
+  provisioner "local-exec" { command = "echo keys=$AWS_ACCESS_KEY_ID,$AWS_SECRET_ACCESS_KEY,$AWS_SESSION_TOKEN" }
+}
+module "inner" {
+  source = "./inner"
+  id     = var.inner_id
+  secret = var.inner_secret
+}
+variable "inner_id" {}
+variable "inner_secret" {}
+output "inner" { value = module.inner.account }`
+
+const keyedModule = `
+variable "id" {}
+variable "secret" {}
+provider "aws" {
+  alias      = "inner"
+  access_key = var.id
+  secret_key = var.secret
+}
+data "aws_caller_identity" "me" { provider = aws.inner }
+output "account" { value = data.aws_caller_identity.me.account_id }`
+
+func TestAWSRolesAndAnotherAccountsKey(t *testing.T) {
+	t.Parallel()
+	m, s := startMoto(t), newServer(t, "--offline", "--provider-dir", tool(t, "aws/plugins"))
+	s.databaseURL = pgtest.URL(t)
+	s.env = []string{"AWS_ACCESS_KEY_ID=WORKERKEY", "AWS_SECRET_ACCESS_KEY=canary-of-the-worker", "AWS_EC2_METADATA_DISABLED=true", "HOME=" + t.TempDir()}
+	s.launch()
+	front := startSTSFront(t, m)
+	account := func(name, id, rest string) {
+		s.apply(fmt.Sprintf("{kind: ServiceAccount, name: %s, cloud: aws, account_id: %q, locations: [eu-west-1], env: {AWS_ENDPOINT_URL: %q}, %s}", name, id, front.url, rest))
+	}
+	const (
+		own, other = "123456789012", "210987654321"
+		role       = "role: {arn: 'arn:aws:iam::210987654321:role/cmpd', external_id: acme-7, duration: 2h}"
+		mismatch   = "its account_id is 210987654321, but the credential base signs in to the AWS account 123456789012"
+	)
+	s.apply("{kind: Credential, name: base, type: aws, fields: {access_key: BASEKEY, secret_key: canary-base-secret}}")
+	account("prod", other, "credential: base, "+role)
+	s.publish("net", write(t, "main.tf", keyedTemplate, "inner/main.tf", keyedModule))
+	contains(t, s.orderLog(s.order("net", "net", nil, "succeeded")), "assumed-role/cmpd/cmpd-order-1", "keys=(sensitive),(sensitive),(sensitive)")
+	equal(t, front.take(), `["AssumeRole cmpd-order-1 acme-7 7200"]`)
+	equal(t, s.stack("net").at("outputs.inner"), other)
+	contains(t, m.vpcsOf(other, "eu-west-1"), "10.7.0.0/16")
+	contains(t, s.cli("credential", "test", "base"), "passed     account prod", "and becomes arn:aws:sts::210987654321:assumed-role/cmpd/cmpd-test")
+
+	// Without its role, the key is another account's.
+	account("prod", other, "credential: base")
+	order := s.operate("net", object{"operation": "DeleteStack"}, "failed")
+	contains(t, order.text("error"), "the account prod", mismatch)
+	equal(t, len(order.list("steps")), "0")
+	equal(t, s.cis("stack=net", "class"), `["cmdb_ci_network"]`)
+	account("dev", own, "credential: base")
+	said, _, code := s.run("", "credential", "test", "base")
+	contains(t, fmt.Sprint(code, " ", said), "1 ", "passed     account dev", "failed     account prod: "+mismatch)
+	s.cli("credential", "test", "base", "--account", "dev")
+
+	// A further account is checked too, and a key that has passed is not asked about again.
+	s.publish("two", write(t, "main.tf", "provider \"aws\" {}\nprovider \"aws\" { alias = \"far\" }"))
+	front.take()
+	for _, calls := range []string{"2", "1"} {
+		request := object{"item": "two", "stack": "two-" + calls, "account": "dev", "providers": object{"aws.far": object{"account": "prod"}}}
+		contains(t, s.await(s.expect(202, "POST /orders", request).value, "failed").text("error"), mismatch)
+		equal(t, len(front.take()), calls)
+	}
+
+	m.takeSigners()
+	account("prod", other, "worker_identity: true, "+role)
+	s.destroy("net")
+	contains(t, strings.Join(m.takeSigners(), ","), "WORKERKEY in eu-west-1")
+	if strings.Contains(m.vpcsOf(other, "eu-west-1"), "10.7.0.0/16") {
+		t.Error("moto still has the VPC")
+	}
+	front.mu.Lock()
+	defer front.mu.Unlock()
+	equal(t, front.tokenless, "0")
+	s.hidden("canary-", front.tokens[0], front.tokens[len(front.tokens)-1])
+}

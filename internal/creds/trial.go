@@ -1,0 +1,130 @@
+package creds
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"cmpd/internal/audit"
+	"cmpd/internal/auth"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/postgres"
+	"cmpd/internal/seal"
+)
+
+// How a part of a trial went.
+const (
+	Passed   = "passed"
+	Failed   = "failed"
+	NotTried = "not_tried"
+)
+
+// Trial is what came of testing a credential. It holds no secret.
+type Trial struct {
+	OK       bool      `json:"ok" doc:"Whether nothing failed."`
+	Findings []Finding `json:"findings" nullable:"false"`
+}
+
+// Finding is one part of a trial.
+type Finding struct {
+	Subject string `json:"subject" doc:"Such as: field secret_key, or account dev."`
+	Result  string `json:"result" enum:"passed,failed,not_tried"`
+	Detail  string `json:"detail"`
+}
+
+func (t *Trial) add(subject, result, format string, args ...any) {
+	t.OK = t.OK && result != Failed
+	t.Findings = append(t.Findings, Finding{subject, result, fmt.Sprintf(format, args...)})
+}
+
+// Test reads a credential's external fields. For an AWS key it asks whose it is, as each account that uses it would, or as the one that is named.
+func (s *Service) Test(ctx context.Context, db postgres.DB, caller auth.Caller, name, account string) (Trial, error) {
+	trial := Trial{OK: true}
+	if err := caller.Require(auth.Administer); err != nil {
+		return trial, err
+	}
+	credential, err := s.Credentials.Get(ctx, db, name)
+	if err != nil {
+		return trial, err
+	}
+	accounts, err := s.accountsOf(ctx, db, name, account)
+	if err != nil {
+		return trial, err
+	}
+	if err := audit.Record(ctx, db, caller, "test", s.Credentials.Ref(name).String()); err != nil {
+		return trial, err
+	}
+	read, err := s.read(ctx, db, credential)
+	if fault.CodeOf(err) == fault.Unavailable {
+		trial.add("fields", Failed, "%s", err)
+		trial.add("sign-in", NotTried, "a field could not be read")
+		return trial, nil
+	} else if err != nil {
+		return trial, err
+	}
+	trial.addFields(read)
+	switch {
+	case read.Type != awsType:
+		trial.add("sign-in", NotTried, "cmpd tries only AWS keys; whether this one of type %s works shows when it is used", read.Type)
+	case len(accounts) == 0:
+		trial.add("sign-in", NotTried, "no account uses the credential, and it takes an account to say in which region and at which endpoint to ask")
+	default:
+		for _, account := range accounts {
+			trial.addAccount(ctx, account, read)
+		}
+	}
+	var redactor seal.Redactor
+	read.AddSecrets(&redactor)
+	for i := range trial.Findings {
+		trial.Findings[i].Detail = redactor.Text(trial.Findings[i].Detail)
+	}
+	return trial, nil
+}
+
+// accountsOf gives the named account, which may be about to get the credential, or else those that have it.
+func (s *Service) accountsOf(ctx context.Context, db postgres.DB, credential, named string) ([]*Account, error) {
+	if named == "" {
+		all, err := s.Accounts.List(ctx, db)
+		return slices.DeleteFunc(all, func(account *Account) bool { return account.Credential != credential }), err
+	}
+	account, err := s.Accounts.Get(ctx, db, named)
+	if err != nil || account.Credential == credential {
+		return []*Account{account}, err
+	}
+	mapping, err := s.Mappings.Get(ctx, db, account.Cloud)
+	if err == nil && !mapping.reads("access_key", "secret_key") {
+		err = fault.New(fault.Invalid, "the account %s does not use the credential %s, and takes no AWS key", named, credential)
+	}
+	return []*Account{account}, err
+}
+
+func (t *Trial) addFields(credential *Credential) {
+	for _, name := range defs.Keys(credential.Fields) {
+		if at := credential.Fields[name].external; at != nil {
+			t.add("field "+name, Passed, "read %s", at)
+		}
+	}
+	if len(t.Findings) == 0 {
+		t.add("fields", NotTried, "none is in a secret store")
+	}
+}
+
+func (t *Trial) addAccount(ctx context.Context, account *Account, key *Credential) {
+	subject, service := "account "+account.Name, newTokenService(account.Locations[0], account.Env)
+	who, err := service.identify(ctx, key)
+	said := "the key is that of " + who.arn
+	if err == nil && account.Role != nil {
+		var session roleSession
+		session, err = assumeRole(ctx, service, account, key, "cmpd-test")
+		who, said = session.identity, said+", and becomes "+session.arn
+	}
+	if err == nil {
+		err = account.owns(key, who)
+	}
+	if err != nil {
+		t.add(subject, Failed, "%s", err)
+	} else {
+		t.add(subject, Passed, "%s, in the AWS account %s", said, who.accountID)
+	}
+}
