@@ -6,6 +6,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"cmpd/internal/postgres/pgtest"
@@ -48,7 +49,7 @@ func confined(t *testing.T) *server {
 	return s
 }
 
-const nosyTemplate = `
+const pryingTemplate = `
 variable "data" {}
 variable "pid" {}
 data "external" "me" { program = ["sh", "-c", "printf '{\"uid\": \"%s\"}' $(id -u)"] }
@@ -94,7 +95,7 @@ func TestEnginesOfAnotherUserReachNothingOfCmpds(t *testing.T) {
 	for _, name := range []string{"secret.key", "postgres/.s.PGSQL.5432"} {
 		equal(t, exists(filepath.Join(s.dataDir(), name)), "true")
 	}
-	s.publish("nosy", write(t, "main.tf", nosyTemplate), "workspace: blue")
+	s.publish("nosy", write(t, "main.tf", pryingTemplate), "workspace: blue")
 	request := object{"item": "nosy", "stack": "nosy", "preview": true, "parameters": object{"data": s.dataDir(), "pid": s.cmd.Process.Pid}}
 	preview := s.await(s.expect(202, "POST /orders", request).value, "succeeded")
 	equal(t, preview.at("changes.0.action"), "create")
@@ -120,21 +121,41 @@ func TestEnginesOfAnotherUserReachNothingOfCmpds(t *testing.T) {
 		t.Errorf("cmpd followed the link: %s", seen)
 	}
 	equal(t, string(must(os.ReadFile(filepath.Join(s.dataDir(), "stray")))), stray)
-
-	s.item("slow")
-	order, _ := s.sleeping()
-	s.cli("cancel", order.text("id"))
-	s.await(order, "cancelled")
-	equal(t, len(s.cis("stack=s", "id")), "4")
-	s.nothingSleeps()
-	s.destroy("s")
 }
 
-func TestEnginesOfAnotherUserSurviveKill9(t *testing.T) {
-	if s := confined(t); s != nil {
-		s.databaseURL = pgtest.URL(t)
-		killedInMidApply(t, s)
+func TestEnginesOfAnotherUserStopOnCancelAndSurviveKill9(t *testing.T) {
+	s := confined(t)
+	if s == nil {
+		return
 	}
+	s.databaseURL = pgtest.URL(t)
+	s.launch()
+	s.seed()
+	s.item("slow")
+	dir := t.TempDir()
+	if err := os.Chmod(dir, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	sleeping := func(stack string) value {
+		order := s.place("slow", stack, object{"dir": dir})
+		s.awaitLog(order, "terraform_data.slow: (local-exec): Executing")
+		return order
+	}
+	order := sleeping("cancelled")
+	s.cli("cancel", order.text("id"))
+	s.await(order, "cancelled")
+	equal(t, len(s.cis("stack=cancelled", "id")), "4")
+	s.nothingSleeps()
+
+	order = sleeping("killed")
+	_ = s.signal(syscall.SIGKILL)
+	s.launch()
+	s.await(order, "interrupted")
+	s.nothingSleeps()
+	contains(t, strings.Join(s.cis("stack=killed", "address"), " "), "quick[0]", "quick[1]", "quick[2]")
+	rewrite(t, dir, "go", "")
+	s.retry(order, "succeeded")
+	s.destroy("killed")
 }
 
 func TestEnginesOfAnotherUserFetchPrivateModules(t *testing.T) {
