@@ -1,8 +1,8 @@
 package e2e
 
 import (
-	"slices"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"

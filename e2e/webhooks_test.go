@@ -93,7 +93,7 @@ func TestAWebhookActsAsItsUserOnItsItems(t *testing.T) {
 	for cause, body := range map[string]object{
 		"5 minutes":                 {"action": "discover", "sent_at": time.Now().Add(-time.Hour).Unix()},
 		"seconds since 1970":        {"action": "discover", "sent_at": "now"},
-		"discover does not take":    {"action": "discover", "stack": "app"},
+		"status does not take":      {"action": "status", "stack": "app", "item": "text"},
 		"one of: destroy, discover": {"action": "apply"},
 		"unknown field":             {"action": "ensure", "stak": "app"},
 	} {

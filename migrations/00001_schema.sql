@@ -23,9 +23,11 @@ CREATE TABLE tokens (
     created_by   text NOT NULL,
     created_at   timestamptz NOT NULL DEFAULT now(),
     expires_at   timestamptz NOT NULL,
-    last_used_at timestamptz
+    last_used_at timestamptz,
+    made_with    id REFERENCES tokens ON DELETE CASCADE
 );
 CREATE INDEX ON tokens (user_name);
+CREATE INDEX ON tokens (made_with) WHERE made_with IS NOT NULL;
 
 -- Who a user is at their identity provider.
 CREATE TABLE identities (

@@ -203,7 +203,7 @@ func (s *Store) write(ctx context.Context, tx pgx.Tx, caller auth.Caller, e *ent
 	case previous.Definition != nil:
 		e.Action, e.Before = Updated, previous.Definition
 	}
-	if e.Version, err = addVersion(ctx, tx, caller, e.Ref, sealed); err != nil {
+	if e.Version, err = addVersion(ctx, tx, caller, e.Ref, sealed, changedFields(previous.Definition, next.Definition)); err != nil {
 		return err
 	}
 	_, err = tx.Exec(ctx, `INSERT INTO definitions (kind, name, version) VALUES ($1, $2, $3)
@@ -217,6 +217,17 @@ func sameJSON(a, b any) bool {
 	return errLeft == nil && errRight == nil && bytes.Equal(left, right)
 }
 
+// changedFields names, for the audit log, the fields in which a definition differs from the one before.
+func changedFields(before, after Definition) string {
+	if before == nil {
+		return ""
+	}
+	old, _ := jsonval.Of(before).(map[string]any)
+	fields, _ := jsonval.Of(after).(map[string]any)
+	names := slices.Compact(slices.Sorted(slices.Values(append(Keys(old), Keys(fields)...))))
+	return ": " + strings.Join(slices.DeleteFunc(names, func(name string) bool { return sameJSON(old[name], fields[name]) }), ", ")
+}
+
 // Precondition is asked about a definition before it is changed. Its Definition is nil if there is none.
 type Precondition func(Found) bool
 
@@ -228,7 +239,7 @@ func checkVersion(ref Ref, found Found, holds Precondition) error {
 }
 
 // addVersion adds to the history, and to the audit log. A nil body is a deletion.
-func addVersion(ctx context.Context, tx pgx.Tx, caller auth.Caller, ref Ref, sealed []byte) (version int, err error) {
+func addVersion(ctx context.Context, tx pgx.Tx, caller auth.Caller, ref Ref, sealed []byte, note string) (version int, err error) {
 	err = tx.QueryRow(ctx, `
 		INSERT INTO definition_versions (kind, name, version, sealed_body, created_by)
 		SELECT $1, $2::text, coalesce(max(version), 0) + 1, $3, $4 FROM definition_versions WHERE kind = $1 AND name = $2
@@ -240,7 +251,7 @@ func addVersion(ctx context.Context, tx pgx.Tx, caller auth.Caller, ref Ref, sea
 	if sealed == nil {
 		action = "delete"
 	}
-	return version, audit.Record(ctx, tx, caller, action, fmt.Sprintf("%s, version %d", ref, version))
+	return version, audit.Record(ctx, tx, caller, action, fmt.Sprintf("%s, version %d%s", ref, version, note))
 }
 
 func (s *Store) verify(ctx context.Context, tx pgx.Tx, e *entry) error {

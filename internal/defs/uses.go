@@ -86,7 +86,7 @@ func (s *Store) Delete(ctx context.Context, caller auth.Caller, ref Ref, precond
 		if err := s.checkDeletable(ctx, tx, caller, ref, found); err != nil {
 			return err
 		}
-		if _, err := addVersion(ctx, tx, caller, ref, nil); err != nil {
+		if _, err := addVersion(ctx, tx, caller, ref, nil, ""); err != nil {
 			return err
 		}
 		if _, err := tx.Exec(ctx, `DELETE FROM definitions WHERE kind = $1 AND name = $2`, ref.Kind, ref.Name); err != nil {

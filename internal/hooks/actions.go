@@ -3,6 +3,8 @@ package hooks
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,8 +37,14 @@ type Request struct {
 
 const orderFields = "item stack account location group lease parameters providers template_version"
 
-// actionFields gives what each action takes. Destroy bears the rest of an order, so that a job can send one body with either action.
-var actionFields = map[string]string{"ensure": orderFields, "preview": orderFields, "destroy": orderFields, "discover": "item", "status": "order stack"}
+// actionFields gives what each action takes. Destroy and discover bear the rest of an order, so that a job can send one body with each.
+var actionFields = map[string]string{"ensure": orderFields, "preview": orderFields, "destroy": orderFields, "discover": orderFields, "status": "order stack"}
+
+// namesAction reports whether a body is a Request, whatever its headers say. No event has one of these as its action.
+func namesAction(body []byte) bool {
+	var request struct{ Action string }
+	return json.Unmarshal(body, &request) == nil && actionFields[request.Action] != ""
+}
 
 func (r Request) check() error {
 	takes, known := actionFields[r.Action]
@@ -52,12 +60,12 @@ func (r Request) check() error {
 	}
 	if r.Action == "status" && (r.Order == "") == (r.Stack == "") {
 		problems.Add("order", "name either an order or a stack")
-	} else if takes == orderFields && r.Stack == "" {
+	} else if takes == orderFields && r.Action != "discover" && r.Stack == "" {
 		problems.Add("stack", "this is required")
 	}
 	sent, err := time.Parse(time.RFC3339, r.SentAt)
-	if seconds, errNumber := strconv.ParseInt(r.SentAt, 10, 64); errNumber == nil {
-		sent, err = time.Unix(seconds, 0), nil
+	if seconds, errNumber := strconv.ParseFloat(r.SentAt, 64); errNumber == nil {
+		sent, err = time.Unix(int64(seconds), 0), nil
 	}
 	if r.SentAt != "" && err != nil {
 		problems.Add("sent_at", "this must be a time such as 2026-03-01T08:00:00Z, or seconds since 1970")
@@ -80,7 +88,10 @@ func (c call) takeRequest(ctx context.Context, d Delivery) (outcome Outcome, err
 	if request.Action == "status" {
 		return c.status(ctx, request, d.Wait)
 	}
-	request.SentAt = "" // a repeat has a new one
+	if d.ID == "" && request.SentAt != "" {
+		d.ID = fmt.Sprintf("body/%x", c.stacks.Key.Digest(d.Body))
+	}
+	request.SentAt = "" // a repeat under a key may have a new one
 	outcome, err = c.once(ctx, d.ID, []byte(jsonval.Text(request)), func() (Outcome, error) { return c.act(ctx, d.ID, request) })
 	if err == nil && outcome.Order != nil && d.Wait > 0 {
 		outcome.Order, err = c.stacks.Order(ctx, c.caller, outcome.Order.ID, d.Wait)
@@ -196,8 +207,11 @@ func (c call) discoverItems(ctx context.Context, only string) (Outcome, error) {
 	return Outcome{Message: "discovered " + strings.Join(names, ", "), Accepted: true}, err
 }
 
-// discover lends the user a designer's role for this one call: it changes no definition, and the item's place in the webhook is the grant.
+// discover lends a user who may order a designer's role for this one call: it changes no definition, and the item's place in the webhook is the grant.
 func (c call) discover(ctx context.Context, provider string) error {
+	if err := c.caller.Require(auth.Order); err != nil {
+		return err
+	}
 	designer := c.caller
 	designer.Roles = []string{auth.Designer}
 	if err := audit.Record(ctx, c.stacks.Pool, c.caller, "discover", c.stacks.Templates.Providers.Ref(provider).String()); err != nil {

@@ -56,7 +56,7 @@ func (s *Service) Receive(ctx context.Context, d Delivery) (outcome Outcome, err
 		return outcome, err
 	}
 	d.Verified(c.caller)
-	if d.IsEvent() {
+	if d.IsEvent() && !namesAction(d.Body) {
 		return c.takeEvent(ctx, d)
 	}
 	return c.takeRequest(ctx, d)

@@ -33,7 +33,7 @@ import (
 // wire makes every service.
 func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) (api.Services, error) {
 	store := defs.NewStore(pool, key)
-	people := users.New(pool, store)
+	people := users.New(pool, store, stacks.Release)
 	credentials := creds.New(store, people)
 	sources := templates.New(pool, key, store, credentials, runner.Scratch())
 	cis := cmdb.New(pool, store)

@@ -56,6 +56,9 @@ func (l *ledger) execute(ctx context.Context, abort error) error {
 
 // begin does all that comes before the steps. It is safe to repeat.
 func (l *ledger) begin(ctx context.Context, abort error) (run blocks.Order, err error) {
+	if err := l.checkRequester(ctx, l.order); err != nil && abort == nil {
+		return run, err
+	}
 	if l.order.Operation != blocks.AbandonStack {
 		run, err = l.blockOrder(ctx)
 	} else {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"cmpd/internal/audit"
 	"cmpd/internal/auth"
+	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/policy"
@@ -83,7 +85,7 @@ func asProblem(err error, location, format string, args ...any) error {
 	return fault.At(location, format, args...)
 }
 
-// HandOver gives every live stack of one user, who may be gone, to another, whatever the quotas. It gives their names.
+// HandOver gives every live stack of one user, who may be disabled, to another, whatever the quotas. It gives their names.
 func (s *Service) HandOver(ctx context.Context, caller auth.Caller, from, to string) (names []string, err error) {
 	if err := caller.Require(auth.OperateAll); err != nil {
 		return nil, err
@@ -100,4 +102,21 @@ func (s *Service) HandOver(ctx context.Context, caller auth.Caller, from, to str
 		return cmp.Or(err, audit.Record(ctx, tx, caller, "hand over", fmt.Sprintf("from %s to %s: %s", from, to, jsonval.Text(names))))
 	})
 	return names, err
+}
+
+// Release refuses the deletion of a user or a group that has a live stack. Their ended ones are marked with a slash,
+// which no name has, so that whoever gets the name next does not see them.
+func Release(ctx context.Context, db postgres.DB, holder defs.Ref) error {
+	column, advice := "owner", "cmpd hand-over gives them to another"
+	if holder.Kind == "Group" {
+		column, advice = "group_name", "cmpd amend STACK --group changes that"
+	}
+	names, err := postgres.Column[string](ctx, db, `SELECT name FROM stacks WHERE `+column+` = $1 AND ended_at IS NULL ORDER BY name LIMIT 10`, holder.Name)
+	if err != nil {
+		return err
+	} else if len(names) > 0 {
+		return fault.New(fault.Conflict, "%s is in use by live stacks, such as %s: %s", holder, strings.Join(names, ", "), advice)
+	}
+	_, err = db.Exec(ctx, `UPDATE stacks SET `+column+` = $1 || '/deleted' WHERE `+column+` = $1`, holder.Name)
+	return err
 }

@@ -44,6 +44,30 @@ func seenOrders(caller auth.Caller) *postgres.Filter {
 	return filter
 }
 
+// Opens reports whether the caller may read what is in the stack. One who is only asked for approval may not.
+func (stack *Stack) Opens(caller auth.Caller) bool {
+	return caller.Can(auth.SeeAll) || caller.Holds(stack.Owner, stack.Group)
+}
+
+// show completes stacks for a caller, and takes out what they may not read.
+func (s *Service) show(ctx context.Context, caller auth.Caller, stacks ...*Stack) error {
+	for _, stack := range stacks {
+		if !stack.Opens(caller) {
+			clear(stack.Outputs)
+		}
+	}
+	return s.markBehind(ctx, stacks)
+}
+
+// checkRequester keeps an order from starting once whoever placed it is disabled.
+func (s *Service) checkRequester(ctx context.Context, order *Order) error {
+	if order.Requester == auth.Server.Name || order.hadEffect {
+		return nil
+	}
+	_, err := s.Users.Caller(ctx, s.Pool, order.Requester)
+	return err
+}
+
 // Operates reports whether the caller may change the stack, and reveal its outputs.
 func (stack *Stack) Operates(caller auth.Caller) bool {
 	return caller.Can(auth.OperateAll) || caller.Can(auth.Order) && caller.Holds(stack.Owner, stack.Group)

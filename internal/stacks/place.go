@@ -203,11 +203,25 @@ func (s *Service) Ensure(ctx context.Context, by Submission, request CreateReque
 		case stack.Item != request.Item || cmp.Or(request.Account, stack.Account) != stack.Account || cmp.Or(request.Location, stack.Location) != stack.Location:
 			return draft{}, fault.New(fault.Conflict, "the stack %s is of the item %s, in %s and %s, and none of those can change", stack.Name, stack.Item, stack.Account, stack.Location)
 		}
+		if err := checkNotEnding(ctx, tx, stack); err != nil {
+			return draft{}, err
+		}
 		return s.draftOperation(ctx, tx, stack, task{OperateRequest: OperateRequest{
 			Operation: blocks.UpdateStack, Preview: request.Preview,
 			Change: catalog.Change{Parameters: request.Parameters, TemplateVersion: cmp.Or(request.TemplateVersion, "latest"), Caller: by.Caller},
 		}})
 	})
+}
+
+// checkNotEnding refuses an order that would be dropped with the stack.
+func checkNotEnding(ctx context.Context, tx pgx.Tx, stack *Stack) error {
+	ending, err := postgres.Column[int64](ctx, tx, `
+		SELECT number FROM orders WHERE stack_id = $1 AND operation IN ($2, $3) AND NOT read_only AND status IN `+unfinished,
+		stack.ID, blocks.DeleteStack, blocks.AbandonStack)
+	if len(ending) > 0 {
+		return fault.New(fault.Conflict, "order %d is to end the stack %s: wait for it, or cancel it", ending[0], stack.Name)
+	}
+	return err
 }
 
 func (s *Service) draftStack(ctx context.Context, tx pgx.Tx, caller auth.Caller, request CreateRequest, operation string) (d draft, err error) {

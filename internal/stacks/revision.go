@@ -77,6 +77,8 @@ func (s *Service) Diff(ctx context.Context, caller auth.Caller, idOrName string,
 	stack, err := seeStack(ctx, s.Pool, caller, idOrName)
 	if err != nil {
 		return diff, err
+	} else if !stack.Opens(caller) {
+		return diff, caller.Require(auth.SeeAll)
 	}
 	if to = cmp.Or(to, stack.Revision); from < 0 {
 		from = to - 1

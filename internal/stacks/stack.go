@@ -136,7 +136,7 @@ func (s *Service) Stack(ctx context.Context, caller auth.Caller, idOrName string
 	if err != nil {
 		return nil, err
 	}
-	return stack, s.markBehind(ctx, []*Stack{stack})
+	return stack, s.show(ctx, caller, stack)
 }
 
 // StackQuery narrows a list of stacks. Empty fields don't.
@@ -190,7 +190,7 @@ func (s *Service) Stacks(ctx context.Context, caller auth.Caller, query StackQue
 		return list, err
 	}
 	stacks, err := selectStacks(ctx, s.Pool, clauses, filter.Args...)
-	return postgres.Cut(page, stacks, func(s *Stack) string { return s.ID }), errors.Join(err, s.markBehind(ctx, stacks))
+	return postgres.Cut(page, stacks, func(s *Stack) string { return s.ID }), errors.Join(err, s.show(ctx, caller, stacks...))
 }
 
 // keepBehind narrows a query to the live stacks that have another version of their item's template than the item.

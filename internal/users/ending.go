@@ -3,6 +3,7 @@ package users
 import (
 	"context"
 
+	"cmpd/internal/auth"
 	"cmpd/internal/defs"
 	"cmpd/internal/postgres"
 
@@ -33,6 +34,11 @@ func (s *Service) userDeleted(ctx context.Context, db postgres.DB, name string) 
 	if err := s.requireAdmin(ctx, db, name); err != nil {
 		return err
 	}
+	if name != auth.FirstUser {
+		if err := s.release(ctx, db, s.Users.Ref(name)); err != nil {
+			return err
+		}
+	}
 	batch := &pgx.Batch{}
 	batch.Queue(`DELETE FROM identities WHERE user_name = $1`, name)
 	batch.Queue(`DELETE FROM known_addresses WHERE user_hash = $1`, hash(name))
@@ -40,6 +46,10 @@ func (s *Service) userDeleted(ctx context.Context, db postgres.DB, name string) 
 		return err
 	}
 	return endAccess(ctx, db, name)
+}
+
+func (s *Service) groupDeleted(ctx context.Context, db postgres.DB, name string) error {
+	return s.release(ctx, db, s.Groups.Ref(name))
 }
 
 func providerDeleted(ctx context.Context, db postgres.DB, name string) error {

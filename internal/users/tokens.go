@@ -112,6 +112,11 @@ func (s *Service) Issue(ctx context.Context, by SignIn, user string, request Tok
 		if made.Token, err = insert(ctx, tx, apiToken, made.Secret, Token{User: user, Name: request.Name, CreatedBy: by.Name}, life, latest); err != nil {
 			return err
 		}
+		if latest != nil {
+			if _, err := tx.Exec(ctx, `UPDATE tokens SET made_with = $2 WHERE id = $1`, made.ID, by.tokenID); err != nil {
+				return err
+			}
+		}
 		return audit.Record(ctx, tx, by.Caller, "issue token", made.describe())
 	})
 	return made, err

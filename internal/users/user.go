@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/mail"
 	"reflect"
 	"slices"
 
@@ -43,18 +44,22 @@ type Service struct {
 	providers  defs.Table[*IdentityProvider]
 	pool       *pgxpool.Pool
 	store      *defs.Store
+	release    Release
 	passwords  *passwordMemory
 	discovered discoveries
 }
 
+// Release is asked before a user or a group is deleted, in that transaction, about what they hold.
+type Release func(ctx context.Context, db postgres.DB, holder defs.Ref) error
+
 // New registers the kinds User, Group and IdentityProvider.
-func New(pool *pgxpool.Pool, store *defs.Store) *Service {
-	s := &Service{pool: pool, store: store, passwords: newPasswordMemory()}
+func New(pool *pgxpool.Pool, store *defs.Store, release Release) *Service {
+	s := &Service{pool: pool, store: store, release: release, passwords: newPasswordMemory()}
 	s.Users = defs.Register(store, defs.Kind[*User]{
 		Name: "User", Plural: "users", Prepare: prepareUser, Stored: userStored, Check: s.checkUser, Deleted: s.userDeleted,
 		Mask: func(_ context.Context, _ postgres.DB, user *User) { user.Password = user.Password.masked() },
 	})
-	s.Groups = defs.Register(store, defs.Kind[*Group]{Name: "Group", Plural: "groups", Check: s.checkGroup})
+	s.Groups = defs.Register(store, defs.Kind[*Group]{Name: "Group", Plural: "groups", Check: s.checkGroup, Deleted: s.groupDeleted})
 	s.providers = defs.Register(store, defs.Kind[*IdentityProvider]{
 		Name: "IdentityProvider", Plural: "identity-providers", Prepare: prepareProvider, Check: s.checkProvider, Deleted: providerDeleted,
 		Mask: func(_ context.Context, _ postgres.DB, p *IdentityProvider) { p.ClientSecret = p.ClientSecret.masked() },
@@ -83,12 +88,16 @@ func (s *Service) checkUser(ctx context.Context, c *defs.Checker, user *User) er
 	if user.Name == auth.Server.Name {
 		c.Add("name", "%s is the name under which the server acts", user.Name)
 	}
+	previous, _ := c.Previous.(*User)
+	// What an identity provider says is taken as it is.
+	if _, err := mail.ParseAddress(user.Email); err != nil && user.Email != "" && user.IdentityProvider == "" {
+		c.Add("email", "this is not a mail address")
+	}
 	checkRoles(c, "roles", user.Roles)
 	s.UseGroups(ctx, c, "groups", user.Groups)
 	if user.IdentityProvider != "" && user.Password != nil {
 		c.Add("password", "a user who signs in at an identity provider has no password here")
 	}
-	previous, _ := c.Previous.(*User)
 	// A provider's users don't keep it from being deleted, so only a new mention of it is checked.
 	if user.IdentityProvider != "" && (previous == nil || previous.IdentityProvider != user.IdentityProvider) {
 		_, err := s.providers.Get(ctx, c.DB, user.IdentityProvider)
