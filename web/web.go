@@ -7,6 +7,7 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/fault"
+	"cmpd/web/admin"
 	"cmpd/web/inventory"
 	"cmpd/web/static"
 	"cmpd/web/ui"
@@ -35,6 +36,7 @@ func New(services api.Services) http.Handler {
 		return nil, fault.New(fault.NotFound, "there is no such page")
 	}))
 	signInRoutes(site)
+	admin.Routes(site)
 	inventory.Routes(site)
 	watch.Routes(site)
 	return site.Router

@@ -1,0 +1,15 @@
+// Package admin is the pages of those who run cmpd: the first steps, users and their tokens, the workers and the audit log.
+package admin
+
+import "cmpd/web/ui"
+
+type pages struct{ *ui.Site }
+
+var assets = []string{"admin.css", "admin.js"}
+
+// Routes adds the pages.
+func Routes(site *ui.Site) {
+	p := pages{site}
+	site.Get("/", p.home)
+	site.Get("/account", p.account)
+}
