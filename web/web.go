@@ -8,6 +8,7 @@ import (
 	"cmpd/internal/api"
 	"cmpd/internal/fault"
 	"cmpd/web/admin"
+	"cmpd/web/definitions"
 	"cmpd/web/inventory"
 	"cmpd/web/static"
 	"cmpd/web/ui"
@@ -37,6 +38,7 @@ func New(services api.Services) http.Handler {
 	}))
 	signInRoutes(site)
 	admin.Routes(site)
+	definitions.Routes(site)
 	inventory.Routes(site)
 	watch.Routes(site)
 	return site.Router

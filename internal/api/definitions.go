@@ -101,10 +101,22 @@ func (r *routes) kindRoutes(kind defs.KindInfo) {
 	handle(r, route{spec: "PUT " + one, summary: "Store a " + kind.Name, body: kind.Type, reply: kind.Type},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Conditional
+			IfNoneMatch string `header:"If-None-Match" enum:"*" doc:"Stores it only if there is none of that name."`
 			Payload
 		},
 		) (*definitionReply, error) {
-			return r.put(ctx, caller, ref(in.Name), in.precondition(), &in.Payload)
+			if in.IfNoneMatch == "" {
+				return r.put(ctx, caller, ref(in.Name), in.precondition(), &in.Payload)
+			}
+			if in.IfMatch != "" {
+				return nil, fault.At("If-None-Match", "this can't be given together with If-Match")
+			}
+			stored, err := r.put(ctx, caller, ref(in.Name), func(now defs.Found) bool { return now.Definition == nil }, &in.Payload)
+			if fault.CodeOf(err) == fault.Stale {
+				taken := ref(in.Name).String() + " exists already: choose another name"
+				err = &fault.Error{Code: fault.Stale, Message: taken, Problems: []fault.Problem{{Location: "name", Message: taken}}}
+			}
+			return stored, err
 		})
 	handle(r, route{spec: "DELETE " + one, summary: "Delete a " + kind.Name},
 		func(ctx context.Context, caller auth.Caller, in *Conditional) (*struct{}, error) {

@@ -187,9 +187,9 @@ func (a applier) printTemplates(ctx context.Context, provider string) error {
 
 func (a applier) printDiff(one applied) error {
 	var before, after bytes.Buffer
-	err := writeYAML(&after, one.After)
+	err := manifest.WriteYAML(&after, one.After)
 	if one.Before != nil {
-		err = errors.Join(err, writeYAML(&before, one.Before))
+		err = errors.Join(err, manifest.WriteYAML(&before, one.Before))
 	}
 	changes := string(diff.Diff("stored", before.Bytes(), "new", after.Bytes()))
 	if _, hunks, ok := strings.Cut(changes, "+++ new\n"); ok {

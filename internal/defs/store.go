@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"cmpd/internal/auth"
 	"cmpd/internal/fault"
@@ -166,41 +165,4 @@ func (s *Store) List(ctx context.Context, caller auth.Caller, kind string, page 
 	list, err := s.visible(ctx, s.pool, caller, kind)
 	list = slices.DeleteFunc(list, func(def Definition) bool { return def.Head().Name <= after })
 	return postgres.Cut(page, list, func(def Definition) string { return def.Head().Name }), err
-}
-
-// Version is one entry in a definition's history.
-type Version struct {
-	Version    int       `json:"version"`
-	CreatedBy  string    `json:"created_by"`
-	CreatedAt  time.Time `json:"created_at"`
-	Definition any       `json:"definition" doc:"Null where this version is a deletion."`
-}
-
-// Versions lists a definition's history, newest first, without its secrets.
-func (s *Store) Versions(ctx context.Context, caller auth.Caller, ref Ref, page postgres.Page) (list postgres.List[Version], err error) {
-	if err := s.requireOn(ctx, caller, s.kinds[ref.Kind].info().Read, ref); err != nil {
-		return list, err
-	}
-	var filter postgres.Filter
-	filter.Add("kind = ? AND name = ?", ref.Kind, postgres.Text(ref.Name))
-	clauses, err := filter.Paged(page, "lpad(version::text, 10, '0')", true)
-	if err != nil {
-		return list, err
-	}
-	versions, err := postgres.Rows[Version](ctx, s.pool,
-		`SELECT version, created_by, created_at, sealed_body FROM definition_versions`+clauses, filter.Args...)
-	if err == nil && len(versions) == 0 {
-		_, err = s.need(ctx, s.pool, ref)
-	}
-	for i, version := range versions {
-		if sealed, ok := version.Definition.([]byte); ok {
-			def := s.kinds[ref.Kind].blank()
-			if err := s.key.OpenJSON(label(ref), sealed, def); err != nil {
-				return list, err
-			}
-			s.kinds[ref.Kind].mask(ctx, s.pool, def)
-			versions[i].Definition = def
-		}
-	}
-	return postgres.Cut(page, versions, func(v Version) string { return fmt.Sprintf("%010d", v.Version) }), err
 }

@@ -103,7 +103,7 @@ func (s *Store) checkDeletable(ctx context.Context, tx pgx.Tx, caller auth.Calle
 	if found.Version == 0 {
 		return fault.New(fault.Conflict, "%s comes with cmpd and can't be deleted; apply one of that name to replace it", ref)
 	}
-	if s.shipped[ref.Kind][ref.Name] != nil {
+	if s.IsShipped(ref) {
 		return nil
 	}
 	users, err := s.usersFor(ctx, tx, caller, ref)

@@ -42,16 +42,22 @@ type place struct {
 
 // Locate gives FILE:LINE for a problem: the line of its field, or of the nearest one round it.
 func (d Document) Locate(problem fault.Problem) string {
+	file, line := d.Place(problem)
+	return fmt.Sprintf("%s:%d", file, line)
+}
+
+// Place is Locate, with the two parts apart.
+func (d Document) Place(problem fault.Problem) (file string, line int) {
 	path := problem.Location
 	at, ok := d.places[path]
 	if ok && problem.Line > 0 && at.textFile != "" {
-		return fmt.Sprintf("%s:%d", at.textFile, at.text+problem.Line)
+		return at.textFile, at.text + problem.Line
 	}
 	for !ok && path != "" {
 		path = path[:max(0, strings.LastIndexAny(path, ".["))]
 		at, ok = d.places[path]
 	}
-	return fmt.Sprintf("%s:%d", d.File, at.line)
+	return d.File, at.line
 }
 
 var syntaxLine = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)

@@ -1,0 +1,164 @@
+package e2e
+
+import (
+	"html"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+const quotaYAML = "kind: Quota\nname: web\nuser: admin\nmax_stacks: "
+
+// marked waits until the editor marks a line, and says this of it.
+func (b *tab) marked(line, message string) {
+	b.t.Helper()
+	b.see("Line " + line + ": " + message)
+	equal(b.t, b.eval(`[...document.querySelectorAll(".editor-code > div")].findIndex(row => row.matches(".marked")) + 1`), line)
+}
+
+func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {
+	s := start(t)
+	b := s.chromium()
+	b.signIn("ada", "admin")
+	b.click("Definitions")
+	b.see("Resource mappings", "shipped")
+	b.inspect("definitions")
+	b.click("Quotas")
+	b.see("There are no quotas yet")
+	b.click("New quota")
+	for _, bad := range [][3]string{
+		{"kind: Quota\nname: web\n\tuser: admin", "2", "this is not valid YAML"},
+		{"", "1", "there is no definition here"},
+		{"name: web\nkind: Group", "2", "kind: on this page it must be Quota"},
+		{"kind: Quota\nname: ..", "2", "name: a name is required"},
+		{quotaYAML + "1\n---\nkind: Group", "6", "a second definition starts here"},
+		{quotaYAML + "1\ndescription: {env: HOME}", "5", "description: this must be text"},
+		{quotaYAML + "many\n\nlimit: 1", "4", "max_stacks: this must be a whole number"},
+	} {
+		b.fill("YAML", bad[0])
+		b.click("Create")
+		b.marked(bad[1], bad[2])
+	}
+	b.inspect("definition-new")
+	b.click("Line 6")
+	b.marked("6", `limit: unknown field "limit"`)
+	b.fill("YAML", quotaYAML+"5")
+	b.click("Check")
+	b.see("No problems")
+	s.expect(404, "GET /quotas/web", nil)
+	b.click("Create")
+	b.see("Version 1, saved by ada")
+
+	// Another saves first.
+	const hostile = `<img src=x onerror="throw 1">`
+	s.apply(quotaYAML + "5\ndescription: " + hostile)
+	b.fill("YAML", quotaYAML+"7")
+	b.click("Save")
+	b.see("admin saved version 2 while you were editing", "+ description: "+hostile)
+	equal(t, b.eval(`document.getElementById("yaml").value`), quotaYAML+"7")
+	equal(t, s.get("/quotas/web").at("max_stacks"), "5")
+	b.inspect("definition-conflict")
+	s.apply(quotaYAML + "6")
+	b.click("Replace theirs with mine")
+	b.see("admin saved version 3 while you were editing", "+ max_stacks: 6")
+	b.click("Replace theirs with mine")
+	b.see("Version 4, saved by ada")
+	equal(t, s.get("/quotas/web").at("max_stacks"), "7")
+
+	b.click("Versions")
+	b.see("Version 3 → Version 4", "- max_stacks: 6", "+ max_stacks: 7")
+	b.fill("From", "Version 2")
+	b.click("Compare")
+	b.see("Version 2 → Version 4", "- description: "+hostile, "- max_stacks: 5")
+	b.inspect("definition-versions")
+	b.click("Restore version 1")
+	b.see("This is an earlier version")
+	b.click("Save")
+	b.see("Version 5, saved by ada")
+	equal(t, s.get("/quotas/web").at("max_stacks"), "5")
+
+	// Neither a copy nor a deletion goes over what it has not seen.
+	b.click("Duplicate")
+	b.see("New quota")
+	b.fill("YAML", quotaYAML+"9")
+	b.click("Create")
+	b.marked("2", "name: Quota web exists already")
+	b.fill("YAML", strings.Replace(quotaYAML, "web", "a b?#%", 1)+"9")
+	b.click("Create")
+	b.see("a b?#%", "Version 1, saved by ada")
+	s.expect(204, "DELETE /quotas/a%20b%3F%23%25", nil)
+	b.click("Save")
+	b.see("admin deleted this while you were editing")
+	b.click("Create it again from mine")
+	b.see("Version 3, saved by ada")
+	b.open("/definitions/quotas/web")
+	s.apply(quotaYAML + "8")
+	b.click("Delete")
+	b.click("Delete")
+	b.see("has changed since it was read")
+	b.open("/definitions/quotas/web")
+	b.click("Delete")
+	b.click("Delete")
+	b.until(`location.pathname === "/definitions/quotas"`)
+	s.expect(404, "GET /quotas/web", nil)
+
+	b.open("/definitions/credential-mappings/aws")
+	b.see("It comes with cmpd")
+	b.inspect("definition")
+	b.fill("YAML", b.eval(`document.getElementById("yaml").value`)+"description: Ours\n")
+	b.click("Save")
+	b.see("Shipped, changed")
+	b.click("Credential mappings")
+	b.see("AWS Datacenter · Ours", "Shipped")
+	b.inspect("definitions-list")
+	b.open("/definitions/credential-mappings/aws/versions")
+	b.see("As shipped → Version 1", "+ description: Ours")
+	b.click("Revert to shipped")
+	b.click("Revert to shipped")
+	b.see("It comes with cmpd")
+}
+
+var editorText = regexp.MustCompile(`(?s)<textarea id="yaml"[^>]*>(.*)</textarea>`)
+
+func TestEveryKindHasPagesAndAStarter(t *testing.T) {
+	s := start(t)
+	s.item("partial")
+	s.apply("{kind: Credential, name: key, type: other, fields: {token: hush-hush}}")
+	admin, auditor, requester := s.pageReader("ada", "admin"), s.pageReader("aud", "auditor"), s.pageReader("req", "requester")
+	// What a starter leaves to be filled in.
+	blanks := strings.NewReplacer(`config_provider: ""`, "config_provider: main", "template: .", "template: partial", `group: ""`, "user: admin",
+		`run_as: ""`, "run_as: req", "items: []", "items: [partial]", `url: ""`, "url: http://127.0.0.1:1/", `source: ""`, "", `""`, strings.Repeat("x", 32))
+	for _, kind := range s.get("/kinds").list("items") {
+		plural := kind.text("plural")
+		_, page := admin("/new/" + plural + "?as=yaml")
+		match := editorText.FindStringSubmatch(page)
+		if match == nil {
+			t.Fatalf("%s has no starter", plural)
+		}
+		contains(t, s.cli("apply", "--dry-run", "-f", write(t, "starter.yaml", blanks.Replace(html.UnescapeString(match[1])))), "would be created")
+		listed, _ := auditor("/definitions/" + plural)
+		made, _ := auditor("/new/" + plural)
+		hidden, _ := requester("/definitions/" + plural)
+		equal(t, []int{listed, made, hidden}, "[200,403,403]")
+	}
+	for path, want := range map[string][2]int{
+		"/definitions":                                       {200, 403},
+		"/definitions/nothing":                               {404, 404},
+		"/definitions/credentials/key":                       {200, 404},
+		"/definitions/credentials/key?restore=1":             {200, 404},
+		"/definitions/credentials/key/versions":              {200, 404},
+		"/definitions/credentials/key/versions?from=0":       {404, 404},
+		"/definitions/credentials/key/versions?to=x":         {422, 404},
+		"/definitions/credentials/key/since?version=1":       {409, 404},
+		"/definitions/credentials/key?restore=9999999999999": {404, 404},
+		"/definitions/catalog-items/partial":                 {200, 403},
+		"/definitions/catalog-items/partial/versions":        {200, 403},
+		"/definitions/resource-blocks/AWS%20Datacenter":      {200, 404},
+	} {
+		for i, read := range []func(string) (int, string){auditor, requester} {
+			if status, page := read(path); status != want[i] || strings.Contains(page, "hush") || strings.Contains(page, `data-open="delete"`) {
+				t.Errorf("%s gave reader %d the status %d, want %d, no secret and no way to delete", path, i, status, want[i])
+			}
+		}
+	}
+}

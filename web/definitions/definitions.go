@@ -1,0 +1,108 @@
+// Package definitions is the pages of every kind of definition: lists, YAML, versions, new ones, and the templates that were discovered.
+package definitions
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/defs"
+	"cmpd/internal/postgres"
+	"cmpd/web/ui"
+
+	"github.com/a-h/templ"
+)
+
+type pages struct{ *ui.Site }
+
+// Routes adds the pages.
+func Routes(site *ui.Site) {
+	p := pages{site}
+	site.Get("/definitions", p.overview)
+	site.Get("/definitions/{plural}", p.list)
+	site.Get("/definitions/{plural}/{name}", p.edit)
+	site.Get("/definitions/{plural}/{name}/versions", p.versions)
+	site.Get("/definitions/{plural}/{name}/since", p.since)
+	site.Get("/new/{plural}", p.create)
+	site.Post("/new/{plural}/yaml", p.readYAML)
+}
+
+var everything = postgres.Page{Limit: math.MaxInt32}
+
+// all gives every definition of a kind, to one who may read definitions.
+func (p pages) all(ctx context.Context, r *ui.Request, kind string) ([]defs.Definition, error) {
+	// A requester may list catalog items too, but only as the shop shows them.
+	if err := r.Caller.Require(auth.ReadDefinitions); err != nil {
+		return nil, err
+	}
+	list, err := p.Defs.List(ctx, r.Caller, kind, everything)
+	return list.Items, err
+}
+
+// tile is a kind, with how many it has.
+type tile struct {
+	kind
+	count, shipped int
+}
+
+func (p pages) overview(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	byTopic := map[string][]tile{}
+	for _, k := range p.kinds() {
+		all, err := p.all(ctx, r, k.Name)
+		if err != nil {
+			return nil, err
+		}
+		t := tile{kind: k, count: len(all)}
+		for _, def := range all {
+			if p.Defs.IsShipped(k.ref(def.Head().Name)) {
+				t.shipped++
+			}
+		}
+		byTopic[k.topic] = append(byTopic[k.topic], t)
+	}
+	return overviewPage(byTopic), nil
+}
+
+// entry is a definition, with where it came from.
+type entry struct {
+	kind
+	def defs.Definition
+	// newest is number 0 for one that is only shipped.
+	newest  defs.Version
+	shipped bool
+}
+
+func (e entry) name() string { return e.def.Head().Name }
+
+func (e entry) url() string { return ui.Path("definitions", e.Plural, e.name()) }
+
+func (e entry) route() string { return ui.Path(e.Plural, e.name()) }
+
+func (p pages) list(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	k, err := p.kind(r)
+	if err != nil {
+		return nil, err
+	}
+	all, err := p.all(ctx, r, k.Name)
+	if err != nil {
+		return nil, err
+	}
+	newest, err := p.Defs.Newest(ctx, r.Caller, k.Name)
+	if err != nil {
+		return nil, err
+	}
+	page := r.Page(100)
+	after, err := page.After()
+	entries := make([]entry, len(all))
+	for i, def := range all {
+		entries[i] = entry{k, def, newest[def.Head().Name], p.Defs.IsShipped(k.ref(def.Head().Name))}
+	}
+	search, origin := strings.ToLower(r.Query("search")), r.Query("origin")
+	entries = slices.DeleteFunc(entries, func(e entry) bool {
+		return e.name() <= after || !strings.Contains(strings.ToLower(e.name()+" "+summary(e.def)), search) ||
+			origin == "shipped" && !e.shipped || origin == "yours" && e.newest.Version == 0
+	})
+	return listPage(k, len(all), postgres.Cut(page, entries, entry.name)), err
+}

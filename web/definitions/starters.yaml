@@ -1,0 +1,162 @@
+kind: Credential
+name: my-credential
+type: aws                 # or azure, google, vsphere, ibm, git, or a name of your own
+fields:                   # each is text, or {store: NAME, path: PATH, key: KEY} in a secret store
+  access_key: ""
+  secret_key: ""
+---
+kind: ServiceAccount
+name: my-account
+cloud: local              # a credential mapping; local needs nothing more
+# account_id: "123456789012"
+# credential: my-credential
+# locations: [us-east-1, eu-west-1]
+---
+kind: CredentialMapping
+name: my-cloud            # what an account gives as its cloud
+provider: aws             # the Terraform provider
+block: AWS Datacenter     # the resource block that runs its stacks
+arguments:                # for a provider block that takes variables
+  access_key: credential.access_key
+  secret_key: credential.secret_key
+  region: location
+env:                      # for one that takes none
+  AWS_ACCESS_KEY_ID: credential.access_key
+  AWS_SECRET_ACCESS_KEY: credential.secret_key
+  AWS_REGION: location
+---
+kind: SecretStore
+name: my-vault
+address: https://vault.example.com:8200
+token: ""                 # or approle: {role_id: ID, secret_id: SECRET}
+---
+kind: ConfigProvider
+name: my-templates
+source: ""                # a git URL; left empty, upload a folder under Templates
+# ref: main
+# credential: my-git-token
+---
+kind: CatalogItem
+name: my-item
+title: My item
+config_provider: ""
+template: .               # the root module's folder in the source
+# lease: 7d
+# fields:
+#   size: {label: Size, options: [small, large], default: small}
+---
+kind: ResourcePool
+name: MySubnetPool
+class: cmdb_ci_cloud_subnet
+value: object_id          # the column that a choice gives
+filters:                  # a filter's name, and the column that it narrows by
+  Network: network
+---
+kind: ResourceBlock
+name: My Datacenter
+class: cmdb_ci_logical_datacenter
+interfaces:
+  - name: Terraform Orchestration Interface
+    operations:
+      - name: CreateStack
+        steps:
+          - &step
+            name: deploy
+            provider: Terraform OpenSource
+            interface: Configuration Orchestration Interface
+            method: ExecuteCommand
+            version: "1.0"
+            parameters: &parameters
+              Script: ${CloudScript.scripts.TerraformDeploy}
+              ConfigurationParameters: ${parameter.ConfigurationParameters}
+              ProviderParameters: ${parameter.ProviderParameters}
+              TemplateParameters: ${parameter.TemplateParameters}
+              NodeAddress: $(ci.cmdb_ci_workload_config_provider[name=${parameter.WorkloadConfigProvider}].url)
+            response_processors: [Terraform Deploy Processor]
+      - name: DeleteStack
+        steps:
+          - <<: *step
+            name: destroy
+            parameters:
+              <<: *parameters
+              Script: ${CloudScript.scripts.DestroyTerraform}
+            response_processors: [Terraform Destroy Processor]
+---
+kind: Script
+name: My processor
+type: response_processor  # or include, cloud_script
+source: |
+  function processResponse(response, cloudServiceAccountId, ldc, correlationId, step, requestorContext, stackId) {
+    return JSON.stringify([]);
+  }
+---
+kind: CloudAPI
+name: My API
+base_url: https://ipam.example.com/api
+# auth: {type: bearer, credential: my-token}
+methods:
+  - interface: Addresses
+    method: Reserve
+    version: "1.0"
+    http_method: POST
+    path: /subnets/{subnet}/reservations
+    parameters:
+      - {name: subnet, in: path}
+      - {name: hostname, in: body, required: true}
+---
+kind: ResourceMapping
+name: mycloud_bucket      # the Terraform resource type
+class: cmdb_ci_cloud_object_storage
+attributes:               # the CI's attribute, and the resource's
+  name: name
+---
+kind: CIClass
+name: u_my_class          # it starts with u_, x_ or cmdb_ci_
+parent: cmdb_ci
+attributes:
+  slots: integer
+---
+kind: Policy
+name: deletions-need-approval
+stage: plan               # or order
+when: plan.changes.some(c => c.action === 'delete' || c.action === 'replace')
+action: require_approval  # or deny, set
+message: This change destroys resources.
+# approvers: [my-group]
+---
+kind: Quota
+name: my-quota
+group: ""                 # or user: NAME
+max_stacks: 5
+# limits:
+#   - {class: vm_instance, sum: cpus, max: 32}
+---
+kind: User
+name: my-user
+roles: [requester]        # admin, designer, operator, approver, requester, auditor
+groups: []
+---
+kind: Group
+name: my-group
+roles: [requester]        # what each member has, besides their own
+---
+kind: IdentityProvider
+name: my-company
+issuer: https://id.example.com
+client_id: cmpd
+client_secret: ""
+scopes: [profile, email, groups]
+grants:                   # by the provider's group
+  developers: {roles: [requester]}
+---
+kind: Webhook
+name: my-ci
+secret: ""                # make one with: openssl rand -hex 32
+run_as: ""                # the user whose rights it has
+items: []                 # the catalog items that it reaches
+---
+kind: Notifier
+name: my-chat
+type: slack               # or webhook, smtp
+url: ""
+events: [order.awaiting_approval, order.failed, lease.*]

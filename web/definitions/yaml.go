@@ -1,0 +1,105 @@
+package definitions
+
+import (
+	"context"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/defs"
+	"cmpd/internal/fault"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/manifest"
+	"cmpd/web/ui"
+)
+
+// asYAML writes a definition as cmpd get does. A deletion, which is nil, is empty.
+func asYAML(def any) (string, error) {
+	if def == nil {
+		return "", nil
+	}
+	data, err := jsonval.Marshal(def)
+	if err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	err = manifest.WriteYAML(&text, data)
+	return text.String(), err
+}
+
+// draft is the editor's text.
+type draft struct {
+	Text string `json:"text"`
+	// Name is the one that the text must have; empty for a new definition.
+	Name string `json:"name"`
+	// Problems are what REST has said of it, if it has been sent.
+	Problems []fault.Problem `json:"problems"`
+}
+
+// reading is a draft as REST takes it, or its problems with their lines in the text.
+type reading struct {
+	Name       string          `json:"name"`
+	Definition any             `json:"definition"`
+	Problems   []fault.Problem `json:"problems"`
+}
+
+var lineAndMessage = regexp.MustCompile(`(?s)^:(\d+): (.*)`)
+
+// readYAML stores nothing, and reads no {env: …} or {file: …}.
+func (p pages) readYAML(_ context.Context, r *ui.Request) (any, error) {
+	if err := r.Caller.Require(auth.Design); err != nil {
+		return nil, err
+	}
+	k, err := p.kind(r)
+	if err != nil {
+		return nil, err
+	}
+	var d draft
+	if err := r.Decode(&d); err != nil {
+		return nil, err
+	}
+	refusal := func(line int, message string) (any, error) {
+		return reading{Problems: []fault.Problem{{Line: line, Message: message}}}, nil
+	}
+	documents, err := manifest.Parse("", []byte(d.Text), nil)
+	switch {
+	case err != nil:
+		match := lineAndMessage.FindStringSubmatch(err.Error())
+		if match == nil {
+			return refusal(1, strings.TrimPrefix(err.Error(), ": "))
+		}
+		line, _ := strconv.Atoi(match[1])
+		return refusal(line, match[2])
+	case len(documents) == 0:
+		return refusal(1, "there is no definition here")
+	case len(documents) > 1:
+		_, line := documents[1].Place(fault.Problem{})
+		return refusal(line, "a second definition starts here; this page saves one, and cmpd apply several")
+	}
+	name, problems := identify(documents[0].Value, k, d.Name)
+	problems = append(problems, d.Problems...)
+	for i, problem := range problems {
+		_, problems[i].Line = documents[0].Place(problem)
+	}
+	return reading{name, documents[0].Value, problems}, nil
+}
+
+// identify gives a document's name, which its route needs, and what keeps it from being the one that the page edits.
+func identify(document any, k kind, want string) (name string, problems fault.Problems) {
+	object, ok := document.(map[string]any)
+	if !ok {
+		problems.Add("", "a definition is an object with kind and name, and this is %s", jsonval.Describe(document))
+		return "", problems
+	}
+	if given, _ := defs.Scalar(object["kind"]); given != k.Name {
+		problems.Add("kind", "on this page it must be %s", k.Name)
+	}
+	switch name, _ = defs.Scalar(object["name"]); {
+	case want != "" && name != want:
+		problems.Add("name", "it must stay %q; for another name, press Duplicate", want)
+	case strings.Trim(name, ".") == "" || strings.Contains(name, "/"):
+		problems.Add("name", "a name is required, with no slash, and not of dots alone")
+	}
+	return name, problems
+}

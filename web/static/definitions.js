@@ -1,0 +1,150 @@
+// A definition's page: saving its YAML without overwriting another's, deleting it, and testing a credential.
+import { markLine } from "./editor.js";
+import { api, clearProblems, element, sentence, showProblem, toast } from "./kit.js";
+
+const byId = (id) => document.getElementById(id);
+const [form, area] = [byId("editor"), byId("yaml")];
+let leaving = false;
+
+function go(url, said) {
+  leaving = true;
+  if (said) sessionStorage.setItem("said", said);
+  location.assign(url);
+}
+
+/** Runs work, with the button busy meanwhile. */
+async function press(button, work, failed) {
+  if (document.querySelector("[aria-busy]")) return;
+  button.setAttribute("aria-busy", "true");
+  await work().catch(failed);
+  if (!leaving) button.removeAttribute("aria-busy");
+}
+
+function showLines(problems) {
+  const sorted = problems.toSorted((a, b) => a.line - b.line);
+  const text = ({ location, message }) => (location ? `${location}: ${message}` : message);
+  const mark = (problem) => markLine(area, problem.line, text(problem));
+  const row = (problem) =>
+    element(
+      "li",
+      {},
+      element(
+        "button",
+        { type: "button", class: "button small", onclick: () => mark(problem) },
+        `Line ${problem.line}`,
+      ),
+      element("span", { class: "error" }, text(problem)),
+    );
+  byId("problems").replaceChildren(...sorted.map(row));
+  byId("problems").hidden = sorted.length < 2;
+  if (sorted.length) mark(sorted[0]);
+  else markLine(area, 0);
+}
+
+async function showConflict(page, version) {
+  const part = new DOMParser().parseFromString(await api(`GET /${page}/since?version=${version}`), "text/html");
+  const box = byId("conflict");
+  // One who was signed out meanwhile gets another page.
+  if (!part.querySelector("[name=over]")) throw new Error("Somebody else has changed this. Nothing of yours is saved.");
+  box.replaceChildren(...part.body.childNodes);
+  box.hidden = false;
+  box.firstChild.focus();
+  byId("discard")?.addEventListener("click", () => go(page));
+}
+
+async function save(button) {
+  const { plural, name } = form.dataset;
+  const version = button.name === "over" ? button.value : form.dataset.version;
+  const text = area.value;
+  const read = (problems) => api(`POST //new/${plural}/yaml`, { text, name, problems });
+  clearProblems(form);
+  byId("state").textContent = "";
+  const draft = await read();
+  showLines(draft.problems ?? []);
+  if (draft.problems) return;
+  const route = `/${plural}/${encodeURIComponent(draft.name)}`;
+  try {
+    if (button.name === "check") {
+      const { items } = await api("POST /apply?dry_run=true", { definitions: [draft.definition] });
+      if (name || items[0].action === "created") byId("state").textContent = "No problems. Nothing was saved.";
+      else showLines((await read([{ location: "name", message: "this name is taken" }])).problems);
+      return;
+    }
+    await api(`PUT ${route}`, draft.definition, version ? { "If-Match": `"${version}"` } : { "If-None-Match": "*" });
+    go(`/definitions${route}`, name ? "Saved" : "Created");
+  } catch (problem) {
+    if (problem.status === 412 && name) return showConflict(`/definitions${route}`, form.dataset.version);
+    if (!problem.errors?.length) throw problem;
+    const errors = problem.errors.map((error) => ({ ...error, location: error.location.replace(/^\[0\]\.?/, "") }));
+    showLines((await read(errors)).problems);
+  }
+}
+
+form?.addEventListener("submit", (event) => {
+  event.preventDefault();
+  press(
+    event.submitter,
+    () => save(event.submitter),
+    (problem) => showProblem(form, problem),
+  );
+});
+
+const isChanged = () => area && area.value !== area.defaultValue;
+
+area?.addEventListener("input", () => {
+  byId("state").textContent = isChanged() ? "Not saved yet" : "";
+});
+
+addEventListener("beforeunload", (event) => {
+  if (isChanged() && !leaving) event.preventDefault();
+});
+
+addEventListener("pageshow", () => {
+  leaving = false;
+});
+
+byId("delete")?.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const { route, version, next } = event.target.dataset;
+  press(
+    event.submitter,
+    async () => {
+      await api(`DELETE ${route}`, undefined, { "If-Match": `"${version}"` });
+      go(next);
+    },
+    (problem) => showProblem(event.target, problem),
+  );
+});
+
+const tones = { passed: "good", failed: "bad" };
+
+function showTrial({ ok, findings }) {
+  const passed = findings.some(({ result }) => result === "passed");
+  const [tone, title] = ok
+    ? passed
+      ? ["good", "The test passed"]
+      : ["warn", "Nothing could be tried"]
+    : ["bad", "The test failed"];
+  const rows = findings.map(({ subject, result, detail }) =>
+    element(
+      "p",
+      {},
+      element("span", { class: `badge ${tones[result] ?? ""}` }, sentence(result.replace("_", " "))),
+      ` ${sentence(subject)}: ${detail}`,
+    ),
+  );
+  byId("trial").hidden = false;
+  byId("trial").replaceChildren(element("div", { class: `notice ${tone}` }, element("strong", {}, title), rows));
+  if (isChanged()) toast("The saved credential was tested, not your changes.");
+}
+
+byId("test")?.addEventListener("click", ({ currentTarget: button }) =>
+  press(
+    button,
+    async () => showTrial(await api(`POST ${button.dataset.route}/test`)),
+    (problem) => toast(sentence(problem.message)),
+  ),
+);
+
+if (sessionStorage.getItem("said")) toast(sessionStorage.getItem("said"));
+sessionStorage.removeItem("said");
