@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cmpd/internal/auth"
+	"cmpd/internal/csvcell"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 
@@ -22,6 +23,14 @@ type Entry struct {
 	Source string    `json:"source" doc:"The client's address; empty for what cmpd does unasked."`
 	Action string    `json:"action"`
 	Target string    `json:"target"`
+}
+
+// Columns head a CSV file of entries.
+var Columns = []string{"id", "at", "actor", "source", "action", "target"}
+
+// Row gives the entry's cells under Columns.
+func (e Entry) Row() []string {
+	return []string{e.ID, e.At.UTC().Format(time.RFC3339Nano), csvcell.Of(e.Actor), csvcell.Of(e.Source), csvcell.Of(e.Action), csvcell.Of(e.Target)}
 }
 
 // Query narrows a list of entries. Empty fields don't.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"time"
 
 	"cmpd/internal/audit"
 	"cmpd/internal/jsonval"
@@ -16,8 +15,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
-
-var auditColumns = []string{"id", "at", "actor", "source", "action", "target"}
 
 func auditCommand(console Console) *cobra.Command {
 	var output format
@@ -45,7 +42,7 @@ func auditCommand(console Console) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return getter{console: console}.printItems(entries, listing{plural: "entries", columns: auditColumns[1:]})
+			return getter{console: console}.printItems(entries, listing{plural: "entries", columns: audit.Columns[1:]})
 		}),
 	}
 	output.addFlag(cmd)
@@ -93,10 +90,10 @@ func (x *auditExport) write(entries []audit.Entry, isLast bool) error {
 	case x.format == "csv":
 		var rows [][]string
 		if isFirst {
-			rows = append(rows, auditColumns)
+			rows = append(rows, audit.Columns)
 		}
 		for _, e := range entries {
-			rows = append(rows, []string{e.ID, e.At.UTC().Format(time.RFC3339Nano), csvCell(e.Actor), csvCell(e.Source), csvCell(e.Action), csvCell(e.Target)})
+			rows = append(rows, e.Row())
 		}
 		return csv.NewWriter(x.out).WriteAll(rows)
 	case isFirst && isLast:

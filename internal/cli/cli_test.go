@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"os"
 	"strings"
 	"testing"
@@ -23,17 +22,6 @@ func TestEachCommandHasAnExampleAndEachSettingIsDocumented(t *testing.T) {
 				t.Errorf("--%s is not in docs/server.md", flag.Name)
 			}
 		})
-	}
-}
-
-func TestACellNeverTurnsIntoAFormula(t *testing.T) {
-	for value, want := range map[any]string{
-		"=1+1": "'=1+1", " @x": "' @x", "\t1": "'\t1", "-2+3": "'-2+3", "＝x": "'＝x", "a;=1": "a;'=1", "=a;=b": "'=a;'=b",
-		"a=b-c": "a=b-c", json.Number("-5"): "-5", nil: "",
-	} {
-		if got := csvCell(value); got != want {
-			t.Errorf("%q became %q, want %q", value, got, want)
-		}
 	}
 }
 

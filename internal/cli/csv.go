@@ -2,33 +2,17 @@ package cli
 
 import (
 	"encoding/csv"
-	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 
+	"cmpd/internal/csvcell"
 	"cmpd/internal/defs"
 	"cmpd/internal/jsonval"
 )
 
-// A spreadsheet may pass over white space before a formula, and takes the full-width signs too.
-var formulaStart = regexp.MustCompile(`^[\s\p{Z}\p{C}]*[=+\-@＝＋－＠]|^[\t\r\n]`)
-
 // leadingColumns come first, where the items have them. The rest follow by name.
 var leadingColumns = []string{"id", "number", "depth", "class", "name", "object_id", "address", "status"}
-
-// csvCell keeps text from being taken for a formula. A number stays a number.
-func csvCell(value any) string {
-	text := jsonval.Text(value)
-	if _, isNumber := value.(json.Number); !isNumber && formulaStart.MatchString(text) {
-		text = "'" + text
-	}
-	// Where the list separator is a semicolon or a tab, a cell may be split there.
-	return afterSeparator.ReplaceAllString(text, "$1'$2")
-}
-
-var afterSeparator = regexp.MustCompile(`([;\t\n]["\s]*)([=+@]|-\D)`)
 
 var errNotAList = errors.New("-o csv is for lists")
 
@@ -55,9 +39,9 @@ func writeCSV(out io.Writer, data []byte) error {
 	columns = append(columns, slices.DeleteFunc(defs.Keys(names), func(name string) bool { return slices.Contains(columns, name) })...)
 	rows := make([][]string, len(list.Items)+1)
 	for _, column := range columns {
-		rows[0] = append(rows[0], csvCell(column))
+		rows[0] = append(rows[0], csvcell.Of(column))
 		for i, item := range list.Items {
-			rows[i+1] = append(rows[i+1], csvCell(item[column]))
+			rows[i+1] = append(rows[i+1], csvcell.Of(item[column]))
 		}
 	}
 	return csv.NewWriter(out).WriteAll(rows)

@@ -1,7 +1,10 @@
 // Package admin is the pages of those who run cmpd: the first steps, users and their tokens, the workers and the audit log.
 package admin
 
-import "cmpd/web/ui"
+import (
+	"cmpd/internal/api/gate"
+	"cmpd/web/ui"
+)
 
 type pages struct{ *ui.Site }
 
@@ -12,4 +15,9 @@ func Routes(site *ui.Site) {
 	p := pages{site}
 	site.Get("/", p.home)
 	site.Get("/account", p.account)
+	site.Get("/users", p.users)
+	site.Get("/users/{name}", p.user)
+	site.Get("/workers", p.workers)
+	site.Get("/audit", p.audit)
+	site.Router.With(site.Gate.Admit(gate.Cookie, site.Refuse)).Get("/audit.csv", p.exportAudit)
 }

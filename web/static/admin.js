@@ -1,5 +1,5 @@
 // The forms about users. One with data-do="NAME" is sent by the action of that name, for the user in data-user.
-import { api, clearProblems, Problem, showProblem, toast } from "./kit.js";
+import { api, clearProblems, Problem, parse, showProblem, toast } from "./kit.js";
 
 const userPath = (name) => `/users/${encodeURIComponent(name)}`;
 
@@ -20,7 +20,75 @@ async function putPassword(user, fields) {
   await api(`PUT ${userPath(user)}/password`, { password, old_password: fields.get("old_password") ?? undefined });
 }
 
+const profileOf = (fields) => ({
+  email: fields.get("email").trim(),
+  description: fields.get("description").trim(),
+  roles: fields.getAll("roles"),
+  groups: fields.getAll("groups"),
+});
+
+/** Stores a change to the user as the page shows them, unless they have changed since. */
+function amend(user, change) {
+  const { stored, version } = document.getElementById("profile").dataset;
+  return api(`PUT ${userPath(user)}`, { ...parse(stored), ...change }, { "If-Match": `"${version}"` });
+}
+
+/** Fills the form with the user as they are now, and lays over that what was changed in it. */
+async function catchUp(form) {
+  const page = new DOMParser().parseFromString(await api(`GET /${location.pathname}`), "text/html");
+  const fresh = page.getElementById("profile");
+  if (!fresh) throw new Problem({ status: 401, detail: "You are signed out. Sign in again in another tab." });
+  for (const mine of form.querySelectorAll("input")) {
+    const theirs = fresh.querySelector(`#${CSS.escape(mine.id)}`);
+    if (theirs && mine.checked !== mine.defaultChecked) theirs.checked = mine.checked;
+    if (theirs && mine.value !== mine.defaultValue) theirs.value = mine.value;
+  }
+  form.replaceChildren(...fresh.children);
+  Object.assign(form.dataset, fresh.dataset);
+  for (const id of ["page-head", "access"]) document.getElementById(id).replaceWith(page.getElementById(id));
+}
+
+async function setDisabled(user, disabled) {
+  await amend(user, { disabled }).catch((problem) => {
+    if (problem.status === 412) problem.message = `Somebody has changed ${user} meanwhile. Reload the page first.`;
+    throw problem;
+  });
+  finish(`${user} is ${disabled ? "disabled" : "enabled"}`);
+}
+
 const actions = {
+  async addUser(_, fields) {
+    const name = fields.get("name").trim();
+    if (/^\.*$/.test(name)) throw refusal("name", "A name needs more than spaces and dots.");
+    const user = { ...profileOf(fields), password: fields.get("password") || undefined };
+    await api(`PUT ${userPath(name)}`, user, { "If-None-Match": "*" });
+    finish(`${name} is added`, userPath(name));
+  },
+
+  async saveUser(user, fields, form) {
+    await amend(user, profileOf(fields)).catch(async (problem) => {
+      if (problem.status !== 412) throw problem;
+      await catchUp(form);
+      problem.message = `Somebody has changed ${user} meanwhile, so nothing was saved. The form now has their changes with yours on top: check it, and save again.`;
+      throw problem;
+    });
+    finish("Saved");
+  },
+
+  disable: (user) => setDisabled(user, true),
+  enable: (user) => setDisabled(user, false),
+
+  async handOver(user, fields) {
+    const to = fields.get("to").trim();
+    const { items } = await api(`POST ${userPath(user)}/hand-over`, { to });
+    finish(`${to} now owns ${items.length === 1 ? items[0] : `${items.length} more stacks`}`);
+  },
+
+  async setPassword(user, fields) {
+    await putPassword(user, fields);
+    finish("The password is set");
+  },
+
   async setOwnPassword(user, fields) {
     await putPassword(user, fields);
     // The change has ended this session too. Should signing in fail, the next page asks for the password.

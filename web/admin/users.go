@@ -1,0 +1,112 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/defs"
+	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
+	"cmpd/internal/stacks"
+	"cmpd/internal/users"
+	"cmpd/web/ui"
+
+	"github.com/a-h/templ"
+)
+
+// directory is every user and group, by name.
+type directory struct {
+	users  []*users.User
+	groups []*users.Group
+}
+
+func every[T defs.Definition](ctx context.Context, store *defs.Store, caller auth.Caller, kind string) (all []T, err error) {
+	list, err := store.List(ctx, caller, kind, postgres.Page{Limit: math.MaxInt})
+	for _, definition := range list.Items {
+		all = append(all, definition.(T))
+	}
+	return all, err
+}
+
+func (p pages) directory(ctx context.Context, caller auth.Caller) (d directory, err error) {
+	if d.users, err = every[*users.User](ctx, p.Defs, caller, "User"); err == nil {
+		d.groups, err = every[*users.Group](ctx, p.Defs, caller, "Group")
+	}
+	return d, err
+}
+
+// givers names the user's groups that give a role.
+func (d directory) givers(user *users.User, role string) (names []string) {
+	for _, group := range d.groups {
+		if slices.Contains(group.Roles, role) && slices.Contains(user.Groups, group.Name) {
+			names = append(names, group.Name)
+		}
+	}
+	return names
+}
+
+// roles gives the user's own and their groups'.
+func (d directory) roles(user *users.User) []string {
+	return slices.DeleteFunc(slices.Clone(auth.Roles), func(role string) bool {
+		return !slices.Contains(user.Roles, role) && d.givers(user, role) == nil
+	})
+}
+
+func state(user *users.User) string {
+	if user.Disabled {
+		return "disabled"
+	}
+	return "enabled"
+}
+
+func (p pages) users(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	d, err := p.directory(ctx, r.Caller)
+	page := r.Page(50)
+	after, errCursor := page.After()
+	search, role, group, status := strings.ToLower(r.Query("search")), r.Query("role"), r.Query("group"), r.Query("status")
+	found := slices.DeleteFunc(slices.Clone(d.users), func(user *users.User) bool {
+		return user.Name <= after ||
+			!strings.Contains(strings.ToLower(user.Name+"\n"+user.Email+"\n"+user.Description), search) ||
+			role != "" && !slices.Contains(d.roles(user), role) ||
+			group != "" && !slices.Contains(user.Groups, group) ||
+			status != "" && status != state(user)
+	})
+	return usersPage(d, postgres.Cut(page, found, func(user *users.User) string { return user.Name })), cmp.Or(err, errCursor)
+}
+
+// profile is what a user's page shows.
+type profile struct {
+	holder
+	directory
+	version int
+	stacks  postgres.List[*stacks.Stack]
+}
+
+// stored gives the definition that a change is laid over. What it leaves out, a PUT keeps.
+func (u profile) stored() string {
+	user := *u.User
+	user.Password, user.IdentityProvider = nil, ""
+	return jsonval.Text(user)
+}
+
+func (p pages) user(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	found, err := p.Defs.Get(ctx, r.Caller, p.Users.Users.Ref(r.Param("name")))
+	if err != nil {
+		return nil, err
+	}
+	u := profile{holder: holder{User: found.Definition.(*users.User)}, version: found.Version}
+	if u.directory, err = p.directory(ctx, r.Caller); err != nil {
+		return nil, err
+	}
+	if r.Caller.Can(auth.Administer) {
+		if u.holder, err = p.holder(ctx, r, u.User); err != nil {
+			return nil, err
+		}
+	}
+	u.stacks, err = p.Stacks.Stacks(ctx, r.Caller, stacks.StackQuery{Owner: u.Name, Live: true}, postgres.Page{Limit: 5})
+	return userPage(u), err
+}
