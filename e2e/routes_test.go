@@ -57,6 +57,8 @@ var denials = map[string]denial{
 	"POST /config-providers/{name}/discover": {status: 404},
 	"GET /config-providers/{name}/discovery": {status: 404},
 	"POST /scripts/{name}/test":              {status: 403, body: object{"stack": "hush-stack"}},
+	"POST /scripts/{name}/call":              {status: 403, body: object{"type": "step"}},
+	"POST /stacks/{stack}/evaluate":          {status: 403, body: object{"expressions": []object{{"value": "${parameter.StackName}"}}}},
 	"GET /policies/{name}/verdicts":          {status: 403},
 	"GET /usage":                             {status: filtered},
 	"POST /users/{name}/tokens":              {status: 403},

@@ -9,6 +9,7 @@ import (
 	"cmpd/internal/fault"
 	"cmpd/web/admin"
 	"cmpd/web/definitions"
+	"cmpd/web/designer"
 	"cmpd/web/inventory"
 	"cmpd/web/static"
 	"cmpd/web/ui"
@@ -39,6 +40,7 @@ func New(services api.Services) http.Handler {
 	signInRoutes(site)
 	admin.Routes(site)
 	definitions.Routes(site)
+	designer.Routes(site)
 	inventory.Routes(site)
 	watch.Routes(site)
 	return site.Router

@@ -89,6 +89,7 @@ func New(services Services) Handler {
 	r.stackRoutes()
 	r.governanceRoutes()
 	r.cmdbRoutes()
+	r.trialRoutes()
 	r.auditRoute()
 	r.notificationRoutes()
 	r.credentialRoute()

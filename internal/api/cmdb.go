@@ -2,12 +2,10 @@ package api
 
 import (
 	"context"
-	"reflect"
 
 	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/postgres"
-	"cmpd/internal/stacks"
 )
 
 // CIID is the CI in a route.
@@ -24,18 +22,6 @@ type ciQuery struct {
 }
 
 func (r *routes) cmdbRoutes() {
-	handle(r, route{spec: "POST /scripts/{name}/test", summary: "Say what a response processor would change, and change nothing", body: reflect.TypeFor[stacks.TrialRequest]()},
-		func(ctx context.Context, caller auth.Caller, in *struct {
-			Named
-			Payload
-		},
-		) (*Reply[stacks.Trial], error) {
-			var request stacks.TrialRequest
-			if err := in.decode(maxDefinitionBody, &request); err != nil {
-				return nil, err
-			}
-			return reply(r.Stacks.TryProcessor(ctx, caller, in.Name, request))
-		})
 	handle(r, route{spec: "GET /cis", summary: "List CIs"},
 		func(ctx context.Context, caller auth.Caller, in *ciQuery) (*Reply[postgres.List[*cmdb.CI]], error) {
 			query := cmdb.Query{Class: in.Class, Encoded: in.Query, Retired: in.Retired}

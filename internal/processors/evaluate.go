@@ -44,3 +44,15 @@ func (s *Session) evaluate(ctx context.Context, name, expression string, globals
 	}
 	return value, err
 }
+
+// LineOf gives the line of a script at which err arose, or 0.
+func LineOf(err error, script string) int {
+	if failure, ok := errors.AsType[*sandbox.Error](err); ok {
+		for _, place := range []sandbox.Place{failure.Inner, failure.Place} {
+			if place.Script == script && place.Line > 0 {
+				return place.Line
+			}
+		}
+	}
+	return 0
+}

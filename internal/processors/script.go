@@ -79,6 +79,15 @@ func checkScript(ctx context.Context, c *defs.Checker, script *Script) error {
 	return nil
 }
 
+// Draft gives a script that is not stored, if it passes the checks of one that is.
+func Draft(ctx context.Context, name, scriptType, source string) (*Script, error) {
+	script, c := &Script{Header: defs.Header{Name: name}, Type: scriptType, Source: source}, &defs.Checker{}
+	if err := checkScript(ctx, c, script); err != nil {
+		return nil, err
+	}
+	return script, c.Err("the script can't run")
+}
+
 // CheckSyntax reports JavaScript that doesn't parse. Even the parser runs in the sandbox, since deep nesting overflows its stack.
 func CheckSyntax(ctx context.Context, c *defs.Checker, location, source string) error {
 	var box sandbox.Sandbox

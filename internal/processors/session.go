@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"cmpd/internal/cmdb"
@@ -29,6 +30,8 @@ type Order struct {
 	// Redactor masks what scripts are given.
 	Redactor *seal.Redactor
 	Log      func(line string)
+	// Draft, if set, takes the place of the stored script of its name.
+	Draft *Script
 }
 
 // Session runs the scripts of one order, one at a time.
@@ -51,11 +54,21 @@ func (s *Service) NewSession(order Order) *Session { return &Session{service: s,
 // Close ends the session's child process.
 func (s *Session) Close() { s.box.Close() }
 
+func (s *Session) find(ctx context.Context, name, scriptType string) (*Script, error) {
+	if draft := s.order.Draft; draft != nil && draft.Name == name && draft.Type == scriptType {
+		return draft, nil
+	}
+	return s.service.Find(ctx, s.order.DB, name, scriptType)
+}
+
 func (s *Session) run(ctx context.Context, call sandbox.Call) (json.RawMessage, error) {
 	if s.includes == nil {
 		scripts, err := s.service.Scripts.List(ctx, s.order.DB)
 		if err != nil {
 			return nil, err
+		}
+		if draft := s.order.Draft; draft != nil {
+			scripts = append(slices.DeleteFunc(scripts, func(stored *Script) bool { return stored.Name == draft.Name }), draft)
 		}
 		s.includes = map[string]string{}
 		for _, script := range scripts {
@@ -83,7 +96,7 @@ func (s *Session) value(ctx context.Context, call sandbox.Call) (any, error) {
 
 // CallInclude calls a function of a script include.
 func (s *Session) CallInclude(ctx context.Context, name, function string, args []any) (any, error) {
-	script, err := s.service.Find(ctx, s.order.DB, name, Include)
+	script, err := s.find(ctx, name, Include)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +105,7 @@ func (s *Session) CallInclude(ctx context.Context, name, function string, args [
 
 // EvaluateTemplate gives what a cloud script returns.
 func (s *Session) EvaluateTemplate(ctx context.Context, name string) (any, error) {
-	script, err := s.service.Find(ctx, s.order.DB, name, CloudScript)
+	script, err := s.find(ctx, name, CloudScript)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +132,7 @@ type Response struct {
 
 // Process runs one response processor, and adds its entries and retirements to the report.
 func (s *Session) Process(ctx context.Context, name string, response Response, report *cmdb.Report) error {
-	script, err := s.service.Find(ctx, s.order.DB, name, ResponseProcessor)
+	script, err := s.find(ctx, name, ResponseProcessor)
 	if err != nil {
 		return err
 	}

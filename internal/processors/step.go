@@ -9,7 +9,7 @@ import (
 
 // Execute runs the script of a step, and gives what it returns, redacted.
 func (s *Session) Execute(ctx context.Context, name string, parameters map[string]any) (any, error) {
-	script, err := s.service.Find(ctx, s.order.DB, name, StepScript)
+	script, err := s.find(ctx, name, StepScript)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"cmpd/internal/auth"
+	"cmpd/internal/blocks"
 	"cmpd/internal/capi/terraform"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/fault"
@@ -22,6 +23,7 @@ type TrialRequest struct {
 	Account  string `json:"account,omitempty" doc:"Without a stack: the account that the state is in."`
 	Location string `json:"location,omitempty"`
 	Destroy  bool   `json:"destroy,omitempty" doc:"Gives the response of a destroy that left nothing, instead of an apply's."`
+	Source   string `json:"source,omitempty" doc:"JavaScript to run in place of the stored script, which need not exist."`
 }
 
 // Trial is what a processor would do.
@@ -29,6 +31,7 @@ type Trial struct {
 	cmdb.Preview
 	Log   []string `json:"log" nullable:"false"`
 	Error string   `json:"error" doc:"Why an order would fail; empty if it would not."`
+	Line  int      `json:"line,omitempty" doc:"The line of the script at which it failed."`
 }
 
 // TryProcessor runs a response processor as an order would, and changes nothing.
@@ -36,7 +39,8 @@ func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name str
 	if err := caller.Require(auth.Design); err != nil {
 		return trial, err
 	}
-	if _, err := s.Scripts.Find(ctx, s.Pool, name, processors.ResponseProcessor); err != nil {
+	script, err := s.scriptToTry(ctx, name, processors.ResponseProcessor, request.Source)
+	if err != nil {
 		return trial, err
 	}
 	redactor := &seal.Redactor{}
@@ -52,13 +56,13 @@ func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name str
 	}
 	trial = Trial{Log: []string{}, Preview: cmdb.Preview{Changes: []cmdb.Change{}, Relations: []cmdb.Relation{}}}
 	session := s.Scripts.NewSession(processors.Order{
-		StackID: report.StackID, Requester: caller.Name, Place: report.Place, DB: s.Pool, Redactor: redactor,
+		StackID: report.StackID, Requester: caller.Name, Place: report.Place, DB: s.Pool, Redactor: redactor, Draft: script,
 		Log: func(line string) { trial.Log = append(trial.Log, line) },
 	})
 	defer session.Close()
 	response := processors.Response{JSON: jsonval.Text(states), Step: "test", UserID: caller.Name}
 	if err := session.Process(ctx, name, response, &report); err != nil {
-		trial.Error = redactor.Text(err.Error())
+		trial.Error, trial.Line = redactor.Text(err.Error()), processors.LineOf(err, name)
 		return trial, ctx.Err()
 	}
 	preview, err := s.CMDB.Preview(ctx, report)
@@ -68,6 +72,13 @@ func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name str
 	}
 	trial.Preview = preview
 	return trial, err
+}
+
+func (s *Service) scriptToTry(ctx context.Context, name, scriptType, source string) (*processors.Script, error) {
+	if source == "" {
+		return s.Scripts.Find(ctx, s.Pool, name, scriptType)
+	}
+	return processors.Draft(ctx, name, scriptType, source)
 }
 
 // trialSubject gives the stack and place to report for, and the state. The redactor learns the stack's secrets.
@@ -82,8 +93,11 @@ func (s *Service) trialSubject(ctx context.Context, caller auth.Caller, request 
 	case request.Stack != "" && request.Account+request.Location != "":
 		err = fault.At("account", "a stack has its own account and location")
 	case request.Stack != "":
-		var own []byte
-		if report, own, err = s.stackSubject(ctx, caller, request.Stack, redactor); request.State == nil {
+		order, own, err := s.stackSubject(ctx, caller, request.Stack, redactor)
+		if err != nil {
+			return report, nil, err
+		}
+		if report.StackID, report.Place = order.Ledger.Claim().StackID, order.Place; request.State == nil {
 			data = own
 		}
 	case request.Account != "":
@@ -111,21 +125,24 @@ func (s *Service) accountPlace(ctx context.Context, account, location string) (c
 	return placeOf(access, block), nil
 }
 
-func (s *Service) stackSubject(ctx context.Context, caller auth.Caller, idOrName string, redactor *seal.Redactor) (report cmdb.Report, state []byte, err error) {
+// stackSubject gives a stack's state, and the order that made it, as its steps saw it.
+func (s *Service) stackSubject(ctx context.Context, caller auth.Caller, idOrName string, redactor *seal.Redactor) (order blocks.Order, state []byte, err error) {
 	stack, state, err := s.currentState(ctx, caller, idOrName, (*Stack).requireOperates)
 	if err != nil {
-		return report, nil, err
+		return order, nil, err
 	}
 	if stack.EndedAt != nil {
-		return report, nil, stack.hasEnded()
+		return order, nil, stack.hasEnded()
 	}
 	// The order that made the state knows the places of all its providers, and its secrets.
 	orders, err := selectOrders(ctx, s.Pool, `JOIN states ON order_id = o.id AND NOT set_aside WHERE s.id = $1 ORDER BY o.number DESC LIMIT 1`, stack.ID)
 	if err != nil {
-		return report, nil, err
+		return order, nil, err
 	}
 	l := s.newLedger(orders[0])
 	l.redactor = redactor
-	run, err := l.blockOrder(ctx)
-	return cmdb.Report{StackID: stack.ID, Place: run.Place}, state, err
+	order, err = l.blockOrder(ctx)
+	// For an order that is yet to come, the steps of every order so far are past.
+	order.Recorder = s.newLedger(&Order{StackID: stack.ID, fence: stack.fence})
+	return order, state, err
 }

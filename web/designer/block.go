@@ -1,0 +1,59 @@
+package designer
+
+import (
+	"cmp"
+	"context"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/capi"
+	"cmpd/internal/cmdb"
+	"cmpd/internal/processors"
+	"cmpd/web/ui"
+
+	"github.com/a-h/templ"
+)
+
+// library is what a step can call, and the classes that a block can have.
+type library struct {
+	Methods capi.Registry `json:"methods"`
+	// Scripts are names, by type.
+	Scripts map[string][]string `json:"scripts"`
+	Blocks  []callable          `json:"blocks"`
+	classes []*cmdb.Class
+}
+
+// callable is a block, with operations that have no steps.
+type callable struct {
+	Name       string             `json:"name"`
+	Operations []blocks.Operation `json:"operations"`
+}
+
+func (p pages) block(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	s, err := p.subject(ctx, r, blockKind, &blocks.Block{})
+	if err != nil {
+		return nil, err
+	}
+	lib, err := p.library(ctx, r)
+	return blockPage(s, s.Definition.(*blocks.Block), lib), err
+}
+
+func (p pages) library(ctx context.Context, r *ui.Request) (library, error) {
+	scripts, errScripts := all[*processors.Script](ctx, p, r, scriptKind.name)
+	others, errBlocks := all[*blocks.Block](ctx, p, r, blockKind.name)
+	classes, errClasses := all[*cmdb.Class](ctx, p, r, "CIClass")
+	methods, errMethods := p.Blocks.APIs.Methods(ctx, p.DB)
+	lib := library{Methods: methods, Scripts: map[string][]string{}, classes: classes}
+	for _, script := range scripts {
+		lib.Scripts[script.Type] = append(lib.Scripts[script.Type], script.Name)
+	}
+	for _, block := range others {
+		c := callable{Name: block.Name, Operations: []blocks.Operation{}}
+		for _, iface := range block.Interfaces {
+			for _, operation := range iface.Operations {
+				c.Operations = append(c.Operations, blocks.Operation{Name: operation.Name, Parameters: operation.Parameters})
+			}
+		}
+		lib.Blocks = append(lib.Blocks, c)
+	}
+	return lib, cmp.Or(errScripts, errBlocks, errClasses, errMethods)
+}

@@ -1,0 +1,75 @@
+// Package designer is the workbench: the editors of scripts and of resource blocks, with their dry runs.
+package designer
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/defs"
+	"cmpd/internal/postgres"
+	"cmpd/web/ui"
+)
+
+type pages struct{ *ui.Site }
+
+// Routes adds the pages. One without a name is for a new definition, which ?from=NAME makes a copy.
+func Routes(site *ui.Site) {
+	site.Get("/designer/scripts", pages{site}.script)
+	site.Get("/designer/scripts/{name}", pages{site}.script)
+	site.Get("/designer/blocks", pages{site}.block)
+	site.Get("/designer/blocks/{name}", pages{site}.block)
+}
+
+// kind is a kind of definition that has an editor.
+type kind struct{ name, plural, path, noun, list string }
+
+var (
+	scriptKind = kind{"Script", "scripts", "scripts", "script", "Scripts"}
+	blockKind  = kind{"ResourceBlock", "resource-blocks", "blocks", "block", "Blocks"}
+)
+
+// subject is the definition that a page edits.
+type subject struct {
+	kind
+	// stored is its name, or empty for a new one.
+	stored string
+	defs.Found
+}
+
+func (p pages) subject(ctx context.Context, r *ui.Request, k kind, blank defs.Definition) (s subject, err error) {
+	blank.Head().Kind = k.name
+	s = subject{kind: k, stored: r.Param("name"), Found: defs.Found{Definition: blank}}
+	if s.stored != "" {
+		if err = r.Caller.Require(auth.ReadDefinitions); err == nil {
+			s.Found, err = p.Defs.Get(ctx, r.Caller, defs.Ref{Kind: k.name, Name: s.stored})
+		}
+		return s, err
+	}
+	if err = r.Caller.Require(auth.Design); err != nil || r.Query("from") == "" {
+		return s, err
+	}
+	if s.Found, err = p.Defs.Get(ctx, r.Caller, defs.Ref{Kind: k.name, Name: r.Query("from")}); err == nil {
+		s.Definition.Head().Name = ""
+	}
+	return s, err
+}
+
+func (s subject) page(assets ...string) ui.Page {
+	list := ui.Path("definitions", s.plural)
+	return ui.Page{
+		Title: cmp.Or(s.stored, "New "+s.noun), Section: list, Crumbs: []ui.Tab{{Text: s.list, URL: list}},
+		Assets: append([]string{"designer.css"}, assets...),
+	}
+}
+
+// all gives every definition of a kind that the caller may see.
+func all[T defs.Definition](ctx context.Context, p pages, r *ui.Request, kind string) ([]T, error) {
+	list, err := p.Defs.List(ctx, r.Caller, kind, postgres.Page{Limit: math.MaxInt32})
+	typed := make([]T, len(list.Items))
+	for i, definition := range list.Items {
+		typed[i] = definition.(T)
+	}
+	return typed, err
+}
