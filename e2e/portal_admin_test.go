@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"html"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -40,7 +41,6 @@ func TestBrowserLeadsANewAdminToAFirstOrder(t *testing.T) {
 	b.open(linkCode.FindString(s.log()))
 	b.click("Sign in as admin")
 	b.see("Welcome to cmpd", "0 of 5 done")
-	b.inspect("welcome")
 
 	b.click("Set a password")
 	b.see("You have no password yet")
@@ -71,7 +71,7 @@ func TestBrowserLeadsANewAdminToAFirstOrder(t *testing.T) {
 	s.await(s.expect(202, "POST /orders", object{"item": "shop", "stack": "only-a-preview", "preview": true}).value, "succeeded")
 	at("4 of 5", "/catalog")
 	b.see("Order 1, for half-made", "Failed")
-	b.inspect("welcome-nearly")
+	b.inspect("welcome")
 	s.order("shop", "first", nil, "succeeded")
 	b.open("/")
 	equal(t, b.eval("location.pathname"), "/attention")
@@ -98,6 +98,12 @@ func TestBrowserLeadsANewAdminToAFirstOrder(t *testing.T) {
 	b.click("Change password")
 	b.see("Your password is changed", "Your account")
 	s.expect(201, "POST /login", object{"user": "admin", "password": "another password"})
+
+	b.open("/users/admin")
+	b.click("Disable")
+	b.click("Disable")
+	b.until(`document.querySelector("dialog[open] [role=alert]")`)
+	contains(t, b.eval(`document.querySelector("[role=alert]").innerText`), "enabled admin")
 }
 
 func TestBrowserJourneyOfAnAdminWithUsers(t *testing.T) {
@@ -128,7 +134,7 @@ func TestBrowserJourneyOfAnAdminWithUsers(t *testing.T) {
 	b.inspect("user")
 
 	// Another admin saves first.
-	s.expect(200, "PUT "+path, object{"description": "Dana <b>Ortiz</b>", "email": "dana@example.com", "roles": []string{"requester", "auditor"}})
+	s.expect(200, "PUT "+path, object{"description": "Dana <b>Ortiz</b>\nWeb team", "email": "dana@example.com", "roles": []string{"requester", "auditor"}})
 	b.click("Designer")
 	b.click("data science")
 	b.click("Save")
@@ -137,6 +143,7 @@ func TestBrowserJourneyOfAnAdminWithUsers(t *testing.T) {
 	b.click("Save")
 	b.see("Saved")
 	stored := s.get(path)
+	equal(t, stored.text("description"), "Dana <b>Ortiz</b>\nWeb team")
 	equal(t, []string{stored.text("email"), stored.text("roles"), stored.text("groups"), stored.text("password.set")},
 		`["dana@example.com","[\"requester\",\"designer\",\"auditor\"]","[\"data science\"]","true"]`)
 
@@ -201,9 +208,9 @@ func TestAdminPagesSuitEachRoleAndGoOnPastOnePage(t *testing.T) {
 		"requester": "/catalog", "designer": "/templates", "approver": "/approvals", "operator": "/attention", "auditor": "/audit", "": "/account",
 	} {
 		readers[role] = s.pageReader("the-"+role, role)
-		_, home := readers[role]("/")
-		_, want := readers[role](first)
-		equal(t, pageTitle.FindString(home), pageTitle.FindString(want))
+		b := newBrowser()
+		b.do("POST", s.url+"/sign-in", url.Values{"name": {"the-" + role}, "password": {password}}.Encode())
+		equal(t, b.do("GET", s.url+"/", "").header.Get("Location"), first)
 	}
 	for path, want := range map[string]int{"/account": 200, "/users": 403, "/users/admin": 404, "/workers": 403, "/audit": 403, "/audit.csv": 403} {
 		if status, _ := readers["requester"](path); status != want {
@@ -237,7 +244,4 @@ func TestAdminPagesSuitEachRoleAndGoOnPastOnePage(t *testing.T) {
 	}
 }
 
-var (
-	pageTitle = regexp.MustCompile(`<title>.*?</title>`)
-	nextLink  = regexp.MustCompile(`rel="next" href="([^"]+)"`)
-)
+var nextLink = regexp.MustCompile(`rel="next" href="([^"]+)"`)

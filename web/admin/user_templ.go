@@ -416,7 +416,7 @@ func accessActions(u profile) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 30, "<p>Their sessions and tokens end at once, and webhooks that run as them stop. Their stacks stay as they are.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 30, "<p>Their sessions and tokens end at once, and webhooks that run as them stop. Their orders that have not changed anything yet fail. Their stacks stay.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -38,7 +38,7 @@ async function catchUp(form) {
   const page = new DOMParser().parseFromString(await api(`GET /${location.pathname}`), "text/html");
   const fresh = page.getElementById("profile");
   if (!fresh) throw new Problem({ status: 401, detail: "You are signed out. Sign in again in another tab." });
-  for (const mine of form.querySelectorAll("input")) {
+  for (const mine of form.querySelectorAll("input, textarea")) {
     const theirs = fresh.querySelector(`#${CSS.escape(mine.id)}`);
     if (theirs && mine.checked !== mine.defaultChecked) theirs.checked = mine.checked;
     if (theirs && mine.value !== mine.defaultValue) theirs.value = mine.value;
