@@ -2,11 +2,13 @@ package expr
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf16"
 
 	"cmpd/internal/jsonval"
+	"cmpd/internal/seal"
 )
 
 // ValuesName is the variable through which a condition's JavaScript reads its unquoted values.
@@ -24,6 +26,10 @@ func (t Text) Condition(ctx context.Context, scope Scope) (JavaScript, error) {
 	values, err := t.values(ctx, scope)
 	if err != nil {
 		return JavaScript{}, err
+	}
+	// Between quotes it would become its mask, and quietly give a wrong result.
+	if seal.HasSecret(values) {
+		return JavaScript{}, errors.New("a secret can't be given to a script or a condition")
 	}
 	return t.javaScript(values), nil
 }

@@ -96,7 +96,8 @@ function placed({ location, message }) {
   );
   if (location.endsWith(".parameters") && missing.length)
     return missing.map(({ dataset }) => ({ location: dataset.at, message: "this is required" }));
-  if (locate(location)) return { location, message };
+  const control = locate(location);
+  if (control) return { location, message: control.value === "" && control.matches("select") ? "choose one" : message };
   // A field that has no control is named at the step, parameter or operation that has it.
   for (const { index } of [...location.matchAll(/\./g)].reverse()) {
     const owner = `${location.slice(0, index)}.name`;
