@@ -102,6 +102,7 @@ var denials = map[string]denial{
 	"GET /stacks/{stack}/export":         {status: 404},
 	"GET /stacks/{stack}/revisions":      {status: 404},
 	"GET /stacks/{stack}/diff":           {status: 404},
+	"GET /stacks/{stack}/form":           {status: 404},
 	"GET /stacks/{stack}/operations":     {status: 404},
 
 	"GET /cis":                {status: filtered},

@@ -176,6 +176,8 @@ CREATE TABLE templates (
     newest          boolean NOT NULL,
     -- False for a folder that another module calls, which is not listed.
     is_root         boolean NOT NULL,
+    -- Not a part of the version: a change to it alone makes no new one.
+    sealed_readme   bytea,
     found_at        timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (config_provider, path, version)
 );

@@ -11,6 +11,8 @@ import (
 	"cmpd/web/definitions"
 	"cmpd/web/designer"
 	"cmpd/web/inventory"
+	"cmpd/web/runs"
+	"cmpd/web/shop"
 	"cmpd/web/static"
 	"cmpd/web/ui"
 	"cmpd/web/watch"
@@ -41,6 +43,8 @@ func New(services api.Services) http.Handler {
 	admin.Routes(site)
 	definitions.Routes(site)
 	designer.Routes(site)
+	shop.Routes(site)
+	runs.Routes(site)
 	inventory.Routes(site)
 	watch.Routes(site)
 	return site.Router

@@ -11,6 +11,8 @@ kind: CatalogItem
 name: hello
 title: Hello
 description: Two stand-in resources and a greeting.
+category: Getting started
+icon: terminal
 config_provider: hello
 template: hello
 accounts: [local]

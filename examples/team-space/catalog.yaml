@@ -17,6 +17,7 @@ kind: CatalogItem
 name: team-space
 title: Team space
 description: Stand-in resources for a team, with members and limits.
+category: Teams
 config_provider: team-space
 template: team-space
 accounts: [local]

@@ -78,15 +78,40 @@ func (r *routes) templateRoutes() {
 	handle(r, route{spec: "GET /catalog-items/{name}/form", summary: "Read an item's order form, as JSON Schema"},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
-			Account    string `query:"account" doc:"Gives the form as it holds in this account."`
-			Location   string `query:"location"`
-			Parameters string `query:"parameters" doc:"A JSON object of the values chosen so far, which narrow the pools that depend on them."`
+			Account  string `query:"account" doc:"Gives the form as it holds in this account."`
+			Location string `query:"location"`
+			Chosen
 		},
 		) (*Reply[any], error) {
-			request := catalog.FormRequest{Item: in.Name, Account: in.Account, Location: in.Location, Caller: caller}
-			if in.Parameters != "" && jsonval.Unmarshal([]byte(in.Parameters), &request.Values) != nil {
-				return nil, fault.At("parameters", "this must be a JSON object")
+			values, err := in.values()
+			if err != nil {
+				return nil, err
 			}
-			return reply[any](r.Catalog.Form(ctx, r.DB, request))
+			return reply[any](r.Catalog.Form(ctx, r.DB, catalog.FormRequest{Item: in.Name, Account: in.Account, Location: in.Location, Values: values, Caller: caller}))
 		})
+	handle(r, route{spec: "GET /stacks/{stack}/form", summary: "Read the form of an update, with the stack's values as x-value"},
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			StackID
+			Chosen
+			TemplateVersion string `query:"template_version" doc:"A version, or latest. Left out, the stack's own."`
+		},
+		) (*Reply[any], error) {
+			values, err := in.values()
+			if err != nil {
+				return nil, err
+			}
+			return reply[any](r.Stacks.Form(ctx, caller, in.Stack, catalog.Change{Parameters: values, TemplateVersion: in.TemplateVersion}))
+		})
+}
+
+// Chosen is what a form has been given so far.
+type Chosen struct {
+	Parameters string `query:"parameters" doc:"A JSON object of the values chosen so far, which narrow the pools that depend on them."`
+}
+
+func (c Chosen) values() (values map[string]any, err error) {
+	if c.Parameters != "" && jsonval.Unmarshal([]byte(c.Parameters), &values) != nil {
+		return nil, fault.At("parameters", "this must be a JSON object")
+	}
+	return values, nil
 }

@@ -1,9 +1,9 @@
 package catalog
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"cmpd/internal/auth"
@@ -12,72 +12,9 @@ import (
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
+	"cmpd/internal/seal"
 	"cmpd/internal/templates/tfconfig"
 )
-
-const dialect = "https://json-schema.org/draft/2020-12/schema"
-
-// Schema is a JSON Schema.
-type Schema struct {
-	Dialect     string `json:"$schema,omitempty"`
-	Title       string `json:"title,omitempty"`
-	Description string `json:"description,omitempty"`
-	Type        string `json:"type,omitempty"`
-	// Default points to nil for a default of null.
-	Default *any  `json:"default,omitempty"`
-	Enum    []any `json:"enum,omitzero"`
-	// WriteOnly marks a secret.
-	WriteOnly   bool       `json:"writeOnly,omitempty"`
-	Items       *Schema    `json:"items,omitempty"`
-	PrefixItems []*Schema  `json:"prefixItems,omitempty"`
-	UniqueItems bool       `json:"uniqueItems,omitempty"`
-	Properties  Properties `json:"properties,omitzero"`
-	Required    []string   `json:"required,omitzero"`
-	// AdditionalProperties is false for an object, and a *Schema for a map.
-	AdditionalProperties any `json:"additionalProperties,omitempty"`
-
-	Group    string `json:"x-group,omitempty"`
-	Nullable bool   `json:"x-nullable,omitempty"`
-	// Labels stand beside Enum. They come from Pool, whose choices change with the variables in DependsOn.
-	Labels    []string `json:"x-labels,omitempty"`
-	Pool      string   `json:"x-pool,omitempty"`
-	DependsOn []string `json:"x-depends-on,omitempty"`
-
-	// The rest is set on the form itself.
-	Clouds          []string `json:"x-clouds,omitempty"`
-	Providers       []string `json:"x-providers,omitempty"`
-	Accounts        []Choice `json:"x-accounts,omitempty"`
-	TemplateVersion string   `json:"x-template-version,omitempty"`
-}
-
-// Property is a member of an object.
-type Property struct {
-	Name   string
-	Schema *Schema
-}
-
-// Properties are written as a JSON object that keeps their order.
-type Properties []Property
-
-// MarshalJSON writes the object.
-func (p Properties) MarshalJSON() ([]byte, error) {
-	members := make([][]byte, len(p))
-	for i, property := range p {
-		schema, err := jsonval.Marshal(property.Schema)
-		if err != nil {
-			return nil, err
-		}
-		members[i] = append([]byte(jsonval.Quote(property.Name)+":"), schema...)
-	}
-	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}")), nil
-}
-
-// Choice is an account in which an item can be ordered.
-type Choice struct {
-	Name      string   `json:"name"`
-	Cloud     string   `json:"cloud"`
-	Locations []string `json:"locations"`
-}
 
 // FormRequest asks for an item's form. With an account, the form is the one that holds there.
 type FormRequest struct {
@@ -134,14 +71,48 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 			sheet.possible = append(sheet.possible, account.Account)
 		}
 	}
+	return form, s.addChoices(ctx, db, sheet, form, request.Values)
+}
+
+// UpdateForm gives the form of a change to a stack's inputs. The redactor knows the stack's secrets, and no value with one is shown.
+func (s *Service) UpdateForm(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change, redactor *seal.Redactor) (*Schema, error) {
+	sheet, err := s.revisedSheet(ctx, db, base, access, change)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := s.Values(ctx, db, base, redactor)
+	if err != nil {
+		return nil, err
+	}
+	form := sheet.form()
 	for _, property := range form.Properties {
-		variable := template.Variable(property.Name)
-		offer, err := s.offer(ctx, db, sheet, variable, request.Values)
+		value, isKept := kept[property.Name]
+		if link, isLinked := base.Links[property.Name]; isLinked {
+			value = link.Written
+		}
+		if property.Schema.WriteOnly || jsonval.Text(redactor.Value(value)) != jsonval.Text(value) {
+			value, property.Schema.WriteOnly = seal.Mask, true
+		}
+		if isKept {
+			property.Schema.Value = &value
+		}
+	}
+	values := map[string]any{}
+	maps.Copy(values, base.Values)
+	maps.Copy(values, change.Parameters)
+	return form, s.addChoices(ctx, db, sheet, form, values)
+}
+
+// addChoices fills in the pools, as the values narrow them.
+func (s *Service) addChoices(ctx context.Context, db postgres.DB, sheet *sheet, form *Schema, values map[string]any) error {
+	for _, property := range form.Properties {
+		variable := sheet.template.Variable(property.Name)
+		offer, err := s.offer(ctx, db, sheet, variable, values)
 		if offer != nil {
 			err = offer.describe(ctx, variable, property.Schema)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		// A default that is not among the choices is none.
 		if schema := property.Schema; schema.Enum != nil && schema.Default != nil && !slices.ContainsFunc(schema.Enum, func(choice any) bool {
@@ -153,7 +124,7 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 			schema.Default = nil
 		}
 	}
-	return form, nil
+	return nil
 }
 
 // asInvalid turns an error that the caller may see into one about a field.
@@ -206,39 +177,6 @@ func (sh *sheet) property(variable *tfconfig.Variable) *Schema {
 		schema.Enum = choices
 	}
 	return schema
-}
-
-func typeSchema(t *tfconfig.Type) *Schema {
-	switch t.Kind {
-	case tfconfig.String, tfconfig.Number:
-		return &Schema{Type: string(t.Kind)}
-	case tfconfig.Bool:
-		return &Schema{Type: "boolean"}
-	case tfconfig.List, tfconfig.Set:
-		return &Schema{Type: "array", Items: typeSchema(t.Element), UniqueItems: t.Kind == tfconfig.Set}
-	case tfconfig.Map:
-		return &Schema{Type: "object", AdditionalProperties: typeSchema(t.Element)}
-	case tfconfig.Tuple:
-		schema := &Schema{Type: "array"}
-		for _, item := range t.Attributes {
-			schema.PrefixItems = append(schema.PrefixItems, typeSchema(item.Type))
-		}
-		return schema
-	case tfconfig.Object:
-		schema := &Schema{Type: "object", Properties: Properties{}, AdditionalProperties: false}
-		for _, attribute := range t.Attributes {
-			member := typeSchema(attribute.Type)
-			if attribute.Default != nil {
-				member.Default = &attribute.Default
-			}
-			if !attribute.Optional {
-				schema.Required = append(schema.Required, attribute.Name)
-			}
-			schema.Properties = append(schema.Properties, Property{attribute.Name, member})
-		}
-		return schema
-	}
-	return &Schema{}
 }
 
 // OperationForm gives the form of an operation's own parameters.

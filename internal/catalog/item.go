@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
@@ -25,6 +26,8 @@ import (
 type Item struct {
 	defs.Header
 	Title            string            `json:"title,omitempty"`
+	Category         string            `json:"category,omitempty" doc:"Its shelf in the portal's catalog."`
+	Icon             string            `json:"icon,omitempty" enum:"box,bucket,cloud,code,database,key,network,server,shield,terminal,users" doc:"Left out, it is guessed from the name."`
 	ConfigProvider   string            `json:"config_provider"`
 	Template         string            `json:"template" doc:"The root module's folder in the source; . for its top."`
 	TemplateVersion  string            `json:"template_version,omitempty" doc:"Pins a version, by the start of its name. Left out, the item follows the newest."`
@@ -40,6 +43,8 @@ type Item struct {
 	Expose           *[]string         `json:"expose,omitempty" doc:"The only variables that the form asks for. Left out, it asks for all."`
 	Fields           map[string]Field  `json:"fields,omitempty" doc:"By variable."`
 }
+
+var icons = strings.Fields("box bucket cloud code database key network server shield terminal users")
 
 // Engines says whether an engine can be had.
 type Engines interface {
@@ -82,6 +87,9 @@ func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) er
 	c.Require("template", item.Template)
 	s.users.UseGroups(ctx, c, "groups", item.Groups)
 	item.Lease.check(c)
+	if item.Icon != "" {
+		c.OneOf("icon", item.Icon, icons...)
+	}
 	c.OneOf("engine", item.Engine, engine.Terraform, engine.Tofu)
 	checkConstraint(c, "engine_version", item.EngineVersion)
 	if err := engine.CheckWorkspace(item.Workspace); err != nil {

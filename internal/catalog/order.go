@@ -3,8 +3,6 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 
 	"cmpd/internal/auth"
@@ -121,95 +119,6 @@ func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, ite
 		return nil
 	}
 	return err
-}
-
-// Change is what an order on an existing stack alters of its inputs.
-type Change struct {
-	Parameters      map[string]any `json:"parameters,omitempty" doc:"By variable. Those left out keep their values."`
-	Unset           []string       `json:"unset,omitempty" doc:"Variables that get their default back."`
-	TemplateVersion string         `json:"template_version,omitempty" doc:"A version, or latest for the one that the item has now. Left out, the stack keeps its own."`
-	// Refreshed holds new values of linked variables. Where the form asks for one, it is checked as if it were given.
-	Refreshed map[string]any `json:"-"`
-	Caller    auth.Caller    `json:"-"`
-}
-
-// IsEmpty reports whether the change alters nothing.
-func (c Change) IsEmpty() bool { return len(c.Parameters)+len(c.Unset) == 0 && c.TemplateVersion == "" }
-
-// Revise lays a change over a stack's inputs, by the item's rules of today if it still exists. It also gives
-// warnings. lastEngine is the version that last ran the stack.
-func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change, lastEngine string,
-) (Inputs, []string, error) {
-	item, err := s.Items.Get(ctx, db, base.Item.Name)
-	if fault.CodeOf(err) == fault.NotFound || err == nil && (item.ConfigProvider != base.Item.ConfigProvider || item.Template != base.Item.Template) {
-		item, err = base.Item, nil
-	}
-	if err != nil {
-		return Inputs{}, nil, err
-	}
-	// The state belongs to an engine and a workspace, so a stack keeps both.
-	if item.Engine != base.Item.Engine {
-		item.Engine, item.EngineVersion = base.Item.Engine, base.Item.EngineVersion
-	}
-	item.Workspace = base.Item.Workspace
-	if change.TemplateVersion == "" {
-		item.ProviderVersions = base.Item.ProviderVersions
-	}
-	template, err := s.revisedTemplate(ctx, db, item, base, change.TemplateVersion)
-	if err != nil {
-		return Inputs{}, nil, asInvalid("template_version", withoutSource(change.Caller, err))
-	}
-	if access, err = s.Reach(ctx, db, access, base); err != nil {
-		return Inputs{}, nil, err
-	}
-	sheet, err := s.sheet(ctx, db, change.Caller, item, template, &access)
-	if err != nil {
-		return Inputs{}, nil, err
-	}
-	var problems fault.Problems
-	var warnings []string
-	if template.ID != base.TemplateVersion {
-		checkRulesApply(&problems, "template_version", item, template)
-	}
-	kept, given := maps.Clone(base.Values), map[string]any{}
-	for name, value := range change.Refreshed {
-		if template.Variable(name) != nil && sheet.asks(name) {
-			given[name] = value
-		}
-	}
-	maps.Copy(given, change.Parameters)
-	for i, name := range change.Unset {
-		if delete(kept, name); template.Variable(name) == nil {
-			problems.Add(fmt.Sprintf("unset[%d]", i), "the form has no variable %q", name)
-		} else if _, given := change.Parameters[name]; given {
-			problems.Add(fmt.Sprintf("unset[%d]", i), "%s is given a value too", name)
-		}
-	}
-	for _, name := range defs.Keys(kept) {
-		if template.Variable(name) == nil {
-			warnings = append(warnings, fmt.Sprintf("the value of %s is dropped: this template version has no such variable", name))
-		}
-	}
-	inputs := Inputs{Item: item, TemplateVersion: template.ID, Providers: base.Providers, Values: sheet.fill(&problems, kept, given)}
-	err = errors.Join(s.checkPools(ctx, db, &problems, sheet, inputs.Values, append(defs.Keys(given), change.Unset...)),
-		s.checkEngine(ctx, &problems, item, template, lastEngine))
-	return inputs, warnings, cmp.Or(err, problems.Err("the order is not valid"))
-}
-
-func (s *Service) revisedTemplate(ctx context.Context, db postgres.DB, item *Item, base Inputs, asked string) (*templates.Version, error) {
-	switch asked {
-	case "", base.TemplateVersion:
-		return s.templates.Read(ctx, db, base.TemplateVersion, item.Engine == engine.Tofu)
-	case "latest":
-		return s.template(ctx, db, item, item.TemplateVersion)
-	}
-	template, err := s.template(ctx, db, item, asked)
-	if err == nil && item.TemplateVersion != "" {
-		if pinned, errPinned := s.template(ctx, db, item, item.TemplateVersion); errPinned != nil || pinned.ID != template.ID {
-			err = fault.New(fault.Invalid, "the item is pinned to the version %s", item.TemplateVersion)
-		}
-	}
-	return template, err
 }
 
 // Parameters gives what a block's expressions read of the inputs: each variable by its name, and

@@ -127,6 +127,26 @@ func (s *Service) lacks(ctx context.Context, db postgres.DB, inputs catalog.Inpu
 	return append(names, "")[0], nil
 }
 
+// Form gives the form of an update, filled in with the stack's values. The change has what was chosen so far.
+func (s *Service) Form(ctx context.Context, caller auth.Caller, idOrName string, change catalog.Change) (*catalog.Schema, error) {
+	stack, err := seeStack(ctx, s.Pool, caller, idOrName)
+	if err != nil {
+		return nil, err
+	} else if err := stack.requireOperates(caller); err != nil {
+		return nil, err
+	} else if stack.EndedAt != nil {
+		return nil, stack.hasEnded()
+	}
+	redactor := &seal.Redactor{}
+	access, errAccess := s.access(ctx, s.Pool, stack)
+	inputs, err := s.inputsOf(ctx, s.Pool, stack, 0)
+	if err = cmp.Or(errAccess, err, s.recallSecrets(ctx, stack.ID, redactor)); err != nil {
+		return nil, err
+	}
+	change.Caller = caller
+	return s.Catalog.UpdateForm(ctx, s.Pool, inputs, access, change, redactor)
+}
+
 // Offered is a further operation that can be ordered on a stack.
 type Offered struct {
 	Name        string `json:"name"`

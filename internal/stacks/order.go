@@ -220,3 +220,15 @@ func (s *Service) Orders(ctx context.Context, caller auth.Caller, query OrderQue
 	orders, err := selectOrders(ctx, s.Pool, clauses, filter.Args...)
 	return postgres.Cut(page, orders, func(o *Order) string { return o.ID }), err
 }
+
+// Progress is the engine's last word on one resource.
+type Progress struct{ Address, Action, Phase string }
+
+// Progress lists what an order, which the caller has read, has planned and done so far. What failed or goes on comes first.
+func (s *Service) Progress(ctx context.Context, order *Order) ([]Progress, error) {
+	return postgres.Rows[Progress](ctx, s.Pool, `
+		SELECT address, (array_agg(action ORDER BY position))[1], (array_agg(phase ORDER BY position DESC))[1] AS last
+		FROM journal WHERE order_id = $1 GROUP BY address
+		ORDER BY array_position($2::text[], (array_agg(phase ORDER BY position DESC))[1]), min(position)`,
+		order.ID, []string{engine.Failed, engine.Begun})
+}

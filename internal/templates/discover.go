@@ -15,6 +15,9 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// maxReadme is how many bytes of a README are kept for showing.
+const maxReadme = 256 << 10
+
 // config is the configuration files that a template reaches, by folder and name.
 type config map[string]map[string][]byte
 
@@ -24,6 +27,7 @@ type found struct {
 	path, dir, version, err string
 	warnings                []string
 	config                  config
+	readme                  []byte
 	isRoot                  bool
 }
 
@@ -58,7 +62,7 @@ func scan(source *snapshot.Snapshot) []*found {
 				module, err = asTofu, errAsTofu
 			}
 		}
-		t := &found{path: dir, dir: dir, warnings: append([]string{}, module.Warnings...), config: config{}}
+		t := &found{path: dir, dir: dir, warnings: append([]string{}, module.Warnings...), config: config{}, readme: source.Readme(dir)}
 		if err != nil {
 			t.err = err.Error()
 		}
@@ -121,9 +125,9 @@ func (s *Service) queueTemplates(batch *pgx.Batch, provider string, r reading) e
 			ON CONFLICT (version) DO UPDATE SET error = $5, warnings = $6`,
 			t.version, r.digest, postgres.Text(t.dir), sealed, postgres.Text(t.err), t.warnings)
 		batch.Queue(`
-			INSERT INTO templates (config_provider, path, version, newest, is_root) VALUES ($1, $2, $3, true, $4)
-			ON CONFLICT (config_provider, path, version) DO UPDATE SET newest = true, is_root = $4`,
-			provider, postgres.Text(t.path), t.version, t.isRoot)
+			INSERT INTO templates (config_provider, path, version, newest, is_root, sealed_readme) VALUES ($1, $2, $3, true, $4, $5)
+			ON CONFLICT (config_provider, path, version) DO UPDATE SET newest = true, is_root = $4, sealed_readme = $5`,
+			provider, postgres.Text(t.path), t.version, t.isRoot, s.key.Seal("readme "+t.version, t.readme[:min(len(t.readme), maxReadme)]))
 	}
 	return nil
 }

@@ -83,6 +83,17 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, vers
 	return Template{}, fault.New(fault.NotFound, "the source of %s has no Terraform files in %q; %s", provider, path, has)
 }
 
+// Readme gives the Markdown beside a template version, as discovery last found it.
+func (s *Service) Readme(ctx context.Context, provider, path, version string) ([]byte, error) {
+	sealed, err := postgres.Column[[]byte](ctx, s.pool, `
+		SELECT sealed_readme FROM templates WHERE config_provider = $1 AND path = $2 AND version = $3 AND sealed_readme IS NOT NULL`,
+		provider, path, version)
+	if len(sealed) == 0 {
+		return nil, err
+	}
+	return s.key.Open("readme "+version, sealed[0])
+}
+
 // Version is a template version as one engine reads it.
 type Version struct {
 	ID, Path string

@@ -158,11 +158,11 @@ func (p pages) overview(ctx context.Context, caller auth.Caller, d *detail) (err
 	return err
 }
 
-// StackPicture draws a stack's live CIs. It goes straight into a card, and is empty for a stack that has none.
+// StackPicture draws a stack's live CIs. It goes straight into a card, and is nil for a stack that has none.
 func StackPicture(ctx context.Context, site *ui.Site, caller auth.Caller, stackID string) (templ.Component, error) {
 	list, err := site.CMDB.List(ctx, caller, cmdb.Query{StackID: stackID}, postgres.Page{Limit: mostDrawn})
 	if err != nil || len(list.Items) == 0 {
-		return templ.NopComponent, err
+		return nil, err
 	}
 	ids := make([]string, len(list.Items))
 	for i, ci := range list.Items {

@@ -61,6 +61,14 @@ export async function api(route, body, headers = {}) {
   return value;
 }
 
+/** Reads one of this server's pages, or a part of one. */
+export async function fetchPage(path) {
+  const reply = await fetch(path);
+  if (!reply.ok || reply.redirected)
+    throw new Problem({ status: reply.status, detail: "The page could not be read. Load it again." });
+  return new DOMParser().parseFromString(await reply.text(), "text/html");
+}
+
 let toastTimer;
 
 /** Says something for a few seconds, to screen readers too. */

@@ -226,3 +226,13 @@ func (f file) mode() os.FileMode {
 	}
 	return 0o644
 }
+
+// Readme gives the README.md in a folder, in whatever case it is named; nil if there is none.
+func (s *Snapshot) Readme(dir string) []byte {
+	for _, name := range s.folders[s.Resolve(dir)] {
+		if strings.EqualFold(name, "README.md") {
+			return textfile.Clean(s.files[s.Resolve(path.Join(dir, name))].data)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package catalog
+
+import (
+	"bytes"
+	"slices"
+
+	"cmpd/internal/jsonval"
+	"cmpd/internal/templates/tfconfig"
+)
+
+const dialect = "https://json-schema.org/draft/2020-12/schema"
+
+// Schema is a JSON Schema.
+type Schema struct {
+	Dialect     string `json:"$schema,omitempty"`
+	Title       string `json:"title,omitempty"`
+	Description string `json:"description,omitempty"`
+	Type        string `json:"type,omitempty"`
+	// Default points to nil for a default of null.
+	Default *any  `json:"default,omitempty"`
+	Enum    []any `json:"enum,omitzero"`
+	// WriteOnly marks a secret.
+	WriteOnly   bool       `json:"writeOnly,omitempty"`
+	Items       *Schema    `json:"items,omitempty"`
+	PrefixItems []*Schema  `json:"prefixItems,omitempty"`
+	UniqueItems bool       `json:"uniqueItems,omitempty"`
+	Properties  Properties `json:"properties,omitzero"`
+	Required    []string   `json:"required,omitzero"`
+	// AdditionalProperties is false for an object, and a *Schema for a map.
+	AdditionalProperties any `json:"additionalProperties,omitempty"`
+
+	Group    string `json:"x-group,omitempty"`
+	Nullable bool   `json:"x-nullable,omitempty"`
+	// Labels stand beside Enum. They come from Pool, whose choices change with the variables in DependsOn.
+	Labels    []string `json:"x-labels,omitempty"`
+	Pool      string   `json:"x-pool,omitempty"`
+	DependsOn []string `json:"x-depends-on,omitempty"`
+
+	// Value is, in the form of an update, what the stack was given.
+	Value *any `json:"x-value,omitempty"`
+
+	// The rest is set on the form itself.
+	Clouds          []string `json:"x-clouds,omitempty"`
+	Providers       []string `json:"x-providers,omitempty"`
+	Accounts        []Choice `json:"x-accounts,omitempty"`
+	TemplateVersion string   `json:"x-template-version,omitempty"`
+}
+
+// Property is a member of an object.
+type Property struct {
+	Name   string
+	Schema *Schema
+}
+
+// Properties are written as a JSON object that keeps their order.
+type Properties []Property
+
+// MarshalJSON writes the object.
+func (p Properties) MarshalJSON() ([]byte, error) {
+	members := make([][]byte, len(p))
+	for i, property := range p {
+		schema, err := jsonval.Marshal(property.Schema)
+		if err != nil {
+			return nil, err
+		}
+		members[i] = append([]byte(jsonval.Quote(property.Name)+":"), schema...)
+	}
+	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}")), nil
+}
+
+// Choice is an account in which an item can be ordered.
+type Choice struct {
+	Name      string   `json:"name"`
+	Cloud     string   `json:"cloud"`
+	Locations []string `json:"locations"`
+}
+
+func typeSchema(t *tfconfig.Type) *Schema {
+	switch t.Kind {
+	case tfconfig.String, tfconfig.Number:
+		return &Schema{Type: string(t.Kind)}
+	case tfconfig.Bool:
+		return &Schema{Type: "boolean"}
+	case tfconfig.List, tfconfig.Set:
+		return &Schema{Type: "array", Items: typeSchema(t.Element), UniqueItems: t.Kind == tfconfig.Set}
+	case tfconfig.Map:
+		return &Schema{Type: "object", AdditionalProperties: typeSchema(t.Element)}
+	case tfconfig.Tuple:
+		schema := &Schema{Type: "array"}
+		for _, item := range t.Attributes {
+			schema.PrefixItems = append(schema.PrefixItems, typeSchema(item.Type))
+		}
+		return schema
+	case tfconfig.Object:
+		schema := &Schema{Type: "object", Properties: Properties{}, AdditionalProperties: false}
+		for _, attribute := range t.Attributes {
+			member := typeSchema(attribute.Type)
+			if attribute.Default != nil {
+				member.Default = &attribute.Default
+			}
+			if !attribute.Optional {
+				schema.Required = append(schema.Required, attribute.Name)
+			}
+			schema.Properties = append(schema.Properties, Property{attribute.Name, member})
+		}
+		return schema
+	}
+	return &Schema{}
+}
