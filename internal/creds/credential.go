@@ -82,6 +82,24 @@ var credentialTypes = map[string]credentialType{
 	},
 }
 
+// KnownField is a field of a well-known type of credential.
+type KnownField struct {
+	Name string
+	// Proves is false for one that only names, such as a user name.
+	Required, Proves bool
+}
+
+// KnownTypes gives the fields of each well-known type, the required ones first.
+func KnownTypes() map[string][]KnownField {
+	types := map[string][]KnownField{}
+	for name, known := range credentialTypes {
+		for _, field := range slices.Concat(known.required, known.optional) {
+			types[name] = append(types[name], KnownField{field, slices.Contains(known.required, field), !slices.Contains(known.names, field)})
+		}
+	}
+	return types
+}
+
 var fieldName = regexp.MustCompile(`^[\w-]+$`)
 
 func keepFields(c *defs.Checker, credential, previous *Credential) {

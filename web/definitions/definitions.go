@@ -26,6 +26,7 @@ func Routes(site *ui.Site) {
 	site.Get("/definitions/{plural}/{name}/versions", p.versions)
 	site.Get("/definitions/{plural}/{name}/since", p.since)
 	site.Get("/new/{plural}", p.create)
+	site.Get("/templates", p.templates)
 	site.Post("/new/{plural}/yaml", p.readYAML)
 }
 

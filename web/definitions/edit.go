@@ -4,7 +4,6 @@ import (
 	"context"
 	"strconv"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/defs"
 	"cmpd/internal/fault"
 	"cmpd/web/ui"
@@ -55,28 +54,4 @@ func (p pages) edit(ctx context.Context, r *ui.Request) (templ.Component, error)
 	}
 	text, err := asYAML(shown)
 	return editPage(e, text), err
-}
-
-func (p pages) create(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	k, err := p.kind(r)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.Caller.Require(k.Write); err != nil {
-		return nil, err
-	}
-	text, err := starter(k)
-	if name := r.Query("copy"); name != "" {
-		text, err = p.duplicate(ctx, r.Caller, k.ref(name))
-	}
-	return newYAMLPage(k, text), err
-}
-
-func (p pages) duplicate(ctx context.Context, caller auth.Caller, ref defs.Ref) (string, error) {
-	found, err := p.Defs.Get(ctx, caller, ref)
-	if err != nil {
-		return "", err
-	}
-	found.Definition.Head().Name += "-copy"
-	return asYAML(found.Definition)
 }

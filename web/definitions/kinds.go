@@ -107,7 +107,7 @@ func (p pages) kind(r *ui.Request) (kind, error) {
 }
 
 // field is one line of the reference beside the editor.
-type field struct{ name, doc string }
+type field struct{ name, shape, doc string }
 
 // fields lists the kind's own fields, in the words of the OpenAPI document.
 func (k kind) fields() (fields []field) {
@@ -117,10 +117,22 @@ func (k kind) fields() (fields []field) {
 			if choices != "" {
 				choices += ". "
 			}
-			fields = append(fields, field{name, choices + f.Tag.Get("doc")})
+			fields = append(fields, field{name, shape(f.Type), choices + f.Tag.Get("doc")})
 		}
 	}
 	return fields
+}
+
+func shape(t reflect.Type) string {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if slices.Contains([]reflect.Type{reflect.TypeFor[defs.Secret](), reflect.TypeFor[users.Secret](), reflect.TypeFor[creds.Field]()}, t) {
+		return "secret"
+	}
+	return map[reflect.Kind]string{
+		reflect.String: "text", reflect.Bool: "true or false", reflect.Int: "number", reflect.Slice: "list", reflect.Map: "map", reflect.Struct: "object",
+	}[t.Kind()]
 }
 
 // summary tells a definition from the others of its list.
@@ -152,7 +164,7 @@ func summary(def defs.Definition) string {
 	case *policy.Policy:
 		parts = []string{ui.Sentence(d.Action), d.Message}
 	case *policy.Quota:
-		parts = []string{d.Group, d.User}
+		parts = []string{"For " + cmp.Or(d.Group, d.User)}
 	case *users.User:
 		parts = []string{strings.Join(d.Roles, ", "), d.Email}
 	case *users.Group:

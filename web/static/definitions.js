@@ -1,24 +1,10 @@
 // A definition's page: saving its YAML without overwriting another's, deleting it, and testing a credential.
+import { go, isLeaving, press } from "./definitions-page.js";
 import { markLine } from "./editor.js";
 import { api, clearProblems, element, sentence, showProblem, toast } from "./kit.js";
 
 const byId = (id) => document.getElementById(id);
 const [form, area] = [byId("editor"), byId("yaml")];
-let leaving = false;
-
-function go(url, said) {
-  leaving = true;
-  if (said) sessionStorage.setItem("said", said);
-  location.assign(url);
-}
-
-/** Runs work, with the button busy meanwhile. */
-async function press(button, work, failed) {
-  if (document.querySelector("[aria-busy]")) return;
-  button.setAttribute("aria-busy", "true");
-  await work().catch(failed);
-  if (!leaving) button.removeAttribute("aria-busy");
-}
 
 function showLines(problems) {
   const sorted = problems.toSorted((a, b) => a.line - b.line);
@@ -96,11 +82,7 @@ area?.addEventListener("input", () => {
 });
 
 addEventListener("beforeunload", (event) => {
-  if (isChanged() && !leaving) event.preventDefault();
-});
-
-addEventListener("pageshow", () => {
-  leaving = false;
+  if (isChanged() && !isLeaving()) event.preventDefault();
 });
 
 byId("delete")?.addEventListener("submit", (event) => {
@@ -145,6 +127,3 @@ byId("test")?.addEventListener("click", ({ currentTarget: button }) =>
     (problem) => toast(sentence(problem.message)),
   ),
 );
-
-if (sessionStorage.getItem("said")) toast(sessionStorage.getItem("said"));
-sessionStorage.removeItem("said");

@@ -54,6 +54,9 @@ var (
 // Ignored reports whether a path is left out of every snapshot.
 func Ignored(name string) bool { return ignored.MatchString(name) }
 
+// IgnoredPattern is what Ignored matches, in a syntax that JavaScript reads too.
+func IgnoredPattern() string { return ignored.String() }
+
 func leaves(name string) bool {
 	return name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name)
 }

@@ -1,0 +1,148 @@
+package e2e
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+)
+
+// choose gives a file, or a folder, to the file control that shows.
+func (b *tab) choose(path string) {
+	b.t.Helper()
+	const control = `:is(dialog[open], .card.definition-form) [type=file]:enabled`
+	b.until(`document.querySelector("` + control + `")`)
+	b.do(chromedp.SetUploadFiles(control, []string{path}, chromedp.ByQuery))
+	b.until(`document.querySelector("` + control + `").files.length`)
+}
+
+// refusedAt waits until the control of that name has the focus, and is described by an error with this text.
+func (b *tab) refusedAt(name, text string) {
+	b.t.Helper()
+	b.see(text)
+	equal(b.t, b.eval(`document.activeElement.name`), name)
+	contains(b.t, b.eval(`document.getElementById(document.activeElement.getAttribute("aria-describedby").split(" ")[0]).innerText`), text)
+}
+
+func TestBrowserAddsACredentialAndAnAccount(t *testing.T) {
+	s := start(t)
+	aws := startMoto(t)
+	s.apply("{kind: Group, name: web}")
+	b := s.chromium()
+	b.signIn("ada", "admin")
+	b.open("/new/credentials")
+	b.fill("Name", "aws-dev")
+	b.fill("Access key", "EXAMPLE")
+	b.fill("Secret key", "hush-hush")
+	equal(t, b.eval("found.type"), "password")
+	b.inspect("new-credential")
+	b.click("Create")
+	b.see("Version 1, saved by ada", "A secret is never shown")
+	equal(t, b.eval(`document.documentElement.outerHTML.includes("hush")`), "false")
+
+	b.click("Add an account")
+	b.see("New service account")
+	b.fill("Name", "local")
+	b.fill("Account ID", "123456789012")
+	b.fill("Locations", "eu-west-1, eu-west-1")
+	b.fill("Environment", "nonsense")
+	b.click("web")
+	b.click("Create")
+	b.refusedAt("env", "Line 1 must read NAME=VALUE")
+	b.fill("Environment", "AWS_ENDPOINT_URL="+aws.url+"\n\nNOTE = a=b")
+	b.click("Create")
+	b.refusedAt("name", "ServiceAccount local exists already")
+	b.fill("Name", "dev")
+	b.click("Create")
+	b.refusedAt("locations", "is listed twice")
+	b.inspect("new-account")
+	b.fill("Locations", "eu-west-1, us-east-1,")
+	b.click("Create")
+	b.see("Version 1, saved by ada")
+	account := s.get("/service-accounts/dev")
+	equal(t, []any{account.text("cloud"), account.text("credential"), account.text("env.NOTE")}, `["aws","aws-dev","a=b"]`)
+	equal(t, account.text("locations")+account.text("groups"), `["eu-west-1","us-east-1"]["web"]`)
+
+	// Saving its YAML keeps the secrets.
+	b.open("/definitions/credentials/aws-dev")
+	b.fill("YAML", b.eval(`document.getElementById("yaml").value`)+"description: Ours\n")
+	b.click("Save")
+	b.see("Version 2, saved by ada")
+	b.click("Test")
+	b.see("The test passed", "in the AWS account 123456789012")
+	equal(t, aws.takeSigners(), `["EXAMPLE in eu-west-1"]`)
+	b.inspect("credential-test")
+	aws.owners.Store("EXAMPLE", "999999999999")
+	b.click("Test")
+	b.see("The test failed", "999999999999")
+
+	b.open("/new/credentials")
+	b.fill("Name", "own")
+	b.fill("Access key", "left behind")
+	b.fill("Type", "Another")
+	b.fill("Name of the type", "shelf")
+	b.click("Add a field")
+	for _, n := range []string{"1", "2"} {
+		b.fill("Name of field "+n, "token")
+		b.fill("Value of field "+n, "hush")
+	}
+	b.click("Create")
+	b.refusedAt("fields.token", "Two fields have this name")
+	b.fill("Name of field 2", "user")
+	b.click("Create")
+	b.see("Version 1, saved by ada")
+	equal(t, s.get("/credentials/own").text("type")+s.get("/credentials/own").text("fields"), `shelf{"token":{"set":true},"user":{"set":true}}`)
+}
+
+func TestBrowserTurnsASourceIntoAnItem(t *testing.T) {
+	s := start(t)
+	long := "ünï/" + strings.Repeat("long/", 30) + "app"
+	dir := write(t, "web/main.tf", `output "text" { value = file("${path.module}/text") }`, "web/text", strings.Repeat("x", 512),
+		"web/empty", "", "web/terraform.tfstate", "{}", "broken/main.tf", "variable {", long+"/main.tf", `output "a" { value = 1 }`)
+	b := s.chromium()
+	b.signIn("des", "designer")
+	b.click("Templates")
+	b.click("New config provider")
+	b.fill("Name", "infra")
+	b.fill("Git URL", "file://"+filepath.Join(dir, "missing"))
+	b.click("Create")
+	b.until(`document.activeElement.name === "source" && document.activeElement.ariaInvalid`)
+	b.click("A tar.gz archive")
+	b.choose(filepath.Join(dir, "web/text"))
+	b.click("Create")
+	b.refusedAt("source", "The source is not a tar.gz archive")
+	b.click("A folder")
+	b.choose(dir)
+	b.inspect("new-provider")
+	b.click("Create")
+	b.see("Broken", "broken/main.tf", long)
+	b.inspect("templates")
+	s.apply("{kind: ConfigProvider, name: by-cli, source: " + dir + "}")
+	equal(t, s.get("/config-providers/infra").at("source"), s.get("/config-providers/by-cli").text("source"))
+
+	b.click("Make a catalog item of web")
+	b.fill("Title", "A web server")
+	b.fill("Lease", "soon")
+	b.click("Create")
+	b.until(`document.activeElement.name === "lease"`)
+	b.inspect("new-item")
+	b.fill("Lease", "7d")
+	b.click("Create")
+	b.see("A web server · infra · web")
+	s.order("web", "first", nil, "succeeded")
+	equal(t, s.stack("first").at("outputs.text"), strings.Repeat("x", 512))
+
+	rewrite(t, dir, "broken/main.tf", `output "a" { value = 1 }`)
+	archive := filepath.Join(t.TempDir(), "source.tar.gz")
+	must(exec.Command("tar", "czf", archive, "-C", dir, ".").Output())
+	b.open("/templates?provider=infra")
+	b.see("offered as")
+	b.click("Upload to infra")
+	b.click("A tar.gz archive")
+	b.choose(archive)
+	b.inspect("templates-upload")
+	b.click("Upload")
+	b.until(`document.querySelector("[aria-label='Make a catalog item of broken']")`)
+}

@@ -1,0 +1,30 @@
+// What the pages of definitions share: busy buttons, and a word on the next page of what was done.
+import { toast } from "./kit.js";
+
+let leaving = false;
+
+/** Reports whether go has been called. */
+export const isLeaving = () => leaving;
+
+export function go(url, said) {
+  leaving = true;
+  if (said) sessionStorage.setItem("said", said);
+  const isHere = new URL(url, location.href).href === location.href.split("#")[0];
+  if (isHere) location.reload();
+  else location.assign(url);
+}
+
+/** Runs work, with the button busy meanwhile. */
+export async function press(button, work, failed) {
+  if (document.querySelector("[aria-busy]")) return;
+  button.setAttribute("aria-busy", "true");
+  await work().catch(failed);
+  if (!leaving) button.removeAttribute("aria-busy");
+}
+
+addEventListener("pageshow", () => {
+  leaving = false;
+});
+
+if (sessionStorage.getItem("said")) toast(sessionStorage.getItem("said"));
+sessionStorage.removeItem("said");
