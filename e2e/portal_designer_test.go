@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp"
 
 	"cmpd/internal/jsonval"
 	"cmpd/internal/seal"
@@ -42,6 +45,12 @@ func TestBrowserScriptEditor(t *testing.T) {
 	b.fill("Stack", "storefront")
 	b.click("Run")
 	b.see("would change no CI")
+	b.fill("Stack", "")
+	state := write(t, "state", jsonval.Text(s.get("/stacks/storefront/state").any))
+	b.do(chromedp.SetUploadFiles("#state", []string{filepath.Join(state, "state")}, chromedp.ByQuery))
+	b.click("Run")
+	b.see("terraform_data.balancer")
+	b.open("/designer/scripts?stack=storefront")
 	b.fill("Source", "function processResponse() {\n  var a = 1;\n  missing();\n}")
 	b.click("Run")
 	b.see("An order would fail", "missing is not defined", "Line 3: the dry run failed here")
@@ -197,6 +206,27 @@ func TestBrowserBlockDesigner(t *testing.T) {
 	b.fill("Description", "Ours")
 	b.click("Save")
 	b.see("As shipped again: CreateStack", "Saved as version 1")
+
+	b.click("Duplicate")
+	b.fill("Name", "Copy")
+	b.click("Save")
+	b.see("Saved as version 1")
+	equal(t, s.get("/resource-blocks/Copy").at("interfaces"), s.get("/resource-blocks/Local%20Datacenter").text("interfaces"))
+
+	b.click("Sign out")
+	b.see("User name")
+	b.signIn("aud", "auditor")
+	b.open("/designer/blocks/Network")
+	b.click("Apply")
+	b.see("You can read this block", "Network · Take")
+	equal(t, b.eval(`document.querySelectorAll("main :is(input:read-write, textarea:read-write, select:enabled, button:not(.menu-link))").length`), "0")
+	b.open("/designer/scripts/Echo")
+	equal(t, b.eval(`document.querySelector(".editor textarea").readOnly`), "true")
+	read := s.pageReader("req", "requester")
+	for _, path := range []string{"blocks", "blocks/Network", "blocks?from=Network", "scripts", "scripts/Echo"} {
+		status, _ := read("/designer/" + path)
+		equal(t, status, "403")
+	}
 }
 
 func TestExpressionsAreTriedAgainstAStack(t *testing.T) {
