@@ -96,7 +96,12 @@ func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {
 	b.click("Delete")
 	b.click("Delete")
 	b.see("has changed since it was read")
-	b.open("/definitions/quotas/web")
+	b.click("Cancel")
+	b.fill("YAML", quotaYAML+"1")
+	b.click("Save")
+	b.click("Discard mine")
+	b.see("Version 6, saved by admin")
+	equal(t, b.eval(`document.getElementById("yaml").value`), quotaYAML+"8\n")
 	b.click("Delete")
 	b.click("Delete")
 	b.until(`location.pathname === "/definitions/quotas"`)
@@ -104,15 +109,19 @@ func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {
 
 	b.open("/definitions/credential-mappings/aws")
 	b.see("It comes with cmpd")
-	b.inspect("definition")
-	b.fill("YAML", b.eval(`document.getElementById("yaml").value`)+"description: Ours\n")
+	b.fill("YAML", b.eval(`document.getElementById("yaml").value`)+"description: 1.0\n")
 	b.click("Save")
 	b.see("Shipped, changed")
 	b.click("Credential mappings")
-	b.see("AWS Datacenter · Ours", "Shipped")
+	b.see("AWS Datacenter · 1.0", "Shipped")
 	b.inspect("definitions-list")
+	b.fill("Origin", "Yours")
+	b.until(`document.querySelectorAll("tbody tr").length === 1`)
+	b.fill("Search", "azure")
+	b.click("Filter")
+	b.see("None matches")
 	b.open("/definitions/credential-mappings/aws/versions")
-	b.see("As shipped → Version 1", "+ description: Ours")
+	b.see("As shipped → Version 1", `+ description: "1.0"`)
 	b.click("Revert to shipped")
 	b.click("Revert to shipped")
 	b.see("It comes with cmpd")
@@ -143,6 +152,8 @@ func TestEveryKindHasPagesAndAStarter(t *testing.T) {
 	}
 	for path, want := range map[string][2]int{
 		"/definitions":                                       {200, 403},
+		"/templates":                                         {200, 403},
+		"/templates?provider=nothing":                        {404, 403},
 		"/definitions/nothing":                               {404, 404},
 		"/definitions/credentials/key":                       {200, 404},
 		"/definitions/credentials/key?restore=1":             {200, 404},

@@ -65,9 +65,9 @@ func TestBrowserAddsACredentialAndAnAccount(t *testing.T) {
 	equal(t, []any{account.text("cloud"), account.text("credential"), account.text("env.NOTE")}, `["aws","aws-dev","a=b"]`)
 	equal(t, account.text("locations")+account.text("groups"), `["eu-west-1","us-east-1"]["web"]`)
 
-	// Saving its YAML keeps the secrets.
+	// Changing one secret keeps the other.
 	b.open("/definitions/credentials/aws-dev")
-	b.fill("YAML", b.eval(`document.getElementById("yaml").value`)+"description: Ours\n")
+	b.fill("YAML", strings.Replace(b.eval(`document.getElementById("yaml").value`), "secret_key: {set: true}", "secret_key: hush-again", 1))
 	b.click("Save")
 	b.see("Version 2, saved by ada")
 	b.click("Test")
@@ -124,6 +124,7 @@ func TestBrowserTurnsASourceIntoAnItem(t *testing.T) {
 
 	b.click("Make a catalog item of web")
 	b.fill("Title", "A web server")
+	b.fill("Category", "Servers")
 	b.fill("Lease", "soon")
 	b.click("Create")
 	b.until(`document.activeElement.name === "lease"`)
@@ -131,6 +132,7 @@ func TestBrowserTurnsASourceIntoAnItem(t *testing.T) {
 	b.fill("Lease", "7d")
 	b.click("Create")
 	b.see("A web server · infra · web")
+	equal(t, s.get("/catalog-items/web").text("category")+s.get("/catalog-items/web").text("lease"), `Servers{"default":"7d"}`)
 	s.order("web", "first", nil, "succeeded")
 	equal(t, s.stack("first").at("outputs.text"), strings.Repeat("x", 512))
 
@@ -145,4 +147,17 @@ func TestBrowserTurnsASourceIntoAnItem(t *testing.T) {
 	b.inspect("templates-upload")
 	b.click("Upload")
 	b.until(`document.querySelector("[aria-label='Make a catalog item of broken']")`)
+
+	repo := newRepo(t, t.TempDir(), "repo", "one/main.tf", says("one"))
+	b.click("New config provider")
+	b.fill("Name", "from-git")
+	b.fill("Git URL", repo.url())
+	b.click("Create")
+	b.see(repo.git("rev-parse", "HEAD")[:8])
+	commit := repo.commit("two/main.tf", "terraform {\n  backend \"s3\" {}\n}")
+	b.click("Discover from-git")
+	b.see(commit[:8], "1 warning", "block is overridden")
+	repo.git("update-ref", "-d", "refs/heads/main")
+	b.click("Discover from-git")
+	b.see("The last discovery failed", "1 warning")
 }

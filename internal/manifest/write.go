@@ -42,6 +42,10 @@ func yamlNode(decoder *json.Decoder) (*yaml.Node, error) {
 			}
 			node.Content = append(node.Content, child)
 		}
+		// A secret's stand-in stays on its field's line, where the value that replaces it goes.
+		if value == '{' && len(node.Content) == 2 && node.Content[0].Value == "set" && node.Content[1].Value == "true" {
+			node.Style = yaml.FlowStyle
+		}
 		_, err = decoder.Token()
 		return node, err
 	case string:

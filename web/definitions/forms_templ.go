@@ -405,7 +405,7 @@ func accountForm(k kind, c choices) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "<textarea id=\"env\" name=\"env\" class=\"mono\" rows=\"2\" spellcheck=\"false\" data-as=\"pairs\" aria-describedby=\"env-hint\"></textarea>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "<textarea id=\"env\" name=\"env\" class=\"mono\" rows=\"3\" spellcheck=\"false\" data-as=\"pairs\" aria-describedby=\"env-hint\"></textarea>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -700,6 +700,10 @@ func itemForm(k kind, c choices) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				templ_7745c5c3_Err = input("description", "Description", "", nil).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+				templ_7745c5c3_Err = input("category", "Category", "Its shelf in the catalog, such as Networks.", nil).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

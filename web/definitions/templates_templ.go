@@ -35,7 +35,7 @@ func templatesPage(sources []source, isOne bool) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		page := ui.Page{
 			Title: "Templates", Section: "/templates", Assets: []string{"definitions.css", "definitions-forms.js"},
-			Lead: "The root modules that were discovered in each config provider. Make a catalog item of one, and it can be ordered.",
+			Lead: "The root modules of each config provider. A catalog item offers one.",
 		}
 		if isOne {
 			page.Crumbs = []ui.Tab{{Text: "All config providers", URL: "/templates"}}
@@ -713,7 +713,7 @@ func uploadDialog(id string, s source) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 57, "</h2><div class=\"column\" data-problems><p>It takes the place of the whole source, for new orders.</p>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 57, "</h2><div class=\"column\" data-problems><p>It takes the place of the whole source. No stack changes until it is updated.</p>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -39,8 +39,9 @@ type draft struct {
 
 // reading is a draft as REST takes it, or its problems with their lines in the text.
 type reading struct {
-	Name       string          `json:"name"`
-	Definition any             `json:"definition"`
+	Name string `json:"name"`
+	// Definition is JSON as text, since a browser would respell its numbers: 1.0 as 1.
+	Definition string          `json:"definition"`
 	Problems   []fault.Problem `json:"problems"`
 }
 
@@ -82,7 +83,7 @@ func (p pages) readYAML(_ context.Context, r *ui.Request) (any, error) {
 	for i, problem := range problems {
 		_, problems[i].Line = documents[0].Place(problem)
 	}
-	return reading{name, documents[0].Value, problems}, nil
+	return reading{name, jsonval.Text(documents[0].Value), problems}, nil
 }
 
 // identify gives a document's name, which its route needs, and what keeps it from being the one that the page edits.

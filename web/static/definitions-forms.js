@@ -135,6 +135,8 @@ for (const button of document.querySelectorAll("[data-discover]")) {
     await api(`POST ${button.dataset.discover}`);
     go(location.pathname + location.search, "The source was read again");
   };
-  const failed = ({ message, errors }) => toast(sentence(errors?.[0]?.message ?? message));
+  // The page keeps the cause where the source itself is at fault.
+  const failed = ({ status, message }) =>
+    status === 422 ? go(location.pathname + location.search) : toast(sentence(message));
   button.addEventListener("click", () => press(button, discover, failed));
 }

@@ -51,12 +51,16 @@ async function save(button) {
   const route = `/${plural}/${encodeURIComponent(draft.name)}`;
   try {
     if (button.name === "check") {
-      const { items } = await api("POST /apply?dry_run=true", { definitions: [draft.definition] });
+      const { items } = await api("POST /apply?dry_run=true", new Blob([`{"definitions": [${draft.definition}]}`]));
       if (name || items[0].action === "created") byId("state").textContent = "No problems. Nothing was saved.";
       else showLines((await read([{ location: "name", message: "this name is taken" }])).problems);
       return;
     }
-    await api(`PUT ${route}`, draft.definition, version ? { "If-Match": `"${version}"` } : { "If-None-Match": "*" });
+    await api(
+      `PUT ${route}`,
+      new Blob([draft.definition]),
+      version ? { "If-Match": `"${version}"` } : { "If-None-Match": "*" },
+    );
     go(`/definitions${route}`, name ? "Saved" : "Created");
   } catch (problem) {
     if (problem.status === 412 && name) return showConflict(`/definitions${route}`, form.dataset.version);
