@@ -206,6 +206,7 @@ func (b *tab) inspect(name string) {
 		}
 		if dir := os.Getenv("CMPD_SCREENSHOTS"); dir != "" {
 			var picture []byte
+			b.eval("scrollTo(0, 0)")
 			b.do(chromedp.FullScreenshot(&picture, 100))
 			rewrite(b.t, dir, filepath.Base(fmt.Sprintf("%s-%d.png", name, view.width)), string(picture))
 		}

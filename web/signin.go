@@ -1,8 +1,11 @@
 package web
 
 import (
+	"log/slog"
 	"net/http"
+	"net/url"
 
+	"cmpd/internal/api"
 	"cmpd/internal/api/gate"
 	"cmpd/internal/users"
 	"cmpd/web/ui"
@@ -52,4 +55,12 @@ func signInRoutes(site *ui.Site) {
 		}
 		http.Redirect(w, request, "/sign-in", http.StatusSeeOther)
 	})
+}
+
+// ShowNotice draws a page of the sign-in routes that REST has.
+func ShowNotice(w http.ResponseWriter, notice api.Notice) {
+	for name, value := range headers {
+		w.Header().Set(name, value)
+	}
+	(&ui.Site{Services: api.Services{Log: slog.Default()}}).Render(w, &ui.Request{Request: &http.Request{URL: &url.URL{}}}, notice.Status, noticePage(notice))
 }

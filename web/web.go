@@ -26,12 +26,14 @@ import (
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
+var headers = map[string]string{
+	"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin", "Cache-Control": "no-store",
+}
+
 // New gives the handler of every page.
 func New(services api.Services) http.Handler {
 	site := &ui.Site{Services: services, Router: chi.NewRouter()}
-	for name, value := range map[string]string{
-		"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin", "Cache-Control": "no-store",
-	} {
+	for name, value := range headers {
 		site.Router.Use(middleware.SetHeader(name, value))
 	}
 	site.Router.Use(middleware.GetHead)

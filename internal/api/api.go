@@ -50,6 +50,8 @@ type Services struct {
 	Stacks    *stacks.Service
 	Notify    *notify.Service
 	Hooks     *hooks.Service
+	// ShowNotice draws the few pages below AuthPrefix.
+	ShowNotice func(w http.ResponseWriter, notice Notice)
 }
 
 type routes struct {

@@ -3,7 +3,6 @@ package api
 import (
 	"encoding/base64"
 	"encoding/json"
-	"html/template"
 	"net/http"
 	"strings"
 	"time"
@@ -28,6 +27,9 @@ const visitLife = 15 * time.Minute
 func (r *routes) browserRoutes() chi.Router {
 	router := chi.NewRouter()
 	router.Use(r.logRequests, r.Gate.Open(r.refusePage))
+	writeNotice := func(w http.ResponseWriter, status int, message string) {
+		r.ShowNotice(w, Notice{Status: status, Message: message})
+	}
 	router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
 		writeNotice(w, http.StatusNotFound, "there is no such page")
 	})
@@ -54,7 +56,7 @@ func (r *routes) offerLink(w http.ResponseWriter, request *http.Request) error {
 	if err := r.Users.CheckLink(request.Context(), code); err != nil {
 		return err
 	}
-	notice{Message: "This link works once.", Code: code}.write(w, http.StatusOK)
+	r.ShowNotice(w, Notice{Status: http.StatusOK, Message: "This link works once.", Code: code})
 	return nil
 }
 
@@ -115,47 +117,13 @@ func (r *routes) signOut(w http.ResponseWriter, request *http.Request) error {
 	return nil
 }
 
-// notice is the page of a refusal, or with a Code that of the one-time link.
-type notice struct{ Message, Code string }
-
-var noticePage = template.Must(template.New("").Parse(`<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<title>Sign in to cmpd</title>
-<style>
-  main { font: 1rem/1.5 system-ui, sans-serif; max-width: 32rem; margin: 15vh auto; padding: 0 1rem }
-  p::first-letter { text-transform: uppercase }
-  button { font: inherit; padding: .5rem 1rem }
-</style>
-<main>
-  <h1>Sign in to cmpd</h1>
-  <p>{{.Message}}</p>
-  {{- if .Code}}
-  <form method="post" action="` + FirstPath + `">
-    <input type="hidden" name="code" value="{{.Code}}">
-    <button>Sign in as admin</button>
-  </form>
-  {{- else}}
-  <a href="/">Back to the start</a>
-  {{- end}}
-</main>
-`))
-
-func (n notice) write(w http.ResponseWriter, status int) {
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'")
-	w.Header().Set("Referrer-Policy", "same-origin")
-	w.WriteHeader(status)
-	_ = noticePage.Execute(w, n) // the client is gone, and can be told nothing
-}
-
-func writeNotice(w http.ResponseWriter, status int, message string) {
-	notice{Message: message}.write(w, status)
+// Notice is the page of a refusal or, with a Code, that of the one-time link.
+type Notice struct {
+	Status        int
+	Message, Code string
 }
 
 func (r *routes) refusePage(w http.ResponseWriter, request *http.Request, err error) {
 	status, known := r.Gate.Explain(request.Context(), err)
-	writeNotice(w, status, known.Error())
+	r.ShowNotice(w, Notice{Status: status, Message: known.Error()})
 }

@@ -160,6 +160,7 @@ func (s *Server) start(ctx context.Context) error {
 
 // routes gives REST its paths, and the portal all others.
 func routes(services api.Services) http.Handler {
+	services.ShowNotice = portal.ShowNotice
 	rest, pages := api.New(services), portal.New(services)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if slices.ContainsFunc([]string{"/api/", "/auth/", "/openapi", "/metrics"}, func(start string) bool { return strings.HasPrefix(r.URL.Path, start) }) {

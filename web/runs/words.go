@@ -1,7 +1,9 @@
 package runs
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -55,6 +57,16 @@ func phase(order *stacks.Order, resource stacks.Progress) string {
 		return "pending"
 	}
 	return "not_started"
+}
+
+// indented spreads a long list or object over lines.
+func indented(value any) string {
+	text := jsonval.Text(value)
+	var out bytes.Buffer
+	if _, isText := value.(string); isText || len(text) < 60 || json.Indent(&out, []byte(text), "", "  ") != nil {
+		return text
+	}
+	return out.String()
 }
 
 func shortVersion(version string) string {

@@ -21,7 +21,7 @@ function refuse(control, message) {
 function text(value, { name, secret }, attributes = {}) {
   const common = { autocomplete: secret ? "new-password" : "off", spellcheck: "false", ...attributes };
   const area = () => element("textarea", { ...common, class: secret && "masked" });
-  const isLong = /\n/.test(value) || /(user_data|script|policy|json|yaml|pem|content)$/.test(name);
+  const isLong = /\n/.test(written(value)) || /(user_data|script|policy|json|yaml|pem|content)$/.test(name);
   const control = { node: isLong ? area() : element("input", { ...common, type: secret ? "password" : "text" }) };
   control.node.value = value == null ? "" : written(value);
   // One line would drop the line breaks of what is pasted.
