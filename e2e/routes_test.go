@@ -45,6 +45,7 @@ var denials = map[string]denial{
 	"GET openapi.yaml":                       {status: harmless},
 	"GET openapi-3.0.json":                   {status: harmless},
 	"GET openapi-3.0.yaml":                   {status: harmless},
+	"GET metrics":                            {status: 403},
 	"GET /me":                                {status: harmless},
 	"GET /kinds":                             {status: harmless},
 	"GET /methods":                           {status: 403},

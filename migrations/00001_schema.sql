@@ -283,11 +283,25 @@ CREATE TABLE orders (
     created_at       timestamptz NOT NULL DEFAULT now(),
     started_at       timestamptz,
     finished_at      timestamptz,
+    -- True once order_totals counts it.
+    tallied          boolean NOT NULL DEFAULT false,
     UNIQUE (requester, idempotency_key)
 );
 CREATE INDEX ON orders (stack_id, number);
 CREATE INDEX ON orders (status, id) WHERE status <> 'succeeded';
 CREATE INDEX ON orders (stack_id) WHERE status IN ('queued', 'running', 'awaiting_approval');
+CREATE INDEX ON orders (finished_at) WHERE finished_at IS NOT NULL AND NOT tallied;
+
+-- The orders that have ended, summed up for the metrics. A row has those that took up to bound seconds, and more than the bound before.
+CREATE TABLE order_totals (
+    operation text NOT NULL,
+    status    text NOT NULL,
+    measure   text NOT NULL,
+    bound     double precision NOT NULL,
+    orders    bigint NOT NULL,
+    seconds   double precision NOT NULL,
+    PRIMARY KEY (operation, status, measure, bound)
+);
 
 -- The order that each stack runs next, once its lock is free.
 CREATE VIEW next_orders AS

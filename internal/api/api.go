@@ -97,6 +97,7 @@ func New(services Services) Handler {
 	r.credentialRoute()
 	r.hookRoute()
 	r.userRoutes()
+	router.Get("/metrics", r.serveMetrics)
 	return r.withSignIn(r.withServiceNow(router))
 }
 

@@ -143,6 +143,7 @@ func (s *Server) start(ctx context.Context) error {
 	services.Stacks.Policies.Operations = services.Stacks.OperationNames
 	s.repeat(time.Second, "ending leases", services.Stacks.EndLeases)
 	s.repeat(2*time.Second, "ordering drift checks", services.Stacks.OrderDriftChecks)
+	s.repeat(time.Minute, "summing up ended orders", services.Stacks.Tally)
 	if s.settings.Demo {
 		if err := loadDemo(ctx, services); err != nil {
 			return fmt.Errorf("loading the examples: %w", err)
