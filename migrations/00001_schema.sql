@@ -283,6 +283,8 @@ CREATE TABLE orders (
     created_at       timestamptz NOT NULL DEFAULT now(),
     started_at       timestamptz,
     finished_at      timestamptz,
+    log_removed_at   timestamptz,
+    plan_removed_at  timestamptz,
     -- True once order_totals counts it.
     tallied          boolean NOT NULL DEFAULT false,
     UNIQUE (requester, idempotency_key)
@@ -291,6 +293,8 @@ CREATE INDEX ON orders (stack_id, number);
 CREATE INDEX ON orders (status, id) WHERE status <> 'succeeded';
 CREATE INDEX ON orders (stack_id) WHERE status IN ('queued', 'running', 'awaiting_approval');
 CREATE INDEX ON orders (finished_at) WHERE finished_at IS NOT NULL AND NOT tallied;
+CREATE INDEX ON orders (finished_at) WHERE finished_at IS NOT NULL AND log_removed_at IS NULL;
+CREATE INDEX ON orders (from_preview) WHERE from_preview IS NOT NULL;
 
 -- The orders that have ended, summed up for the metrics. A row has those that took up to bound seconds, and more than the bound before.
 CREATE TABLE order_totals (

@@ -105,6 +105,10 @@ func (f follower) follow(ctx context.Context, c client, order stacks.Order) erro
 // printPlan shows the plan of an order that did not apply it.
 func (f follower) printPlan(order stacks.Order) {
 	out := f.console.Out
+	if order.PlanRemovedAt != nil {
+		fmt.Fprintf(out, "The plan was removed for its age on %s.\n", order.PlanRemovedAt.Format(time.DateOnly))
+		return
+	}
 	if order.Operation == blocks.CheckDrift {
 		if printChanges(out, "Changed outside cmpd:", order.Drift); len(order.Drift) > 0 {
 			fmt.Fprintf(out, "\nTo put it right (%s): cmpd update %s\n", tally(order.Changes), order.Stack)

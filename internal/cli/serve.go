@@ -35,6 +35,8 @@ Two settings are variables only:
 	cmd.Flags().StringVar(&settings.TLSKey, "tls-key", "", "a PEM file with that certificate's key")
 	cmd.Flags().StringSliceVar(&settings.TrustedProxies, "trusted-proxy", nil, "an address or CIDR range whose X-Forwarded-For and -Proto count; repeatable")
 	cmd.Flags().IntVar(&settings.RateLimit, "rate-limit", 1000, "the requests a second of one user, and ten times those of an address that has not signed in; 0 for no limit")
+	retentionFlag(cmd.Flags(), &settings.Retention.Logs, "keep-logs", "90d", "an order's log is kept after its end")
+	retentionFlag(cmd.Flags(), &settings.Retention.Plans, "keep-plans", "30d", "an order's plan is kept after its end")
 	cmd.Flags().BoolVar(&settings.Demo, "demo", false, "load examples that need no cloud and no download")
 	return cmd
 }
@@ -90,6 +92,7 @@ func serverCommand(console Console, settings *server.Settings, cmd *cobra.Comman
 	flags.DurationVar(&settings.OrderTimeout, "order-timeout", 12*time.Hour, "how long an order may run, unless its item has a timeout")
 	flags.DurationVar(&settings.CancelGrace, "cancel-grace", 2*time.Minute, "how long an engine that is told to stop gets, before it is killed")
 	flags.DurationVar(&settings.StopGrace, "stop-grace", 20*time.Second, "how long running orders get to finish when the server stops")
+	retentionFlag(flags, &settings.Retention.Caches, "keep-caches", "30d", "a prepared folder, provider or downloaded engine is kept after its last use")
 	flags.StringVar(&logFormat, "log-format", "json", "json or text")
 	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
 	return cmd

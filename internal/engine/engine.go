@@ -61,6 +61,8 @@ type Runner struct {
 	versions sync.Map
 	// turns holds a channel for each thing that is made only once, by its path.
 	turns sync.Map
+	// caches is held for reading while something is taken from them, and for writing while they are pruned.
+	caches sync.RWMutex
 }
 
 // Need says which engines will do.
@@ -84,8 +86,11 @@ func (r *Runner) Check(ctx context.Context, need Need) error {
 
 // Choose gives the newest engine on this machine that meets the need. If there is none, it installs one.
 func (r *Runner) Choose(ctx context.Context, need Need, log func(line string)) (Engine, error) {
+	r.caches.RLock()
+	defer r.caches.RUnlock()
 	engine, release, err := r.find(ctx, need)
 	if release == nil {
+		r.markEngineUsed(engine)
 		return engine, err
 	}
 	log(fmt.Sprintf("Installing terraform %s.", release.Version))

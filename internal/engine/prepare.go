@@ -72,11 +72,17 @@ func (r *Runner) preparedDir(engine Engine, module Module, lockFile string) stri
 
 // Prepare gives the prepared folder for a module, running init if there is none yet.
 func (r *Runner) Prepare(ctx context.Context, engine Engine, module Module, log func(line string)) (Prepared, error) {
+	r.caches.RLock()
+	defer r.caches.RUnlock()
 	dir := r.preparedDir(engine, module, module.LockFile)
+	defer markUsed(dir)
 	err := r.once(ctx, dir, func(temporary string) error {
 		log(fmt.Sprintf("Preparing the template for %s. Later orders of this version skip this.", engine))
 		dir := folder(temporary)
-		return initializer{r, engine, module, dir, filepath.Join(dir.source(), module.Path), log}.run(ctx)
+		if err := (initializer{r, engine, module, dir, filepath.Join(dir.source(), module.Path), log}).run(ctx); err != nil {
+			return err
+		}
+		return dir.writeOrigin(engine, module)
 	})
 	if err != nil {
 		return Prepared{}, err

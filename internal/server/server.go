@@ -134,8 +134,11 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.startWorker(ctx, services, runner); err != nil || s.settings.WorkerOnly {
+	if err := s.startWorker(ctx, services, runner); err != nil {
 		return err
+	}
+	if s.startPruning(services.Stacks, runner); s.settings.WorkerOnly {
+		return nil
 	}
 	if services.Gate, err = s.startSignIn(ctx, services.Users); err != nil {
 		return err

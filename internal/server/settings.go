@@ -34,6 +34,7 @@ type Settings struct {
 	TLSCert, TLSKey string
 	TrustedProxies  []string
 	RateLimit       int
+	Retention       Retention
 	// WorkerOnly leaves out the API.
 	WorkerOnly bool
 	// SecretKey and BootstrapToken are made and kept in DataDir if they are empty.

@@ -58,6 +58,8 @@ type Order struct {
 	CreatedAt     time.Time           `json:"created_at"`
 	StartedAt     *time.Time          `json:"started_at,omitempty"`
 	FinishedAt    *time.Time          `json:"finished_at,omitempty"`
+	LogRemovedAt  *time.Time          `json:"log_removed_at,omitempty" doc:"When its log was removed for its age."`
+	PlanRemovedAt *time.Time          `json:"plan_removed_at,omitempty" doc:"When its plan was removed for its age. Changes then has addresses and actions at most."`
 
 	hadEffect, scheduled, partial, cancelRequested bool
 	fence                                          int64
@@ -72,14 +74,14 @@ func (o *Order) InProgress() bool { return o.Status == Queued || o.Status == Run
 func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]*Order, error) {
 	rows, _ := db.Query(ctx, `
 		SELECT o.id, o.number, o.status, s.name, s.id, s.item, o.operation, o.requester, coalesce(o.retry_of, ''), o.error,
-		       o.created_at, o.started_at, o.finished_at, o.had_effect, coalesce(o.fence, 0),
+		       o.created_at, o.started_at, o.finished_at, o.log_removed_at, o.plan_removed_at, o.had_effect, coalesce(o.fence, 0),
 		       o.preview, coalesce(o.from_preview, ''), o.node, o.scheduled, o.partial, o.cancel_requested, o.status = 'queued' AND NOT `+served+`
 		FROM orders o JOIN stacks s ON s.id = o.stack_id `+clauses, args...)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Order, error) {
 		var o Order
 		var unserved bool
 		err := row.Scan(&o.ID, &o.Number, &o.Status, &o.Stack, &o.StackID, &o.Item, &o.Operation, &o.Requester, &o.RetryOf, &o.Error,
-			&o.CreatedAt, &o.StartedAt, &o.FinishedAt, &o.hadEffect, &o.fence,
+			&o.CreatedAt, &o.StartedAt, &o.FinishedAt, &o.LogRemovedAt, &o.PlanRemovedAt, &o.hadEffect, &o.fence,
 			&o.Preview, &o.FromPreview, &o.Node, &o.scheduled, &o.partial, &o.cancelRequested, &unserved)
 		if unserved {
 			o.Waiting = waitingFor(o.Node)

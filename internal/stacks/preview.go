@@ -35,6 +35,8 @@ func (s *Service) fromPreview(ctx context.Context, tx pgx.Tx, caller auth.Caller
 		return d, fault.At("from_preview", "order %d is a preview of %s on the stack %s, of the item %s", preview.Number, preview.Operation, stack.Name, stack.Item)
 	case preview.Status != Succeeded:
 		return d, fault.New(fault.Conflict, "the preview %d is %s, so it has no plan to apply", preview.Number, preview.Status)
+	case preview.PlanRemovedAt != nil:
+		return d, fault.New(fault.Conflict, "the plan of the preview %d was removed for its age. Make a new one", preview.Number)
 	}
 	if later, err := laterChange(ctx, tx, preview, true); err != nil {
 		return d, err

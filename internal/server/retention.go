@@ -1,0 +1,34 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"cmpd/internal/engine"
+	"cmpd/internal/stacks"
+)
+
+// Retention is how long things are kept that nothing needs. 0 is for ever.
+type Retention struct{ Logs, Plans, Caches time.Duration }
+
+func (s *Server) startPruning(orders *stacks.Service, runner *engine.Runner) {
+	keep := s.settings.Retention
+	s.prune("logs", keep.Logs, orders.PruneLogs)
+	s.prune("plans", keep.Plans, orders.PrunePlans)
+	s.prune("caches", keep.Caches, func(ctx context.Context, age time.Duration) (int, error) {
+		return runner.Prune(ctx, age, orders.Needs)
+	})
+}
+
+func (s *Server) prune(what string, age time.Duration, remove func(context.Context, time.Duration) (int, error)) {
+	if age == 0 {
+		return
+	}
+	s.repeat(min(age/4, 15*time.Minute), "removing old "+what, func(ctx context.Context) error {
+		count, err := remove(ctx, age)
+		if count > 0 {
+			s.log.Info("removed old "+what, "count", count)
+		}
+		return err
+	})
+}
