@@ -64,6 +64,8 @@ var denials = map[string]denial{
 	"GET /usage":                             {status: filtered},
 	"POST /users/{name}/tokens":              {status: 403},
 	"POST /users/{name}/hand-over":           {status: 403, body: object{"to": "eve"}},
+	"GET /hold":                              {status: 403},
+	"POST /resume":                           {status: 403},
 	"GET /audit":                             {status: 403},
 	"GET /deliveries":                        {status: 403},
 	"POST /credentials/{name}/test":          {status: 403},

@@ -2,10 +2,33 @@
 -- Ids are 32 hex digits that sort by time. A column named sealed_… is encrypted under the server's key.
 CREATE DOMAIN id AS text COLLATE "C";
 
--- Opens only under the key that this database was first started with.
-CREATE TABLE key_check (
-    one    boolean PRIMARY KEY DEFAULT true CHECK (one),
-    sealed bytea NOT NULL
+-- Opens only under the current key.
+CREATE TABLE keyring (
+    one         boolean PRIMARY KEY DEFAULT true CHECK (one),
+    -- The key of the digests, which never changes, and the keys that were replaced.
+    sealed_keys bytea NOT NULL,
+    retired_ids text[] NOT NULL DEFAULT '{}',
+    since       timestamptz NOT NULL DEFAULT now(),
+    -- When to look for values that are still under a replaced key.
+    reseal_at   timestamptz
+);
+
+-- The processes that have the key in memory.
+CREATE TABLE key_holders (
+    id                id PRIMARY KEY,
+    name              text NOT NULL,
+    key_id            text NOT NULL,
+    sealed_public_key bytea NOT NULL,
+    -- The newest key, encrypted for this process alone.
+    offer             bytea,
+    seen_at           timestamptz NOT NULL DEFAULT now()
+);
+
+-- Has its row from a restore until an admin resumes.
+CREATE TABLE hold (
+    one       boolean PRIMARY KEY DEFAULT true CHECK (one),
+    since     timestamptz NOT NULL DEFAULT now(),
+    backup_at timestamptz
 );
 
 -- Has its row once admin has been given a first token, which never happens again.
@@ -266,6 +289,8 @@ CREATE TABLE orders (
     read_only        boolean GENERATED ALWAYS AS (preview OR operation = 'CheckDrift') STORED,
     -- True for a drift check that nobody asked for, which gives way to all other orders.
     scheduled        boolean NOT NULL DEFAULT false,
+    -- True for one that was waiting in a backup, until an admin resumes: it may have run since.
+    held             boolean NOT NULL DEFAULT false,
     -- True where it leaves some or all of the template unapplied.
     partial          boolean NOT NULL DEFAULT false,
     -- The node whose workers may take it; empty for any.
@@ -309,8 +334,10 @@ CREATE TABLE order_totals (
 
 -- The order that each stack runs next, once its lock is free.
 CREATE VIEW next_orders AS
-SELECT DISTINCT ON (stack_id) stack_id, id, status, node, scheduled, created_at FROM orders
-WHERE status IN ('queued', 'awaiting_approval') ORDER BY stack_id, scheduled, number;
+SELECT * FROM (
+    SELECT DISTINCT ON (stack_id) stack_id, id, status, node, scheduled, created_at, held FROM orders
+    WHERE status IN ('queued', 'awaiting_approval') ORDER BY stack_id, scheduled, number
+) first WHERE NOT held;
 
 CREATE TABLE workers (
     id         id PRIMARY KEY,

@@ -93,6 +93,7 @@ func New(services Services) Handler {
 	r.cmdbRoutes()
 	r.trialRoutes()
 	r.auditRoute()
+	r.holdRoutes()
 	r.notificationRoutes()
 	r.credentialRoute()
 	r.hookRoute()

@@ -1,4 +1,4 @@
-// Package cli is the commands of cmpd. All but serve and worker speak REST only.
+// Package cli is the commands of cmpd. All but those for the server's own machine speak REST only.
 package cli
 
 import (
@@ -84,7 +84,7 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	for _, command := range []func(Console) *cobra.Command{
-		tokenCommand, passwordCommand, recoverCommand,
+		tokenCommand, passwordCommand, recoverCommand, backupCommand, restoreCommand, holdCommand, resumeCommand, keyCommand,
 		serveCommand, workerCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
 		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand,
 		diffCommand, driftCommand, runCommand, importCommand, exportCommand, abandonCommand,

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"log/slog"
 
 	"cmpd/internal/server"
 
@@ -19,26 +21,16 @@ It needs the server's database and key, as the server has them, and works whethe
 		Example: `  cmpd recover | cmpd login
   CMPD_SECRET_KEY=… cmpd recover --database-url postgres://cmpd@db.example.com/cmpd --public-url https://cmpd.example.com`,
 		Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := flagsFromEnv(cmd.Flags(), console); err != nil {
-				return err
-			}
-			log, err := newLog(console, "text", "warn")
-			if err != nil {
-				return err
-			}
-			settings.SecretKey = console.env("CMPD_SECRET_KEY")
-			token, link, err := server.Recover(cmd.Context(), settings, log)
-			if err != nil {
-				return err
-			}
-			fmt.Fprintf(console.Err, "For a browser, once and within an hour: %s\nThe token of admin lasts a day: set a password with cmpd password.\n", link)
-			fmt.Fprintln(console.Out, token)
-			return nil
-		},
 	}
-	cmd.Flags().StringVar(&settings.DataDir, "data-dir", userDir(console, "XDG_DATA_HOME", ".local/share"), "the server's data folder")
-	cmd.Flags().StringVar(&settings.DatabaseURL, "database-url", "", "the server's outside PostgreSQL, if it has one")
+	onServer(console, cmd, &settings, func(ctx context.Context, log *slog.Logger, _ []string) error {
+		token, link, err := server.Recover(ctx, settings, log)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(console.Err, "For a browser, once and within an hour: %s\nThe token of admin lasts a day: set a password with cmpd password.\n", link)
+		fmt.Fprintln(console.Out, token)
+		return nil
+	})
 	cmd.Flags().StringVar(&settings.PublicURL, "public-url", cmp.Or(normalURL(console.env("CMPD_URL")), defaultURL), "the server's address, for the link")
 	return cmd
 }

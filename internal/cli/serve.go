@@ -23,8 +23,9 @@ func serveCommand(console Console) *cobra.Command {
 		Long: `Run the API and the workers. Without --database-url, cmpd starts a private PostgreSQL in its data folder.
 
 Each flag is also a variable: --data-dir is CMPD_DATA_DIR. Several folders in one variable are joined by colons.
-Two settings are variables only:
+Three settings are variables only:
   CMPD_SECRET_KEY        the encryption key, 32 bytes in base64; if unset, it is made and kept in DATA_DIR/secret.key
+  CMPD_NEW_SECRET_KEY    used in its place once cmpd key rotate has made it the key
   CMPD_BOOTSTRAP_TOKEN   at the first start, becomes a token of the user admin; if unset, see DATA_DIR/admin.token`,
 		Example: `  cmpd serve
   cmpd serve --listen :8080 --database-url postgres://cmpd@db.example.com/cmpd
@@ -64,7 +65,8 @@ func serverCommand(console Console, settings *server.Settings, cmd *cobra.Comman
 		if err != nil {
 			return err
 		}
-		settings.SecretKey, settings.BootstrapToken = console.env("CMPD_SECRET_KEY"), console.env("CMPD_BOOTSTRAP_TOKEN")
+		keysFromEnv(settings, console)
+		settings.BootstrapToken = console.env("CMPD_BOOTSTRAP_TOKEN")
 		running, err := server.Start(cmd.Context(), *settings, log)
 		if err != nil {
 			return err

@@ -39,6 +39,8 @@ type Server struct {
 	// routes is set once the server is ready.
 	routes   atomic.Pointer[http.Handler]
 	stopping atomic.Bool
+	// resumed is closed unless a restore holds what acts unasked.
+	resumed chan struct{}
 	// stops undo the steps of the start, and run last first.
 	stops []func()
 }
@@ -84,7 +86,11 @@ func (s *Server) background(work func(ctx context.Context)) {
 
 // repeat does work again and again, with a pause between, until the server stops.
 func (s *Server) repeat(pause time.Duration, activity string, work func(ctx context.Context) error) {
-	s.background(func(ctx context.Context) {
+	s.background(s.every(pause, activity, work))
+}
+
+func (s *Server) every(pause time.Duration, activity string, work func(ctx context.Context) error) func(ctx context.Context) {
+	return func(ctx context.Context) {
 		for {
 			select {
 			case <-ctx.Done():
@@ -95,7 +101,7 @@ func (s *Server) repeat(pause time.Duration, activity string, work func(ctx cont
 				s.log.Error(activity, "error", err)
 			}
 		}
-	})
+	}
 }
 
 func (s *Server) start(ctx context.Context) error {
@@ -117,7 +123,7 @@ func (s *Server) start(ctx context.Context) error {
 			web.Close()
 		}
 	})
-	key, err := s.loadKey(ctx, s.pool)
+	key, err := s.holdKey(ctx)
 	if err != nil {
 		return err
 	}
@@ -137,6 +143,9 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.startWorker(ctx, services, runner); err != nil {
 		return err
 	}
+	if err := s.watchHold(ctx, services.Stacks.Hub); err != nil {
+		return err
+	}
 	if s.startPruning(services.Stacks, runner); s.settings.WorkerOnly {
 		return nil
 	}
@@ -144,16 +153,16 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	services.Stacks.Policies.Operations = services.Stacks.OperationNames
-	s.repeat(time.Second, "ending leases", services.Stacks.EndLeases)
-	s.repeat(2*time.Second, "ordering drift checks", services.Stacks.OrderDriftChecks)
+	s.unasked(s.every(time.Second, "ending leases", services.Stacks.EndLeases))
+	s.unasked(s.every(2*time.Second, "ordering drift checks", services.Stacks.OrderDriftChecks))
 	s.repeat(time.Minute, "summing up ended orders", services.Stacks.Tally)
 	if s.settings.Demo {
 		if err := loadDemo(ctx, services); err != nil {
 			return fmt.Errorf("loading the examples: %w", err)
 		}
 	}
-	s.background(func(ctx context.Context) { services.Notify.KeepSending(ctx, services.Stacks.Hub, s.log) })
-	s.background(services.Hooks.KeepWorking)
+	s.unasked(func(ctx context.Context) { services.Notify.KeepSending(ctx, services.Stacks.Hub, s.log) })
+	s.unasked(services.Hooks.KeepWorking)
 	s.repeat(time.Hour, "forgetting old notifications", services.Notify.Prune)
 	s.repeat(time.Hour, "forgetting old webhook deliveries", services.Hooks.Prune)
 	s.background(func(ctx context.Context) { services.Templates.KeepDiscovering(ctx, s.log) })
@@ -181,7 +190,7 @@ func (s *Server) takeDataDir() error {
 	if err := os.MkdirAll(s.settings.DataDir, 0o700); err != nil {
 		return fmt.Errorf("making the data folder: %w", err)
 	}
-	lock, err := process.Lock(filepath.Join(s.settings.DataDir, "cmpd.lock"), false)
+	lock, err := process.Lock(filepath.Join(s.settings.DataDir, lockFile), false)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return fmt.Errorf("%w %s", errDataDirTaken, s.settings.DataDir)
 	} else if err != nil {
@@ -216,10 +225,17 @@ func (s *Server) listen() (*http.Server, error) {
 	return web, nil
 }
 
-func (s *Server) openDatabase(ctx context.Context) (err error) {
+func (s *Server) openDatabase(ctx context.Context) error {
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	return postgres.Migrate(ctx, s.pool)
+}
+
+func (s *Server) connect(ctx context.Context) (err error) {
 	url := s.settings.DatabaseURL
 	if url == "" {
-		private, err := postgres.StartPrivate(ctx, filepath.Join(s.settings.DataDir, "postgres"), s.log)
+		private, err := postgres.StartPrivate(ctx, filepath.Join(s.settings.DataDir, privateDir), s.log)
 		if err != nil {
 			return err
 		}
@@ -231,7 +247,7 @@ func (s *Server) openDatabase(ctx context.Context) (err error) {
 		return err
 	}
 	s.atStop(s.pool.Close)
-	return postgres.Migrate(ctx, s.pool)
+	return nil
 }
 
 func (s *Server) startWorker(ctx context.Context, services api.Services, runner *engine.Runner) error {

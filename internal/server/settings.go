@@ -39,7 +39,9 @@ type Settings struct {
 	WorkerOnly bool
 	// SecretKey and BootstrapToken are made and kept in DataDir if they are empty.
 	SecretKey, BootstrapToken string
-	Version                   string
+	// NewSecretKey is the key that a rotation changes to.
+	NewSecretKey string
+	Version      string
 }
 
 // check also makes each folder absolute, since engines run elsewhere.

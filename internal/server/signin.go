@@ -3,18 +3,15 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"cmpd/internal/api"
 	"cmpd/internal/api/gate"
-	"cmpd/internal/postgres"
+	"cmpd/internal/keyring"
 	"cmpd/internal/users"
 )
 
@@ -72,26 +69,14 @@ func newLink(ctx context.Context, people *users.Service, base string) (string, e
 func Recover(ctx context.Context, settings Settings, log *slog.Logger) (token, link string, err error) {
 	s := &Server{settings: settings, log: log}
 	defer s.Stop()
-	if settings.DatabaseURL == "" {
-		dir, err := os.Open(filepath.Join(settings.DataDir, "postgres"))
-		if err != nil {
-			return "", "", fmt.Errorf("finding the server's database: %w; give the server's --data-dir or --database-url", err)
-		}
-		s.atStop(func() { dir.Close() })
-		if err := s.takeDataDir(); errors.Is(err, errDataDirTaken) {
-			s.settings.DatabaseURL = postgres.PrivateURL(dir)
-		} else if err != nil {
-			return "", "", err
-		}
-	}
-	if err := s.openDatabase(ctx); err != nil {
+	if err := s.visitCurrent(ctx); err != nil {
 		return "", "", err
 	}
 	var started bool
 	if err := s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM first_start)`).Scan(&started); err != nil || !started {
-		return "", "", cmp.Or(err, errors.New("no server has started on this database yet"))
+		return "", "", cmp.Or(err, keyring.ErrUnused)
 	}
-	key, err := s.loadKey(ctx, s.pool)
+	key, err := s.holdKey(ctx)
 	if err != nil {
 		return "", "", err
 	}

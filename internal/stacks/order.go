@@ -47,7 +47,7 @@ type Order struct {
 	Preview       bool                `json:"preview"`
 	FromPreview   string              `json:"from_preview,omitempty"`
 	Node          string              `json:"node,omitempty" doc:"The node that it was handed to."`
-	Waiting       string              `json:"waiting,omitempty" doc:"Why it can't start, if that is for want of a worker."`
+	Waiting       string              `json:"waiting,omitempty" doc:"Why it can't start, if that is for want of a worker, or of an admin's word after a restore."`
 	Error         string              `json:"error"`
 	Steps         []blocks.StepReport `json:"steps,omitzero" doc:"Left out of lists, as are changes, drift and output_changes."`
 	Changes       []tfplan.Change     `json:"changes,omitzero" doc:"What the engine planned."`
@@ -75,15 +75,18 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 	rows, _ := db.Query(ctx, `
 		SELECT o.id, o.number, o.status, s.name, s.id, s.item, o.operation, o.requester, coalesce(o.retry_of, ''), o.error,
 		       o.created_at, o.started_at, o.finished_at, o.log_removed_at, o.plan_removed_at, o.had_effect, coalesce(o.fence, 0),
-		       o.preview, coalesce(o.from_preview, ''), o.node, o.scheduled, o.partial, o.cancel_requested, o.status = 'queued' AND NOT `+served+`
+		       o.preview, coalesce(o.from_preview, ''), o.node, o.scheduled, o.partial, o.cancel_requested, o.status = 'queued' AND NOT `+served+`,
+		       o.status = 'queued' AND `+held+`
 		FROM orders o JOIN stacks s ON s.id = o.stack_id `+clauses, args...)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Order, error) {
 		var o Order
-		var unserved bool
+		var unserved, isHeld bool
 		err := row.Scan(&o.ID, &o.Number, &o.Status, &o.Stack, &o.StackID, &o.Item, &o.Operation, &o.Requester, &o.RetryOf, &o.Error,
 			&o.CreatedAt, &o.StartedAt, &o.FinishedAt, &o.LogRemovedAt, &o.PlanRemovedAt, &o.hadEffect, &o.fence,
-			&o.Preview, &o.FromPreview, &o.Node, &o.scheduled, &o.partial, &o.cancelRequested, &unserved)
-		if unserved {
+			&o.Preview, &o.FromPreview, &o.Node, &o.scheduled, &o.partial, &o.cancelRequested, &unserved, &isHeld)
+		if isHeld {
+			o.Waiting = waitingForResume
+		} else if unserved {
 			o.Waiting = waitingFor(o.Node)
 		}
 		return &o, err
@@ -193,7 +196,7 @@ type OrderQuery struct {
 	Item       string `query:"item"`
 	Requester  string `query:"requester"`
 	Unresolved bool   `query:"unresolved" doc:"Only the last changing order of each stack that is live, or that ended in the last day."`
-	Waiting    bool   `query:"waiting" doc:"Only those that no running worker can take."`
+	Waiting    bool   `query:"waiting" doc:"Only those that no running worker can take, or that a restore holds."`
 }
 
 // Orders lists orders, newest first.
@@ -213,7 +216,7 @@ func (s *Service) Orders(ctx context.Context, caller auth.Caller, query OrderQue
 			AND (s.ended_at IS NULL OR s.ended_at > now() - interval '1 day' AND NOT EXISTS (SELECT FROM stacks WHERE name = s.name AND id > s.id AND NOT draft))`)
 	}
 	if query.Waiting {
-		filter.Add("o.status = 'queued' AND NOT " + served)
+		filter.Add("o.status = 'queued' AND (NOT " + served + " OR " + held + ")")
 	}
 	clauses, err := filter.Paged(page, "o.id", true)
 	if err != nil {

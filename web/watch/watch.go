@@ -66,8 +66,8 @@ func concerns() []concern {
 			advice: "They are destroyed when their lease ends, unless it is extended.", stackQuery: &stacks.StackQuery{Expiring: true},
 		},
 		{
-			id: "waiting", title: "Waiting for a worker", icon: "server", tone: ui.Warn, all: "/orders?status=queued",
-			advice: "No running worker can take them.", orderQuery: &stacks.OrderQuery{Waiting: true},
+			id: "waiting", title: "Waiting to start", icon: "server", tone: ui.Warn, all: "/orders?status=queued",
+			advice: "No running worker can take them, or a restore holds them.", orderQuery: &stacks.OrderQuery{Waiting: true},
 		},
 	}
 }

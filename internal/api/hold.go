@@ -1,0 +1,19 @@
+package api
+
+import (
+	"context"
+
+	"cmpd/internal/auth"
+	"cmpd/internal/backup"
+)
+
+func (r *routes) holdRoutes() {
+	handle(r, route{spec: "GET /hold", summary: "Say what waits for an admin's word after a restore"},
+		func(ctx context.Context, caller auth.Caller, _ *struct{}) (*Reply[backup.Hold], error) {
+			return reply(backup.ReadHold(ctx, r.DB, caller))
+		})
+	handle(r, route{spec: "POST /resume", summary: "Let go what a restore holds, and say what that was"},
+		func(ctx context.Context, caller auth.Caller, _ *struct{}) (*Reply[backup.Hold], error) {
+			return reply(backup.Resume(ctx, r.Stacks.Pool, caller))
+		})
+}
