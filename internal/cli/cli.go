@@ -94,6 +94,7 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 	} {
 		root.AddCommand(command(console))
 	}
+	addCompletion(console, root)
 	return root
 }
 
@@ -107,8 +108,14 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// version is what the Go toolchain stamped: a tag, or the commit's time and hash.
+// release is set by scripts/release.
+var release string
+
+// version is the release's, or what the Go toolchain stamped: a tag, or the commit's time and hash.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}

@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"cmpd/internal/jsonval"
+
+	"golang.org/x/sys/unix"
 )
 
 // With an engine user, the top of a folder stays cmpd's, so no file of the supervisor's can be replaced. The user gets
@@ -196,5 +198,5 @@ func (f folder) moveUp(path, name string) error {
 	}
 	defer parent.Close()
 	// The second path is absolute, so its descriptor does not count.
-	return syscall.Renameat(int(parent.Fd()), filepath.Base(within), int(parent.Fd()), f.file(name))
+	return unix.Renameat(int(parent.Fd()), filepath.Base(within), int(parent.Fd()), f.file(name))
 }

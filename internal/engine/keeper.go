@@ -11,7 +11,9 @@ import (
 	"syscall"
 	"time"
 
+	"cmpd/internal/process"
 	"github.com/fsnotify/fsnotify"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -100,7 +102,7 @@ func allocate(file *os.File, room int64) error {
 	if err != nil {
 		return err
 	}
-	err = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, info.Size(), room)
+	err = process.Reserve(file, info.Size(), room)
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 		return err
 	}

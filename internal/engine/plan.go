@@ -100,7 +100,7 @@ func (r *Runner) show(ctx context.Context, job Job, dir folder) ([]byte, error) 
 	cmd := exec.CommandContext(ctx, process.Self, "show", "-json", dir.file(planFile))
 	cmd.Dir, cmd.Env = job.root(dir), process.Environ(r.supervisorEnv(dir, job.Prepared.Engine, job.env()))
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGINT) }
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	cmd.SysProcAttr = process.Tied(&syscall.SysProcAttr{}, syscall.SIGTERM)
 	exited, err := process.Start(cmd)
 	if err == nil {
 		err = <-exited

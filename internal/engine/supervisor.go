@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"cmpd/internal/process"
-
-	"golang.org/x/sys/unix"
 )
 
 // SupervisorRole is the role of the process that stands between a worker and an engine.
@@ -71,7 +69,7 @@ func supervise(dir folder, args []string) error {
 	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // not Ignore, which the engine would inherit
 	// terraform-exec asked for SIGKILL on the worker's death.
-	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGTERM), 0, 0, 0); err != nil {
+	if err := process.OnParentDeath(syscall.SIGTERM); err != nil {
 		return err
 	}
 	lock, err := process.Lock(dir.file(supervisorKey), true)
@@ -102,7 +100,7 @@ func runEngine(dir folder, args []string, output *os.File, stop <-chan os.Signal
 	cmd := exec.Command(os.Getenv(envEngine), args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "CMPD_") })
 	cmd.Stdout, cmd.Stderr = output, output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGINT}
+	cmd.SysProcAttr = process.Tied(&syscall.SysProcAttr{}, syscall.SIGINT)
 	if err := dir.dropRights(cmd); err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"cmpd/internal/process"
 )
 
 // passable lets the engine user's group pass through a folder, but not list or change it.
@@ -39,21 +39,9 @@ func checkPowers() error {
 	if os.Geteuid() != 0 {
 		return errors.New("only root can start a program as another user, and cmpd is not running as root")
 	}
-	var held [2]unix.CapUserData
-	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0]); err != nil {
+	if missing, err := process.MissingCapabilities(); err != nil {
 		return err
-	}
-	var missing []string
-	// SYS_PTRACE is what shows where another user's process works, and so finds an engine that has lost its supervisor.
-	for name, bit := range map[string]int{
-		"CHOWN": unix.CAP_CHOWN, "DAC_OVERRIDE": unix.CAP_DAC_OVERRIDE, "FOWNER": unix.CAP_FOWNER, "KILL": unix.CAP_KILL,
-		"SETGID": unix.CAP_SETGID, "SETUID": unix.CAP_SETUID, "SYS_PTRACE": unix.CAP_SYS_PTRACE,
-	} {
-		if held[0].Effective&(1<<bit) == 0 {
-			missing = append(missing, name)
-		}
-	}
-	if slices.Sort(missing); len(missing) > 0 {
+	} else if len(missing) > 0 {
 		return fmt.Errorf("cmpd lacks the capabilities %s; in a container, add them with --cap-add", strings.Join(missing, ", "))
 	}
 	if setting, _ := os.ReadFile("/proc/sys/fs/protected_hardlinks"); strings.TrimSpace(string(setting)) == "0" {

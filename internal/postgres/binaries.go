@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+
+	"cmpd/internal/process"
 )
 
 var majorVersion = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
@@ -53,14 +55,9 @@ type identity struct {
 }
 
 func (i identity) attributes() *syscall.SysProcAttr {
-	const nobody = 65534
 	switch {
 	case i.disguised:
-		return &syscall.SysProcAttr{
-			Cloneflags:  syscall.CLONE_NEWUSER,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: nobody, HostID: i.uid, Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: nobody, HostID: i.gid, Size: 1}},
-		}
+		return process.Disguised(i.uid, i.gid)
 	case i.uid != os.Geteuid():
 		return &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(i.uid), Gid: uint32(i.gid)}}
 	}

@@ -71,10 +71,8 @@ func (p *Private) command(program string, args ...string) *exec.Cmd {
 	cmd.Dir = "/"
 	cmd.Env = []string{"PATH=/usr/bin:/bin", "LC_ALL=C", "TZ=UTC"}
 	cmd.ExtraFiles = []*os.File{p.dir}
-	cmd.SysProcAttr = p.as.attributes()
 	// A group of its own keeps Ctrl-C from stopping it before cmpd has saved its last state.
-	cmd.SysProcAttr.Setpgid = true
-	cmd.SysProcAttr.Pdeathsig = syscall.SIGINT
+	cmd.SysProcAttr = process.Tied(p.as.attributes(), syscall.SIGINT)
 	return cmd
 }
 

@@ -187,6 +187,9 @@ func routes(services api.Services) http.Handler {
 var errDataDirTaken = errors.New("another cmpd is using the data folder")
 
 func (s *Server) takeDataDir() error {
+	if err := process.Supported(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(s.settings.DataDir, 0o700); err != nil {
 		return fmt.Errorf("making the data folder: %w", err)
 	}

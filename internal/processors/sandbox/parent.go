@@ -46,7 +46,7 @@ func startChild() (*child, error) {
 	c := &child{}
 	cmd := exec.Command(process.Self)
 	cmd.Dir, cmd.Env = "/", []string{process.RoleVariable + "=" + Role, "GOMAXPROCS=2", "GOTRACEBACK=none", "TZ=UTC"}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = process.Tied(&syscall.SysProcAttr{}, syscall.SIGKILL)
 	out, childOut, err := os.Pipe()
 	if err != nil {
 		return nil, err
