@@ -16,8 +16,8 @@ func (s *server) completes(line string) string {
 func TestCompletionOffersWhatTheCallerMaySee(t *testing.T) {
 	s := start(t, "--workers", "0")
 	s.item("text")
-	s.item("partial", "groups: [web]")
 	s.apply("{kind: Group, name: web}")
+	s.item("partial", "groups: [web]")
 	s.place("text", "web-1", object{"text": "x"})
 	s.cli("cancel", s.place("text", "web-ended", object{"text": "x"}).text("id"))
 	s.place("text", "my-web", object{"text": "x"})

@@ -85,7 +85,7 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 	})
 	for _, command := range []func(Console) *cobra.Command{
 		tokenCommand, passwordCommand, recoverCommand, backupCommand, restoreCommand, holdCommand, resumeCommand, keyCommand,
-		serveCommand, workerCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
+		serveCommand, workerCommand, doctorCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
 		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand,
 		diffCommand, driftCommand, runCommand, importCommand, exportCommand, abandonCommand,
 		auditCommand, notifierCommand, credentialCommand,

@@ -16,7 +16,10 @@ import (
 )
 
 func serveCommand(console Console) *cobra.Command {
-	settings := &server.Settings{Version: version()}
+	return serveWith(console, &server.Settings{Version: version()})
+}
+
+func serveWith(console Console, settings *server.Settings) *cobra.Command {
 	cmd := serverCommand(console, settings, &cobra.Command{
 		Use:   "serve",
 		Short: "Run the API and the workers",

@@ -95,11 +95,8 @@ func (r *Runner) unused(uses []Use, since time.Time) (unused []string, err error
 	for _, use := range uses {
 		versions[use.TemplateVersion] = use.TemplateVersion != ""
 	}
-	for _, dir := range below(r.Dir, "prepared/*") {
-		if _, err := os.Readlink(dir); err == nil {
-			continue
-		}
-		if origin := folder(dir).origin(); isOld(dir) && !versions[origin.TemplateVersion] {
+	for dir, origin := range r.PreparedFolders() {
+		if isOld(dir) && !versions[origin.TemplateVersion] {
 			unused = append(unused, dir)
 		} else {
 			uses = append(uses, origin)

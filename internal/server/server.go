@@ -245,8 +245,7 @@ func (s *Server) connect(ctx context.Context) (err error) {
 		s.atStop(private.Stop)
 		url = private.URL()
 	}
-	// A running order has its heartbeat and its work; the rest is for requests and the queue.
-	if s.pool, err = postgres.Open(ctx, url, min(2*s.settings.Workers+12, 80)); err != nil {
+	if s.pool, err = postgres.Open(ctx, url, s.settings.connections()); err != nil {
 		return err
 	}
 	s.atStop(s.pool.Close)

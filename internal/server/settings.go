@@ -89,6 +89,9 @@ func (s *Settings) check() (err error) {
 	return nil
 }
 
+// connections is the size of the pool. A running order has its heartbeat and its work; the rest is for requests and the queue.
+func (s *Settings) connections() int { return min(2*s.Workers+12, 80) }
+
 func (s *Settings) runner() (*engine.Runner, error) {
 	runner := &engine.Runner{Dir: s.DataDir, EngineDirs: s.EngineDirs, ProviderDirs: s.ProviderDirs, Offline: s.Offline, CancelGrace: s.CancelGrace}
 	if s.ProviderMirror != "" {

@@ -41,3 +41,18 @@ func (s *Service) Needs(ctx context.Context) (needs engine.Needs, err error) {
 	return needs, errors.Join(err, errPlanned, errRevisions, s.Pool.QueryRow(ctx, `
 		SELECT coalesce(now() - min(started_at), '0') FROM orders WHERE status = 'running'`).Scan(&needs.LongestRun))
 }
+
+// Deployed is what some live stacks of one item last ran with.
+type Deployed struct {
+	Item, Engine, EngineVersion, LockFile string
+	// Stack names one of them.
+	Stack  string
+	Stacks int
+}
+
+// Deployments lists what the live stacks last ran with.
+func (s *Service) Deployments(ctx context.Context) ([]Deployed, error) {
+	return postgres.Rows[Deployed](ctx, s.Pool, `
+		SELECT item, engine, engine_version, lock_file, min(name), count(*) FROM stacks s JOIN revisions r ON r.stack_id = s.id AND r.number = s.revision
+		WHERE ended_at IS NULL AND engine <> '' GROUP BY 1, 2, 3, 4 ORDER BY 5`)
+}

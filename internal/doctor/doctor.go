@@ -1,0 +1,28 @@
+// Package doctor looks at what a server depends on, changes none of it, and says how to mend what is wrong.
+package doctor
+
+import "fmt"
+
+// Check is what was seen of one thing.
+type Check struct {
+	Name string `json:"name"`
+	// Notes say what is as it should be.
+	Notes    []string  `json:"notes,omitempty"`
+	Findings []Finding `json:"findings,omitempty"`
+	// Skipped says what an earlier finding kept from being checked.
+	Skipped string `json:"skipped,omitempty"`
+}
+
+// Finding is something wrong.
+type Finding struct {
+	Problem string `json:"problem"`
+	Mend    string `json:"mend"`
+}
+
+// Note adds something that is as it should be.
+func (c *Check) Note(format string, args ...any) {
+	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
+}
+
+// Find adds a finding.
+func (c *Check) Find(problem, mend string) { c.Findings = append(c.Findings, Finding{problem, mend}) }
