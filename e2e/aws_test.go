@@ -29,7 +29,7 @@ type moto struct {
 
 var signature = regexp.MustCompile(`Credential=([^/]+)/\d+/([^/]+)/`)
 
-func startMoto(t *testing.T) *moto {
+func startMoto(t testing.TB) *moto {
 	log := must(os.Create(filepath.Join(t.TempDir(), "moto.log")))
 	defer log.Close()
 	cmd := exec.Command(tool(t, "aws/bin/moto_server"), "-H", "127.0.0.1", "-p", "0")

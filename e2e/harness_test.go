@@ -149,7 +149,8 @@ func (s *server) tryLaunch() bool {
 	if s.isWorker {
 		command = []string{"worker"}
 	}
-	s.cmd = exec.Command(must(os.Executable()), slices.Concat(command, []string{"--data-dir", s.dataDir()}, s.args)...)
+	// scripts/bench names a real binary, which starts sooner than that of the tests.
+	s.cmd = exec.Command(cmp.Or(os.Getenv("CMPD_TEST_BINARY"), must(os.Executable())), slices.Concat(command, []string{"--data-dir", s.dataDir()}, s.args)...)
 	s.cmd.Env = append([]string{
 		asMain + "=1", "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
 		"CMPD_BOOTSTRAP_TOKEN=" + token, "CMPD_DATABASE_URL=" + s.databaseURL, "CMPD_LOG_LEVEL=debug",

@@ -114,7 +114,7 @@ func (p pages) run(ctx context.Context, r *ui.Request) (templ.Component, error) 
 	offered, err := p.Stacks.Operations(ctx, r.Caller, stack.ID)
 	i := slices.IndexFunc(offered, func(o stacks.Offered) bool { return o.Name == r.Param("operation") })
 	if i < 0 {
-		return nil, cmp.Or(err, error(fault.New(fault.NotFound, "the stack %s has no such operation", stack.Name)))
+		return nil, cmp.Or(err, fault.New(fault.NotFound, "the stack %s has no such operation", stack.Name))
 	}
 	operation := offered[i]
 	return changePage(stack, operation.Name, operation.Description, form{

@@ -206,7 +206,8 @@ export function controlFor(schema, value, context) {
   if (isLinked(value)) return json(value, context);
   if (schema.enum) return choice(schema.enum, schema["x-labels"], value);
   // A variable with no type is taken to be what its value is.
-  switch (schema.type ?? (value == null || typeof value === "object" ? "" : typeof value)) {
+  const kind = JSON.isRawJSON(value) ? "number" : typeof value;
+  switch (schema.type ?? (kind === "object" ? "" : kind)) {
     case "string":
       return text(value, context);
     case "number":

@@ -21,10 +21,10 @@ export function icon(name) {
   return svg;
 }
 
-/** Parses JSON. A number that JavaScript would round keeps its digits, also when it is written again. */
+/** Parses JSON. A number that JavaScript would round or respell keeps its digits, also when it is written again. */
 export function parse(text) {
   return JSON.parse(text, (_, value, context) =>
-    typeof value === "number" && context && String(value) !== context.source && !Number.isSafeInteger(value)
+    typeof value === "number" && context && String(value) !== context.source
       ? JSON.rawJSON(context.source)
       : value,
   );
