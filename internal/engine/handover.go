@@ -35,7 +35,7 @@ func (r *Runner) forEngine(env map[string]string) map[string]string {
 	}
 	wrapped := map[string]string{envUser: jsonval.Text(r.user)}
 	for name, value := range env {
-		if name != envState {
+		if name != envState && name != envAttach {
 			name = envWrapped + name
 		}
 		wrapped[name] = value

@@ -105,7 +105,7 @@ func (in initializer) initWithProviders(ctx context.Context) error {
 		// With no hashes the engine doesn't hash each provider at every start, which takes seconds for a large one.
 		providers[i].Hashes = nil
 	}
-	return errors.Join(writeFile(in.dir.file(lockFileName), lockFile), writeLockFile(in.root, providers))
+	return errors.Join(writeFile(in.dir.file(lockFileName), lockFile), writeLockFile(in.root, providers), in.noteAttachable(providers))
 }
 
 func (in initializer) init(ctx context.Context, private string, mirrors []string) error {

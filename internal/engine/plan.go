@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -57,7 +56,7 @@ func (r *Runner) Plan(ctx context.Context, job Job, observer Observer) (plan Pla
 	watch := &watcher{dir: dir, observer: logOnly{observer}}
 	err = watch.during(ctx, func() error {
 		return r.execute(dir, job.root(dir), job.Prepared.Engine, job.env(), func(tf *tfexec.Terraform) error {
-			_, err := tf.PlanJSON(ctx, io.Discard, job.planOptions(dir)...)
+			_, err := tf.Plan(ctx, job.planOptions(dir)...)
 			return err
 		})
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -179,7 +178,8 @@ func (job Job) repeatsVariables() bool {
 }
 
 func (job Job) env() map[string]string {
-	env := map[string]string{}
+	attach, _ := os.ReadFile(job.Prepared.dir.file(attachFile))
+	env := map[string]string{envAttach: string(attach)}
 	for name, value := range job.Env {
 		env[name] = jsonval.Text(seal.Reveal(value))
 	}
@@ -196,11 +196,11 @@ func (job Job) command(ctx context.Context, tf *tfexec.Terraform, dir folder) er
 		return tf.StateMv(ctx, job.Move[0], job.Move[1])
 	case job.Plan != nil && len(job.Ephemeral) == 0 && !job.repeatsVariables():
 		// Terraform 1.5 refuses -var-file with a saved plan.
-		return tf.ApplyJSON(ctx, io.Discard, tfexec.DirOrPlan(dir.file(planFile)))
+		return tf.Apply(ctx, tfexec.DirOrPlan(dir.file(planFile)))
 	case job.Plan != nil:
-		return tf.ApplyJSON(ctx, io.Discard, plain, secret, tfexec.DirOrPlan(dir.file(planFile)))
+		return tf.Apply(ctx, plain, secret, tfexec.DirOrPlan(dir.file(planFile)))
 	case job.Destroy:
-		return tf.DestroyJSON(ctx, io.Discard, plain, secret, refresh)
+		return tf.Destroy(ctx, plain, secret, refresh)
 	}
 	options := []tfexec.ApplyOption{plain, secret, refresh}
 	for _, address := range job.Target {
@@ -209,5 +209,5 @@ func (job Job) command(ctx context.Context, tf *tfexec.Terraform, dir folder) er
 	for _, address := range job.Replace {
 		options = append(options, tfexec.Replace(address))
 	}
-	return tf.ApplyJSON(ctx, io.Discard, options...)
+	return tf.Apply(ctx, options...)
 }

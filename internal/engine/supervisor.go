@@ -49,9 +49,13 @@ func init() {
 // dies it stops the engine gently, so that the state is complete.
 func Supervise(args []string) int {
 	if len(args) > 0 && args[0] == "version" {
-		// terraform-exec asks before each command. The answer is known, and the engine takes 60 ms to give it.
+		// terraform-exec asks before some commands. The answer is known, and the engine takes 60 ms to give it.
 		fmt.Printf(`{"terraform_version": %q}`, os.Getenv(envVersion))
 		return 0
+	}
+	// Asked for JSON itself, terraform-exec would start a second supervisor for the version.
+	if len(args) > 0 && slices.Contains([]string{"apply", "destroy", "plan"}, args[0]) {
+		args = slices.Insert(args, 1, "-json")
 	}
 	err := supervise(folder(os.Getenv(envFolder)), args)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
@@ -92,7 +96,10 @@ func supervise(dir folder, args []string) error {
 	if err := keeper.start(); err != nil {
 		return err
 	}
-	return keeper.finish(runEngine(dir, args, output, stop))
+	start := time.Now()
+	outcome := runEngine(dir, args, output, stop)
+	fmt.Fprintf(output, "The engine ran for %.3f s.\n", time.Since(start).Seconds())
+	return keeper.finish(outcome)
 }
 
 // runEngine returns once the engine and all of its group have ended.
@@ -105,6 +112,7 @@ func runEngine(dir folder, args []string, output *os.File, stop <-chan os.Signal
 		return err
 	}
 	defer dir.shut()
+	defer dir.attach(cmd)()
 	exited, err := process.Start(cmd)
 	if err != nil {
 		return err

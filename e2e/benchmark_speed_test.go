@@ -1,0 +1,163 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+)
+
+const (
+	oneResource = `resource "terraform_data" "one" { input = "x" }`
+	network     = `
+provider "aws" {}
+resource "aws_vpc" "main" { cidr_block = "10.0.0.0/16" }
+resource "aws_subnet" "a" {
+  vpc_id     = aws_vpc.main.id
+  cidr_block = "10.0.1.0/24"
+}
+resource "aws_security_group" "web" { vpc_id = aws_vpc.main.id }`
+)
+
+// figures collects measurements by name.
+type figures struct {
+	mu     sync.Mutex
+	values map[string][]float64
+}
+
+func (f *figures) add(name string, value float64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.values == nil {
+		f.values = map[string][]float64{}
+	}
+	f.values[name] = append(f.values[name], value)
+}
+
+func milliseconds(work func()) float64 {
+	start := time.Now()
+	work()
+	return time.Since(start).Seconds() * 1000
+}
+
+func (f *figures) time(name string, work func()) { f.add(name, milliseconds(work)) }
+
+func (f *figures) median(name string) float64 { return percentile(f.values[name], 50) }
+
+func (f *figures) report(b *testing.B, p int) {
+	b.ReportMetric(0, "ns/op")
+	for name, all := range f.values {
+		b.ReportMetric(percentile(all, p), name)
+	}
+}
+
+// inParallel does work count times, so many at a time.
+func inParallel(count, parallel int, work func(i int)) {
+	next := make(chan int, count)
+	for i := range count {
+		next <- i
+	}
+	close(next)
+	var all sync.WaitGroup
+	for range parallel {
+		all.Go(func() {
+			for i := range next {
+				work(i)
+			}
+		})
+	}
+	all.Wait()
+}
+
+// race has cmpd, and Terraform by hand, deploy one template.
+type race struct {
+	*server
+	template  string
+	resources int
+	env       []string
+	figures
+}
+
+func newRace(b *testing.B, template string, resources int) *race {
+	mirror := tool(b, "aws/plugins")
+	config := write(b, "cli.tfrc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
+	r := &race{server: startOnline(b, "--offline", "--provider-dir", mirror), template: template, resources: resources, env: []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + config, "TF_CLI_CONFIG_FILE=" + config + "/cli.tfrc", "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true",
+	}}
+	r.publish("it", write(b, "main.tf", template))
+	return r
+}
+
+// byHand runs init and apply in a new folder.
+func (r *race) byHand() {
+	dir := must(os.MkdirTemp(r.dir, "by-hand"))
+	rewrite(r.t, dir, "main.tf", r.template)
+	for _, args := range [][]string{{"init", "-input=false"}, {"apply", "-input=false", "-auto-approve"}} {
+		cmd := exec.Command(filepath.Join(tool(r.t, "aws/bin"), "terraform"), args...)
+		cmd.Dir, cmd.Env = dir, r.env
+		if out, err := cmd.CombinedOutput(); err != nil {
+			r.t.Errorf("terraform %s: %v\n%s", args[0], err, out)
+		}
+	}
+}
+
+// ordered places an order, and reads its CIs.
+func (r *race) ordered(stack string, more object) value {
+	body := object{"item": "it", "stack": stack}
+	for name, value := range more {
+		body[name] = value
+	}
+	order := r.expect(202, "POST /orders?wait=5m", body).value
+	equal(r.t, fmt.Sprint(order.text("status"), order.text("error"), len(r.cis("stack="+stack, "id"))), fmt.Sprint("succeeded", r.resources))
+	return order
+}
+
+var engineTime = regexp.MustCompile(`The engine ran for ([\d.]+) s`)
+
+// interleave times both ways in turn, and then the first orders of new template versions.
+func (r *race) interleave(b *testing.B, rounds int, place object) {
+	b.ReportMetric(milliseconds(func() { r.ordered("first", place) }), "ms/very-first-order")
+	for i := range rounds {
+		var order value
+		r.time("ms/by-hand", r.byHand)
+		took := milliseconds(func() { order = r.ordered(fmt.Sprint("s", i), place) })
+		r.add("ms/cmpd", took)
+		r.add("ms/cmpd's-own-share", took-1000*must(strconv.ParseFloat(engineTime.FindStringSubmatch(r.orderLog(order))[1], 64)))
+	}
+	for i := range rounds / 3 {
+		r.publish("it", write(b, "main.tf", fmt.Sprint(r.template, "\n# version ", i)))
+		r.time("ms/first-of-a-version", func() { r.ordered(fmt.Sprint("v", i), place) })
+	}
+	r.add("ratio/first-of-a-version", r.median("ms/first-of-a-version")/r.median("ms/by-hand"))
+	r.finish(b)
+}
+
+func (r *race) finish(b *testing.B) {
+	r.add("ratio", r.median("ms/cmpd")/r.median("ms/by-hand"))
+	r.report(b, 50)
+}
+
+// BenchmarkSpeed gives medians of an order, from its POST until its CIs are read, beside init and apply in a new folder.
+func BenchmarkSpeed(b *testing.B) {
+	b.Run("network", func(b *testing.B) {
+		r, m := newRace(b, network, 3), startMoto(b)
+		r.useMoto(m)
+		r.env = append(r.env, "AWS_ACCESS_KEY_ID=KEY", "AWS_SECRET_ACCESS_KEY=secret", "AWS_REGION=us-east-1", "AWS_ENDPOINT_URL="+m.url, "HTTP_PROXY="+m.url)
+		r.interleave(b, 9, object{"location": "us-east-1"})
+	})
+	b.Run("one", func(b *testing.B) { newRace(b, oneResource, 1).interleave(b, 45, nil) })
+	b.Run("hundred", func(b *testing.B) {
+		r := newRace(b, oneResource, 1)
+		r.ordered("first", nil)
+		for round := range 5 {
+			r.time("ms/by-hand", func() { inParallel(100, 4, func(int) { r.byHand() }) })
+			r.time("ms/cmpd", func() { inParallel(100, 4, func(i int) { r.ordered(fmt.Sprint("s", round, "-", i), nil) }) })
+		}
+		r.finish(b)
+	})
+}
