@@ -14,7 +14,7 @@ import (
 
 const (
 	oneResource = `resource "terraform_data" "one" { input = "x" }`
-	network     = `
+	threeOnAWS  = `
 provider "aws" {}
 resource "aws_vpc" "main" { cidr_block = "10.0.0.0/16" }
 resource "aws_subnet" "a" {
@@ -145,7 +145,7 @@ func (r *race) finish(b *testing.B) {
 // BenchmarkSpeed gives medians of an order, from its POST until its CIs are read, beside init and apply in a new folder.
 func BenchmarkSpeed(b *testing.B) {
 	b.Run("network", func(b *testing.B) {
-		r, m := newRace(b, network, 3), startMoto(b)
+		r, m := newRace(b, threeOnAWS, 3), startMoto(b)
 		r.useMoto(m)
 		r.env = append(r.env, "AWS_ACCESS_KEY_ID=KEY", "AWS_SECRET_ACCESS_KEY=secret", "AWS_REGION=us-east-1", "AWS_ENDPOINT_URL="+m.url, "HTTP_PROXY="+m.url)
 		r.interleave(b, 9, object{"location": "us-east-1"})

@@ -43,7 +43,7 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 	order := dana.update("storefront", object{"nodes": []string{"a", "c"}, "note": hostile}, "awaiting_approval")
 
 	b.click("Approvals")
-	b.see("The policy deletions asks web", "This change destroys resources.", `terraform_data.web["b"]`, "<img src=x")
+	b.see("The policy deletions asks for approval by web", "This change destroys resources.", `terraform_data.web["b"]`, "<img src=x")
 	b.inspect("approvals")
 	b.click("Approve order")
 	b.fill("Comment", "As agreed.")

@@ -349,6 +349,12 @@ CREATE TABLE workers (
     alive_until timestamptz NOT NULL
 );
 
+-- When an order of each group, or of each owner of stacks in no group, last started.
+CREATE TABLE turns (
+    party text PRIMARY KEY,
+    at    timestamptz NOT NULL
+);
+
 CREATE TABLE approvals (
     order_id   id NOT NULL REFERENCES orders,
     policy     text NOT NULL,

@@ -77,4 +77,3 @@ func configuresPlainly(path string, isRoot bool) bool {
 		return !isRoot || len(arguments.Attributes) > 0
 	})
 }
-

@@ -51,7 +51,7 @@ type Session struct {
 // NewSession makes a session. Close it when the order ends.
 func (s *Service) NewSession(order Order) *Session { return &Session{service: s, order: order} }
 
-// Close ends the session's child process.
+// Close gives up the session's child process.
 func (s *Session) Close() { s.box.Close() }
 
 func (s *Session) find(ctx context.Context, name, scriptType string) (*Script, error) {

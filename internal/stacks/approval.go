@@ -36,9 +36,12 @@ func (a Approval) isFor(caller auth.Caller) bool {
 	return a.isPending() && caller.Can(auth.Approve) && (len(a.Groups) == 0 || caller.InAny(a.Groups))
 }
 
-func (a Approval) String() string {
-	return strings.TrimSuffix(fmt.Sprintf("The policy %s asks for approval by %s: %s", a.Policy, cmp.Or(strings.Join(a.Groups, " or "), "an approver"), a.Message), ": ")
+// Demand says which policy asks whom.
+func (a Approval) Demand() string {
+	return fmt.Sprintf("The policy %s asks for approval by %s", a.Policy, cmp.Or(strings.Join(a.Groups, " or "), "an approver"))
 }
+
+func (a Approval) String() string { return strings.TrimSuffix(a.Demand()+": "+a.Message, ": ") }
 
 // Awaits reports whether the caller may approve or reject the order now.
 func (o *Order) Awaits(caller auth.Caller) bool {

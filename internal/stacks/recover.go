@@ -160,17 +160,3 @@ func (w *Worker) expireLocks(ctx context.Context) error {
 		}
 	}
 }
-
-// requeue gives a job to each stack that waits for one: its own was taken by a worker that died before it held the lock.
-func (w *Worker) requeue(ctx context.Context) error {
-	jobs, err := postgres.Rows[advance](ctx, w.Pool, `
-		SELECT s.id, o.node FROM next_orders o JOIN stacks s ON s.id = o.stack_id
-		WHERE o.status = 'queued' AND s.lock_order IS NULL AND o.created_at < now() - $1::interval
-		EXCEPT SELECT args ->> 'stack_id', args ->> 'node' FROM river_job WHERE state IN ('available', 'scheduled')`, heartbeatEvery)
-	for _, job := range jobs {
-		if err == nil {
-			_, err = w.queue.Insert(ctx, job, nil)
-		}
-	}
-	return err
-}

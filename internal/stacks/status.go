@@ -111,6 +111,6 @@ func (s *Service) restate(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 	if node == nil || stack.lockOrder != nil {
 		return nil
 	}
-	_, err := s.queue.InsertTx(ctx, tx, advance{StackID: stack.ID, Node: *node}, nil)
+	_, err := s.queue.InsertTx(ctx, tx, advance{Node: *node}, nil)
 	return err
 }

@@ -132,7 +132,7 @@ func (w *Worker) Stop(grace time.Duration) {
 	}
 }
 
-// Work runs the stack's oldest queued order, unless another is running. That one's end brings a new job.
+// Work runs one order. Its end brings a new job if its stack has another.
 func (w *Worker) Work(ctx context.Context, job *river.Job[advance]) error {
 	select {
 	case w.taken <- struct{}{}:
@@ -140,19 +140,12 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[advance]) error {
 	default:
 		return river.JobSnooze(250 * time.Millisecond)
 	}
-	stackID := job.Args.StackID
-	if _, taken := w.busy.LoadOrStore(stackID, true); taken {
-		return river.JobSnooze(time.Second)
+	order, release, err := w.next(ctx, job.Args.Node)
+	if order == nil {
+		return err
 	}
-	release := sync.OnceFunc(func() { w.busy.Delete(stackID) })
 	defer release()
-	if err := w.salvageFolder(ctx, stackID); err != nil {
-		return err
-	}
-	order, err := w.claim(ctx, stackID)
-	if err != nil || order == nil {
-		return err
-	}
+	stackID := order.StackID
 	w.Log.Info("order started", "order", order.Number, "stack", order.Stack, "operation", order.Operation)
 	l := w.newLedger(order)
 	l.worker, l.nodes = w.ID, w.Nodes
@@ -216,6 +209,7 @@ func (w *Worker) takeLock(ctx context.Context, stackID string) (order *Order, er
 		batch.Queue(`UPDATE stacks SET lock_order = $2, lock_worker = $3, lock_heartbeat = now(), lock_fence = $4 WHERE id = $1`,
 			stackID, order.ID, w.ID, order.fence)
 		batch.Queue(`UPDATE orders SET status = $2, started_at = coalesce(started_at, now()), fence = $3 WHERE id = $1`, order.ID, Running, order.fence)
+		batch.Queue(takeTurn, stackID)
 		return tx.SendBatch(ctx, batch).Close()
 	})
 	return order, err

@@ -3,35 +3,13 @@ package stacks
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"time"
 
 	"cmpd/internal/auth"
 	"cmpd/internal/postgres"
-
-	"github.com/riverqueue/river"
 )
-
-// advance is the job that runs a stack's next order. More of them than are needed do no harm.
-type advance struct {
-	StackID string `json:"stack_id"`
-	Node    string `json:"node"`
-}
-
-func (advance) Kind() string { return "advance" }
-
-func (a advance) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: queueOf(a.Node)} }
-
-// queueOf hashes a node's name, which may be a URL, since River takes few characters in that of a queue.
-func queueOf(node string) string {
-	if node == "" {
-		return river.QueueDefault
-	}
-	sum := sha256.Sum256([]byte(node))
-	return fmt.Sprintf("node_%x", sum[:16])
-}
 
 // WorkerStatus is a process that takes orders.
 type WorkerStatus struct {

@@ -24,9 +24,7 @@ export function icon(name) {
 /** Parses JSON. A number that JavaScript would round or respell keeps its digits, also when it is written again. */
 export function parse(text) {
   return JSON.parse(text, (_, value, context) =>
-    typeof value === "number" && context && String(value) !== context.source
-      ? JSON.rawJSON(context.source)
-      : value,
+    typeof value === "number" && context && String(value) !== context.source ? JSON.rawJSON(context.source) : value,
   );
 }
 

@@ -20,7 +20,7 @@ import (
 // Host answers a script's request. Its error is thrown in the script.
 type Host func(ctx context.Context, request string, args []string) (string, error)
 
-// Sandbox runs calls one after another, in a child that it starts when it first needs one. The zero value is ready.
+// Sandbox runs calls one after another, in a child that it takes when it first needs one. The zero value is ready.
 type Sandbox struct {
 	child *child
 }
@@ -32,6 +32,7 @@ type child struct {
 	lines   *bufio.Scanner
 	stderr  firstBytes
 	exited  <-chan error
+	worked  time.Duration
 }
 
 // firstBytes keeps the start of what is written, which is where Go says why it died.
@@ -65,20 +66,20 @@ func startChild() (*child, error) {
 	return c, nil
 }
 
-// Close ends the child.
+// Close gives the child up.
 func (s *Sandbox) Close() {
-	if s.child != nil {
-		_ = s.child.process.Kill()
-		<-s.child.exited
-		s.child.out.Close()
-		s.child = nil
+	if c := s.child; c != nil && c.worked < lightWork {
+		go c.rest()
+	} else if c != nil {
+		c.end()
 	}
+	s.child = nil
 }
 
 // Run makes a call, and gives its result as JSON; nil for undefined. A script's own failure is an *Error.
 func (s *Sandbox) Run(ctx context.Context, call Call, host Host) (result json.RawMessage, err error) {
 	if s.child == nil {
-		if s.child, err = startChild(); err != nil {
+		if s.child, err = takeChild(); err != nil {
 			return nil, err
 		}
 	}
@@ -87,14 +88,17 @@ func (s *Sandbox) Run(ctx context.Context, call Call, host Host) (result json.Ra
 	limited, cancel := context.WithTimeout(ctx, TimeLimit+time.Second)
 	defer cancel()
 	spare := context.AfterFunc(limited, func() { _ = c.process.Kill() })
+	start := time.Now()
 	end, err := c.converse(limited, call, host)
+	c.worked += time.Since(start)
 	if spare() && err == nil {
 		if end.Error != nil {
 			return nil, end.Error
 		}
 		return end.Result, nil
 	}
-	s.Close()
+	c.end()
+	s.child = nil
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
