@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
+	"cmpd/internal/cli"
 	"cmpd/internal/postgres/pgtest"
 	"cmpd/internal/seal"
 )
@@ -182,4 +184,60 @@ func TestHoldStopsWhatADatabaseWouldDoUnasked(t *testing.T) {
 	contains(t, s.get("/orders/"+order.text("id")).text("waiting"), "cmpd resume")
 	s.cli("cancel", order.text("id"))
 	equal(t, s.get("/hold").at("orders"), "0")
+}
+
+func TestARestoreKeepsWhatTheWorkFoldersHaveOfLaterOrders(t *testing.T) {
+	s := start(t, "--workers", "1")
+	s.publishGated("gated")
+	dirs := []string{t.TempDir(), t.TempDir()}
+	s.order("gated", "old", object{"dir": dirs[0], "more": 0}, "succeeded")
+	s.stop()
+	s.args = append(s.args, "--workers", "0")
+	s.launch()
+	queued := s.place("gated", "queued", object{"dir": dirs[1]})
+	file := s.backup()
+	later := s.expect(202, "POST /stacks/old/orders", object{"operation": "UpdateStack", "parameters": object{"more": 1}}).value
+	s.stop()
+	s.args = append(s.args, "--workers", "2")
+	s.launch()
+	for _, order := range []value{queued, later} {
+		s.awaitLog(order, "terraform_data.gate[0]: (local-exec): Executing")
+	}
+	_ = s.signal(syscall.SIGKILL)
+	for _, dir := range dirs {
+		rewrite(t, dir, "go", "", "end", "")
+	}
+
+	s.databaseURL = pgtest.URL(t)
+	s.cli(s.onMachine("restore", file)...)
+	s.launch()
+	for _, order := range []value{queued, later} {
+		kept := filepath.Join(s.dataDir(), "unknown", order.text("id"))
+		contains(t, s.log(), kept)
+		contains(t, string(must(os.ReadFile(filepath.Join(kept, "state", "terraform.tfstate")))), `"first"`)
+	}
+	s.update("old", nil, "succeeded")
+	contains(t, s.get("/orders/"+queued.text("id")).text("waiting"), "cmpd resume")
+}
+
+func TestASlowBackupIsOfOneMomentAndHoldsNothingUp(t *testing.T) {
+	s := start(t)
+	s.item("text")
+	// More than the buffers take, in the first table that has rows.
+	s.sql(`INSERT INTO audit (actor, source, action, target) SELECT '', '', '', string_agg(md5(random()::text), '') FROM generate_series(1, 100000) n GROUP BY n % 100`)
+	reader, writer := io.Pipe()
+	go func() {
+		cli.Run(t.Context(), cli.Console{Out: writer, Err: io.Discard, Env: func(string) (string, bool) { return "", false }}, s.onMachine("backup", "-"))
+		writer.Close()
+	}()
+	first := must(io.ReadAll(io.LimitReader(reader, 1)))
+	s.order("text", "later", nil, "succeeded")
+	s.addWorker()
+	equal(t, s.column(`SELECT count(*)::text FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'COPY "audit"%'`), "1")
+
+	target := newServer(t)
+	target.databaseURL = pgtest.URL(t)
+	target.useKey(s.key())
+	_, said, _ := target.run(string(first)+string(must(io.ReadAll(reader))), target.onMachine("restore", "-")...)
+	equal(t, said+target.column(`SELECT concat((SELECT count(*) FROM stacks), (SELECT count(*) FROM cis WHERE stack_id IS NOT NULL), (SELECT count(*) FROM definitions WHERE name = 'text'))`), "001")
 }

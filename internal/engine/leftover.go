@@ -84,3 +84,13 @@ func (r *Runner) Collect(ctx context.Context, claim Claim, observer Observer) (w
 
 // Discard removes the folder of a run that has been collected.
 func (r *Runner) Discard(claim Claim) error { return r.workFolder(claim.StackID).remove() }
+
+// SetAside moves the folder of a run that no order accounts for out of its stack's way, and gives where it now is.
+func (r *Runner) SetAside(claim Claim) (string, error) {
+	dir, place := r.workFolder(claim.StackID), filepath.Join(r.Dir, "unknown", claim.OrderID)
+	dir.awaitEngine()
+	if err := os.MkdirAll(filepath.Dir(place), 0o700); err != nil {
+		return "", err
+	}
+	return place, os.Rename(string(dir), place)
+}

@@ -27,14 +27,19 @@ func (w *Worker) recoverOwn(ctx context.Context) error {
 		return err
 	}
 	for _, claim := range claims {
-		if !slices.Contains(ids, claim.OrderID) {
+		if order, err := findOrder(ctx, w.Pool, claim.OrderID); fault.CodeOf(err) == fault.NotFound || err == nil && order.StartedAt == nil {
+			// The database was restored from before this run. Its folder may have the only record of what it made.
+			place, err := w.Runner.SetAside(claim)
+			if err != nil {
+				return err
+			}
+			w.Log.Warn("a work folder holds the state of a run that this database does not know; it is set aside", "stack", claim.StackID, "folder", place)
+		} else if !slices.Contains(ids, claim.OrderID) {
 			ids = append(ids, claim.OrderID)
 		}
 	}
 	for _, id := range ids {
-		if err := w.salvage(ctx, id); fault.CodeOf(err) == fault.NotFound {
-			w.Log.Warn("a work folder holds the state of an order that this database does not know; it is left as it is", "order", id)
-		} else if err != nil {
+		if err := w.salvage(ctx, id); err != nil {
 			return err
 		}
 	}
