@@ -184,6 +184,9 @@ func TestHoldStopsWhatADatabaseWouldDoUnasked(t *testing.T) {
 	contains(t, s.get("/orders/"+order.text("id")).text("waiting"), "cmpd resume")
 	s.cli("cancel", order.text("id"))
 	equal(t, s.get("/hold").at("orders"), "0")
+	s.expect(200, "GET metrics", nil, "\ncmpd_held 1\n")
+	s.cli("resume")
+	s.expect(200, "GET metrics", nil, "\ncmpd_held 0\n")
 }
 
 func TestARestoreKeepsWhatTheWorkFoldersHaveOfLaterOrders(t *testing.T) {

@@ -111,7 +111,7 @@ func (s *server) useRelease() {
 	equal(t, s.cis("stack=secret", "id"), "[]")
 
 	asked := s.get("/orders?status=awaiting_approval").at("items.0")
-	s.user("ada", "approver", "hush-group").cli("approve", asked.text("id"))
+	s.user("ada", "approver", "hush-group").expect(202, "POST /orders/"+asked.text("id")+"/approve", object{}, "cmpd resume")
 	s.expect(204, "DELETE /notifiers/hush-notifier", nil) // the leases may have ended by now, and nothing listens for that
 	s.cli("resume")
 	s.await(asked, "succeeded")

@@ -57,6 +57,7 @@ func (out gauges) of(c *stacks.Census, version string) {
 	out.add("cmpd_stacks_drifted", c.Drift.Drifted, nil, "Stacks that were changed outside cmpd.")
 	out.add("cmpd_stacks_unsettled", c.Unsettled, nil, "Stacks with resources that may exist outside their state.")
 	out.add("cmpd_stacks_lease_overdue", c.Overdue, nil, "Stacks that still exist after the end of their lease.")
+	out.add("cmpd_held", c.Held, nil, "1 from a restore until an admin resumes.")
 	out.add("cmpd_drift_oldest_check_seconds", c.Drift.OldestCheck, nil, "The longest that an active stack with a drift_interval has gone without a finished check.")
 }
 

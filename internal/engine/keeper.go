@@ -11,8 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"cmpd/internal/process"
 	"github.com/fsnotify/fsnotify"
+
+	"cmpd/internal/process"
 
 	"golang.org/x/sys/unix"
 )

@@ -19,6 +19,8 @@ type Census struct {
 	Drift      struct{ Drifted, OldestCheck float64 }
 	// Unsettled counts the live stacks that have unsettled resources, and Overdue those that outlive their lease.
 	Unsettled, Overdue float64
+	// Held is 1 from a restore until an admin resumes.
+	Held float64
 }
 
 // Count is how many have a status, and how many seconds ago the oldest of them was made.
@@ -61,6 +63,7 @@ func (s *Service) Census(ctx context.Context, caller auth.Caller) (*Census, erro
 	}
 	const oldest = `coalesce(date_part('epoch', now() - min(created_at)), 0)`
 	c, batch := &Census{}, &pgx.Batch{}
+	batch.Queue(`SELECT count(*) FROM hold`).QueryRow(scanInto(&c.Held))
 	batch.Queue(`
 		SELECT status, count(id), `+oldest+` FROM unnest($1::text[]) status
 		LEFT JOIN (SELECT id, status, created_at FROM orders WHERE status IN `+unfinished+`) o USING (status) GROUP BY status`,
