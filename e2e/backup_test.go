@@ -160,6 +160,14 @@ func TestARestoreGivesEveryRowOrChangesNothing(t *testing.T) {
 	refuses(whole[:len(whole)-1], "cut short")
 	rewrite(t, target.dataDir(), "postgres/data/PG_VERSION", "15")
 	contains(t, target.cliFails(target.onMachine("restore", file)...), "postgres is not empty")
+	if os.Geteuid() == 0 && os.Chown(target.dataDir(), 1234, 1234) == nil {
+		delete(target.clientEnv, "CMPD_SECRET_KEY")
+		rewrite(t, target.dataDir(), "secret.key", s.key())
+		for _, command := range [][]string{{"restore", file}, {"backup", "-"}, {"key", "rotate"}} {
+			contains(t, target.cliFails(target.onMachine(command...)...), "sudo -u '#1234'")
+		}
+	}
+	contains(t, s.cliFails(s.onMachine("backup", file+".d/x")...), "making "+file+".d/x: no such file")
 
 	target.databaseURL = outside
 	contains(t, target.cli("restore", "--check", file), "The file is whole")

@@ -39,10 +39,13 @@ func (f *File) Restore(ctx context.Context, pool *pgxpool.Pool) (summary Summary
 		}
 		return cmp.Or(hold(ctx, tx, &f.At), audit.Record(ctx, tx, auth.Server, "restore", "the backup of "+f.At.UTC().Format(time.RFC3339)))
 	})
-	if err != nil && ctx.Err() == nil {
-		err = f.Blame(err)
+	switch {
+	case err == nil:
+		return summary, nil
+	case ctx.Err() != nil:
+		return summary, ctx.Err()
 	}
-	return summary, err
+	return summary, f.Blame(err)
 }
 
 func (f *File) load(ctx context.Context, tx pgx.Tx) (skipped []string, err error) {

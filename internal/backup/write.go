@@ -80,7 +80,7 @@ func Write(ctx context.Context, pool *pgxpool.Pool, version string, w io.Writer)
 		err = cmp.Or(parts.Close(), packed.Close(), buffered.Flush())
 	}
 	if err != nil {
-		return Summary{}, fmt.Errorf("writing the backup: %w", err)
+		return Summary{}, fmt.Errorf("writing the backup: %w", cmp.Or(ctx.Err(), err))
 	}
 	return Summary{Header: header}, nil
 }

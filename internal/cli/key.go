@@ -39,9 +39,9 @@ If it is interrupted, nothing is lost: run it again. Earlier backups still need 
 		case r.To == r.From:
 			fmt.Fprintf(console.Out, "The key is %s already.\n", r.To)
 		case r.File != "":
-			fmt.Fprintf(console.Out, "The key is now %s, in %s: keep a copy of it somewhere else.\nEarlier backups need the key %s, in %s.\n", r.To, r.File, r.From, r.OldFile)
+			fmt.Fprintf(console.Out, "The key is now %s, in %s: keep a copy of it somewhere else.\nKeep the key %s, in %s, for the backups that were taken under it.\n", r.To, r.File, r.From, r.OldFile)
 		default:
-			fmt.Fprintf(console.Out, "The key is now %s: put it in CMPD_SECRET_KEY wherever that is set.\nEarlier backups need the key %s.\n", r.To, r.From)
+			fmt.Fprintf(console.Out, "The key is now %s: put it in CMPD_SECRET_KEY wherever that is set.\nKeep the key %s for the backups that were taken under it.\n", r.To, r.From)
 		}
 		if err != nil {
 			return fmt.Errorf("not every value is under the new key yet, and cmpd key status counts them: %w", err)

@@ -2,7 +2,9 @@
 package durable
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,7 +14,7 @@ import (
 func Write(path string, fill func(io.Writer) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.part")
 	if err != nil {
-		return err
+		return fmt.Errorf("making %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer os.Remove(file.Name())
 	if err := errors.Join(fill(file), file.Sync(), file.Close()); err != nil {

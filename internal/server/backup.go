@@ -51,6 +51,9 @@ func (s *Server) restorePrivate(ctx context.Context, file *backup.File) (summary
 	if dir == "" {
 		return summary, errors.New("--data-dir must be set")
 	}
+	if err := s.refuseRoot(); err != nil {
+		return summary, err
+	}
 	final, draft := filepath.Join(dir, privateDir), filepath.Join(dir, privateDir+".restoring")
 	var made []string
 	for _, path := range []string{filepath.Join(dir, lockFile), dir} {

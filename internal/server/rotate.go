@@ -25,6 +25,9 @@ type Rotation struct {
 func RotateKey(ctx context.Context, settings Settings, log *slog.Logger) (r Rotation, err error) {
 	s := &Server{settings: settings, log: log}
 	defer s.Stop()
+	if err := s.refuseRoot(); err != nil && s.keyOnDisk() {
+		return r, err
+	}
 	if err := s.visitCurrent(ctx); err != nil {
 		return r, err
 	}
