@@ -40,7 +40,7 @@ func everyFile(dir string) string {
 	return strings.Join(lines, "\n")
 }
 
-func noErrors(t *testing.T, errs ...error) {
+func noErrors(t testing.TB, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)

@@ -5,12 +5,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"cmpd/internal/cli"
 	"cmpd/internal/process"
 )
 
@@ -37,6 +40,15 @@ func freshClone(t *testing.T) string {
 	succeeds(t, "..", env, append(git, "commit", "--quiet", "--message", "All")...)
 	succeeds(t, clone, env, "git", "clone", "--quiet", origin, ".")
 	return clone
+}
+
+// quickFlags make a build without cgo take from the cache what go vet has compiled. What it has to compile anew is not
+// optimized: our own packages, and all that depend on one with cgo.
+func quickFlags(t *testing.T) string {
+	const anew = `{{$anew := .CgoFiles}}{{range .Deps}}{{if eq . "runtime/cgo"}}{{$anew = true}}{{end}}{{end}}`
+	const flag = `{{if and $anew (not (and .Module .Module.Main))}}'-gcflags={{.ImportPath}}=-l -N -dwarf=false'{{end}}`
+	return "-trimpath=false -ldflags=-w '-gcflags=cmpd/...=-l -N -dwarf=false' " +
+		strings.ReplaceAll(succeeds(t, "..", nil, "go", "list", "-deps", "-f", anew+flag, "./cmd/cmpd"), "\n", " ")
 }
 
 // ordersTheDemo does what the README says, as a user whose home and working folder are empty.
@@ -67,8 +79,8 @@ func ordersTheDemo(t *testing.T, program string) {
 func TestAReleaseAndAFreshCloneEachRunTheDemo(t *testing.T) {
 	t.Parallel()
 	clone, dist, bin := freshClone(t), t.TempDir(), t.TempDir()
-	// With the same flags, the second build only links. Without optimizing, a cold one takes far less time.
-	build := []string{"CGO_ENABLED=0", "GOBIN=" + bin, `GOFLAGS=-trimpath "-gcflags=all=-N -l -dwarf=false" -ldflags=-w`}
+	// With the same flags, the second build only links.
+	build := []string{"CGO_ENABLED=0", "GOBIN=" + bin, "GOFLAGS=" + quickFlags(t)}
 	succeeds(t, clone, build, "scripts/release", "--version", "v1.2.3", "--out", dist, "linux/"+runtime.GOARCH)
 	succeeds(t, clone, build, "go", "install", "./cmd/cmpd")
 	if err := os.RemoveAll(clone); err != nil {
@@ -91,6 +103,17 @@ func TestAReleaseAndAFreshCloneEachRunTheDemo(t *testing.T) {
 			t.Parallel()
 			ordersTheDemo(t, program)
 		})
+	}
+}
+
+func TestTheSystemdUnitGivesEnginesTimeToStop(t *testing.T) {
+	unit := string(must(os.ReadFile("../packaging/cmpd.service")))
+	contains(t, unit, "\nKillMode=mixed\n")
+	serve, _, err := cli.Command(cli.Console{Env: os.LookupEnv}).Find([]string{"serve"})
+	flags := must(serve, err).Flags()
+	needed := must(flags.GetDuration("stop-grace")) + must(flags.GetDuration("cancel-grace")) + 5*time.Minute
+	if given := must(time.ParseDuration(regexp.MustCompile(`TimeoutStopSec=(\d+m)in`).FindStringSubmatch(unit)[1])); given < needed {
+		t.Errorf("systemd waits %s, and a stop may take %s", given, needed)
 	}
 }
 

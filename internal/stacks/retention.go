@@ -30,7 +30,7 @@ var (
 // PruneLogs removes the logs of orders that ended longer ago than age, and gives their number. In a log's place it
 // leaves a last chunk that says so, which a reader gets from whatever offset it resumes.
 func (s *Service) PruneLogs(ctx context.Context, age time.Duration) (int, error) {
-	return s.prune(ctx, age, `o.log_removed_at IS NULL AND NOT `+explainsStack, `
+	return s.prune(ctx, age, "o", `o.log_removed_at IS NULL AND NOT `+explainsStack, `
 		removed AS (DELETE FROM order_logs WHERE order_id IN (SELECT id FROM due)),
 		noted AS (
 			INSERT INTO order_logs SELECT id, length(note) + coalesce((SELECT max(until) FROM order_logs WHERE order_id = due.id), 0), note
@@ -41,14 +41,15 @@ func (s *Service) PruneLogs(ctx context.Context, age time.Duration) (int, error)
 
 // PrunePlans removes the plans of orders that ended longer ago than age, and gives the number of those orders.
 func (s *Service) PrunePlans(ctx context.Context, age time.Duration) (int, error) {
-	return s.prune(ctx, age, `o.id IN (SELECT order_id FROM plans WHERE made_at < now() - $1::interval) AND NOT `+explainsStack+` AND NOT `+planIsTaken, `
+	// Whatever takes a preview holds its stack's row.
+	return s.prune(ctx, age, "o, s", `o.id IN (SELECT order_id FROM plans WHERE made_at < now() - $1::interval) AND NOT `+explainsStack+` AND NOT `+planIsTaken, `
 		removed AS (DELETE FROM plans WHERE order_id IN (SELECT id FROM due))
 		UPDATE orders SET plan_removed_at = now() WHERE id IN (SELECT id FROM due)`)
 }
 
 // prune runs the removal, which is the rest of a statement that starts WITH due, for the old orders that meet the condition.
-// It holds their stacks' rows, as whatever places an order does, and so takes only a few at a time.
-func (s *Service) prune(ctx context.Context, age time.Duration, condition, removal string) (count int, err error) {
+// It holds the rows of the tables in hold, o for orders and s for stacks, and so takes only a few at a time.
+func (s *Service) prune(ctx context.Context, age time.Duration, hold, condition, removal string) (count int, err error) {
 	due := `SELECT o.id FROM orders o JOIN stacks s ON s.id = o.stack_id WHERE o.finished_at < now() - $1::interval AND ` + condition
 	ids, err := postgres.Column[string](ctx, s.Pool, due+` LIMIT 100000`, age)
 	if err != nil {
@@ -57,7 +58,7 @@ func (s *Service) prune(ctx context.Context, age time.Duration, condition, remov
 	for some := range slices.Chunk(ids, 25) {
 		if err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
 			held, err := postgres.Column[string](ctx, tx, `
-				SELECT o.id FROM orders o JOIN stacks s ON s.id = o.stack_id WHERE o.id = ANY($1) FOR NO KEY UPDATE SKIP LOCKED`, some)
+				SELECT o.id FROM orders o JOIN stacks s ON s.id = o.stack_id WHERE o.id = ANY($1) FOR NO KEY UPDATE OF `+hold+` SKIP LOCKED`, some)
 			if err != nil {
 				return err
 			}
