@@ -79,11 +79,12 @@ func (s *sticky) Read(p []byte) (n int, err error) {
 func Open(r io.Reader) (*File, error) {
 	errOther := errors.New("this is not a file that cmpd backup wrote")
 	unpacked, err := gzip.NewReader(r)
-	if errors.Is(err, gzip.ErrHeader) {
+	switch {
+	case errors.Is(err, gzip.ErrHeader):
 		return nil, errOther
-	} else if errors.Is(err, io.EOF) {
+	case errors.Is(err, io.EOF):
 		return nil, errors.New("the backup is empty")
-	} else if err != nil {
+	case err != nil:
 		return nil, damage(err)
 	}
 	f := &File{content: bufio.NewReader(&sticky{Reader: unpacked})}
@@ -138,8 +139,8 @@ func (f *File) eachTable(read func(t table, rows io.Reader) error) error {
 			return fmt.Errorf("restoring the table %s: %w", t.Name, err)
 		}
 	}
-	// Only the closing boundary gives io.EOF itself.
-	if _, err := f.parts.NextRawPart(); err != io.EOF { //nolint:errorlint // a cut gives it wrapped
+	// Only the closing boundary gives io.EOF itself; a cut gives it wrapped.
+	if _, err := f.parts.NextRawPart(); err != io.EOF {
 		return f.Blame(damage(errors.Join(err, errors.New("it does not end after its last table"))))
 	}
 	return f.Blame(nil)
