@@ -4,12 +4,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
-	"sync"
 	"testing"
-	"time"
 )
 
 const (
@@ -24,69 +21,19 @@ resource "aws_subnet" "a" {
 resource "aws_security_group" "web" { vpc_id = aws_vpc.main.id }`
 )
 
-// figures collects measurements by name.
-type figures struct {
-	mu     sync.Mutex
-	values map[string][]float64
-}
-
-func (f *figures) add(name string, value float64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.values == nil {
-		f.values = map[string][]float64{}
-	}
-	f.values[name] = append(f.values[name], value)
-}
-
-func milliseconds(work func()) float64 {
-	start := time.Now()
-	work()
-	return time.Since(start).Seconds() * 1000
-}
-
-func (f *figures) time(name string, work func()) { f.add(name, milliseconds(work)) }
-
-func (f *figures) median(name string) float64 { return percentile(f.values[name], 50) }
-
-func (f *figures) report(b *testing.B, p int) {
-	b.ReportMetric(0, "ns/op")
-	for name, all := range f.values {
-		b.ReportMetric(percentile(all, p), name)
-	}
-}
-
-// inParallel does work count times, so many at a time.
-func inParallel(count, parallel int, work func(i int)) {
-	next := make(chan int, count)
-	for i := range count {
-		next <- i
-	}
-	close(next)
-	var all sync.WaitGroup
-	for range parallel {
-		all.Go(func() {
-			for i := range next {
-				work(i)
-			}
-		})
-	}
-	all.Wait()
-}
-
 // race has cmpd, and Terraform by hand, deploy one template.
 type race struct {
 	*server
-	template  string
-	resources int
-	env       []string
+	template, engine string
+	resources        int
+	env              []string
 	figures
 }
 
 func newRace(b *testing.B, template string, resources int) *race {
 	mirror := tool(b, "aws/plugins")
 	config := write(b, "cli.tfrc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
-	r := &race{server: startOnline(b, "--offline", "--provider-dir", mirror), template: template, resources: resources, env: []string{
+	r := &race{server: startOnline(b, "--offline", "--provider-dir", mirror, "--engine-dir", tool(b, "tofu/bin")), template: template, engine: tool(b, "aws/bin/terraform"), resources: resources, env: []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + config, "TF_CLI_CONFIG_FILE=" + config + "/cli.tfrc", "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true",
 	}}
 	r.publish("it", write(b, "main.tf", template))
@@ -98,7 +45,7 @@ func (r *race) byHand() {
 	dir := must(os.MkdirTemp(r.dir, "by-hand"))
 	rewrite(r.t, dir, "main.tf", r.template)
 	for _, args := range [][]string{{"init", "-input=false"}, {"apply", "-input=false", "-auto-approve"}} {
-		cmd := exec.Command(filepath.Join(tool(r.t, "aws/bin"), "terraform"), args...)
+		cmd := exec.Command(r.engine, args...)
 		cmd.Dir, cmd.Env = dir, r.env
 		if out, err := cmd.CombinedOutput(); err != nil {
 			r.t.Errorf("terraform %s: %v\n%s", args[0], err, out)

@@ -2,9 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -29,8 +26,7 @@ func BenchmarkStart(b *testing.B) {
 
 func (s *server) idleMegabytes() float64 {
 	time.Sleep(10 * time.Second)
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid)))
-	return must(strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
+	return s.megabytes("VmRSS")
 }
 
 // BenchmarkLargeForm times the form of a module with 250 variables, each with a rule, and the check of an order that gives them all.

@@ -3,13 +3,11 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 )
 
 // threeTiers is a small system whose resources depend on each other.
@@ -123,52 +121,5 @@ func TestNoPageShowsAnothersStack(t *testing.T) {
 		if status, page := read(path); status != want || strings.Contains(page, "hush") || strings.Contains(page, "terraform_data") {
 			t.Errorf("%s gave %d, want %d and nothing of another's:\n%s", path, status, want, page[max(0, strings.Index(page, "<main")):])
 		}
-	}
-}
-
-// fillStacks copies the stack named first, with its order, revision and CIs. One in fifty has failed, and as many have drifted.
-const fillStacks = `
-	INSERT INTO stacks (id, name, status, resting_status, item, owner, group_name, account, account_id, location, revision, lock_fence, outputs, drifted)
-	SELECT md5('s' || n), 'stack-' || n, CASE n % 50 WHEN 0 THEN 'error' ELSE 'active' END, 'active', item, 'user-' || n % 1000, 'team-' || n % 100,
-	       account, account_id, location, 1, 1, outputs, n % 50 = 1 FROM stacks, generate_series(1, COUNT) n;
-	INSERT INTO orders (id, stack_id, operation, status, requester, sealed_request, had_effect, fence, started_at, finished_at)
-	SELECT md5('o' || n || '-' || k), md5('s' || n), 'UpdateStack', CASE WHEN n % 50 = 0 AND k = 5 THEN 'failed' ELSE 'succeeded' END,
-	       'user-' || n % 1000, '', true, k, now(), now() FROM generate_series(1, 5) k, generate_series(1, COUNT) n ORDER BY k;
-	INSERT INTO revisions (stack_id, number, order_id, template_version, providers, sealed_recipe)
-	SELECT md5('s' || n), 1, md5('o' || n || '-1'), template_version, '{}', '' FROM revisions, generate_series(1, COUNT) n;
-	INSERT INTO cis (id, class, name, object_id, stack_id, address, resource_type, resource_id, attributes, sources, retired)
-	SELECT md5(id || n), class, name, md5(id || n), md5('s' || n), address, resource_type, md5(id || n), attributes, sources, false
-	FROM cis, generate_series(1, COUNT) n WHERE stack_id IS NOT NULL`
-
-// BenchmarkPages gives the p95 of each kind of page with 10,000 stacks and with a tenth of that, for an admin and for a requester.
-func BenchmarkPages(b *testing.B) {
-	for _, count := range []int{1000, 10_000} {
-		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			s := startOnline(b, "--offline")
-			s.publish("shop", write(b, "main.tf", threeTiers))
-			s.user("first", "requester", "team-1").order("shop", "first", nil, "succeeded")
-			for _, sql := range []string{strings.ReplaceAll(fillStacks, "COUNT", fmt.Sprint(count)), "VACUUM ANALYZE"} {
-				must(s.database().Exec(b.Context(), sql))
-			}
-			readers := map[string]func(string) (int, string){"admin": s.pageReader("boss", "admin"), "requester": s.pageReader("ann", "requester", "team-1")}
-			ci, random, times := s.cis("stack=first", "id")[0], rand.New(rand.NewPCG(1, 1)), map[string][]float64{}
-			for b.Loop() {
-				for name, path := range map[string]string{
-					"catalog": "/catalog", "form": "/catalog/shop", "stacks": "/stacks", "stack-search": fmt.Sprint("/stacks?search=k-", random.IntN(count)),
-					"stack": "/stacks/first", "orders": "/orders", "order": "/orders/1", "attention": "/attention", "approvals": "/approvals",
-					"cmdb": "/cmdb", "ci": "/cmdb/" + ci,
-				} {
-					for who, read := range readers {
-						start := time.Now()
-						status, _ := read(path)
-						times[who+"-"+name] = append(times[who+"-"+name], time.Since(start).Seconds()*1000)
-						equal(b, status, "200")
-					}
-				}
-			}
-			for name, all := range times {
-				b.ReportMetric(percentile(all, 95), "ms-p95/"+name)
-			}
-		})
 	}
 }

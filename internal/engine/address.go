@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"sync"
 )
 
 const (
@@ -12,11 +13,14 @@ const (
 	addressKey  = `(\[(\d+|"(\\.|[^"\\\pC])*")\])?`
 )
 
-var addressShape = regexp.MustCompile(`^` + addressName + `(\.` + addressName + addressKey + `)+$`)
+// addressShape is compiled late, since that would take a good part of each supervisor's start.
+var addressShape = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^` + addressName + `(\.` + addressName + addressKey + `)+$`)
+})
 
 // CheckAddress is an error unless text is the address of a resource or a module. No such text is a flag, or more HCL than an address.
 func CheckAddress(text string) error {
-	if len(text) > 2000 || !addressShape.MatchString(text) || interpolation.MatchString(text) {
+	if len(text) > 2000 || !addressShape().MatchString(text) || interpolation.MatchString(text) {
 		return errors.New(`this must be an address, such as aws_vpc.main or module.db.aws_subnet.a["x"]`)
 	}
 	return nil

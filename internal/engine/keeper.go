@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
-
 	"cmpd/internal/process"
 
 	"golang.org/x/sys/unix"
@@ -57,14 +55,7 @@ func (k *keeper) start() error {
 		os.Remove(k.dir.file(reserveFile))
 		return fmt.Errorf("%w: %w", ErrNoRoom, err)
 	}
-	// Where inotify has run out, the ticker alone has to do. The watcher is left for the process's exit
-	// to close, which then doesn't hold up the last copy.
-	var events <-chan fsnotify.Event
-	var failures <-chan error
-	if watcher, err := fsnotify.NewBufferedWatcher(1024); err == nil {
-		events, failures = watcher.Events, watcher.Errors
-		_ = watcher.Add(filepath.Dir(k.state))
-	}
+	changed := watchFolder(filepath.Dir(k.state))
 	k.done, k.ended = make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(k.ended)
@@ -74,11 +65,7 @@ func (k *keeper) start() error {
 				return
 			case <-tick:
 				k.check(k.extendOutput())
-			case <-failures:
-			case <-events:
-				for len(events) > 0 {
-					<-events
-				}
+			case <-changed:
 			}
 		}
 	}()

@@ -46,11 +46,11 @@ type ModuleStore interface {
 	Keep(ctx context.Context, dir string) error
 }
 
-var workspaceName = regexp.MustCompile(`^([\w-][\w.-]{0,89})?$`)
+var workspaceName = regexp.MustCompile(`^([\w-][\w.-]*)?$`)
 
 // CheckWorkspace is an error if the name, which may be empty, can't be a workspace's.
 func CheckWorkspace(name string) error {
-	if !workspaceName.MatchString(name) {
+	if len(name) > 90 || !workspaceName.MatchString(name) {
 		return errors.New("a workspace's name has up to 90 letters, digits, _, - and ., and does not start with a dot")
 	}
 	return nil
@@ -99,6 +99,8 @@ func (r *Runner) Prepare(ctx context.Context, engine Engine, module Module, log 
 
 func (r *Runner) supervisorEnv(dir folder, engine Engine, extra map[string]string) map[string]string {
 	env := baseEnv(dir.home())
+	// Engines and providers are Go programs that spend much of a run collecting garbage. An account's env can set another value.
+	env["GOGC"] = "200"
 	maps.Copy(env, r.forEngine(extra))
 	maps.Copy(env, map[string]string{
 		process.RoleVariable: SupervisorRole, envEngine: engine.Path, envVersion: engine.Version.String(), envFolder: string(dir),
