@@ -1,8 +1,12 @@
 package e2e
 
 import (
+	"fmt"
 	"regexp"
+	"strings"
 	"testing"
+
+	"cmpd/internal/process"
 )
 
 func TestAWSInstanceIsStoppedAndStartedByOperations(t *testing.T) {
@@ -12,7 +16,14 @@ func TestAWSInstanceIsStoppedAndStartedByOperations(t *testing.T) {
 	s.cli("apply", "-f", "../examples/power")
 	image := regexp.MustCompile(`ami-\w+`).FindString(m.ec2(t, "DescribeImages"))
 	s.cli("order", "workstation", "--stack", "w", "--location", "us-east-1", "--set", "image="+image)
-	contains(t, s.cli("run", "w", "Stop"), `power = "stopped"`)
+	order, providers := s.expect(202, "POST /stacks/w/orders", object{"operation": "Stop"}).value, map[int]bool{}
+	eventually(t, "the order ends", func() bool {
+		for _, pid := range process.In(s.dir, func(info process.Info) bool { return strings.HasPrefix(info.Name, "terraform-prov") }) {
+			providers[pid] = true
+		}
+		return s.get("/orders/"+order.text("id")+"?wait=200ms").text("finished_at") != ""
+	})
+	equal(t, fmt.Sprint(s.stack("w").text("outputs.power"), ", providers started: ", len(providers)), "stopped, providers started: 1")
 	contains(t, m.ec2(t, "DescribeInstances"), "<name>stopped</name>")
 }
 

@@ -18,8 +18,6 @@ import (
 
 	"cmpd/internal/jsonval"
 	"cmpd/internal/process"
-
-	"golang.org/x/sys/unix"
 )
 
 // An engine starts a provider anew for each phase of a run, which costs seconds for a large one. So the supervisor
@@ -41,44 +39,39 @@ var pluginEnv = []string{
 
 var handshake = regexp.MustCompile(`^1\|(\d+)\|unix\|([^|]+)\|grpc\b`)
 
-// attach starts the provider, if there is one to attach, with the engine's own rights and environment. If that fails,
-// the engine is left to start it, and to say what is wrong. Call end once the engine has ended.
-func (f folder) attach(engine *exec.Cmd) (end func()) {
+// attached is a provider that the supervisor has started.
+type attached struct {
+	*exec.Cmd
+	exited <-chan error
+	// lifeline is held by the supervisor and the engine. So the provider serves an engine that outlives its supervisor, and outlives neither.
+	lifeline, log *os.File
+	said          chan string
+}
+
+var errStoppedEarly = errors.New("it was stopped before it started")
+
+// attach starts the provider, if there is one to attach, and tells the engine of it. If that fails, the engine is left
+// to start it, and to say what is wrong. Call end once the engine has ended.
+func (f folder) attach(engine *exec.Cmd, stop <-chan os.Signal) (end func(), err error) {
 	address, program, _ := strings.Cut(os.Getenv(envAttach), "\n")
 	if program == "" {
-		return func() {}
+		return func() {}, nil
 	}
-	provider := exec.Command(program)
-	// The socket has no authentication, so it is in the run's private folder. Its path is relative, since it has only 100 bytes.
-	cwd, errCwd := syscall.Getwd()
-	top, errTop := filepath.EvalSymlinks(string(f))
-	sockets, errPath := filepath.Rel(cwd, folder(top).home())
-	provider.Dir, provider.Env = engine.Dir, slices.Concat(engine.Env, pluginEnv, []string{"PLUGIN_UNIX_SOCKET_DIR=" + sockets})
-	provider.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: engine.SysProcAttr.Credential}
-	log, errLog := os.CreateTemp(string(f), "")
-	held, lifeline, errLifeline := os.Pipe()
-	said, says, errSays := os.Pipe()
-	if cmp.Or(errCwd, errTop, errPath, errLog, errLifeline, errSays) != nil {
-		return func() {}
+	provider, err := f.startProvider(program, engine)
+	if err != nil {
+		return func() {}, nil
 	}
-	os.Remove(log.Name())
-	provider.Stdout, provider.Stderr, provider.ExtraFiles = says, log, []*os.File{held}
-	exited, err := process.Start(provider)
-	if says.Close(); err != nil {
-		return func() {}
+	end = func() { provider.end(engine.Stdout) }
+	var parts []string
+	select {
+	case <-stop:
+		return end, errStoppedEarly
+	case <-time.After(time.Minute):
+	case line := <-provider.said:
+		parts = handshake.FindStringSubmatch(line)
 	}
-	end = func() {
-		_ = syscall.Kill(-provider.Process.Pid, syscall.SIGKILL)
-		<-exited
-		lifeline.Close()
-		reportCrash(log, engine.Stdout)
-	}
-	err = errors.Join(dieWithPipe(held, provider.Process.Pid), said.SetReadDeadline(time.Now().Add(orphanGrace/3)))
-	line, _ := bufio.NewReader(said).ReadString('\n')
-	parts := handshake.FindStringSubmatch(line)
-	if err != nil || parts == nil {
-		end()
-		return func() {}
+	if parts == nil {
+		return end, nil
 	}
 	type socket struct{ Network, String string }
 	type target struct {
@@ -92,18 +85,48 @@ func (f folder) attach(engine *exec.Cmd) (end func()) {
 	engine.Env = append(engine.Env, "TF_REATTACH_PROVIDERS="+jsonval.Text(map[string]target{
 		address: {"grpc", version, provider.Process.Pid, true, socket{"unix", parts[2]}},
 	}))
-	engine.ExtraFiles = []*os.File{lifeline}
-	return end
+	engine.ExtraFiles = []*os.File{provider.lifeline}
+	return end, nil
 }
 
-// dieWithPipe has the kernel kill a process once nobody holds the pipe's other end. The supervisor and the engine both do, so
-// a provider serves an engine that outlives its supervisor, and outlives neither.
-func dieWithPipe(held *os.File, pid int) (err error) {
-	for _, setting := range [][2]int{{unix.F_SETOWN, pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
-		_, failure := unix.FcntlInt(held.Fd(), setting[0], setting[1])
-		err = cmp.Or(err, failure)
+// startProvider gives it the engine's own rights and environment. What it opens is left for the supervisor's exit to close.
+func (f folder) startProvider(program string, engine *exec.Cmd) (*attached, error) {
+	// The socket has no authentication, so it is in the run's private folder. Its path is relative, since it has only 100 bytes.
+	cwd, errCwd := syscall.Getwd()
+	top, errTop := filepath.EvalSymlinks(string(f))
+	sockets, errPath := filepath.Rel(cwd, folder(top).home())
+	log, errLog := os.CreateTemp(string(f), "")
+	held, lifeline, errLifeline := os.Pipe()
+	said, says, err := os.Pipe()
+	if err = cmp.Or(errCwd, errTop, errPath, errLog, errLifeline, err); err != nil {
+		return nil, err
 	}
-	return err
+	os.Remove(log.Name())
+	defer says.Close()
+	p := &attached{Cmd: exec.Command(program), lifeline: lifeline, log: log, said: make(chan string, 1)}
+	p.Dir, p.Env = engine.Dir, slices.Concat(engine.Env, pluginEnv, []string{"PLUGIN_UNIX_SOCKET_DIR=" + sockets})
+	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: engine.SysProcAttr.Credential}
+	p.Stdout, p.Stderr, p.ExtraFiles = says, log, []*os.File{held}
+	if p.exited, err = process.Start(p.Cmd); err != nil {
+		return nil, err
+	}
+	if err := process.KillOnHangUp(held, p.Process.Pid); err != nil {
+		p.end(io.Discard)
+		return nil, err
+	}
+	go func() {
+		line, _ := bufio.NewReader(said).ReadString('\n')
+		p.said <- line
+		_, _ = io.Copy(io.Discard, said)
+	}()
+	return p, nil
+}
+
+func (p *attached) end(output io.Writer) {
+	_ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL)
+	<-p.exited
+	p.lifeline.Close()
+	reportCrash(p.log, output)
 }
 
 // reportCrash passes on the trace of a provider that crashed, as the engine would have.

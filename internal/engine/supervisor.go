@@ -112,7 +112,11 @@ func runEngine(dir folder, args []string, output *os.File, stop <-chan os.Signal
 		return err
 	}
 	defer dir.shut()
-	defer dir.attach(cmd)()
+	endProvider, err := dir.attach(cmd, stop)
+	defer endProvider()
+	if err != nil {
+		return err
+	}
 	exited, err := process.Start(cmd)
 	if err != nil {
 		return err

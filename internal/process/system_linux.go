@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"syscall"
@@ -61,4 +62,23 @@ func DiskOf(path string) (Disk, error) {
 	var stat unix.Statfs_t
 	err := unix.Statfs(path, &stat)
 	return Disk{Free: stat.Bavail * uint64(stat.Bsize), Files: stat.Files, FreeFiles: stat.Ffree, NoExec: stat.Flags&unix.ST_NOEXEC != 0}, err
+}
+
+// KillOnHangUp has the kernel kill a process once nobody holds the other end of a pipe. That process must hold this end.
+func KillOnHangUp(readEnd *os.File, pid int) (err error) {
+	for _, setting := range [][2]int{{unix.F_SETOWN, pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+		_, failure := unix.FcntlInt(readEnd.Fd(), setting[0], setting[1])
+		err = cmp.Or(err, failure)
+	}
+	return err
+}
+
+// SignalChanges has the kernel send this process SIGIO whenever a file in the folder changes, by dnotify.
+func SignalChanges(dir string) error {
+	const modify, create, rename, multishot = 0x2, 0x4, 0x10, 0x80000000
+	fd, err := unix.Open(dir, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_NOTIFY, modify|create|rename|multishot)
+	}
+	return err
 }

@@ -33,3 +33,9 @@ func Reserve(*os.File, int64, int64) error { return Supported() }
 
 // DiskOf needs Linux.
 func DiskOf(string) (Disk, error) { return Disk{}, Supported() }
+
+// KillOnHangUp needs Linux.
+func KillOnHangUp(*os.File, int) error { return Supported() }
+
+// SignalChanges needs Linux.
+func SignalChanges(string) error { return Supported() }
