@@ -23,15 +23,6 @@ func OnParentDeath(signal syscall.Signal) error {
 	return unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(signal), 0, 0, 0)
 }
 
-// DieWithPipe has the kernel kill a process once nobody holds the pipe's other end.
-func DieWithPipe(held *os.File, pid int) (err error) {
-	for _, setting := range [][2]int{{unix.F_SETOWN, pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
-		_, failure := unix.FcntlInt(held.Fd(), setting[0], setting[1])
-		err = cmp.Or(err, failure)
-	}
-	return err
-}
-
 // Disguised starts a child in a user namespace, where it keeps its user's access to files under the number of nobody.
 func Disguised(uid, gid int) *syscall.SysProcAttr {
 	const nobody = 65534

@@ -22,9 +22,6 @@ func Tied(attributes *syscall.SysProcAttr, _ syscall.Signal) *syscall.SysProcAtt
 // OnParentDeath needs Linux.
 func OnParentDeath(syscall.Signal) error { return Supported() }
 
-// DieWithPipe needs Linux.
-func DieWithPipe(*os.File, int) error { return Supported() }
-
 // Disguised needs Linux. Here the child stays who it is.
 func Disguised(int, int) *syscall.SysProcAttr { return &syscall.SysProcAttr{} }
 
