@@ -113,7 +113,7 @@ func (f Field) keeping(c *defs.Checker, location string, previous Field) Field {
 		return f
 	}
 	if !previous.isSet() {
-		c.Add(location, "{set: true} keeps a stored value, and there is none: give the value")
+		c.Add(location, defs.NothingToKeep)
 	}
 	return previous
 }

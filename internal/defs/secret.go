@@ -8,6 +8,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
+// NothingToKeep is the problem of a {set: true} with no value behind it.
+const NothingToKeep = "{set: true} keeps a stored value, and there is none: give the value"
+
 // Secret is a field that reads back as {set: true}. Its kind calls Keep in Prepare, and Mask in Mask.
 type Secret struct {
 	value string
@@ -24,7 +27,7 @@ func (s *Secret) Keep(c *Checker, location string, stored Secret) {
 		return
 	}
 	if *s = stored; stored.value == "" {
-		c.Add(location, "{set: true} keeps a stored value, and there is none: give the value")
+		c.Add(location, NothingToKeep)
 	}
 }
 

@@ -27,7 +27,7 @@ type Argument struct {
 	Value any
 }
 
-// Scope gives expressions their values: JSON values, which may hold seal.Secret handles.
+// Scope gives expressions their values: JSON values, which may hold a seal.Handle.
 type Scope interface {
 	Resolve(ctx context.Context, ref Reference) (any, error)
 }
@@ -113,7 +113,7 @@ func Follow(value any, path []string) (any, error) {
 	if len(path) == 0 {
 		return value, nil
 	}
-	if secret, ok := value.(seal.Secret); ok {
+	if secret, ok := value.(seal.Handle); ok {
 		part, err := Follow(seal.Reveal(secret), path)
 		if err != nil {
 			return nil, fmt.Errorf("the secret has no %q", strings.Join(path, "."))

@@ -168,7 +168,7 @@ func (r *Redactor) Value(value any) any {
 
 func (r *Redactor) leaf(leaf any) any {
 	switch v := leaf.(type) {
-	case Secret:
+	case Handle:
 		return Mask
 	case string:
 		return r.Text(v)

@@ -107,7 +107,7 @@ func Parse(data []byte, redactor *seal.Redactor) (Plan, error) {
 
 func learn(redactor *seal.Redactor, value any) {
 	jsonval.Walk(value, func(leaf any) {
-		if secret, ok := leaf.(seal.Secret); ok {
+		if secret, ok := leaf.(seal.Handle); ok {
 			redactor.Add(secret)
 		}
 	})

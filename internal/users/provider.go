@@ -16,7 +16,7 @@ type IdentityProvider struct {
 	Title         string           `json:"title,omitempty" doc:"What the sign-in page calls it."`
 	Issuer        string           `json:"issuer"`
 	ClientID      string           `json:"client_id"`
-	ClientSecret  *Secret          `json:"client_secret,omitempty" doc:"Left out for a public client."`
+	ClientSecret  *SignInSecret    `json:"client_secret,omitempty" doc:"Left out for a public client."`
 	Scopes        []string         `json:"scopes,omitempty" doc:"Asked for besides openid; profile and email if left out."`
 	UsernameClaim string           `json:"username_claim,omitempty" doc:"preferred_username if left out."`
 	GroupsClaim   string           `json:"groups_claim,omitempty" doc:"groups if left out."`

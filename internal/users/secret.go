@@ -9,10 +9,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
-const nothingToKeep = "{set: true} keeps a stored value, and there is none: give the value"
-
-// Secret is a field that reads back as {set: true}.
-type Secret struct {
+// SignInSecret is a password or a client secret. Like a defs.Secret, it reads back as {set: true}. Unlike one, it can be
+// stored in another form than it is given in, and {set: false} removes it.
+type SignInSecret struct {
 	// given is what a document says. It is never encoded, so only what Prepare puts in stored reaches the database.
 	given  string
 	stored string
@@ -21,7 +20,7 @@ type Secret struct {
 }
 
 // DecodeValue reads text, {set: true} or {set: false}.
-func (s *Secret) DecodeValue(value any) error {
+func (s *SignInSecret) DecodeValue(value any) error {
 	object, _ := value.(map[string]any)
 	s.given, _ = defs.Scalar(value)
 	s.kept = defs.IsKept(value)
@@ -32,7 +31,7 @@ func (s *Secret) DecodeValue(value any) error {
 }
 
 // MarshalJSON gives what is stored, unless it has been masked.
-func (s Secret) MarshalJSON() ([]byte, error) {
+func (s SignInSecret) MarshalJSON() ([]byte, error) {
 	if s.kept {
 		return []byte(`{"set":true}`), nil
 	}
@@ -40,41 +39,41 @@ func (s Secret) MarshalJSON() ([]byte, error) {
 }
 
 // UnmarshalJSON reads a stored value.
-func (s *Secret) UnmarshalJSON(data []byte) error { return jsonval.Unmarshal(data, &s.stored) }
+func (s *SignInSecret) UnmarshalJSON(data []byte) error { return jsonval.Unmarshal(data, &s.stored) }
 
 // Schema describes a secret in the OpenAPI document.
-func (Secret) Schema(huma.Registry) *huma.Schema {
+func (SignInSecret) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{OneOf: []*huma.Schema{
 		{Type: huma.TypeString, WriteOnly: true},
 		{Type: huma.TypeObject, Properties: map[string]*huma.Schema{"set": {Type: huma.TypeBoolean}}},
 	}}
 }
 
-func (s *Secret) value() string {
+func (s *SignInSecret) value() string {
 	if s == nil {
 		return ""
 	}
 	return s.stored
 }
 
-func (s *Secret) masked() *Secret {
+func (s *SignInSecret) masked() *SignInSecret {
 	if s == nil {
 		return nil
 	}
-	return &Secret{kept: true}
+	return &SignInSecret{kept: true}
 }
 
 // settle gives what to store for a document's secret. store turns a new value into its stored form.
-func (s *Secret) settle(c *defs.Checker, location string, previous *Secret, store func(given string) string) *Secret {
+func (s *SignInSecret) settle(c *defs.Checker, location string, previous *SignInSecret, store func(given string) string) *SignInSecret {
 	switch {
 	case s == nil:
 		return nil
 	case s.given != "":
-		return &Secret{stored: store(s.given)}
+		return &SignInSecret{stored: store(s.given)}
 	case !s.kept:
 		return nil
 	case previous == nil:
-		c.Add(location, nothingToKeep)
+		c.Add(location, defs.NothingToKeep)
 	}
 	return previous
 }

@@ -26,8 +26,8 @@ type User struct {
 	Groups   []string `json:"groups,omitempty"`
 	Disabled bool     `json:"disabled,omitempty" doc:"Ends their sign-ins, tokens and webhooks at once."`
 	// These two are kept when a document leaves them out, since they are seldom set by whoever keeps the files.
-	Password         *Secret `json:"password,omitempty" doc:"Only its hash is stored. Left out, it stays as it is; {set: false} removes it."`
-	IdentityProvider string  `json:"identity_provider,omitempty" doc:"Where they sign in, and get their groups and roles. Left out, it stays as it is, unless password is given."`
+	Password         *SignInSecret `json:"password,omitempty" doc:"Only its hash is stored. Left out, it stays as it is; {set: false} removes it."`
+	IdentityProvider string        `json:"identity_provider,omitempty" doc:"Where they sign in, and get their groups and roles. Left out, it stays as it is, unless password is given."`
 }
 
 // Group is those who share stacks, grants, quotas and approvals.

@@ -127,7 +127,7 @@ func shape(t reflect.Type) string {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if slices.Contains([]reflect.Type{reflect.TypeFor[defs.Secret](), reflect.TypeFor[users.Secret](), reflect.TypeFor[creds.Field]()}, t) {
+	if slices.Contains([]reflect.Type{reflect.TypeFor[defs.Secret](), reflect.TypeFor[users.SignInSecret](), reflect.TypeFor[creds.Field]()}, t) {
 		return "secret"
 	}
 	return map[reflect.Kind]string{

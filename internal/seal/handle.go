@@ -5,24 +5,24 @@ import "cmpd/internal/jsonval"
 // Mask stands where a secret would.
 const Mask = "(sensitive)"
 
-// Secret is a handle on a secret JSON value. It prints and encodes as Mask, and no text decodes
+// Handle stands for a secret JSON value. It prints and encodes as Mask, and no text decodes
 // into one, so a requester can't forge it.
-type Secret struct {
+type Handle struct {
 	// A function, so that not even %#v or reflection shows the value.
 	reveal func() any
 }
 
 // Hide wraps a value in a handle.
-func Hide(value any) Secret {
+func Hide(value any) Handle {
 	plain := Reveal(value)
-	return Secret{reveal: func() any { return plain }}
+	return Handle{reveal: func() any { return plain }}
 }
 
 // Reveal copies a value with each handle in it replaced by its secret.
 func Reveal(value any) any {
 	return jsonval.Map(value, func(leaf any) any {
-		if secret, ok := leaf.(Secret); ok {
-			return secret.reveal()
+		if handle, ok := leaf.(Handle); ok {
+			return handle.reveal()
 		}
 		return leaf
 	})
@@ -32,13 +32,13 @@ func Reveal(value any) any {
 func HasSecret(value any) bool {
 	found := false
 	jsonval.Walk(value, func(leaf any) {
-		_, ok := leaf.(Secret)
+		_, ok := leaf.(Handle)
 		found = found || ok
 	})
 	return found
 }
 
-func (Secret) String() string { return Mask }
+func (Handle) String() string { return Mask }
 
 // MarshalJSON encodes the mask.
-func (Secret) MarshalJSON() ([]byte, error) { return []byte(`"` + Mask + `"`), nil }
+func (Handle) MarshalJSON() ([]byte, error) { return []byte(`"` + Mask + `"`), nil }
