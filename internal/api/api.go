@@ -139,7 +139,7 @@ func (r *routes) admit(next http.Handler) http.Handler {
 	})
 }
 
-// logRequests logs changes as information, and reads for debugging.
+// logRequests logs changes as information, and reads for debugging. It also sets the headers that every reply has.
 func (r *routes) logRequests(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")

@@ -58,7 +58,7 @@ func List(ctx context.Context, db postgres.DB, caller auth.Caller, query Query, 
 	}
 	after, _ := page.After() // Paged reports the error
 	if _, err := strconv.ParseInt(cmp.Or(after, "0"), 10, 64); err != nil {
-		return list, fault.At("cursor", "this is not the cursor of an earlier reply")
+		return list, postgres.ErrCursor
 	}
 	clauses, err := filter.Paged(page, "audit.id", true)
 	if err != nil {

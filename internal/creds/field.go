@@ -34,9 +34,6 @@ func (e External) String() string {
 	return fmt.Sprintf("the key %q of %q in the secret store %s", e.Key, e.Path, e.Store)
 }
 
-// External gives the field's place in a secret store; nil if cmpd holds the value.
-func (f Field) External() *External { return f.external }
-
 func (f Field) isSet() bool { return f.value != "" || f.external != nil }
 
 // DecodeValue reads text, {store, path, key} or {set: true}.

@@ -21,13 +21,14 @@ type List[T any] struct {
 	Next  string `json:"next" doc:"The cursor of the next part; empty after the last."`
 }
 
-var errCursor = fault.At("cursor", "this is not the cursor of an earlier reply")
+// ErrCursor refuses a cursor that no list gave.
+var ErrCursor = fault.At("cursor", "this is not the cursor of an earlier reply")
 
 // After gives the key of the last item of the part before.
 func (p Page) After() (string, error) {
 	key, err := base64.RawURLEncoding.DecodeString(p.Cursor)
 	if err != nil || Text(string(key)) != string(key) {
-		return "", errCursor
+		return "", ErrCursor
 	}
 	return string(key), nil
 }

@@ -45,6 +45,7 @@ func (s *Server) unasked(work func(ctx context.Context)) {
 func Hold(ctx context.Context, settings Settings, log *slog.Logger) error {
 	s := &Server{settings: settings, log: log}
 	defer s.Stop()
+	// An older schema will do: a start would migrate it, but would also set off what has to be held.
 	if _, err := s.visit(ctx); err != nil {
 		return err
 	}

@@ -131,10 +131,7 @@ func (s *Service) amend(ctx context.Context, by auth.Caller, name, password stri
 			return nil
 		}
 		user.Password = nil
-		var document map[string]any
-		if err := jsonval.Unmarshal([]byte(jsonval.Text(user)), &document); err != nil {
-			return err
-		}
+		document := jsonval.Of(user).(map[string]any)
 		if password != "" {
 			document["password"] = password
 		}
