@@ -4,24 +4,20 @@ package server
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"cmpd/internal/api"
 	"cmpd/internal/engine"
 	"cmpd/internal/postgres"
-	"cmpd/internal/process"
 	"cmpd/internal/stacks"
 	portal "cmpd/web"
 
@@ -152,7 +148,6 @@ func (s *Server) start(ctx context.Context) error {
 	if services.Gate, err = s.startSignIn(ctx, services.Users); err != nil {
 		return err
 	}
-	services.Stacks.Policies.Operations = services.Stacks.OperationNames
 	s.unasked(s.every(time.Second, "ending leases", services.Stacks.EndLeases))
 	s.unasked(s.every(2*time.Second, "ordering drift checks", services.Stacks.OrderDriftChecks))
 	s.repeat(time.Minute, "summing up ended orders", services.Stacks.Tally)
@@ -184,24 +179,8 @@ func routes(services api.Services) http.Handler {
 	})
 }
 
-var errDataDirTaken = errors.New("another cmpd is using the data folder")
-
-func (s *Server) takeDataDir() error {
-	if err := process.Supported(); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(s.settings.DataDir, 0o700); err != nil {
-		return fmt.Errorf("making the data folder: %w", err)
-	}
-	lock, err := process.Lock(filepath.Join(s.settings.DataDir, lockFile), false)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("%w %s", errDataDirTaken, s.settings.DataDir)
-	} else if err != nil {
-		return fmt.Errorf("locking the data folder: %w", err)
-	}
-	s.atStop(func() { lock.Close() })
-	return nil
-}
+// maxHeaderBytes covers the URL too.
+const maxHeaderBytes = 256 << 10
 
 func (s *Server) listen() (*http.Server, error) {
 	if s.settings.WorkerOnly {

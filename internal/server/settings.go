@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -107,4 +108,17 @@ func (s *Settings) runner() (*engine.Runner, error) {
 	}
 	runner.EngineMirror.PublicKey = string(key)
 	return runner, nil
+}
+
+func (s *Settings) trustedProxies() ([]netip.Prefix, error) {
+	proxies := make([]netip.Prefix, len(s.TrustedProxies))
+	for i, text := range s.TrustedProxies {
+		text = strings.TrimSpace(text)
+		if address, err := netip.ParseAddr(text); err == nil {
+			proxies[i] = netip.PrefixFrom(address, address.BitLen())
+		} else if proxies[i], err = netip.ParsePrefix(text); err != nil {
+			return nil, fmt.Errorf("--trusted-proxy %s is neither an address nor a range such as 10.0.0.0/8", text)
+		}
+	}
+	return proxies, nil
 }

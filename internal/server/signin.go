@@ -3,9 +3,8 @@ package server
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
-	"net/netip"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -14,22 +13,6 @@ import (
 	"cmpd/internal/keyring"
 	"cmpd/internal/users"
 )
-
-// maxHeaderBytes covers the URL too.
-const maxHeaderBytes = 256 << 10
-
-func (s *Settings) trustedProxies() ([]netip.Prefix, error) {
-	proxies := make([]netip.Prefix, len(s.TrustedProxies))
-	for i, text := range s.TrustedProxies {
-		text = strings.TrimSpace(text)
-		if address, err := netip.ParseAddr(text); err == nil {
-			proxies[i] = netip.PrefixFrom(address, address.BitLen())
-		} else if proxies[i], err = netip.ParsePrefix(text); err != nil {
-			return nil, fmt.Errorf("--trusted-proxy %s is neither an address nor a range such as 10.0.0.0/8", text)
-		}
-	}
-	return proxies, nil
-}
 
 // startSignIn gives the gate that requests pass. At the first start, it also gives admin a way in.
 func (s *Server) startSignIn(ctx context.Context, people *users.Service) (*gate.Gate, error) {
@@ -93,4 +76,12 @@ func Recover(ctx context.Context, settings Settings, log *slog.Logger) (token, l
 	}
 	link, err = newLink(ctx, services.Users, settings.PublicURL)
 	return token, link, err
+}
+
+func (s *Server) firstToken() (string, error) {
+	if token := strings.TrimSpace(s.settings.BootstrapToken); token != "" {
+		return token, nil
+	}
+	s.log.Info("the user admin has a new API token", "file", filepath.Join(s.settings.DataDir, tokenFile))
+	return s.keep(tokenFile, users.GenerateToken)
 }

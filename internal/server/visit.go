@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"cmpd/internal/keyring"
 	"cmpd/internal/postgres"
@@ -43,19 +42,4 @@ func (s *Server) visitCurrent(ctx context.Context) error {
 		return fmt.Errorf("the database's schema is version %d, and this cmpd's is %d: use the server's own cmpd, or upgrade the server first", version, postgres.NewestSchema())
 	}
 	return err
-}
-
-// refuseRoot keeps root from leaving files in the folder of another user's server, which then could not start.
-func (s *Server) refuseRoot() error {
-	info, err := os.Stat(filepath.Join(s.settings.DataDir, workerFile))
-	if err != nil {
-		info, err = os.Stat(s.settings.DataDir)
-	}
-	if err != nil || os.Geteuid() != 0 {
-		return nil
-	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 {
-		return fmt.Errorf("%s is that of the user %d, who could not read what root writes there: run this with sudo -u '#%[2]d'", s.settings.DataDir, stat.Uid)
-	}
-	return nil
 }

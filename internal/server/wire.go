@@ -60,6 +60,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) 
 	}
 	services.Notify, services.Hooks = notify.New(pool, store, people, items, s.settings.PublicURL), hooks.New(store, services.Stacks)
 	services.Stacks.Notify = services.Notify.Publish
+	policies.Operations = services.Stacks.OperationNames
 	return services, ship(store)
 }
 
