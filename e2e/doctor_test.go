@@ -64,6 +64,7 @@ func TestDoctorChecksAPrivateServerRunningOrNotAndChangesNothing(t *testing.T) {
 	noErrors(t, os.RemoveAll(s.dataDir()+"/postgres"), os.Chmod(keyFile, 0o600))
 	contains(t, s.doctor("database"), "Give the server's --database-url")
 	contains(t, s.doctor("settings", "--engine-dir", keyFile), "is not a folder")
+	contains(t, s.doctor("settings", "--trusted-proxy", "proxy.example.com"), "neither an address nor a range")
 }
 
 func TestDoctorFindsWhatWouldFailAnOrderOrAStart(t *testing.T) {

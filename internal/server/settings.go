@@ -74,6 +74,9 @@ func (s *Settings) check() (err error) {
 			return errors.New("--public-url is a scheme and a host with no path, such as https://cmpd.example.com")
 		}
 	}
+	if _, err := s.trustedProxies(); err != nil {
+		return err
+	}
 	if s.DataDir, err = filepath.Abs(s.DataDir); err != nil {
 		return err
 	}
