@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"cmpd/internal/durable"
 	"cmpd/internal/process"
 
 	"github.com/jackc/pgx/v5"
@@ -102,7 +103,7 @@ func (p *Private) prepare(dir string) (err error) {
 	if err != nil {
 		return fmt.Errorf("initdb: %w: %s", err, out)
 	}
-	return os.Rename(p.path("new"), p.path("data"))
+	return durable.Rename(p.path("new"), p.path("data"))
 }
 
 // clearRemains waits for a server whose cmpd was killed, and removes its lock files, whose
