@@ -74,4 +74,5 @@ func TestTLSTakesARenewedCertificate(t *testing.T) {
 	b.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}
 	defer b.CloseIdleConnections()
 	contains(t, b.do("POST", s.url+"/auth/logout", "").header.Get("Set-Cookie"), "Secure")
+	contains(t, b.do("GET", s.url+"/api/now/table/sys_user?sysparm_offset=1", "", "Authorization", "Bearer "+token).header.Get("Link"), "<"+s.url+"/api/now/")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
@@ -26,11 +25,7 @@ type table struct {
 
 // openTable is called once a route has taken its own parameters.
 func (r *routes) openTable(ctx context.Context, c *call) (t *table, err error) {
-	t = &table{routes: r, caller: c.caller, name: chi.URLParam(c.Request, "table"), format: readFormat(&c.params), origin: "http://" + c.Host}
-	// cmpd speaks plain HTTP, so only a proxy can tell that the client doesn't.
-	if strings.HasPrefix(c.Header.Get("X-Forwarded-Proto"), "https") {
-		t.origin = "https://" + c.Host
-	}
+	t = &table{routes: r, caller: c.caller, name: chi.URLParam(c.Request, "table"), format: readFormat(&c.params), origin: r.Gate.BaseURL(c.Request)}
 	if err := c.params.done(); err != nil {
 		return nil, err
 	}
