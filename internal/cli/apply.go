@@ -95,7 +95,7 @@ func (a applier) apply(ctx context.Context, documents []manifest.Document) error
 		return locate(err, documents)
 	}
 	if a.output != "" {
-		return a.output.print(a.console.Out, map[string]any{"items": result.Items})
+		return a.output.print(a.console.Out, listOf(result.Items))
 	}
 	for _, one := range result.Items {
 		if err := a.report(ctx, one); err != nil {

@@ -29,12 +29,7 @@ func auditCommand(console Console) *cobra.Command {
   cmpd audit --since 2026-01-01 --until 2026-04-01 -o csv > audit.csv`,
 		Args: arguments(0, 0),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, _ []string) error {
-			query := url.Values{}
-			filters.VisitAll(func(flag *pflag.Flag) {
-				if flag.Changed {
-					query.Set(flag.Name, flag.Value.String())
-				}
-			})
+			query := givenFlags(filters)
 			if output != "" {
 				return c.exportAudit(cmd.Context(), &auditExport{out: console.Out, format: output}, query, int(limit))
 			}
@@ -97,7 +92,7 @@ func (x *auditExport) write(entries []audit.Entry, isLast bool) error {
 		}
 		return csv.NewWriter(x.out).WriteAll(rows)
 	case isFirst && isLast:
-		return x.format.print(x.out, map[string]any{"items": entries})
+		return x.format.print(x.out, listOf(entries))
 	case x.format == "yaml":
 		if isFirst {
 			fmt.Fprintln(x.out, "items:")

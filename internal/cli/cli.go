@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -30,18 +29,6 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	return Run(ctx, Console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Env: os.LookupEnv}, os.Args[1:])
-}
-
-// Console is what a command has of its surroundings.
-type Console struct {
-	In       io.Reader
-	Out, Err io.Writer
-	Env      func(name string) (string, bool)
-}
-
-func (c Console) env(name string) string {
-	value, _ := c.Env(name)
-	return value
 }
 
 // Run runs one command, and gives its exit code.

@@ -16,6 +16,8 @@ import (
 	"cmpd/internal/fault"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
+
+	"github.com/spf13/cobra"
 )
 
 const defaultURL = "http://127.0.0.1:8080"
@@ -44,6 +46,17 @@ func connect(console Console) (client, error) {
 		return c, cmp.Or(err, fmt.Errorf("there is no token for %s: run cmpd login, or set CMPD_TOKEN", c.URL))
 	}
 	return c, nil
+}
+
+// withClient connects before it runs a command.
+func withClient(console Console, run func(cmd *cobra.Command, c client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := connect(console)
+		if err != nil {
+			return err
+		}
+		return run(cmd, c, args)
+	}
 }
 
 // route joins the parts of a path, each escaped.
@@ -149,4 +162,9 @@ func problems(err error) []fault.Problem {
 		return refused.Errors
 	}
 	return nil
+}
+
+func isNotFound(err error) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	return ok && refused.Status == http.StatusNotFound
 }

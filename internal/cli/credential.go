@@ -36,7 +36,7 @@ for each account that uses it. Other types are not tried at their cloud. It exit
 			case err != nil:
 				return err
 			case output == "csv":
-				err = output.print(console.Out, map[string]any{"items": trial.Findings})
+				err = output.print(console.Out, listOf(trial.Findings))
 			case output != "":
 				err = output.print(console.Out, trial)
 			default:

@@ -37,9 +37,7 @@ Give it the server's flags and variables, and run it as the server's user. It ch
 		}
 		if output == "" {
 			printChecks(console.Out, checks)
-		} else if err := output.print(console.Out, struct {
-			Items []*doctor.Check `json:"items"`
-		}{checks}); err != nil {
+		} else if err := output.print(console.Out, listOf(checks)); err != nil {
 			return err
 		}
 		return verdict(checks)

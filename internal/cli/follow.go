@@ -141,7 +141,7 @@ func (f follower) printOutputs(ctx context.Context, c client, stackID string) er
 	const longest = 2000
 	var stack stacks.Stack
 	err := c.get(ctx, route("stacks", stackID), &stack)
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.Status == http.StatusNotFound {
+	if isNotFound(err) {
 		return nil // an approver sees the order, and no more
 	} else if err != nil || len(stack.Outputs) == 0 {
 		return err
@@ -152,6 +152,14 @@ func (f follower) printOutputs(ctx context.Context, c client, stackID string) er
 		fmt.Fprintln(f.console.Out, printable("  "+name+" = "+jsonval.Shorten(string(value), longest)))
 	}
 	return nil
+}
+
+// await reads an order again until it is no longer in progress.
+func (c client) await(ctx context.Context, order *stacks.Order) (err error) {
+	for err == nil && order.InProgress() {
+		err = c.get(ctx, route("orders", order.ID)+"?wait=30s", order)
+	}
+	return err
 }
 
 func (c client) printLog(ctx context.Context, out io.Writer, order string) error {

@@ -106,12 +106,7 @@ relations CI, history CI, discovery CONFIG_PROVIDER, and output STACK.NAME, whic
   cmpd get block "AWS Datacenter" > block.yaml`,
 		Args: arguments(1, 2),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			g := getter{client: c, console: console, output: output, limit: limit, query: url.Values{}}
-			filters.VisitAll(func(flag *pflag.Flag) {
-				if flag.Changed {
-					g.query.Set(flag.Name, flag.Value.String())
-				}
-			})
+			g := getter{client: c, console: console, output: output, limit: limit, query: givenFlags(filters)}
 			return g.run(cmd.Context(), args[0], append(args, "")[1])
 		}),
 	}
@@ -133,6 +128,17 @@ relations CI, history CI, discovery CONFIG_PROVIDER, and output STACK.NAME, whic
 	filters.String("config-provider", "", "only the templates of this config provider")
 	cmd.Flags().AddFlagSet(filters)
 	return cmd
+}
+
+// givenFlags gives the values of those that are on the command line, by their names.
+func givenFlags(flags *pflag.FlagSet) url.Values {
+	given := url.Values{}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			given.Set(flag.Name, flag.Value.String())
+		}
+	})
+	return given
 }
 
 type getter struct {
@@ -249,7 +255,7 @@ func (g getter) printItems(items []json.RawMessage, l listing) error {
 		}
 		return nil
 	case g.output != "":
-		return g.output.print(g.console.Out, map[string]any{"items": items})
+		return g.output.print(g.console.Out, listOf(items))
 	case len(items) == 0:
 		fmt.Fprintf(g.console.Err, "No %s were found.\n", l.plural)
 		return nil

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -21,7 +19,6 @@ import (
 	"cmpd/internal/users"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
 
 func loginFile(console Console) string {
@@ -40,20 +37,6 @@ func readLogin(console Console) (saved client, err error) {
 		return client{}, fmt.Errorf("reading %s: %w; run cmpd login again", loginFile(console), err)
 	}
 	return saved, nil
-}
-
-// terminal gives the descriptor of standard input, if a person is at it.
-func (c Console) terminal() (int, bool) {
-	file, ok := c.In.(*os.File)
-	if !ok {
-		return 0, false
-	}
-	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
-}
-
-func (c Console) readLine() string {
-	line, _ := bufio.NewReader(io.LimitReader(c.In, 1<<16)).ReadBytes('\n')
-	return strings.TrimSpace(string(textfile.Clean(line)))
 }
 
 // logIn gets the token that login saves: the one that it is given, or with a user a new one for their password.

@@ -13,17 +13,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// withClient connects before it runs a command.
-func withClient(console Console, run func(cmd *cobra.Command, c client, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		c, err := connect(console)
-		if err != nil {
-			return err
-		}
-		return run(cmd, c, args)
-	}
-}
-
 // newStackFlags are those that say where a new stack goes, and with which values.
 type newStackFlags struct {
 	providers []string
@@ -109,8 +98,8 @@ func cancelCommand(console Console) *cobra.Command {
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var order stacks.Order
 			err := c.call(cmd.Context(), http.MethodPost, route("orders", args[0], "cancel"), nil, &order)
-			for err == nil && order.InProgress() {
-				err = c.get(cmd.Context(), route("orders", order.ID)+"?wait=30s", &order)
+			if err == nil {
+				err = c.await(cmd.Context(), &order)
 			}
 			switch {
 			case err != nil:

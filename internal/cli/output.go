@@ -134,3 +134,10 @@ func shorter(column string, value any) any {
 	}
 	return longDigest.ReplaceAllString(text, "$1")
 }
+
+// listOf gives items the shape that every list has with -o.
+func listOf(items any) any {
+	return struct {
+		Items any `json:"items"`
+	}{items}
+}

@@ -1,38 +1,17 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
-	"strings"
 
 	"cmpd/internal/api"
 	"cmpd/internal/auth"
-	"cmpd/internal/textfile"
 	"cmpd/internal/users"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
-
-// secretAsker gives a function that reads one secret: at a prompt that does not show it, or else as a line of standard input.
-func (c Console) secretAsker() func(prompt string) string {
-	lines := bufio.NewReader(io.LimitReader(c.In, 1<<16))
-	return func(prompt string) string {
-		fd, ok := c.terminal()
-		if !ok {
-			line, _ := lines.ReadBytes('\n')
-			return strings.TrimRight(string(textfile.Clean(line)), "\r\n")
-		}
-		fmt.Fprint(c.Err, prompt+": ")
-		defer fmt.Fprintln(c.Err)
-		secret, _ := term.ReadPassword(fd)
-		return string(secret)
-	}
-}
 
 func passwordCommand(console Console) *cobra.Command {
 	return &cobra.Command{

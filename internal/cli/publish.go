@@ -120,7 +120,7 @@ func setFields(definition map[string]any, fields map[string]string) {
 
 func (p publisher) existing(ctx context.Context, plural string, into *map[string]any) error {
 	err := p.get(ctx, route(plural, p.name), into)
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.Status == http.StatusNotFound {
+	if isNotFound(err) {
 		return nil
 	}
 	return err

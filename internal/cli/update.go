@@ -136,8 +136,8 @@ func (r rollout) move(ctx context.Context, c client, stack stacks.Stack, request
 	if r.dryRun {
 		return order, "the order is valid", err
 	}
-	for err == nil && order.InProgress() {
-		err = c.get(ctx, route("orders", order.ID)+"?wait=30s", &order)
+	if err == nil {
+		err = c.await(ctx, &order)
 	}
 	said = fmt.Sprintf("order %d %s", order.Number, order.Status)
 	if err == nil && order.Status != stacks.Succeeded && order.Status != stacks.AwaitingApproval {
@@ -148,7 +148,7 @@ func (r rollout) move(ctx context.Context, c client, stack stacks.Stack, request
 
 func (r rollout) report(orders []stacks.Order, behind int, failures, left []string) (err error) {
 	if r.output != "" {
-		err = r.output.print(r.console.Out, map[string]any{"items": orders})
+		err = r.output.print(r.console.Out, listOf(orders))
 	}
 	waiting := slices.IndexFunc(orders, func(order stacks.Order) bool { return order.Status == stacks.AwaitingApproval })
 	switch {
