@@ -89,10 +89,17 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("this is written as: cmpd %s\n\nExamples:\n%s", cmd.Use, cmd.Example)
+			return fmt.Errorf("this is written as: %s %s\n\nExamples:\n%s", cmd.Parent().CommandPath(), cmd.Use, cmd.Example)
 		}
 		return nil
 	}
+}
+
+// group makes cmd one that only holds others. Left to cobra, a word that names none of them would exit 0.
+func group(cmd *cobra.Command, below ...*cobra.Command) *cobra.Command {
+	cmd.Args, cmd.RunE = arguments(0, 0), func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(below...)
+	return cmd
 }
 
 // release is set by scripts/release.

@@ -30,3 +30,24 @@ func TestAServersTextCannotCommandTheTerminal(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+// run gives the exit code and all that a command printed.
+func run(t *testing.T, env map[string]string, args ...string) (int, string) {
+	var out strings.Builder
+	code := Run(t.Context(), Console{In: strings.NewReader(""), Out: &out, Err: &out, Env: func(name string) (string, bool) {
+		value, ok := env[name]
+		return value, ok
+	}}, args)
+	return code, out.String()
+}
+
+func TestAMiswrittenCommandFailsAndShowsHowItIsWritten(t *testing.T) {
+	for line, want := range map[string]string{
+		"policy tset tagged": "cmpd policy", "script tset ours": "cmpd script", "destroy": "cmpd destroy STACK",
+		"token revoke": "cmpd token revoke ID|NAME", "notifier test": "cmpd notifier test NAME",
+	} {
+		if code, said := run(t, nil, strings.Fields(line)...); code != 1 || !strings.Contains(said, "this is written as: "+want+"\n") {
+			t.Errorf("cmpd %s exited %d: %s", line, code, said)
+		}
+	}
+}

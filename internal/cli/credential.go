@@ -15,10 +15,8 @@ import (
 func credentialCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "credential", Short: "Test a credential", Example: "  cmpd credential test aws-dev",
-		Args: arguments(0, 0), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(credentialTestCommand(console))
-	return cmd
+	return group(cmd, credentialTestCommand(console))
 }
 
 func credentialTestCommand(console Console) *cobra.Command {
@@ -28,7 +26,7 @@ func credentialTestCommand(console Console) *cobra.Command {
 		Use: "test NAME", Short: "Read a credential's external fields, and ask AWS whose key it is",
 		Long: `Read a credential's fields from their secret stores. For an AWS key, also ask whose it is, and assume the role,
 for each account that uses it. Other types are not tried at their cloud. It exits 1 if anything failed.`,
-		Example: "  cmpd credential test aws-dev\n  cmpd credential test aws-next --account dev", Args: cobra.ExactArgs(1),
+		Example: "  cmpd credential test aws-dev\n  cmpd credential test aws-next --account dev", Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var trial creds.Trial
 			err := c.call(cmd.Context(), http.MethodPost, route("credentials", args[0], "test")+"?account="+url.QueryEscape(account), nil, &trial)

@@ -160,8 +160,7 @@ func policyCommand(console Console) *cobra.Command {
 	test.Flags().IntVar(&last, "last", 100, "how many of the newest orders to try, up to 1,000")
 	output.addFlag(test)
 	cmd := &cobra.Command{Use: "policy", Short: "Try a policy", Example: test.Example}
-	cmd.AddCommand(test)
-	return cmd
+	return group(cmd, test)
 }
 
 func usageCommand(console Console) *cobra.Command {

@@ -15,10 +15,8 @@ func keyCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "key", Short: "Rotate the encryption key, or see who has it, on the server's machine",
 		Example: "  cmpd key rotate\n  cmpd key status",
-		Args:    arguments(0, 0), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(rotateCommand(console), keyStatusCommand(console))
-	return cmd
+	return group(cmd, rotateCommand(console), keyStatusCommand(console))
 }
 
 func rotateCommand(console Console) *cobra.Command {

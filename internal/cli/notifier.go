@@ -17,15 +17,13 @@ func notifierCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "notifier", Short: "Test a notifier, or list what was sent",
 		Example: "  cmpd notifier test team-chat\n  cmpd notifier deliveries --status pending",
-		Args:    arguments(0, 0), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(notifierTestCommand(console), deliveriesCommand(console))
-	return cmd
+	return group(cmd, notifierTestCommand(console), deliveriesCommand(console))
 }
 
 func notifierTestCommand(console Console) *cobra.Command {
 	return &cobra.Command{
-		Use: "test NAME", Short: "Send a test message, and say how that went", Example: "  cmpd notifier test team-chat", Args: cobra.ExactArgs(1),
+		Use: "test NAME", Short: "Send a test message, and say how that went", Example: "  cmpd notifier test team-chat", Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var tried postgres.List[notify.Delivery]
 			err := c.call(cmd.Context(), http.MethodPost, route("notifiers", args[0], "test"), nil, &tried)
@@ -46,7 +44,7 @@ func deliveriesCommand(console Console) *cobra.Command {
 	var status string
 	cmd := &cobra.Command{
 		Use: "deliveries [NAME]", Short: "List notifications, newest first, each with its last error",
-		Example: "  cmpd notifier deliveries team-chat --status pending", Args: cobra.MaximumNArgs(1),
+		Example: "  cmpd notifier deliveries team-chat --status pending", Args: arguments(0, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			items, err := c.list(cmd.Context(), "/deliveries", url.Values{"notifier": args, "status": {status}}, max(g.limit, 0))
 			if err != nil {

@@ -56,8 +56,7 @@ func scriptCommand(console Console) *cobra.Command {
 	test.Flags().BoolVar(&request.Destroy, "destroy", false, "give it the response of a destroy, instead of an apply's")
 	output.addFlag(test)
 	cmd := &cobra.Command{Use: "script", Short: "Try a script", Example: test.Example}
-	cmd.AddCommand(test)
-	return cmd
+	return group(cmd, test)
 }
 
 func printTrial(out io.Writer, trial stacks.Trial) {

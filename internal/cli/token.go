@@ -35,11 +35,9 @@ func tokenCommand(console Console) *cobra.Command {
   cmpd token create pipeline --user ci --expires-in 30d
   cmpd token list
   cmpd token revoke ID`,
-		Args: arguments(0, 0), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.PersistentFlags().StringVar(&user, "user", "", "whose tokens, for an admin; your own if left out")
-	cmd.AddCommand(createTokenCommand(console, &user), listTokensCommand(console, &user), revokeTokenCommand(console, &user))
-	return cmd
+	return group(cmd, createTokenCommand(console, &user), listTokensCommand(console, &user), revokeTokenCommand(console, &user))
 }
 
 func createTokenCommand(console Console, user *string) *cobra.Command {
