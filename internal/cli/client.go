@@ -81,6 +81,9 @@ func (r *refusal) Error() string {
 	return strings.Join(lines, "\n")
 }
 
+// noRedirects keeps a change from passing for done: after a 301 or 302, Go would send a DELETE again as a GET.
+var noRedirects = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
 // open sends a request, and gives a successful reply's body. A body that is not bytes is sent as JSON.
 func (c client) open(ctx context.Context, method, path string, body any, header http.Header) (io.ReadCloser, error) {
 	data, isArchive := body.([]byte)
@@ -96,7 +99,7 @@ func (c client) open(ctx context.Context, method, path string, body any, header 
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	request.Header.Set("Content-Type", map[bool]string{false: "application/json", true: "application/gzip"}[isArchive])
-	response, err := http.DefaultClient.Do(request)
+	response, err := noRedirects.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("no answer from %s; is cmpd serve running there? %w", c.URL, errors.Unwrap(err))
 	}
@@ -105,7 +108,10 @@ func (c client) open(ctx context.Context, method, path string, body any, header 
 	}
 	defer response.Body.Close()
 	var problem refusal
-	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Detail == "" {
+	if to, err := response.Location(); err == nil && response.StatusCode < http.StatusBadRequest {
+		problem.Detail = fmt.Sprintf("%s redirects to %s://%s, and redirects are not followed: give the server's own address to cmpd login, or in CMPD_URL",
+			c.URL, to.Scheme, to.Host)
+	} else if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Detail == "" {
 		problem.Detail = fmt.Sprintf("%s answered %s", c.URL, response.Status)
 	}
 	problem.Status = response.StatusCode
