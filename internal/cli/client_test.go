@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -22,5 +25,19 @@ func TestARedirectedChangeIsNotTakenForDone(t *testing.T) {
 	})
 	if code, said := run(t, env, "amend", "web1", "--protected"); code != 1 || !strings.Contains(said, "redirects to "+target+",") {
 		t.Errorf("it exited %d: %s", code, said)
+	}
+}
+
+func TestOnlyItsOwnerCanReadASavedLogin(t *testing.T) {
+	env := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") })
+	path := filepath.Join(env["HOME"], ".config", "cmpd", "login.json")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	if code, said := run(t, env, "login"); code != 0 {
+		t.Fatal(said)
+	}
+	if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 {
+		t.Errorf("got %v, %v", info, err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -14,7 +15,7 @@ import (
 	"time"
 
 	"cmpd/internal/api"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/durable"
 	"cmpd/internal/textfile"
 	"cmpd/internal/users"
 
@@ -93,7 +94,7 @@ With --user, a password is read instead, and the server makes a new token.`,
 			if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 				return err
 			}
-			if err := os.WriteFile(path, []byte(jsonval.Text(c)+"\n"), 0o600); err != nil {
+			if err := durable.Write(path, func(w io.Writer) error { return json.NewEncoder(w).Encode(c) }); err != nil {
 				return err
 			}
 			fmt.Fprintf(console.Out, "Logged in to %s as %s, until %s. Saved in %s.\n", c.URL, printable(me.Name), me.ExpiresAt.Local().Format(time.DateTime), path)
