@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"cmpd/internal/postgres"
 )
 
 // serve gives the environment of a client whose server is the handler.
@@ -39,5 +41,29 @@ func TestOnlyItsOwnerCanReadASavedLogin(t *testing.T) {
 	}
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 {
 		t.Errorf("got %v, %v", info, err)
+	}
+}
+
+func TestCSVIsRefusedBeforeAnythingChanges(t *testing.T) {
+	env := serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s %s was sent", r.Method, r.URL) })
+	for _, line := range []string{"token create --user ci", "cancel 12", "approve 12", "reject 12", "destroy web1"} {
+		if code, said := run(t, env, strings.Fields(line+" -o csv")...); code != 1 || said != "cmpd: -o csv is for lists\n" {
+			t.Errorf("cmpd %s exited %d: %s", line, code, said)
+		}
+	}
+}
+
+func TestAListIsPrintedToItsEnd(t *testing.T) {
+	env := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("cursor") == "" {
+			fmt.Fprint(w, `{"items": [{"id": "a"}], "next": "more"}`)
+		} else {
+			fmt.Fprint(w, `{"items": [{"id": "b"}]}`)
+		}
+	})
+	for _, line := range []string{"token list --user ci", "get relations " + postgres.NewID()} {
+		if _, said := run(t, env, strings.Fields(line+" -o csv")...); said != "id\na\nb\n" {
+			t.Errorf("cmpd %s printed %q", line, said)
+		}
 	}
 }

@@ -46,8 +46,8 @@ func (f follower) progress() io.Writer {
 }
 
 func (f follower) place(ctx context.Context, c client, path string, request any) error {
-	if f.output == "csv" {
-		return errNotAList
+	if err := f.output.refuseCSV(); err != nil {
+		return err
 	}
 	var order stacks.Order
 	header := http.Header{"Idempotency-Key": {f.idempotencyKey}}

@@ -180,6 +180,9 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 	case kind == "revisions":
 		columns := []string{"number", "order_number", "operation", "status", "requester", "template_version", "engine_version", "created_at"}
 		return g.printList(ctx, route(view[0], name, view[1]), listing{plural: kind, columns: columns})
+	case kind == "relations":
+		g.output = cmp.Or(g.output, "yaml")
+		return g.printList(ctx, route(view[0], name, view[1]), listing{plural: kind})
 	case kind == "unsettled":
 		return g.printUnsettled(ctx, name)
 	case view[1] == "state":

@@ -41,6 +41,9 @@ func decideCommand(console Console, verb, short string) *cobra.Command {
 		Long:    short + ". At a terminal it shows the plan, and asks first. cmpd get orders --status awaiting_approval lists those that wait.",
 		Example: "  cmpd " + verb + " 12 --comment 'See change 4711'",
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			if err := f.output.refuseCSV(); err != nil {
+				return err
+			}
 			var order stacks.Order
 			if err := c.get(cmd.Context(), route("orders", args[0]), &order); err != nil {
 				return err

@@ -96,6 +96,9 @@ func cancelCommand(console Console) *cobra.Command {
 		Example: "  cmpd cancel 12",
 		Args:    arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			if err := output.refuseCSV(); err != nil {
+				return err
+			}
 			var order stacks.Order
 			err := c.call(cmd.Context(), http.MethodPost, route("orders", args[0], "cancel"), nil, &order)
 			if err == nil {

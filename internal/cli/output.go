@@ -40,6 +40,14 @@ func (f *format) addFlag(cmd *cobra.Command) {
 	cmd.Flags().VarP(f, "output", "o", "print for a script, instead of for people")
 }
 
+// refuseCSV is for a command that changes something and prints one thing, to ask before the change.
+func (f format) refuseCSV() error {
+	if f == "csv" {
+		return errNotAList
+	}
+	return nil
+}
+
 // print writes a value as JSON or YAML, or a list as CSV.
 func (f format) print(out io.Writer, value any) error {
 	data, err := jsonval.Marshal(value)

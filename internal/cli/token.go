@@ -50,6 +50,9 @@ func createTokenCommand(console Console, user *string) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := output.refuseCSV(); err != nil {
+				return err
+			}
 			var made users.NewToken
 			request := users.TokenRequest{Name: append(args, "")[0], ExpiresIn: defs.Duration(expiresIn)}
 			if err := c.call(cmd.Context(), http.MethodPost, route("users", name, "tokens"), request, &made); err != nil {
@@ -81,7 +84,9 @@ func listTokensCommand(console Console, user *string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if output != "" {
+			if output == "csv" {
+				return output.print(console.Out, listOf(tokens))
+			} else if output != "" {
 				return output.print(console.Out, tokens)
 			}
 			return printTable(console.Out, []string{"id", "name", "created_by", "created_at", "expires_at", "last_used_at", "expired"}, tokens)
