@@ -120,6 +120,7 @@ func TestNotificationsAreSignedNarrowedRetriedAndOutliveARestart(t *testing.T) {
 	s.refused(`{kind: Notifier, name: n, type: webhook, url: "ftp://x", to: [a@example.com], events: [order.faild], items: [nope]}`,
 		"secret: this field is required", "starts with https://", "does not take this", "order.failed", `no CatalogItem "nope"`)
 	s.refused(`{kind: Notifier, name: n, type: slack, url: {set: true}}`, "there is none")
+	s.refused(`{kind: Notifier, name: n, type: webhook, url: "https://example.com", secret: "\n"}`, "secret: this field is required")
 	s.refused(`{kind: Notifier, name: n, type: smtp, smtp: {host: "h:25", security: none, username: u, password: p, from: "a@example.com\r\nBcc: b"}}`,
 		"without a port", "in the clear", "nobody would be told", "smtp.from: one mail address")
 }
@@ -190,7 +191,7 @@ func TestMailReachesThoseConcernedOverTLS(t *testing.T) {
   smtp: {host: 127.0.0.1, port: %d, security: %s, username: cmpd, password: %s, from: "Cloud <cmpd@example.com>"}}`, name, more, port, security, password))
 	}
 	trusted, port := fmt.Sprintf("ca_certificate: %q, ", certificate(authority)), serveMail(t, got, "starttls", config)
-	notifier("people", "starttls", port, mailPassword, trusted+"to_concerned: true")
+	notifier("people", "starttls", port, "{file: "+write(t, "password", mailPassword+"\n")+"/password}", trusted+"to_concerned: true")
 	notifier("fixed", "tls", serveMail(t, got, "tls", config), mailPassword, trusted+"to: [gone@example.com, ops@example.com], events: [order.cancelled]")
 	dana := s.user("dana", "requester", "web")
 	s.apply(`

@@ -51,6 +51,10 @@ func TestOIDCWithVaultAndARealClient(t *testing.T) {
 			"client_type": clientType, "assignments": []string{"allow_all"}, "redirect_uris": []string{s.url + "/auth/oidc/callback"},
 		})
 		client := corp.call("GET identity/oidc/client/"+clientType, nil)
+		secret := client.text("data.client_secret")
+		if secret != "" {
+			secret = "{file: " + write(t, "secret", secret+"\n") + "/secret}"
+		}
 		s.apply(fmt.Sprintf(`
 {kind: Group, name: web}
 ---
@@ -62,7 +66,7 @@ client_secret: %s
 scopes: [profile, groups]
 grants:
   developers: {groups: [web], roles: [requester]}
-  inspectors: {roles: [auditor]}`, corp.url, client.text("data.client_id"), client.text("data.client_secret")))
+  inspectors: {roles: [auditor]}`, corp.url, client.text("data.client_id"), secret))
 	}
 	register("confidential")
 	equal(t, s.get("/identity-providers/corp").at("client_secret"), `{"set":true}`)

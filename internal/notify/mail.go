@@ -76,9 +76,9 @@ func (r Relay) signIn(client *smtp.Client) error {
 	case r.Username == "":
 		return nil
 	case !client.SupportsAuth(sasl.Plain) && client.SupportsAuth(sasl.Login):
-		return client.Auth(sasl.NewLoginClient(r.Username, r.Password.Reveal()))
+		return client.Auth(sasl.NewLoginClient(r.Username, r.password()))
 	}
-	return client.Auth(sasl.NewPlainClient("", r.Username, r.Password.Reveal()))
+	return client.Auth(sasl.NewPlainClient("", r.Username, r.password()))
 }
 
 // letter is plain text. Its Message-ID is the same at each attempt, by which a mailbox drops a double.

@@ -106,7 +106,7 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, n *Notifier) error
 	switch n.Type {
 	case webhookType:
 		takes = []string{"url", "secret"}
-		c.Require("secret", n.Secret.Reveal())
+		c.Require("secret", n.secret())
 		n.checkURL(c)
 	case slackType:
 		takes = []string{"url"}
@@ -132,6 +132,12 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, n *Notifier) error
 // address is without the line break that ends a file.
 func (n *Notifier) address() string { return strings.TrimSpace(n.URL.Reveal()) }
 
+// secret is trimmed as the address is.
+func (n *Notifier) secret() string { return strings.TrimSpace(n.Secret.Reveal()) }
+
+// password is without the line break that ends a file. A space may be part of it.
+func (r Relay) password() string { return strings.TrimRight(r.Password.Reveal(), "\r\n") }
+
 func (n *Notifier) checkURL(c *defs.Checker) {
 	if u, err := url.Parse(n.address()); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
 		c.Add("url", "a URL that starts with https:// or http:// is required")
@@ -147,7 +153,7 @@ func (n *Notifier) checkMail(c *defs.Checker) {
 		c.Add("smtp.port", "this must be from 1 to 65535")
 	}
 	c.OneOf("smtp.security", relay.security(), defs.Keys(usualPorts)...)
-	if (relay.Username == "") != (relay.Password.Reveal() == "") {
+	if (relay.Username == "") != (relay.password() == "") {
 		c.Add("smtp.username", "a username and a password go together")
 	} else if relay.Username != "" && relay.Security == noTLS {
 		c.Add("smtp.security", "a password is not sent in the clear: choose starttls or tls")

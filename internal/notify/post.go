@@ -65,7 +65,7 @@ func (n *Notifier) post(ctx context.Context, d Delivery, content any) error {
 	if n.Type == webhookType {
 		request.Header.Set("X-Cmpd-Delivery", d.ID)
 		request.Header.Set("X-Cmpd-Event", d.Event.Type)
-		request.Header.Set("X-Hub-Signature-256", Sign(strings.TrimSpace(n.Secret.Reveal()), body))
+		request.Header.Set("X-Hub-Signature-256", Sign(n.secret(), body))
 	}
 	client := http.Client{
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, DisableKeepAlives: true},

@@ -121,7 +121,7 @@ func (s *Service) send(ctx context.Context, n *Notifier, d Delivery) (err error)
 		return fmt.Errorf("there was no answer within %s", sendTimeout)
 	}
 	var secrets seal.Redactor
-	secrets.Add([]any{n.address(), strings.TrimSpace(n.Secret.Reveal()), n.SMTP.Password.Reveal()})
+	secrets.Add([]any{n.address(), n.secret(), n.SMTP.password()})
 	if u, err := url.Parse(n.address()); err == nil {
 		for _, part := range strings.FieldsFunc(u.RequestURI(), func(r rune) bool { return strings.ContainsRune("/?&=", r) }) {
 			secrets.Add(part)

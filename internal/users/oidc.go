@@ -61,7 +61,8 @@ func (p *IdentityProvider) client(provider *oidc.Provider, callback string) *oau
 	if !slices.Contains(scopes, oidc.ScopeOpenID) {
 		scopes = append([]string{oidc.ScopeOpenID}, scopes...)
 	}
-	config := &oauth2.Config{ClientID: p.ClientID, ClientSecret: p.ClientSecret.value(), Endpoint: provider.Endpoint(), RedirectURL: callback, Scopes: scopes}
+	secret := strings.TrimRight(p.ClientSecret.value(), "\r\n") // it may have come from a file
+	config := &oauth2.Config{ClientID: p.ClientID, ClientSecret: secret, Endpoint: provider.Endpoint(), RedirectURL: callback, Scopes: scopes}
 	// Left to guess, the library would send a refused code twice, and report only the second answer.
 	var supported struct {
 		Methods []string `json:"token_endpoint_auth_methods_supported"`
