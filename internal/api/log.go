@@ -33,6 +33,9 @@ func (r *routes) logRoute() {
 			}
 			return &huma.StreamResponse{Body: func(out huma.Context) {
 				if err := send(out, log); err != nil {
+					if ctx.Err() == nil {
+						r.Log.Warn("an order's log was cut short", "order", log.Order.Number, "error", err)
+					}
 					// The status has been sent. A broken connection is what tells the client that this is not all.
 					panic(http.ErrAbortHandler)
 				}
