@@ -10,6 +10,7 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/jsonval"
+	"cmpd/internal/postgres"
 	"cmpd/internal/tfstate"
 )
 
@@ -55,6 +56,15 @@ func (s *Service) checkMapping(ctx context.Context, c *defs.Checker, mapping *Ma
 	return nil
 }
 
+func (s *Service) mappingsByType(ctx context.Context, db postgres.DB) (map[string]*Mapping, error) {
+	all, err := s.Mappings.List(ctx, db)
+	mappings := map[string]*Mapping{}
+	for _, mapping := range all {
+		mappings[mapping.Name] = mapping
+	}
+	return mappings, err
+}
+
 func (m *Mapping) id(object tfstate.Object) string { return idAt(object, cmp.Or(m.ObjectID, "id")) }
 
 // Resources lists the objects of a redacted state for the CMDB.
@@ -92,13 +102,9 @@ type entry struct {
 // mapState gives the entries for the managed resources of a state.
 func (s *Session) mapState(ctx context.Context, stateText, account, location string) (string, error) {
 	state, errState := tfstate.Parse([]byte(stateText))
-	all, err := s.service.Mappings.List(ctx, s.order.DB)
+	mappings, err := s.service.mappingsByType(ctx, s.order.DB)
 	if err = errors.Join(errState, err); err != nil {
 		return "", err
-	}
-	mappings := map[string]*Mapping{}
-	for _, mapping := range all {
-		mappings[mapping.Name] = mapping
 	}
 	place := s.order.Place
 	place.AccountID, place.Location = account, location

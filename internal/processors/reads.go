@@ -30,10 +30,12 @@ func (s *Session) read(ctx context.Context, request, argument string) (string, e
 		return jsonval.Text(jsonval.ForScript(ci.Record())), nil
 	case "columns":
 		schema, err := s.service.cmdb.Schema(ctx, s.order.DB)
-		if schema[cmdb.FullName(argument)] == nil {
-			return map[bool]string{true: "[]", false: "null"}[s.service.cmdb.IsView(argument)], err
+		if class := cmdb.FullName(argument); schema[class] != nil {
+			return jsonval.Text(schema.Columns(class)), nil
+		} else if s.service.cmdb.IsView(argument) {
+			return "[]", err
 		}
-		return jsonval.Text(schema.Columns(cmdb.FullName(argument))), nil
+		return "null", err
 	}
 	var query glideQuery
 	if err := json.Unmarshal([]byte(argument), &query); err != nil {

@@ -17,10 +17,8 @@ import (
 	"cmpd/internal/tfstate"
 )
 
-const (
-	// maxLogged is how much one call may write to the order's log.
-	maxLogged = 1 << 20
-)
+// maxLogged is how much one call may write to the order's log.
+const maxLogged = 1 << 20
 
 // Order is the order that scripts run for.
 type Order struct {
@@ -110,6 +108,18 @@ func (s *Session) EvaluateTemplate(ctx context.Context, name string) (any, error
 		return nil, err
 	}
 	return s.value(ctx, sandbox.Call{Mode: sandbox.Function, Name: name, Source: script.Source, Function: entryPoints[CloudScript]})
+}
+
+// Execute runs the script of a step, and gives what it returns, redacted.
+func (s *Session) Execute(ctx context.Context, name string, parameters map[string]any) (any, error) {
+	script, err := s.find(ctx, name, StepScript)
+	if err != nil {
+		return nil, err
+	}
+	value, err := s.value(ctx, sandbox.Call{
+		Mode: sandbox.Function, Name: name, Source: script.Source, Function: entryPoints[StepScript], Args: []any{jsonval.ForScript(parameters)},
+	})
+	return s.order.Redactor.Value(value), err
 }
 
 // Holds reports whether a step's condition is true.
