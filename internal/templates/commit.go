@@ -34,14 +34,10 @@ func (s *Service) VersionAt(ctx context.Context, provider ConfigProvider, path, 
 		if t.path != path {
 			continue
 		}
-		sealed, err := s.key.SealJSON("template "+t.version, t.config)
-		if err != nil {
+		batch := &pgx.Batch{}
+		if err := s.queueVersion(batch, t, r.digest); err != nil {
 			return "", err
 		}
-		batch := &pgx.Batch{}
-		batch.Queue(`
-			INSERT INTO template_versions (version, snapshot, path, sealed_config, error, warnings) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT DO NOTHING`, t.version, r.digest, postgres.Text(t.dir), sealed, postgres.Text(t.err), t.warnings)
 		batch.Queue(`INSERT INTO templates (config_provider, path, version, newest, is_root) VALUES ($1, $2, $3, false, $4) ON CONFLICT DO NOTHING`,
 			provider.Name, postgres.Text(t.path), t.version, t.isRoot)
 		return t.version, s.pool.SendBatch(ctx, batch).Close()

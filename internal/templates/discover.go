@@ -116,18 +116,26 @@ func (t *found) ignorer(source *snapshot.Snapshot) func(name string) bool {
 func (s *Service) queueTemplates(batch *pgx.Batch, provider string, r reading) error {
 	batch.Queue(`UPDATE templates SET newest = false WHERE config_provider = $1 AND newest`, provider)
 	for _, t := range r.templates {
-		sealed, err := s.key.SealJSON("template "+t.version, t.config)
-		if err != nil {
+		if err := s.queueVersion(batch, t, r.digest); err != nil {
 			return err
 		}
-		batch.Queue(`
-			INSERT INTO template_versions (version, snapshot, path, sealed_config, error, warnings) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (version) DO UPDATE SET error = $5, warnings = $6`,
-			t.version, r.digest, postgres.Text(t.dir), sealed, postgres.Text(t.err), t.warnings)
 		batch.Queue(`
 			INSERT INTO templates (config_provider, path, version, newest, is_root, sealed_readme) VALUES ($1, $2, $3, true, $4, $5)
 			ON CONFLICT (config_provider, path, version) DO UPDATE SET newest = true, is_root = $4, sealed_readme = $5`,
 			provider, postgres.Text(t.path), t.version, t.isRoot, s.key.Seal("readme "+t.version, t.readme[:min(len(t.readme), maxReadme)]))
 	}
+	return nil
+}
+
+// queueVersion stores a template's version, whose files are in the snapshot with that digest.
+func (s *Service) queueVersion(batch *pgx.Batch, t *found, digest string) error {
+	sealed, err := s.key.SealJSON("template "+t.version, t.config)
+	if err != nil {
+		return err
+	}
+	batch.Queue(`
+		INSERT INTO template_versions (version, snapshot, path, sealed_config, error, warnings) VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (version) DO UPDATE SET error = $5, warnings = $6`,
+		t.version, digest, postgres.Text(t.dir), sealed, postgres.Text(t.err), t.warnings)
 	return nil
 }

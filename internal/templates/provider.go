@@ -44,7 +44,7 @@ type Service struct {
 	store   *defs.Store
 	creds   *creds.Service
 	scratch string
-	modules moduleCache
+	parsed  versionCache
 }
 
 // New registers the kind ConfigProvider. Repositories are read in folders under scratch.

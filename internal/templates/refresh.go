@@ -82,7 +82,7 @@ func (s *Service) read(ctx context.Context, provider *ConfigProvider, unread cre
 		}
 	}
 	if source == nil {
-		source, err = s.loadSnapshot(ctx, s.pool, r.digest)
+		source, err = s.loadSnapshot(ctx, r.digest)
 	} else {
 		r.digest, err = s.Save(ctx, source)
 	}

@@ -1,7 +1,6 @@
 package templates
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"cmpd/internal/auth"
 	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
-	"cmpd/internal/templates/snapshot"
 	"cmpd/internal/templates/tfconfig"
 
 	"github.com/jackc/pgx/v5"
@@ -103,20 +101,20 @@ type Version struct {
 	size int
 }
 
-// moduleCache keeps parsed versions, which never change. When it is full, any of them may go.
-type moduleCache struct {
+// versionCache keeps parsed versions, which never change. When it is full, any of them may go.
+type versionCache struct {
 	mu       sync.Mutex
 	versions map[string]*Version
 	size     int
 }
 
-func (c *moduleCache) get(key string) *Version {
+func (c *versionCache) get(key string) *Version {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.versions[key]
 }
 
-func (c *moduleCache) put(key string, version *Version) {
+func (c *versionCache) put(key string, version *Version) {
 	const maxSize = 8 << 20
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -140,7 +138,7 @@ func (c *moduleCache) put(key string, version *Version) {
 // Read parses a template version. A broken one is an Invalid error.
 func (s *Service) Read(ctx context.Context, db postgres.DB, id string, tofu bool) (*Version, error) {
 	cacheKey := fmt.Sprint(id, tofu)
-	if version := s.modules.get(cacheKey); version != nil {
+	if version := s.parsed.get(cacheKey); version != nil {
 		return version, nil
 	}
 	version := &Version{ID: id}
@@ -159,52 +157,6 @@ func (s *Service) Read(ctx context.Context, db postgres.DB, id string, tofu bool
 		return nil, fault.New(fault.Invalid, "the template %s is broken: %s", version.Path, err)
 	}
 	version.size = len(sealed)
-	s.modules.put(cacheKey, version)
+	s.parsed.put(cacheKey, version)
 	return version, nil
-}
-
-// Extract writes the source of a version into a folder.
-func (s *Service) Extract(ctx context.Context, version *Version, dir string) error {
-	source, err := s.loadSnapshot(ctx, s.pool, version.snapshot)
-	if err != nil {
-		return err
-	}
-	return source.Extract(dir, version.Repairs)
-}
-
-func (s *Service) sealFiles(label string, files *snapshot.Snapshot) ([]byte, error) {
-	archive, err := files.Archive()
-	if err != nil {
-		return nil, err
-	}
-	return s.key.Seal(label, archive), nil
-}
-
-func (s *Service) openFiles(label string, sealed []byte) (*snapshot.Snapshot, error) {
-	archive, err := s.key.Open(label, sealed)
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.FromArchive(bytes.NewReader(archive))
-}
-
-// Save stores a source, and gives the digest that a config provider names it by.
-func (s *Service) Save(ctx context.Context, source *snapshot.Snapshot) (string, error) {
-	digest := source.Digest()
-	sealed, err := s.sealFiles("snapshot "+digest, source)
-	if err == nil {
-		_, err = s.pool.Exec(ctx, `INSERT INTO snapshots (digest, sealed_archive) VALUES ($1, $2) ON CONFLICT DO NOTHING`, digest, sealed)
-	}
-	return digest, err
-}
-
-func (s *Service) loadSnapshot(ctx context.Context, db postgres.DB, digest string) (*snapshot.Snapshot, error) {
-	var sealed []byte
-	err := db.QueryRow(ctx, `SELECT sealed_archive FROM snapshots WHERE digest = $1`, postgres.Text(digest)).Scan(&sealed)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, fault.New(fault.NotFound, "nothing with the digest %s was uploaded to this server: name the folder instead", digest)
-	} else if err != nil {
-		return nil, err
-	}
-	return s.openFiles("snapshot "+digest, sealed)
 }
