@@ -198,7 +198,7 @@ func (s *Service) Overrule(ctx context.Context, db postgres.DB, inputs *Inputs, 
 	}
 	var problems fault.Problems
 	for _, name := range defs.Keys(values) {
-		variable, value := template.Variable(name), values[name]
+		variable := template.Variable(name)
 		if variable == nil {
 			continue
 		}
@@ -206,13 +206,7 @@ func (s *Service) Overrule(ctx context.Context, db postgres.DB, inputs *Inputs, 
 		if !isSet {
 			current = variable.Default
 		}
-		old, wasMap := current.(map[string]any)
-		if added, isMap := value.(map[string]any); isMap && wasMap {
-			merged := maps.Clone(old)
-			maps.Copy(merged, added)
-			value = merged
-		}
-		inputs.Values[name] = variable.Check(&problems, name, value)
+		inputs.Values[name] = variable.Check(&problems, name, jsonval.Overlay(current, values[name]))
 	}
 	return problems.Err("its values do not fit the template")
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 )
 
@@ -99,6 +100,19 @@ func MapWithKeys(value any, leaf func(any) any, key func(string) string) any {
 		return out
 	}
 	return leaf(value)
+}
+
+// Overlay gives the members of base with those of over in their place, if both are objects. Otherwise it gives over.
+func Overlay(base, over any) any {
+	old, wasObject := base.(map[string]any)
+	added, isObject := over.(map[string]any)
+	if !wasObject || !isObject {
+		return over
+	}
+	merged := make(map[string]any, len(old)+len(added))
+	maps.Copy(merged, old)
+	maps.Copy(merged, added)
+	return merged
 }
 
 // Walk calls visit with each leaf of a value.

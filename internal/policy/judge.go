@@ -81,13 +81,7 @@ func (j Judge) evaluate(ctx context.Context, p *Policy, globals map[string]any) 
 		if err != nil {
 			return Verdict{}, fmt.Errorf("%s: %w", name, err)
 		}
-		plain, wasMap := verdict.Values[name].(map[string]any)
-		if computed, isMap := value.(map[string]any); isMap && wasMap {
-			plain = maps.Clone(plain)
-			maps.Copy(plain, computed)
-			value = plain
-		}
-		verdict.Values[name] = value
+		verdict.Values[name] = jsonval.Overlay(verdict.Values[name], value)
 	}
 	return verdict, nil
 }
