@@ -25,6 +25,22 @@ const (
 	DeleteStack = "DeleteStack"
 )
 
+// The operations that cmpd runs with the Terraform step of another, or with no step. No block has its own.
+const (
+	CheckDrift     = "CheckDrift"
+	ImportStack    = "ImportStack"
+	AbandonStack   = "AbandonStack"
+	ImportResource = "ImportResource"
+	MoveResource   = "MoveResource"
+	ForgetResource = "ForgetResource"
+	RestoreState   = "RestoreState"
+)
+
+var (
+	standard = []string{CreateStack, UpdateStack, DeleteStack}
+	reserved = []string{CheckDrift, ImportStack, AbandonStack, ImportResource, MoveResource, ForgetResource, RestoreState}
+)
+
 // The types of step.
 const (
 	cloudAPI      = "cloud_api"

@@ -12,19 +12,6 @@ import (
 	"cmpd/internal/seal"
 )
 
-// The operations that cmpd runs with the Terraform step of another, or with no step. No block has its own.
-const (
-	CheckDrift     = "CheckDrift"
-	ImportStack    = "ImportStack"
-	AbandonStack   = "AbandonStack"
-	ImportResource = "ImportResource"
-	MoveResource   = "MoveResource"
-	ForgetResource = "ForgetResource"
-	RestoreState   = "RestoreState"
-)
-
-var reserved = []string{CheckDrift, ImportStack, AbandonStack, ImportResource, MoveResource, ForgetResource, RestoreState}
-
 // OperationParameter is one input of an operation, which its steps read as parameter.NAME.
 type OperationParameter struct {
 	Name        string `json:"name"`
@@ -41,7 +28,7 @@ type OperationParameter struct {
 // Further lists the block's operations beyond those that cmpd knows by name.
 func (b *Block) Further() (further []*Operation) {
 	for _, operation := range b.operations() {
-		if !slices.Contains([]string{CreateStack, UpdateStack, DeleteStack}, operation.Name) {
+		if !slices.Contains(standard, operation.Name) {
 			further = append(further, operation)
 		}
 	}
@@ -107,7 +94,7 @@ func checkForm(c *defs.Checker, at string, operation *Operation) {
 	if slices.Contains(reserved, operation.Name) {
 		c.Add(at+".name", "%s is an operation of cmpd's own: choose another name", operation.Name)
 	}
-	if slices.Contains([]string{CreateStack, UpdateStack, DeleteStack}, operation.Name) && len(operation.Variables()) > 0 {
+	if slices.Contains(standard, operation.Name) && len(operation.Variables()) > 0 {
 		c.Add(at+".set", "%s takes its variables from the order; set and sets are for further operations", operation.Name)
 	}
 	names := uniqueNames{}

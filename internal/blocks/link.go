@@ -170,14 +170,14 @@ func (l *links) output(at string, e *expr.Expr, alias string, earlier []Step) {
 	l.Add(at, "%s: no earlier step and its operation are named %s%s", e.Source, alias, fault.Suggest(alias, aliases))
 }
 
-func checkParameters(c *fault.Problems, at string, step Step, method capi.Method) {
+func checkParameters(problems *fault.Problems, at string, step Step, method capi.Method) {
 	for _, name := range defs.Keys(step.Parameters) {
 		parameter, err := method.Parameter(name)
 		if value, errParse := expr.ParseValue(step.Parameters[name]); errParse == nil && parameter.Object && !value.CanBeObject() {
 			err = errNoObject
 		}
 		if err != nil {
-			c.Add(at+"."+name, "%s", err)
+			problems.Add(at+"."+name, "%s", err)
 		}
 	}
 	var missing []string
@@ -187,6 +187,6 @@ func checkParameters(c *fault.Problems, at string, step Step, method capi.Method
 		}
 	}
 	if len(missing) > 0 {
-		c.Add(at, "%s needs the parameters %s", method.Method, strings.Join(missing, " and "))
+		problems.Add(at, "%s needs the parameters %s", method.Method, strings.Join(missing, " and "))
 	}
 }

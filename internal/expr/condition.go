@@ -34,7 +34,7 @@ func (t Text) Condition(ctx context.Context, scope Scope) (JavaScript, error) {
 	return t.javaScript(values), nil
 }
 
-// ConditionShape is the condition's source with empty values, to check its syntax.
+// ConditionShape is the condition's source with a stand-in for each value, to check its syntax.
 func (t Text) ConditionShape() string {
 	values := make([]any, len(t))
 	for i := range values {

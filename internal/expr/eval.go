@@ -2,7 +2,6 @@ package expr
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -128,5 +127,5 @@ func Follow(value any, path []string) (any, error) {
 	if object, ok := value.(map[string]any); ok {
 		return nil, fmt.Errorf("there is no %q%s", path[0], fault.Suggest(path[0], slices.Collect(maps.Keys(object))))
 	}
-	return nil, errors.New(jsonval.Describe(value) + " has no " + `"` + path[0] + `"`)
+	return nil, fmt.Errorf("%s has no %q", jsonval.Describe(value), path[0])
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -49,12 +50,8 @@ func (p *parser) expression() *Expr {
 	case shapes[word] != "":
 		p.failAt(start, "this expression is written as %s", shapes[word])
 	default:
-		words := make([]string, 0, len(shapes))
-		for known := range shapes {
-			words = append(words, known)
-		}
 		p.failAt(start, "no expression starts with %q (write $%s for the characters themselves)%s",
-			word, p.source[start:start+2], fault.Suggest(word, words))
+			word, p.source[start:start+2], fault.Suggest(word, slices.Sorted(maps.Keys(shapes))))
 	}
 	return f.expr
 }
