@@ -2,6 +2,7 @@ package processors
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,7 +53,8 @@ func (f Forecast) Amount(resourceType string, resource any, attribute string) (a
 	if replacement, ok := mapped.Values[text]; ok {
 		text = replacement
 	}
-	if amount, err := strconv.ParseFloat(text, 64); err == nil {
+	// ParseFloat takes NaN too, which is above no limit.
+	if amount, err := strconv.ParseFloat(text, 64); err == nil && !math.IsNaN(amount) && !math.IsInf(amount, 0) {
 		return amount, true
 	}
 	return 0, !slices.ContainsFunc(choices(mapped.From), func(c choice) bool {
