@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 
+	"cmpd/internal/auth"
+	"cmpd/internal/backup"
 	"cmpd/internal/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
@@ -88,7 +90,11 @@ func (p pages) attention(ctx context.Context, r *ui.Request) (templ.Component, e
 			return nil, err
 		}
 	}
-	return attentionPage(all), nil
+	if !r.Caller.Can(auth.SeeAll) {
+		return attentionPage(all, backup.Hold{}), nil
+	}
+	hold, err := backup.ReadHold(ctx, p.DB, r.Caller)
+	return attentionPage(all, hold), err
 }
 
 func (p pages) approvals(ctx context.Context, r *ui.Request) (templ.Component, error) {
