@@ -24,7 +24,7 @@ func signInRoutes(site *ui.Site) {
 			site.Refuse(w, request, err)
 			return
 		}
-		site.Render(w, ui.NewRequest(w, request), status, signInPage(form))
+		site.Render(w, ui.NewRequest(request), status, signInPage(form))
 	}
 	open := site.Router.With(site.Gate.Open(site.Refuse))
 	open.Get("/sign-in", func(w http.ResponseWriter, request *http.Request) {

@@ -31,6 +31,19 @@ func (s *Store) visible(ctx context.Context, db postgres.DB, caller auth.Caller,
 	return list, err
 }
 
+// All is Store.List without pages, for a kind whose definitions are of type T.
+func All[T Definition](ctx context.Context, store *Store, caller auth.Caller, kind string) ([]T, error) {
+	if err := store.kinds[kind].requireListing(caller); err != nil {
+		return nil, err
+	}
+	visible, err := store.visible(ctx, store.pool, caller, kind)
+	all := make([]T, len(visible))
+	for i, def := range visible {
+		all[i] = def.(T)
+	}
+	return all, err
+}
+
 // absent is the error for a definition that does not exist or is hidden, which must read the same.
 func (s *Store) absent(ctx context.Context, db postgres.DB, caller auth.Caller, ref Ref) error {
 	visible, err := s.visible(ctx, db, caller, ref.Kind)

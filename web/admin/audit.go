@@ -36,7 +36,7 @@ func (p pages) audit(ctx context.Context, r *ui.Request) (templ.Component, error
 
 // exportAudit writes every entry that the filters find, and holds only one page of them at a time.
 func (p pages) exportAudit(w http.ResponseWriter, request *http.Request) {
-	ctx, r, page := request.Context(), ui.NewRequest(w, request), postgres.Page{Limit: 1000}
+	ctx, r, page := request.Context(), ui.NewRequest(request), postgres.Page{Limit: 1000}
 	list, err := audit.List(ctx, p.DB, r.Caller, auditQuery(r), page)
 	if err != nil {
 		p.Refuse(w, request, err)

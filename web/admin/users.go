@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"strings"
 
@@ -24,17 +23,9 @@ type directory struct {
 	groups []*users.Group
 }
 
-func every[T defs.Definition](ctx context.Context, store *defs.Store, caller auth.Caller, kind string) (all []T, err error) {
-	list, err := store.List(ctx, caller, kind, postgres.Page{Limit: math.MaxInt})
-	for _, definition := range list.Items {
-		all = append(all, definition.(T))
-	}
-	return all, err
-}
-
 func (p pages) directory(ctx context.Context, caller auth.Caller) (d directory, err error) {
-	if d.users, err = every[*users.User](ctx, p.Defs, caller, "User"); err == nil {
-		d.groups, err = every[*users.Group](ctx, p.Defs, caller, "Group")
+	if d.users, err = defs.All[*users.User](ctx, p.Defs, caller, "User"); err == nil {
+		d.groups, err = defs.All[*users.Group](ctx, p.Defs, caller, "Group")
 	}
 	return d, err
 }

@@ -2,11 +2,13 @@ package definitions
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"cmpd/internal/auth"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
+	"cmpd/internal/postgres"
 	"cmpd/internal/templates"
 	"cmpd/web/ui"
 
@@ -62,7 +64,7 @@ func (p pages) choices(ctx context.Context, r *ui.Request) (c choices, err error
 			return c, err
 		}
 	}
-	list, err := p.Templates.List(ctx, r.Caller, "", everything)
+	list, err := p.Templates.List(ctx, r.Caller, "", postgres.Page{Limit: math.MaxInt32})
 	c.templates = slices.DeleteFunc(list.Items, func(t templates.Template) bool { return t.Error != "" })
 	return c, err
 }

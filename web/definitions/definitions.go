@@ -3,7 +3,6 @@ package definitions
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strings"
 
@@ -30,16 +29,13 @@ func Routes(site *ui.Site) {
 	site.Post("/new/{plural}/yaml", p.readYAML)
 }
 
-var everything = postgres.Page{Limit: math.MaxInt32}
-
 // all gives every definition of a kind, to one who may read definitions.
 func (p pages) all(ctx context.Context, r *ui.Request, kind string) ([]defs.Definition, error) {
 	// A requester may list catalog items too, but only as the shop shows them.
 	if err := r.Caller.Require(auth.ReadDefinitions); err != nil {
 		return nil, err
 	}
-	list, err := p.Defs.List(ctx, r.Caller, kind, everything)
-	return list.Items, err
+	return defs.All[defs.Definition](ctx, p.Defs, r.Caller, kind)
 }
 
 // tile is a kind, with how many it has.

@@ -73,9 +73,9 @@ func (k kind) designer() string {
 func (k kind) newURL() string { return cmp.Or(k.designer(), ui.Path("new", k.Plural)) }
 
 // page gives the frame of a page below the kind's list.
-func (k kind) page(title string, scripts ...string) ui.Page {
+func (k kind) page(title string, assets ...string) ui.Page {
 	page := ui.Page{
-		Title: title, Section: "/definitions", Assets: append([]string{"definitions.css"}, scripts...),
+		Title: title, Section: "/definitions", Assets: append([]string{"definitions.css"}, assets...),
 		Crumbs: []ui.Tab{{Text: "Definitions", URL: "/definitions"}, {Text: ui.Sentence(k.many), URL: k.listURL()}},
 	}
 	if k.designer() != "" {

@@ -7,6 +7,7 @@ import (
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/defs"
 	"cmpd/internal/processors"
 	"cmpd/web/ui"
 
@@ -38,9 +39,9 @@ func (p pages) block(ctx context.Context, r *ui.Request) (templ.Component, error
 }
 
 func (p pages) library(ctx context.Context, r *ui.Request) (library, error) {
-	scripts, errScripts := all[*processors.Script](ctx, p, r, scriptKind.name)
-	others, errBlocks := all[*blocks.Block](ctx, p, r, blockKind.name)
-	classes, errClasses := all[*cmdb.Class](ctx, p, r, "CIClass")
+	scripts, errScripts := defs.All[*processors.Script](ctx, p.Defs, r.Caller, scriptKind.name)
+	others, errBlocks := defs.All[*blocks.Block](ctx, p.Defs, r.Caller, blockKind.name)
+	classes, errClasses := defs.All[*cmdb.Class](ctx, p.Defs, r.Caller, "CIClass")
 	methods, errMethods := p.Blocks.APIs.Methods(ctx, p.DB)
 	lib := library{Methods: methods, Scripts: map[string][]string{}, classes: classes}
 	for _, script := range scripts {

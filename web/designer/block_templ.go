@@ -275,7 +275,7 @@ func tester() templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = stackField("One that you operate.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = stackField().Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

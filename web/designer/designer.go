@@ -4,11 +4,9 @@ package designer
 import (
 	"cmp"
 	"context"
-	"math"
 
 	"cmpd/internal/auth"
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
 	"cmpd/web/ui"
 )
 
@@ -62,14 +60,4 @@ func (s subject) page(assets ...string) ui.Page {
 		Title: cmp.Or(s.stored, "New "+s.noun), Section: list, Crumbs: []ui.Tab{{Text: s.list, URL: list}},
 		Assets: append([]string{"designer.css"}, assets...),
 	}
-}
-
-// all gives every definition of a kind that the caller may see.
-func all[T defs.Definition](ctx context.Context, p pages, r *ui.Request, kind string) ([]T, error) {
-	list, err := p.Defs.List(ctx, r.Caller, kind, postgres.Page{Limit: math.MaxInt32})
-	typed := make([]T, len(list.Items))
-	for i, definition := range list.Items {
-		typed[i] = definition.(T)
-	}
-	return typed, err
 }

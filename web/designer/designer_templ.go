@@ -302,7 +302,7 @@ func header(s subject) templ.Component {
 }
 
 // stackField offers the live stacks whose names have what was typed.
-func stackField(hint string) templ.Component {
+func stackField() templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -350,7 +350,7 @@ func stackField(hint string) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = ui.Field("stack", "Stack", hint).Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Field("stack", "Stack", "One that you operate.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -8,15 +8,18 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
+	"context"
+
 	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
 	"cmpd/web/ui"
 )
 
-func shelves(here func(pairs ...string) string, current string, categories []string) []ui.Tab {
-	tabs := []ui.Tab{{Text: "All", URL: here("category", ""), Current: current == ""}}
+func shelves(ctx context.Context, categories []string) []ui.Tab {
+	current := ui.Current(ctx).Query("category")
+	tabs := []ui.Tab{{Text: "All", URL: ui.Here(ctx, "category", ""), Current: current == ""}}
 	for _, name := range categories {
-		tabs = append(tabs, ui.Tab{Text: name, URL: here("category", name), Current: current == name})
+		tabs = append(tabs, ui.Tab{Text: name, URL: ui.Here(ctx, "category", name), Current: current == name})
 	}
 	return tabs
 }
@@ -51,7 +54,7 @@ func catalogPage(items []*catalog.Item, categories []string) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			if len(categories) > 1 {
-				templ_7745c5c3_Err = ui.Tabs("Categories", shelves(func(pairs ...string) string { return ui.Here(ctx, pairs...) }, ui.Current(ctx).Query("category"), categories)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.Tabs("Categories", shelves(ctx, categories)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -180,7 +183,7 @@ func search(shown bool) templ.Component {
 			var templ_7745c5c3_Var6 string
 			templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression(ui.Current(ctx).Query("search")).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `shop/catalog.templ`, Line: 51, Col: 142}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `shop/catalog.templ`, Line: 54, Col: 142}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var6)
 			if templ_7745c5c3_Err != nil {
@@ -219,7 +222,7 @@ func itemCard(item *catalog.Item) templ.Component {
 		var templ_7745c5c3_Var8 string
 		templ_7745c5c3_Var8, templ_7745c5c3_Err = templruntime.NewAttributeExpression(ui.Path("catalog", item.Name)).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `shop/catalog.templ`, Line: 58, Col: 58}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `shop/catalog.templ`, Line: 61, Col: 58}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var8)
 		if templ_7745c5c3_Err != nil {
@@ -240,7 +243,7 @@ func itemCard(item *catalog.Item) templ.Component {
 		var templ_7745c5c3_Var9 string
 		templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(title(item))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `shop/catalog.templ`, Line: 62, Col: 19}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `shop/catalog.templ`, Line: 65, Col: 19}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 		if templ_7745c5c3_Err != nil {
@@ -253,7 +256,7 @@ func itemCard(item *catalog.Item) templ.Component {
 		var templ_7745c5c3_Var10 string
 		templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(item.Description)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `shop/catalog.templ`, Line: 63, Col: 37}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `shop/catalog.templ`, Line: 66, Col: 37}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 		if templ_7745c5c3_Err != nil {

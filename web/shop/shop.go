@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/fault"
 	"cmpd/internal/stacks"
@@ -102,7 +103,7 @@ func (p pages) update(ctx context.Context, r *ui.Request) (templ.Component, erro
 	schema, err := p.Stacks.Form(ctx, r.Caller, stack.ID, catalog.Change{})
 	return changePage(stack, "Update", "Only what you change is sent. The rest keeps its value.", form{
 		Schema: schema, Source: ui.Path("stacks", stack.ID, "form"), Route: ui.Path("stacks", stack.ID, "orders"),
-		Request: map[string]string{"operation": "UpdateStack"}, Command: []string{"update", stack.Name},
+		Request: map[string]string{"operation": blocks.UpdateStack}, Command: []string{"update", stack.Name},
 	}), err
 }
 

@@ -31,8 +31,6 @@ type Site struct {
 type Request struct {
 	*http.Request
 	Caller auth.Caller
-	// Reply is the header of the reply.
-	Reply http.Header
 }
 
 // Param gives a part of the route.
@@ -72,7 +70,7 @@ func (s *Site) Post(pattern string, handler func(ctx context.Context, r *Request
 	}
 	s.Router.With(s.Gate.Admit(gate.Cookie, refuse)).Post(pattern, func(w http.ResponseWriter, request *http.Request) {
 		request.Body = http.MaxBytesReader(w, request.Body, maxBody)
-		if reply, err := handler(request.Context(), NewRequest(w, request)); err != nil {
+		if reply, err := handler(request.Context(), NewRequest(request)); err != nil {
 			refuse(w, request, err)
 		} else {
 			writeJSON(w, http.StatusOK, reply)
@@ -101,14 +99,14 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 }
 
 // NewRequest wraps a request that has passed the gate.
-func NewRequest(w http.ResponseWriter, request *http.Request) *Request {
-	return &Request{Request: request, Caller: gate.Caller(request.Context()), Reply: w.Header()}
+func NewRequest(request *http.Request) *Request {
+	return &Request{Request: request, Caller: gate.Caller(request.Context())}
 }
 
 // Serve runs a handler for a user who has signed in, and sends any other to do so.
 func (s *Site) Serve(handler Handler) http.HandlerFunc {
 	return s.Gate.Admit(gate.Cookie, s.Refuse)(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		r := NewRequest(w, request)
+		r := NewRequest(request)
 		if page, err := handler(request.Context(), r); err != nil {
 			s.Refuse(w, request, err)
 		} else {
@@ -127,7 +125,7 @@ func (s *Site) Refuse(w http.ResponseWriter, request *http.Request, err error) {
 		return
 	}
 	status, known := s.Gate.Explain(request.Context(), err)
-	s.Render(w, NewRequest(w, request), status, failure(&api.Problem{Status: status, Detail: known.Message, Errors: known.Problems}))
+	s.Render(w, NewRequest(request), status, failure(&api.Problem{Status: status, Detail: known.Message, Errors: known.Problems}))
 }
 
 type requestKey struct{}
@@ -142,9 +140,7 @@ func (s *Site) Render(w http.ResponseWriter, r *Request, status int, page templ.
 		http.Error(w, "cmpd failed; its log has the cause", http.StatusInternalServerError)
 		return
 	}
-	if w.Header().Get("Content-Type") == "" {
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
 	_, _ = out.WriteTo(w)
 }
@@ -154,32 +150,3 @@ func Current(ctx context.Context) *Request { return ctx.Value(requestKey{}).(*Re
 
 // Can reports, inside a component, whether the user has a right. It only hides what a service would refuse.
 func Can(ctx context.Context, right auth.Right) bool { return Current(ctx).Caller.Can(right) }
-
-// Path joins the parts of a path, each escaped.
-func Path(parts ...string) string {
-	var path strings.Builder
-	for _, part := range parts {
-		path.WriteString("/" + url.PathEscape(part))
-	}
-	return path.String()
-}
-
-// Link adds a query, given as names and values in turn, to a path. Empty values are left out.
-func Link(path string, pairs ...string) string { return withQuery(path, url.Values{}, pairs) }
-
-// Here is Link for this page, with the rest of its query but for the cursor.
-func Here(ctx context.Context, pairs ...string) string {
-	address := Current(ctx).URL
-	query := address.Query()
-	query.Del("cursor")
-	return withQuery(address.EscapedPath(), query, pairs)
-}
-
-func withQuery(path string, query url.Values, pairs []string) string {
-	for i := 0; i < len(pairs); i += 2 {
-		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
-			query.Del(pairs[i])
-		}
-	}
-	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
-}
