@@ -33,3 +33,13 @@ func TestBrowserSignsInAndOutUnderAStrictPolicy(t *testing.T) {
 	}
 	equal(t, s.send("POST sign-out", nil, "Sec-Fetch-Site", "cross-site").status == http.StatusForbidden, "true")
 }
+
+func TestBrowserSaysWhatAProxyAnswered(t *testing.T) {
+	s := start(t)
+	b := s.chromium()
+	b.signIn("kim", "admin")
+	b.open("/new/groups")
+	b.eval(`void (window.fetch = async () => new Response("<h1>Bad gateway</h1>", {status: 502, headers: {"Content-Type": "text/html"}}))`)
+	b.click("Create")
+	b.see("The server answered 502. Try again.")
+}

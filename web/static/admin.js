@@ -1,18 +1,8 @@
 // The forms about users. One with data-do="NAME" is sent by the action of that name, for the user in data-user.
-import { api, clearProblems, Problem, parse, showProblem, toast } from "./kit.js";
+import { api, clearProblems, Problem, parse, refusal, showProblem } from "./kit.js";
+import { go, reload } from "./page.js";
 
 const userPath = (name) => `/users/${encodeURIComponent(name)}`;
-
-function refusal(location, message) {
-  return new Problem({ status: 422, detail: message, errors: [{ location, message }] });
-}
-
-/** Loads a page, by default this one, and says there what was done. */
-function finish(message, path) {
-  sessionStorage.setItem("cmpd-done", message);
-  if (path) location.assign(path);
-  else location.reload();
-}
 
 async function putPassword(user, fields) {
   const password = fields.get("password");
@@ -53,7 +43,7 @@ async function setDisabled(user, disabled) {
     if (problem.status === 412) problem.message = `Somebody has changed ${user} meanwhile. Reload the page first.`;
     throw problem;
   });
-  finish(`${user} is ${disabled ? "disabled" : "enabled"}`);
+  reload(`${user} is ${disabled ? "disabled" : "enabled"}`);
 }
 
 const actions = {
@@ -62,7 +52,7 @@ const actions = {
     if (/^\.*$/.test(name)) throw refusal("name", "A name needs more than spaces and dots.");
     const user = { ...profileOf(fields), password: fields.get("password") || undefined };
     await api(`PUT ${userPath(name)}`, user, { "If-None-Match": "*" });
-    finish(`${name} is added`, userPath(name));
+    go(userPath(name), `${name} is added`);
   },
 
   async saveUser(user, fields, form) {
@@ -72,7 +62,7 @@ const actions = {
       problem.message = `Somebody has changed ${user} meanwhile, so nothing was saved. The form now has their changes with yours on top: check it, and save again.`;
       throw problem;
     });
-    finish("Saved");
+    reload("Saved");
   },
 
   disable: (user) => setDisabled(user, true),
@@ -81,12 +71,12 @@ const actions = {
   async handOver(user, fields) {
     const to = fields.get("to").trim();
     const { items } = await api(`POST ${userPath(user)}/hand-over`, { to });
-    finish(`${to} now owns ${items.length === 1 ? items[0] : `${items.length} more stacks`}`);
+    reload(`${to} now owns ${items.length === 1 ? items[0] : `${items.length} more stacks`}`);
   },
 
   async setPassword(user, fields) {
     await putPassword(user, fields);
-    finish("The password is set");
+    reload("The password is set");
   },
 
   async setOwnPassword(user, fields) {
@@ -94,7 +84,7 @@ const actions = {
     // The change has ended this session too. Should signing in fail, the next page asks for the password.
     const body = new URLSearchParams({ name: user, password: fields.get("password") });
     await fetch("/sign-in", { method: "POST", body, redirect: "manual" }).catch(() => {});
-    if (fields.has("old_password")) finish("Your password is changed");
+    if (fields.has("old_password")) reload("Your password is changed");
     else location.assign("/");
   },
 
@@ -130,7 +120,3 @@ document.addEventListener("submit", async (event) => {
     showProblem(form, problem);
   }
 });
-
-const done = sessionStorage.getItem("cmpd-done");
-sessionStorage.removeItem("cmpd-done");
-if (done) toast(done);

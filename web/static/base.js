@@ -11,7 +11,7 @@ function fieldsOf(form) {
   for (const control of form.elements) {
     if (!control.name || control.disabled || (control.type === "radio" && !control.checked)) continue;
     if (control.type === "checkbox") fields[control.name] = control.checked;
-    else if (control.value !== "" || "keepEmpty" in control.dataset) fields[control.name] = control.value;
+    else if (control.value !== "") fields[control.name] = control.value;
   }
   return fields;
 }

@@ -2,7 +2,7 @@
 //   node        what it shows
 //   read()      its value, or undefined for none; it throws a Problem about what can't be a value
 //   find(rest)  the element for the rest of an error's location, such as [0].port
-import { element, icon, Problem, parse } from "./kit.js";
+import { element, icon, parse, refusal } from "./kit.js";
 
 let ids = 0;
 export const newID = () => `control-${++ids}`;
@@ -15,7 +15,7 @@ export const firstControl = (node) => node.querySelector("input, select, textare
 
 /** A refusal that is known without asking the server. */
 function refuse(control, message) {
-  return Object.assign(new Problem({ detail: message, errors: [{ location: "", message }] }), { control });
+  return Object.assign(refusal("", message), { control });
 }
 
 function text(value, { name, secret }, attributes = {}) {

@@ -2,12 +2,11 @@
 // A control's name is its field; one that starts with _ is the form's own.
 //   data-when="NAME=VALUE"   on a fieldset: it counts only while that control has the value; data-unless is the reverse
 //   data-as="list|pairs"     the text is items with commas between them, or lines of NAME=VALUE
-import { go, press } from "./definitions-page.js";
 import { packFolder } from "./definitions-tar.js";
-import { api, element, Problem, sentence, showProblem, toast } from "./kit.js";
+import { api, element, refusal, sentence, showProblem, toast } from "./kit.js";
+import { go, press, reload } from "./page.js";
 
 const controls = (form) => [...form.querySelectorAll(":is(input, select, textarea)[name]:enabled")];
-const refusal = (location, message) => new Problem({ status: 422, detail: message, errors: [{ location, message }] });
 const gzip = { "Content-Type": "application/gzip" };
 
 function arrange(form) {
@@ -70,7 +69,7 @@ async function submit(form) {
   const chosen = controls(form).find((control) => control.type === "file");
   if (form.dataset.upload) {
     await upload(`PUT ${form.dataset.upload}`, chosen);
-    return go(location.pathname + location.search, "Uploaded");
+    return reload("Uploaded");
   }
   const definition = definitionOf(form);
   if (/^\.*$|\//.test(definition.name))
@@ -133,10 +132,9 @@ document.getElementById("template")?.addEventListener("change", ({ target }) => 
 for (const button of document.querySelectorAll("[data-discover]")) {
   const discover = async () => {
     await api(`POST ${button.dataset.discover}`);
-    go(location.pathname + location.search, "The source was read again");
+    reload("The source was read again");
   };
   // The page keeps the cause where the source itself is at fault.
-  const failed = ({ status, message }) =>
-    status === 422 ? go(location.pathname + location.search) : toast(sentence(message));
+  const failed = ({ status, message }) => (status === 422 ? reload() : toast(sentence(message)));
   button.addEventListener("click", () => press(button, discover, failed));
 }

@@ -1,10 +1,9 @@
 // A definition's page: saving its YAML without overwriting another's, deleting it, and testing a credential.
-import { go, isLeaving, press } from "./definitions-page.js";
 import { markLine } from "./editor.js";
-import { api, clearProblems, element, sentence, showProblem, toast } from "./kit.js";
+import { api, byID, clearProblems, element, sentence, showProblem, toast } from "./kit.js";
+import { go, isLeaving, press } from "./page.js";
 
-const byId = (id) => document.getElementById(id);
-const [form, area] = [byId("editor"), byId("yaml")];
+const [form, area] = [byID("editor"), byID("yaml")];
 
 function showLines(problems) {
   const sorted = problems.toSorted((a, b) => a.line - b.line);
@@ -21,21 +20,21 @@ function showLines(problems) {
       ),
       element("span", { class: "error" }, text(problem)),
     );
-  byId("problems").replaceChildren(...sorted.map(row));
-  byId("problems").hidden = sorted.length < 2;
+  byID("problems").replaceChildren(...sorted.map(row));
+  byID("problems").hidden = sorted.length < 2;
   if (sorted.length) mark(sorted[0]);
   else markLine(area, 0);
 }
 
 async function showConflict(page, version) {
   const part = new DOMParser().parseFromString(await api(`GET /${page}/since?version=${version}`), "text/html");
-  const box = byId("conflict");
+  const box = byID("conflict");
   // One who was signed out meanwhile gets another page.
   if (!part.querySelector("[name=over]")) throw new Error("Somebody else has changed this. Nothing of yours is saved.");
   box.replaceChildren(...part.body.childNodes);
   box.hidden = false;
   box.firstChild.focus();
-  byId("discard")?.addEventListener("click", () => go(page));
+  byID("discard")?.addEventListener("click", () => go(page));
 }
 
 async function save(button) {
@@ -44,7 +43,7 @@ async function save(button) {
   const text = area.value;
   const read = (problems) => api(`POST //new/${plural}/yaml`, { text, name, problems });
   clearProblems(form);
-  byId("state").textContent = "";
+  byID("state").textContent = "";
   const draft = await read();
   showLines(draft.problems ?? []);
   if (draft.problems) return;
@@ -52,7 +51,7 @@ async function save(button) {
   try {
     if (button.name === "check") {
       const { items } = await api("POST /apply?dry_run=true", new Blob([`{"definitions": [${draft.definition}]}`]));
-      if (name || items[0].action === "created") byId("state").textContent = "No problems. Nothing was saved.";
+      if (name || items[0].action === "created") byID("state").textContent = "No problems. Nothing was saved.";
       else showLines((await read([{ location: "name", message: "this name is taken" }])).problems);
       return;
     }
@@ -82,14 +81,14 @@ form?.addEventListener("submit", (event) => {
 const isChanged = () => area && area.value !== area.defaultValue;
 
 area?.addEventListener("input", () => {
-  byId("state").textContent = isChanged() ? "Not saved yet" : "";
+  byID("state").textContent = isChanged() ? "Not saved yet" : "";
 });
 
 addEventListener("beforeunload", (event) => {
   if (isChanged() && !isLeaving()) event.preventDefault();
 });
 
-byId("delete")?.addEventListener("submit", (event) => {
+byID("delete")?.addEventListener("submit", (event) => {
   event.preventDefault();
   const { route, version, next } = event.target.dataset;
   press(
@@ -119,12 +118,12 @@ function showTrial({ ok, findings }) {
       ` ${sentence(subject)}: ${detail}`,
     ),
   );
-  byId("trial").hidden = false;
-  byId("trial").replaceChildren(element("div", { class: `notice ${tone}` }, element("strong", {}, title), rows));
+  byID("trial").hidden = false;
+  byID("trial").replaceChildren(element("div", { class: `notice ${tone}` }, element("strong", {}, title), rows));
   if (isChanged()) toast("The saved credential was tested, not your changes.");
 }
 
-byId("test")?.addEventListener("click", ({ currentTarget: button }) =>
+byID("test")?.addEventListener("click", ({ currentTarget: button }) =>
   press(
     button,
     async () => showTrial(await api(`POST ${button.dataset.route}/test`)),

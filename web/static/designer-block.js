@@ -4,7 +4,7 @@ import { adder, controlAt, listTools, readOnly, text } from "./designer-controls
 import { operationPane } from "./designer-operation.js";
 import { ownOperations } from "./designer-step.js";
 import { testOn } from "./designer-tester.js";
-import { element, Problem, showProblem, toast } from "./kit.js";
+import { element, Problem, showProblem, toast, unfold } from "./kit.js";
 
 const outline = document.getElementById("outline");
 const panes = document.getElementById("operations");
@@ -78,7 +78,7 @@ function draw(focus = []) {
   document.getElementById("no-operation").hidden = drawn.size > 0;
   const control = focus.map(controlAt).find((found) => found && !found.disabled);
   open(operationAround(control) ?? (drawn.has(current) ? current : ownOperations()[0]));
-  for (let fold = control?.closest("details"); fold; fold = fold.parentNode.closest("details")) fold.open = true;
+  if (control) unfold(control);
   control?.focus();
 }
 

@@ -102,7 +102,7 @@ export function action(label, symbol, onclick, attributes = {}) {
   return element("button", { type: "button", class: "button small", onclick, ...attributes }, icon(symbol), label);
 }
 
-export const tool = (label, symbol, onclick, attributes) =>
+const tool = (label, symbol, onclick, attributes) =>
   action(null, symbol, onclick, { class: "button small quiet", "aria-label": label, title: label, ...attributes });
 
 /** Adds to owner[key], and puts the focus on that field of the new item. An error about the list stands at the button. */

@@ -1,7 +1,7 @@
 // The script editor, and its dry run.
-import { atStack, definition, edit, form, refusal, whileBusy, written } from "./designer.js";
+import { asJSON, atStack, definition, edit, form, whileBusy } from "./designer.js";
 import { markLine, setText } from "./editor.js";
-import { api, clearProblems, element, parse, sentence, showProblem } from "./kit.js";
+import { api, clearProblems, element, parse, refusal, sentence, showProblem } from "./kit.js";
 
 const { source, type } = form.elements;
 const trial = document.getElementById("trial");
@@ -90,7 +90,7 @@ const notice = (tone, title, text) =>
 function describe({ error, changes, relations, value, log }) {
   const parts = [];
   if (error) parts.push(notice("bad", "An order would fail", sentence(error)));
-  else if (!changes) parts.push(part("It returns", element("pre", {}, written(value))));
+  else if (!changes) parts.push(part("It returns", element("pre", {}, asJSON(value))));
   else if (!changes.length) parts.push(notice("good", "It runs, and would change no CI"));
   else {
     const count = `${changes.length} CI${changes.length === 1 ? "" : "s"}`;

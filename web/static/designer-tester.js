@@ -1,11 +1,9 @@
 // The expression tester. It shows, under each field of the open operation, its value for a stack.
-import { atStack, form, refusal, whileBusy, written } from "./designer.js";
+import { asJSON, atStack, form, whileBusy } from "./designer.js";
 import { field, values } from "./designer-controls.js";
-import { api, clearProblems, element, parse, sentence, showProblem } from "./kit.js";
+import { api, byID, clearProblems, element, parse, refusal, sentence, showProblem, unfold } from "./kit.js";
 
-const [tester, stack, button, status, inputs] = ["tester", "stack", "try", "tried", "arguments"].map((id) =>
-  document.getElementById(id),
-);
+const [tester, stack, button, status, inputs] = ["tester", "stack", "try", "tried", "arguments"].map(byID);
 const typedIn = new Map();
 let operation;
 let isOn = false;
@@ -26,7 +24,7 @@ function argument({ name, type, default: usual }) {
 
 function answer({ value, error }) {
   if (error) return element("p", { class: "answer bad" }, sentence(error));
-  const text = written(value);
+  const text = asJSON(value);
   const lines = text.split("\n").length;
   if (lines <= 8) return element("pre", { class: "answer good" }, text);
   const summary = element("summary", {}, `${Array.isArray(value) ? "A list" : "An object"}, in ${lines} lines`);
@@ -68,9 +66,7 @@ function stop() {
 
 async function show() {
   await whileBusy(button, evaluate);
-  for (const shown of form.querySelectorAll(".answer"))
-    for (let fold = shown.parentNode.closest("details"); fold; fold = fold.parentNode.closest("details"))
-      fold.open = true;
+  for (const shown of form.querySelectorAll(".answer")) unfold(shown.parentNode);
 }
 
 /** Turns the tester to an operation. Once it shows values, it keeps them up to date. */

@@ -1,5 +1,5 @@
 // What the editors of scripts and blocks share: saving over nobody's work, and choosing a stack.
-import { api, clearProblems, element, Problem, pageData, parse } from "./kit.js";
+import { api, clearProblems, element, exchange, pageData, refusal } from "./kit.js";
 
 export const form = document.getElementById("design");
 
@@ -10,9 +10,6 @@ const { plural, page, stored } = form.dataset;
 const route = (name) => `/${plural}/${encodeURIComponent(name)}`;
 let version = form.dataset.version;
 let saved;
-
-/** A refusal of one field, made in the page. */
-export const refusal = (location, message) => new Problem({ detail: message, errors: [{ location, message }] });
 
 /** Runs work unless the button's last is still under way. */
 export async function whileBusy(button, work) {
@@ -25,28 +22,22 @@ export async function whileBusy(button, work) {
   }
 }
 
-/** Like api, but it gives the ETag too. */
-async function versioned(name, options = {}) {
-  const reply = await fetch(`/api/v1${route(name)}`, options).catch(() => {
-    throw new Problem({ status: 0, detail: "The server did not answer. Nothing that you typed is lost: try again." });
-  });
-  const isJSON = /json/.test(reply.headers.get("Content-Type"));
-  const body = isJSON ? parse(await reply.text()) : { detail: `The server answered ${reply.status}. Try again.` };
-  if (reply.status === 401) body.detail = "You are signed out. Sign in again in another tab, then try again.";
-  if (!reply.ok) throw new Problem({ ...body, status: reply.status });
-  return { body, version: reply.headers.get("ETag").replace(/\D/g, "") };
+/** Gives a definition as the server has it, and its version. */
+async function versioned(method, name, body, condition) {
+  const { value, headers } = await exchange(`${method} ${route(name)}`, body, condition);
+  return { body: value, version: headers.get("ETag").replace(/\D/g, "") };
 }
 
 function put(text, over) {
   const name = definition.name;
   if (!name.replaceAll(".", "") || name.includes("/")) throw refusal("name", "a name is required, with no slash");
   const condition = over === null ? { "If-None-Match": "*" } : { "If-Match": `"${over}"` };
-  return versioned(name, { method: "PUT", body: text, headers: { "Content-Type": "application/json", ...condition } });
+  return versioned("PUT", name, new Blob([text]), condition);
 }
 
 /** Says that somebody else was first. Saving over them holds only for the version that this names. */
 async function showConflict(save) {
-  const theirs = await versioned(stored).catch((problem) => {
+  const theirs = await versioned("GET", stored).catch((problem) => {
     if (problem.status !== 404) throw problem;
   });
   const happened = theirs ? `saved version ${theirs.version}` : "deleted this";
@@ -148,4 +139,4 @@ if (stack) {
 }
 
 /** Writes a value as JSON, so that its type shows. */
-export const written = (value) => JSON.stringify(value ?? null, null, 2);
+export const asJSON = (value) => JSON.stringify(value ?? null, null, 2);

@@ -1,6 +1,5 @@
-// An editor for each textarea[data-language=javascript|yaml], with line numbers and colours.
+// An editor for each textarea[data-language=javascript|yaml], with line numbers and colours. Its page needs editor.css.
 // The textarea stays the control, with its label, its undo and its place in a form: the colours are a copy that lies under it.
-//   upgrade(area)               for a textarea that a script makes later
 //   setText(area, text)         replaces the text, in a way that can be undone
 //   markLine(area, line, text)  marks a line, from 1, and shows it; 0 clears the mark, and so does typing
 import { highlight } from "./highlight.js";
@@ -60,8 +59,7 @@ function breakLine(area) {
   insert(area, `\n${line.match(/^[ \t]*/)[0]}${opens.test(line) ? indentation : ""}`);
 }
 
-export function upgrade(area) {
-  if (copies.has(area)) return;
+function upgrade(area) {
   const code = element("div", { class: "editor-code", "aria-hidden": "true" });
   const sheet = element("div", { class: "editor-sheet" }, code);
   const status = element("p", { class: "editor-status", role: "status" });
@@ -95,7 +93,6 @@ export function upgrade(area) {
 }
 
 export function setText(area, text) {
-  upgrade(area);
   if (area.value === text) return;
   const focused = document.activeElement;
   area.focus({ preventScroll: true });
@@ -108,7 +105,6 @@ export function setText(area, text) {
 
 /** With stay, the caret and the view are left where they are, for a mark that comes while the user types. */
 export function markLine(area, line, text = "", { stay = false } = {}) {
-  upgrade(area);
   const { code, status } = copies.get(area);
   code.querySelector(".marked")?.classList.remove("marked");
   status.textContent = text && line ? `Line ${line}: ${text}` : text;
@@ -123,6 +119,4 @@ export function markLine(area, line, text = "", { stay = false } = {}) {
   row.scrollIntoView({ block: "center" });
 }
 
-if (!document.querySelector('link[href$="/editor.css"]'))
-  document.head.append(element("link", { rel: "stylesheet", href: new URL("editor.css", import.meta.url) }));
 for (const area of document.querySelectorAll("textarea[data-language]")) upgrade(area);

@@ -11,6 +11,13 @@ export function element(tag, attributes = {}, ...children) {
   return node;
 }
 
+export const byID = (id) => document.getElementById(id);
+
+/** Opens every fold round a node. */
+export function unfold(node) {
+  for (let fold = node.closest("details"); fold; fold = fold.parentNode.closest("details")) fold.open = true;
+}
+
 /** Makes one of the icons in icons.svg. */
 export function icon(name) {
   const [svg, use] = ["svg", "use"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
@@ -29,7 +36,7 @@ export function parse(text) {
 }
 
 /** Reads what templ.JSONScript put into the page. */
-export const pageData = (id) => parse(document.getElementById(id).textContent);
+export const pageData = (id) => parse(byID(id).textContent);
 
 /** A refusal: status, detail, and errors with a location and a message each. */
 export class Problem extends Error {
@@ -39,8 +46,17 @@ export class Problem extends Error {
   }
 }
 
-/** Calls REST, as in api("POST /orders", body). It gives the reply's JSON, or throws a Problem. */
-export async function api(route, body, headers = {}) {
+/** A refusal of one field, made in the page. */
+export const refusal = (location, message) => new Problem({ detail: message, errors: [{ location, message }] });
+
+/**
+ * Calls REST, as in api("POST /orders", body). It gives the reply's JSON, or throws a Problem.
+ * A path that starts with // is one of the portal's own.
+ */
+export const api = async (route, body, headers) => (await exchange(route, body, headers)).value;
+
+/** Like api, but it gives the reply's headers beside its value. */
+export async function exchange(route, body, headers = {}) {
   const [method, path] = route.split(/ (.*)/);
   const raw = body === undefined || body instanceof Blob;
   const reply = await fetch(path.startsWith("//") ? path.slice(1) : `/api/v1${path}`, {
@@ -54,9 +70,10 @@ export async function api(route, body, headers = {}) {
   const value = /json/.test(reply.headers.get("Content-Type")) && text ? parse(text) : text;
   if (reply.status === 401)
     throw new Problem({ status: 401, detail: "You are signed out. Sign in again in another tab, then try again." });
-  if (!reply.ok)
-    throw new Problem({ status: reply.status, detail: value.detail ?? reply.statusText, errors: value.errors });
-  return value;
+  if (reply.ok) return { value, headers: reply.headers };
+  // A proxy's refusal has no detail, and under HTTP/2 no status text either.
+  const detail = value.detail ?? `The server answered ${reply.status}. Try again.`;
+  throw new Problem({ status: reply.status, detail, errors: value.errors });
 }
 
 /** Reads one of this server's pages, or a part of one. */
@@ -71,7 +88,7 @@ let toastTimer;
 
 /** Says something for a few seconds, to screen readers too. */
 export function toast(text) {
-  const box = document.getElementById("toast");
+  const box = byID("toast");
   box.textContent = text;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => box.replaceChildren(), 2000 + 60 * text.length);
@@ -121,7 +138,7 @@ export function showProblem(form, problem, find = (location) => form.elements[lo
       "aria-describedby",
       `${id} ${(control.getAttribute("aria-describedby") ?? "").replace(/problem-\d+ ?/g, "")}`.trim(),
     );
-    for (let fold = control.closest("details"); fold; fold = fold.parentNode.closest("details")) fold.open = true;
+    unfold(control);
     first ??= control;
   }
   if (!first || loose.length) {

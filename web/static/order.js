@@ -1,8 +1,7 @@
 // Keeps an order's page up to date until the order ends.
-import { fetchPage, toast } from "./kit.js";
+import { byID, fetchPage, toast } from "./kit.js";
 import { Log } from "./log.js";
 
-const byID = (id) => document.getElementById(id);
 const log = new Log(byID("log"), byID("log-search"), byID("log-count"));
 const isInProgress = () => ["queued", "running"].includes(byID("live").dataset.status);
 let offset = 0;

@@ -1,10 +1,9 @@
 // The variables of a form: the required ones first, and the rest in folds under a search.
 import { controlFor, firstControl, isCompound, json, labelled, newID, same } from "./controls.js";
-import { element, toast } from "./kit.js";
+import { byID, element, toast } from "./kit.js";
 
 /** A fold with no more than so many starts open. */
 const few = 6;
-const byID = (id) => document.getElementById(id);
 
 class Variable {
   constructor(name, schema, required, onChange) {

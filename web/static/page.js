@@ -1,4 +1,4 @@
-// What the pages of definitions share: busy buttons, and a word on the next page of what was done.
+// What the forms that lead on to another page share: busy buttons, and a word on the next page of what was done.
 import { toast } from "./kit.js";
 
 let leaving = false;
@@ -6,6 +6,7 @@ let leaving = false;
 /** Reports whether go has been called. */
 export const isLeaving = () => leaving;
 
+/** Loads a page, and says there what was done. */
 export function go(url, said) {
   leaving = true;
   if (said) sessionStorage.setItem("said", said);
@@ -13,6 +14,8 @@ export function go(url, said) {
   if (isHere) location.reload();
   else location.assign(url);
 }
+
+export const reload = (said) => go(location.pathname + location.search, said);
 
 /** Runs work, with the button busy meanwhile. */
 export async function press(button, work, failed) {
