@@ -150,6 +150,9 @@ func TestEveryKindHasPagesAndAStarter(t *testing.T) {
 		hidden, _ := requester("/definitions/" + plural)
 		equal(t, []int{listed, made, hidden}, "[200,403,403]")
 	}
+	// Without the config provider's credential, a block made from the starter could fetch no private module.
+	_, starter := admin("/new/resource-blocks")
+	contains(t, starter, "ConfigMgmtProviderInfo: $(capiResolver.NodeCredentialResolver#")
 	for path, want := range map[string][2]int{
 		"/definitions":                                       {200, 403},
 		"/templates":                                         {200, 403},

@@ -71,6 +71,7 @@ interfaces:
               ConfigurationParameters: ${parameter.ConfigurationParameters}
               ProviderParameters: ${parameter.ProviderParameters}
               TemplateParameters: ${parameter.TemplateParameters}
+              ConfigMgmtProviderInfo: $(capiResolver.NodeCredentialResolver#nodeCredentialId=$(ci.sn_cmp_wl_cfg_mgmt_provider[name=${parameter.WorkloadConfigProvider}].credential))
               NodeAddress: $(ci.cmdb_ci_workload_config_provider[name=${parameter.WorkloadConfigProvider}].url)
             response_processors: [Terraform Deploy Processor]
       - name: DeleteStack
@@ -84,7 +85,7 @@ interfaces:
 ---
 kind: Script
 name: My processor
-type: response_processor  # or include, cloud_script
+type: response_processor  # or include, cloud_script, step
 source: |
   function processResponse(response, cloudServiceAccountId, ldc, correlationId, step, requestorContext, stackId) {
     return JSON.stringify([]);
