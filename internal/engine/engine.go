@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -177,12 +176,6 @@ func (r *Runner) askVersion(ctx context.Context, path string) (*version.Version,
 		return nil, err
 	}
 	return version.NewVersion(said.Version)
-}
-
-func baseEnv(home string) map[string]string {
-	env := process.PassedOn()
-	maps.Copy(env, map[string]string{"HOME": home, "TF_CLI_CONFIG_FILE": os.DevNull, "CHECKPOINT_DISABLE": "1", "AWS_EC2_METADATA_DISABLED": "true"})
-	return env
 }
 
 // once fills dir by calling build with a temporary folder, which it then renames, unless dir is

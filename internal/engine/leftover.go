@@ -19,7 +19,7 @@ func (f folder) awaitEngine() {
 	}
 	text, _ := os.ReadFile(f.file(groupFile))
 	if group, err := strconv.Atoi(string(text)); err == nil {
-		process.End(string(f), func(info process.Info) bool { return info.PID == group }, orphanGrace)
+		process.End(string(f), func(info process.Info) bool { return info.PID == group }, OrphanGrace)
 		process.End(string(f), func(info process.Info) bool { return info.Group == group }, 0)
 		f.shut()
 		f.keepLastState()

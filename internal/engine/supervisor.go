@@ -25,17 +25,16 @@ const (
 	envVersion = "CMPD_SUPERVISED_VERSION"
 	envFolder  = "CMPD_SUPERVISED_FOLDER"
 	envState   = "CMPD_SUPERVISED_STATE"
+	envGrace   = "CMPD_SUPERVISED_GRACE"
 )
 
 // How long an engine has to finish what it began, once it is told to stop.
 const (
 	cancelGrace = 2 * time.Minute
-	orphanGrace = 15 * time.Second
+	// OrphanGrace is the longest that an engine outlives its worker. A stack's lock must outlast it,
+	// or two engines could work on one stack.
+	OrphanGrace = 15 * time.Second
 )
-
-// OrphanGrace is the longest that an engine outlives its worker. A stack's lock must outlast it,
-// or two engines could work on one stack.
-const OrphanGrace = orphanGrace
 
 // The parent-death signal belongs to the first thread, so the supervisor's main must stay on it.
 func init() {
@@ -134,7 +133,7 @@ func runEngine(dir folder, args []string, output *os.File, stop <-chan os.Signal
 
 // await signals the engine's whole group, or its provisioners and providers would live on.
 func await(group int, exited <-chan error, stop <-chan os.Signal) error {
-	grace, err := time.ParseDuration(os.Getenv("CMPD_SUPERVISED_GRACE"))
+	grace, err := time.ParseDuration(os.Getenv(envGrace))
 	if err != nil || grace <= 0 {
 		grace = cancelGrace
 	}
@@ -150,7 +149,7 @@ func await(group int, exited <-chan error, stop <-chan os.Signal) error {
 				stopped = time.After(grace)
 			}
 			if sig != syscall.SIGINT && orphaned == nil {
-				orphaned = time.After(orphanGrace)
+				orphaned = time.After(OrphanGrace)
 			}
 		case <-stopped:
 			_ = syscall.Kill(-group, syscall.SIGKILL)

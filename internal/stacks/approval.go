@@ -157,12 +157,3 @@ func (o *Order) checkDecision(caller auth.Caller, decision Decision) error {
 	}
 	return nil
 }
-
-// withdraw ends an order that is not running. One that was suspended half-way goes to any worker first, for its undos.
-func (s *Service) withdraw(ctx context.Context, tx pgx.Tx, stack *Stack, order *Order, status, cause string) error {
-	if !order.hadEffect {
-		return s.end(ctx, tx, stack, order, status, cause)
-	}
-	_, err := tx.Exec(ctx, `UPDATE orders SET cancel_requested = true, node = '', status = $2 WHERE id = $1`, order.ID, Queued)
-	return cmp.Or(err, s.restate(ctx, tx, stack))
-}

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"cmpd/internal/audit"
 	"cmpd/internal/auth"
+	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/jsonval"
 	"cmpd/internal/postgres"
@@ -115,4 +117,47 @@ func (l *ledger) explainWait(ctx context.Context, node string) (approvals []Appr
 		l.log.add("The order is " + waitingFor(node))
 	}
 	return nil, err
+}
+
+// Why a running order is stopped.
+var (
+	errCancelled = errors.New("it was cancelled")
+	errStopping  = errors.New("the server was stopped")
+	errLockLost  = errors.New("its worker lost the stack lock")
+)
+
+// timeoutError is the cause of an order that ran for too long.
+type timeoutError struct{ limit time.Duration }
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("it timed out after %s; the item's timeout, or else --order-timeout, sets that", e.limit)
+}
+
+// allowsUndo reports whether an order that was stopped for this cause still has its worker.
+func allowsUndo(cause error) bool {
+	_, timedOut := errors.AsType[timeoutError](cause)
+	return timedOut || errors.Is(cause, errCancelled)
+}
+
+// ending gives an order's status and error, from why it was stopped, if it was, and how its steps failed.
+func ending(cause, failure error) (string, error) {
+	switch _, suspended := errors.AsType[capi.Suspension](failure); {
+	case failure == nil:
+		return Succeeded, nil
+	case suspended && !errors.Is(cause, errLockLost):
+		return Queued, failure
+	case errors.Is(cause, errGaveWay):
+		return Cancelled, cause
+	case allowsUndo(cause):
+		if undo, ok := errors.AsType[blocks.UndoError](failure); ok {
+			cause = errors.Join(cause, undo)
+		}
+		if errors.Is(cause, errCancelled) {
+			return Cancelled, cause
+		}
+		return Failed, cause
+	case cause != nil:
+		return Interrupted, cause
+	}
+	return Failed, failure
 }

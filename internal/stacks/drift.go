@@ -98,13 +98,6 @@ func (s *Service) OrderDriftChecks(ctx context.Context) error {
 	})
 }
 
-const (
-	// served holds of an order o if a worker that may take it is running.
-	served = `EXISTS (SELECT FROM workers WHERE alive_until > now() AND slots > 0 AND (o.node = '' OR o.node = ANY(nodes)))`
-	// couldStart holds of a stack's next order o if somebody asked for it, and it lacks only a free worker.
-	couldStart = `NOT o.scheduled AND o.status = 'queued' AND lock_order IS NULL AND ` + served
-)
-
 // holdsUpOthers reports whether a scheduled check has the stack, or a worker, that another order waits for.
 func (s *Service) holdsUpOthers(ctx context.Context, check *Order) (holds bool, err error) {
 	err = s.Pool.QueryRow(ctx, `

@@ -179,3 +179,26 @@ func (s *Service) Operations(ctx context.Context, caller auth.Caller, idOrName s
 	}
 	return offered, nil
 }
+
+// access reads the stack's account as it is today, which must still be the one that holds its resources.
+func (s *Service) access(ctx context.Context, db postgres.DB, stack *Stack) (creds.Access, error) {
+	access, err := s.Creds.Access(ctx, db, stack.Account, stack.Location)
+	if err == nil && access.Account.AccountID != stack.AccountID {
+		err = fault.New(fault.Conflict, "the stack is in the account id %s, and the account %s now has %s",
+			stack.AccountID, stack.Account, access.Account.AccountID)
+	}
+	return access, err
+}
+
+func (s *Service) steps(ctx context.Context, db postgres.DB, access creds.Access, t task) (*blocks.Block, *blocks.Plan, error) {
+	block, err := s.Blocks.Blocks.Get(ctx, db, access.Mapping.Block)
+	if err != nil {
+		return nil, nil, err
+	}
+	op := operationNamed(t.Operation)
+	plan, err := s.Blocks.Plan(ctx, db, block, op.steps)
+	if err == nil && (op.narrow || t.Preview) && !plan.Stateful() {
+		err = fault.At("operation", "this needs a Terraform step, and %s of the block %s has none", op.steps, block.Name)
+	}
+	return block, plan, err
+}

@@ -237,3 +237,17 @@ func (s *Service) Progress(ctx context.Context, order *Order) ([]Progress, error
 		ORDER BY array_position($2::text[], (array_agg(phase ORDER BY position DESC))[1]), min(position)`,
 		order.ID, []string{engine.Failed, engine.Begun})
 }
+
+// holdOrder reads an order under its stack's row lock.
+func holdOrder(ctx context.Context, tx pgx.Tx, idOrNumber string) (*Order, *Stack, error) {
+	order, err := findOrder(ctx, tx, idOrNumber)
+	if err != nil {
+		return nil, nil, err
+	}
+	stack, err := holdStack(ctx, tx, order.StackID)
+	if err != nil {
+		return nil, nil, err
+	}
+	order, err = findOrder(ctx, tx, order.ID)
+	return order, stack, err
+}

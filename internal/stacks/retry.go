@@ -2,32 +2,15 @@ package stacks
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
-	"cmpd/internal/audit"
 	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
 	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
-
-// holdOrder reads an order under its stack's row lock.
-func holdOrder(ctx context.Context, tx pgx.Tx, idOrNumber string) (*Order, *Stack, error) {
-	order, err := findOrder(ctx, tx, idOrNumber)
-	if err != nil {
-		return nil, nil, err
-	}
-	stack, err := holdStack(ctx, tx, order.StackID)
-	if err != nil {
-		return nil, nil, err
-	}
-	order, err = findOrder(ctx, tx, order.ID)
-	return order, stack, err
-}
 
 // Retry orders the same again, with today's scripts and credentials, from the first step or processor that did not finish.
 func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string) (*Order, error) {
@@ -114,35 +97,3 @@ func (s *Service) checkStillGranted(ctx context.Context, tx pgx.Tx, caller auth.
 	}
 	return nil
 }
-
-// Cancel ends an order that is queued, and tells one that is running to stop gently.
-func (s *Service) Cancel(ctx context.Context, caller auth.Caller, idOrNumber string) (*Order, error) {
-	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
-		order, stack, err := operatedOrder(ctx, tx, caller, idOrNumber)
-		switch {
-		case err != nil || order.Status == Cancelled:
-			return err
-		case order.FinishedAt != nil:
-			return fault.New(fault.Conflict, "order %d has ended already, as %s", order.Number, order.Status)
-		}
-		if err := audit.Record(ctx, tx, caller, "cancel", "order "+order.ID); err != nil {
-			return err
-		}
-		if order.Requester == auth.Server.Name && !order.scheduled {
-			if err := caller.Require(auth.OperateAll); err != nil {
-				return err
-			}
-		}
-		if order.Status != Running {
-			return s.withdraw(ctx, tx, stack, order, Cancelled, "it was cancelled before it changed anything")
-		}
-		_, err = tx.Exec(ctx, `UPDATE orders SET cancel_requested = true WHERE id = $1`, order.ID)
-		return errors.Join(err, postgres.Notify(ctx, tx, cancelTopic(order.ID)))
-	})
-	if err != nil {
-		return nil, err
-	}
-	return s.Order(ctx, caller, idOrNumber, 0)
-}
-
-func cancelTopic(orderID string) string { return "cancel " + orderID }

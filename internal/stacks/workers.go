@@ -55,3 +55,10 @@ func waitingFor(node string) string {
 	}
 	return fmt.Sprintf("waiting for the node %s, which no worker serves: start one with cmpd worker --node %[1]s", node)
 }
+
+const (
+	// served holds of an order o if a worker that may take it is running.
+	served = `EXISTS (SELECT FROM workers WHERE alive_until > now() AND slots > 0 AND (o.node = '' OR o.node = ANY(nodes)))`
+	// couldStart holds of a stack's next order o if somebody asked for it, and it lacks only a free worker.
+	couldStart = `NOT o.scheduled AND o.status = 'queued' AND lock_order IS NULL AND ` + served
+)
