@@ -61,7 +61,7 @@ func TestServiceNowRoutesNeedSignIn(t *testing.T) {
 }
 
 func TestServiceNowRealClientReadsAndWrites(t *testing.T) {
-	s := start(t)
+	s := start(t, "--trusted-proxy", "127.0.0.1")
 	s.apply(rackClass)
 	s.item("text")
 	s.order("text", "t", object{"text": "hello"}, "succeeded")

@@ -233,7 +233,7 @@ func (o *offer) refusal(ctx context.Context) string {
 	for i, choice := range choices {
 		values[i] = choice.Value
 	}
-	return fmt.Sprintf("this is not in the pool %s %s; it has: %s", o.pool.Name, where, cmp.Or(listSome(values), "nothing"))
+	return fmt.Sprintf("this is not in the pool %s %s; it has: %s", o.pool.Name, where, cmp.Or(fault.Some(values, shownChoices), "nothing"))
 }
 
 // describe gives a variable's schema the choices of its pool.

@@ -143,16 +143,10 @@ func checkChoice(problems *fault.Problems, location string, variable *tfconfig.V
 	if !slices.ContainsFunc(items, func(item any) bool { return item == nil || !slices.Contains(allowed, jsonval.Text(item)) }) {
 		return
 	}
-	problems.Add(location, "this must be one of: %s", listSome(allowed))
+	problems.Add(location, "this must be one of: %s", fault.Some(allowed, shownChoices))
 }
 
-func listSome(values []string) string {
-	const shown = 12
-	if len(values) > shown {
-		values = append(values[:shown:shown], fmt.Sprintf("and %d more", len(values)-shown))
-	}
-	return strings.Join(values, ", ")
-}
+const shownChoices = 12
 
 // fill lays given values over kept ones, adds the designer's, and reports all that is wrong.
 func (sh *sheet) fill(problems *fault.Problems, kept, given map[string]any) map[string]any {

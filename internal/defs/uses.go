@@ -2,7 +2,6 @@ package defs
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"cmpd/internal/auth"
@@ -39,14 +38,10 @@ func SetUses(ctx context.Context, db postgres.DB, user Ref, uses []Ref) error {
 
 // Users names those that use a definition, for a message; empty if there are none. With a kind, only those of that kind.
 func Users(ctx context.Context, db postgres.DB, ref Ref, kind string) (string, error) {
-	const shown = 10
 	users, err := postgres.Column[string](ctx, db, `
 		SELECT user_kind || ' ' || user_name FROM definition_uses
 		WHERE kind = $1 AND name = $2 AND $3 IN ('', user_kind) ORDER BY 1`, ref.Kind, ref.Name, kind)
-	if len(users) > shown {
-		users = append(users[:shown], fmt.Sprintf("and %d more", len(users)-shown))
-	}
-	return strings.Join(users, ", "), err
+	return fault.Some(users, 10), err
 }
 
 // usersFor is Users for one who may not see them all. Of those, it gives only the kinds.

@@ -1,4 +1,4 @@
-// Package durable writes a file so that a crash leaves all of it, or what was there before.
+// Package durable writes a file or a folder so that a crash leaves all of it, or what was there before.
 package durable
 
 import (
@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Write makes or replaces a file, which only its owner can read.
@@ -25,9 +28,33 @@ func Write(path string, fill func(io.Writer) error) error {
 
 // Rename returns once the new name is on disk.
 func Rename(from, to string) error {
-	dir, err := os.Open(filepath.Dir(to))
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return sync(filepath.Dir(to))
+}
+
+// RenameFolder gives a folder its name once all that it holds is on disk.
+func RenameFolder(from, to string) error {
+	// Side by side, many files share one commit of the file system's journal.
+	var syncs errgroup.Group
+	syncs.SetLimit(32)
+	err := filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && (entry.IsDir() || entry.Type().IsRegular()) {
+			syncs.Go(func() error { return sync(path) })
+		}
+		return err
+	})
+	if err := errors.Join(err, syncs.Wait()); err != nil {
+		return err
+	}
+	return Rename(from, to)
+}
+
+func sync(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(from, to), dir.Sync(), dir.Close())
+	return errors.Join(file.Sync(), file.Close())
 }

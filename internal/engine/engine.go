@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"cmpd/internal/durable"
 	"cmpd/internal/fault"
 	"cmpd/internal/process"
 
@@ -205,7 +206,8 @@ func (r *Runner) once(ctx context.Context, dir string, build func(temporary stri
 	if err := build(temporary); err != nil {
 		return err
 	}
-	return os.Rename(temporary, dir)
+	// After a power cut, a template whose files came back empty would plan to destroy its stack.
+	return durable.RenameFolder(temporary, dir)
 }
 
 // Scratch is the folder for what is half made. Each start empties it.

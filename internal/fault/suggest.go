@@ -30,3 +30,11 @@ func Suggest(name string, known []string) string {
 	}
 	return ""
 }
+
+// Some lists the first few names for a message, and counts the rest.
+func Some(names []string, shown int) string {
+	if len(names) > shown {
+		names = append(names[:shown:shown], fmt.Sprintf("and %d more", len(names)-shown))
+	}
+	return strings.Join(names, ", ")
+}

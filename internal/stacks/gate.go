@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
+	"cmpd/internal/fault"
 	"cmpd/internal/postgres"
 	"cmpd/internal/tfplan"
 )
@@ -91,15 +91,11 @@ func (g gate) keep(ctx context.Context, step string, plan *capi.Plan) error {
 
 // describe names the first few changes that have one of the actions.
 func describe(changes []tfplan.Change, actions ...string) string {
-	const shown = 5
 	var parts []string
 	for _, change := range changes {
 		if slices.Contains(actions, change.Action) {
 			parts = append(parts, change.Action+" "+change.Address)
 		}
 	}
-	if len(parts) > shown {
-		parts = append(parts[:shown], fmt.Sprintf("and %d more", len(parts)-shown))
-	}
-	return strings.Join(parts, ", ")
+	return fault.Some(parts, 5)
 }

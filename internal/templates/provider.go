@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -65,13 +66,14 @@ func prepareProvider(_ *defs.Checker, provider, previous *ConfigProvider) {
 	}
 }
 
+var never = regexp.MustCompile(`^0[smhdw]?$`)
+
 // interval is 0 for a source that is read on demand only.
 func (p *ConfigProvider) interval() time.Duration {
-	interval, _ := time.ParseDuration(cmp.Or(p.DiscoverInterval, "15m"))
 	if !git.IsURL(p.Source) {
 		return 0
 	}
-	return interval
+	return defs.Duration(cmp.Or(p.DiscoverInterval, "15m")).Value()
 }
 
 // checkProvider gives the config provider's credential, which may be nil, and whether its source can be read.
@@ -98,8 +100,8 @@ func (s *Service) checkProvider(ctx context.Context, c *defs.Checker, provider *
 	if strings.HasPrefix(provider.Ref, "-") || strings.ContainsFunc(provider.Ref, unicode.IsControl) {
 		c.Add("ref", "this is not the name of a branch, tag or commit")
 	}
-	if interval, err := time.ParseDuration(cmp.Or(provider.DiscoverInterval, "0")); err != nil || interval != 0 && interval < time.Second {
-		c.Add("discover_interval", "this must be a time of a second or more, such as 15m or 24h, or 0 for never")
+	if text := provider.DiscoverInterval; text != "" && !never.MatchString(text) && defs.Duration(text).Value() < time.Second {
+		c.Add("discover_interval", "this must be a time of a second or more, such as 15m or 7d, or 0 for never")
 	}
 	return credential, len(c.Problems) == before
 }
