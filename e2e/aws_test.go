@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -91,6 +92,21 @@ func (s *server) useMoto(m *moto) {
 	}
 	s.cli("apply", "-f", "../examples/aws")
 	s.cli("apply", "-f", "../examples/moto")
+}
+
+// startForAWS gives a server that has the AWS provider.
+func startForAWS(t *testing.T, args ...string) *server {
+	s := start(t, append(args, "--provider-dir", tool(t, "aws/plugins"))...)
+	s.storeAWSProvider()
+	return s
+}
+
+// storeAWSProvider links it into the store, which saves copying and hashing 1.3 GB.
+func (s *server) storeAWSProvider() {
+	mirror := tool(s.t, "aws/plugins")
+	within := must(fs.Glob(os.DirFS(mirror), "*/hashicorp/aws/*/"+platform))[0]
+	stored := filepath.Join(s.dataDir(), "providers", within)
+	noErrors(s.t, os.MkdirAll(filepath.Dir(stored), 0o700), os.Symlink(filepath.Join(mirror, within), stored))
 }
 
 func TestAWSOrderAndDestroyThroughServiceNowsBlock(t *testing.T) {

@@ -62,7 +62,7 @@ func TestARestoredServerWaitsForAnAdminAndItsStacksWork(t *testing.T) {
 	contains(t, s.cliFails(s.onMachine("backup", file)...), "exists, and a backup replaces nothing")
 
 	between := newServer(t)
-	between.databaseURL = pgtest.URL(t)
+	between.databaseURL = pgtest.Empty(t)
 	between.useKey(s.key())
 	contains(t, between.cli(between.onMachine("restore", file)...), "live stacks: 3, orders: 4")
 	between.sql(`UPDATE stacks SET lease_expires_at = now() WHERE name = 'leased'`)
@@ -126,7 +126,7 @@ func TestARestoreGivesEveryRowOrChangesNothing(t *testing.T) {
 	}
 
 	target := newServer(t)
-	target.databaseURL = pgtest.URL(t)
+	target.databaseURL = pgtest.Empty(t)
 	refuses := func(data []byte, causes ...string) {
 		t.Helper()
 		_, said, code := target.run(string(data), target.onMachine("restore", "-")...)
@@ -219,7 +219,7 @@ func TestARestoreKeepsWhatTheWorkFoldersHaveOfLaterOrders(t *testing.T) {
 		rewrite(t, dir, "go", "", "end", "")
 	}
 
-	s.databaseURL = pgtest.URL(t)
+	s.databaseURL = pgtest.Empty(t)
 	s.cli(s.onMachine("restore", file)...)
 	s.launch()
 	for _, order := range []value{queued, later} {
@@ -247,7 +247,7 @@ func TestASlowBackupIsOfOneMomentAndHoldsNothingUp(t *testing.T) {
 	equal(t, s.column(`SELECT count(*)::text FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'COPY "audit"%'`), "1")
 
 	target := newServer(t)
-	target.databaseURL = pgtest.URL(t)
+	target.databaseURL = pgtest.Empty(t)
 	target.useKey(s.key())
 	_, said, _ := target.run(string(first)+string(must(io.ReadAll(reader))), target.onMachine("restore", "-")...)
 	equal(t, said+target.column(`SELECT concat((SELECT count(*) FROM stacks), (SELECT count(*) FROM cis WHERE stack_id IS NOT NULL), (SELECT count(*) FROM definitions WHERE name = 'text'))`), "001")

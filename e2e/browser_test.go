@@ -34,7 +34,10 @@ var expectedRefusal = regexp.MustCompile(`status of (403|404|409|412|422) `)
 
 func (s *server) chromium() *tab {
 	t := s.t.(*testing.T)
-	program, err := exec.LookPath("chromium")
+	program, err := exec.LookPath("chromium-headless-shell")
+	if err != nil {
+		program, err = exec.LookPath("chromium")
+	}
 	if err != nil {
 		t.Fatal("chromium is missing: scripts/test installs it")
 	}

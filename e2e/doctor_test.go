@@ -71,7 +71,7 @@ func TestDoctorFindsWhatWouldFailAnOrderOrAStart(t *testing.T) {
 	t.Parallel()
 	mirror := write(t, fmt.Sprintf("%s/terraform-provider-shelf_1.0.0_%s.zip", shelfAddress, platform), string(zipped("terraform-provider-shelf_v1.0.0", shelfProgram(t))))
 	s := newServer(t, "--offline", "--provider-dir", mirror)
-	s.databaseURL = pgtest.URL(t)
+	s.databaseURL = pgtest.Own(t).URL()
 	s.clientEnv["CMPD_DATABASE_URL"] = s.databaseURL
 	contains(t, s.doctor(""), "from version 0 to")
 	s.launch()

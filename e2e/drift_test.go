@@ -22,7 +22,7 @@ func (m *moto) ec2(t *testing.T, query string) string {
 }
 
 func TestAWSDriftIsFoundMarkedAndPutRight(t *testing.T) {
-	s := start(t, "--provider-dir", tool(t, "aws/plugins"))
+	s := startForAWS(t)
 	m := startMoto(t)
 	s.useMoto(m)
 	s.publish("net", write(t, "main.tf", `

@@ -35,7 +35,7 @@ func (s *server) ranOn(stack string) string {
 var otherEngines = map[string]string{"terraform 1.5.7": `engine_version: "~> 1.5.0"`, "tofu 1.11.5": "engine: tofu"}
 
 func TestTheMainJobOnOtherEnginesAndAWS(t *testing.T) {
-	s := start(t, append(allEngines(t), "--provider-dir", tool(t, "aws/plugins"))...)
+	s := startForAWS(t, allEngines(t)...)
 	m := startMoto(t)
 	s.useMoto(m)
 	dir := write(t, "main.tf", `

@@ -18,7 +18,9 @@ const shelfCanary = "canary-5c4b3a-shelf-token"
 // next run finds it up to date and saves the linking.
 var buildShelf = sync.OnceValues(func() (string, error) {
 	mirror := must(filepath.Abs("../bin/shelf-mirror"))
-	if out, err := exec.Command("../examples/storage/build", mirror).CombinedOutput(); err != nil {
+	build := exec.Command("../examples/storage/build", mirror)
+	build.Env = append(os.Environ(), quickBuild...)
+	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the shelf provider: %w\n%s", err, out)
 	}
 	return mirror, nil
@@ -213,7 +215,7 @@ func TestWorkspacesExampleReadsEachItemsSettings(t *testing.T) {
 }
 
 func TestMultiCloudExampleOnAWSAndShelf(t *testing.T) {
-	s := start(t, "--provider-dir", tool(t, "aws/plugins"), "--provider-dir", shelfMirror(t))
+	s := startForAWS(t, "--provider-dir", shelfMirror(t))
 	m := startMoto(t)
 	s.useMoto(m)
 	root := s.useShelf()

@@ -173,6 +173,7 @@ func (s *server) placeNetwork(engine, stack string) value {
 func fillCaches(t *testing.T, m *moto) string {
 	s := startOnline(t, append(withAWS(t), "--offline")...)
 	defer s.stop()
+	s.storeAWSProvider()
 	s.publishNetwork(m)
 	for _, engine := range bothEngines {
 		order := s.placeNetwork(engine, engine)
@@ -201,7 +202,7 @@ func startLane(t *testing.T, motoURL, caches string) *lane {
 	return l
 }
 
-// newDisk gives a worker an empty data folder, but for caches that all share: they hold nothing of any order, and are 1.3 GB.
+// newDisk gives a worker an empty data folder, but for caches that all share: they hold nothing of any order.
 func (l *lane) newDisk(w *server) {
 	// An orphaned engine may still be writing.
 	eventually(l.t, "the disk is gone", func() bool { return os.RemoveAll(w.dataDir()) == nil })

@@ -68,7 +68,7 @@ func TestEachReleaseIsStillOpenedAndHonoured(t *testing.T) {
 	for _, dir := range dirs {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			s := newServer(t, "--offline")
-			s.databaseURL = pgtest.URL(t)
+			s.databaseURL = pgtest.Empty(t)
 			s.useKey(releaseKey)
 			s.cli(s.onMachine("restore", filepath.Join(dir, "cmpd.backup"))...)
 			s.sql(`UPDATE tokens SET expires_at = now() + interval '1 day' WHERE kind = 'token'`)

@@ -79,5 +79,5 @@ func TestTheKeyIsRotatedUnderARunningOrder(t *testing.T) {
 	s.destroy("linked")
 	s.hasNothingUnder(second)
 
-	contains(t, s.cli("restore", before, "--data-dir", s.dataDir(), "--database-url", pgtest.URL(t)), "key: "+must(seal.ParseKey(first)).ID())
+	contains(t, s.cli("restore", before, "--data-dir", s.dataDir(), "--database-url", pgtest.Empty(t)), "key: "+must(seal.ParseKey(first)).ID())
 }

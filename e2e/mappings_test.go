@@ -3,7 +3,7 @@ package e2e
 import "testing"
 
 func TestAWSResourcesAreMappedInTheirOwnRegions(t *testing.T) {
-	s := start(t, "--provider-dir", tool(t, "aws/plugins"))
+	s := startForAWS(t)
 	s.useMoto(startMoto(t))
 	s.publish("mixed", write(t, "main.tf", `
 resource "aws_vpc" "far" {

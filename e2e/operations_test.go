@@ -10,7 +10,7 @@ import (
 )
 
 func TestAWSInstanceIsStoppedAndStartedByOperations(t *testing.T) {
-	s := start(t, "--provider-dir", tool(t, "aws/plugins"))
+	s := startForAWS(t)
 	m := startMoto(t)
 	s.useMoto(m)
 	s.cli("apply", "-f", "../examples/power")

@@ -145,7 +145,7 @@ func TestPoliciesDenyAndSetAndCanBeTriedFirst(t *testing.T) {
 }
 
 func TestTheExamplePoliciesAndACPUQuotaJudgeAWSPlans(t *testing.T) {
-	s := start(t, "--provider-dir", tool(t, "aws/plugins"))
+	s := startForAWS(t)
 	s.useMoto(startMoto(t))
 	s.cli("apply", "-f", "../examples/policies")
 	s.apply("{kind: Quota, name: cpus, user: admin, limits: [{class: vm_instance, sum: cpus, max: 3}]}")

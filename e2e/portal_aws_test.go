@@ -63,7 +63,7 @@ func (b *tab) addTerraformOperation(name, cloudScript, processor string) {
 
 // Nothing of the shipped AWS block, mapping or processors is used, and REST only checks the outcome.
 func TestBrowserAddsAWSAndOrdersOnIt(t *testing.T) {
-	s := start(t, "--provider-dir", tool(t, "aws/plugins"))
+	s := startForAWS(t)
 	aws := startMoto(t)
 	b := s.chromium()
 	b.signIn("ada", "admin")

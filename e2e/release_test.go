@@ -42,14 +42,8 @@ func freshClone(t *testing.T) string {
 	return clone
 }
 
-// quickFlags make a build without cgo take from the cache what go vet has compiled. What it has to compile anew is not
-// optimized: our own packages, and all that depend on one with cgo.
-func quickFlags(t *testing.T) string {
-	const anew = `{{$anew := .CgoFiles}}{{range .Deps}}{{if eq . "runtime/cgo"}}{{$anew = true}}{{end}}{{end}}`
-	const flag = `{{if and $anew (not (and .Module .Module.Main))}}'-gcflags={{.ImportPath}}=-l -N -dwarf=false'{{end}}`
-	return "-trimpath=false -ldflags=-w '-gcflags=cmpd/...=-l -N -dwarf=false' " +
-		strings.ReplaceAll(succeeds(t, "..", nil, "go", "list", "-deps", "-f", anew+flag, "./cmd/cmpd"), "\n", " ")
-}
+// quickBuild is the environment in which a build takes from the cache what scripts/test has compiled for the linters.
+var quickBuild = []string{"CGO_ENABLED=0", "GOFLAGS=-trimpath -ldflags=-w '-gcflags=all=-N -l -dwarf=false'"}
 
 // ordersTheDemo does what the README says, as a user whose home and working folder are empty.
 func ordersTheDemo(t *testing.T, program string) {
@@ -79,8 +73,7 @@ func ordersTheDemo(t *testing.T, program string) {
 func TestAReleaseAndAFreshCloneEachRunTheDemo(t *testing.T) {
 	t.Parallel()
 	clone, dist, bin := freshClone(t), t.TempDir(), t.TempDir()
-	// With the same flags, the second build only links.
-	build := []string{"CGO_ENABLED=0", "GOBIN=" + bin, "GOFLAGS=" + quickFlags(t)}
+	build := append([]string{"GOBIN=" + bin}, quickBuild...)
 	succeeds(t, clone, build, "scripts/release", "--version", "v1.2.3", "--out", dist, "linux/"+runtime.GOARCH)
 	succeeds(t, clone, build, "go", "install", "./cmd/cmpd")
 	if err := os.RemoveAll(clone); err != nil {

@@ -89,6 +89,7 @@ func TestAWSRolesAndAnotherAccountsKey(t *testing.T) {
 	t.Parallel()
 	m, s := startMoto(t), newServer(t, "--offline", "--provider-dir", tool(t, "aws/plugins"))
 	s.databaseURL = pgtest.URL(t)
+	s.storeAWSProvider()
 	s.env = []string{"AWS_ACCESS_KEY_ID=WORKERKEY", "AWS_SECRET_ACCESS_KEY=canary-of-the-worker", "AWS_EC2_METADATA_DISABLED=true", "HOME=" + t.TempDir()}
 	s.launch()
 	front := startSTSFront(t, m)

@@ -12,7 +12,7 @@ import (
 
 func TestServersThatStartAtOnceMigrateOnce(t *testing.T) {
 	t.Parallel()
-	url, key := pgtest.URL(t), seal.GenerateKey()
+	url, key := pgtest.Empty(t), seal.GenerateKey()
 	// They line up behind the lock, so that they really meet.
 	servers := []*server{newServer(t, "--demo"), newServer(t, "--demo"), newServer(t)}
 	servers[0].databaseURL = url

@@ -79,15 +79,15 @@ install_templ() {
 # Installs axe-core, and Debian's Chromium if the machine has none. It returns 1 where it can't.
 install_browser() {
   install_npm axe axe-core@4.14.1 || return 1
-  command -v chromium >/dev/null && return 0
+  command -v chromium-headless-shell chromium >/dev/null && return 0
   local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --yes --quiet=2)
   [ "$(id -u)" = 0 ] || apt=(sudo --non-interactive "${apt[@]}")
   say "Installing chromium"
-  { "${apt[@]}" update && "${apt[@]}" install --no-install-recommends chromium fonts-liberation; } >"$tools/chromium.log" 2>&1 || {
+  { "${apt[@]}" update && "${apt[@]}" install --no-install-recommends chromium-headless-shell fonts-liberation; } >"$tools/chromium.log" 2>&1 || {
     tail -n 20 "$tools/chromium.log" >&2
     return 1
   }
-  command -v chromium >/dev/null
+  command -v chromium-headless-shell >/dev/null
 }
 
 # Uses the machine's PostgreSQL where it has one. Debian keeps the server off PATH.

@@ -3,6 +3,7 @@ package pgtest
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -14,6 +15,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 )
+
+// migrated is the database that the others are copies of.
+const migrated = "migrated"
 
 var (
 	dir    string
@@ -28,8 +32,32 @@ var (
 		if server, err = postgres.StartPrivate(ctx, dir, slog.Default()); err != nil {
 			return err
 		}
-		admin, err = postgres.Open(ctx, server.URL(), 2)
-		return err
+		if admin, err = postgres.Open(ctx, server.URL(), 2); err != nil || flag.Lookup("test.bench").Value.String() != "" {
+			return err
+		}
+		// No test crashes this server. Benchmarks pay for the disk, as users do.
+		for _, sql := range []string{"ALTER SYSTEM SET fsync = off", "ALTER SYSTEM SET autovacuum = off", "SELECT pg_reload_conf()"} {
+			if _, err := admin.Exec(ctx, sql); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+
+	migrate = sync.OnceValue(func() error {
+		ctx := context.Background()
+		if err := start(); err != nil {
+			return err
+		}
+		if _, err := admin.Exec(ctx, "CREATE DATABASE "+migrated); err != nil {
+			return err
+		}
+		pool, err := postgres.Open(ctx, urlOf(migrated), 2)
+		if err != nil {
+			return err
+		}
+		defer pool.Close()
+		return postgres.Migrate(ctx, pool)
 	})
 )
 
@@ -44,20 +72,29 @@ func Stop() {
 	os.RemoveAll(dir)
 }
 
-// URL makes an empty database, which child processes can reach too.
-func URL(t testing.TB) string {
+// Empty makes a database without tables, which child processes can reach too.
+func Empty(t testing.TB) string { return create(t, start, "template0") }
+
+// URL makes a database with cmpd's schema, which child processes can reach too.
+func URL(t testing.TB) string { return create(t, migrate, migrated) }
+
+func create(t testing.TB, ready func() error, template string) string {
 	t.Helper()
-	if err := start(); err != nil {
+	if err := ready(); err != nil {
 		t.Fatal(err)
 	}
 	name := "test_" + postgres.NewID()
-	if _, err := admin.Exec(t.Context(), "CREATE DATABASE "+name); err != nil {
+	if _, err := admin.Exec(t.Context(), "CREATE DATABASE "+name+" TEMPLATE "+template); err != nil {
 		t.Fatal(err)
 	}
-	return strings.NewReplacer("/proc/self/", fmt.Sprintf("/proc/%d/", os.Getpid()), "dbname=postgres", "dbname="+name).Replace(server.URL())
+	return urlOf(name)
 }
 
-// Pool makes a database with cmpd's schema.
+func urlOf(database string) string {
+	return strings.NewReplacer("/proc/self/", fmt.Sprintf("/proc/%d/", os.Getpid()), "dbname=postgres", "dbname="+database).Replace(server.URL())
+}
+
+// Pool opens a new database with cmpd's schema.
 func Pool(t testing.TB) *pgxpool.Pool {
 	t.Helper()
 	pool, err := postgres.Open(t.Context(), URL(t), 8)
@@ -65,8 +102,5 @@ func Pool(t testing.TB) *pgxpool.Pool {
 		t.Fatal(err)
 	}
 	t.Cleanup(pool.Close)
-	if err := postgres.Migrate(t.Context(), pool); err != nil {
-		t.Fatal(err)
-	}
 	return pool
 }

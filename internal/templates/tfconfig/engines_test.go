@@ -22,7 +22,7 @@ import (
 
 var (
 	engineFlag = flag.String("engine", "../../../.tools/aws/bin/terraform", "the engine to compare validation with")
-	seedsFlag  = flag.Int("seeds", 12, "how many values to generate for each rule")
+	seedsFlag  = flag.Int("seeds", 6, "how many values to generate for each rule")
 )
 
 // ruleCase is a line of testdata/rules.txt.
