@@ -101,12 +101,14 @@ func startForAWS(t *testing.T, args ...string) *server {
 	return s
 }
 
-// storeAWSProvider links it into the store, which saves copying and hashing 1.3 GB.
+// storeAWSProvider links it into the store for both engines, which saves copying and hashing 1.3 GB.
 func (s *server) storeAWSProvider() {
 	mirror := tool(s.t, "aws/plugins")
 	within := must(fs.Glob(os.DirFS(mirror), "*/hashicorp/aws/*/"+platform))[0]
-	stored := filepath.Join(s.dataDir(), "providers", within)
-	noErrors(s.t, os.MkdirAll(filepath.Dir(stored), 0o700), os.Symlink(filepath.Join(mirror, within), stored))
+	for _, address := range []string{within, strings.Replace(within, "terraform.io", "opentofu.org", 1)} {
+		stored := filepath.Join(s.dataDir(), "providers", address)
+		noErrors(s.t, os.MkdirAll(filepath.Dir(stored), 0o700), os.Symlink(filepath.Join(mirror, within), stored))
+	}
 }
 
 func TestAWSOrderAndDestroyThroughServiceNowsBlock(t *testing.T) {

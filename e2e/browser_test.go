@@ -43,7 +43,7 @@ func (s *server) chromium() *tab {
 	}
 	// Every name but loopback's is unknown, so that the browser itself calls nobody.
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(program), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.WSURLReadTimeout(2*time.Minute),
+		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(2*time.Minute),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {}))
@@ -132,7 +132,7 @@ func (b *tab) eval(script string) string {
 // until waits until an expression is true of a page that has loaded.
 func (b *tab) until(script string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(100 * time.Millisecond) {
 		var holds bool
 		if b.run(evaluate(`document.readyState === "complete" && !!(`+script+`)`, &holds)) == nil && holds {
 			return

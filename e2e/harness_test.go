@@ -30,11 +30,15 @@ import (
 const (
 	token  = "token-of-the-tests"
 	asMain = "CMPD_TEST_AS_MAIN"
+	// quickChildren names a cmpd without the race detector, which starts ten times sooner. If scripts/test gives one,
+	// it is the supervisor and script runner of each `cmpd serve`. Those of `cmpd worker` stay under the detector.
+	quickChildren = "CMPD_TEST_CHILDREN"
 )
 
 // The test binary is also the server, the supervisor and the script runner, so all of them run under -race.
 func TestMain(m *testing.M) {
 	if process.Role() != "" || os.Getenv(asMain) != "" {
+		process.Self = cmp.Or(os.Getenv(quickChildren), process.Self)
 		os.Exit(cli.Main())
 	}
 	code := m.Run()
@@ -59,12 +63,15 @@ func tool(t testing.TB, path string) string {
 	return path
 }
 
+// eventually asks less often where asking is dear.
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	deadline := time.Now().Add(2 * time.Minute)
+	for asked := time.Now(); !holds(); asked = time.Now() {
+		if asked.After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(min(20*time.Millisecond+8*time.Since(asked), 250*time.Millisecond))
 	}
 }
 
@@ -145,14 +152,14 @@ func (s *server) tryLaunch() bool {
 	before := len(s.log())
 	log := must(os.OpenFile(filepath.Join(s.dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
 	defer log.Close()
-	command, ready := []string{"serve", "--listen", "127.0.0.1:0"}, false
+	command, children, ready := []string{"serve", "--listen", "127.0.0.1:0"}, os.Getenv(quickChildren), false
 	if s.isWorker {
-		command = []string{"worker"}
+		command, children = []string{"worker"}, ""
 	}
 	// scripts/bench names a real binary, which starts sooner than that of the tests.
 	s.cmd = exec.Command(cmp.Or(os.Getenv("CMPD_TEST_BINARY"), must(os.Executable())), slices.Concat(command, []string{"--data-dir", s.dataDir()}, s.args)...)
 	s.cmd.Env = append([]string{
-		asMain + "=1", "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
+		asMain + "=1", quickChildren + "=" + children, "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
 		"CMPD_BOOTSTRAP_TOKEN=" + token, "CMPD_DATABASE_URL=" + s.databaseURL, "CMPD_LOG_LEVEL=debug",
 	}, s.env...)
 	s.cmd.Stdout, s.cmd.Stderr = log, log

@@ -13,12 +13,11 @@ import (
 	"time"
 )
 
-const (
-	// Self is this program, even after an upgrade has replaced its file.
-	Self = "/proc/self/exe"
-	// RoleVariable tells a child that it is a supervisor or a script runner, and not the CLI.
-	RoleVariable = "CMPD_CHILD_ROLE"
-)
+// Self is this program, even after an upgrade has replaced its file.
+var Self = "/proc/self/exe"
+
+// RoleVariable tells a child that it is a supervisor or a script runner, and not the CLI.
+const RoleVariable = "CMPD_CHILD_ROLE"
 
 // Role gives the role that this process was started in, if any.
 func Role() string { return os.Getenv(RoleVariable) }

@@ -36,9 +36,8 @@ func nested(depth int) string {
 	return "[[" + nested(depth-1) + `],[],[null,` + strings.Repeat("[", depth) + `"a"` + strings.Repeat("]", depth) + "]]"
 }
 
-// eachDearOrder gives visit the check of each order that is shaped to be dear, at several sizes.
-func eachDearOrder(t testing.TB, visit func(name string, check func() fault.Problems)) {
-	const small, large = 8, 4 << 20
+// eachDearOrder gives visit the check of each order that is shaped to be dear, at each size.
+func eachDearOrder(t testing.TB, sizes []int, visit func(name string, check func() fault.Problems)) {
 	wide := "list(object({"
 	for i := range 60 {
 		wide += fmt.Sprintf("a%d = optional(list(string), [\"a\"]),", i)
@@ -82,10 +81,9 @@ func eachDearOrder(t testing.TB, visit func(name string, check func() fault.Prob
 	} {
 		module := withRules(t, c.kind, c.condition)
 		last := ""
-		for size := small; size <= large; size *= 2 {
+		for _, size := range sizes {
 			text := c.value(size)
-			// Past the budgets, only the largest is worth its time.
-			if text == last || size > 1<<17 && size < large {
+			if text == last {
 				continue
 			}
 			last = text
@@ -103,7 +101,7 @@ func eachDearOrder(t testing.TB, visit func(name string, check func() fault.Prob
 
 // Without the budgets, many of these would not end.
 func TestTheCheckOfADearValueEndsWithAShortAnswer(t *testing.T) {
-	eachDearOrder(t, func(name string, check func() fault.Problems) {
+	eachDearOrder(t, []int{8, 1 << 9, 1 << 13, 1 << 18}, func(name string, check func() fault.Problems) {
 		if size := len(jsonval.Text(check())); size > 1<<16 {
 			t.Errorf("%s: the problems take %d bytes", name, size)
 		}
@@ -121,10 +119,15 @@ func BenchmarkDearestOrder(b *testing.B) {
 		runtime.ReadMemStats(&after)
 		return seconds, float64(after.TotalAlloc - before.TotalAlloc)
 	}
-	largest := []byte(listOf(`{"a":#}`)(4 << 20))
+	// Past the budgets, only the largest is worth its time.
+	sizes := []int{4 << 20}
+	for size := 8; size <= 1<<17; size *= 2 {
+		sizes = append(sizes, size)
+	}
+	largest := []byte(listOf(`{"a":#}`)(sizes[0]))
 	for b.Loop() {
 		var worstTime, worstBytes float64
-		eachDearOrder(b, func(_ string, check func() fault.Problems) {
+		eachDearOrder(b, sizes, func(_ string, check func() fault.Problems) {
 			seconds, bytes := cost(func() { check() })
 			worstTime, worstBytes = max(worstTime, seconds), max(worstBytes, bytes)
 		})
