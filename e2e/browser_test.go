@@ -34,7 +34,8 @@ var expectedRefusal = regexp.MustCompile(`status of (403|404|409|412|422) `)
 
 func (s *server) chromium() *tab {
 	t := s.t.(*testing.T)
-	program, err := exec.LookPath("chromium-headless-shell")
+	// Debian's script of this name on PATH would leave the browser running when it is killed.
+	program, err := exec.LookPath("/usr/lib/chromium/chromium-headless-shell")
 	if err != nil {
 		program, err = exec.LookPath("chromium")
 	}

@@ -79,7 +79,7 @@ install_templ() {
 # Installs axe-core, and Debian's Chromium if the machine has none. It returns 1 where it can't.
 install_browser() {
   install_npm axe axe-core@4.14.1 || return 1
-  command -v chromium-headless-shell chromium >/dev/null && return 0
+  command -v /usr/lib/chromium/chromium-headless-shell chromium >/dev/null && return 0
   local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --yes --quiet=2)
   [ "$(id -u)" = 0 ] || apt=(sudo --non-interactive "${apt[@]}")
   say "Installing chromium"

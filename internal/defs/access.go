@@ -20,7 +20,7 @@ func (s *Store) shows(ctx context.Context, db postgres.DB, caller auth.Caller, d
 
 // visible gives the definitions of a kind as the caller may see them.
 func (s *Store) visible(ctx context.Context, db postgres.DB, caller auth.Caller, kind string) (list []Definition, err error) {
-	all, err := s.all(ctx, db, kind)
+	all, err := s.all(ctx, db, kind, s.effective)
 	for _, found := range all {
 		if shown, err := s.shows(ctx, db, caller, found.Definition); err != nil {
 			return nil, err

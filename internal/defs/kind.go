@@ -163,9 +163,9 @@ func (t Table[T]) Get(ctx context.Context, db postgres.DB, name string) (T, erro
 	return def, err
 }
 
-// List reads every definition, by name.
+// List reads every definition, by name. The shipped ones are shared with other callers, so none may be changed.
 func (t Table[T]) List(ctx context.Context, db postgres.DB) ([]T, error) {
-	all, err := t.store.all(ctx, db, t.kind)
+	all, err := t.store.all(ctx, db, t.kind, t.store.shared)
 	list := make([]T, len(all))
 	for i, found := range all {
 		list[i] = found.Definition.(T)

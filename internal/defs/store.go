@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"cmpd/internal/auth"
 	"cmpd/internal/fault"
@@ -22,6 +23,8 @@ type Store struct {
 	kinds map[string]kind
 	// shipped holds the JSON of the definitions in the binary, by kind and name.
 	shipped map[string]map[string][]byte
+	// decoded holds, by Ref, the shipped definitions that readers share.
+	decoded sync.Map
 }
 
 // NewStore makes a store with no kinds.
@@ -97,6 +100,18 @@ func (s *Store) effective(ref Ref, stored row) (Found, error) {
 	return Found{def, stored.Version}, nil
 }
 
+// shared is effective, but decodes a definition that is only shipped once.
+func (s *Store) shared(ref Ref, stored row) (Found, error) {
+	if known, ok := s.decoded.Load(ref); ok && stored.Sealed == nil {
+		return known.(Found), nil
+	}
+	found, err := s.effective(ref, stored)
+	if err == nil && stored.Sealed == nil {
+		s.decoded.Store(ref, found)
+	}
+	return found, err
+}
+
 // find gives a Found with no Definition if there is none.
 func (s *Store) find(ctx context.Context, db postgres.DB, ref Ref) (Found, error) {
 	rows, err := postgres.Rows[row](ctx, db, selectCurrent+` WHERE kind = $1 AND name = $2`, ref.Kind, postgres.Text(ref.Name))
@@ -119,7 +134,7 @@ func (s *Store) need(ctx context.Context, db postgres.DB, ref Ref) (Found, error
 	return Found{}, fault.New(fault.NotFound, "there is no %s %q%s", ref.Kind, ref.Name, fault.Suggest(ref.Name, names))
 }
 
-func (s *Store) all(ctx context.Context, db postgres.DB, kind string) ([]Found, error) {
+func (s *Store) all(ctx context.Context, db postgres.DB, kind string, decode func(Ref, row) (Found, error)) ([]Found, error) {
 	rows, err := postgres.Rows[row](ctx, db, selectCurrent+` WHERE kind = $1`, kind)
 	if err != nil {
 		return nil, fmt.Errorf("listing %s: %w", kind, err)
@@ -133,7 +148,7 @@ func (s *Store) all(ctx context.Context, db postgres.DB, kind string) ([]Found, 
 	}
 	all := make([]Found, len(byName))
 	for i, name := range Keys(byName) {
-		if all[i], err = s.effective(Ref{kind, name}, byName[name]); err != nil {
+		if all[i], err = decode(Ref{kind, name}, byName[name]); err != nil {
 			return nil, err
 		}
 	}
