@@ -98,7 +98,7 @@ func runs(command string) string {
 	return fmt.Sprintf("resource \"terraform_data\" \"it\" {\n provisioner \"local-exec\" { command = %q }\n}", command)
 }
 
-// benchmarkLongLog has an order print so many megabytes while it is followed, and then downloads them.
+// benchmarkLongLog has an order print so many megabytes while it is followed, and then downloads them. Terraform itself takes a second for each.
 func benchmarkLongLog(b *testing.B, megabytes int) {
 	s, times := startOnline(b, "--offline"), &figures{}
 	s.publish("it", write(b, "main.tf", runs(fmt.Sprintf("yes %s | head -c %d", strings.Repeat("x", 999), megabytes*1_000_000))))

@@ -21,6 +21,7 @@ const fillStacks = `
 	SELECT md5('s' || n), 1, md5('o' || n || '-1'), template_version, '{}', '' FROM revisions, generate_series(0, COUNT / 100 - 1) n`
 
 // fillCMDB gives each of those 100 CIs: a network, nine subnets in it, ten instances in each of those but the last, and the rest on the first instance.
+// Networks and some instances are hosted on one datacenter, which belongs to no stack.
 const fillCMDB = `
 	INSERT INTO cis (id, class, name, object_id, identity, stack_id, address, resource_type, resource_id, attributes, sources, retired)
 	SELECT lpad(to_hex(n), 32, '0'),
@@ -34,7 +35,9 @@ const fillCMDB = `
 	SELECT lpad(to_hex(parent), 32, '0'), type, lpad(to_hex(child), 32, '0') FROM generate_series(0, COUNT - 1) n, LATERAL (
 		SELECT n / 100 * 100, 'Contains::Contained by', n WHERE n % 100 BETWEEN 1 AND 9
 		UNION ALL SELECT n, 'Depends on::Used by', n / 100 * 100 + CASE WHEN n % 100 < 90 THEN n % 100 / 10 ELSE 10 END WHERE n % 100 >= 10
-	) r (parent, type, child)`
+	) r (parent, type, child);
+	INSERT INTO ci_relations (parent, type, child)
+	SELECT lpad(to_hex(n), 32, '0'), 'Hosted on::Hosts', id FROM cis, generate_series(0, COUNT - 1, 10) n WHERE class LIKE '%datacenter'`
 
 // routesOf gives requests about the stack of that number, each with the number of items that an admin must get, if that is fixed.
 func routesOf(stack int) map[string][2]string {
@@ -57,7 +60,7 @@ func routesOf(stack int) map[string][2]string {
 		"ci-by-attribute": {fmt.Sprintf("%sip_address=10.%d.%d.%d", vms, vm>>16, vm>>8&255, vm&255), "1"},
 		"cis-common":      {vms + url.QueryEscape("state=on^cpus>4"), "100"},
 		"cis-by-tag":      {vms + fmt.Sprint("tags.team=team-", stack%500), "100"},
-		"relations":       {fmt.Sprintf("/cis/%032x/relations", stack*100), "9"},
+		"relations":       {fmt.Sprintf("/cis/%032x/relations", stack*100), "10"},
 		"impact":          {fmt.Sprintf("/cis/%032x/impact?depth=3", stack*100), "99"},
 	}
 }

@@ -500,7 +500,7 @@ CREATE INDEX ON cis USING spgist (lower(name));
 CREATE INDEX ON cis USING spgist (resource_id);
 CREATE INDEX ON cis USING gin (folded jsonb_path_ops);
 -- The planner tells a rare value from a common one by these samples.
-ALTER TABLE cis ALTER folded SET STATISTICS 500;
+ALTER TABLE cis ALTER folded SET STATISTICS 2000;
 
 -- The attributes that some CI has had though its class doesn't declare them. A query on any other is a mistake.
 CREATE TABLE ci_undeclared_attributes (

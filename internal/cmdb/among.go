@@ -10,8 +10,11 @@ import (
 // Among gives those of the CIs with these ids that the caller may see, and the relations between them.
 func (s *Service) Among(ctx context.Context, caller auth.Caller, ids []string) ([]*CI, []Relation, error) {
 	v, err := sightOf(ctx, s.pool, caller, Near)
-	if err == nil {
-		err = s.loadNear(ctx, s.pool, v)
+	if err == nil && v != nil {
+		var unowned []string
+		if unowned, err = postgres.Column[string](ctx, s.pool, `SELECT id FROM cis WHERE id = ANY($1::text[]) AND stack_id IS NULL`, planned(ids)...); err == nil {
+			err = s.settleNear(ctx, s.pool, v, unowned, ids)
+		}
 	}
 	if err != nil {
 		return nil, nil, err
@@ -24,12 +27,8 @@ func (s *Service) Among(ctx context.Context, caller auth.Caller, ids []string) (
 	if err != nil {
 		return nil, nil, err
 	}
-	seen := make([]string, len(cis))
-	for i, ci := range cis {
-		seen[i] = ci.ID
-	}
 	relations, err := postgres.Rows[Relation](ctx, s.pool,
-		`SELECT type, parent, child FROM ci_relations WHERE parent = ANY($1::text[]) AND child = ANY($1::text[]) ORDER BY parent, child, type`, planned(seen)...)
+		`SELECT type, parent, child FROM ci_relations WHERE parent = ANY($1::text[]) AND child = ANY($1::text[]) ORDER BY parent, child, type`, planned(idsOf(cis))...)
 	return cis, relations, err
 }
 

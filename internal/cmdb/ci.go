@@ -178,7 +178,10 @@ type Relation struct {
 
 // Relations lists the relations that a CI has, as parent or as child, with others that the caller may see.
 func (s *Service) Relations(ctx context.Context, caller auth.Caller, id string, page postgres.Page) (list postgres.List[Relation], err error) {
-	v, err := s.around(ctx, caller, id)
+	ci, v, err := s.read(ctx, caller, id)
+	if err == nil {
+		err = s.stepFrom(ctx, v, []string{id}, ci.StackID != "")
+	}
 	if err != nil {
 		return list, err
 	}

@@ -254,6 +254,9 @@ func (c compiler) equals(o operand, value string, exactly bool) (string, error) 
 		}
 	}
 	sql := "(" + strings.Join(terms, " OR ") + ")"
+	if c.sight.small() && o.path != nil {
+		sql = "coalesce(" + sql + ")" // in this form, no index serves it
+	}
 	if exactly {
 		sql = "(" + sql + " AND " + c.text(o) + " = " + c.Arg(value) + ")"
 	} else if c.mayBeHidden(o) {

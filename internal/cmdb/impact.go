@@ -70,12 +70,15 @@ func (s *Service) Impact(ctx context.Context, caller auth.Caller, id string, dep
 	// One CI may be reached by several relations.
 	const rowsPerCI = 20
 	impact := Impact{Items: []Dependant{}}
-	v, err := s.around(ctx, caller, id)
+	ci, v, err := s.read(ctx, caller, id)
 	if err != nil {
 		return impact, err
 	}
-	seen, frontier := map[string]bool{id: true}, []string{id}
+	seen, frontier, own := map[string]bool{id: true}, []string{id}, ci.StackID != ""
 	for level := 1; level <= depth && len(frontier) > 0 && !impact.Truncated; level++ {
+		if err := s.stepFrom(ctx, v, frontier, own); err != nil {
+			return impact, err
+		}
 		found, err := s.dependants(ctx, v, frontier, level, rowsPerCI*limit)
 		if err != nil {
 			return impact, err
@@ -88,6 +91,7 @@ func (s *Service) Impact(ctx context.Context, caller auth.Caller, id string, dep
 				impact.Truncated = true
 			default:
 				seen[dependant.ID], frontier, impact.Items = true, append(frontier, dependant.ID), append(impact.Items, dependant)
+				own = own && dependant.Stack != ""
 			}
 		}
 	}
@@ -127,7 +131,7 @@ func (s *Service) History(ctx context.Context, caller auth.Caller, id string, pa
 	switch {
 	case err != nil:
 	case v != nil:
-		err = s.hideInEvents(ctx, v, events)
+		err = s.hideInEvents(ctx, v, id, events)
 	case len(events) == 0:
 		_, err = Get(ctx, s.pool, id)
 	}
@@ -135,7 +139,7 @@ func (s *Service) History(ctx context.Context, caller auth.Caller, id string, pa
 }
 
 // hideInEvents has each id of what the caller may not see read as no value.
-func (s *Service) hideInEvents(ctx context.Context, v *sight, events []Event) error {
+func (s *Service) hideInEvents(ctx context.Context, v *sight, id string, events []Event) error {
 	changes := make([]map[string]Difference, len(events))
 	var values []any
 	for i, event := range events {
@@ -146,7 +150,7 @@ func (s *Service) hideInEvents(ctx context.Context, v *sight, events []Event) er
 			values = append(values, difference.From, difference.To)
 		}
 	}
-	hidden, err := s.hidden(ctx, s.pool, v, values)
+	hidden, err := s.hidden(ctx, s.pool, v, []string{id}, values)
 	for i := range events {
 		for name, difference := range changes[i] {
 			for _, value := range []*any{&difference.From, &difference.To} {

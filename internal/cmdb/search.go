@@ -170,7 +170,11 @@ func (st statement) clauses(limit, offset int) (string, error) {
 		}
 		keys = append(keys, key+map[bool]string{false: " NULLS FIRST", true: " DESC NULLS LAST"}[order.Descending])
 	}
-	return fmt.Sprintf("%s ORDER BY %s LIMIT %d OFFSET %d", st.Where(), strings.Join(append(keys, "id"), ", "), limit, offset), nil
+	id := "id"
+	if st.sight.small() {
+		id = "id || ''" // in this form, no index serves it
+	}
+	return fmt.Sprintf("%s ORDER BY %s LIMIT %d OFFSET %d", st.Where(), strings.Join(append(keys, id), ", "), limit, offset), nil
 }
 
 // Search gives up to search.Limit records. What is wrong with the search is an Invalid error.

@@ -29,11 +29,14 @@ const (
 // sight is the CIs that a caller may see. It is nil for one who sees them all.
 type sight struct {
 	stacks []string
-	// near is empty until loadNear, which only a request that leaves the caller's own CIs has to pay for.
+	// near is whole only after loadNear, which only a request that strays from the caller's own CIs has to pay for.
 	near       []string
 	nearLoaded bool
 	unowned    bool
 }
+
+// small reports whether reading all the caller's CIs beats using an index on everybody's, which the planner is too ready to do.
+func (v *sight) small() bool { return v != nil && !v.unowned && len(v.stacks) <= 200 }
 
 func seesAll(caller auth.Caller) bool { return caller.Can(auth.SeeAll) && caller.Items == nil }
 
@@ -54,7 +57,7 @@ func sightOf(ctx context.Context, db postgres.DB, caller auth.Caller, reach Reac
 // planned puts first the mode that has PostgreSQL plan for these very values: which index is best depends on them.
 func planned(args ...any) []any { return append([]any{pgx.QueryExecModeDescribeExec}, args...) }
 
-// selectNear starts from the caller's CIs, so that its cost doesn't grow with all that a datacenter hosts.
+// selectNear starts from the caller's CIs, or those of them in $3, so that its cost doesn't grow with all that a datacenter hosts.
 const selectNear = `
 	SELECT id FROM cis WHERE stack_id IS NULL AND id = ANY(ARRAY(
 		SELECT DISTINCT other.id FROM cis mine, LATERAL (
@@ -62,9 +65,14 @@ const selectNear = `
 			UNION ALL SELECT parent::text FROM ci_relations WHERE child = mine.id
 			UNION ALL SELECT mine.attributes ->> name FROM unnest($2::text[]) name WHERE mine.attributes ? name OFFSET 0
 		) other (id)
-		WHERE mine.stack_id = ANY($1)))`
+		WHERE mine.stack_id = ANY($1) AND ($3::text[] IS NULL OR mine.id = ANY($3))))`
 
 func (s *Service) loadNear(ctx context.Context, db postgres.DB, v *sight) error {
+	return s.addNear(ctx, db, v, nil)
+}
+
+// addNear adds what is near to those of these CIs that are the caller's; with nil, to all that are.
+func (s *Service) addNear(ctx context.Context, db postgres.DB, v *sight, ids []string) error {
 	if v == nil || v.nearLoaded || v.unowned {
 		return nil
 	}
@@ -80,9 +88,30 @@ func (s *Service) loadNear(ctx context.Context, db postgres.DB, v *sight) error 
 			}
 		}
 	}
-	v.nearLoaded = true
-	v.near, err = postgres.Column[string](ctx, db, selectNear, planned(v.stacks, slices.Collect(maps.Keys(references)))...)
+	near, err := postgres.Column[string](ctx, db, selectNear, planned(v.stacks, slices.Collect(maps.Keys(references)), ids)...)
+	v.near, v.nearLoaded = append(v.near, near...), ids == nil
 	return err
+}
+
+// settleNear makes v tell whether each of these CIs of no stack is near. Mostly the CIs at hand are enough for that.
+func (s *Service) settleNear(ctx context.Context, db postgres.DB, v *sight, unowned, atHand []string) error {
+	for _, from := range [][]string{atHand, nil} {
+		if !slices.ContainsFunc(unowned, func(id string) bool { return !slices.Contains(v.near, id) }) {
+			break
+		}
+		if err := s.addNear(ctx, db, v, from); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stepFrom makes v tell which neighbours of these CIs the caller sees. With own, all of them are the caller's.
+func (s *Service) stepFrom(ctx context.Context, v *sight, ids []string, own bool) error {
+	if !own {
+		return s.loadNear(ctx, s.pool, v)
+	}
+	return s.addNear(ctx, s.pool, v, ids)
 }
 
 // lists gives the SQL that holds of the row of cis with that alias if a list may have it.
@@ -99,8 +128,8 @@ func (v *sight) sees(filter *postgres.Filter, alias string) string {
 	return "(" + v.lists(filter, alias) + " OR " + alias + ".id = ANY(" + filter.Arg(v.near) + "::text[]))"
 }
 
-// hidden gives those of the values that are the id of a CI or stack that the caller may not see.
-func (s *Service) hidden(ctx context.Context, db postgres.DB, v *sight, values []any) (map[string]bool, error) {
+// hidden gives those of the values of some CIs that are the id of a CI or stack that the caller may not see.
+func (s *Service) hidden(ctx context.Context, db postgres.DB, v *sight, of []string, values []any) (map[string]bool, error) {
 	var ids []string
 	for _, value := range values {
 		if id, ok := value.(string); ok && postgres.IsID(id) {
@@ -117,8 +146,14 @@ func (s *Service) hidden(ctx context.Context, db postgres.DB, v *sight, values [
 	strangers, err := postgres.Rows[stranger](ctx, db, `
 		SELECT id, stack_id IS NULL FROM cis WHERE id = ANY($1) AND (stack_id = ANY($2)) IS NOT TRUE
 		UNION ALL SELECT id, false FROM stacks WHERE id = ANY($1) AND (id = ANY($2)) IS NOT TRUE`, ids, v.stacks)
-	if err == nil && slices.ContainsFunc(strangers, func(other stranger) bool { return other.Unowned }) {
-		err = s.loadNear(ctx, db, v)
+	var unowned []string
+	for _, other := range strangers {
+		if other.Unowned {
+			unowned = append(unowned, other.ID)
+		}
+	}
+	if err == nil {
+		err = s.settleNear(ctx, db, v, unowned, of)
 	}
 	hidden := map[string]bool{}
 	for _, other := range strangers {
@@ -137,7 +172,7 @@ func (s *Service) selectSeen(ctx context.Context, db postgres.DB, v *sight, clau
 	for _, ci := range cis {
 		values = slices.AppendSeq(values, maps.Values(ci.Attributes))
 	}
-	hidden, err := s.hidden(ctx, db, v, values)
+	hidden, err := s.hidden(ctx, db, v, idsOf(cis), values)
 	if err != nil {
 		return nil, err
 	}
@@ -176,13 +211,12 @@ func (s *Service) read(ctx context.Context, caller auth.Caller, id string) (*CI,
 
 func noCI(id string) error { return fault.New(fault.NotFound, "there is no CI %q", id) }
 
-// around gives the sight of a caller who follows the relations of a CI, which they must be able to see.
-func (s *Service) around(ctx context.Context, caller auth.Caller, id string) (*sight, error) {
-	_, v, err := s.read(ctx, caller, id)
-	if err != nil {
-		return nil, err
+func idsOf(cis []*CI) []string {
+	ids := make([]string, len(cis))
+	for i, ci := range cis {
+		ids[i] = ci.ID
 	}
-	return v, s.loadNear(ctx, s.pool, v)
+	return ids
 }
 
 // narrow keeps a statement, which reads these fields, to what the caller may see.

@@ -43,8 +43,9 @@ func Open(ctx context.Context, url string, connections int) (*pgxpool.Pool, erro
 	}
 	config.ConnConfig.Tracer = lossTracer{}
 	// A process that freezes or is cut off in mid-transaction would hold its rows for hours, and no lock on them could expire.
+	// The default cost of a page is that of a spinning disk, and has the planner walk a whole table rather than use an index.
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '20s'`)
+		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '20s'; SET random_page_cost = 1.1`)
 		return err
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
