@@ -178,9 +178,10 @@ type Relation struct {
 
 // Relations lists the relations that a CI has, as parent or as child, with others that the caller may see.
 func (s *Service) Relations(ctx context.Context, caller auth.Caller, id string, page postgres.Page) (list postgres.List[Relation], err error) {
-	ci, v, err := s.read(ctx, caller, id)
+	_, v, err := s.read(ctx, caller, id)
+	// Of a CI of no stack, read has loaded all that is near.
 	if err == nil {
-		err = s.stepFrom(ctx, v, []string{id}, ci.StackID != "")
+		err = s.addNear(ctx, s.pool, v, []string{id})
 	}
 	if err != nil {
 		return list, err

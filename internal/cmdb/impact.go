@@ -32,7 +32,7 @@ type Impact struct {
 }
 
 // selectDependants follows Contains from the parent, and every other relation from the child.
-// OFFSET 0 keeps each CI a look-up by its id, which spares the planner most of its work.
+// OFFSET 0 keeps each CI a look-up by its id, which spares the planner most of its work. With $5, CIs of other stacks are left out.
 const selectDependants = `
 	SELECT ci.id, ci.class, ci.name, ci.object_id, $2::int, r.through, r.type,
 	       coalesce(ci.stack, ''), coalesce(ci.owner, ''), coalesce(ci.group_name, '')
@@ -43,7 +43,8 @@ const selectDependants = `
 	) r,
 	LATERAL (
 		SELECT cis.id, class, cis.name, object_id, s.name AS stack, owner, group_name
-		FROM cis LEFT JOIN stacks s ON s.id = stack_id WHERE cis.id = r.id AND NOT retired OFFSET 0
+		FROM cis LEFT JOIN stacks s ON s.id = stack_id
+		WHERE cis.id = r.id AND NOT retired AND ($5::text[] IS NULL OR stack_id IS NULL OR stack_id = ANY($5)) OFFSET 0
 	) ci
 	LIMIT $3`
 
@@ -58,9 +59,15 @@ const selectSeenDependants = `
 	WHERE NOT retired AND (stack_id = ANY($5) OR cis.id = ANY($6))
 	LIMIT $3`
 
-func (s *Service) dependants(ctx context.Context, v *sight, ids []string, level, limit int) ([]Dependant, error) {
+// dependants takes one step from some CIs. With own, all are the caller's, so whatever they reach of no stack is near.
+func (s *Service) dependants(ctx context.Context, v *sight, ids []string, own bool, level, limit int) ([]Dependant, error) {
 	if v == nil {
-		return postgres.Rows[Dependant](ctx, s.pool, selectDependants, ids, level, limit, Contains)
+		return postgres.Rows[Dependant](ctx, s.pool, selectDependants, ids, level, limit, Contains, nil)
+	} else if own {
+		return postgres.Rows[Dependant](ctx, s.pool, selectDependants, ids, level, limit, Contains, v.stacks)
+	}
+	if err := s.loadNear(ctx, s.pool, v); err != nil {
+		return nil, err
 	}
 	return postgres.Rows[Dependant](ctx, s.pool, selectSeenDependants, planned(ids, level, limit, Contains, v.stacks, v.near)...)
 }
@@ -76,10 +83,7 @@ func (s *Service) Impact(ctx context.Context, caller auth.Caller, id string, dep
 	}
 	seen, frontier, own := map[string]bool{id: true}, []string{id}, ci.StackID != ""
 	for level := 1; level <= depth && len(frontier) > 0 && !impact.Truncated; level++ {
-		if err := s.stepFrom(ctx, v, frontier, own); err != nil {
-			return impact, err
-		}
-		found, err := s.dependants(ctx, v, frontier, level, rowsPerCI*limit)
+		found, err := s.dependants(ctx, v, frontier, own, level, rowsPerCI*limit)
 		if err != nil {
 			return impact, err
 		}

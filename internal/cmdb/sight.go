@@ -106,14 +106,6 @@ func (s *Service) settleNear(ctx context.Context, db postgres.DB, v *sight, unow
 	return nil
 }
 
-// stepFrom makes v tell which neighbours of these CIs the caller sees. With own, all of them are the caller's.
-func (s *Service) stepFrom(ctx context.Context, v *sight, ids []string, own bool) error {
-	if !own {
-		return s.loadNear(ctx, s.pool, v)
-	}
-	return s.addNear(ctx, s.pool, v, ids)
-}
-
 // lists gives the SQL that holds of the row of cis with that alias if a list may have it.
 func (v *sight) lists(filter *postgres.Filter, alias string) string {
 	sql := alias + ".stack_id = ANY(" + filter.Arg(v.stacks) + "::text[])"
