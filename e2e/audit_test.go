@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 
 	"github.com/jackc/pgx/v5"
 	"go.yaml.in/yaml/v3"

@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"testing"
 
-	"cmpd/internal/process"
+	"cmpd/internal/platform/process"
 )
 
 // moto stands in for AWS, behind a proxy that notes who signed each request.

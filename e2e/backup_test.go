@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"cmpd/internal/cli"
-	"cmpd/internal/postgres/pgtest"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/postgres/pgtest"
+	"cmpd/internal/platform/seal"
 )
 
 // onMachine adds the flags by which a command finds this server's database and key.

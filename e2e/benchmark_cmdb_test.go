@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 // largeState has so many resources: networks, each with nine subnets, and as many of a type with no mapping.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 // step is a Terraform step, with some of its parameters and fields replaced.

@@ -17,7 +17,7 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 const password = "the password of the tests"

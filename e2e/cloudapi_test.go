@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 const desk = `

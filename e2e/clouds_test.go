@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 // Nothing here stands in for these clouds, so each order ends at its missing provider. By then it shows what the engine would be given.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/postgres/pgtest"
+	"cmpd/internal/platform/seal"
 )
 
 // doctor runs it with the server's settings. It must have findings in these checks, each with a mend, and in no other.

@@ -17,8 +17,8 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 const platform = runtime.GOOS + "_" + runtime.GOARCH

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 // engineUser is on every Linux, and is not whom the private PostgreSQL runs as.

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 func (v *vault) put(path string, data object) { v.call("POST secret/data/"+path, object{"data": data}) }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 func (r *rig) restartDatabase(outage time.Duration) {

@@ -9,10 +9,10 @@ import (
 	"syscall"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
-	"cmpd/internal/process"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/platform/postgres/pgtest"
+	"cmpd/internal/platform/process"
+	"cmpd/internal/platform/seal"
 )
 
 // rig is an API server that runs no orders, and workers on the same database.

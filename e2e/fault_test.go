@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 // The kinds of fault.

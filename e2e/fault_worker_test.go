@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 func TestNoEnginesOutliveADeadWorkersLock(t *testing.T) {

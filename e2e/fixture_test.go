@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 var newRelease = flag.String("write-release", "", "first write the fixture of this release, as scripts/fixture does")

@@ -17,8 +17,8 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/postgres/pgtest"
+	"cmpd/internal/platform/seal"
 )
 
 // releaseDefinitions has, with othersDefinitions, one of each kind.

@@ -22,9 +22,9 @@ import (
 	"time"
 
 	"cmpd/internal/cli"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres/pgtest"
-	"cmpd/internal/process"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres/pgtest"
+	"cmpd/internal/platform/process"
 )
 
 const (

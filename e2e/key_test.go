@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/postgres/pgtest"
+	"cmpd/internal/platform/seal"
 )
 
 // hasNothingUnder looks at the whole database, so that it also finds a sealed value in a column of another name.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 func TestLimitsRefuseClearly(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"

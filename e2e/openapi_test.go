@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 // promise compares an OpenAPI document with a later one, and lists what a client of the first would trip over.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/process"
+	"cmpd/internal/platform/process"
 )
 
 func TestAWSInstanceIsStoppedAndStartedByOperations(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"cmpd/internal/auth"
+	"cmpd/internal/platform/auth"
 )
 
 // lacks fails if the text has one of the parts.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 // makeToken makes one on the page that is open, and gives it.

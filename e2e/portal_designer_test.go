@@ -8,8 +8,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/seal"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/seal"
 )
 
 // valueOf gives what the control with that label holds.

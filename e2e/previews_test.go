@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 func changesOf(of value, path string) []string {

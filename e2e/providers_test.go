@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 const (

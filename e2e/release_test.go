@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"cmpd/internal/cli"
-	"cmpd/internal/process"
+	"cmpd/internal/platform/process"
 )
 
 // succeeds runs a program in a folder, with more variables, and gives its output.

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 // stsFront stands before moto, which checks no session token, and notes what cmpd and the provider ask.

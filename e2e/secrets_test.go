@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
+	"cmpd/internal/platform/postgres/pgtest"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
-	"cmpd/internal/process"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/process"
+	"cmpd/internal/platform/seal"
 )
 
 // sleeping places an order of the slow template, and returns once its quick resources are made.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 // now makes a request below /api/now that must give the status, and an error in ServiceNow's shape.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 const ipamToken = "ipam-token-canary"

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres/pgtest"
-	"cmpd/internal/templates/snapshot"
+	"cmpd/internal/format/filetree"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres/pgtest"
 )
 
 func says(text string) string { return fmt.Sprintf("output \"says\" { value = %q }\n", text) }
@@ -274,7 +274,7 @@ func TestARuleIsNotLostWhenItsVariableIsRenamed(t *testing.T) {
 
 func TestARepositoryPastTheLimitIsRefused(t *testing.T) {
 	s := start(t)
-	r := newRepo(t, t.TempDir(), "r", "main.tf", says("x"), "large", strings.Repeat("\x00", snapshot.MaxBytes))
+	r := newRepo(t, t.TempDir(), "r", "main.tf", says("x"), "large", strings.Repeat("\x00", filetree.MaxBytes))
 	s.expect(422, "PUT /config-providers/r", object{"source": r.url()}, "larger than 100 MB")
 	s.expect(404, "GET /config-providers/r", nil)
 }

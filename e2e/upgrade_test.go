@@ -5,9 +5,9 @@ import (
 	"sync"
 	"testing"
 
-	"cmpd/internal/postgres"
-	"cmpd/internal/postgres/pgtest"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/postgres/pgtest"
+	"cmpd/internal/platform/seal"
 )
 
 func TestServersThatStartAtOnceMigrateOnce(t *testing.T) {

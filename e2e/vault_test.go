@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/process"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/process"
 )
 
 // vault is a real Vault in development mode, with KV version 2 at secret/.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 
 	"go.yaml.in/yaml/v3"
 )

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"cmpd/internal/api"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/fault"
 	"cmpd/web/admin"
 	"cmpd/web/definitions"
 	"cmpd/web/designer"

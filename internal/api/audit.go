@@ -3,9 +3,9 @@ package api
 import (
 	"context"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 )
 
 func (r *routes) auditRoute() {

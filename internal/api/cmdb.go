@@ -3,9 +3,9 @@ package api
 import (
 	"context"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 )
 
 // CIID is the CI in a route.

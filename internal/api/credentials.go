@@ -3,8 +3,8 @@ package api
 import (
 	"context"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/creds"
+	"cmpd/internal/platform/auth"
 )
 
 func (r *routes) credentialRoute() {

@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/capi"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 // Batch is definitions to store together.

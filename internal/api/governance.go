@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"reflect"
 
-	"cmpd/internal/auth"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/policy"
-	"cmpd/internal/postgres"
 	"cmpd/internal/stacks"
 )
 

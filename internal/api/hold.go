@@ -3,8 +3,8 @@ package api
 import (
 	"context"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/backup"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/backup"
 )
 
 func (r *routes) holdRoutes() {

@@ -8,8 +8,8 @@ import (
 	"reflect"
 
 	"cmpd/internal/api/gate"
-	"cmpd/internal/auth"
 	"cmpd/internal/hooks"
+	"cmpd/internal/platform/auth"
 )
 
 // maxEventBody is the most that GitHub and GitLab send.

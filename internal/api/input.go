@@ -9,10 +9,10 @@ import (
 
 	"cmpd/internal/api/gate"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/textfile"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/format/textfile"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/danielgtaylor/huma/v2"
 )

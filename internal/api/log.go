@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"cmpd/internal/auth"
+	"cmpd/internal/platform/auth"
 	"cmpd/internal/stacks"
 
 	"github.com/danielgtaylor/huma/v2"

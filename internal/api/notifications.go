@@ -3,9 +3,9 @@ package api
 import (
 	"context"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/notify"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 )
 
 type deliveryList = postgres.List[notify.Delivery]

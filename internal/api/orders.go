@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"reflect"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 )
 

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/fault"
 
 	"github.com/danielgtaylor/huma/v2"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"cmpd/internal/api/gate"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/users"
 
 	"github.com/go-chi/chi/v5"

@@ -4,17 +4,17 @@ import (
 	"bytes"
 	"context"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/filetree"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
-	"cmpd/internal/templates/snapshot"
 )
 
 // maxArchive leaves room for the headers of a source that doesn't compress.
-const maxArchive = snapshot.MaxBytes + 20<<20
+const maxArchive = filetree.MaxBytes + 20<<20
 
 // Upload is a stored source.
 type Upload struct {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"reflect"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 )
 

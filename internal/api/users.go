@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"cmpd/internal/api/gate"
-	"cmpd/internal/auth"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/users"
 
 	"github.com/go-chi/chi/v5"

@@ -6,13 +6,13 @@ import (
 	"iter"
 	"slices"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/capi"
 	"cmpd/internal/capi/rest"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/processors"
 
 	"github.com/jackc/pgx/v5/pgxpool"

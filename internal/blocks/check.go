@@ -8,7 +8,7 @@ import (
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/expr"
+	"cmpd/internal/format/expr"
 	"cmpd/internal/processors"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"cmpd/internal/capi"
 	"cmpd/internal/defs"
-	"cmpd/internal/expr"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/expr"
+	"cmpd/internal/format/jsonval"
 )
 
 func (s scope) conditionHolds(ctx context.Context, step Step) (bool, error) {

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/seal"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/seal"
 )
 
 // OperationParameter is one input of an operation, which its steps read as parameter.NAME.

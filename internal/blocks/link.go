@@ -7,8 +7,8 @@ import (
 
 	"cmpd/internal/capi"
 	"cmpd/internal/defs"
-	"cmpd/internal/expr"
-	"cmpd/internal/fault"
+	"cmpd/internal/format/expr"
+	"cmpd/internal/platform/fault"
 )
 
 // links is how a block fits the methods and operations that it names. It stores nothing, so

@@ -7,7 +7,7 @@ import (
 
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/processors"
 
 	"github.com/jackc/pgx/v5"
@@ -64,15 +64,15 @@ func (r *run) process(ctx context.Context, n *node, response any) error {
 
 // Salvage runs the processors of the step at which an order's worker died, on the state as saved. It undoes
 // nothing: an engine may still be at work on a machine that has only lost the database.
-func (s *Service) Salvage(ctx context.Context, order Order) (err error) {
+func (s *Service) Salvage(ctx context.Context, order Request) (err error) {
 	r := s.newRun(order)
 	defer r.scripts.Close()
 	for _, record := range slices.Backward(order.Earlier) {
-		i := slices.IndexFunc(r.Plan.nodes, func(n *node) bool { return n.path == record.Name })
+		i := slices.IndexFunc(r.Sequence.nodes, func(n *node) bool { return n.path == record.Name })
 		if i < 0 {
 			continue
 		}
-		switch n := r.Plan.nodes[i]; {
+		switch n := r.Sequence.nodes[i]; {
 		case n.method.Salvage != nil && record.Parameters != nil:
 			if !record.Called {
 				if record.Response, err = n.method.Salvage(ctx, r.methodCall(n, record.Parameters)); err != nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/expr"
+	"cmpd/internal/format/expr"
 )
 
 // noResponse says that a call was never finished, or was undone.
@@ -115,7 +115,7 @@ func (s scope) response(ctx context.Context, ref expr.Reference, what string, ma
 	past = slices.DeleteFunc(past, func(call pastCall) bool { return !matches(&call.StepReport) })
 	// A destroy may still name what it has released, as in a ticket. Nothing else may build on it.
 	i := slices.IndexFunc(past, func(call pastCall) bool {
-		return call.stands() && (s.Plan.name == DeleteStack || !call.released && !call.inDoubt())
+		return call.stands() && (s.Sequence.name == DeleteStack || !call.released && !call.inDoubt())
 	})
 	switch {
 	case i >= 0:

@@ -12,18 +12,18 @@ import (
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/processors"
-	"cmpd/internal/seal"
 )
 
 // maxShown is how much of one text in a step's parameters or response is shown on the order.
 const maxShown = 64 << 10
 
-// Order is one operation to run on one stack.
-type Order struct {
-	Plan *Plan
+// Request is one operation to run on one stack.
+type Request struct {
+	Sequence *Sequence
 	// Parameters and Context are what parameter.X and context.order.X read.
 	Parameters, Context map[string]any
 	RandomNumber        json.Number
@@ -51,7 +51,7 @@ type Order struct {
 }
 
 type run struct {
-	Order
+	Request
 	service *Service
 	scripts *processors.Session
 	records []*StepRecord
@@ -67,24 +67,24 @@ type run struct {
 	onlyProcessors bool
 }
 
-func (s *Service) newRun(order Order) *run {
-	return &run{Order: order, service: s, bound: map[*node]map[string]any{}, scripts: s.scripts.NewSession(processors.Order{
+func (s *Service) newRun(order Request) *run {
+	return &run{Request: order, service: s, bound: map[*node]map[string]any{}, scripts: s.scripts.NewSession(processors.Scope{
 		StackID: order.Ledger.Claim().StackID, Requester: order.Requester, Place: order.Place, DB: s.pool, Redactor: order.Redactor, Log: order.Log,
 	})}
 }
 
 // Run runs the steps in order, until one fails, and then the undos. If ctx ends, the step at hand stops
 // gently, and its processors still run.
-func (s *Service) Run(ctx context.Context, order Order) (err error) {
+func (s *Service) Run(ctx context.Context, order Request) (err error) {
 	r := s.newRun(order)
 	defer r.scripts.Close()
 	r.takeOver()
-	for _, n := range r.Plan.nodes {
+	for _, n := range r.Sequence.nodes {
 		if err := r.save(ctx, n); err != nil {
 			return err
 		}
 	}
-	root := r.Plan.root
+	root := r.Sequence.root
 	given := maps.Clone(r.Parameters)
 	maps.Copy(given, r.Arguments)
 	if r.bound[root], err = r.bind(root.callee, given); err != nil {
@@ -108,7 +108,7 @@ func isSuspension(err error) bool {
 // takeOver gives each step its record: for a retry, that of a call which still stands.
 func (r *run) takeOver() {
 	stale := false
-	for _, n := range r.Plan.nodes {
+	for _, n := range r.Sequence.nodes {
 		record := StepRecord{StepReport: n.pending()}
 		if i := slices.IndexFunc(r.Earlier, func(e StepRecord) bool { return e.Name == n.path && e.Called }); i >= 0 {
 			earlier := r.Earlier[i]
@@ -180,7 +180,7 @@ func (r *run) step(ctx context.Context, n *node, record *StepRecord, in scope) e
 	}
 	var parameters map[string]any
 	var skip string
-	err := postgres.Outlast(ctx, func(ctx context.Context) (err error) {
+	err := postgres.RetryWhileDown(ctx, func(ctx context.Context) (err error) {
 		parameters, skip, err = r.ready(ctx, n, record, in)
 		return err
 	})
@@ -225,7 +225,7 @@ func (r *run) ready(ctx context.Context, n *node, record *StepRecord, in scope) 
 		parameters, err = in.evaluate(ctx, "parameter", n.Parameters, n.method)
 	}
 	// A stack that never got an address, or has given it back, must still be destroyed, and release nothing.
-	if gone, ok := errors.AsType[noResponse](err); ok && r.Plan.name == DeleteStack {
+	if gone, ok := errors.AsType[noResponse](err); ok && r.Sequence.name == DeleteStack {
 		return nil, gone.Error(), nil
 	}
 	return parameters, "", err
@@ -265,7 +265,7 @@ func (r *run) callMethod(ctx context.Context, n *node, record *StepRecord, param
 		response, failure = n.method.Run(ctx, r.methodCall(n, parameters))
 	} else {
 		// These read the database before they act, if at all.
-		response, failure = postgres.OutlastFor(ctx, func(ctx context.Context) (any, error) {
+		response, failure = postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (any, error) {
 			if n.Type == scriptStep {
 				return r.scripts.Execute(ctx, n.Script, parameters)
 			}
@@ -290,7 +290,7 @@ func (r *run) conclude(ctx context.Context, n *node, record *StepRecord, failure
 		err = r.keepBefore(ctx, n)
 	}
 	if err == nil && !r.Intent.PlanOnly {
-		err = postgres.Outlast(ctx, func(ctx context.Context) error { return r.process(ctx, n, record.Response) })
+		err = postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return r.process(ctx, n, record.Response) })
 	}
 	r.onlyProcessors = record.Called && err != nil
 	return errors.Join(failure, err)
@@ -309,8 +309,8 @@ func (r *run) callOperation(ctx context.Context, n *node, record *StepRecord, pa
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	inside := scope{run: r, call: n, before: len(r.records), lenient: r.Plan.name == DeleteStack || r.Narrow}
-	outputs, err := postgres.OutlastFor(ctx, func(ctx context.Context) (map[string]any, error) {
+	inside := scope{run: r, call: n, before: len(r.records), lenient: r.Sequence.name == DeleteStack || r.Narrow}
+	outputs, err := postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (map[string]any, error) {
 		return inside.evaluate(ctx, "output", n.callee.Outputs, capi.Method{})
 	})
 	if err != nil {

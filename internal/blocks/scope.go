@@ -6,16 +6,16 @@ import (
 	"fmt"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/expr"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/seal"
+	"cmpd/internal/format/expr"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/seal"
 )
 
-// scope is the place in a plan from which expressions look.
+// scope is the place in a sequence from which expressions look.
 type scope struct {
 	*run
 	// call is the operation that they are written in.
@@ -29,7 +29,7 @@ type scope struct {
 }
 
 func (r *run) scopeOf(n *node) scope {
-	return scope{run: r, call: n.parent, before: n.position, lenient: (r.Plan.name == DeleteStack || r.Narrow) && n.stateful()}
+	return scope{run: r, call: n.parent, before: n.position, lenient: (r.Sequence.name == DeleteStack || r.Narrow) && n.stateful()}
 }
 
 // Resolve gives an expression its value for this order.

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"time"
 
-	"cmpd/internal/expr"
-	"cmpd/internal/fault"
+	"cmpd/internal/format/expr"
+	"cmpd/internal/platform/fault"
 )
 
 // How much one trial may ask. A script that never ends takes 10 s of that time.
@@ -35,7 +35,7 @@ type Answer struct {
 }
 
 // Try gives expressions the values that the first step of an order would get. It runs no step, and stores nothing.
-func (s *Service) Try(ctx context.Context, order Order, questions Questions) ([]Answer, error) {
+func (s *Service) Try(ctx context.Context, order Request, questions Questions) ([]Answer, error) {
 	if len(questions.Expressions) > maxQuestions {
 		return nil, fault.At("expressions", "at most %d can be tried at once", maxQuestions)
 	}
@@ -44,7 +44,7 @@ func (s *Service) Try(ctx context.Context, order Order, questions Questions) ([]
 	order.Log = func(string) {}
 	r := s.newRun(order)
 	defer r.scripts.Close()
-	in := scope{run: r, call: r.Plan.root}
+	in := scope{run: r, call: r.Sequence.root}
 	r.bound[in.call] = maps.Clone(r.Parameters)
 	maps.Copy(r.bound[in.call], questions.Parameters)
 	answers := make([]Answer, len(questions.Expressions))

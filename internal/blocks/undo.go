@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 )
 
 // UndoError is the failure of one or more undos.
@@ -15,7 +15,7 @@ type UndoError struct{ error }
 // rollBack runs the undos of the finished steps, last first. One that fails does not stop the rest.
 func (r *run) rollBack(ctx context.Context) error {
 	var failures []error
-	for _, n := range slices.Backward(r.Plan.nodes) {
+	for _, n := range slices.Backward(r.Sequence.nodes) {
 		switch record := r.records[n.position]; {
 		case n.undo == nil || !record.stands() || r.Interrupted():
 		case record.Kept:
@@ -80,7 +80,7 @@ func (r *run) awaitsUndo(n *node) bool {
 
 // keepBefore rules out the undos that must not follow a Terraform step's success, in this order or a retry.
 func (r *run) keepBefore(ctx context.Context, terraform *node) (err error) {
-	for _, n := range r.Plan.nodes[:terraform.position] {
+	for _, n := range r.Sequence.nodes[:terraform.position] {
 		if record := r.records[n.position]; n.KeepAfterApply && record.stands() {
 			record.Kept = true
 			err = errors.Join(err, r.save(ctx, n))

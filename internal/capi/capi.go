@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 // ScriptInterface is the interface under which expressions read the response of a script step.

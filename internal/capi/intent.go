@@ -3,8 +3,8 @@ package capi
 import (
 	"context"
 
-	"cmpd/internal/engine"
-	"cmpd/internal/tfplan"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/tfplan"
 )
 
 // Intent is what an order wants of its Terraform step, beyond what the step's parameters say.

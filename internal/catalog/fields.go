@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
-	"cmpd/internal/templates/tfconfig"
 )
 
 // Field is what a designer says of one variable.

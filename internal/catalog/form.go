@@ -6,14 +6,14 @@ import (
 	"maps"
 	"slices"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/creds"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
-	"cmpd/internal/templates/tfconfig"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 // FormRequest asks for an item's form. With an account, the form is the one that holds there.

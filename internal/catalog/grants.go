@@ -5,13 +5,13 @@ import (
 	"maps"
 	"slices"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 func (item *Item) isGranted(caller auth.Caller) bool {
-	return caller.Can(auth.Order) && caller.IsGranted(item.Groups) && caller.Reaches(item.Name)
+	return caller.Can(auth.PlaceOrders) && caller.IsGranted(item.Groups) && caller.Reaches(item.Name)
 }
 
 func (item *Item) isSeen(caller auth.Caller) bool {

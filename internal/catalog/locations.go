@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"cmpd/internal/creds"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/templates/tfconfig"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
 )
 
 // checkLocations refuses values that would put a provider or resource outside its account's locations.

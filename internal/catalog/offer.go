@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/templates/tfconfig"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 // maxOffered is how many CIs a form lists. An order is checked against all of them.
@@ -138,7 +138,7 @@ func (o *offer) choices(ctx context.Context, values []string) ([]Option, error) 
 		return choices, nil
 	}
 	selection := o.selection(o.caller, maxOffered)
-	selection.Order = []cmdb.Order{{Field: "name"}}
+	selection.Order = []cmdb.Sort{{Field: "name"}}
 	schema, err := o.cmdb.Schema(ctx, o.db)
 	if err != nil {
 		return nil, err

@@ -5,18 +5,18 @@ import (
 	"context"
 	"maps"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/capi/terraform"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/git"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/templates"
-	"cmpd/internal/templates/git"
-	"cmpd/internal/templates/tfconfig"
 )
 
 // Inputs are all that an order deploys. They hold secrets in clear, and are stored encrypted.

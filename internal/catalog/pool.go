@@ -9,9 +9,9 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/templates"
-	"cmpd/internal/templates/tfconfig"
 )
 
 // Pool is the choices for a variable: the CIs of a class in the order's account and location, or a list.

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"maps"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
 )
 

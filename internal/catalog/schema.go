@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/templates/tfconfig"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/jsonval"
 )
 
 const dialect = "https://json-schema.org/draft/2020-12/schema"

@@ -14,11 +14,11 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/manifest"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/filetree"
+	"cmpd/internal/format/manifest"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
-	"cmpd/internal/templates/snapshot"
 
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
@@ -109,7 +109,7 @@ func (c client) upload(ctx context.Context, dir string) (string, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("%s is not a folder", dir)
 	}
-	source, err := snapshot.FromFolder(dir)
+	source, err := filetree.FromFolder(dir)
 	if err != nil {
 		return "", err
 	}

@@ -8,9 +8,9 @@ import (
 	"io"
 	"net/url"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"

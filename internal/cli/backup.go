@@ -10,8 +10,8 @@ import (
 	"os"
 	"time"
 
-	"cmpd/internal/backup"
-	"cmpd/internal/durable"
+	"cmpd/internal/platform/backup"
+	"cmpd/internal/platform/durable"
 	"cmpd/internal/server"
 
 	"github.com/spf13/cobra"

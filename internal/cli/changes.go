@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/seal"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/stacks"
-	"cmpd/internal/tfplan"
 
 	"github.com/spf13/cobra"
 )

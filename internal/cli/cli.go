@@ -10,8 +10,8 @@ import (
 	"runtime/debug"
 	"syscall"
 
-	"cmpd/internal/engine"
-	"cmpd/internal/process"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/process"
 	"cmpd/internal/processors/sandbox"
 
 	"github.com/spf13/cobra"

@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"cmpd/internal/api"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/spf13/cobra"
 )

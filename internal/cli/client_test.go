@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 )
 
 // serve gives the environment of a client whose server is the handler.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"cmpd/internal/cmdb"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/spf13/cobra"
 )

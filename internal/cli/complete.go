@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/spf13/cobra"
 )

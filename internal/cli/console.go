@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"cmpd/internal/textfile"
+	"cmpd/internal/format/textfile"
 
 	"golang.org/x/term"
 )

@@ -6,9 +6,9 @@ import (
 	"io"
 	"slices"
 
-	"cmpd/internal/csvcell"
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/csvcell"
+	"cmpd/internal/format/jsonval"
 )
 
 // leadingColumns come first, where the items have them. The rest follow by name.

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/manifest"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/manifest"
+	"cmpd/internal/format/textfile"
 	"cmpd/internal/templates"
-	"cmpd/internal/templates/tfconfig"
-	"cmpd/internal/textfile"
 )
 
 // readFile reads a file, or standard input for -. It stops just past the largest size that is parsed.

@@ -13,7 +13,7 @@ import (
 	"cmpd/internal/api"
 	"cmpd/internal/blocks"
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/stacks"
 
 	"github.com/spf13/cobra"

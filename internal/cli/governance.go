@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"cmpd/internal/api"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 
 	"github.com/spf13/cobra"

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"cmpd/internal/api"
-	"cmpd/internal/durable"
-	"cmpd/internal/textfile"
+	"cmpd/internal/format/textfile"
+	"cmpd/internal/platform/durable"
 	"cmpd/internal/users"
 
 	"github.com/spf13/cobra"

@@ -8,7 +8,7 @@ import (
 	"net/url"
 
 	"cmpd/internal/notify"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/spf13/cobra"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"cmpd/internal/blocks"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 
 	"github.com/spf13/cobra"

@@ -12,8 +12,8 @@ import (
 	"time"
 	"unicode"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/manifest"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/format/manifest"
 
 	"github.com/spf13/cobra"
 )

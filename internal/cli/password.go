@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"cmpd/internal/api"
-	"cmpd/internal/auth"
+	"cmpd/internal/platform/auth"
 	"cmpd/internal/users"
 
 	"github.com/spf13/cobra"

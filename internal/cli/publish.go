@@ -19,11 +19,11 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/catalog"
-	"cmpd/internal/engine"
-	"cmpd/internal/postgres"
-	"cmpd/internal/templates/git"
-	"cmpd/internal/templates/snapshot"
-	"cmpd/internal/templates/tfconfig"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/filetree"
+	"cmpd/internal/platform/git"
+	"cmpd/internal/platform/postgres"
 )
 
 type publisher struct {
@@ -134,8 +134,8 @@ func (p *publisher) uploadModule(ctx context.Context, from string) (digest, top 
 		return "", "", fmt.Errorf("%s is neither a folder nor a git URL", from)
 	}
 	for up := 0; ; up++ {
-		source, err := snapshot.FromFolder(dir)
-		_, outside := errors.AsType[snapshot.LinkError](err)
+		source, err := filetree.FromFolder(dir)
+		_, outside := errors.AsType[filetree.LinkError](err)
 		if err == nil {
 			reader := tfconfig.Reader{Source: source.Config, Tofu: p.engine == engine.Tofu}
 			module, _ := reader.Read(path.Clean(p.template))

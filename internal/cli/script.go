@@ -9,9 +9,9 @@ import (
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/format/textfile"
 	"cmpd/internal/stacks"
-	"cmpd/internal/textfile"
 
 	"github.com/spf13/cobra"
 )

@@ -10,7 +10,7 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/users"
 
 	"github.com/spf13/cobra"

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"cmpd/internal/format/tarball"
+	"cmpd/internal/format/textfile"
 	"cmpd/internal/stacks"
-	"cmpd/internal/tarball"
-	"cmpd/internal/textfile"
 
 	"github.com/spf13/cobra"
 )

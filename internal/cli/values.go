@@ -9,10 +9,10 @@ import (
 	"regexp"
 	"strings"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/manifest"
-	"cmpd/internal/templates/tfconfig"
-	"cmpd/internal/textfile"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/format/manifest"
+	"cmpd/internal/format/textfile"
 
 	"github.com/spf13/cobra"
 )

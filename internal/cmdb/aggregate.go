@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 // Aggregate is COUNT, SUM, AVG, MIN or MAX of a field. COUNT may have none.

@@ -3,8 +3,8 @@ package cmdb
 import (
 	"context"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 )
 
 // Among gives those of the CIs with these ids that the caller may see, and the relations between them.

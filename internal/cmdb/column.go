@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres"
 )
 
 // The types of attribute.

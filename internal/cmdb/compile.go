@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 const maxWalk = 5

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"testing"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 var admin = auth.Caller{Name: "admin", Roles: []string{auth.Admin}}

@@ -8,9 +8,9 @@ import (
 	"maps"
 	"slices"
 
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 const maxReferenceDepth = 16

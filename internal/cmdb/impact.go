@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 )
 
 // Dependant is a live CI that would suffer from the loss of another.

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/fault"
 )
 
 const (
@@ -22,8 +22,8 @@ type Condition struct {
 	Value    string `json:"value"`
 }
 
-// Order is one key that records are sorted by.
-type Order struct {
+// Sort is one key that records are sorted by.
+type Sort struct {
 	Field      string `json:"field"`
 	Descending bool   `json:"descending"`
 }
@@ -31,7 +31,7 @@ type Order struct {
 // encodedQuery holds if any of its parts does. A part holds if each of its groups has a condition that does.
 type encodedQuery struct {
 	parts [][][]Condition
-	order []Order
+	order []Sort
 }
 
 var (
@@ -55,7 +55,7 @@ func parseQuery(text string) (q encodedQuery, err error) {
 			if !fieldPath.MatchString(field) {
 				return q, fault.New(fault.Invalid, "%q names no field to order by", term)
 			}
-			q.order = append(q.order, Order{field, descending})
+			q.order = append(q.order, Sort{field, descending})
 			continue
 		}
 		if term == "" || term == "EQ" {

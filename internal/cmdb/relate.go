@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 )
 
 // Classes that cmpd's own rules name.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 )
 
 // Resource is an object in a stack's state.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 )
 
 // View gives the records of a read-only table that is kept outside the CMDB, as the caller may see them.
@@ -40,7 +40,7 @@ type Search struct {
 	// Query is an encoded query. Besides it, one condition of each group in AllOf must hold.
 	Query  string        `json:"query"`
 	AllOf  [][]Condition `json:"all_of"`
-	Order  []Order       `json:"order"`
+	Order  []Sort        `json:"order"`
 	Limit  int           `json:"limit"`
 	Offset int           `json:"offset"`
 	Scope  Scope         `json:"-"`
@@ -56,7 +56,7 @@ type Search struct {
 type statement struct {
 	compiler
 	from  string
-	order []Order
+	order []Sort
 }
 
 func (st statement) args() []any { return planned(st.Args...) }

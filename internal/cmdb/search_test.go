@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 )
 
 func searchFixture(t testing.TB) fixture {

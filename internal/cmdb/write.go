@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 // cause is who is behind a change: an order, or else a user.

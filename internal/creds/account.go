@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 )
 
 // Local is the cloud, and the location, of templates that need no credential.

@@ -7,8 +7,8 @@ import (
 	"net/url"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 // Unread is a credential with the secret stores of its fields. Reading it takes no database, so that can wait

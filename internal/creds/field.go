@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 
 	"github.com/danielgtaylor/huma/v2"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/fault"
 )
 
 // Mapping says, for one cloud, which credential or account field feeds which provider argument.

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 // Open makes an access ready for one run of an order on the template, which Catalog.Template gives. It reads external

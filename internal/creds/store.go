@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 )
 
 const vaultStore = "vault"

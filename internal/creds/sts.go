@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/process"
+	"cmpd/internal/platform/process"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/seal"
 )
 
 // Template is what a mapping needs to know of a template.

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 // How a part of a trial went.

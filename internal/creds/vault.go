@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 
 	vault "github.com/hashicorp/vault/api"
 )

@@ -3,9 +3,9 @@ package defs
 import (
 	"context"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 // shows reports whether the caller may see a definition, and takes out of it what they may not.

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
 )
 
 // Decoder is a field that reads itself from a JSON value. Its error must not quote the value.

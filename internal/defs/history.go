@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 // Version is one entry in a definition's history.

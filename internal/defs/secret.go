@@ -3,7 +3,7 @@ package defs
 import (
 	"errors"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 
 	"github.com/danielgtaylor/huma/v2"
 )

@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

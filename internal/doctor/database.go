@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 )
 
 // Database checks one that answers, and gives the version of its schema. ok is false if this cmpd can't read it.

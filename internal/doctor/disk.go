@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"cmpd/internal/process"
+	"cmpd/internal/platform/process"
 
 	"golang.org/x/sys/unix"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/engine"
+	"cmpd/internal/driver/terraform/engine"
 )
 
 // Demand is what an item, or a group of live stacks, needs in order to run.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/engine"
+	"cmpd/internal/driver/terraform/engine"
 )
 
 // Providers checks the store against the lock files that name its providers, and that each demand can be met.

@@ -10,14 +10,14 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
 )
@@ -209,7 +209,7 @@ func (c call) discoverItems(ctx context.Context, only string) (Outcome, error) {
 
 // discover lends a user who may order a designer's role for this one call: it changes no definition, and the item's place in the webhook is the grant.
 func (c call) discover(ctx context.Context, provider string) error {
-	if err := c.caller.Require(auth.Order); err != nil {
+	if err := c.caller.Require(auth.PlaceOrders); err != nil {
 		return err
 	}
 	designer := c.caller

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/templates/git"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/git"
 )
 
 // eventPatience is well within the 10 seconds for which GitHub and GitLab wait.

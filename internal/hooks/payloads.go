@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/fault"
 )
 
 // event is what matters of one of GitHub's or GitLab's. It has a ref for a push, a change for a pull request, and otherwise neither.

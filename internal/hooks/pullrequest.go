@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"cmpd/internal/catalog"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 
 	"github.com/jackc/pgx/v5"

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 
 	"github.com/jackc/pgx/v5"

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 )
 

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
 	"cmpd/internal/notify"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 )
 
 // secret is without the line break that ends a file.

@@ -10,9 +10,9 @@ import (
 
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/git"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
-	"cmpd/internal/templates/git"
 )
 
 // Webhook is a way in for CI.

@@ -4,7 +4,7 @@ package notify
 import (
 	"context"
 
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 )
 
 // The types of event.

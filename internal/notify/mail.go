@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"

@@ -14,7 +14,7 @@ import (
 
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/users"
 
 	"github.com/jackc/pgx/v5/pgxpool"

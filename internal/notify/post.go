@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 // message is what a webhook sends. Its id and times are in the body, so that the signature covers them.

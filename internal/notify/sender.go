@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 const (

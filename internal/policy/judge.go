@@ -7,14 +7,14 @@ import (
 	"maps"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/processors"
-	"cmpd/internal/tfplan"
 )
 
-// Order is what a policy's JavaScript reads as order.
-type Order struct {
+// Subject is what a policy's JavaScript reads as order.
+type Subject struct {
 	Operation string `json:"operation"`
 	// Applies is set for a further operation with a Terraform step, which the policies on updates cover too.
 	Applies  bool   `json:"-"`
@@ -52,11 +52,11 @@ type Judge struct{ *processors.Session }
 
 // NewJudge makes a judge. What scripts print goes to log, which has to redact it, as does whoever shows a verdict.
 func (s *Service) NewJudge(db postgres.DB, requester string, log func(line string)) Judge {
-	return Judge{s.scripts.NewSession(processors.Order{Requester: requester, DB: db, Log: log})}
+	return Judge{s.scripts.NewSession(processors.Scope{Requester: requester, DB: db, Log: log})}
 }
 
 // Ask gives a policy's verdict. Review is nil at the stage order. A policy that throws denies.
-func (j Judge) Ask(ctx context.Context, p *Policy, order Order, review *tfplan.Plan) (Verdict, error) {
+func (j Judge) Ask(ctx context.Context, p *Policy, order Subject, review *tfplan.Plan) (Verdict, error) {
 	globals := map[string]any{"order": jsonval.Of(order)}
 	if review != nil {
 		globals["plan"] = jsonval.Of(plan{review.Changes, review.Outputs})

@@ -12,7 +12,7 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/processors"
 	"cmpd/internal/users"
 )
@@ -104,7 +104,7 @@ func (s *Service) checkPolicy(ctx context.Context, c *defs.Checker, p *Policy) e
 func parenthesized(expression string) string { return "(" + expression + "\n)" }
 
 // Covers reports whether the policy is about an order, whatever its when says.
-func (p *Policy) Covers(order Order) bool {
+func (p *Policy) Covers(order Subject) bool {
 	within := func(allowed []string, names ...string) bool {
 		return len(allowed) == 0 || slices.ContainsFunc(names, func(name string) bool { return slices.Contains(allowed, name) })
 	}
@@ -113,7 +113,7 @@ func (p *Policy) Covers(order Order) bool {
 }
 
 // For lists, by name, the policies of a stage that are switched on and cover an order.
-func (s *Service) For(ctx context.Context, db postgres.DB, stage string, order Order) ([]*Policy, error) {
+func (s *Service) For(ctx context.Context, db postgres.DB, stage string, order Subject) ([]*Policy, error) {
 	all, err := s.Policies.List(ctx, db)
 	return slices.DeleteFunc(all, func(p *Policy) bool { return p.Disabled || p.Stage != stage || !p.Covers(order) }), err
 }

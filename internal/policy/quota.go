@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
-	"cmpd/internal/tfplan"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/processors/sandbox"
 )
 

@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfplan"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 // Forecast says what CI a resource of a plan would become. It holds the mappings by type.

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"cmpd/internal/tfplan"
+	"cmpd/internal/driver/terraform/tfplan"
 )
 
 func TestAnAmountIsKnownOnlyIfItIsAFiniteNumberOrAbsent(t *testing.T) {

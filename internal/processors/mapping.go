@@ -9,9 +9,9 @@ import (
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres"
 )
 
 // Mapping turns the resources of the Terraform type that it is named after into CIs. Only what it

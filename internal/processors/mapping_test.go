@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"cmpd/internal/cmdb"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/seal"
 )
 
 const canary = "canary-5f1c-secret"

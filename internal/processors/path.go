@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 // choice is one alternative of a mapping's expression: PATH, or PATH | FILTER, or PATH | FILTER NUMBER.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"cmpd/internal/cmdb"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/jsonval"
 )
 
 // site is an account, and a datacenter in it.

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
 )
 
 const maxRows = 10_000

@@ -16,8 +16,8 @@ import (
 	"testing"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/shipped"
 )
 

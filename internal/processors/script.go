@@ -8,11 +8,11 @@ import (
 	"regexp"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/processors/sandbox"
 )
 

@@ -9,19 +9,19 @@ import (
 	"strconv"
 
 	"cmpd/internal/cmdb"
-	"cmpd/internal/expr"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/expr"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/processors/sandbox"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfstate"
 )
 
 // maxLogged is how much one call may write to the order's log.
 const maxLogged = 1 << 20
 
-// Order is the order that scripts run for.
-type Order struct {
+// Scope is what scripts are told of the order that they run for.
+type Scope struct {
 	StackID, Requester string
 	Place              cmdb.Place
 	DB                 postgres.DB
@@ -35,7 +35,7 @@ type Order struct {
 // Session runs the scripts of one order, one at a time.
 type Session struct {
 	service *Service
-	order   Order
+	order   Scope
 	box     sandbox.Sandbox
 	// includes holds the source of each include; nil until a script runs.
 	includes map[string]string
@@ -47,7 +47,7 @@ type Session struct {
 }
 
 // NewSession makes a session. Close it when the order ends.
-func (s *Service) NewSession(order Order) *Session { return &Session{service: s, order: order} }
+func (s *Service) NewSession(order Scope) *Session { return &Session{service: s, order: order} }
 
 // Close gives up the session's child process.
 func (s *Session) Close() { s.box.Close() }

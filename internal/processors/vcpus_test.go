@@ -3,7 +3,7 @@ package processors
 import (
 	"testing"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 )
 
 func TestASizesNameGivesItsVirtualCPUsOrNothing(t *testing.T) {

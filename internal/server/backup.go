@@ -10,9 +10,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"cmpd/internal/backup"
-	"cmpd/internal/durable"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/backup"
+	"cmpd/internal/platform/durable"
+	"cmpd/internal/platform/postgres"
 )
 
 // Backup writes the database as it is at one moment. The server may be running or not. It needs no key.

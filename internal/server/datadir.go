@@ -10,9 +10,9 @@ import (
 	"strings"
 	"syscall"
 
-	"cmpd/internal/durable"
-	"cmpd/internal/process"
-	"cmpd/internal/textfile"
+	"cmpd/internal/format/textfile"
+	"cmpd/internal/platform/durable"
+	"cmpd/internal/platform/process"
 )
 
 // Files in the data folder.

@@ -9,9 +9,9 @@ import (
 	"cmpd/internal/api"
 	"cmpd/internal/catalog"
 	"cmpd/internal/doctor"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/seal"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/seal"
 )
 
 // demands gives what the items and live stacks need, but for those that run on another node.

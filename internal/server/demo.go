@@ -7,12 +7,12 @@ import (
 
 	"cmpd/examples"
 	"cmpd/internal/api"
-	"cmpd/internal/auth"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/manifest"
-	"cmpd/internal/templates/snapshot"
+	"cmpd/internal/format/filetree"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/format/manifest"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 )
 
 // loadDemo stores the embedded examples. A definition that exists already is left as it is.
@@ -46,7 +46,7 @@ func loadDemo(ctx context.Context, services api.Services) error {
 
 func uploadDemo(ctx context.Context, services api.Services, dir string) (string, error) {
 	files, _ := fs.Sub(examples.Demo, dir)
-	source, err := snapshot.FromFS(files)
+	source, err := filetree.FromFS(files)
 	if err != nil {
 		return "", err
 	}

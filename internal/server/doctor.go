@@ -11,11 +11,11 @@ import (
 	"syscall"
 
 	"cmpd/internal/doctor"
-	"cmpd/internal/engine"
-	"cmpd/internal/keyring"
-	"cmpd/internal/postgres"
-	"cmpd/internal/process"
-	"cmpd/internal/seal"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/keyring"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/process"
+	"cmpd/internal/platform/seal"
 )
 
 // Examine checks what a server with these settings depends on, whether or not it runs. It changes nothing.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"log/slog"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/backup"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/backup"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

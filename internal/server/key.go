@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"cmpd/internal/keyring"
-	"cmpd/internal/seal"
-	"cmpd/internal/textfile"
+	"cmpd/internal/format/textfile"
+	"cmpd/internal/platform/keyring"
+	"cmpd/internal/platform/seal"
 )
 
 // keyOnDisk reports whether the data folder keeps the key. Once that has been rotated, each key also has a file

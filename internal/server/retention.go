@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"cmpd/internal/engine"
+	"cmpd/internal/driver/terraform/engine"
 	"cmpd/internal/stacks"
 )
 

@@ -7,8 +7,8 @@ import (
 	"log/slog"
 	"path/filepath"
 
-	"cmpd/internal/keyring"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/keyring"
+	"cmpd/internal/platform/seal"
 )
 
 // Rotation is what RotateKey did.

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"cmpd/internal/api"
-	"cmpd/internal/engine"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 	portal "cmpd/web"
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/engine"
-	"cmpd/internal/textfile"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/format/textfile"
 )
 
 // Settings are what `cmpd serve` or `cmpd worker` is told.

@@ -10,7 +10,7 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/api/gate"
-	"cmpd/internal/keyring"
+	"cmpd/internal/platform/keyring"
 	"cmpd/internal/users"
 )
 

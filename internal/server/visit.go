@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"cmpd/internal/keyring"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/keyring"
+	"cmpd/internal/platform/postgres"
 )
 
 // visit connects a command to the database of a server, running or not, and gives its schema's version. It migrates nothing.

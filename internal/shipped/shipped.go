@@ -6,7 +6,7 @@ import (
 	"embed"
 	"io/fs"
 
-	"cmpd/internal/manifest"
+	"cmpd/internal/format/manifest"
 )
 
 //go:embed *.yaml scripts

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -73,8 +73,8 @@ func (l *ledger) ask(ctx context.Context, db postgres.DB, asked []Approval) erro
 var errAwaitsApproval = capi.Suspension{Reason: "it awaits approval"}
 
 // planForApproval runs an order as a preview of itself, so that its approver sees a plan, and no step has had an effect yet.
-func (l *ledger) planForApproval(ctx context.Context, run blocks.Order) error {
-	if !l.watched || run.Plan == nil || !run.Plan.Stateful() {
+func (l *ledger) planForApproval(ctx context.Context, run blocks.Request) error {
+	if !l.watched || run.Sequence == nil || !run.Sequence.Stateful() {
 		return errAwaitsApproval
 	}
 	run.Narrow, run.Intent.PlanOnly, run.Earlier = true, true, nil

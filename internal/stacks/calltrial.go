@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/processors"
-	"cmpd/internal/seal"
 )
 
 // CallRequest asks what a script returns that is no response processor.
@@ -50,7 +50,7 @@ func (s *Service) TryCall(ctx context.Context, caller auth.Caller, name string, 
 		return called, err
 	}
 	called.Log = []string{}
-	order := processors.Order{
+	order := processors.Scope{
 		StackID: postgres.NewID(), Requester: caller.Name, DB: s.Pool, Redactor: &seal.Redactor{},
 		Log: func(line string) { called.Log = append(called.Log, line) },
 	}

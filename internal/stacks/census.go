@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"cmpd/internal/auth"
+	"cmpd/internal/platform/auth"
 
 	"github.com/jackc/pgx/v5"
 )

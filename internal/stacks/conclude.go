@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -23,7 +23,7 @@ const maxError = 16 << 10
 
 // letGo stores the end of an order's log, and then does last under its stack's row lock.
 func (l *ledger) letGo(ctx context.Context, last func(ctx context.Context, tx pgx.Tx, order *Order, stack *Stack) error) error {
-	return postgres.Outlast(ctx, func(ctx context.Context) error {
+	return postgres.RetryWhileDown(ctx, func(ctx context.Context) error {
 		if err := l.log.flush(ctx); err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func (l *ledger) conclude(ctx context.Context, status string, failure error, kno
 
 // suspend frees the stack lock and the worker. The order keeps its place among its stack's, and goes on from its own steps.
 func (l *ledger) suspend(ctx context.Context, suspension capi.Suspension) error {
-	approvals, err := postgres.OutlastFor(ctx, func(ctx context.Context) ([]Approval, error) { return l.explainWait(ctx, suspension.Node) })
+	approvals, err := postgres.RetryValueWhileDown(ctx, func(ctx context.Context) ([]Approval, error) { return l.explainWait(ctx, suspension.Node) })
 	if err != nil {
 		return err
 	}

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"unicode"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -81,7 +81,7 @@ func checkNotEnding(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 }
 
 func (s *Service) draftStack(ctx context.Context, tx pgx.Tx, caller auth.Caller, request CreateRequest, operation string) (d draft, err error) {
-	if err := caller.Require(auth.Order); err != nil {
+	if err := caller.Require(auth.PlaceOrders); err != nil {
 		return d, err
 	}
 	if request.Item != "" && !caller.Reaches(request.Item) {

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/driver/terraform/tfplan"
 	"cmpd/internal/notify"
-	"cmpd/internal/postgres"
-	"cmpd/internal/tfplan"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

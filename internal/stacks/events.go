@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/notify"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -11,21 +11,21 @@ import (
 	"strconv"
 	"time"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
-	"cmpd/internal/engine"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
 
 // execute runs the order's operation through its block. If abort is set, only the undos of its earlier steps run.
 func (l *ledger) execute(ctx context.Context, abort error) error {
-	run, err := postgres.OutlastFor(ctx, func(ctx context.Context) (blocks.Order, error) { return l.begin(ctx, abort) })
+	run, err := postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (blocks.Request, error) { return l.begin(ctx, abort) })
 	if err != nil {
 		return err
 	}
@@ -48,14 +48,14 @@ func (l *ledger) execute(ctx context.Context, abort error) error {
 		return l.transact(ctx, l.mended)
 	case op.closes:
 		return l.transact(ctx, func(ctx context.Context, tx pgx.Tx) error { return l.retireAll(ctx, tx, run.Place) })
-	case l.order.Operation == blocks.CheckDrift, !op.narrow && !op.opens && len(l.task.Target) == 0 && run.Plan.Stateful():
+	case l.order.Operation == blocks.CheckDrift, !op.narrow && !op.opens && len(l.task.Target) == 0 && run.Sequence.Stateful():
 		return l.recordDrift(ctx)
 	}
 	return nil
 }
 
 // begin does all that comes before the steps. It is safe to repeat.
-func (l *ledger) begin(ctx context.Context, abort error) (run blocks.Order, err error) {
+func (l *ledger) begin(ctx context.Context, abort error) (run blocks.Request, err error) {
 	if err := l.checkRequester(ctx, l.order); err != nil && abort == nil {
 		return run, err
 	}
@@ -83,7 +83,7 @@ func (l *ledger) begin(ctx context.Context, abort error) (run blocks.Order, err 
 		if _, err := tx.Exec(ctx, `DELETE FROM dependencies WHERE stack_id = $1 AND order_id = $2`, stack.ID, l.order.ID); err != nil {
 			return err
 		}
-		if err := admit(ctx, tx, auth.Caller{Name: l.order.Requester}, stack, l.order.ID, l.task, l.inputs); err != nil || run.Plan == nil {
+		if err := admit(ctx, tx, auth.Caller{Name: l.order.Requester}, stack, l.order.ID, l.task, l.inputs); err != nil || run.Sequence == nil {
 			return err
 		}
 		// Expressions may look up the account and the datacenter, even in their first order.
@@ -135,7 +135,7 @@ func (l *ledger) report(ctx context.Context, tx pgx.Tx, report cmdb.Report) erro
 }
 
 // workOutInputs gives the order its inputs, after the orders before it.
-func (l *ledger) workOutInputs(ctx context.Context, stack *Stack, access creds.Access, plan *blocks.Plan) error {
+func (l *ledger) workOutInputs(ctx context.Context, stack *Stack, access creds.Access, plan *blocks.Sequence) error {
 	// What its requester may choose was checked when it was placed.
 	l.task.Caller = auth.Server
 	inputs, warnings, err := l.revise(ctx, l.Pool, stack, access, plan, l.task)
@@ -150,7 +150,7 @@ func (l *ledger) workOutInputs(ctx context.Context, stack *Stack, access creds.A
 }
 
 // blockOrder gathers all that the block needs, from today's definitions. The redactor learns the order's secrets.
-func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
+func (l *ledger) blockOrder(ctx context.Context) (run blocks.Request, err error) {
 	order := l.order
 	if l.task, l.inputs, err = l.stored(ctx, l.Pool, order.ID); err != nil {
 		return run, err
@@ -179,8 +179,8 @@ func (l *ledger) blockOrder(ctx context.Context) (run blocks.Order, err error) {
 	if err != nil {
 		return run, err
 	}
-	run = blocks.Order{
-		Plan: plan, Context: orderContext(order), Requester: order.Requester, Group: stack.Group, Place: placeOf(access, block),
+	run = blocks.Request{
+		Sequence: plan, Context: orderContext(order), Requester: order.Requester, Group: stack.Group, Place: placeOf(access, block),
 		RandomNumber: json.Number(strconv.Itoa(100_000 + int(crc32.ChecksumIEEE([]byte(cmp.Or(order.FromPreview, order.ID)))%900_000))),
 		Intent:       l.intent(stack), Narrow: order.Preview || operationNamed(order.Operation).narrow,
 		Credential: access.Credential, Ledger: l, Recorder: l, Redactor: l.redactor, Log: l.log.add,

@@ -9,9 +9,9 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
-	"cmpd/internal/tfplan"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 // gate keeps an order's plans, and lets through those that it may apply.
@@ -32,7 +32,7 @@ func (g gate) Held(ctx context.Context, step string) (*capi.Plan, error) {
 
 func (g gate) Pass(ctx context.Context, step string, plan *capi.Plan) error {
 	var own, previewed *capi.Plan
-	err := postgres.Outlast(ctx, func(ctx context.Context) (err error) {
+	err := postgres.RetryWhileDown(ctx, func(ctx context.Context) (err error) {
 		if own, err = g.loadPlan(ctx, g.order.ID, step); err == nil {
 			previewed, err = g.loadPlan(ctx, g.order.FromPreview, step)
 		}
@@ -48,14 +48,14 @@ func (g gate) Pass(ctx context.Context, step string, plan *capi.Plan) error {
 	if g.order.FromPreview != "" && differs(previewed) {
 		objection = errors.New("the preview is stale: the plan is now another, which this order shows. Nothing was applied; make a new preview")
 	} else if objection = g.check(plan); objection == nil && g.watched {
-		objection = postgres.Outlast(ctx, func(ctx context.Context) error { return g.judgePlan(ctx, plan, differs(own)) })
+		objection = postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return g.judgePlan(ctx, plan, differs(own)) })
 	}
 	if objection == nil && g.watched && g.unapproved {
 		if objection = errAwaitsApproval; own != nil && differs(own) {
 			g.log.add("The changes are no longer those that were approved.")
 		}
 	}
-	return cmp.Or(postgres.Outlast(ctx, func(ctx context.Context) error { return g.keep(ctx, step, plan) }), objection)
+	return cmp.Or(postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return g.keep(ctx, step, plan) }), objection)
 }
 
 // check does what the order's operation does with its plan.

@@ -9,16 +9,16 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/policy"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfplan"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -31,7 +31,7 @@ type hearing struct {
 	task   task
 	inputs *catalog.Inputs
 	// plan is nil for an order that has no steps.
-	plan     *blocks.Plan
+	plan     *blocks.Sequence
 	redactor *seal.Redactor
 	log      func(line string)
 	// requester has only a name where the user is gone.
@@ -56,8 +56,8 @@ func (s *Service) OperationNames(ctx context.Context, db postgres.DB) ([]string,
 }
 
 // heading is the order without its parameters, which is enough to tell which policies cover it.
-func (h hearing) heading() policy.Order {
-	order := policy.Order{
+func (h hearing) heading() policy.Subject {
+	order := policy.Subject{
 		Operation: h.task.Operation, Item: h.stack.Item, Stack: h.stack.Name, Account: h.stack.Account, Location: h.stack.Location,
 		Accounts: []string{h.stack.Account}, Owner: h.stack.Owner, Group: h.stack.Group, Requester: h.requester.Name,
 		Roles: append([]string{}, h.requester.Roles...), Groups: append([]string{}, h.requester.Groups...),
@@ -69,7 +69,7 @@ func (h hearing) heading() policy.Order {
 	return order
 }
 
-func (h hearing) subject(ctx context.Context) (policy.Order, error) {
+func (h hearing) subject(ctx context.Context) (policy.Subject, error) {
 	order := h.heading()
 	template, err := h.Catalog.Template(ctx, h.db, *h.inputs)
 	if err != nil {
@@ -187,7 +187,7 @@ func (s *Service) requester(ctx context.Context, db postgres.DB, name string) (a
 }
 
 // govern runs the order's policies at its first start, and works out whether its plan has to be seen.
-func (l *ledger) govern(ctx context.Context, stack *Stack, plan *blocks.Plan) error {
+func (l *ledger) govern(ctx context.Context, stack *Stack, plan *blocks.Sequence) error {
 	requester, err := l.requester(ctx, l.Pool, l.order.Requester)
 	if err != nil {
 		return err

@@ -7,14 +7,14 @@ import (
 	"maps"
 	"slices"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 // stored gives an order's task and, if it has them yet, its inputs.
@@ -43,7 +43,7 @@ func (s *Service) inputsOf(ctx context.Context, db postgres.DB, stack *Stack, re
 }
 
 // revise lays a task over the stack's inputs. It also gives warnings.
-func (s *Service) revise(ctx context.Context, db postgres.DB, stack *Stack, access creds.Access, plan *blocks.Plan, t task,
+func (s *Service) revise(ctx context.Context, db postgres.DB, stack *Stack, access creds.Access, plan *blocks.Sequence, t task,
 ) (*catalog.Inputs, []string, error) {
 	base, err := s.inputsOf(ctx, db, stack, t.Revision)
 	// No rule that the item has gained since may stand in the way of a destroy, or of a look at what was deployed.
@@ -84,7 +84,7 @@ func (s *Service) revise(ctx context.Context, db postgres.DB, stack *Stack, acce
 
 // applyForm checks the parameters of a further operation, and puts what it sets into the inputs. It gives the
 // parameters that are the stack's variables, which the item's rules still have to pass.
-func (s *Service) applyForm(ctx context.Context, db postgres.DB, problems *fault.Problems, inputs *catalog.Inputs, plan *blocks.Plan,
+func (s *Service) applyForm(ctx context.Context, db postgres.DB, problems *fault.Problems, inputs *catalog.Inputs, plan *blocks.Sequence,
 	change catalog.Change,
 ) (map[string]any, error) {
 	operation, parameters := plan.Operation(), change.Parameters
@@ -190,13 +190,13 @@ func (s *Service) access(ctx context.Context, db postgres.DB, stack *Stack) (cre
 	return access, err
 }
 
-func (s *Service) steps(ctx context.Context, db postgres.DB, access creds.Access, t task) (*blocks.Block, *blocks.Plan, error) {
+func (s *Service) steps(ctx context.Context, db postgres.DB, access creds.Access, t task) (*blocks.Block, *blocks.Sequence, error) {
 	block, err := s.Blocks.Blocks.Get(ctx, db, access.Mapping.Block)
 	if err != nil {
 		return nil, nil, err
 	}
 	op := operationNamed(t.Operation)
-	plan, err := s.Blocks.Plan(ctx, db, block, op.steps)
+	plan, err := s.Blocks.Sequence(ctx, db, block, op.steps)
 	if err == nil && (op.narrow || t.Preview) && !plan.Stateful() {
 		err = fault.At("operation", "this needs a Terraform step, and %s of the block %s has none", op.steps, block.Name)
 	}

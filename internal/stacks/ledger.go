@@ -9,12 +9,12 @@ import (
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/catalog"
-	"cmpd/internal/engine"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfplan"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -71,7 +71,7 @@ func (l *ledger) Fence(ctx context.Context, tx postgres.DB) error {
 
 // transact runs work that is safe to repeat in one transaction, under the fence. It outlasts a restart of the database.
 func (l *ledger) transact(ctx context.Context, work func(ctx context.Context, tx pgx.Tx) error) error {
-	return postgres.Outlast(ctx, func(ctx context.Context) error {
+	return postgres.RetryWhileDown(ctx, func(ctx context.Context) error {
 		return pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
 			if err := l.Fence(ctx, tx); err != nil {
 				return err
@@ -228,7 +228,7 @@ func (l *ledger) SaveStep(ctx context.Context, position int, record blocks.StepR
 			return err
 		}
 	}
-	return postgres.Outlast(ctx, func(ctx context.Context) error {
+	return postgres.RetryWhileDown(ctx, func(ctx context.Context) error {
 		_, err := l.Pool.Exec(ctx, `
 			INSERT INTO order_steps VALUES ($1, $2, $3, $4) ON CONFLICT (order_id, position) DO UPDATE SET shown = $3, sealed_response = $4`,
 			l.order.ID, position, []byte(jsonval.Text(record.StepReport)), response)

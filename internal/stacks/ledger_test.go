@@ -5,8 +5,8 @@ import (
 	"os"
 	"testing"
 
-	"cmpd/internal/postgres/pgtest"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/postgres/pgtest"
+	"cmpd/internal/platform/seal"
 )
 
 func TestMain(m *testing.M) {

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/engine"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -23,7 +23,7 @@ const (
 
 // claim takes the stack lock for its next order. It gives nil if that is not for this worker to start, or the lock is held.
 func (w *Worker) claim(ctx context.Context, stackID string) (order *Order, err error) {
-	err = postgres.Outlast(ctx, func(ctx context.Context) (err error) {
+	err = postgres.RetryWhileDown(ctx, func(ctx context.Context) (err error) {
 		// A commit may have gone through, though its answer was lost.
 		if order != nil {
 			if cause, err := w.renew(ctx, order); err != nil || !errors.Is(cause, errLockLost) {

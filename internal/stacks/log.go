@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 // orderLog collects an order's lines, and stores them in chunks of whole lines.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"cmpd/internal/engine"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/postgres"
 )
 
 // Needs says what the caches must keep: for each revision of a live stack, since it may go back to any, for the plans

@@ -8,16 +8,16 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -88,7 +88,7 @@ func isFurther(name string) bool {
 }
 
 // arguments gives what a task has for the parameters of a further operation. The redactor learns the sensitive ones.
-func (t task) arguments(plan *blocks.Plan, redactor *seal.Redactor) (map[string]any, error) {
+func (t task) arguments(plan *blocks.Sequence, redactor *seal.Redactor) (map[string]any, error) {
 	if plan == nil || !isFurther(t.Operation) {
 		return nil, nil
 	}

@@ -7,13 +7,13 @@ import (
 	"strconv"
 	"time"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/tfplan"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

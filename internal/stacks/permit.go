@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/policy"
-	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -70,7 +70,7 @@ func (s *Service) checkRequester(ctx context.Context, order *Order) error {
 
 // Operates reports whether the caller may change the stack, and reveal its outputs.
 func (stack *Stack) Operates(caller auth.Caller) bool {
-	return caller.Can(auth.OperateAll) || caller.Can(auth.Order) && caller.Holds(stack.Owner, stack.Group)
+	return caller.Can(auth.OperateAll) || caller.Can(auth.PlaceOrders) && caller.Holds(stack.Owner, stack.Group)
 }
 
 func (stack *Stack) requireOperates(caller auth.Caller) error {

@@ -5,11 +5,11 @@ import (
 	"context"
 	"time"
 
-	"cmpd/internal/auth"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/policy"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfplan"
 )
 
 // PastVerdict is what a policy would have said of one order.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/riverqueue/river"
 )

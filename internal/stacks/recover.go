@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"cmpd/internal/blocks"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 var errWorkerDied = errors.New("its worker died")
@@ -72,7 +72,7 @@ func (w *Worker) salvage(ctx context.Context, orderID string) error {
 		}
 	}
 	failure := errWorkerDied
-	if err := postgres.Outlast(ctx, l.salvageCIs); err != nil {
+	if err := postgres.RetryWhileDown(ctx, l.salvageCIs); err != nil {
 		failure = fmt.Errorf("%w, and the CMDB was not brought up to date: %w", errWorkerDied, err)
 	}
 	// The folder goes last, so that all this is done again if it is cut short.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"cmpd/internal/blocks"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfplan"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 // Revision is what one order deployed.

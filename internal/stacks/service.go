@@ -9,10 +9,10 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/notify"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/policy"
-	"cmpd/internal/postgres"
 	"cmpd/internal/processors"
-	"cmpd/internal/seal"
 	"cmpd/internal/templates"
 	"cmpd/internal/users"
 

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/tfstate"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 
 	"github.com/jackc/pgx/v5"
 )

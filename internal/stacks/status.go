@@ -6,8 +6,8 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/defs"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/policy"
-	"cmpd/internal/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -7,14 +7,14 @@ import (
 	"errors"
 	"fmt"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -38,7 +38,7 @@ type draft struct {
 	scheduled bool
 	// partial is set for an order that leaves some or all of the template unapplied, so that its success mends no failure.
 	partial bool
-	plan    *blocks.Plan
+	plan    *blocks.Sequence
 	// inputs is nil for an order that lays its task over the stack's inputs when it starts. Expected is what that gives today.
 	inputs, expected *catalog.Inputs
 }

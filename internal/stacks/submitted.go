@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/capi/terraform"
 	"cmpd/internal/catalog"
-	"cmpd/internal/fault"
-	"cmpd/internal/seal"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/seal"
 )
 
 // RequestNumber is the order's number as ServiceNow writes that of a requested item.

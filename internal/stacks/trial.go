@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"context"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi/terraform"
 	"cmpd/internal/cmdb"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/processors"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfstate"
 )
 
 // TrialRequest asks what a response processor would do with a state.
@@ -55,7 +55,7 @@ func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name str
 		states, report.Resources = terraform.Response(state, nothing), nil
 	}
 	trial = Trial{Log: []string{}, Preview: cmdb.Preview{Changes: []cmdb.Change{}, Relations: []cmdb.Relation{}}}
-	session := s.Scripts.NewSession(processors.Order{
+	session := s.Scripts.NewSession(processors.Scope{
 		StackID: report.StackID, Requester: caller.Name, Place: report.Place, DB: s.Pool, Redactor: redactor, Draft: script,
 		Log: func(line string) { trial.Log = append(trial.Log, line) },
 	})
@@ -126,7 +126,7 @@ func (s *Service) accountPlace(ctx context.Context, account, location string) (c
 }
 
 // stackSubject gives a stack's state, and the order that made it, as its steps saw it.
-func (s *Service) stackSubject(ctx context.Context, caller auth.Caller, idOrName string, redactor *seal.Redactor) (order blocks.Order, state []byte, err error) {
+func (s *Service) stackSubject(ctx context.Context, caller auth.Caller, idOrName string, redactor *seal.Redactor) (order blocks.Request, state []byte, err error) {
 	stack, state, err := s.currentState(ctx, caller, idOrName, (*Stack).requireOperates)
 	if err != nil {
 		return order, nil, err

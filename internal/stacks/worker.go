@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"cmpd/internal/capi"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
@@ -140,7 +140,7 @@ func (w *Worker) run(l *ledger) (status string, known doubt, failure error) {
 			w.Log.Error("order panicked", "order", l.order.Number, "stack", string(debug.Stack()))
 		}
 	}()
-	limit, err := postgres.OutlastFor(ctx, func(ctx context.Context) (time.Duration, error) { return w.timeout(ctx, l.order) })
+	limit, err := postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (time.Duration, error) { return w.timeout(ctx, l.order) })
 	defer time.AfterFunc(limit, func() { stop(timeoutError{limit}) }).Stop()
 	switch {
 	case l.order.cancelRequested:

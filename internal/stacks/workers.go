@@ -7,8 +7,8 @@ import (
 	"os"
 	"time"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 )
 
 // WorkerStatus is a process that takes orders.

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"cmpd/internal/creds"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/postgres"
-	"cmpd/internal/templates/snapshot"
-	"cmpd/internal/templates/tfconfig"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/filetree"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -42,7 +42,7 @@ func hasFile(files map[string][]byte, test func(name string) bool) bool {
 }
 
 // scan reads every module of a source. One that is broken comes with its error.
-func scan(source *snapshot.Snapshot) []*found {
+func scan(source *filetree.Tree) []*found {
 	terraform, tofu := &tfconfig.Reader{Source: source.Config}, &tfconfig.Reader{Source: source.Config, Tofu: true}
 	paths := source.Paths()
 	hasTofu := slices.ContainsFunc(paths, isTofuFile)
@@ -96,7 +96,7 @@ func isTofuFile(name string) bool {
 
 // ignorer tells the files that can't matter to the template, so that a change to another template,
 // or to a README, makes no new version of this one. Any other file may be read by it.
-func (t *found) ignorer(source *snapshot.Snapshot) func(name string) bool {
+func (t *found) ignorer(source *filetree.Tree) func(name string) bool {
 	reached, readsReadme := map[string]bool{}, false
 	for dir, files := range t.config {
 		reached[source.Resolve(dir)] = true

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"cmpd/internal/templates/snapshot"
+	"cmpd/internal/format/filetree"
 )
 
 // Modules keeps the remote modules of one template version, as one engine downloaded them. So each
@@ -41,9 +41,9 @@ func (m Modules) Restore(ctx context.Context, dir string) (bool, error) {
 
 // Keep stores the modules in a folder, unless another worker was first.
 func (m Modules) Keep(ctx context.Context, dir string) error {
-	files, err := snapshot.FromFolder(dir)
+	files, err := filetree.FromFolder(dir)
 	// A module's repository is not ours to mend, and the link may be in a part that is not used.
-	if _, ok := errors.AsType[snapshot.LinkError](err); ok {
+	if _, ok := errors.AsType[filetree.LinkError](err); ok {
 		files.DropBadLinks()
 	} else if err != nil {
 		return fmt.Errorf("keeping the template's modules: %w", err)

@@ -11,13 +11,13 @@ import (
 	"time"
 	"unicode"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
-	"cmpd/internal/templates/git"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/git"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 )

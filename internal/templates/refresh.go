@@ -10,15 +10,15 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/templates/git"
-	"cmpd/internal/templates/snapshot"
+	"cmpd/internal/format/filetree"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/git"
+	"cmpd/internal/platform/postgres"
 )
 
 // Discovered is the topic that is notified when a source has been read.
@@ -65,7 +65,7 @@ func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider 
 }
 
 func (s *Service) read(ctx context.Context, provider *ConfigProvider, unread creds.Unread) (r reading, err error) {
-	var source *snapshot.Snapshot
+	var source *filetree.Tree
 	if r.digest = provider.Source; git.IsURL(provider.Source) {
 		err = s.pool.QueryRow(ctx, `SELECT commit, snapshot FROM discoveries WHERE config_provider = $1 AND origin = $2`, provider.Name, provider.Source).
 			Scan(&r.commit, &r.digest)
@@ -97,7 +97,7 @@ func (s *Service) Upload(ctx context.Context, caller auth.Caller, archive io.Rea
 	if err := caller.Require(auth.Design); err != nil {
 		return "", err
 	}
-	source, err := snapshot.FromArchive(archive)
+	source, err := filetree.FromArchive(archive)
 	if err != nil {
 		return "", err
 	}

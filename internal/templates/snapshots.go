@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
-	"cmpd/internal/templates/snapshot"
+	"cmpd/internal/format/filetree"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -21,7 +21,7 @@ func (s *Service) Extract(ctx context.Context, version *Version, dir string) err
 	return source.Extract(dir, version.Repairs)
 }
 
-func (s *Service) sealFiles(label string, files *snapshot.Snapshot) ([]byte, error) {
+func (s *Service) sealFiles(label string, files *filetree.Tree) ([]byte, error) {
 	archive, err := files.Archive()
 	if err != nil {
 		return nil, err
@@ -29,16 +29,16 @@ func (s *Service) sealFiles(label string, files *snapshot.Snapshot) ([]byte, err
 	return s.key.Seal(label, archive), nil
 }
 
-func (s *Service) openFiles(label string, sealed []byte) (*snapshot.Snapshot, error) {
+func (s *Service) openFiles(label string, sealed []byte) (*filetree.Tree, error) {
 	archive, err := s.key.Open(label, sealed)
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.FromArchive(bytes.NewReader(archive))
+	return filetree.FromArchive(bytes.NewReader(archive))
 }
 
 // Save stores a source, and gives the digest that a config provider names it by.
-func (s *Service) Save(ctx context.Context, source *snapshot.Snapshot) (string, error) {
+func (s *Service) Save(ctx context.Context, source *filetree.Tree) (string, error) {
 	digest := source.Digest()
 	sealed, err := s.sealFiles("snapshot "+digest, source)
 	if err == nil {
@@ -47,7 +47,7 @@ func (s *Service) Save(ctx context.Context, source *snapshot.Snapshot) (string, 
 	return digest, err
 }
 
-func (s *Service) loadSnapshot(ctx context.Context, digest string) (*snapshot.Snapshot, error) {
+func (s *Service) loadSnapshot(ctx context.Context, digest string) (*filetree.Tree, error) {
 	var sealed []byte
 	err := s.pool.QueryRow(ctx, `SELECT sealed_archive FROM snapshots WHERE digest = $1`, postgres.Text(digest)).Scan(&sealed)
 	if errors.Is(err, pgx.ErrNoRows) {

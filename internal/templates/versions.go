@@ -7,10 +7,10 @@ import (
 	"strings"
 	"sync"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
-	"cmpd/internal/templates/tfconfig"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"time"
 
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -11,10 +11,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 
 	"golang.org/x/sync/singleflight"
 )

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 
 	"github.com/danielgtaylor/huma/v2"
 )

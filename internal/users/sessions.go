@@ -6,9 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/auth"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 )

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"cmpd/internal/api/gate"
-	"cmpd/internal/auth"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/users"
 	"cmpd/web/ui"
 

@@ -11,7 +11,7 @@ import (
 	"cmp"
 	"strings"
 
-	"cmpd/internal/auth"
+	"cmpd/internal/platform/auth"
 	"cmpd/web/ui"
 )
 

@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"time"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/web/ui"
 
 	"github.com/a-h/templ"

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 
@@ -47,7 +47,7 @@ func startOf(caller auth.Caller) ui.Redirect {
 		return "/attention"
 	case caller.Can(auth.Design):
 		return "/templates"
-	case caller.Can(auth.Order):
+	case caller.Can(auth.PlaceOrders):
 		return "/catalog"
 	case caller.Can(auth.Approve):
 		return "/approvals"

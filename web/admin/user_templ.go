@@ -8,7 +8,7 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"cmpd/internal/auth"
+	"cmpd/internal/platform/auth"
 	"cmpd/web/ui"
 )
 

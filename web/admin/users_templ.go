@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/users"
 	"cmpd/web/ui"
 )

@@ -3,7 +3,7 @@ package admin
 import (
 	"context"
 
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 

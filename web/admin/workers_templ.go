@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 )

@@ -9,7 +9,7 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"cmpd/internal/defs"
-	"cmpd/internal/templates/snapshot"
+	"cmpd/internal/format/filetree"
 	"cmpd/web/ui"
 )
 
@@ -714,7 +714,7 @@ func origins(id string, withGit bool) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var33 string
-			templ_7745c5c3_Var33, templ_7745c5c3_Err = templruntime.NewAttributeExpression(snapshot.IgnoredPattern()).Resolve(ctx)
+			templ_7745c5c3_Var33, templ_7745c5c3_Err = templruntime.NewAttributeExpression(filetree.IgnoredPattern()).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `definitions/controls.templ`, Line: 110, Col: 123}
 			}

@@ -5,10 +5,10 @@ import (
 	"math"
 	"slices"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
 	"cmpd/web/ui"
 

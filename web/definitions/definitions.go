@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/web/ui"
 
 	"github.com/a-h/templ"

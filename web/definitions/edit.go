@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/fault"
 	"cmpd/web/ui"
 
 	"github.com/a-h/templ"

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/web/ui"
 
 	"github.com/a-h/templ"

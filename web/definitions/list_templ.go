@@ -10,7 +10,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"fmt"
 
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 	"cmpd/web/ui"
 )
 

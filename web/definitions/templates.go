@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"cmpd/internal/catalog"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
 	"cmpd/web/ui"
 

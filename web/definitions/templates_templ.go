@@ -10,9 +10,9 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"fmt"
 
-	"cmpd/internal/auth"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/git"
 	"cmpd/internal/templates"
-	"cmpd/internal/templates/git"
 	"cmpd/web/ui"
 )
 

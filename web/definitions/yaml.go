@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/manifest"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/format/manifest"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 	"cmpd/web/ui"
 )
 

@@ -8,8 +8,8 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"cmpd/internal/auth"
 	"cmpd/internal/blocks"
+	"cmpd/internal/platform/auth"
 	"cmpd/web/ui"
 )
 

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"context"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/defs"
+	"cmpd/internal/platform/auth"
 	"cmpd/web/ui"
 )
 

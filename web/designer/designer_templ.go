@@ -10,7 +10,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"strconv"
 
-	"cmpd/internal/auth"
+	"cmpd/internal/platform/auth"
 	"cmpd/web/ui"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/tfplan"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/format/jsonval"
 	"cmpd/web/ui"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"cmpd/internal/blocks"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 )

@@ -12,10 +12,10 @@ import (
 	"fmt"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/seal"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 )

@@ -11,9 +11,9 @@ import (
 	"fmt"
 
 	"cmpd/internal/blocks"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
-	"cmpd/internal/tfplan"
 	"cmpd/web/ui"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strconv"
 
 	"cmpd/internal/blocks"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/postgres"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/web/inventory"
 	"cmpd/web/ui"

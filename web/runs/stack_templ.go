@@ -11,7 +11,7 @@ import (
 	"regexp"
 
 	"cmpd/internal/blocks"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/stacks"
 	"cmpd/web/inventory"
 	"cmpd/web/ui"

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"cmpd/internal/blocks"
-	"cmpd/internal/engine"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 )

@@ -10,8 +10,8 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"context"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
+	"cmpd/internal/platform/auth"
 	"cmpd/web/ui"
 )
 

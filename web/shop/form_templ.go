@@ -10,8 +10,8 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"cmp"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
+	"cmpd/internal/platform/auth"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 )

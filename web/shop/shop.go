@@ -9,7 +9,7 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/seal"
-	"cmpd/internal/tfplan"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/seal"
 )
 
 // How much of a plan a page shows, and how much of that is unfolded. REST and the CLI have it all.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"cmpd/internal/auth"
+	"cmpd/internal/platform/auth"
 )
 
 type entry struct {

@@ -12,10 +12,10 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/api/gate"
-	"cmpd/internal/auth"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 
 	"github.com/a-h/templ"
 	"github.com/go-chi/chi/v5"

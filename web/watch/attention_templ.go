@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/backup"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/backup"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 )

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 
-	"cmpd/internal/auth"
-	"cmpd/internal/backup"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/backup"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 

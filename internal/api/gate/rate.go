@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/fault"
 
 	"golang.org/x/time/rate"
 )

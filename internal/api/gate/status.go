@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"cmpd/internal/audit"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/fault"
 
 	"github.com/go-chi/chi/v5"
 )

@@ -9,7 +9,7 @@ import (
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/fault"
 )
 
 const maxSource = 200

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/textfile"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/format/textfile"
+	"cmpd/internal/platform/fault"
 )
 
 // The limits of requests.

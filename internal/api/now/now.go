@@ -6,10 +6,10 @@ import (
 	"net/http"
 
 	"cmpd/internal/api/gate"
-	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 
 	"github.com/go-chi/chi/v5"

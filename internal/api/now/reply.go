@@ -5,8 +5,8 @@ import (
 	"errors"
 	"net/http"
 
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
 )
 
 // result is what the Table API and identify-and-reconcile wrap a reply in.

@@ -8,8 +8,8 @@ import (
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/postgres"
 )
 
 const (

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/stacks"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"net/http"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/cmdb"
-	"cmpd/internal/fault"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 
 	"github.com/go-chi/chi/v5"
 )

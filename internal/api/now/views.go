@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/users"
 )
 

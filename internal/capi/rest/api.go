@@ -6,11 +6,11 @@ import (
 	"context"
 	"strings"
 
-	"cmpd/internal/auth"
 	"cmpd/internal/capi"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/postgres"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 )
 
 // The ways to sign in.

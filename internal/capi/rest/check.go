@@ -14,7 +14,7 @@ import (
 
 	"cmpd/internal/capi"
 	"cmpd/internal/defs"
-	"cmpd/internal/expr"
+	"cmpd/internal/format/expr"
 )
 
 const (

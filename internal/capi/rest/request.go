@@ -16,8 +16,8 @@ import (
 	"cmpd/internal/capi"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/seal"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/seal"
 )
 
 // request is what is sent, with its secrets in clear. No part of it may stand in an error or a log.

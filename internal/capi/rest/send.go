@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"cmpd/internal/capi"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/seal"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/seal"
 )
 
 const (

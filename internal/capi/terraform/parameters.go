@@ -10,11 +10,11 @@ import (
 	"cmpd/internal/capi"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/seal"
-	"cmpd/internal/templates/git"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/git"
+	"cmpd/internal/platform/seal"
 )
 
 // The parameters that the server also sets on each order, under the same names.

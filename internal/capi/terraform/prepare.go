@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"cmpd/internal/capi"
-	"cmpd/internal/engine"
+	"cmpd/internal/driver/terraform/engine"
 	"cmpd/internal/templates"
 )
 

@@ -11,14 +11,14 @@ import (
 
 	"cmpd/internal/capi"
 	"cmpd/internal/defs"
-	"cmpd/internal/engine"
-	"cmpd/internal/fault"
-	"cmpd/internal/jsonval"
-	"cmpd/internal/postgres"
-	"cmpd/internal/seal"
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/templates"
-	"cmpd/internal/tfplan"
-	"cmpd/internal/tfstate"
 )
 
 // Executor runs templates.
@@ -58,7 +58,7 @@ func (e Executor) run(ctx context.Context, call capi.Call) (any, error) {
 	if request.node != "" && !slices.Contains(intent.Nodes, request.node) {
 		return nil, capi.Suspension{Node: request.node, Reason: "it runs on the node " + request.node}
 	}
-	w, err := postgres.OutlastFor(ctx, func(ctx context.Context) (*work, error) { return e.setUp(ctx, call, request) })
+	w, err := postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (*work, error) { return e.setUp(ctx, call, request) })
 	if err != nil {
 		return nil, err
 	} else if w == nil {
@@ -78,7 +78,7 @@ func (e Executor) run(ctx context.Context, call capi.Call) (any, error) {
 	}
 	var failure error
 	if intent.Adopt != nil {
-		failure = postgres.Outlast(ctx, func(ctx context.Context) error { return call.Ledger.State(ctx, intent.Adopt) })
+		failure = postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return call.Ledger.State(ctx, intent.Adopt) })
 	} else {
 		failure = e.Runner.Run(ctx, w.job, call.Ledger)
 	}
@@ -200,7 +200,7 @@ func respond(ctx context.Context, call capi.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return postgres.OutlastFor(ctx, func(ctx context.Context) (any, error) {
+	return postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (any, error) {
 		var before *tfstate.State
 		after, err := capi.RedactedState(ctx, call.Ledger, false, call.Redactor)
 		if err == nil && destroy {

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"cmpd/internal/process"
+	"cmpd/internal/platform/process"
 )
 
 // Host answers a script's request. Its error is thrown in the script.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/jsonval"
+	"cmpd/internal/format/jsonval"
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/process"
+	"cmpd/internal/platform/process"
 )
 
 func TestMain(m *testing.M) {

@@ -1,0 +1,188 @@
+// Package tfplan says what a plan would change, or what differs between two states, with secrets masked.
+package tfplan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/seal"
+)
+
+// What a change does.
+const (
+	Create  = "create"
+	Update  = "update"
+	Replace = "replace"
+	Delete  = "delete"
+	Import  = "import"
+	Move    = "move"
+)
+
+// Change is what happens to one resource.
+type Change struct {
+	Address         string      `json:"address"`
+	Action          string      `json:"action" doc:"create, update, replace, delete, import, move or forget."`
+	Type            string      `json:"type,omitempty"`
+	PreviousAddress string      `json:"previous_address,omitempty"`
+	Reason          string      `json:"reason,omitempty" doc:"The engine's, such as replace_because_tainted."`
+	Attributes      []Attribute `json:"attributes,omitempty" doc:"Those that differ. An order that made no plan first has none."`
+	Before          any         `json:"before,omitempty"`
+	After           any         `json:"after,omitempty"`
+}
+
+// Plan is what an apply would do.
+type Plan struct {
+	Changes []Change `json:"changes"`
+	// Drift is what was changed outside, of the resources that the plan would put right.
+	Drift   []Change    `json:"drift"`
+	Outputs []Attribute `json:"outputs"`
+	// Fingerprint is the same for two plans that would do the same. It covers secrets, so it is not for showing.
+	Fingerprint string `json:"fingerprint"`
+}
+
+type rawChange struct {
+	Actions         []string `json:"actions"`
+	Before          any      `json:"before"`
+	After           any      `json:"after"`
+	AfterUnknown    any      `json:"after_unknown"`
+	BeforeSensitive any      `json:"before_sensitive"`
+	AfterSensitive  any      `json:"after_sensitive"`
+	ReplacePaths    [][]any  `json:"replace_paths"`
+	Importing       any      `json:"importing"`
+}
+
+type rawResource struct {
+	Address         string    `json:"address"`
+	PreviousAddress string    `json:"previous_address"`
+	Mode            string    `json:"mode"`
+	Type            string    `json:"type"`
+	Reason          string    `json:"action_reason"`
+	Change          rawChange `json:"change"`
+}
+
+// Parse reads what `show -json` prints of a plan. The redactor learns the values that it marks as sensitive.
+func Parse(data []byte, redactor *seal.Redactor) (Plan, error) {
+	var raw struct {
+		Format  string               `json:"format_version"`
+		Changes []rawResource        `json:"resource_changes"`
+		Drift   []rawResource        `json:"resource_drift"`
+		Outputs map[string]rawChange `json:"output_changes"`
+	}
+	if err := jsonval.Unmarshal(data, &raw); err != nil || !strings.HasPrefix(raw.Format, "1.") {
+		return Plan{}, fmt.Errorf("reading the plan: it is not of format 1 (%v)", err) //nolint:errorlint // err may be nil
+	}
+	for _, resource := range slices.Concat(raw.Changes, raw.Drift) {
+		before, after := resource.Change.values()
+		learn(redactor, []any{before, after})
+	}
+	plan, sum, changing := Plan{Changes: []Change{}}, sha256.New(), map[string]bool{}
+	for _, resource := range raw.Changes {
+		if action := resource.action(); action != "" {
+			changing[resource.Address] = action != Move
+			plan.Changes = append(plan.Changes, resource.show(action, redactor))
+			fmt.Fprintln(sum, jsonval.Text(resource))
+		}
+	}
+	// A refresh also reports what no apply would touch, such as null that has become an empty map.
+	for _, resource := range raw.Drift {
+		if action := resource.action(); changing[resource.Address] && action != "" && action != Move {
+			plan.Drift = append(plan.Drift, resource.show(action, redactor))
+		}
+	}
+	before, after := map[string]any{}, map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(raw.Outputs)) {
+		if output := raw.Outputs[name]; !slices.Equal(output.Actions, []string{"no-op"}) {
+			before[name], after[name] = output.values()
+			fmt.Fprintln(sum, name, jsonval.Text(output))
+		}
+	}
+	plan.Outputs, plan.Fingerprint = Compare(before, after, redactor), hex.EncodeToString(sum.Sum(nil))
+	return plan, nil
+}
+
+func learn(redactor *seal.Redactor, value any) {
+	jsonval.Walk(value, func(leaf any) {
+		if secret, ok := leaf.(seal.Handle); ok {
+			redactor.Add(secret)
+		}
+	})
+}
+
+// action is empty if nothing happens to the resource.
+func (r rawResource) action() string {
+	actions := r.Change.Actions
+	switch {
+	case r.Mode == "data" || len(actions) == 0:
+		return ""
+	case len(actions) > 1:
+		return Replace
+	case actions[0] != "no-op":
+		return actions[0]
+	case r.Change.Importing != nil:
+		return Import
+	case r.PreviousAddress != "" && r.PreviousAddress != r.Address:
+		return Move
+	}
+	return ""
+}
+
+func (r rawResource) show(action string, redactor *seal.Redactor) Change {
+	before, after := r.Change.values()
+	change := between(Change{Address: r.Address, Action: action, Type: r.Type, PreviousAddress: r.PreviousAddress, Reason: r.Reason},
+		before, after, redactor)
+	for _, steps := range r.Change.ReplacePaths {
+		forcing := ""
+		for _, step := range steps {
+			forcing = join(forcing, step)
+		}
+		for i, attribute := range change.Attributes {
+			change.Attributes[i].ForcesReplacement = attribute.ForcesReplacement || within(attribute.Path, forcing) || within(forcing, attribute.Path)
+		}
+	}
+	return change
+}
+
+func within(path, outer string) bool {
+	rest, ok := strings.CutPrefix(path, outer)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// values gives both sides with handles for what is sensitive.
+func (c rawChange) values() (before, after any) {
+	return mark(c.Before, c.BeforeSensitive, nil), mark(c.After, c.AfterSensitive, c.AfterUnknown)
+}
+
+// mark lays the plan's two trees of flags over a value. An unknown member is absent from the value itself.
+func mark(value, sensitive, unknown any) any {
+	switch {
+	case unknown == true:
+		return pending{}
+	case sensitive == true && value != nil:
+		return seal.Hide(value)
+	}
+	child := func(flags any, key string) any {
+		flag, _ := jsonval.Child(flags, key)
+		return flag
+	}
+	switch v := value.(type) {
+	case map[string]any:
+		marked := map[string]any{}
+		unknowns, _ := unknown.(map[string]any)
+		for _, key := range union(v, unknowns) {
+			marked[key] = mark(v[key], child(sensitive, key), unknowns[key])
+		}
+		return marked
+	case []any:
+		marked := make([]any, len(v))
+		for i := range v {
+			marked[i] = mark(v[i], child(sensitive, fmt.Sprint(i)), child(unknown, fmt.Sprint(i)))
+		}
+		return marked
+	}
+	return value
+}

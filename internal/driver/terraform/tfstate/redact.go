@@ -1,0 +1,146 @@
+package tfstate
+
+import (
+	"slices"
+	"strconv"
+
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/seal"
+)
+
+// PathStep is one step of the path to a sensitive attribute.
+type PathStep struct {
+	Type string `json:"type"`
+	// Value is an attribute's name, or {"value": KEY, "type": …} for an index.
+	Value any `json:"value"`
+}
+
+func (p PathStep) key() string {
+	if index, ok := p.Value.(map[string]any); ok {
+		return jsonval.Text(index["value"])
+	}
+	return jsonval.Text(p.Value)
+}
+
+// replaceAt replaces, in place, what stands at path. Where a path can't be followed, as into a
+// set, the whole of what it reached is replaced.
+func replaceAt(value any, path []PathStep, replace func(any) any) any {
+	if value == nil {
+		return nil
+	}
+	if len(path) == 0 {
+		return replace(value)
+	}
+	key := path[0].key()
+	switch v := value.(type) {
+	case map[string]any:
+		if child, ok := v[key]; ok {
+			v[key] = replaceAt(child, path[1:], replace)
+			return v
+		}
+		// The file wraps an attribute of dynamic type as {"value": …, "type": …}; paths don't.
+		if inner, ok := v["value"]; ok && len(v) == 2 && v["type"] != nil {
+			v["value"] = replaceAt(inner, path, replace)
+		}
+		return v
+	case []any:
+		if i, err := strconv.Atoi(key); err == nil {
+			if i >= 0 && i < len(v) {
+				v[i] = replaceAt(v[i], path[1:], replace)
+			}
+			return v
+		}
+	}
+	return replace(value)
+}
+
+// unwrap drops the type from an attribute of dynamic type, since "string" is no secret.
+func unwrap(value any) any {
+	if v, ok := value.(map[string]any); ok && len(v) == 2 && v["type"] != nil && v["value"] != nil {
+		return v["value"]
+	}
+	return value
+}
+
+// AddSecrets tells the redactor the state's sensitive values. The state's own marks are not
+// enough: terraform_data.output, for one, repeats a sensitive input unmarked.
+func (s *State) AddSecrets(redactor *seal.Redactor) {
+	ids := map[string]bool{}
+	for _, object := range s.Objects() {
+		ids[object.ID] = true
+		for _, path := range object.SensitiveAttributes {
+			replaceAt(object.Attributes, path, func(value any) any {
+				redactor.Add(unwrap(value))
+				return value
+			})
+		}
+	}
+	// Authors mark a whole resource, or its id, as a sensitive output. Masking those by value
+	// would blank names and ids all over the CMDB, so only other plain strings count.
+	for _, output := range s.Outputs {
+		if text, ok := output.Value.(string); ok && output.Sensitive && !ids[text] {
+			redactor.Add(text)
+		}
+	}
+}
+
+// RedactedOutputs gives the outputs with sensitive ones masked. Call AddSecrets first.
+func (s *State) RedactedOutputs(redactor *seal.Redactor) map[string]Output {
+	outputs := make(map[string]Output, len(s.Outputs))
+	for name, output := range s.Outputs {
+		if output.Sensitive {
+			output = Output{Value: seal.Mask, Sensitive: true}
+		}
+		output.Value = redactor.Value(output.Value)
+		outputs[name] = output
+	}
+	return outputs
+}
+
+// ForScripts copies the state with its secrets masked and its large integers as strings.
+func (s *State) ForScripts(redactor *seal.Redactor) *State {
+	s.AddSecrets(redactor)
+	out := *s
+	out.Outputs = s.RedactedOutputs(redactor)
+	for name, output := range out.Outputs {
+		output.Value = jsonval.ForScript(output.Value)
+		out.Outputs[name] = output
+	}
+	out.Resources = append([]Resource{}, s.Resources...)
+	for i := range out.Resources {
+		instances := slices.Clone(out.Resources[i].Instances)
+		for j := range instances {
+			instances[j].Attributes = redactAttributes(&instances[j], redactor)
+			instances[j].IndexKey = redactor.Value(instances[j].IndexKey)
+			// A path into a set spells out the sensitive member.
+			instances[j].SensitiveAttributes = nil
+		}
+		out.Resources[i].Instances = instances
+	}
+	return &out
+}
+
+func redactAttributes(instance *Instance, redactor *seal.Redactor) map[string]any {
+	copied := jsonval.ForScript(instance.Attributes)
+	for _, path := range instance.SensitiveAttributes {
+		if len(path) > 0 {
+			replaceAt(copied, path, func(any) any { return seal.Mask })
+		}
+	}
+	attributes, _ := redactor.Value(copied).(map[string]any)
+	return attributes
+}
+
+// Hidden copies the attributes with a handle for each sensitive one, and without the types of dynamic ones.
+func (i *Instance) Hidden() any {
+	copied := jsonval.Map(i.Attributes, func(leaf any) any { return leaf }).(map[string]any)
+	for _, path := range i.SensitiveAttributes {
+		if len(path) > 0 {
+			replaceAt(copied, path, func(value any) any { return seal.Hide(value) })
+		}
+	}
+	for name, value := range copied {
+		copied[name] = unwrap(value)
+	}
+	return copied
+}

@@ -1,0 +1,159 @@
+// Package tfstate reads Terraform's state file, format 4.
+package tfstate
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"cmpd/internal/format/jsonval"
+)
+
+// Empty is the state of a stack that has none yet.
+const Empty = `{"version":4,"serial":0,"lineage":"","outputs":{},"resources":[]}`
+
+// State is a state file, less the providers' private data.
+type State struct {
+	Version          int               `json:"version"`
+	TerraformVersion string            `json:"terraform_version,omitempty"`
+	Serial           int64             `json:"serial"`
+	Lineage          string            `json:"lineage"`
+	Outputs          map[string]Output `json:"outputs"`
+	Resources        []Resource        `json:"resources"`
+}
+
+// Output is an output of the root module.
+type Output struct {
+	Value     any             `json:"value"`
+	Type      json.RawMessage `json:"type,omitempty"`
+	Sensitive bool            `json:"sensitive,omitempty"`
+}
+
+// Resource is one resource or data block, with its instances.
+type Resource struct {
+	Module    string     `json:"module,omitempty"`
+	Mode      string     `json:"mode"`
+	Type      string     `json:"type"`
+	Name      string     `json:"name"`
+	Provider  string     `json:"provider"`
+	Instances []Instance `json:"instances"`
+}
+
+// Instance is one remote object. An address may have a current one and deposed ones.
+type Instance struct {
+	IndexKey            any            `json:"index_key,omitempty"`
+	Status              string         `json:"status,omitempty"`
+	Deposed             string         `json:"deposed,omitempty"`
+	SchemaVersion       int64          `json:"schema_version"`
+	Attributes          map[string]any `json:"attributes"`
+	SensitiveAttributes [][]PathStep   `json:"sensitive_attributes,omitempty"`
+	Dependencies        []string       `json:"dependencies,omitempty"`
+}
+
+// Object is an instance with what its resource says of it.
+type Object struct {
+	Address string
+	Type    string
+	// Provider is its configuration, as TYPE or TYPE.ALIAS.
+	Provider string
+	// ID is the id attribute; empty for a type that has none.
+	ID string
+	// Managed is false for a data source, which is not ours to retire.
+	Managed bool
+	*Instance
+}
+
+// Parse reads a whole state file. An empty or cut file is an error.
+func Parse(data []byte) (*State, error) {
+	var state State
+	if err := jsonval.Unmarshal(data, &state); err != nil {
+		return nil, fmt.Errorf("reading state: %w", err)
+	}
+	if state.Version != 4 {
+		return nil, fmt.Errorf("reading state: its format is %d, and only format 4 is supported", state.Version)
+	}
+	return &state, nil
+}
+
+// ParseOrEmpty takes nil for the state of a stack that has none yet.
+func ParseOrEmpty(data []byte) (*State, error) {
+	if data == nil {
+		data = []byte(Empty)
+	}
+	return Parse(data)
+}
+
+// Managed counts the objects that a destroy would have to remove.
+func (s *State) Managed() (count int) {
+	for _, resource := range s.Resources {
+		if resource.Mode != "data" {
+			count += len(resource.Instances)
+		}
+	}
+	return count
+}
+
+var providerAddress = regexp.MustCompile(`^.*provider\["[^"]*/([^"/]+)"\](\.[\w-]+)?.*$`)
+
+// Objects lists every instance, in the file's order.
+func (s *State) Objects() []Object {
+	var objects []Object
+	for _, resource := range s.Resources {
+		provider := providerAddress.ReplaceAllString(resource.Provider, "$1$2")
+		for i := range resource.Instances {
+			instance := &resource.Instances[i]
+			objects = append(objects, Object{
+				Address:  resource.address() + indexSuffix(instance.IndexKey),
+				Type:     resource.Type,
+				Provider: provider,
+				ID:       jsonval.Text(instance.Attributes["id"]),
+				Managed:  resource.Mode != "data",
+				Instance: instance,
+			})
+		}
+	}
+	return objects
+}
+
+func (r Resource) address() string {
+	address := r.Type + "." + r.Name
+	if r.Mode == "data" {
+		address = "data." + address
+	}
+	if r.Module != "" {
+		address = r.Module + "." + address
+	}
+	return address
+}
+
+func indexSuffix(key any) string {
+	switch k := key.(type) {
+	case nil:
+		return ""
+	case string:
+		return "[" + quote(k) + "]"
+	}
+	return "[" + jsonval.Text(key) + "]"
+}
+
+var keyEscapes = strings.NewReplacer(
+	"\n", `\n`, "\r", `\r`, "\t", `\t`, `"`, `\"`, `\`, `\\`, "${", "$${", "%{", "%%{",
+)
+
+// quote writes a key as Terraform does in an address, which is as an HCL string.
+func quote(key string) string {
+	var out strings.Builder
+	for _, r := range keyEscapes.Replace(key) {
+		switch {
+		case unicode.IsPrint(r):
+			out.WriteRune(r)
+		case r <= 0xffff:
+			fmt.Fprintf(&out, `\u%04x`, r)
+		default:
+			fmt.Fprintf(&out, `\U%08x`, r)
+		}
+	}
+	return `"` + out.String() + `"`
+}

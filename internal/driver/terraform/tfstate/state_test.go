@@ -1,0 +1,84 @@
+package tfstate
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"cmpd/internal/platform/seal"
+)
+
+const sample = `{"version": 4, "serial": 3, "lineage": "l",
+ "outputs": {"id": {"value": "id-of-the-first", "sensitive": true}, "big": {"value": 9007199254740993}},
+ "resources": [
+  {"mode": "managed", "type": "terraform_data", "name": "a", "instances": [
+   {"index_key": 0, "attributes": {"id": "id-of-the-first", "pin": 1234,
+     "input": {"value": {"password": "canary-canary", "user": "root"}, "type": ["object", {"password": "string"}]},
+     "output": "x canary-canary x", "rules": [{"k": "in-a-set"}]},
+    "private": "cHJpdmF0ZQ==",
+    "sensitive_attributes": [
+     [{"type": "get_attr", "value": "input"}, {"type": "index", "value": {"value": "password", "type": "string"}}],
+     [{"type": "get_attr", "value": "pin"}],
+     [{"type": "get_attr", "value": "rules"}, {"type": "index", "value": {"value": {"k": "in-a-set"}}}]]},
+   {"index_key": "0", "attributes": {"id": "2"}},
+   {"index_key": "say \"hi\" ${x}\u0000ü", "attributes": {}}]},
+  {"module": "module.m[\"k\"]", "mode": "data", "type": "t", "name": "d", "instances": [{"attributes": {"id": 7}}]},
+  {"mode": "managed", "type": "t", "name": "none", "instances": []}]}`
+
+func TestAddressesAreTerraformsOwn(t *testing.T) {
+	state, err := Parse([]byte(sample))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, object := range state.Objects() {
+		got = append(got, object.Address+" "+object.ID)
+	}
+	want := []string{
+		`terraform_data.a[0] id-of-the-first`, `terraform_data.a["0"] 2`,
+		`terraform_data.a["say \"hi\" $${x}\u0000ü"] `, `module.m["k"].data.t.d 7`,
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestEmptyCutAndOldFilesAreRefused(t *testing.T) {
+	for _, text := range []string{"", sample[:200], `{"version": 3}`, "{}", "null"} {
+		if _, err := Parse([]byte(text)); err == nil {
+			t.Errorf("%.20q was accepted", text)
+		}
+	}
+}
+
+func TestScriptsGetNoSecretAndNoRoundedNumber(t *testing.T) {
+	state, _ := Parse([]byte(sample))
+	data, _ := json.Marshal(state.ForScripts(&seal.Redactor{}))
+	for _, hidden := range []string{"canary", "1234", "cHJpdmF0ZQ", "in-a-set"} {
+		if strings.Contains(string(data), hidden) {
+			t.Errorf("%s is in %s", hidden, data)
+		}
+	}
+	for _, kept := range []string{`"id":"id-of-the-first"`, `"user":"root"`, `"9007199254740993"`} {
+		if !strings.Contains(string(data), kept) {
+			t.Errorf("%s is not in %s", kept, data)
+		}
+	}
+	if original, _ := json.Marshal(state); !strings.Contains(string(original), `"pin":1234`) {
+		t.Error("the original state was changed")
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(sample))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		state, err := Parse(data)
+		if err != nil {
+			return
+		}
+		if got, want := len(state.ForScripts(&seal.Redactor{}).Objects()), len(state.Objects()); got != want {
+			t.Errorf("redacting left %d of %d objects", got, want)
+		}
+	})
+}

@@ -1,0 +1,147 @@
+// Package manifest reads YAML and JSON files into JSON values, and remembers the line of each field.
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"cmpd/internal/format/textfile"
+	"cmpd/internal/platform/fault"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// MaxSize is the largest file that is read.
+const MaxSize = 16 << 20
+
+// Outside reads what {env: NAME} and {file: PATH} stand for. Without it they are plain objects.
+type Outside struct {
+	Env func(name string) (string, bool)
+	// File gives the content of a file, and its name as a message should show it.
+	File func(path string) (data []byte, shown string, err error)
+}
+
+// Document is one value of a file.
+type Document struct {
+	File   string
+	Value  any
+	places map[string]place
+}
+
+// place is where a field stands. text is the line before the first line of its text, in textFile.
+type place struct {
+	line, text int
+	textFile   string
+}
+
+// Locate gives FILE:LINE for a problem: the line of its field, or of the nearest one round it.
+func (d Document) Locate(problem fault.Problem) string {
+	file, line := d.Place(problem)
+	return fmt.Sprintf("%s:%d", file, line)
+}
+
+// Place is Locate, with the two parts apart.
+func (d Document) Place(problem fault.Problem) (file string, line int) {
+	path := problem.Location
+	at, ok := d.places[path]
+	if ok && problem.Line > 0 && at.textFile != "" {
+		return at.textFile, at.text + problem.Line
+	}
+	for !ok && path != "" {
+		path = path[:max(0, strings.LastIndexAny(path, ".["))]
+		at, ok = d.places[path]
+	}
+	return d.File, at.line
+}
+
+var syntaxLine = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+
+// Parse reads every document of a file. Empty ones are left out, and a list stands for its items.
+func Parse(file string, data []byte, outside *Outside) ([]Document, error) {
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s: the file is larger than %d MB", file, MaxSize>>20)
+	}
+	data = textfile.Clean(data)
+	notJSON := json.Unmarshal(data, new(json.RawMessage))
+	if notJSON == nil {
+		data = jsonAsYAML(data)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	var documents []Document
+	budget := maxNodes
+	for {
+		var root yaml.Node
+		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			if syntax, ok := errors.AsType[*json.SyntaxError](notJSON); ok && strings.HasSuffix(file, ".json") {
+				return nil, fmt.Errorf("%s:%d: this is not valid JSON: %w", file, bytes.Count(data[:syntax.Offset], []byte("\n"))+1, syntax)
+			}
+			return nil, syntaxError(file, data, err)
+		}
+		for _, node := range topNodes(&root, outside) {
+			c := converter{file: file, outside: outside, places: map[string]place{"": {line: node.Line}}, budget: &budget}
+			value, err := c.value("", node, 0)
+			if err != nil {
+				return nil, err
+			}
+			if value != nil {
+				documents = append(documents, Document{File: file, Value: value, places: c.places})
+			}
+		}
+	}
+}
+
+var jsonStringOrTab = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\t`)
+
+// jsonAsYAML respells what JSON allows and the YAML parser does not: tabs, \/ and surrogate pairs. Lines stay where they are.
+func jsonAsYAML(data []byte) []byte {
+	return jsonStringOrTab.ReplaceAllFunc(data, func(token []byte) []byte {
+		var text string
+		if json.Unmarshal(token, &text) != nil {
+			return []byte(" ")
+		}
+		return strconv.AppendQuoteToASCII(nil, text)
+	})
+}
+
+func topNodes(root *yaml.Node, outside *Outside) []*yaml.Node {
+	if len(root.Content) != 1 {
+		return root.Content
+	}
+	top := root.Content[0]
+	// A list as the API gives it.
+	if outside != nil && top.Kind == yaml.MappingNode && len(top.Content) >= 2 && len(top.Content) <= 4 && top.Content[0].Value == "items" {
+		top = top.Content[1]
+	}
+	if top.Kind == yaml.SequenceNode {
+		return top.Content
+	}
+	return root.Content
+}
+
+func syntaxError(file string, data []byte, err error) error {
+	match := syntaxLine.FindStringSubmatch(err.Error())
+	if match == nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	line, message := match[1], match[2]
+	// The anchor is not named: it may be a secret that starts with a star.
+	if _, anchor, ok := strings.Cut(message, "unknown anchor '"); ok {
+		before, _, _ := bytes.Cut(data, []byte("*"+strings.TrimSuffix(anchor, "' referenced")))
+		line, message = strconv.Itoa(bytes.Count(before, []byte("\n"))+1), "there is no such anchor; quote a value that starts with *"
+	}
+	if line == "" {
+		line = "1"
+	}
+	if strings.Contains(message, "cannot start any token") || strings.Contains(message, "tab character") {
+		message += " (indent with spaces, and quote a value that starts with @, ` or %)"
+	}
+	return fmt.Errorf("%s:%s: this is not valid YAML: %s", file, line, message)
+}

@@ -1,0 +1,79 @@
+package manifest
+
+import (
+	"strings"
+	"testing"
+
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+func read(t *testing.T, text string) string {
+	t.Helper()
+	documents, err := Parse("f", []byte(text), &Outside{Env: func(name string) (string, bool) { return "$" + name, true }})
+	if err != nil {
+		return err.Error()
+	}
+	var values []any
+	for _, document := range documents {
+		values = append(values, document.Value)
+	}
+	return jsonval.Text(values)
+}
+
+func TestValuesKeepTheirSpelling(t *testing.T) {
+	for text, want := range map[string]string{
+		"a: [007, 1.10, no, 0x1F, 1e3, 2026-01-02, 9007199254740993, true, ~, '1']": `[{"a":["007",1.10,"no","0x1F",1e3,"2026-01-02",9007199254740993,true,null,"1"]}]`,
+		"{\n\t\"a\": \"\\/\\ud83d\\ude00\"\n}":                                      `[{"a":"/😀"}]`,
+		"- &x {a: 1, b: 1}\n- {<<: *x, b: 2}":                                       `[{"a":1,"b":1},{"a":1,"b":2}]`,
+		"a: {env: X}\nvariables: {env: account.name}":                               `[{"a":"$X","variables":{"env":"account.name"}}]`,
+		"fields: {tags: {default: {env: prod}}, key: {value: {env: KEY}}}":          `[{"fields":{"key":{"value":"$KEY"},"tags":{"default":{"env":"prod"}}}}]`,
+	} {
+		if got := read(t, text); got != want {
+			t.Errorf("%s\ngave %s\nwant %s", text, got, want)
+		}
+	}
+}
+
+func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
+	const clean = "a: |\n  é\n  x\n---\nb: 2\n"
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	for _, saved := range []string{
+		"\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), utf16, "\n\n---\n# nothing\n---\n" + clean + "---\n\n", strings.TrimSpace(clean),
+	} {
+		if got, want := read(t, saved), read(t, clean); got != want {
+			t.Errorf("%q\ngave %s\nwant %s", saved, got, want)
+		}
+	}
+}
+
+func TestAliasesCannotMakeAnEndlessValue(t *testing.T) {
+	text := "a: &a [1, 1, 1, 1, 1, 1, 1, 1]\n"
+	for letter := 'b'; letter < 'm'; letter++ {
+		text += strings.NewReplacer("N", string(letter), "P", string(letter-1)).Replace("N: &N [*P, *P, *P, *P, *P, *P, *P, *P]\n")
+	}
+	for _, text := range []string{text, "a: &a [*a]"} {
+		if got := read(t, text); !strings.Contains(got, "more than") {
+			t.Errorf("got %.200s", got)
+		}
+	}
+}
+
+func TestAProblemIsLocatedAtItsNearestField(t *testing.T) {
+	documents, _ := Parse("f", []byte("a: 1\n---\nb:\n  - c: 1\n    d: |\n      x\n      y\n"), nil)
+	for problem, want := range map[fault.Problem]string{
+		{Location: "missing"}: "f:3", {Location: "b[0].missing"}: "f:4", {Location: "b[0].d"}: "f:5", {Location: "b[0].d", Line: 2}: "f:7",
+	} {
+		if got := documents[1].Locate(problem); got != want {
+			t.Errorf("%v is at %s, want %s", problem, got, want)
+		}
+	}
+}
+
+func TestBrokenJSONIsReportedAsJSON(t *testing.T) {
+	if _, err := Parse("f.json", []byte("{\n// note\n\"a\": 1,\n\"b\" 2]"), nil); err == nil || !strings.HasPrefix(err.Error(), "f.json:2: this is not valid JSON") {
+		t.Errorf("got %v", err)
+	}
+}

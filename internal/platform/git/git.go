@@ -1,0 +1,194 @@
+// Package git reads a repository, with its submodules, into a tree of files. It reads objects and never
+// checks them out, so no hook, filter or attribute of the repository has any effect.
+package git
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"cmpd/internal/format/filetree"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/process"
+)
+
+const (
+	timeLimit     = 5 * time.Minute
+	maxSubmodules = 100
+)
+
+// Source is a repository at a branch, tag or commit.
+type Source struct {
+	URL string
+	// Ref is empty for the default branch.
+	Ref  string
+	Auth Auth
+}
+
+type reader struct {
+	scratch    string
+	env        []string
+	files      *filetree.Tree
+	submodules int
+}
+
+// Read gives the source's commit and its files. If that commit is known, it downloads nothing, and the
+// files are nil. It works in a folder that it makes under scratch, and removes.
+func Read(ctx context.Context, scratch string, source Source, known string) (commit string, files *filetree.Tree, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fault.New(fault.Invalid, "reading %s took longer than %s", source.URL, timeLimit))
+	defer cancel()
+	if err := os.MkdirAll(scratch, 0o700); err != nil {
+		return "", nil, err
+	}
+	r := &reader{files: filetree.New()}
+	if r.scratch, err = os.MkdirTemp(scratch, "git"); err != nil {
+		return "", nil, err
+	}
+	defer os.RemoveAll(r.scratch)
+	env, err := source.Auth.Env(r.scratch)
+	if err != nil {
+		return "", nil, err
+	}
+	env["HOME"], env["LC_ALL"], env["GIT_ALLOW_PROTOCOL"] = r.scratch, "C", "https:http:ssh"
+	// A repository from elsewhere may not name this machine's files as a submodule.
+	if strings.HasPrefix(source.URL, "file:") {
+		env["GIT_ALLOW_PROTOCOL"] += ":file"
+	}
+	r.env = process.Environ(process.PassedOn(), env)
+
+	top, err := r.open(ctx, source.URL)
+	if err != nil {
+		return "", nil, err
+	}
+	name, commit, err := top.find(ctx, source.Ref)
+	if err != nil || strings.HasPrefix(known, commit) {
+		return known, nil, err
+	}
+	if commit, err = top.fetch(ctx, name); err == nil {
+		err = top.addTree(ctx, commit, "")
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	return commit, r.files, r.files.Finish()
+}
+
+func (r *reader) open(ctx context.Context, url string) (repo repository, err error) {
+	repo = repository{reader: r, url: url}
+	if repo.dir, err = os.MkdirTemp(r.scratch, ""); err == nil {
+		_, err = repo.run(ctx, "init", "--quiet", "--bare", "--template=")
+	}
+	return repo, err
+}
+
+// The modes of a tree's entries.
+const (
+	executableMode = "100755"
+	linkMode       = "120000"
+	submoduleMode  = "160000"
+)
+
+type entry struct {
+	mode, hash, path string
+	size             int64
+}
+
+// addTree adds a commit's files below prefix.
+func (r repository) addTree(ctx context.Context, commit, prefix string) error {
+	listed, err := r.run(ctx, "ls-tree", "-r", "-z", "--long", commit)
+	if err != nil {
+		return err
+	}
+	var blobs []entry
+	var total int64
+	for line := range strings.SplitSeq(listed, "\x00") {
+		about, name, _ := strings.Cut(line, "\t")
+		fields := strings.Fields(about) // MODE TYPE HASH SIZE
+		if len(fields) != 4 || filetree.Ignored(name) {
+			continue
+		}
+		e := entry{mode: fields[0], hash: fields[2], path: name}
+		e.size, _ = strconv.ParseInt(fields[3], 10, 64)
+		if e.mode != submoduleMode {
+			blobs, total = append(blobs, e), total+e.size
+		} else if err := r.addSubmodule(ctx, commit, prefix, e); err != nil {
+			return err
+		}
+	}
+	if err := filetree.New().Reserve(total); err != nil {
+		return err
+	}
+	return r.addBlobs(ctx, prefix, blobs)
+}
+
+func (r repository) addBlobs(ctx context.Context, prefix string, blobs []entry) error {
+	ctx, stop := context.WithCancel(ctx)
+	var hashes strings.Builder
+	for _, e := range blobs {
+		hashes.WriteString(e.hash + "\n")
+	}
+	cmd := r.command(ctx, "cat-file", "--batch")
+	cmd.Stdin = strings.NewReader(hashes.String())
+	out, err := cmd.StdoutPipe()
+	if err = errors.Join(err, cmd.Start()); err != nil {
+		stop()
+		return err
+	}
+	defer cmd.Wait() //nolint:errcheck // its failure shows as output that is cut short
+	defer stop()
+	objects := bufio.NewReader(out)
+	for _, e := range blobs {
+		// Each object stands between a line about it and a line break.
+		if _, err := objects.ReadString('\n'); err != nil {
+			return fmt.Errorf("reading %s from git: %w", e.path, err)
+		}
+		if name := prefix + e.path; e.mode == linkMode {
+			target, _ := io.ReadAll(io.LimitReader(objects, e.size))
+			err = r.files.AddLink(name, string(target))
+		} else {
+			err = r.files.AddFile(name, e.size, e.mode == executableMode, objects)
+		}
+		if _, errBreak := objects.Discard(1); err != nil || errBreak != nil {
+			return errors.Join(err, errBreak)
+		}
+	}
+	return nil
+}
+
+func (r repository) addSubmodule(ctx context.Context, commit, prefix string, e entry) error {
+	if r.submodules++; r.submodules > maxSubmodules {
+		return fault.New(fault.TooLarge, "the source has more than %d submodules", maxSubmodules)
+	}
+	listed, _ := r.run(ctx, "config", "--null", "--list", "--blob", commit+":.gitmodules")
+	settings := map[string]string{}
+	for item := range strings.SplitSeq(listed, "\x00") {
+		key, value, _ := strings.Cut(item, "\n")
+		settings[key] = value
+	}
+	for key, value := range settings {
+		section, isPath := strings.CutSuffix(key, ".path")
+		if !isPath || path.Clean(value) != e.path || settings[section+".update"] == "none" {
+			continue
+		}
+		url := resolve(r.url, settings[section+".url"])
+		if err := CheckURL(url); err != nil {
+			return fault.New(fault.Invalid, "the submodule %s: %s", prefix+e.path, err)
+		}
+		inner, err := r.open(ctx, url)
+		if err == nil {
+			_, err = inner.fetch(ctx, e.hash)
+		}
+		if err != nil {
+			return err
+		}
+		return inner.addTree(ctx, e.hash, prefix+e.path+"/")
+	}
+	return nil // as with git itself, one that .gitmodules doesn't list is an empty folder
+}

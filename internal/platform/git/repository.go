@@ -1,0 +1,132 @@
+package git
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"cmpd/internal/format/filetree"
+	"cmpd/internal/platform/fault"
+)
+
+// maxDownload leaves room for the history that comes with a commit named by the start of its hash.
+const maxDownload = 3 * filetree.MaxBytes
+
+// repository is a bare repository of our own, and the remote that it fetches from.
+type repository struct {
+	*reader
+	dir, url string
+}
+
+func (r repository) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "git", args...)
+	cmd.Dir, cmd.Env = r.dir, r.env
+	// Its helpers and ssh end with it.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	return cmd
+}
+
+func (r repository) run(ctx context.Context, args ...string) (string, error) {
+	cmd := r.command(ctx, args...)
+	var said bytes.Buffer
+	cmd.Stderr = &said
+	out, err := cmd.Output()
+	switch {
+	case err == nil:
+		return string(out), nil
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case errors.Is(err, exec.ErrNotFound):
+		return "", fault.New(fault.Invalid, "git is not installed on the server")
+	}
+	cause := strings.Join(strings.Fields(strings.ReplaceAll(said.String(), "fatal: ", "")), " ")
+	if strings.Contains(cause, "could not read Username") {
+		cause = "it asks for a sign-in: give the config provider a credential with a valid token"
+	}
+	return "", fault.New(fault.Invalid, "reading %s: %.1000s", r.url, cause)
+}
+
+var commitHash = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
+
+// find gives the full name of a branch or tag, and its commit; or the ref itself, if it is a commit's hash.
+// git's own patterns would take feature/x for x.
+func (r repository) find(ctx context.Context, ref string) (name, commit string, err error) {
+	listed, err := r.run(ctx, "ls-remote", "--", r.url, "HEAD", "refs/heads/*", "refs/tags/*", cmp.Or(ref, "HEAD"))
+	if err != nil {
+		return "", "", err
+	}
+	commits := map[string]string{}
+	var known []string
+	for line := range strings.Lines(listed) {
+		hash, full, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		// An annotated tag is listed again, with ^{} and its commit.
+		full, peeled := strings.CutSuffix(full, "^{}")
+		if commits[full] = hash; !peeled && full != "HEAD" {
+			known = append(known, strings.TrimPrefix(strings.TrimPrefix(full, "refs/heads/"), "refs/tags/"))
+		}
+	}
+	branch, tag := "refs/heads/"+ref, "refs/tags/"+ref
+	if commits[branch] != "" && commits[tag] != "" && commits[branch] != commits[tag] {
+		return "", "", fault.New(fault.Invalid, "%s is both a branch and a tag: write %s or %s", ref, branch, tag)
+	}
+	for _, name := range []string{cmp.Or(ref, "HEAD"), branch, tag} {
+		if commits[name] != "" {
+			return name, commits[name], nil
+		}
+	}
+	if commitHash.MatchString(ref) {
+		return strings.ToLower(ref), strings.ToLower(ref), nil
+	}
+	if ref == "" {
+		return "", "", fault.New(fault.Invalid, "%s has no default branch: name one as ref%s", r.url, fault.Suggest("", known))
+	}
+	return "", "", fault.New(fault.Invalid, "%s has no branch or tag %q%s", r.url, ref, fault.Suggest(ref, known))
+}
+
+// fetch downloads what find gave, and gives its commit.
+func (r repository) fetch(ctx context.Context, name string) (string, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go r.watchSize(ctx, stop)
+	fetch := func(args ...string) error {
+		_, err := r.run(ctx, append([]string{"fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules"}, args...)...)
+		return err
+	}
+	wanted, err := "FETCH_HEAD", fetch("--depth=1", "--", r.url, name)
+	// A server hands out a commit by its whole hash at best.
+	if err != nil && commitHash.MatchString(name) {
+		wanted, err = name, fetch("--", r.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+	}
+	if err != nil {
+		return "", err
+	}
+	commit, err := r.run(ctx, "rev-parse", "--verify", wanted+"^{commit}")
+	if err != nil {
+		return "", fault.New(fault.Invalid, "%s has no branch, tag or commit %s", r.url, name)
+	}
+	return strings.TrimSpace(commit), nil
+}
+
+func (r repository) watchSize(ctx context.Context, stop context.CancelCauseFunc) {
+	for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-tick {
+		var size int64
+		_ = filepath.Walk(r.dir, func(_ string, info fs.FileInfo, err error) error {
+			if err == nil {
+				size += info.Size()
+			}
+			return nil
+		})
+		if size > maxDownload {
+			stop(fault.New(fault.TooLarge, "the download from %s is larger than %d MB, and a source may have %d MB", r.url, maxDownload>>20, filetree.MaxBytes>>20))
+		}
+	}
+}
