@@ -64,6 +64,19 @@ func Open(ctx context.Context, url string, connections int) (*pgxpool.Pool, erro
 	return pool, nil
 }
 
+// Select runs a query, and reads each row into a T by column name. A column matches the field whose db tag is its
+// name, or else the field of its name, whatever the case and without underscores. Each field needs its column.
+func Select[T any](ctx context.Context, db DB, sql string, args ...any) ([]T, error) {
+	rows, _ := db.Query(ctx, sql, args...) // CollectRows reports the error
+	return pgx.CollectRows(rows, pgx.RowToStructByName[T])
+}
+
+// SelectOne is Select for the first row. With no row, it gives pgx.ErrNoRows.
+func SelectOne[T any](ctx context.Context, db DB, sql string, args ...any) (T, error) {
+	rows, _ := db.Query(ctx, sql, args...) // CollectOneRow reports the error
+	return pgx.CollectOneRow(rows, pgx.RowToStructByName[T])
+}
+
 // Rows runs a query, and scans each row into a T's fields, in their order.
 func Rows[T any](ctx context.Context, db DB, sql string, args ...any) ([]T, error) {
 	rows, _ := db.Query(ctx, sql, args...) // CollectRows reports the error
