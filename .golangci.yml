@@ -7,6 +7,9 @@ linters:
       min-complexity: 35
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Tests import servertest with a dot, so that they read as what a user does.
+      - {path: _test\.go, linters: [revive], text: dot-imports, source: servertest}
 formatters:
   enable: [gofmt, goimports]
   settings:

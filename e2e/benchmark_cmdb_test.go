@@ -7,14 +7,15 @@ import (
 	"time"
 
 	"cmpd/internal/format/jsonval"
+	. "cmpd/internal/server/servertest"
 )
 
 // largeState has so many resources: networks, each with nine subnets, and as many of a type with no mapping.
-func largeState(count int, prefix string) object {
-	blocks := map[string][]object{}
+func largeState(count int, prefix string) Object {
+	blocks := map[string][]Object{}
 	for i := range count {
-		kind, attributes := "aws_route", object{"id": fmt.Sprint(prefix, i), "region": "local", "tags": object{"Name": fmt.Sprint("n", i), "team": "web"}}
-		instance := object{"index_key": i, "attributes": attributes}
+		kind, attributes := "aws_route", Object{"id": fmt.Sprint(prefix, i), "region": "local", "tags": Object{"Name": fmt.Sprint("n", i), "team": "web"}}
+		instance := Object{"index_key": i, "attributes": attributes}
 		switch {
 		case i%20 == 0:
 			kind, attributes["cidr_block"] = "aws_vpc", "10.0.0.0/16"
@@ -28,17 +29,17 @@ func largeState(count int, prefix string) object {
 		}
 		blocks[kind] = append(blocks[kind], instance)
 	}
-	var resources []object
+	var resources []Object
 	for kind, instances := range blocks {
-		resources = append(resources, object{"mode": "managed", "type": kind, "name": "all", "instances": instances})
+		resources = append(resources, Object{"mode": "managed", "type": kind, "name": "all", "instances": instances})
 	}
-	return object{"version": 4, "serial": 1, "resources": resources}
+	return Object{"version": 4, "serial": 1, "resources": resources}
 }
 
 // BenchmarkStateToCIs times whole orders. A script stands in for the engine's apply: it only writes the state.
 func BenchmarkStateToCIs(b *testing.B) {
-	dir := write(b, "state", "")
-	rewrite(b, dir, "terraform", fmt.Sprintf(`#!/bin/sh
+	dir := Write(b, "state", "")
+	Rewrite(b, dir, "terraform", fmt.Sprintf(`#!/bin/sh
 case $1 in
   version) echo '{"terraform_version": "99.0.0"}' ;;
   apply) cp %s/state ../state/terraform.tfstate ;;
@@ -48,16 +49,16 @@ esac`, dir))
 		b.Fatal(err)
 	}
 	s := startOnline(b, "--offline", "--engine-dir", dir)
-	s.publish("large", write(b, "main.tf", "# The state comes from elsewhere."))
+	s.Publish("large", Write(b, "main.tf", "# The state comes from elsewhere."))
 	times, orders := map[int][]float64{}, 0
 	for b.Loop() {
 		for _, count := range []int{500, 5000} {
 			orders++
-			rewrite(b, dir, "state", jsonval.Text(largeState(count, fmt.Sprint("s", orders, "-"))))
+			Rewrite(b, dir, "state", jsonval.Text(largeState(count, fmt.Sprint("s", orders, "-"))))
 			start := time.Now()
-			order := s.order("large", fmt.Sprint("s", orders), nil, "succeeded")
+			order := s.Order("large", fmt.Sprint("s", orders), nil, "succeeded")
 			times[count] = append(times[count], time.Since(start).Seconds())
-			contains(b, s.orderLog(order), fmt.Sprintf("CMDB: %d created", count))
+			Contains(b, s.OrderLog(order), fmt.Sprintf("CMDB: %d created", count))
 		}
 	}
 	b.ReportMetric(percentile(times[500], 50), "s/500")

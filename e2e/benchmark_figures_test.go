@@ -9,6 +9,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	. "cmpd/internal/server/servertest"
 )
 
 // figures collects measurements by name.
@@ -65,8 +67,8 @@ func inParallel(count, parallel int, work func(i int)) {
 	all.Wait()
 }
 
-// megabytes gives a measure of the server's memory: VmRSS for now, or VmHWM for its peak.
-func (s *server) megabytes(measure string) float64 {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid)))
-	return must(strconv.ParseFloat(string(regexp.MustCompile(measure + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
+// memoryOf gives a measure of the server's memory: VmRSS for now, or VmHWM for its peak.
+func memoryOf(s *Server, measure string) float64 {
+	status := Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Cmd.Process.Pid)))
+	return Must(strconv.ParseFloat(string(regexp.MustCompile(measure + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
 }

@@ -4,13 +4,14 @@ import (
 	"testing"
 	"time"
 
+	. "cmpd/internal/server/servertest"
 	"cmpd/internal/stacks"
 )
 
 // BenchmarkScrape reads the metrics of 10,000 stacks with 200,000 ended orders and 1,000 queued ones.
 func BenchmarkScrape(b *testing.B) {
 	s := startOnline(b, "--offline", "--workers", "0")
-	s.sql(`
+	s.SQL(`
 		INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location, drifted)
 		SELECT md5(n::text), 's' || n, 'active', 'text', 'admin', '', 'local', '', 'local', n % 100 = 0 FROM generate_series(0, 9999) n;
 		INSERT INTO orders (id, stack_id, operation, status, requester, sealed_request, started_at, finished_at)
@@ -18,17 +19,17 @@ func BenchmarkScrape(b *testing.B) {
 		INSERT INTO orders (id, stack_id, operation, requester, sealed_request)
 		SELECT md5('q' || n), md5(n::text), 'UpdateStack', 'admin', '' FROM generate_series(1, 1000) n;
 		ANALYZE`)
-	orders := &stacks.Service{Pool: s.pool()}
+	orders := &stacks.Service{Pool: s.Pool()}
 	for range 4 {
-		noErrors(b, orders.Tally(b.Context()))
+		NoErrors(b, orders.Tally(b.Context()))
 	}
-	s.sql(`VACUUM ANALYZE`)
-	s.measures(`orders_ended_total{operation="UpdateStack",status="succeeded"} 200000`, `queue_orders{node="local"} 1000`, `stacks_drifted 100`)
+	s.SQL(`VACUUM ANALYZE`)
+	measures(s, `orders_ended_total{operation="UpdateStack",status="succeeded"} 200000`, `queue_orders{node="local"} 1000`, `stacks_drifted 100`)
 	for b.Loop() {
-		s.expect(200, "GET metrics", nil)
+		s.Expect(200, "GET metrics", nil)
 	}
-	s.sql(`UPDATE orders SET finished_at = now() - interval '1 year' WHERE number <= 10000`)
+	s.SQL(`UPDATE orders SET finished_at = now() - interval '1 year' WHERE number <= 10000`)
 	begun := time.Now()
-	equal(b, must(orders.PruneLogs(b.Context(), time.Hour)), "10000")
+	Equal(b, Must(orders.PruneLogs(b.Context(), time.Hour)), "10000")
 	b.ReportMetric(time.Since(begun).Seconds(), "s/10000-logs-pruned")
 }

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	. "cmpd/internal/server/servertest"
 )
 
 // BenchmarkScale runs each part at a tenth of its size, and then at its size.
@@ -37,34 +39,34 @@ func BenchmarkScale(b *testing.B) {
 // benchmarkQueue has one group queue all its orders. Four worker processes then start, and another group orders meanwhile.
 func benchmarkQueue(b *testing.B, count int) {
 	s := startOnline(b, "--offline", "--workers", "0")
-	s.publish("it", write(b, "main.tf", oneResource))
-	flood, other, times := s.user("flood", "requester", "flood"), s.user("other", "requester", "other"), &figures{}
-	times.time("ms/placing-all", func() { inParallel(count, 16, func(i int) { flood.place("it", fmt.Sprint("s", i), nil) }) })
-	db, start, workers := s.database(), time.Now(), make([]*server, 4)
+	s.Publish("it", Write(b, "main.tf", oneResource))
+	flood, other, times := s.User("flood", "requester", "flood"), s.User("other", "requester", "other"), &figures{}
+	times.time("ms/placing-all", func() { inParallel(count, 16, func(i int) { flood.Place("it", fmt.Sprint("s", i), nil) }) })
+	db, start, workers := s.Database(), time.Now(), make([]*Server, 4)
 	countOf := func(sql string) (n int) {
-		equal(b, db.QueryRow(b.Context(), sql).Scan(&n) == nil, "true")
+		Equal(b, db.QueryRow(b.Context(), sql).Scan(&n) == nil, "true")
 		return n
 	}
 	for i := range workers {
-		workers[i] = newServer(b, "--offline", "--workers", "1")
-		workers[i].databaseURL, workers[i].isWorker = s.databaseURL, true
-		workers[i].env = []string{"CMPD_SECRET_KEY=" + string(must(os.ReadFile(filepath.Join(s.dataDir(), "secret.key"))))}
-		workers[i].launch()
+		workers[i] = NewProcess(b, "--offline", "--workers", "1")
+		workers[i].DatabaseURL, workers[i].IsWorker = s.DatabaseURL, true
+		workers[i].Env = []string{"CMPD_SECRET_KEY=" + string(Must(os.ReadFile(filepath.Join(s.DataDir(), "secret.key"))))}
+		workers[i].Launch()
 	}
 	const others = 9
 	for i := range others {
-		times.time("ms/order-of-another-group", func() { other.order("it", fmt.Sprint("o", i), nil, "succeeded") })
+		times.time("ms/order-of-another-group", func() { other.Order("it", fmt.Sprint("o", i), nil, "succeeded") })
 	}
 	times.add("still-queued-after-those", float64(countOf(`SELECT count(*) FROM orders WHERE status = 'queued'`)))
 	for countOf(`SELECT count(*) FROM orders WHERE status IN ('queued', 'running')`) > 0 {
 		time.Sleep(250 * time.Millisecond)
 	}
 	times.add("orders/s", float64(count+others)/time.Since(start).Seconds())
-	equal(b, []int{
+	Equal(b, []int{
 		countOf(`SELECT count(*) FROM orders WHERE status = 'succeeded'`), countOf(`SELECT count(*) FROM cis WHERE stack_id IS NOT NULL`),
 	}, fmt.Sprintf("[%d,%[1]d]", count+others))
 	for i, worker := range workers {
-		times.add(fmt.Sprint("orders-of-worker-", i), float64(strings.Count(worker.log(), `"order started"`)))
+		times.add(fmt.Sprint("orders-of-worker-", i), float64(strings.Count(worker.Log(), `"order started"`)))
 	}
 	times.report(b, 50)
 }
@@ -73,25 +75,25 @@ func benchmarkQueue(b *testing.B, count int) {
 func benchmarkLargeStack(b *testing.B, count int) {
 	r := newRace(b, fmt.Sprintf("resource \"terraform_data\" \"many\" {\n count = %d\n input = count.index\n}", count), count)
 	r.engine = tool(b, "tofu/bin/tofu")
-	r.publish("it", write(b, "main.tf", r.template), "engine: tofu")
+	r.Publish("it", Write(b, "main.tf", r.template), "engine: tofu")
 	for i := range 3 {
 		name := fmt.Sprint("s", i)
 		r.time("ms/by-hand", r.byHand)
 		r.time("ms/cmpd", func() {
-			contains(b, r.orderLog(r.order("it", name, nil, "succeeded")), fmt.Sprintf("CMDB: %d created", count))
+			Contains(b, r.OrderLog(r.Order("it", name, nil, "succeeded")), fmt.Sprintf("CMDB: %d created", count))
 		})
 	}
-	r.time("ms/destroy", func() { r.destroy("s0") })
-	r.add("MB/server's-peak", r.megabytes("VmHWM"))
+	r.time("ms/destroy", func() { r.Destroy("s0") })
+	r.add("MB/server's-peak", memoryOf(r.Server, "VmHWM"))
 	r.finish(b)
 }
 
 // openLog starts to read an order's log, as text or as events.
-func (s *server) openLog(order value, accept string) io.ReadCloser {
-	request := must(http.NewRequest(http.MethodGet, s.url+"/api/v1/orders/"+order.text("id")+"/log", nil))
-	request.Header.Set("Authorization", "Bearer "+token)
+func openLog(s *Server, order Value, accept string) io.ReadCloser {
+	request := Must(http.NewRequest(http.MethodGet, s.URL+"/api/v1/orders/"+order.Text("id")+"/log", nil))
+	request.Header.Set("Authorization", "Bearer "+Token)
 	request.Header.Set("Accept", accept)
-	return must(http.DefaultClient.Do(request)).Body //nolint:bodyclose // the caller does
+	return Must(http.DefaultClient.Do(request)).Body //nolint:bodyclose // the caller does
 }
 
 func runs(command string) string {
@@ -101,18 +103,18 @@ func runs(command string) string {
 // benchmarkLongLog has an order print so many megabytes while it is followed, and then downloads them. Terraform itself takes a second for each.
 func benchmarkLongLog(b *testing.B, megabytes int) {
 	s, times := startOnline(b, "--offline"), &figures{}
-	s.publish("it", write(b, "main.tf", runs(fmt.Sprintf("yes %s | head -c %d", strings.Repeat("x", 999), megabytes*1_000_000))))
-	times.add("MB/server-before", s.megabytes("VmRSS"))
-	order := s.place("it", "s", nil)
+	s.Publish("it", Write(b, "main.tf", runs(fmt.Sprintf("yes %s | head -c %d", strings.Repeat("x", 999), megabytes*1_000_000))))
+	times.add("MB/server-before", memoryOf(s, "VmRSS"))
+	order := s.Place("it", "s", nil)
 	for _, way := range [][2]string{{"ms/order", "text/event-stream"}, {"ms/download", "text/plain"}} {
 		times.time(way[0], func() {
-			log := s.openLog(order, way[1])
+			log := openLog(s, order, way[1])
 			defer log.Close()
-			equal(b, must(io.Copy(io.Discard, log)) > int64(megabytes)*1_000_000, "true")
+			Equal(b, Must(io.Copy(io.Discard, log)) > int64(megabytes)*1_000_000, "true")
 		})
 	}
-	s.await(order, "succeeded")
-	times.add("MB/server's-peak", s.megabytes("VmHWM"))
+	s.Await(order, "succeeded")
+	times.add("MB/server's-peak", memoryOf(s, "VmHWM"))
 	times.report(b, 50)
 }
 
@@ -120,27 +122,27 @@ func benchmarkLongLog(b *testing.B, megabytes int) {
 func benchmarkFollowers(b *testing.B, count int) {
 	const lines = 150
 	s, times, dir := startOnline(b, "--offline"), &figures{}, b.TempDir()
-	s.publish("it", write(b, "main.tf", runs(fmt.Sprintf("until test -e %s/go; do sleep 0.1; done; for i in $(seq %d); do date +at=%%s%%N; sleep 0.1; done", dir, lines))))
-	order, stamp := s.place("it", "s", nil), regexp.MustCompile(`at=(\d+)$`)
+	s.Publish("it", Write(b, "main.tf", runs(fmt.Sprintf("until test -e %s/go; do sleep 0.1; done; for i in $(seq %d); do date +at=%%s%%N; sleep 0.1; done", dir, lines))))
+	order, stamp := s.Place("it", "s", nil), regexp.MustCompile(`at=(\d+)$`)
 	var following sync.WaitGroup
 	for range count {
-		log := s.openLog(order, "text/event-stream")
+		log := openLog(s, order, "text/event-stream")
 		following.Go(func() {
 			defer log.Close()
 			for scanner := bufio.NewScanner(log); scanner.Scan(); {
 				if match := stamp.FindStringSubmatch(scanner.Text()); match != nil {
-					times.add("ms/delay", time.Since(time.Unix(0, must(strconv.ParseInt(match[1], 10, 64)))).Seconds()*1000)
+					times.add("ms/delay", time.Since(time.Unix(0, Must(strconv.ParseInt(match[1], 10, 64)))).Seconds()*1000)
 				}
 			}
 		})
 	}
-	rewrite(b, dir, "go", "")
-	for s.stack("s").text("status") == "processing" {
-		times.time("ms/listing-stacks-meanwhile", func() { s.get("/stacks") })
+	Rewrite(b, dir, "go", "")
+	for s.Stack("s").Text("status") == "processing" {
+		times.time("ms/listing-stacks-meanwhile", func() { s.Get("/stacks") })
 		time.Sleep(37 * time.Millisecond)
 	}
 	following.Wait()
-	equal(b, len(times.values["ms/delay"]), fmt.Sprint(count*lines))
-	times.add("MB/server's-peak", s.megabytes("VmHWM"))
+	Equal(b, len(times.values["ms/delay"]), fmt.Sprint(count*lines))
+	times.add("MB/server's-peak", memoryOf(s, "VmHWM"))
 	times.report(b, 95)
 }

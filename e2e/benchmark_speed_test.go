@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 const (
@@ -23,7 +25,7 @@ resource "aws_security_group" "web" { vpc_id = aws_vpc.main.id }`
 
 // race has cmpd, and Terraform by hand, deploy one template.
 type race struct {
-	*server
+	*Server
 	template, engine string
 	resources        int
 	env              []string
@@ -32,52 +34,52 @@ type race struct {
 
 func newRace(b *testing.B, template string, resources int) *race {
 	mirror := tool(b, "aws/plugins")
-	config := write(b, "cli.tfrc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
-	r := &race{server: startOnline(b, "--offline", "--provider-dir", mirror, "--engine-dir", tool(b, "tofu/bin")), template: template, engine: tool(b, "aws/bin/terraform"), resources: resources, env: []string{
+	config := Write(b, "cli.tfrc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
+	r := &race{Server: startOnline(b, "--offline", "--provider-dir", mirror, "--engine-dir", tool(b, "tofu/bin")), template: template, engine: tool(b, "aws/bin/terraform"), resources: resources, env: []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + config, "TF_CLI_CONFIG_FILE=" + config + "/cli.tfrc", "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true",
 	}}
-	r.publish("it", write(b, "main.tf", template))
+	r.Publish("it", Write(b, "main.tf", template))
 	return r
 }
 
 // byHand runs init and apply in a new folder.
 func (r *race) byHand() {
-	dir := must(os.MkdirTemp(r.dir, "by-hand"))
-	rewrite(r.t, dir, "main.tf", r.template)
+	dir := Must(os.MkdirTemp(r.Dir, "by-hand"))
+	Rewrite(r.T, dir, "main.tf", r.template)
 	for _, args := range [][]string{{"init", "-input=false"}, {"apply", "-input=false", "-auto-approve"}} {
 		cmd := exec.Command(r.engine, args...)
 		cmd.Dir, cmd.Env = dir, r.env
 		if out, err := cmd.CombinedOutput(); err != nil {
-			r.t.Errorf("terraform %s: %v\n%s", args[0], err, out)
+			r.T.Errorf("terraform %s: %v\n%s", args[0], err, out)
 		}
 	}
 }
 
 // ordered places an order, and reads its CIs.
-func (r *race) ordered(stack string, more object) value {
-	body := object{"item": "it", "stack": stack}
+func (r *race) ordered(stack string, more Object) Value {
+	body := Object{"item": "it", "stack": stack}
 	for name, value := range more {
 		body[name] = value
 	}
-	order := r.expect(202, "POST /orders?wait=5m", body).value
-	equal(r.t, fmt.Sprint(order.text("status"), order.text("error"), len(r.cis("stack="+stack, "id"))), fmt.Sprint("succeeded", r.resources))
+	order := r.Expect(202, "POST /orders?wait=5m", body).Value
+	Equal(r.T, fmt.Sprint(order.Text("status"), order.Text("error"), len(r.CIs("stack="+stack, "id"))), fmt.Sprint("succeeded", r.resources))
 	return order
 }
 
 var engineTime = regexp.MustCompile(`The engine ran for ([\d.]+) s`)
 
 // interleave times both ways in turn, and then the first orders of new template versions.
-func (r *race) interleave(b *testing.B, rounds int, place object) {
+func (r *race) interleave(b *testing.B, rounds int, place Object) {
 	b.ReportMetric(milliseconds(func() { r.ordered("first", place) }), "ms/very-first-order")
 	for i := range rounds {
-		var order value
+		var order Value
 		r.time("ms/by-hand", r.byHand)
 		took := milliseconds(func() { order = r.ordered(fmt.Sprint("s", i), place) })
 		r.add("ms/cmpd", took)
-		r.add("ms/cmpd's-own-share", took-1000*must(strconv.ParseFloat(engineTime.FindStringSubmatch(r.orderLog(order))[1], 64)))
+		r.add("ms/cmpd's-own-share", took-1000*Must(strconv.ParseFloat(engineTime.FindStringSubmatch(r.OrderLog(order))[1], 64)))
 	}
 	for i := range rounds / 3 {
-		r.publish("it", write(b, "main.tf", fmt.Sprint(r.template, "\n# version ", i)))
+		r.Publish("it", Write(b, "main.tf", fmt.Sprint(r.template, "\n# version ", i)))
 		r.time("ms/first-of-a-version", func() { r.ordered(fmt.Sprint("v", i), place) })
 	}
 	r.add("ratio/first-of-a-version", r.median("ms/first-of-a-version")/r.median("ms/by-hand"))
@@ -93,9 +95,9 @@ func (r *race) finish(b *testing.B) {
 func BenchmarkSpeed(b *testing.B) {
 	b.Run("network", func(b *testing.B) {
 		r, m := newRace(b, threeOnAWS, 3), startMoto(b)
-		r.useMoto(m)
+		useMoto(r.Server, m)
 		r.env = append(r.env, "AWS_ACCESS_KEY_ID=KEY", "AWS_SECRET_ACCESS_KEY=secret", "AWS_REGION=us-east-1", "AWS_ENDPOINT_URL="+m.url, "HTTP_PROXY="+m.url)
-		r.interleave(b, 9, object{"location": "us-east-1"})
+		r.interleave(b, 9, Object{"location": "us-east-1"})
 	})
 	b.Run("one", func(b *testing.B) { newRace(b, oneResource, 1).interleave(b, 45, nil) })
 	b.Run("hundred", func(b *testing.B) {

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 // fillStacks copies the stack named first, with its revision, and gives each copy five orders. One in fifty has failed, and as many have drifted.
@@ -76,28 +78,28 @@ func pagesOf(stack int) map[string]string {
 // benchmarkStore gives the p95 of routes and pages, for an admin and for a requester whose group has a hundredth of the stacks.
 func benchmarkStore(b *testing.B, count int) {
 	s := startOnline(b, "--offline")
-	s.publish("shop", write(b, "main.tf", threeTiers))
-	requester := s.user("first", "requester", "team-0")
-	requester.order("shop", "first", nil, "succeeded")
+	s.Publish("shop", Write(b, "main.tf", threeTiers))
+	requester := s.User("first", "requester", "team-0")
+	requester.Order("shop", "first", nil, "succeeded")
 	for _, sql := range []string{fillStacks, fillCMDB, "VACUUM ANALYZE", "CHECKPOINT"} {
-		must(s.database().Exec(b.Context(), strings.ReplaceAll(sql, "COUNT", fmt.Sprint(count))))
+		Must(s.Database().Exec(b.Context(), strings.ReplaceAll(sql, "COUNT", fmt.Sprint(count))))
 	}
-	readers := map[*server]func(string) (int, string){s: s.pageReader("boss", "admin"), requester: s.pageReader("ann", "requester", "team-0")}
+	readers := map[*Server]func(string) (int, string){s: s.PageReader("boss", "admin"), requester: s.PageReader("ann", "requester", "team-0")}
 	random, times := rand.New(rand.NewPCG(1, 1)), &figures{}
 	for range 100 {
-		stacks := map[*server]int{s: random.IntN(count/1000)*10 + random.IntN(9), requester: random.IntN(count/10_000) * 100}
-		for who, as := range map[string]*server{"admin": s, "requester": requester} {
+		stacks := map[*Server]int{s: random.IntN(count/1000)*10 + random.IntN(9), requester: random.IntN(count/10_000) * 100}
+		for who, as := range map[string]*Server{"admin": s, "requester": requester} {
 			for name, request := range routesOf(stacks[as]) {
-				var reply value
-				times.time("ms/rest/"+name+"/"+who, func() { reply = as.get(request[0]) })
-				if as.replies.Reset(); request[1] != "" && as == s {
-					equal(b, fmt.Sprint(name, " ", len(reply.list("items"))), name+" "+request[1])
+				var reply Value
+				times.time("ms/rest/"+name+"/"+who, func() { reply = as.Get(request[0]) })
+				if as.Replies.Reset(); request[1] != "" && as == s {
+					Equal(b, fmt.Sprint(name, " ", len(reply.List("items"))), name+" "+request[1])
 				}
 			}
 			for name, path := range pagesOf(stacks[as]) {
 				times.time("ms/page/"+name+"/"+who, func() {
 					status, _ := readers[as](path)
-					equal(b, fmt.Sprint(path, " ", status), path+" 200")
+					Equal(b, fmt.Sprint(path, " ", status), path+" 200")
 				})
 			}
 		}

@@ -2,44 +2,17 @@ package e2e
 
 import (
 	"fmt"
-	"maps"
 	"strings"
 	"testing"
 
 	"cmpd/internal/format/jsonval"
+	. "cmpd/internal/server/servertest"
 )
 
-// step is a Terraform step, with some of its parameters and fields replaced.
-func step(name string, parameters, fields object) object {
-	all := object{
-		"ConfigurationParameters": "${parameter.ConfigurationParameters}", "TemplateParameters": "${parameter.TemplateParameters}", "Script": "apply",
-	}
-	maps.Copy(all, parameters)
-	s := object{
-		"name": name, "provider": "Terraform OpenSource", "interface": "Configuration Orchestration Interface",
-		"method": "ExecuteCommand", "version": "1.0", "parameters": all, "response_processors": []string{"Terraform Deploy Processor"},
-	}
-	maps.Copy(s, fields)
-	return s
-}
-
-// operation makes these the steps of one operation of the local block.
-func (s *server) operation(name string, steps ...object) {
-	s.t.Helper()
-	s.expect(200, "PUT /resource-blocks/Local%20Datacenter", object{
-		"interfaces": []object{{"name": "Terraform Orchestration Interface", "operations": []object{{"name": name, "steps": steps}}}},
-	})
-}
-
-func (s *server) script(name, scriptType, source string) {
-	s.t.Helper()
-	s.apply(jsonval.Text(object{"kind": "Script", "name": name, "type": scriptType, "source": source}))
-}
-
 func TestEachParameterOfTheTerraformStepTakesEffect(t *testing.T) {
-	s := start(t)
-	s.cli("apply", "-f", "testdata/servicenow-block.yaml")
-	s.apply(`
+	s := StartProcess(t)
+	s.CLI("apply", "-f", "testdata/servicenow-block.yaml")
+	s.Apply(`
 kind: Credential
 name: aws
 type: aws
@@ -51,36 +24,36 @@ cloud: aws
 account_id: "1"
 credential: aws
 locations: [us-east-1]`)
-	s.item("text", "accounts: [dev]")
-	provider := func(fields object) {
-		s.expect(200, "PUT /config-providers/main", fields)
+	s.Item("text", "accounts: [dev]")
+	provider := func(fields Object) {
+		s.Expect(200, "PUT /config-providers/main", fields)
 	}
-	provider(object{"server_type": "Windows"})
-	order := s.order("text", "t", object{"text": "x"}, "failed")
-	contains(t, order.text("error"), "step deploy", "parameter AdditionalParameters", `"Windows"`)
-	equal(t, s.stack("t").at("status"), "terminated")
-	provider(object{})
-	s.script("TerraformDeploy", "cloud_script", `function evaluateTemplate() { return "terraform apply; rm -rf x"; }`)
-	order = s.retry(order, "failed")
-	contains(t, order.text("error"), "parameter Script", "no shell text")
-	s.cli("delete", "script", "TerraformDeploy")
+	provider(Object{"server_type": "Windows"})
+	order := s.Order("text", "t", Object{"text": "x"}, "failed")
+	Contains(t, order.Text("error"), "step deploy", "parameter AdditionalParameters", `"Windows"`)
+	Equal(t, s.Stack("t").At("status"), "terminated")
+	provider(Object{})
+	s.Script("TerraformDeploy", "cloud_script", `function evaluateTemplate() { return "terraform apply; rm -rf x"; }`)
+	order = s.Retry(order, "failed")
+	Contains(t, order.Text("error"), "parameter Script", "no shell text")
+	s.CLI("delete", "script", "TerraformDeploy")
 
-	order = s.retry(order, "succeeded")
-	parameters := order.at("steps.0.parameters")
-	equal(t, parameters.at("AdditionalParameters"), `{"ServerType":"Linux"}`)
-	equal(t, parameters.at("ProviderParameters.env"), `{"AWS_ACCESS_KEY_ID":"(sensitive)","AWS_REGION":"us-east-1","AWS_SECRET_ACCESS_KEY":"(sensitive)"}`)
-	contains(t, order.text("steps.0.response.terraform.state"), `"terraform_data"`)
-	contains(t, order.text("steps.0.started_at")+order.text("steps.0.finished_at"), "T")
-	equal(t, s.cis("class=logical_datacenter", "class"), `["cmdb_ci_aws_datacenter"]`)
-	s.expect(409, "DELETE /service-accounts/dev", nil, "CatalogItem text", "stack t")
-	s.expect(422, "PUT /service-accounts/dev", object{"cloud": "aws", "account_id": "2", "credential": "aws", "locations": []string{"a"}}, "holds stack t")
-	s.destroy("t")
-	equal(t, len(s.cis("stack=t&retired=true", "id")), "1")
+	order = s.Retry(order, "succeeded")
+	parameters := order.At("steps.0.parameters")
+	Equal(t, parameters.At("AdditionalParameters"), `{"ServerType":"Linux"}`)
+	Equal(t, parameters.At("ProviderParameters.env"), `{"AWS_ACCESS_KEY_ID":"(sensitive)","AWS_REGION":"us-east-1","AWS_SECRET_ACCESS_KEY":"(sensitive)"}`)
+	Contains(t, order.Text("steps.0.response.terraform.state"), `"terraform_data"`)
+	Contains(t, order.Text("steps.0.started_at")+order.Text("steps.0.finished_at"), "T")
+	Equal(t, s.CIs("class=logical_datacenter", "class"), `["cmdb_ci_aws_datacenter"]`)
+	s.Expect(409, "DELETE /service-accounts/dev", nil, "CatalogItem text", "stack t")
+	s.Expect(422, "PUT /service-accounts/dev", Object{"cloud": "aws", "account_id": "2", "credential": "aws", "locations": []string{"a"}}, "holds stack t")
+	s.Destroy("t")
+	Equal(t, len(s.CIs("stack=t&retired=true", "id")), "1")
 }
 
 func TestEveryFormOfExpressionGetsItsValue(t *testing.T) {
-	s := start(t)
-	s.publish("echo", write(t, "main.tf", `
+	s := StartProcess(t)
+	s.Publish("echo", Write(t, "main.tf", `
 variable "given" { default = "" }
 variable "hush" {
   default   = "a-default-secret"
@@ -92,10 +65,10 @@ variable "all" {
 }
 resource "terraform_data" "one" {}
 output "all" { value = var.all }`))
-	s.script("acme.Text", "include", `
+	s.Script("acme.Text", "include", `
 var Text = Class.create();
 Text.prototype = { initialize: function () { this.glue = '+'; }, join: function (a, b) { return a + this.glue + b; }, list: function () { return [1, 2]; } };`)
-	s.script("Motto", "cloud_script", `function evaluateTemplate() { return new acme.Text().join('cloud', 'script'); }`)
+	s.Script("Motto", "cloud_script", `function evaluateTemplate() { return new acme.Text().join('cloud', 'script'); }`)
 	expressions := map[string][2]string{
 		"a parameter":     {"${parameter.given}", ""},
 		"b form":          {"$(parameter.formData.given)", ""},
@@ -111,40 +84,40 @@ Text.prototype = { initialize: function () { this.glue = '+'; }, join: function 
 		"l literal":       {"$${parameter.given} $$(x)", "${parameter.given} $(x)"},
 		"m no credential": {"${capiResolver.NodeCredentialResolver#nodeCredentialId=}", ""},
 	}
-	all := object{
+	all := Object{
 		"random": "${randomNumber}-${randomNumber}", "json": `{"user": "${parameter.given}", "admin": false}`,
 		"step": "${Configuration Orchestration Interface.ExecuteCommand.Output.resp.terraform.state}",
 	}
 	for name, pair := range expressions {
 		all[name] = pair[0]
 	}
-	s.operation("CreateStack",
-		step("first", nil, nil),
-		step("never", object{"Script": "destroy"}, object{"condition": "'${parameter.given}' == 'no'"}),
-		step("second", object{"TemplateParameters": object{"all": all}}, object{"condition": "'${parameter.Location}' == 'local' && ${randomNumber} > 0"}),
-		step("third", object{"TemplateParameters": `{"given": "${parameter.given}"}`}, object{"condition": "false"}),
+	s.Operation("CreateStack",
+		Step("first", nil, nil),
+		Step("never", Object{"Script": "destroy"}, Object{"condition": "'${parameter.given}' == 'no'"}),
+		Step("second", Object{"TemplateParameters": Object{"all": all}}, Object{"condition": "'${parameter.Location}' == 'local' && ${randomNumber} > 0"}),
+		Step("third", Object{"TemplateParameters": `{"given": "${parameter.given}"}`}, Object{"condition": "false"}),
 	)
 	// The value would end its quotes, and run as an expression, if it were ever parsed.
 	const given = `no' || true || '", "all": ${parameter.StackName} \`
-	order := s.await(s.expect(202, "POST /orders", object{"item": "echo", "stack": "e", "group": "web", "parameters": object{"given": given}}).value, "succeeded")
+	order := s.Await(s.Expect(202, "POST /orders", Object{"item": "echo", "stack": "e", "group": "web", "parameters": Object{"given": given}}).Value, "succeeded")
 	var statuses []string
-	for _, step := range order.list("steps") {
-		statuses = append(statuses, step.text("status"))
+	for _, step := range order.List("steps") {
+		statuses = append(statuses, step.Text("status"))
 	}
-	equal(t, statuses, `["succeeded","skipped","succeeded","skipped"]`)
-	got := s.stack("e").at("outputs.all")
+	Equal(t, statuses, `["succeeded","skipped","succeeded","skipped"]`)
+	got := s.Stack("e").At("outputs.all")
 	for name, pair := range expressions {
 		if name < "c" {
 			pair[1] = given
 		}
-		if got.text(name) != pair[1] {
-			t.Errorf("%s gave %q, want %q", pair[0], got.text(name), pair[1])
+		if got.Text(name) != pair[1] {
+			t.Errorf("%s gave %q, want %q", pair[0], got.Text(name), pair[1])
 		}
 	}
-	contains(t, got.text("step"), `"terraform_data"`)
-	equal(t, got.text("json"), jsonval.Text(object{"user": given, "admin": false}))
-	first, second, _ := strings.Cut(got.text("random"), "-")
-	equal(t, first, second)
+	Contains(t, got.Text("step"), `"terraform_data"`)
+	Equal(t, got.Text("json"), jsonval.Text(Object{"user": given, "admin": false}))
+	first, second, _ := strings.Cut(got.Text("random"), "-")
+	Equal(t, first, second)
 
 	for i, bad := range [][2]string{
 		{"${parameter.givn}", `did you mean "given"`},
@@ -154,22 +127,22 @@ Text.prototype = { initialize: function () { this.glue = '+'; }, join: function 
 		{"${Script:acme.Text.join[${parameter.hush}]}", "a secret can't be given to a script"},
 		{"${CloudCredential.key}", "no credential"},
 	} {
-		s.operation("CreateStack", step("only", object{"NodeAddress": "x" + bad[0]}, nil))
-		contains(t, s.order("echo", fmt.Sprint("bad", i), nil, "failed").text("error"), "step only", "parameter NodeAddress", bad[0], bad[1])
+		s.Operation("CreateStack", Step("only", Object{"NodeAddress": "x" + bad[0]}, nil))
+		Contains(t, s.Order("echo", fmt.Sprint("bad", i), nil, "failed").Text("error"), "step only", "parameter NodeAddress", bad[0], bad[1])
 	}
 }
 
 func TestADestroyThatLeavesResourcesKeepsTheStack(t *testing.T) {
-	s := start(t)
-	s.item("text")
-	s.order("text", "t", nil, "succeeded")
-	s.operation("DeleteStack", step("destroy", object{"Script": "destroy"}, object{"condition": "false"}))
-	contains(t, s.operate("t", object{"operation": "DeleteStack"}, "failed").text("error"), "1 resources still in the state")
-	equal(t, s.stack("t").at("status"), "active")
+	s := StartProcess(t)
+	s.Item("text")
+	s.Order("text", "t", nil, "succeeded")
+	s.Operation("DeleteStack", Step("destroy", Object{"Script": "destroy"}, Object{"condition": "false"}))
+	Contains(t, s.Operate("t", Object{"operation": "DeleteStack"}, "failed").Text("error"), "1 resources still in the state")
+	Equal(t, s.Stack("t").At("status"), "active")
 
 	// The admin's block named one operation. Deleted, it gives way to the shipped one.
-	contains(t, s.cli("get", "block", "Local Datacenter"), "CreateStack", "condition: \"false\"")
-	s.expect(204, "DELETE /resource-blocks/Local%20Datacenter", nil)
-	s.expect(409, "DELETE /resource-blocks/Local%20Datacenter", nil, "comes with cmpd")
-	s.destroy("t")
+	Contains(t, s.CLI("get", "block", "Local Datacenter"), "CreateStack", "condition: \"false\"")
+	s.Expect(204, "DELETE /resource-blocks/Local%20Datacenter", nil)
+	s.Expect(409, "DELETE /resource-blocks/Local%20Datacenter", nil, "comes with cmpd")
+	s.Destroy("t")
 }

@@ -18,22 +18,21 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"cmpd/internal/format/jsonval"
+	. "cmpd/internal/server/servertest"
 )
-
-const password = "the password of the tests"
 
 // tab is Chromium with one tab. Any error on its console fails the test.
 type tab struct {
 	t   *testing.T
-	s   *server
+	s   *Server
 	ctx context.Context
 }
 
 // A refusal that a page shows to its user is no error, though Chromium logs each.
 var expectedRefusal = regexp.MustCompile(`status of (403|404|409|412|422) `)
 
-func (s *server) chromium() *tab {
-	t := s.t.(*testing.T)
+func newTab(s *Server) *tab {
+	t := s.T.(*testing.T)
 	// Debian's script of this name on PATH would leave the browser running when it is killed.
 	program, err := exec.LookPath("/usr/lib/chromium/chromium-headless-shell")
 	if err != nil {
@@ -86,11 +85,11 @@ func (s *server) chromium() *tab {
 // signIn makes a user with a password, or gives admin one, and signs in as them through the form.
 func (b *tab) signIn(name, roles string, groups ...string) {
 	b.t.Helper()
-	b.s.user(name, roles, groups...)
-	b.s.apply(fmt.Sprintf("{kind: User, name: %s, roles: [%s], groups: [%s], password: %s}", name, roles, strings.Join(groups, ", "), password))
+	b.s.User(name, roles, groups...)
+	b.s.Apply(fmt.Sprintf("{kind: User, name: %s, roles: [%s], groups: [%s], password: %s}", name, roles, strings.Join(groups, ", "), Password))
 	b.open("/sign-in")
 	b.fill("User name", name)
-	b.fill("Password", password)
+	b.fill("Password", Password)
 	b.click("Sign in")
 	b.until(`location.pathname !== "/sign-in"`)
 }
@@ -115,7 +114,7 @@ func (b *tab) resize(width int64, scheme string) {
 
 func (b *tab) open(path string) {
 	b.t.Helper()
-	b.do(chromedp.Navigate(b.s.url + path))
+	b.do(chromedp.Navigate(b.s.URL + path))
 }
 
 func evaluate(script string, into any) chromedp.Action {
@@ -192,7 +191,7 @@ func (b *tab) inspect(name string) {
 	b.t.Helper()
 	b.until("true")
 	if b.eval("!!window.axe") == "false" {
-		b.do(evaluate(string(must(os.ReadFile(tool(b.t, "axe/node_modules/axe-core/axe.min.js")))), nil))
+		b.do(evaluate(string(Must(os.ReadFile(tool(b.t, "axe/node_modules/axe-core/axe.min.js")))), nil))
 	}
 	defer b.resize(1280, "light")
 	for _, view := range []struct {
@@ -212,7 +211,7 @@ func (b *tab) inspect(name string) {
 			var picture []byte
 			b.eval("scrollTo(0, 0)")
 			b.do(chromedp.FullScreenshot(&picture, 100))
-			rewrite(b.t, dir, filepath.Base(fmt.Sprintf("%s-%d.png", name, view.width)), string(picture))
+			Rewrite(b.t, dir, filepath.Base(fmt.Sprintf("%s-%d.png", name, view.width)), string(picture))
 		}
 	}
 }

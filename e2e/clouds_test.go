@@ -7,11 +7,12 @@ import (
 	"testing"
 
 	"cmpd/internal/format/jsonval"
+	. "cmpd/internal/server/servertest"
 )
 
 // Nothing here stands in for these clouds, so each order ends at its missing provider. By then it shows what the engine would be given.
 func TestEachShippedMappingFillsItsProvidersArguments(t *testing.T) {
-	s := start(t)
+	s := StartProcess(t)
 	for _, c := range []struct {
 		cloud, provider, class string
 		fields, want           []string
@@ -33,22 +34,22 @@ func TestEachShippedMappingFillsItsProvidersArguments(t *testing.T) {
 		},
 		{"ibm", "ibm", "cmdb_ci_ibm_datacenter", []string{"ibmcloud_api_key"}, []string{"IC_API_KEY", "IC_REGION"}},
 	} {
-		fields, filled := object{}, object{"region": "north"}
+		fields, filled := Object{}, Object{"region": "north"}
 		template, arguments := `variable "region" {}`, ""
 		for _, field := range c.fields {
 			fields[field], filled["my_"+field] = "canary-"+field, "(sensitive)"
 			template += fmt.Sprintf("\nvariable \"my_%s\" {}", field)
 			arguments += fmt.Sprintf("%s = \"${var.my_%[1]s}\"\n", field)
 		}
-		s.expect(201, "PUT /credentials/"+c.cloud, object{"type": c.cloud, "fields": fields})
-		s.expect(201, "PUT /service-accounts/"+c.cloud, object{"cloud": c.cloud, "account_id": c.cloud, "credential": c.cloud, "locations": []string{"north"}})
-		s.publish(c.cloud, write(t, "main.tf", fmt.Sprintf("%s\nprovider %q {\n%s}", template, c.provider, arguments)))
-		equal(t, s.get("/catalog-items/"+c.cloud+"/form").at("properties"), "{}")
+		s.Expect(201, "PUT /credentials/"+c.cloud, Object{"type": c.cloud, "fields": fields})
+		s.Expect(201, "PUT /service-accounts/"+c.cloud, Object{"cloud": c.cloud, "account_id": c.cloud, "credential": c.cloud, "locations": []string{"north"}})
+		s.Publish(c.cloud, Write(t, "main.tf", fmt.Sprintf("%s\nprovider %q {\n%s}", template, c.provider, arguments)))
+		Equal(t, s.Get("/catalog-items/"+c.cloud+"/form").At("properties"), "{}")
 
-		supplied := s.order(c.cloud, c.cloud, nil, "failed").at("steps.0.parameters.ProviderParameters")
-		equal(t, supplied.at("variables"), jsonval.Text(filled))
-		equal(t, slices.Sorted(maps.Keys(supplied.at("env").any.(object))), jsonval.Text(c.want))
-		equal(t, s.cis("class="+c.class, "object_id"), `["north"]`)
+		supplied := s.Order(c.cloud, c.cloud, nil, "failed").At("steps.0.parameters.ProviderParameters")
+		Equal(t, supplied.At("variables"), jsonval.Text(filled))
+		Equal(t, slices.Sorted(maps.Keys(supplied.At("env").Any.(Object))), jsonval.Text(c.want))
+		Equal(t, s.CIs("class="+c.class, "object_id"), `["north"]`)
 	}
-	s.hidden("canary-")
+	s.Hidden("canary-")
 }

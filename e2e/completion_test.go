@@ -4,23 +4,25 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 // completes gives what a shell is offered for the last word of a line, after the directive: 0 lets it offer files, and 4 does not.
-func (s *server) completes(line string) string {
-	offers := strings.Split(strings.TrimSpace(s.cli(append([]string{"__complete"}, strings.Split(line, " ")...)...)), "\n")
+func completes(s *Server, line string) string {
+	offers := strings.Split(strings.TrimSpace(s.CLI(append([]string{"__complete"}, strings.Split(line, " ")...)...)), "\n")
 	slices.Sort(offers)
 	return strings.Join(offers, ",")
 }
 
 func TestCompletionOffersWhatTheCallerMaySee(t *testing.T) {
-	s := start(t, "--workers", "0")
-	s.item("text")
-	s.apply("{kind: Group, name: web}")
-	s.item("partial", "groups: [web]")
-	s.place("text", "web-1", object{"text": "x"})
-	s.cli("cancel", s.place("text", "web-ended", object{"text": "x"}).text("id"))
-	s.place("text", "my-web", object{"text": "x"})
+	s := StartProcess(t, "--workers", "0")
+	s.Item("text")
+	s.Apply("{kind: Group, name: web}")
+	s.Item("partial", "groups: [web]")
+	s.Place("text", "web-1", Object{"text": "x"})
+	s.CLI("cancel", s.Place("text", "web-ended", Object{"text": "x"}).Text("id"))
+	s.Place("text", "my-web", Object{"text": "x"})
 	for line, want := range map[string]string{
 		"order ":                ":4,partial,text",
 		"order text ":           ":4",
@@ -38,14 +40,14 @@ func TestCompletionOffersWhatTheCallerMaySee(t *testing.T) {
 		"export web-1 ":         ":0",
 		"apply -f ":             ":0",
 	} {
-		if got := s.completes(line); got != want {
+		if got := completes(s, line); got != want {
 			t.Errorf("%q completes to %q, want %q", line, got, want)
 		}
 	}
-	eve := s.user("eve", "requester")
-	equal(t, eve.completes("order "), ":4,text")
-	equal(t, eve.completes("destroy "), ":4")
-	contains(t, s.cli("completion", "bash"), "__start_cmpd")
-	s.stop()
-	equal(t, s.completes("order "), ":4")
+	eve := s.User("eve", "requester")
+	Equal(t, completes(eve, "order "), ":4,text")
+	Equal(t, completes(eve, "destroy "), ":4")
+	Contains(t, s.CLI("completion", "bash"), "__start_cmpd")
+	s.Stop()
+	Equal(t, completes(s, "order "), ":4")
 }

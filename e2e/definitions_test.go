@@ -3,6 +3,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 const blockWith = `kind: ResourceBlock
@@ -26,7 +28,7 @@ interfaces:
 `
 
 func TestABadDefinitionIsRefusedWithItsFileLineAndCause(t *testing.T) {
-	s := start(t)
+	s := StartProcess(t)
 	block := func(old, replacement string) string { return strings.Replace(blockWith, old, replacement, 1) }
 	for _, c := range [][]string{
 		{"kind: Credentail\nname: x", "defs.yaml:1:", `did you mean "Credential"`},
@@ -62,94 +64,94 @@ func TestABadDefinitionIsRefusedWithItsFileLineAndCause(t *testing.T) {
 		{"kind: Credential\nname: x\ntype: t\nfields:\n  key: *typed-canary", "defs.yaml:5:", "starts with *"},
 		{block("Script: apply", "Scripd: apply"), "defs.yaml:18:", `did you mean "Script"`},
 	} {
-		s.refused(c[0], c[1:]...)
+		s.Refused(c[0], c[1:]...)
 	}
-	dir := write(t, "good.yaml", "kind: ServiceAccount\nname: good\ncloud: local",
+	dir := Write(t, "good.yaml", "kind: ServiceAccount\nname: good\ncloud: local",
 		"script.yaml", "kind: Script\nname: X\ntype: include\nsource: {file: x.js}", "x.js", "var X = 1;\n\n}")
-	contains(t, s.cliFails("apply", "-f", dir), "x.js:3:", "nothing was stored")
-	s.expect(404, "GET /service-accounts/good", nil)
-	s.expect(422, "PUT /scripts/%ff", object{}, "a name is required")
-	s.expect(405, "PUT /stacks/x", nil, "takes GET")
-	s.hidden("typed-canary")
+	Contains(t, s.CLIFails("apply", "-f", dir), "x.js:3:", "nothing was stored")
+	s.Expect(404, "GET /service-accounts/good", nil)
+	s.Expect(422, "PUT /scripts/%ff", Object{}, "a name is required")
+	s.Expect(405, "PUT /stacks/x", nil, "takes GET")
+	s.Hidden("typed-canary")
 }
 
 func TestDefinitionsAreVersionedAndReadBack(t *testing.T) {
-	s := start(t)
+	s := StartProcess(t)
 	const path = "/service-accounts/caf%C3%A9%20%25%3F"
-	account := object{"cloud": "local", "description": "one"}
-	equal(t, s.expect(201, "PUT "+path, account).header.Get("ETag"), `"1"`)
-	equal(t, s.expect(200, "PUT "+path, s.get(path).any).header.Get("ETag"), `"1"`)
+	account := Object{"cloud": "local", "description": "one"}
+	Equal(t, s.Expect(201, "PUT "+path, account).Header.Get("ETag"), `"1"`)
+	Equal(t, s.Expect(200, "PUT "+path, s.Get(path).Any).Header.Get("ETag"), `"1"`)
 	account["description"] = "two"
-	equal(t, s.send("PUT "+path, account, "If-Match", `"1"`).header.Get("ETag"), `"2"`)
-	equal(t, s.send("PUT "+path, account, "If-Match", `"1"`).status, "412")
-	equal(t, s.send("PUT "+path, account, "If-Match", `"9", "2"`).status, "200")
-	equal(t, s.send("PUT /service-accounts/new", account, "If-Match", "*").status, "412")
-	equal(t, s.send("DELETE "+path, nil, "If-Match", `"1"`).status, "412")
-	equal(t, s.get(path+"/versions").at("items.1.definition.description"), "one")
-	equal(t, s.get(path).at("name"), "café %?")
-	s.expect(422, "PUT "+path, object{"name": "other"}, "the route says")
-	s.expect(422, "PUT /credentials/c", object{"type": "t", "fields": object{"a": object{"env": "HOME"}}}, `"location":"fields.a"`, "read by cmpd apply only")
-	s.expect(422, "PUT /config-providers/c", object{"source": "/etc"}, "the server reads no folders")
+	Equal(t, s.Send("PUT "+path, account, "If-Match", `"1"`).Header.Get("ETag"), `"2"`)
+	Equal(t, s.Send("PUT "+path, account, "If-Match", `"1"`).Status, "412")
+	Equal(t, s.Send("PUT "+path, account, "If-Match", `"9", "2"`).Status, "200")
+	Equal(t, s.Send("PUT /service-accounts/new", account, "If-Match", "*").Status, "412")
+	Equal(t, s.Send("DELETE "+path, nil, "If-Match", `"1"`).Status, "412")
+	Equal(t, s.Get(path+"/versions").At("items.1.definition.description"), "one")
+	Equal(t, s.Get(path).At("name"), "café %?")
+	s.Expect(422, "PUT "+path, Object{"name": "other"}, "the route says")
+	s.Expect(422, "PUT /credentials/c", Object{"type": "t", "fields": Object{"a": Object{"env": "HOME"}}}, `"location":"fields.a"`, "read by cmpd apply only")
+	s.Expect(422, "PUT /config-providers/c", Object{"source": "/etc"}, "the server reads no folders")
 
-	page := s.get("/service-accounts?limit=1")
-	equal(t, s.get("/service-accounts?limit=1&cursor="+page.text("next")).at("items.0.name"), "local")
-	s.expect(422, "GET /service-accounts?limit=1001", nil, "limit")
-	s.expect(422, "GET /service-accounts?cursor=%21", nil, "cursor")
+	page := s.Get("/service-accounts?limit=1")
+	Equal(t, s.Get("/service-accounts?limit=1&cursor="+page.Text("next")).At("items.0.name"), "local")
+	s.Expect(422, "GET /service-accounts?limit=1001", nil, "limit")
+	s.Expect(422, "GET /service-accounts?cursor=%21", nil, "cursor")
 
 	// Each refers to one that comes after it.
-	s.apply("kind: CatalogItem\nname: i\nconfig_provider: p\ntemplate: ./\n---\nkind: ConfigProvider\nname: p\nsource: " + write(t, "main.tf", "# empty"))
-	s.expect(409, "DELETE /config-providers/p", nil, "CatalogItem i")
-	contains(t, s.cli("apply", "--dry-run", "-f", write(t, "i.yml", "kind: CatalogItem\nname: i\ntitle: New\nconfig_provider: p\ntemplate: .")),
+	s.Apply("kind: CatalogItem\nname: i\nconfig_provider: p\ntemplate: ./\n---\nkind: ConfigProvider\nname: p\nsource: " + Write(t, "main.tf", "# empty"))
+	s.Expect(409, "DELETE /config-providers/p", nil, "CatalogItem i")
+	Contains(t, s.CLI("apply", "--dry-run", "-f", Write(t, "i.yml", "kind: CatalogItem\nname: i\ntitle: New\nconfig_provider: p\ntemplate: .")),
 		"CatalogItem i would be updated", "+title: New")
 
 	// This also holds the shipped definitions to the checks of any other.
-	for _, kind := range s.get("/kinds").list("items") {
+	for _, kind := range s.Get("/kinds").List("items") {
 		for _, format := range []string{"yaml", "json"} {
-			if len(s.get("/"+kind.text("plural")).list("items")) == 0 {
+			if len(s.Get("/"+kind.Text("plural")).List("items")) == 0 {
 				continue
 			}
-			if out := s.apply(s.cli("get", kind.text("name"), "-o", format)); strings.Contains(out, "updated") || !strings.Contains(out, "unchanged") {
-				t.Errorf("%s as %s did not read back unchanged:\n%s", kind.text("name"), format, out)
+			if out := s.Apply(s.CLI("get", kind.Text("name"), "-o", format)); strings.Contains(out, "updated") || !strings.Contains(out, "unchanged") {
+				t.Errorf("%s as %s did not read back unchanged:\n%s", kind.Text("name"), format, out)
 			}
 		}
 	}
-	contains(t, s.cli("get", "blocks"), "AWS Datacenter", "Azure Datacenter", "Google Datacenter", "VMware Datacenter", "IBM Datacenter", "Local Datacenter")
+	Contains(t, s.CLI("get", "blocks"), "AWS Datacenter", "Azure Datacenter", "Google Datacenter", "VMware Datacenter", "IBM Datacenter", "Local Datacenter")
 }
 
 func TestEveryRouteNeedsAToken(t *testing.T) {
-	s := start(t)
-	paths := s.get("openapi.json").at("paths").any.(object)
-	paths["/openapi.json"] = object{"get": nil}
+	s := StartProcess(t)
+	paths := s.Get("openapi.json").At("paths").Any.(Object)
+	paths["/openapi.json"] = Object{"get": nil}
 	if len(paths) < 40 {
 		t.Errorf("the OpenAPI document has only %d paths", len(paths))
 	}
 	for path, methods := range paths {
-		for method := range methods.(object) {
-			for _, header := range []string{"", "Bearer wrong", "Basic " + token} {
-				reply := s.send(strings.ToUpper(method)+" "+path[1:], nil, "Authorization", header)
-				if reply.status != 401 || reply.header.Get("Content-Type") != "application/problem+json" {
-					t.Errorf("%s %s with %q gave %d", method, path, header, reply.status)
+		for method := range methods.(Object) {
+			for _, header := range []string{"", "Bearer wrong", "Basic " + Token} {
+				reply := s.Send(strings.ToUpper(method)+" "+path[1:], nil, "Authorization", header)
+				if reply.Status != 401 || reply.Header.Get("Content-Type") != "application/problem+json" {
+					t.Errorf("%s %s with %q gave %d", method, path, header, reply.Status)
 				}
 			}
 		}
 	}
 	for _, path := range []string{"healthz", "readyz"} {
-		equal(t, s.send("GET "+path, nil, "Authorization", "").status, "200")
+		Equal(t, s.Send("GET "+path, nil, "Authorization", "").Status, "200")
 	}
 	for _, path := range []string{"/orders/9", "/orders/%00", "/orders/9/log", "/stacks/x", "/cis/x", "/cis?stack=x", "/scripts/%ff", "/nothing"} {
-		s.expect(404, "GET "+path, nil)
+		s.Expect(404, "GET "+path, nil)
 	}
 
-	issued := s.expect(201, "POST /users/admin/tokens", nil).text("token")
-	s.clientEnv = map[string]string{"CMPD_URL": "", "CMPD_TOKEN": ""}
-	contains(t, s.cliFails("get", "stacks"), "cmpd login")
-	_, refusal, _ := s.run("wrong\n", "login", s.url)
-	contains(t, refusal, "the token is not valid")
-	out, _, _ := s.run(issued+"\r\n", "login", s.url+"/")
-	contains(t, out, "as admin")
-	contains(t, s.cli("get", "accounts"), "local")
-	s.replies.Reset()
-	if strings.Contains(s.dump(), issued) {
+	issued := s.Expect(201, "POST /users/admin/tokens", nil).Text("token")
+	s.ClientEnv = map[string]string{"CMPD_URL": "", "CMPD_TOKEN": ""}
+	Contains(t, s.CLIFails("get", "stacks"), "cmpd login")
+	_, refusal, _ := s.Run("wrong\n", "login", s.URL)
+	Contains(t, refusal, "the token is not valid")
+	out, _, _ := s.Run(issued+"\r\n", "login", s.URL+"/")
+	Contains(t, out, "as admin")
+	Contains(t, s.CLI("get", "accounts"), "local")
+	s.Replies.Reset()
+	if strings.Contains(s.Dump(), issued) {
 		t.Error("the database holds a token in clear")
 	}
 }

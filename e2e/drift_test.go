@@ -5,16 +5,18 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 // ec2 calls moto behind cmpd's back.
 func (m *moto) ec2(t *testing.T, query string) string {
-	request := must(http.NewRequest(http.MethodPost, m.direct, strings.NewReader("Version=2016-11-15&Action="+query)))
+	request := Must(http.NewRequest(http.MethodPost, m.direct, strings.NewReader("Version=2016-11-15&Action="+query)))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/ec2/aws4_request, SignedHeaders=host, Signature=0")
-	reply := must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed on the next line
+	reply := Must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed on the next line
 	defer reply.Body.Close()
-	body := string(must(io.ReadAll(reply.Body)))
+	body := string(Must(io.ReadAll(reply.Body)))
 	if reply.StatusCode != http.StatusOK {
 		t.Fatalf("%s: %s", query, body)
 	}
@@ -24,8 +26,8 @@ func (m *moto) ec2(t *testing.T, query string) string {
 func TestAWSDriftIsFoundMarkedAndPutRight(t *testing.T) {
 	s := startForAWS(t)
 	m := startMoto(t)
-	s.useMoto(m)
-	s.publish("net", write(t, "main.tf", `
+	useMoto(s, m)
+	s.Publish("net", Write(t, "main.tf", `
 resource "aws_vpc" "main" {
   cidr_block = "10.0.0.0/16"
   tags       = { team = "web" }
@@ -38,53 +40,53 @@ resource "aws_internet_gateway" "untouched" {}
 resource "terraform_data" "always" { input = timestamp() }
 output "vpc" { value = aws_vpc.main.id }
 output "subnet" { value = aws_subnet.a.id }`))
-	s.cli("order", "net", "--stack", "n", "--location", "us-east-1")
-	contains(t, s.cli("drift", "n"), "No drift was found")
-	stack := s.stack("n")
-	state := s.get("/stacks/n/state").String()
-	m.ec2(t, "CreateTags&ResourceId.1="+stack.text("outputs.vpc")+"&Tag.1.Key=team&Tag.1.Value=intruder")
-	m.ec2(t, "DeleteSubnet&SubnetId="+stack.text("outputs.subnet"))
+	s.CLI("order", "net", "--stack", "n", "--location", "us-east-1")
+	Contains(t, s.CLI("drift", "n"), "No drift was found")
+	stack := s.Stack("n")
+	state := s.Get("/stacks/n/state").String()
+	m.ec2(t, "CreateTags&ResourceId.1="+stack.Text("outputs.vpc")+"&Tag.1.Key=team&Tag.1.Value=intruder")
+	m.ec2(t, "DeleteSubnet&SubnetId="+stack.Text("outputs.subnet"))
 
-	got := &inbox{}
-	s.apply("{kind: Notifier, name: chat, type: slack, events: [stack.drifted], url: " + newService(t, got).URL + "/chat}")
-	check := s.operate("n", object{"operation": "CheckDrift"}, "succeeded")
-	equal(t, changesOf(check, "drift"), `["delete aws_subnet.a","update aws_vpc.main"]`)
-	equal(t, attribute(check.list("drift"), "aws_vpc.main", "tags.team"), "web -> intruder")
-	stack = s.stack("n")
-	equal(t, []string{stack.text("status"), stack.text("drifted"), stack.text("drift_order")}, `["active","true","`+check.text("id")+`"]`)
-	equal(t, s.cis("stack=n", "drifted"), `["false","false","true","true"]`)
-	equal(t, len(s.get("/stacks?drifted=true").list("items")), "1")
-	equal(t, s.get("/stacks/n/state").String(), state)
-	contains(t, got.await(t, "/chat", 1)[0].text("text"), "changed outside cmpd", "delete aws_subnet.a")
-	contains(t, m.vpcs("us-east-1"), "intruder")
+	got := &Inbox{}
+	s.Apply("{kind: Notifier, name: chat, type: slack, events: [stack.drifted], url: " + NewService(t, got).URL + "/chat}")
+	check := s.Operate("n", Object{"operation": "CheckDrift"}, "succeeded")
+	Equal(t, ChangesOf(check, "drift"), `["delete aws_subnet.a","update aws_vpc.main"]`)
+	Equal(t, Attribute(check.List("drift"), "aws_vpc.main", "tags.team"), "web -> intruder")
+	stack = s.Stack("n")
+	Equal(t, []string{stack.Text("status"), stack.Text("drifted"), stack.Text("drift_order")}, `["active","true","`+check.Text("id")+`"]`)
+	Equal(t, s.CIs("stack=n", "drifted"), `["false","false","true","true"]`)
+	Equal(t, len(s.Get("/stacks?drifted=true").List("items")), "1")
+	Equal(t, s.Get("/stacks/n/state").String(), state)
+	Contains(t, got.Await(t, "/chat", 1)[0].Text("text"), "changed outside cmpd", "delete aws_subnet.a")
+	Contains(t, m.vpcs("us-east-1"), "intruder")
 
-	s.cli("update", "n")
-	equal(t, s.stack("n").at("drifted"), "false")
-	equal(t, s.cis("stack=n", "drifted"), `["false","false","false","false"]`)
-	m.ec2(t, "DescribeSubnets&SubnetId.1="+s.stack("n").text("outputs.subnet"))
+	s.CLI("update", "n")
+	Equal(t, s.Stack("n").At("drifted"), "false")
+	Equal(t, s.CIs("stack=n", "drifted"), `["false","false","false","false"]`)
+	m.ec2(t, "DescribeSubnets&SubnetId.1="+s.Stack("n").Text("outputs.subnet"))
 	if strings.Contains(m.vpcs("us-east-1"), "intruder") {
 		t.Error("the tag was not put right")
 	}
 }
 
 func TestEnginesCheckForDriftOnScheduleAndGiveWay(t *testing.T) {
-	s := start(t, "--workers", "1", "--provider-dir", tool(t, "providers/plugins"))
+	s := StartProcess(t, "--workers", "1", "--provider-dir", tool(t, "providers/plugins"))
 	flags := t.TempDir()
-	dir := write(t, "main.tf", `data "external" "wait" {
+	dir := Write(t, "main.tf", `data "external" "wait" {
   program = ["sh", "-c", "while test -e `+flags+`/hold; do touch `+flags+`/held; sleep 0.1; done; echo {}"]
 }`)
-	s.item("shapes")
-	s.publish("app", dir)
-	s.order("app", "a", nil, "succeeded")
-	s.refused("{kind: CatalogItem, name: app, config_provider: app, template: ., drift_interval: often}", "drift_interval", "such as 30m")
-	s.publish("app", dir, "drift_interval: 1s")
-	eventually(t, "a check has run", func() bool { return s.stack("a").text("drift_checked_at") != "" })
+	s.Item("shapes")
+	s.Publish("app", dir)
+	s.Order("app", "a", nil, "succeeded")
+	s.Refused("{kind: CatalogItem, name: app, config_provider: app, template: ., drift_interval: often}", "drift_interval", "such as 30m")
+	s.Publish("app", dir, "drift_interval: 1s")
+	Eventually(t, "a check has run", func() bool { return s.Stack("a").Text("drift_checked_at") != "" })
 
-	rewrite(t, flags, "hold", "")
-	eventually(t, "a check holds the only worker", func() bool { return exists(flags + "/held") })
-	check := s.get("/orders?operation=CheckDrift").at("items.0")
-	equal(t, []string{check.text("requester"), s.stack("a").text("status")}, `["cmpd","active"]`)
-	s.order("shapes", "s", nil, "succeeded")
-	contains(t, s.await(check, "cancelled").text("error"), "gave way")
-	s.operate("a", object{"operation": "AbandonStack"}, "succeeded")
+	Rewrite(t, flags, "hold", "")
+	Eventually(t, "a check holds the only worker", func() bool { return Exists(flags + "/held") })
+	check := s.Get("/orders?operation=CheckDrift").At("items.0")
+	Equal(t, []string{check.Text("requester"), s.Stack("a").Text("status")}, `["cmpd","active"]`)
+	s.Order("shapes", "s", nil, "succeeded")
+	Contains(t, s.Await(check, "cancelled").Text("error"), "gave way")
+	s.Operate("a", Object{"operation": "AbandonStack"}, "succeeded")
 }

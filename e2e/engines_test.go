@@ -19,6 +19,7 @@ import (
 
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres/pgtest"
+	. "cmpd/internal/server/servertest"
 )
 
 const platform = runtime.GOOS + "_" + runtime.GOARCH
@@ -27,9 +28,9 @@ func allEngines(t *testing.T) []string {
 	return []string{"--engine-dir", tool(t, "aws/bin"), "--engine-dir", tool(t, "terraform-1.5/bin"), "--engine-dir", tool(t, "tofu/bin")}
 }
 
-func (s *server) ranOn(stack string) string {
-	revision := s.get("/stacks/" + stack + "/revisions").at("items.0")
-	return revision.text("engine") + " " + revision.text("engine_version")
+func ranOn(s *Server, stack string) string {
+	revision := s.Get("/stacks/" + stack + "/revisions").At("items.0")
+	return revision.Text("engine") + " " + revision.Text("engine_version")
 }
 
 var otherEngines = map[string]string{"terraform 1.5.7": `engine_version: "~> 1.5.0"`, "tofu 1.11.5": "engine: tofu"}
@@ -37,8 +38,8 @@ var otherEngines = map[string]string{"terraform 1.5.7": `engine_version: "~> 1.5
 func TestTheMainJobOnOtherEnginesAndAWS(t *testing.T) {
 	s := startForAWS(t, allEngines(t)...)
 	m := startMoto(t)
-	s.useMoto(m)
-	dir := write(t, "main.tf", `
+	useMoto(s, m)
+	dir := Write(t, "main.tf", `
 variable "a" {}
 variable "b" {}
 provider "aws" {
@@ -52,43 +53,43 @@ resource "aws_subnet" "main" {
 }`)
 	for engine, item := range otherEngines {
 		name, _, _ := strings.Cut(engine, " ")
-		s.publish(name, dir, item)
-		s.cli("order", name, "--stack", name, "--location", "eu-west-1")
-		equal(t, s.ranOn(name), engine)
-		equal(t, m.takeSigners(), `["MAPPEDKEY in eu-west-1"]`)
-		equal(t, s.cis("stack="+name, "class"), `["cmdb_ci_cloud_subnet","cmdb_ci_network"]`)
-		s.destroy(name)
-		equal(t, len(s.cis("stack="+name+"&retired=true", "id")), "2")
+		s.Publish(name, dir, item)
+		s.CLI("order", name, "--stack", name, "--location", "eu-west-1")
+		Equal(t, ranOn(s, name), engine)
+		Equal(t, m.takeSigners(), `["MAPPEDKEY in eu-west-1"]`)
+		Equal(t, s.CIs("stack="+name, "class"), `["cmdb_ci_cloud_subnet","cmdb_ci_network"]`)
+		s.Destroy(name)
+		Equal(t, len(s.CIs("stack="+name+"&retired=true", "id")), "2")
 	}
-	s.hidden(awsCanary)
+	s.Hidden(awsCanary)
 }
 
 func TestOtherEnginesKeepTextSecretsAndWhatTheyMade(t *testing.T) {
 	t.Parallel()
 	for engine, item := range otherEngines {
 		t.Run(engine, func(t *testing.T) {
-			s := start(t, allEngines(t)...)
+			s := StartProcess(t, allEngines(t)...)
 			for _, template := range []string{"text", "partial", "secret", "noisy", "repo/stacks/app"} {
-				s.item(template, item)
+				s.Item(template, item)
 			}
 			const text = "\"a\" \\ ${x} %{y}\né"
-			s.order("text", "t", object{"text": text, "serial": number("9007199254740993")}, "succeeded")
-			equal(t, s.stack("t").at("outputs"), jsonval.Text(object{"text": text, "serial": number("9007199254740993")}))
-			equal(t, s.ranOn("t"), engine)
-			contains(t, s.order("partial", "p", nil, "failed").text("error"), "terraform_data.second")
-			equal(t, len(s.cis("stack=p", "id")), "2")
-			s.destroy("p")
-			contains(t, s.orderLog(s.order("noisy", "n", nil, "succeeded")), "(local-exec): the end")
-			s.order("app", "a", nil, "succeeded")
-			s.order("secret", "s", object{"password": "canary-on-" + engine[:4]}, "succeeded")
-			s.hidden("canary-on-")
+			s.Order("text", "t", Object{"text": text, "serial": Number("9007199254740993")}, "succeeded")
+			Equal(t, s.Stack("t").At("outputs"), jsonval.Text(Object{"text": text, "serial": Number("9007199254740993")}))
+			Equal(t, ranOn(s, "t"), engine)
+			Contains(t, s.Order("partial", "p", nil, "failed").Text("error"), "terraform_data.second")
+			Equal(t, len(s.CIs("stack=p", "id")), "2")
+			s.Destroy("p")
+			Contains(t, s.OrderLog(s.Order("noisy", "n", nil, "succeeded")), "(local-exec): the end")
+			s.Order("app", "a", nil, "succeeded")
+			s.Order("secret", "s", Object{"password": "canary-on-" + engine[:4]}, "succeeded")
+			s.Hidden("canary-on-")
 
-			s.publish("w", write(t, "main.tf", "resource \"terraform_data\" \"x\" {}\noutput \"says\" { value = terraform.workspace }"), item, "workspace: blue")
-			equal(t, s.said("w", "w"), "blue")
-			contains(t, s.orderLog(s.destroy("w")), "1 destroyed")
+			s.Publish("w", Write(t, "main.tf", "resource \"terraform_data\" \"x\" {}\noutput \"says\" { value = terraform.workspace }"), item, "workspace: blue")
+			Equal(t, s.Said("w", "w"), "blue")
+			Contains(t, s.OrderLog(s.Destroy("w")), "1 destroyed")
 
-			crashing := newServer(t, append(allEngines(t), "--offline")...)
-			crashing.databaseURL = pgtest.URL(t)
+			crashing := NewProcess(t, append(allEngines(t), "--offline")...)
+			crashing.DatabaseURL = pgtest.URL(t)
 			killedInMidApply(t, crashing, item)
 		})
 	}
@@ -99,24 +100,24 @@ func requires(constraint string) string {
 }
 
 func TestEnginesAreChosenByConstraintAndNeverGoBack(t *testing.T) {
-	s := start(t, allEngines(t)...)
-	s.publish("v", write(t, "main.tf", requires("~> 1.5.0")))
-	s.said("v", "s")
-	equal(t, s.ranOn("s"), "terraform 1.5.7")
+	s := StartProcess(t, allEngines(t)...)
+	s.Publish("v", Write(t, "main.tf", requires("~> 1.5.0")))
+	s.Said("v", "s")
+	Equal(t, ranOn(s, "s"), "terraform 1.5.7")
 
-	s.publish("v", write(t, "main.tf", requires(">= 99")))
-	contains(t, s.check(object{"item": "v"})[0], `">= 99"`, "terraform 1.5.7", "terraform 1.15.5")
-	equal(t, s.form("v").at("required"), "[]")
+	s.Publish("v", Write(t, "main.tf", requires(">= 99")))
+	Contains(t, s.Check(Object{"item": "v"})[0], `">= 99"`, "terraform 1.5.7", "terraform 1.15.5")
+	Equal(t, s.Form("v").At("required"), "[]")
 
-	s.publish("v", write(t, "main.tf", requires("< 1.16")))
-	s.cli("update", "s", "--template-version", "latest")
-	equal(t, s.ranOn("s"), "terraform 1.15.5")
-	s.publish("v", write(t, "main.tf", requires("~> 1.5.0")))
-	contains(t, s.cliFails("update", "s", "--template-version", "latest", "--dry-run"), "1.15.5 or later, since a stack never goes back")
-	s.destroy("s")
+	s.Publish("v", Write(t, "main.tf", requires("< 1.16")))
+	s.CLI("update", "s", "--template-version", "latest")
+	Equal(t, ranOn(s, "s"), "terraform 1.15.5")
+	s.Publish("v", Write(t, "main.tf", requires("~> 1.5.0")))
+	Contains(t, s.CLIFails("update", "s", "--template-version", "latest", "--dry-run"), "1.15.5 or later, since a stack never goes back")
+	s.Destroy("s")
 
-	s.publish("t", write(t, "main.tf", says("terraform"), "main.tofu", says("tofu")), "engine: tofu")
-	equal(t, s.said("t", "t"), "tofu")
+	s.Publish("t", Write(t, "main.tf", says("terraform"), "main.tofu", says("tofu")), "engine: tofu")
+	Equal(t, s.Said("t", "t"), "tofu")
 }
 
 // site serves files from memory, and counts the downloads of each.
@@ -163,18 +164,18 @@ func zipped(name string, program []byte) []byte {
 	archive := zip.NewWriter(&out)
 	header := &zip.FileHeader{Name: name}
 	header.SetMode(0o755)
-	must(must(archive.CreateHeader(header)).Write(program))
+	Must(Must(archive.CreateHeader(header)).Write(program))
 	archive.Close()
 	return out.Bytes()
 }
 
 type signer struct{ *openpgp.Entity }
 
-func newSigner() signer { return signer{must(openpgp.NewEntity("mirror", "", "", nil))} }
+func newSigner() signer { return signer{Must(openpgp.NewEntity("mirror", "", "", nil))} }
 
 func (s signer) publicKey() string {
 	var out strings.Builder
-	armored := must(armor.Encode(&out, openpgp.PublicKeyType, nil))
+	armored := Must(armor.Encode(&out, openpgp.PublicKeyType, nil))
 	_ = s.Serialize(armored)
 	armored.Close()
 	return out.String()
@@ -195,19 +196,19 @@ func TestEnginesAreInstalledFromASignedMirror(t *testing.T) {
 	files, trusted := newSite(), newSigner()
 	mirror := httptest.NewServer(files)
 	defer mirror.Close()
-	genuine := zipped("terraform", must(os.ReadFile(tool(t, "terraform-1.5/bin/terraform"))))
-	versions := object{}
+	genuine := zipped("terraform", Must(os.ReadFile(tool(t, "terraform-1.5/bin/terraform"))))
+	versions := Object{}
 	archivePath := func(version string) string {
 		return fmt.Sprintf("/terraform/%s/terraform_%[1]s_%s.zip", version, platform)
 	}
 	release := func(version string, by signer, archive []byte) {
 		sums := "terraform_" + version + "_SHA256SUMS"
 		by.publish(files, archivePath(version), archive, "/terraform/"+version+"/"+sums)
-		versions[version] = object{"name": "terraform", "version": version, "shasums": sums, "shasums_signature": sums + ".sig", "builds": []object{{
+		versions[version] = Object{"name": "terraform", "version": version, "shasums": sums, "shasums_signature": sums + ".sig", "builds": []Object{{
 			"os": runtime.GOOS, "arch": runtime.GOARCH, "filename": filepath.Base(archivePath(version)), "url": mirror.URL + archivePath(version),
 		}}}
 		files.put("/terraform/"+version+"/index.json", versions[version])
-		files.put("/terraform/index.json", object{"name": "terraform", "versions": versions})
+		files.put("/terraform/index.json", Object{"name": "terraform", "versions": versions})
 	}
 	other := zipped("terraform", []byte("#!/bin/sh\nexit 1\n"))
 	release("1.5.6", trusted, other)
@@ -217,19 +218,19 @@ func TestEnginesAreInstalledFromASignedMirror(t *testing.T) {
 	release("1.6.2", trusted, genuine)
 	files.put(archivePath("1.6.2"), other)
 
-	s := startOnline(t, "--engine-mirror", mirror.URL, "--engine-mirror-key", write(t, "key", trusted.publicKey())+"/key")
+	s := startOnline(t, "--engine-mirror", mirror.URL, "--engine-mirror-key", Write(t, "key", trusted.publicKey())+"/key")
 	for constraint, want := range map[string]string{"1.6.1": "unable to verify checksums signature", "1.6.2": "checksum"} {
-		s.publish("bad", write(t, "main.tf", requires(constraint)))
-		contains(t, s.order("bad", "bad", nil, "failed").text("error"), "installing terraform "+constraint, want)
+		s.Publish("bad", Write(t, "main.tf", requires(constraint)))
+		Contains(t, s.Order("bad", "bad", nil, "failed").Text("error"), "installing terraform "+constraint, want)
 	}
-	s.publish("none", write(t, "main.tf", requires(">= 99")))
-	contains(t, s.check(object{"item": "none"})[0], "No release meets that either")
+	s.Publish("none", Write(t, "main.tf", requires(">= 99")))
+	Contains(t, s.Check(Object{"item": "none"})[0], "No release meets that either")
 
-	s.publish("old", write(t, "main.tf", requires("~> 1.5.0")))
-	for _, order := range []value{s.place("old", "a", nil), s.place("old", "b", nil)} {
-		s.await(order, "succeeded")
-		equal(t, s.ranOn(order.text("stack")), "terraform 1.5.7")
+	s.Publish("old", Write(t, "main.tf", requires("~> 1.5.0")))
+	for _, order := range []Value{s.Place("old", "a", nil), s.Place("old", "b", nil)} {
+		s.Await(order, "succeeded")
+		Equal(t, ranOn(s, order.Text("stack")), "terraform 1.5.7")
 	}
-	equal(t, files.count(archivePath("1.5.7")), "1")
-	equal(t, len(must(os.ReadDir(s.dataDir()+"/engines"))), "1")
+	Equal(t, files.count(archivePath("1.5.7")), "1")
+	Equal(t, len(Must(os.ReadDir(s.DataDir()+"/engines"))), "1")
 }

@@ -10,14 +10,15 @@ import (
 	"testing"
 
 	"cmpd/internal/platform/postgres/pgtest"
+	. "cmpd/internal/server/servertest"
 )
 
 // engineUser is on every Linux, and is not whom the private PostgreSQL runs as.
 const engineUser = "daemon"
 
 // letPass opens the test's own folder, and not those in it, to other users.
-func letPass(t *testing.T, s *server) {
-	for _, dir := range []string{s.dir, filepath.Dir(s.dir)} {
+func letPass(t *testing.T, s *Server) {
+	for _, dir := range []string{s.Dir, filepath.Dir(s.Dir)} {
 		if err := os.Chmod(dir, 0o711); err != nil {
 			t.Fatal(err)
 		}
@@ -34,17 +35,17 @@ func reachable(t *testing.T, path string) string {
 }
 
 // confined gives a server with an engine user, not yet started. Where the tests are not root, it sees that refused, and gives nil.
-func confined(t *testing.T) *server {
+func confined(t *testing.T) *Server {
 	t.Parallel()
-	s := newServer(t)
-	s.args = []string{"--offline", "--engine-user", engineUser}
+	s := NewProcess(t)
+	s.Args = []string{"--offline", "--engine-user", engineUser}
 	if os.Geteuid() != 0 {
-		s.databaseURL = pgtest.URL(t)
-		equal(t, s.tryLaunch(), "false")
-		contains(t, s.log(), "cmpd is not running as root")
+		s.DatabaseURL = pgtest.URL(t)
+		Equal(t, s.TryLaunch(), "false")
+		Contains(t, s.Log(), "cmpd is not running as root")
 		return nil
 	}
-	s.args = append(s.args, "--engine-dir", reachable(t, "terraform-1.5/bin"))
+	s.Args = append(s.Args, "--engine-dir", reachable(t, "terraform-1.5/bin"))
 	letPass(t, s)
 	return s
 }
@@ -88,39 +89,39 @@ func TestEnginesOfAnotherUserReachNothingOfCmpds(t *testing.T) {
 		return
 	}
 	const stray = `{"version": 4, "serial": 9, "lineage": "x", "outputs": {"stolen": {"value": "canary-stray", "type": "string"}}, "resources": []}`
-	rewrite(t, s.dataDir(), "stray", stray)
-	s.args = append(s.args, "--provider-dir", reachable(t, "providers/plugins"))
-	s.launch()
-	s.seed()
+	Rewrite(t, s.DataDir(), "stray", stray)
+	s.Args = append(s.Args, "--provider-dir", reachable(t, "providers/plugins"))
+	s.Launch()
+	s.Seed()
 	for _, name := range []string{"secret.key", "postgres/.s.PGSQL.5432"} {
-		equal(t, exists(filepath.Join(s.dataDir(), name)), "true")
+		Equal(t, Exists(filepath.Join(s.DataDir(), name)), "true")
 	}
-	s.publish("nosy", write(t, "main.tf", pryingTemplate), "workspace: blue")
-	request := object{"item": "nosy", "stack": "nosy", "preview": true, "parameters": object{"data": s.dataDir(), "pid": s.cmd.Process.Pid}}
-	preview := s.await(s.expect(202, "POST /orders", request).value, "succeeded")
-	equal(t, preview.at("changes.0.action"), "create")
+	s.Publish("nosy", Write(t, "main.tf", pryingTemplate), "workspace: blue")
+	request := Object{"item": "nosy", "stack": "nosy", "preview": true, "parameters": Object{"data": s.DataDir(), "pid": s.Cmd.Process.Pid}}
+	preview := s.Await(s.Expect(202, "POST /orders", request).Value, "succeeded")
+	Equal(t, preview.At("changes.0.action"), "create")
 	delete(request, "preview")
-	log := s.orderLog(s.await(s.expect(202, "POST /orders", request).value, "succeeded"))
-	contains(t, log, ": its folder is open")
+	log := s.OrderLog(s.Await(s.Expect(202, "POST /orders", request).Value, "succeeded"))
+	Contains(t, log, ": its folder is open")
 	for _, what := range []string{
 		"the key", "a stray file", "the socket", "the environment", "the data folder", "the work folders", "the prepared folders", "the store", "the supervisor's file",
 	} {
-		contains(t, log, what+" is closed")
+		Contains(t, log, what+" is closed")
 	}
-	equal(t, s.stack("nosy").at("outputs.uid"), must(user.Lookup(engineUser)).Uid)
+	Equal(t, s.Stack("nosy").At("outputs.uid"), Must(user.Lookup(engineUser)).Uid)
 
-	s.item("text")
-	s.order("text", "t", object{"text": "one"}, "succeeded")
-	preview = s.operate("t", object{"operation": "UpdateStack", "preview": true, "parameters": object{"text": "two"}}, "succeeded")
-	contains(t, s.orderLog(s.operate("t", object{"operation": "UpdateStack", "from_preview": preview.text("id")}, "succeeded")), "Taking the saved plan.")
-	equal(t, s.stack("t").at("outputs.text"), "two")
+	s.Item("text")
+	s.Order("text", "t", Object{"text": "one"}, "succeeded")
+	preview = s.Operate("t", Object{"operation": "UpdateStack", "preview": true, "parameters": Object{"text": "two"}}, "succeeded")
+	Contains(t, s.OrderLog(s.Operate("t", Object{"operation": "UpdateStack", "from_preview": preview.Text("id")}, "succeeded")), "Taking the saved plan.")
+	Equal(t, s.Stack("t").At("outputs.text"), "two")
 
-	s.publish("linking", write(t, "main.tf", linkingTemplate))
-	linked := s.order("linking", "linking", object{"data": s.dataDir()}, "failed")
-	if seen := s.send("GET /stacks/"+linked.text("stack_id")+"/state", nil).body + s.orderLog(linked); strings.Contains(seen, "canary-stray") {
+	s.Publish("linking", Write(t, "main.tf", linkingTemplate))
+	linked := s.Order("linking", "linking", Object{"data": s.DataDir()}, "failed")
+	if seen := s.Send("GET /stacks/"+linked.Text("stack_id")+"/state", nil).Body + s.OrderLog(linked); strings.Contains(seen, "canary-stray") {
 		t.Errorf("cmpd followed the link: %s", seen)
 	}
-	equal(t, string(must(os.ReadFile(filepath.Join(s.dataDir(), "stray")))), stray)
+	Equal(t, string(Must(os.ReadFile(filepath.Join(s.DataDir(), "stray")))), stray)
 }
 
 func TestEnginesOfAnotherUserStopOnCancelAndSurviveKill9(t *testing.T) {
@@ -128,34 +129,34 @@ func TestEnginesOfAnotherUserStopOnCancelAndSurviveKill9(t *testing.T) {
 	if s == nil {
 		return
 	}
-	s.databaseURL = pgtest.URL(t)
-	s.launch()
-	s.seed()
-	s.item("slow")
+	s.DatabaseURL = pgtest.URL(t)
+	s.Launch()
+	s.Seed()
+	s.Item("slow")
 	dir := t.TempDir()
 	if err := os.Chmod(dir, 0o777); err != nil {
 		t.Fatal(err)
 	}
-	sleeping := func(stack string) value {
-		order := s.place("slow", stack, object{"dir": dir})
-		s.awaitLog(order, "terraform_data.slow: (local-exec): Executing")
+	sleeping := func(stack string) Value {
+		order := s.Place("slow", stack, Object{"dir": dir})
+		s.AwaitLog(order, "terraform_data.slow: (local-exec): Executing")
 		return order
 	}
 	order := sleeping("cancelled")
-	s.cli("cancel", order.text("id"))
-	s.await(order, "cancelled")
-	equal(t, len(s.cis("stack=cancelled", "id")), "4")
-	s.nothingSleeps()
+	s.CLI("cancel", order.Text("id"))
+	s.Await(order, "cancelled")
+	Equal(t, len(s.CIs("stack=cancelled", "id")), "4")
+	nothingSleeps(s)
 
 	order = sleeping("killed")
-	_ = s.signal(syscall.SIGKILL)
-	s.launch()
-	s.await(order, "interrupted")
-	s.nothingSleeps()
-	contains(t, strings.Join(s.cis("stack=killed", "address"), " "), "quick[0]", "quick[1]", "quick[2]")
-	rewrite(t, dir, "go", "")
-	s.retry(order, "succeeded")
-	s.destroy("killed")
+	_ = s.Signal(syscall.SIGKILL)
+	s.Launch()
+	s.Await(order, "interrupted")
+	nothingSleeps(s)
+	Contains(t, strings.Join(s.CIs("stack=killed", "address"), " "), "quick[0]", "quick[1]", "quick[2]")
+	Rewrite(t, dir, "go", "")
+	s.Retry(order, "succeeded")
+	s.Destroy("killed")
 }
 
 func TestEnginesOfAnotherUserFetchPrivateModules(t *testing.T) {
@@ -165,15 +166,15 @@ func TestEnginesOfAnotherUserFetchPrivateModules(t *testing.T) {
 	}
 	parent := t.TempDir()
 	host := serveGitOverHTTPS(t, parent)
-	s.databaseURL = pgtest.URL(t)
-	s.args = append(s.args, "--engine-dir", reachable(t, "tofu/bin"), "--provider-dir", reachable(t, "providers/plugins"))
-	s.launch()
-	newRepo(t, parent, "private", "main.tf", "data \"external\" \"x\" { program = [\"echo\", \"{}\"] }\n"+says("private"))
-	newRepo(t, parent, "top", "main.tf", `module "m" { source = "git::`+host.URL+"/private\" }\noutput \"says\" { value = module.m.says }")
-	s.expect(201, "PUT /credentials/git", object{"type": "git", "fields": object{"token": gitToken, "ca_certificate": certificate(host.Server)}})
-	s.cli("publish", host.URL+"/top", "--credential", "git")
-	s.expect(200, "PUT /catalog-items/top", object{"config_provider": "top", "template": ".", "engine": "tofu"})
-	equal(t, s.said("top", "top"), "private")
+	s.DatabaseURL = pgtest.URL(t)
+	s.Args = append(s.Args, "--engine-dir", reachable(t, "tofu/bin"), "--provider-dir", reachable(t, "providers/plugins"))
+	s.Launch()
+	NewRepo(t, parent, "private", "main.tf", "data \"external\" \"x\" { program = [\"echo\", \"{}\"] }\n"+says("private"))
+	NewRepo(t, parent, "top", "main.tf", `module "m" { source = "git::`+host.URL+"/private\" }\noutput \"says\" { value = module.m.says }")
+	s.Expect(201, "PUT /credentials/git", Object{"type": "git", "fields": Object{"token": gitToken, "ca_certificate": Certificate(host.Server)}})
+	s.CLI("publish", host.URL+"/top", "--credential", "git")
+	s.Expect(200, "PUT /catalog-items/top", Object{"config_provider": "top", "template": ".", "engine": "tofu"})
+	Equal(t, s.Said("top", "top"), "private")
 }
 
 func TestEnginesGetNoUserThatCannotWork(t *testing.T) {
@@ -181,17 +182,17 @@ func TestEnginesGetNoUserThatCannotWork(t *testing.T) {
 	if s == nil {
 		return
 	}
-	s.databaseURL = pgtest.URL(t)
+	s.DatabaseURL = pgtest.URL(t)
 	refused := func(name, want string) {
 		t.Helper()
-		s.args = []string{"--engine-user", name}
-		equal(t, s.tryLaunch(), "false")
-		contains(t, s.log(), fmt.Sprintf("--engine-user %s: %s", name, want))
+		s.Args = []string{"--engine-user", name}
+		Equal(t, s.TryLaunch(), "false")
+		Contains(t, s.Log(), fmt.Sprintf("--engine-user %s: %s", name, want))
 	}
 	refused("no-such-user", "this machine has no such user")
 	refused("root", "that user is root")
-	for mode, want := range map[os.FileMode]string{0o700: "that user can't reach " + s.dataDir(), 0o777: "that user can change " + s.dir} {
-		if err := os.Chmod(s.dir, mode); err != nil {
+	for mode, want := range map[os.FileMode]string{0o700: "that user can't reach " + s.DataDir(), 0o777: "that user can change " + s.Dir} {
+		if err := os.Chmod(s.Dir, mode); err != nil {
 			t.Fatal(err)
 		}
 		refused(engineUser, want)

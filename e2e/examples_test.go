@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 const shelfCanary = "canary-5c4b3a-shelf-token"
@@ -17,7 +19,7 @@ const shelfCanary = "canary-5c4b3a-shelf-token"
 // The mirror outlives each test, so it can't be a TempDir. It stays in the checkout, where the
 // next run finds it up to date and saves the linking.
 var buildShelf = sync.OnceValues(func() (string, error) {
-	mirror := must(filepath.Abs("../bin/shelf-mirror"))
+	mirror := Must(filepath.Abs("../bin/shelf-mirror"))
 	build := exec.Command("../examples/storage/build", mirror)
 	build.Env = append(os.Environ(), quickBuild...)
 	if out, err := build.CombinedOutput(); err != nil {
@@ -40,116 +42,111 @@ func shelfMirror(t testing.TB) string {
 type shelf string
 
 // useShelf applies examples/storage, with its account on a new, empty shelf.
-func (s *server) useShelf() shelf {
-	s.t.Helper()
-	root := write(s.t, "token", shelfCanary+"\n")
-	maps.Copy(s.clientEnv, map[string]string{"SHELF_ROOT": root, "SHELF_TOKEN": shelfCanary})
-	s.cli("apply", "-f", "../examples/storage")
+func useShelf(s *Server) shelf {
+	s.T.Helper()
+	root := Write(s.T, "token", shelfCanary+"\n")
+	maps.Copy(s.ClientEnv, map[string]string{"SHELF_ROOT": root, "SHELF_TOKEN": shelfCanary})
+	s.CLI("apply", "-f", "../examples/storage")
 	return shelf(root)
 }
 
 func (root shelf) path(name string) string { return filepath.Join(string(root), name) }
 
 // buckets gives the quota of each bucket on disk, by its id.
-func (root shelf) buckets() object {
-	quotas := object{}
-	for _, dir := range must(filepath.Glob(root.path("*/*"))) {
-		quotas[must(filepath.Rel(string(root), dir))] = strings.TrimSpace(string(must(os.ReadFile(filepath.Join(dir, ".quota_gb")))))
+func (root shelf) buckets() Object {
+	quotas := Object{}
+	for _, dir := range Must(filepath.Glob(root.path("*/*"))) {
+		quotas[Must(filepath.Rel(string(root), dir))] = strings.TrimSpace(string(Must(os.ReadFile(filepath.Join(dir, ".quota_gb")))))
 	}
 	return quotas
 }
 
 // whereabouts describes each live CI of a stack by its name, and by the CIs that it is hosted on.
-func (s *server) whereabouts(stack string) []string {
-	s.t.Helper()
+func whereabouts(s *Server, stack string) []string {
+	s.T.Helper()
 	described := []string{}
-	for _, ci := range s.get("/cis?stack=" + stack).list("items") {
-		described = append(described, strings.TrimPrefix(ci.text("class"), "cmdb_ci_")+" "+ci.text("name")+s.hostsOf(ci.text("id")))
+	for _, ci := range s.Get("/cis?stack=" + stack).List("items") {
+		described = append(described, strings.TrimPrefix(ci.Text("class"), "cmdb_ci_")+" "+ci.Text("name")+hostsOf(s, ci.Text("id")))
 	}
 	slices.Sort(described)
 	return described
 }
 
-func (s *server) hostsOf(id string) (text string) {
-	for _, relation := range s.get("/cis/" + id + "/relations").list("items") {
-		if relation.text("type") == "Hosted on::Hosts" && relation.text("parent") == id {
-			host := s.get("/cis/" + relation.text("child"))
-			text += " on " + strings.TrimPrefix(host.text("class"), "cmdb_ci_") + " " + host.text("object_id") + s.hostsOf(host.text("id"))
+func hostsOf(s *Server, id string) (text string) {
+	for _, relation := range s.Get("/cis/" + id + "/relations").List("items") {
+		if relation.Text("type") == "Hosted on::Hosts" && relation.Text("parent") == id {
+			host := s.Get("/cis/" + relation.Text("child"))
+			text += " on " + strings.TrimPrefix(host.Text("class"), "cmdb_ci_") + " " + host.Text("object_id") + hostsOf(s, host.Text("id"))
 		}
 	}
 	return text
 }
 
-func (s *server) formFields(item string) []string {
-	s.t.Helper()
-	return slices.Sorted(maps.Keys(s.get("/catalog-items/" + item + "/form").at("properties").any.(object)))
-}
-
 func TestStorageExampleAddsACloudWithDefinitionsAlone(t *testing.T) {
-	s := start(t, "--provider-dir", shelfMirror(t))
-	root := s.useShelf()
-	equal(t, s.formFields("bucket"), `["name","quota_gb"]`)
+	s := StartProcess(t, "--provider-dir", shelfMirror(t))
+	root := useShelf(s)
+	Equal(t, s.FormFields("bucket"), `["name","quota_gb"]`)
 
-	s.cli("order", "bucket", "--stack", "photos", "--location", "cellar", "--set", "name=photos")
-	equal(t, root.buckets(), `{"cellar/photos":"10"}`)
-	equal(t, s.stack("photos").at("outputs"), `{"bucket_id":"cellar/photos"}`)
-	equal(t, s.whereabouts("photos"), `["cloud_object_storage photos on logical_datacenter cellar on cloud_service_account shelf-1"]`)
-	equal(t, s.cis("stack=photos", "object_id"), `["cellar/photos"]`)
-	equal(t, s.get("/stacks/photos/revisions").at("items.0.providers"), `{"example.com/cmpd/shelf":"1.0.0"}`)
-	ci := "/cis/" + s.cis("stack=photos", "id")[0]
-	equal(t, s.get(ci).at("attributes.size_gb"), "10")
+	s.CLI("order", "bucket", "--stack", "photos", "--location", "cellar", "--set", "name=photos")
+	Equal(t, root.buckets(), `{"cellar/photos":"10"}`)
+	Equal(t, s.Stack("photos").At("outputs"), `{"bucket_id":"cellar/photos"}`)
+	Equal(t, whereabouts(s, "photos"), `["cloud_object_storage photos on logical_datacenter cellar on cloud_service_account shelf-1"]`)
+	Equal(t, s.CIs("stack=photos", "object_id"), `["cellar/photos"]`)
+	Equal(t, s.Get("/stacks/photos/revisions").At("items.0.providers"), `{"example.com/cmpd/shelf":"1.0.0"}`)
+	ci := "/cis/" + s.CIs("stack=photos", "id")[0]
+	Equal(t, s.Get(ci).At("attributes.size_gb"), "10")
 
-	rewrite(t, string(root), "cellar/photos/cat.jpg", "a cat")
-	s.cli("update", "photos", "--set", "quota_gb=50")
-	equal(t, root.buckets(), `{"cellar/photos":"50"}`)
-	equal(t, s.get(ci).at("attributes.size_gb"), "50")
+	Rewrite(t, string(root), "cellar/photos/cat.jpg", "a cat")
+	s.CLI("update", "photos", "--set", "quota_gb=50")
+	Equal(t, root.buckets(), `{"cellar/photos":"50"}`)
+	Equal(t, s.Get(ci).At("attributes.size_gb"), "50")
 
 	// The provider reads the disk, and so sees what was changed behind its back.
-	rewrite(t, string(root), "cellar/photos/.quota_gb", "1")
-	s.update("photos", nil, "succeeded")
-	equal(t, root.buckets(), `{"cellar/photos":"50"}`)
+	Rewrite(t, string(root), "cellar/photos/.quota_gb", "1")
+	s.Update("photos", nil, "succeeded")
+	Equal(t, root.buckets(), `{"cellar/photos":"50"}`)
 
-	contains(t, s.cliFails("order", "bucket", "--stack", "twin", "--location", "cellar", "--set", "name=photos"), "the bucket cellar/photos exists already")
-	contains(t, s.cliFails("destroy", "photos"), "the bucket cellar/photos is not empty: it holds cat.jpg")
-	equal(t, s.cis("stack=photos", "name"), `["photos"]`)
+	Contains(t, s.CLIFails("order", "bucket", "--stack", "twin", "--location", "cellar", "--set", "name=photos"), "the bucket cellar/photos exists already")
+	Contains(t, s.CLIFails("destroy", "photos"), "the bucket cellar/photos is not empty: it holds cat.jpg")
+	Equal(t, s.CIs("stack=photos", "name"), `["photos"]`)
 	if err := os.Remove(root.path("cellar/photos/cat.jpg")); err != nil {
 		t.Fatal(err)
 	}
-	s.destroy("photos")
-	equal(t, root.buckets(), "{}")
-	equal(t, s.get(ci).at("attributes.state"), "terminated")
-	s.hidden(shelfCanary)
+	s.Destroy("photos")
+	Equal(t, root.buckets(), "{}")
+	Equal(t, s.Get(ci).At("attributes.state"), "terminated")
+	s.Hidden(shelfCanary)
 }
 
 func TestStorageExampleNeedsTheRightToken(t *testing.T) {
-	s := start(t, "--provider-dir", shelfMirror(t))
-	root := s.useShelf()
+	s := StartProcess(t, "--provider-dir", shelfMirror(t))
+	root := useShelf(s)
 	const rotated = "canary-0f1e2d-rotated-token"
-	rewrite(t, string(root), "token", rotated)
+	Rewrite(t, string(root), "token", rotated)
 
-	request := object{"item": "bucket", "stack": "logs", "location": "attic", "parameters": object{"name": "logs"}}
-	order := s.await(s.expect(202, "POST /orders", request).value, "failed")
-	contains(t, order.text("error"), "the token is wrong")
-	equal(t, root.buckets(), "{}")
-	equal(t, s.cis("class=cloud_object_storage", "name"), "[]")
+	request := Object{"item": "bucket", "stack": "logs", "location": "attic", "parameters": Object{"name": "logs"}}
+	order := s.Await(s.Expect(202, "POST /orders", request).Value, "failed")
+	Contains(t, order.Text("error"), "the token is wrong")
+	Equal(t, root.buckets(), "{}")
+	Equal(t, s.CIs("class=cloud_object_storage", "name"), "[]")
 
-	s.clientEnv["SHELF_TOKEN"] = rotated
-	s.cli("apply", "-f", "../examples/storage")
-	s.retry(order, "succeeded")
-	equal(t, root.buckets(), `{"attic/logs":"10"}`)
-	s.hidden(shelfCanary, rotated)
+	s.ClientEnv["SHELF_TOKEN"] = rotated
+	s.CLI("apply", "-f", "../examples/storage")
+	s.Retry(order, "succeeded")
+	Equal(t, root.buckets(), `{"attic/logs":"10"}`)
+	s.Hidden(shelfCanary, rotated)
 }
 
 // Each version is prepared apart, so all six race to put the provider into an empty store, and to run it from there.
 func TestParallelFirstOrdersShareTheProviderStore(t *testing.T) {
 	const orders = 6
-	s := start(t, "--provider-dir", shelfMirror(t), "--workers", "0")
-	root := s.useShelf()
-	var placed []value
+	s := StartProcess(t, "--provider-dir", shelfMirror(t), "--workers", "0")
+	root := useShelf(s)
+	var placed []Value
 	for i := range orders {
 		name := fmt.Sprint("v", i+1)
 		// With no provider block, the token and the region go through the environment.
-		s.publish(name, write(t, "main.tf", fmt.Sprintf(`
+		s.Publish(name, Write(t, "main.tf", fmt.Sprintf(`
 terraform {
   required_providers {
     shelf = { source = "example.com/cmpd/shelf" }
@@ -159,106 +156,106 @@ resource "shelf_bucket" "main" {
   name     = %q
   quota_gb = %d
 }`, name, i+1)))
-		placed = append(placed, s.expect(202, "POST /orders", object{"item": name, "stack": name, "location": "attic"}).value)
+		placed = append(placed, s.Expect(202, "POST /orders", Object{"item": name, "stack": name, "location": "attic"}).Value)
 	}
 
 	// The orders have waited for workers, so that they all start together.
-	s.stop()
-	s.args = append(s.args, "--workers", fmt.Sprint(orders))
-	s.launch()
+	s.Stop()
+	s.Args = append(s.Args, "--workers", fmt.Sprint(orders))
+	s.Launch()
 	for _, order := range placed {
-		s.await(order, "succeeded")
+		s.Await(order, "succeeded")
 	}
-	equal(t, root.buckets(), `{"attic/v1":"1","attic/v2":"2","attic/v3":"3","attic/v4":"4","attic/v5":"5","attic/v6":"6"}`)
-	equal(t, s.cis("class=cloud_object_storage", "name"), `["v1","v2","v3","v4","v5","v6"]`)
-	equal(t, len(must(filepath.Glob(filepath.Join(s.dataDir(), "providers/example.com/cmpd/shelf/*/*/*")))), "1")
+	Equal(t, root.buckets(), `{"attic/v1":"1","attic/v2":"2","attic/v3":"3","attic/v4":"4","attic/v5":"5","attic/v6":"6"}`)
+	Equal(t, s.CIs("class=cloud_object_storage", "name"), `["v1","v2","v3","v4","v5","v6"]`)
+	Equal(t, len(Must(filepath.Glob(filepath.Join(s.DataDir(), "providers/example.com/cmpd/shelf/*/*/*")))), "1")
 }
 
 // Engines is in the name because the provider is installed with them.
 func TestEnginesRunTheExternalDataExamplesScript(t *testing.T) {
-	s := start(t, "--provider-dir", tool(t, "providers/plugins"))
-	s.cli("apply", "-f", "../examples/external-data")
+	s := StartProcess(t, "--provider-dir", tool(t, "providers/plugins"))
+	s.CLI("apply", "-f", "../examples/external-data")
 
-	s.order("team-host", "db", object{"name": "db1", "team": "data"}, "succeeded")
-	equal(t, s.stack("db").at("outputs.tags"), `{"contact":"data@example.com","cost_center":"0725","name":"db1"}`)
+	s.Order("team-host", "db", Object{"name": "db1", "team": "data"}, "succeeded")
+	Equal(t, s.Stack("db").At("outputs.tags"), `{"contact":"data@example.com","cost_center":"0725","name":"db1"}`)
 	// A data source is no CI.
-	equal(t, s.whereabouts("db"), `["cmp_resource terraform_data.host on logical_datacenter local on cloud_service_account local"]`)
+	Equal(t, whereabouts(s, "db"), `["cmp_resource terraform_data.host on logical_datacenter local on cloud_service_account local"]`)
 
-	contains(t, s.update("db", object{"team": "sales"}, "failed").text("error"), "there is no team sales")
-	s.update("db", object{"team": "web"}, "succeeded")
-	equal(t, s.stack("db").at("outputs.tags"), `{"contact":"web@example.com","cost_center":"0410","name":"db1"}`)
+	Contains(t, s.Update("db", Object{"team": "sales"}, "failed").Text("error"), "there is no team sales")
+	s.Update("db", Object{"team": "web"}, "succeeded")
+	Equal(t, s.Stack("db").At("outputs.tags"), `{"contact":"web@example.com","cost_center":"0410","name":"db1"}`)
 
-	s.destroy("db")
-	equal(t, s.cis("stack=db&retired=true", "name"), `["terraform_data.host"]`)
+	s.Destroy("db")
+	Equal(t, s.CIs("stack=db&retired=true", "name"), `["terraform_data.host"]`)
 }
 
 func TestWorkspacesExampleReadsEachItemsSettings(t *testing.T) {
-	s := start(t)
-	s.cli("apply", "-f", "../examples/workspaces")
-	s.order("service-staging", "trial", object{"name": "shop"}, "succeeded")
-	s.order("service-production", "live", object{"name": "shop"}, "succeeded")
-	equal(t, s.stack("trial").at("outputs"), `{"hosts":["shop-1.staging.example.com"],"log_level":"debug","workspace":"staging"}`)
-	equal(t, s.stack("live").at("outputs"),
+	s := StartProcess(t)
+	s.CLI("apply", "-f", "../examples/workspaces")
+	s.Order("service-staging", "trial", Object{"name": "shop"}, "succeeded")
+	s.Order("service-production", "live", Object{"name": "shop"}, "succeeded")
+	Equal(t, s.Stack("trial").At("outputs"), `{"hosts":["shop-1.staging.example.com"],"log_level":"debug","workspace":"staging"}`)
+	Equal(t, s.Stack("live").At("outputs"),
 		`{"hosts":["shop-1.example.com","shop-2.example.com","shop-3.example.com"],"log_level":"warn","workspace":"production"}`)
-	equal(t, s.whereabouts("trial"), `["cmp_resource terraform_data.replica[0] on logical_datacenter local on cloud_service_account local"]`)
-	equal(t, s.cis("stack=live", "name"), `["terraform_data.replica[0]","terraform_data.replica[1]","terraform_data.replica[2]"]`)
+	Equal(t, whereabouts(s, "trial"), `["cmp_resource terraform_data.replica[0] on logical_datacenter local on cloud_service_account local"]`)
+	Equal(t, s.CIs("stack=live", "name"), `["terraform_data.replica[0]","terraform_data.replica[1]","terraform_data.replica[2]"]`)
 
 	// The same ids show that the update found the workspace's state.
-	before := s.cis("stack=live", "id")
-	s.update("live", object{"name": "store"}, "succeeded")
-	equal(t, s.stack("live").at("outputs.hosts.2"), "store-3.example.com")
-	equal(t, slices.Equal(s.cis("stack=live", "id"), before), "true")
+	before := s.CIs("stack=live", "id")
+	s.Update("live", Object{"name": "store"}, "succeeded")
+	Equal(t, s.Stack("live").At("outputs.hosts.2"), "store-3.example.com")
+	Equal(t, slices.Equal(s.CIs("stack=live", "id"), before), "true")
 
-	s.destroy("live")
-	equal(t, s.cis("class=cmp_resource", "name"), `["terraform_data.replica[0]"]`)
-	equal(t, len(s.cis("stack=live&retired=true", "id")), "3")
+	s.Destroy("live")
+	Equal(t, s.CIs("class=cmp_resource", "name"), `["terraform_data.replica[0]"]`)
+	Equal(t, len(s.CIs("stack=live&retired=true", "id")), "3")
 }
 
 func TestMultiCloudExampleOnAWSAndShelf(t *testing.T) {
 	s := startForAWS(t, "--provider-dir", shelfMirror(t))
 	m := startMoto(t)
-	s.useMoto(m)
-	root := s.useShelf()
-	s.cli("apply", "-f", "../examples/multi-cloud")
+	useMoto(s, m)
+	root := useShelf(s)
+	s.CLI("apply", "-f", "../examples/multi-cloud")
 	// A second account, so that the key shows whose credential the alias got.
 	m.owners.Store("WESTKEY", "210987654321")
 	const westCanary = "canary-7a6b5c-west-secret"
-	s.expect(201, "PUT /credentials/west", object{"type": "aws", "fields": object{"access_key": "WESTKEY", "secret_key": westCanary}})
-	s.expect(201, "PUT /service-accounts/west", object{
+	s.Expect(201, "PUT /credentials/west", Object{"type": "aws", "fields": Object{"access_key": "WESTKEY", "secret_key": westCanary}})
+	s.Expect(201, "PUT /service-accounts/west", Object{
 		"cloud": "aws", "account_id": "210987654321", "credential": "west", "locations": []string{"eu-west-1"},
-		"env": s.get("/service-accounts/dev").at("env").any,
+		"env": s.Get("/service-accounts/dev").At("env").Any,
 	})
-	equal(t, s.formFields("site"), `["name","platforms","size"]`)
-	equal(t, s.get("/catalog-items/site/form").at("properties.platforms.items.enum"), `["aws","aws-west","shelf"]`)
+	Equal(t, s.FormFields("site"), `["name","platforms","size"]`)
+	Equal(t, s.Get("/catalog-items/site/form").At("properties.platforms.items.enum"), `["aws","aws-west","shelf"]`)
 
 	order := []string{
 		"order", "site", "--stack", "shop", "--account", "dev", "--location", "us-east-1",
 		"--provider", "aws.west=west/eu-west-1", "--provider", "shelf=storage/cellar", "--set", "name=shop", "--set", "size=medium",
 	}
-	contains(t, s.cliFails(append(order, "--set", "platforms=[aws, azure]")...), "Each platform is aws, aws-west or shelf.")
-	s.cli(append(order, "--set", "platforms=[aws, aws-west, shelf]")...)
-	equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1","WESTKEY in eu-west-1"]`)
-	ids := s.stack("shop").at("outputs.ids")
-	contains(t, m.vpcs("us-east-1"), "<vpcId>"+ids.text("aws")+"<", "10.30.0.0/20")
-	contains(t, m.vpcsOf("210987654321", "eu-west-1"), "<vpcId>"+ids.text("aws-west")+"<", "10.31.0.0/20")
-	equal(t, ids.at("shelf"), "cellar/shop-files")
-	equal(t, root.buckets(), `{"cellar/shop-files":"100"}`)
+	Contains(t, s.CLIFails(append(order, "--set", "platforms=[aws, azure]")...), "Each platform is aws, aws-west or shelf.")
+	s.CLI(append(order, "--set", "platforms=[aws, aws-west, shelf]")...)
+	Equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1","WESTKEY in eu-west-1"]`)
+	ids := s.Stack("shop").At("outputs.ids")
+	Contains(t, m.vpcs("us-east-1"), "<vpcId>"+ids.Text("aws")+"<", "10.30.0.0/20")
+	Contains(t, m.vpcsOf("210987654321", "eu-west-1"), "<vpcId>"+ids.Text("aws-west")+"<", "10.31.0.0/20")
+	Equal(t, ids.At("shelf"), "cellar/shop-files")
+	Equal(t, root.buckets(), `{"cellar/shop-files":"100"}`)
 	const (
 		bucket = `"cloud_object_storage shop-files on logical_datacenter cellar on cloud_service_account shelf-1"`
 		east   = `"network shop on aws_datacenter us-east-1 on cloud_service_account 123456789012"`
 		west   = `"network shop-west on aws_datacenter eu-west-1 on cloud_service_account 210987654321"`
 	)
-	equal(t, s.whereabouts("shop"), "["+bucket+","+east+","+west+"]")
+	Equal(t, whereabouts(s, "shop"), "["+bucket+","+east+","+west+"]")
 
 	// Later orders name no provider: the stack remembers where each one works.
-	s.cli("update", "shop", "--set", "platforms=[aws-west, shelf]")
-	equal(t, s.whereabouts("shop"), "["+bucket+","+west+"]")
-	s.destroy("shop")
-	equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1","WESTKEY in eu-west-1"]`)
-	equal(t, s.cis("stack=shop&retired=true", "name"), `["shop","shop-files","shop-west"]`)
-	equal(t, root.buckets(), "{}")
-	if left := m.vpcs("us-east-1") + m.vpcsOf("210987654321", "eu-west-1"); strings.Contains(left, ids.text("aws")) || strings.Contains(left, ids.text("aws-west")) {
+	s.CLI("update", "shop", "--set", "platforms=[aws-west, shelf]")
+	Equal(t, whereabouts(s, "shop"), "["+bucket+","+west+"]")
+	s.Destroy("shop")
+	Equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1","WESTKEY in eu-west-1"]`)
+	Equal(t, s.CIs("stack=shop&retired=true", "name"), `["shop","shop-files","shop-west"]`)
+	Equal(t, root.buckets(), "{}")
+	if left := m.vpcs("us-east-1") + m.vpcsOf("210987654321", "eu-west-1"); strings.Contains(left, ids.Text("aws")) || strings.Contains(left, ids.Text("aws-west")) {
 		t.Error("moto still has a VPC")
 	}
-	s.hidden(awsCanary, westCanary, shelfCanary)
+	s.Hidden(awsCanary, westCanary, shelfCanary)
 }

@@ -13,12 +13,13 @@ import (
 
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres/pgtest"
+	. "cmpd/internal/server/servertest"
 )
 
-func (v *vault) put(path string, data object) { v.call("POST secret/data/"+path, object{"data": data}) }
+func (v *vault) put(path string, data Object) { v.call("POST secret/data/"+path, Object{"data": data}) }
 
-func (s *server) useVault(v *vault) {
-	s.apply(fmt.Sprintf("{kind: SecretStore, name: corp, address: %q, token: %s}", v.url, v.token))
+func useVault(s *Server, v *vault) {
+	s.Apply(fmt.Sprintf("{kind: SecretStore, name: corp, address: %q, token: %s}", v.url, v.token))
 }
 
 const shopCloud = `
@@ -38,70 +39,70 @@ output "digest" { value = sha256(var.key) }`
 
 func TestEnginesGetTodaysValueFromVault(t *testing.T) {
 	t.Parallel()
-	v, s := startVault(t), newServer(t, "--offline")
+	v, s := startVault(t), NewProcess(t, "--offline")
 	// None of these is cmpd's to use.
-	s.databaseURL, s.env = pgtest.URL(t), []string{"VAULT_TOKEN=" + v.token, "VAULT_CACERT=/no/such/file", "VAULT_AGENT_ADDR=http://127.0.0.1:1"}
-	s.launch()
-	s.useVault(v)
-	s.apply(shopCloud)
-	s.publish("shop", write(t, "main.tf", shopTemplate), "accounts: [shop]")
-	equal(t, s.get("/credentials/shop").at("fields.key"), `{"key":"api","path":"teams/shop","store":"corp"}`)
-	equal(t, s.get("/secret-stores/corp").at("token"), `{"set":true}`)
-	contains(t, s.apply(s.cli("get", "secret-store", "corp", "-o", "yaml"))+s.apply(s.cli("get", "credential", "shop", "-o", "yaml")), "corp unchanged", "shop unchanged")
-	s.expect(409, "DELETE /secret-stores/corp", nil, "Credential shop")
+	s.DatabaseURL, s.Env = pgtest.URL(t), []string{"VAULT_TOKEN=" + v.token, "VAULT_CACERT=/no/such/file", "VAULT_AGENT_ADDR=http://127.0.0.1:1"}
+	s.Launch()
+	useVault(s, v)
+	s.Apply(shopCloud)
+	s.Publish("shop", Write(t, "main.tf", shopTemplate), "accounts: [shop]")
+	Equal(t, s.Get("/credentials/shop").At("fields.key"), `{"key":"api","path":"teams/shop","store":"corp"}`)
+	Equal(t, s.Get("/secret-stores/corp").At("token"), `{"set":true}`)
+	Contains(t, s.Apply(s.CLI("get", "secret-store", "corp", "-o", "yaml"))+s.Apply(s.CLI("get", "credential", "shop", "-o", "yaml")), "corp unchanged", "shop unchanged")
+	s.Expect(409, "DELETE /secret-stores/corp", nil, "Credential shop")
 
 	const place = `the key "api" of "teams/shop" in the secret store corp`
-	order := s.order("shop", "s", nil, "failed")
-	contains(t, order.text("error"), place, "no such secret")
-	v.put("teams/shop", object{"other": "canary-other-value"})
-	contains(t, s.retry(order, "failed").text("error"), place, "no such key")
-	uses := func(order value, key string) {
+	order := s.Order("shop", "s", nil, "failed")
+	Contains(t, order.Text("error"), place, "no such secret")
+	v.put("teams/shop", Object{"other": "canary-other-value"})
+	Contains(t, s.Retry(order, "failed").Text("error"), place, "no such key")
+	uses := func(order Value, key string) {
 		t.Helper()
-		contains(t, s.orderLog(order), "key=(sensitive)")
-		equal(t, s.stack("shop").at("outputs.digest"), fmt.Sprintf("%x", sha256.Sum256([]byte(key))))
+		Contains(t, s.OrderLog(order), "key=(sensitive)")
+		Equal(t, s.Stack("shop").At("outputs.digest"), fmt.Sprintf("%x", sha256.Sum256([]byte(key))))
 	}
-	v.put("teams/shop", object{"api": "canary-first-value"})
-	uses(s.order("shop", "shop", nil, "succeeded"), "canary-first-value")
-	v.put("teams/shop", object{"api": "canary-second-value"})
-	uses(s.update("shop", nil, "succeeded"), "canary-second-value")
+	v.put("teams/shop", Object{"api": "canary-first-value"})
+	uses(s.Order("shop", "shop", nil, "succeeded"), "canary-first-value")
+	v.put("teams/shop", Object{"api": "canary-second-value"})
+	uses(s.Update("shop", nil, "succeeded"), "canary-second-value")
 
-	v.call("POST sys/auth/robots", object{"type": "approle"})
-	v.call("PUT sys/policies/acl/shop", object{"policy": `path "secret/data/teams/*" { capabilities = ["read"] }`})
-	v.call("POST auth/robots/role/cmpd", object{"token_policies": []string{"shop"}})
-	roleID, secretID := v.call("GET auth/robots/role/cmpd/role-id", nil).text("data.role_id"), v.call("POST auth/robots/role/cmpd/secret-id", nil).text("data.secret_id")
+	v.call("POST sys/auth/robots", Object{"type": "approle"})
+	v.call("PUT sys/policies/acl/shop", Object{"policy": `path "secret/data/teams/*" { capabilities = ["read"] }`})
+	v.call("POST auth/robots/role/cmpd", Object{"token_policies": []string{"shop"}})
+	roleID, secretID := v.call("GET auth/robots/role/cmpd/role-id", nil).Text("data.role_id"), v.call("POST auth/robots/role/cmpd/secret-id", nil).Text("data.secret_id")
 	appRole := func(secret string) {
-		s.apply(fmt.Sprintf("{kind: SecretStore, name: corp, address: %q, approle: {mount: robots, role_id: %q, secret_id: %q}}", v.url, roleID, secret))
+		s.Apply(fmt.Sprintf("{kind: SecretStore, name: corp, address: %q, approle: {mount: robots, role_id: %q, secret_id: %q}}", v.url, roleID, secret))
 	}
 	appRole("canary-wrong-secret-id")
-	contains(t, s.update("shop", nil, "failed").text("error"), place, "signing in with the AppRole", "invalid role or secret ID")
+	Contains(t, s.Update("shop", nil, "failed").Text("error"), place, "signing in with the AppRole", "invalid role or secret ID")
 	appRole(secretID)
-	v.put("teams/shop", object{"api": "canary-third-value"})
-	uses(s.update("shop", nil, "succeeded"), "canary-third-value")
-	equal(t, len(v.call("LIST auth/token/accessors", nil).list("data.keys")), "1")
-	contains(t, s.cli("credential", "test", "shop"), "passed     field key: read "+place, "not tried  sign-in: cmpd tries only AWS keys")
-	contains(t, s.get("/audit").text("items.0"), `"action":"test"`, "Credential shop")
-	s.apply("{kind: Credential, name: beyond, type: shop, fields: {key: {store: corp, path: others, key: api}}}")
-	said, _, code := s.run("", "credential", "test", "beyond")
-	contains(t, fmt.Sprint(code, " ", said), "1 failed", "403", "permission denied")
+	v.put("teams/shop", Object{"api": "canary-third-value"})
+	uses(s.Update("shop", nil, "succeeded"), "canary-third-value")
+	Equal(t, len(v.call("LIST auth/token/accessors", nil).List("data.keys")), "1")
+	Contains(t, s.CLI("credential", "test", "shop"), "passed     field key: read "+place, "not tried  sign-in: cmpd tries only AWS keys")
+	Contains(t, s.Get("/audit").Text("items.0"), `"action":"test"`, "Credential shop")
+	s.Apply("{kind: Credential, name: beyond, type: shop, fields: {key: {store: corp, path: others, key: api}}}")
+	said, _, code := s.Run("", "credential", "test", "beyond")
+	Contains(t, fmt.Sprint(code, " ", said), "1 failed", "403", "permission denied")
 
 	v.stop()
-	equal(t, s.get("/catalog-items/shop/form").at("properties"), "{}")
-	equal(t, s.check(object{"item": "shop"}), "[]")
-	contains(t, s.operate("shop", object{"operation": "DeleteStack"}, "failed").text("error"), place, "can't be reached")
-	equal(t, len(s.cis("stack=shop", "id")), "1")
-	s.get("/secret-stores/corp/versions")
-	s.hidden("canary-", secretID)
+	Equal(t, s.Get("/catalog-items/shop/form").At("properties"), "{}")
+	Equal(t, s.Check(Object{"item": "shop"}), "[]")
+	Contains(t, s.Operate("shop", Object{"operation": "DeleteStack"}, "failed").Text("error"), place, "can't be reached")
+	Equal(t, len(s.CIs("stack=shop", "id")), "1")
+	s.Get("/secret-stores/corp/versions")
+	s.Hidden("canary-", secretID)
 }
 
 func TestEnginesGitAndMethodsSignInFromVault(t *testing.T) {
 	t.Parallel()
-	parent, v, s := t.TempDir(), startVault(t), newServer(t, "--offline")
+	parent, v, s := t.TempDir(), startVault(t), NewProcess(t, "--offline")
 	host := serveGitOverHTTPS(t, parent)
-	s.databaseURL = pgtest.URL(t)
-	s.launch()
-	s.seed()
+	s.DatabaseURL = pgtest.URL(t)
+	s.Launch()
+	s.Seed()
 	var namespace atomic.Value
-	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(v.url)))
+	forward := httputil.NewSingleHostReverseProxy(Must(url.Parse(v.url)))
 	front := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Namespaces are not in the free Vault.
 		namespace.Store(r.Header.Get("X-Vault-Namespace"))
@@ -109,38 +110,38 @@ func TestEnginesGitAndMethodsSignInFromVault(t *testing.T) {
 		forward.ServeHTTP(w, r)
 	}))
 	t.Cleanup(front.Close)
-	v.put("tokens", object{"git": gitToken, "desk": "canary-desk-from-vault"})
-	newRepo(t, parent, "private", "main.tf", says("private"))
-	newRepo(t, parent, "top", "main.tf", `module "m" { source = "git::`+host.URL+"/private\" }\noutput \"says\" { value = module.m.says }")
+	v.put("tokens", Object{"git": gitToken, "desk": "canary-desk-from-vault"})
+	NewRepo(t, parent, "private", "main.tf", says("private"))
+	NewRepo(t, parent, "top", "main.tf", `module "m" { source = "git::`+host.URL+"/private\" }\noutput \"says\" { value = module.m.says }")
 	batch := func(authority string) string {
 		return strings.Join([]string{
 			fmt.Sprintf("{kind: ConfigProvider, name: top, source: %q, credential: git}", host.URL+"/top"),
 			"{kind: CatalogItem, name: top, config_provider: top, template: .}",
-			jsonval.Text(object{"kind": "Credential", "name": "git", "type": "git", "fields": object{
-				"token": object{"store": "corp", "path": "tokens", "key": "git"}, "ca_certificate": certificate(host.Server),
+			jsonval.Text(Object{"kind": "Credential", "name": "git", "type": "git", "fields": Object{
+				"token": Object{"store": "corp", "path": "tokens", "key": "git"}, "ca_certificate": Certificate(host.Server),
 			}}),
-			jsonval.Text(object{"kind": "SecretStore", "name": "corp", "address": front.URL, "token": v.token, "namespace": "acme/web", "ca_certificate": authority}),
+			jsonval.Text(Object{"kind": "SecretStore", "name": "corp", "address": front.URL, "token": v.token, "namespace": "acme/web", "ca_certificate": authority}),
 		}, "\n---\n")
 	}
-	s.refused(batch(""), "in the secret store corp", "unknown authority")
-	s.apply(batch(certificate(front)))
-	equal(t, namespace.Load(), "acme/web")
-	equal(t, s.said("top", "top"), "private")
+	s.Refused(batch(""), "in the secret store corp", "unknown authority")
+	s.Apply(batch(Certificate(front)))
+	Equal(t, namespace.Load(), "acme/web")
+	Equal(t, s.Said("top", "top"), "private")
 
 	var key atomic.Value
-	order := s.useDesk(newService(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	order := s.UseDesk(NewService(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		key.Store(r.Header.Get("X-Key"))
-		echo(w, r)
+		Echo(w, r)
 	})).URL, "")
-	s.apply("{kind: Credential, name: desk, type: desk, fields: {token: {store: corp, path: tokens, key: desk}}}")
-	equal(t, order(nil, "succeeded").at("steps.0.response.headers.X-Key"), `["(sensitive)"]`)
-	equal(t, key.Load(), "canary-desk-from-vault")
-	s.hidden(gitToken, "canary-desk-from-vault", v.token)
+	s.Apply("{kind: Credential, name: desk, type: desk, fields: {token: {store: corp, path: tokens, key: desk}}}")
+	Equal(t, order(nil, "succeeded").At("steps.0.response.headers.X-Key"), `["(sensitive)"]`)
+	Equal(t, key.Load(), "canary-desk-from-vault")
+	s.Hidden(gitToken, "canary-desk-from-vault", v.token)
 }
 
 func TestABadStoreFieldOrRoleIsRefused(t *testing.T) {
-	s := start(t)
-	s.apply("{kind: SecretStore, name: corp, address: 'http://127.0.0.1:1', token: t}\n---\n{kind: Credential, name: key, type: aws, fields: {access_key: a, secret_key: b}}")
+	s := StartProcess(t)
+	s.Apply("{kind: SecretStore, name: corp, address: 'http://127.0.0.1:1', token: t}\n---\n{kind: Credential, name: key, type: aws, fields: {access_key: a, secret_key: b}}")
 	const (
 		store   = "{kind: SecretStore, name: x, address: 'http://127.0.0.1:1', "
 		field   = "{kind: Credential, name: x, type: t, fields: {a: "
@@ -164,9 +165,9 @@ func TestABadStoreFieldOrRoleIsRefused(t *testing.T) {
 		account + "worker_identity: true}":                             "takes the place of a credential",
 		"{kind: ServiceAccount, name: x, cloud: local, " + role + "}}": "the cloud local does not read",
 	} {
-		s.refused(yaml, want)
+		s.Refused(yaml, want)
 	}
-	contains(t, s.cli("credential", "test", "key"), "no account uses the credential")
-	contains(t, s.cliFails("credential", "test", "key", "--account", "local"), "takes no AWS key")
-	contains(t, s.user("dee", "designer, operator").cliFails("credential", "test", "key"), "needs the role admin")
+	Contains(t, s.CLI("credential", "test", "key"), "no account uses the credential")
+	Contains(t, s.CLIFails("credential", "test", "key", "--account", "local"), "takes no AWS key")
+	Contains(t, s.User("dee", "designer, operator").CLIFails("credential", "test", "key"), "needs the role admin")
 }

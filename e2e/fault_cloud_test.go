@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	. "cmpd/internal/server/servertest"
 )
 
 // slowCloud is one rig's way to moto. It holds back each answer, so that a kill often finds a resource
@@ -32,7 +34,7 @@ var motoTurn sync.Mutex
 
 func newSlowCloud(t *testing.T, direct string) *slowCloud {
 	c := &slowCloud{}
-	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(direct)))
+	forward := httputil.NewSingleHostReverseProxy(Must(url.Parse(direct)))
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c.underWay.RLock()
 		body, err := io.ReadAll(r.Body)
@@ -78,10 +80,10 @@ func (c *slowCloud) inventory() (all []cloudResource) {
 func (c *slowCloud) describe(kind string) (found []cloudResource) {
 	motoTurn.Lock()
 	defer motoTurn.Unlock()
-	request := must(http.NewRequest(http.MethodPost, c.direct, strings.NewReader("Version=2016-11-15&Action=Describe"+kind)))
+	request := Must(http.NewRequest(http.MethodPost, c.direct, strings.NewReader("Version=2016-11-15&Action=Describe"+kind)))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/ec2/aws4_request, SignedHeaders=host, Signature=0")
-	reply := must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed on the next line
+	reply := Must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed on the next line
 	defer reply.Body.Close()
 	var answer struct {
 		Sets []struct {

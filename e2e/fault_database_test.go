@@ -9,17 +9,18 @@ import (
 	"time"
 
 	"cmpd/internal/platform/postgres/pgtest"
+	. "cmpd/internal/server/servertest"
 )
 
 func (r *rig) restartDatabase(outage time.Duration) {
-	r.t.Helper()
+	r.T.Helper()
 	r.database.Crash()
 	time.Sleep(outage)
 	r.database.Start()
 	// Each connection of the pool may fail once.
 	answers := 0
-	eventually(r.t, "the API answers", func() bool {
-		if answers++; r.send("GET /orders?limit=1", nil).status != 200 {
+	Eventually(r.T, "the API answers", func() bool {
+		if answers++; r.Send("GET /orders?limit=1", nil).Status != 200 {
 			answers = 0
 		}
 		return answers > 5
@@ -31,26 +32,26 @@ func TestOrdersAndLocksOutlastADatabaseThatIsAway(t *testing.T) {
 	database := pgtest.Own(t)
 	r := newRig(t, database.URL(), 2, "--workers", "1")
 	r.database = database
-	r.launch()
-	r.seed()
+	r.Launch()
+	r.Seed()
 	r.revive()
-	r.publishGated("gated")
-	ending, endingDir := r.atGate("gated", "ending")
-	slow, slowDir := r.atGate("gated", "slow")
+	publishGated(r.Server, "gated")
+	ending, endingDir := atGate(r.Server, "gated", "ending")
+	slow, slowDir := atGate(r.Server, "gated", "slow")
 
 	// One engine ends while the database is away. The other's worker is slow to come back, and its lock is overdue by then.
-	wake := r.workerOf(slow).freeze()
-	rewrite(t, endingDir, "go", "", "end", "")
+	wake := freeze(r.workerOf(slow))
+	Rewrite(t, endingDir, "go", "", "end", "")
 	r.restartDatabase(21 * time.Second)
-	equal(t, r.get("/orders/"+slow.text("id")+"?wait=7s").at("status"), "running")
+	Equal(t, r.Get("/orders/"+slow.Text("id")+"?wait=7s").At("status"), "running")
 	wake()
-	rewrite(t, slowDir, "go", "", "end", "")
-	for dir, order := range map[string]value{endingDir: ending, slowDir: slow} {
-		r.await(order, "succeeded")
-		equal(t, r.cis("stack="+order.text("stack"), "address"), gatedInFull)
-		equal(t, r.listed(order.text("stack")), "{}")
-		equal(t, string(must(os.ReadFile(filepath.Join(dir, "second")))), "made\n")
-		contains(t, r.orderLog(order), secondAddress+": Creation complete")
+	Rewrite(t, slowDir, "go", "", "end", "")
+	for dir, order := range map[string]Value{endingDir: ending, slowDir: slow} {
+		r.Await(order, "succeeded")
+		Equal(t, r.CIs("stack="+order.Text("stack"), "address"), gatedInFull)
+		Equal(t, r.Listed(order.Text("stack")), "{}")
+		Equal(t, string(Must(os.ReadFile(filepath.Join(dir, "second")))), "made\n")
+		Contains(t, r.OrderLog(order), secondAddress+": Creation complete")
 	}
 }
 
@@ -60,7 +61,7 @@ func TestAnOrderOutlastsTheLossOfTheDatabaseAtEachStatement(t *testing.T) {
 	var on atomic.Bool
 	var seen sync.Map
 	var cuts atomic.Int64
-	r.workers[0].databaseURL = tapDatabase(t, r.databaseURL, func(statement string) verdict {
+	r.workers[0].DatabaseURL = tapDatabase(t, r.DatabaseURL, func(statement string) verdict {
 		if !on.Load() {
 			return pass
 		}
@@ -70,25 +71,25 @@ func TestAnOrderOutlastsTheLossOfTheDatabaseAtEachStatement(t *testing.T) {
 		cuts.Add(1)
 		return cutAnswer
 	})
-	r.launch()
-	r.seed()
+	r.Launch()
+	r.Seed()
 	r.revive()
-	r.publishGated("gated")
+	publishGated(r.Server, "gated")
 	on.Store(true)
 	// It must stop before the tap does, or it would wait for the database.
-	defer r.workers[0].stop()
+	defer r.workers[0].Stop()
 	defer on.Store(false)
 
-	dir := write(t, "go", "", "end", "")
-	r.order("gated", "s", object{"dir": dir}, "succeeded")
-	equal(t, r.cis("stack=s", "address"), gatedInFull)
-	equal(t, string(must(os.ReadFile(filepath.Join(dir, "second")))), "made\n")
-	r.update("s", object{"more": 0}, "succeeded")
-	equal(t, r.cis("stack=s", "address"), `["terraform_data.first"]`)
-	r.destroy("s")
-	equal(t, len(r.cis("stack=s&retired=true", "id")), "4")
-	equal(t, r.listed("s"), "{}")
-	equal(t, len(r.get("/stacks/s/revisions").list("items")), "3")
+	dir := Write(t, "go", "", "end", "")
+	r.Order("gated", "s", Object{"dir": dir}, "succeeded")
+	Equal(t, r.CIs("stack=s", "address"), gatedInFull)
+	Equal(t, string(Must(os.ReadFile(filepath.Join(dir, "second")))), "made\n")
+	r.Update("s", Object{"more": 0}, "succeeded")
+	Equal(t, r.CIs("stack=s", "address"), `["terraform_data.first"]`)
+	r.Destroy("s")
+	Equal(t, len(r.CIs("stack=s&retired=true", "id")), "4")
+	Equal(t, r.Listed("s"), "{}")
+	Equal(t, len(r.Get("/stacks/s/revisions").List("items")), "3")
 	if cuts.Load() < 30 {
 		t.Errorf("only %d connections were cut", cuts.Load())
 	}

@@ -13,84 +13,85 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cmpd/internal/platform/postgres/pgtest"
+	. "cmpd/internal/server/servertest"
 )
 
 func TestAKilledEngineLeavesEachResourceTrackedOrListed(t *testing.T) {
-	s := start(t)
-	s.publish("many", must(filepath.Abs("testdata/faults/many")))
+	s := StartProcess(t)
+	s.Publish("many", Must(filepath.Abs("testdata/faults/many")))
 	for n := range 10 {
 		stack, dir := fmt.Sprint("many-", n), t.TempDir()
-		order := s.place("many", stack, object{"dir": dir})
-		eventually(t, "the apply is under way", func() bool {
-			whole, _ := os.ReadFile(filepath.Join(s.workFolder(order), "whole.tfstate"))
-			return len(must(os.ReadDir(dir))) > 20*n && strings.Contains(string(whole), "terraform_data")
+		order := s.Place("many", stack, Object{"dir": dir})
+		Eventually(t, "the apply is under way", func() bool {
+			whole, _ := os.ReadFile(filepath.Join(workFolder(s, order), "whole.tfstate"))
+			return len(Must(os.ReadDir(dir))) > 20*n && strings.Contains(string(whole), "terraform_data")
 		})
-		s.killEngine(order)
-		s.await(order, "failed")
+		killEngine(s, order)
+		s.Await(order, "failed")
 		var made []string
-		for _, file := range must(os.ReadDir(dir)) {
+		for _, file := range Must(os.ReadDir(dir)) {
 			made = append(made, "terraform_data.file["+file.Name()+"]")
 		}
-		s.accountsFor(stack, made...)
-		if len(s.inState(stack)) == 0 {
+		s.AccountsFor(stack, made...)
+		if len(inState(s, stack)) == 0 {
 			t.Errorf("the saved state of %s is empty", stack)
 		}
 	}
-	s.nothingSleeps()
+	nothingSleeps(s)
 }
 
 func TestCancelAndTimeoutEndTheWholeGroupAndKeepTheState(t *testing.T) {
-	s := start(t, "--cancel-grace", "5s")
-	s.publishGated("gated")
-	s.publishGated("timed", "timeout: 15s")
-	timed, _ := s.atGate("timed", "timed")
-	willing, _ := s.atGate("gated", "willing")
-	deaf, _ := s.atGate("gated", "deaf")
-	s.freezeEngine(deaf)
-	running := s.leftRunning()
-	s.cli("cancel", willing.text("id"))
-	s.cli("cancel", deaf.text("id"))
-	for _, order := range []value{willing, deaf, timed} {
-		if order.text("stack") == "timed" {
-			contains(t, s.await(order, "failed").text("error"), "15s")
+	s := StartProcess(t, "--cancel-grace", "5s")
+	publishGated(s, "gated")
+	publishGated(s, "timed", "timeout: 15s")
+	timed, _ := atGate(s, "timed", "timed")
+	willing, _ := atGate(s, "gated", "willing")
+	deaf, _ := atGate(s, "gated", "deaf")
+	freezeEngine(s, deaf)
+	running := leftRunning(s)
+	s.CLI("cancel", willing.Text("id"))
+	s.CLI("cancel", deaf.Text("id"))
+	for _, order := range []Value{willing, deaf, timed} {
+		if order.Text("stack") == "timed" {
+			Contains(t, s.Await(order, "failed").Text("error"), "15s")
 		} else {
-			s.await(order, "cancelled")
+			s.Await(order, "cancelled")
 		}
 		allEnded(t, order, running)
-		contains(t, strings.Join(s.cis("stack="+order.text("stack"), "address"), " "), firstAddress)
-		s.accountsFor(order.text("stack"), "terraform_data.gate[0]")
+		Contains(t, strings.Join(s.CIs("stack="+order.Text("stack"), "address"), " "), firstAddress)
+		s.AccountsFor(order.Text("stack"), "terraform_data.gate[0]")
 	}
 }
 
 func TestAStoppingWorkerLetsAnOrderFinish(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, pgtest.URL(t), 1, "--stop-grace", "5m")
-	r.publishGated("gated")
-	order, dir := r.atGate("gated", "s")
+	publishGated(r.Server, "gated")
+	order, dir := atGate(r.Server, "gated", "s")
 	worker := r.workers[0]
-	_ = worker.cmd.Process.Signal(syscall.SIGTERM)
-	rewrite(t, dir, "go", "")
-	r.awaitLog(order, "terraform_data.last[0]: (local-exec): Executing")
-	rewrite(t, dir, "end", "")
-	r.await(order, "succeeded")
-	equal(t, r.cis("stack=s", "address"), gatedInFull)
-	if err := <-worker.exited; err != nil {
+	_ = worker.Cmd.Process.Signal(syscall.SIGTERM)
+	Rewrite(t, dir, "go", "")
+	r.AwaitLog(order, "terraform_data.last[0]: (local-exec): Executing")
+	Rewrite(t, dir, "end", "")
+	r.Await(order, "succeeded")
+	Equal(t, r.CIs("stack=s", "address"), gatedInFull)
+	if err := <-worker.Exited; err != nil {
 		t.Errorf("the worker did not stop cleanly: %v", err)
 	}
-	worker.cmd = nil
+	worker.Cmd = nil
 }
 
 // A limit on the size of files needs no privilege, and is harsher than a full disk: no reserve helps against it.
 func TestAFullDiskLosesNothing(t *testing.T) {
-	s := start(t)
-	s.publishGated("gated")
+	s := StartProcess(t)
+	publishGated(s, "gated")
 	for stack, engineToo := range map[string]bool{"copy-fails": false, "all-fails": true} {
-		order, dir := s.atGate("gated", stack)
-		s.awaitSaved(stack, firstAddress)
-		engine := s.enginesOf(order)[0]
+		order, dir := atGate(s, "gated", stack)
+		awaitSaved(s, stack, firstAddress)
+		engine := enginesOf(s, order)[0]
 		var supervisor int
-		_, stat, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", engine)))), "PPid:")
-		must(fmt.Sscan(stat, &supervisor))
+		_, stat, _ := strings.Cut(string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", engine)))), "PPid:")
+		Must(fmt.Sscan(stat, &supervisor))
 		full := &unix.Rlimit{Cur: 100, Max: 100}
 		err := unix.Prlimit(supervisor, unix.RLIMIT_FSIZE, full, nil)
 		if engineToo {
@@ -99,17 +100,17 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		rewrite(t, dir, "go", "", "end", "")
-		contains(t, s.await(order, "failed").text("error"), "disk is full")
-		contains(t, strings.Join(s.cis("stack="+stack, "address"), " "), firstAddress)
-		s.accountsFor(stack, "terraform_data.gate[0]")
-		if exists(filepath.Join(dir, "second")) {
-			s.accountsFor(stack, secondAddress)
+		Rewrite(t, dir, "go", "", "end", "")
+		Contains(t, s.Await(order, "failed").Text("error"), "disk is full")
+		Contains(t, strings.Join(s.CIs("stack="+stack, "address"), " "), firstAddress)
+		s.AccountsFor(stack, "terraform_data.gate[0]")
+		if Exists(filepath.Join(dir, "second")) {
+			s.AccountsFor(stack, secondAddress)
 		}
 		if engineToo {
 			// Nothing says how far the engine got.
-			s.accountsFor(stack, secondAddress, "terraform_data.last[0]")
-		} else if phase := s.listed(stack)[secondAddress]; phase == "finished" {
+			s.AccountsFor(stack, secondAddress, "terraform_data.last[0]")
+		} else if phase := s.Listed(stack)[secondAddress]; phase == "finished" {
 			t.Error("the engine's own state file had all that it made, and was not taken")
 		}
 	}
@@ -117,31 +118,31 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 
 func TestABadStateNeverReplacesAGoodOne(t *testing.T) {
 	t.Parallel()
-	engine := must(filepath.Abs("../.tools/aws/bin/terraform"))
-	if !exists(engine) {
-		engine = must(exec.LookPath("terraform"))
+	engine := Must(filepath.Abs("../.tools/aws/bin/terraform"))
+	if !Exists(engine) {
+		engine = Must(exec.LookPath("terraform"))
 	}
 	bin := t.TempDir()
 	spoil := filepath.Join(bin, "spoil")
 	script := fmt.Sprintf("#!/bin/sh\n'%s' \"$@\" || exit\nif [ \"$1\" = apply ] && [ -e '%s' ]; then cat '%[2]s' > ../state/terraform.tfstate; fi\n", engine, spoil)
 	// Another program writes it: a file that this process had open for writing could be busy when it is run.
-	if out, err := exec.Command("install", filepath.Join(write(t, "terraform", script), "terraform"), bin).CombinedOutput(); err != nil {
+	if out, err := exec.Command("install", filepath.Join(Write(t, "terraform", script), "terraform"), bin).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	s := newServer(t)
-	s.args, s.databaseURL = []string{"--offline", "--engine-dir", bin}, pgtest.URL(t)
-	s.launch()
-	s.seed()
-	s.publishGated("gated")
+	s := NewProcess(t)
+	s.Args, s.DatabaseURL = []string{"--offline", "--engine-dir", bin}, pgtest.URL(t)
+	s.Launch()
+	s.Seed()
+	publishGated(s, "gated")
 	for stack, bad := range map[string]string{
 		"empty": "", "cut": `{"version": 4, "serial": 99, "resour`, "no-state": "[]", "older": `{"version": 4, "serial": 0, "resources": []}`,
 	} {
 		os.Remove(spoil)
-		s.order("gated", stack, object{"dir": write(t, "go", "", "end", ""), "more": 0}, "succeeded")
-		good := s.inState(stack)[firstAddress]
-		rewrite(t, bin, "spoil", bad)
-		contains(t, s.update(stack, object{"more": 1}, "failed").text("error"), "state")
-		equal(t, s.inState(stack)[firstAddress], good)
-		s.accountsFor(stack, firstAddress, "terraform_data.gate[0]", secondAddress, "terraform_data.last[0]")
+		s.Order("gated", stack, Object{"dir": Write(t, "go", "", "end", ""), "more": 0}, "succeeded")
+		good := inState(s, stack)[firstAddress]
+		Rewrite(t, bin, "spoil", bad)
+		Contains(t, s.Update(stack, Object{"more": 1}, "failed").Text("error"), "state")
+		Equal(t, inState(s, stack)[firstAddress], good)
+		s.AccountsFor(stack, firstAddress, "terraform_data.gate[0]", secondAddress, "terraform_data.last[0]")
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,12 +12,13 @@ import (
 	"cmpd/internal/platform/postgres/pgtest"
 	"cmpd/internal/platform/process"
 	"cmpd/internal/platform/seal"
+	. "cmpd/internal/server/servertest"
 )
 
 // rig is an API server that runs no orders, and workers on the same database.
 type rig struct {
-	*server
-	workers []*server
+	*Server
+	workers []*Server
 	// database is nil unless the rig has a PostgreSQL to itself.
 	database *pgtest.Server
 }
@@ -26,11 +26,11 @@ type rig struct {
 // newRig makes a rig that is not yet started. The arguments are the workers'.
 func newRig(t *testing.T, databaseURL string, workers int, args ...string) *rig {
 	env := []string{"CMPD_SECRET_KEY=" + seal.GenerateKey()}
-	r := &rig{server: newServer(t, "--offline", "--workers", "0")}
-	r.databaseURL, r.env = databaseURL, env
+	r := &rig{Server: NewProcess(t, "--offline", "--workers", "0")}
+	r.DatabaseURL, r.Env = databaseURL, env
 	for range workers {
-		w := newServer(t, append([]string{"--offline"}, args...)...)
-		w.databaseURL, w.env, w.isWorker = databaseURL, env, true
+		w := NewProcess(t, append([]string{"--offline"}, args...)...)
+		w.DatabaseURL, w.Env, w.IsWorker = databaseURL, env, true
 		r.workers = append(r.workers, w)
 	}
 	return r
@@ -38,8 +38,8 @@ func newRig(t *testing.T, databaseURL string, workers int, args ...string) *rig 
 
 func startRig(t *testing.T, databaseURL string, workers int, args ...string) *rig {
 	r := newRig(t, databaseURL, workers, args...)
-	r.launch()
-	r.seed()
+	r.Launch()
+	r.Seed()
 	r.revive()
 	return r
 }
@@ -47,20 +47,20 @@ func startRig(t *testing.T, databaseURL string, workers int, args ...string) *ri
 // revive starts each worker that is down. One that is ready has stored what its disk held.
 func (r *rig) revive() {
 	for _, w := range r.workers {
-		if w.cmd == nil {
-			w.launch()
+		if w.Cmd == nil {
+			w.Launch()
 		}
 	}
 }
 
-func (s *server) workFolder(order value) string {
-	return filepath.Join(s.dataDir(), "work", order.text("stack_id"))
+func workFolder(s *Server, order Value) string {
+	return filepath.Join(s.DataDir(), "work", order.Text("stack_id"))
 }
 
 // workerOf gives the worker that has the order's work folder; nil if none has.
-func (r *rig) workerOf(order value) *server {
+func (r *rig) workerOf(order Value) *Server {
 	for _, w := range r.workers {
-		if exists(w.workFolder(order)) {
+		if Exists(workFolder(w, order)) {
 			return w
 		}
 	}
@@ -68,50 +68,40 @@ func (r *rig) workerOf(order value) *server {
 }
 
 // processesOf lists the engine of an order, and all that it has started.
-func (s *server) processesOf(order value) []int {
-	return process.In(s.workFolder(order), func(process.Info) bool { return true })
+func processesOf(s *Server, order Value) []int {
+	return process.In(workFolder(s, order), func(process.Info) bool { return true })
 }
 
 // enginesOf lists the order's engine, if it runs.
-func (s *server) enginesOf(order value) []int {
-	return process.In(s.workFolder(order), func(p process.Info) bool {
+func enginesOf(s *Server, order Value) []int {
+	return process.In(workFolder(s, order), func(p process.Info) bool {
 		return p.PID == p.Group && (p.Name == "terraform" || p.Name == "tofu")
 	})
 }
 
-func (s *server) killEngine(order value) (killed bool) {
-	for _, pid := range s.enginesOf(order) {
+func killEngine(s *Server, order Value) (killed bool) {
+	for _, pid := range enginesOf(s, order) {
 		killed = syscall.Kill(pid, syscall.SIGKILL) == nil
 	}
 	return killed
 }
 
 // inState gives the id at each address of a stack's saved state, which must parse if there is one.
-func (s *server) inState(stack string) map[string]string {
-	s.t.Helper()
+func inState(s *Server, stack string) map[string]string {
+	s.T.Helper()
 	ids := map[string]string{}
-	reply := s.send("GET /stacks/"+stack+"/state", nil)
-	if reply.status == 404 {
+	reply := s.Send("GET /stacks/"+stack+"/state", nil)
+	if reply.Status == 404 {
 		return ids
 	}
-	state, err := tfstate.Parse([]byte(reply.body))
+	state, err := tfstate.Parse([]byte(reply.Body))
 	if err != nil {
-		s.t.Fatalf("the saved state of %s: %d: %v", stack, reply.status, err)
+		s.T.Fatalf("the saved state of %s: %d: %v", stack, reply.Status, err)
 	}
 	for _, object := range state.Objects() {
 		ids[object.Address] = object.ID
 	}
 	return ids
-}
-
-// listed gives the phase of each address that a stack lists as unsettled.
-func (s *server) listed(stack string) map[string]string {
-	s.t.Helper()
-	phases := map[string]string{}
-	for _, entry := range s.stack(stack).list("unsettled") {
-		phases[entry.text("address")] = entry.text("phase")
-	}
-	return phases
 }
 
 // The addresses of testdata/faults/gated.
@@ -121,51 +111,40 @@ const (
 	gatedInFull   = `["terraform_data.first","terraform_data.gate[0]","terraform_data.last[0]","terraform_data.second[0]"]`
 )
 
-func (s *server) publishGated(name string, more ...string) {
-	s.t.Helper()
-	s.publish(name, must(filepath.Abs("testdata/faults/gated")), more...)
+func publishGated(s *Server, name string, more ...string) {
+	s.T.Helper()
+	s.Publish(name, Must(filepath.Abs("testdata/faults/gated")), more...)
 }
 
 // atGate orders an item of the gated template, and returns once it waits at its gate.
-func (s *server) atGate(item, stack string) (order value, dir string) {
-	s.t.Helper()
-	dir = s.t.TempDir()
-	order = s.place(item, stack, object{"dir": dir})
-	s.awaitLog(order, "terraform_data.gate[0]: (local-exec): Executing")
+func atGate(s *Server, item, stack string) (order Value, dir string) {
+	s.T.Helper()
+	dir = s.T.TempDir()
+	order = s.Place(item, stack, Object{"dir": dir})
+	s.AwaitLog(order, "terraform_data.gate[0]: (local-exec): Executing")
 	return order, dir
 }
 
-func (s *server) awaitSaved(stack, address string) {
-	s.t.Helper()
-	eventually(s.t, "the saved state has "+address, func() bool { return s.inState(stack)[address] != "" })
-}
-
-// accountsFor fails unless each address is a live CI of the stack, or is listed as unsettled.
-func (s *server) accountsFor(stack string, addresses ...string) {
-	s.t.Helper()
-	live, listed := s.cis("stack="+stack, "address"), s.listed(stack)
-	for _, address := range addresses {
-		if !slices.Contains(live, address) && listed[address] == "" {
-			s.t.Errorf("%s of %s is neither a live CI nor listed as unsettled", address, stack)
-		}
-	}
+func awaitSaved(s *Server, stack, address string) {
+	s.T.Helper()
+	Eventually(s.T, "the saved state has "+address, func() bool { return inState(s, stack)[address] != "" })
 }
 
 // freezeEngine makes an engine that no gentle signal can stop.
-func (s *server) freezeEngine(order value) {
-	s.t.Helper()
-	if pids := s.enginesOf(order); len(pids) != 1 || syscall.Kill(pids[0], syscall.SIGSTOP) != nil {
-		s.t.Fatalf("the order's engines are %v", pids)
+func freezeEngine(s *Server, order Value) {
+	s.T.Helper()
+	if pids := enginesOf(s, order); len(pids) != 1 || syscall.Kill(pids[0], syscall.SIGSTOP) != nil {
+		s.T.Fatalf("the order's engines are %v", pids)
 	}
 }
 
 // allEnded fails if any of the processes, which worked in the order's folder, still does.
-func allEnded(t testing.TB, order value, pids []int) {
+func allEnded(t testing.TB, order Value, pids []int) {
 	t.Helper()
 	for _, pid := range pids {
 		// The link outlasts the folder, and not the process.
-		if dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid)); strings.Contains(dir, order.text("stack_id")) {
-			t.Errorf("the order of %s has ended, and its process %d still runs", order.text("stack"), pid)
+		if dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid)); strings.Contains(dir, order.Text("stack_id")) {
+			t.Errorf("the order of %s has ended, and its process %d still runs", order.Text("stack"), pid)
 		}
 	}
 }

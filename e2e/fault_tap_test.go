@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 // verdict is what a tap does with a statement.
@@ -27,7 +29,7 @@ const (
 func tapDatabase(t *testing.T, databaseURL string, judge func(statement string) verdict) string {
 	host := regexp.MustCompile(`host=(\S+) port=5432`)
 	socket := filepath.Join(host.FindStringSubmatch(databaseURL)[1], ".s.PGSQL.5432")
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for {

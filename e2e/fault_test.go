@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"cmpd/internal/platform/postgres/pgtest"
+	. "cmpd/internal/server/servertest"
 )
 
 // The kinds of fault.
@@ -111,8 +112,8 @@ func report(seed uint64, byKind map[string]*tally) string {
 // by a seed that strikes while resources are being made, and calls for few imports.
 func TestNoFaultLosesAResourceOnAWS(t *testing.T) {
 	t.Parallel()
-	faults := must(strconv.Atoi(cmp.Or(os.Getenv("CMPD_TEST_FAULTS"), "4")))
-	seed := must(strconv.ParseUint(cmp.Or(os.Getenv("CMPD_TEST_SEED"), "227638"), 10, 64))
+	faults := Must(strconv.Atoi(cmp.Or(os.Getenv("CMPD_TEST_FAULTS"), "4")))
+	seed := Must(strconv.ParseUint(cmp.Or(os.Getenv("CMPD_TEST_SEED"), "227638"), 10, 64))
 	m := startMoto(t)
 	direct, caches := m.direct, fillCaches(t, m)
 	byKind := map[string]*tally{}
@@ -157,30 +158,30 @@ func withAWS(t *testing.T) []string {
 }
 
 // publishNetwork makes an item for each engine, of that name.
-func (s *server) publishNetwork(m *moto) {
-	s.useMoto(m)
+func publishNetwork(s *Server, m *moto) {
+	useMoto(s, m)
 	for _, engine := range bothEngines {
-		s.publish(engine, must(filepath.Abs("testdata/faults/network")), "engine: "+engine)
+		s.Publish(engine, Must(filepath.Abs("testdata/faults/network")), "engine: "+engine)
 	}
 }
 
-func (s *server) placeNetwork(engine, stack string) value {
-	s.t.Helper()
-	return s.expect(202, "POST /orders", object{"item": engine, "stack": stack, "location": "us-east-1", "parameters": object{"stack": stack}}).value
+func placeNetwork(s *Server, engine, stack string) Value {
+	s.T.Helper()
+	return s.Expect(202, "POST /orders", Object{"item": engine, "stack": stack, "location": "us-east-1", "parameters": Object{"stack": stack}}).Value
 }
 
 // fillCaches gives a data folder in which the template is prepared for both engines.
 func fillCaches(t *testing.T, m *moto) string {
 	s := startOnline(t, append(withAWS(t), "--offline")...)
-	defer s.stop()
-	s.storeAWSProvider()
-	s.publishNetwork(m)
+	defer s.Stop()
+	storeAWSProvider(s)
+	publishNetwork(s, m)
 	for _, engine := range bothEngines {
-		order := s.placeNetwork(engine, engine)
-		eventually(t, "the template is prepared", func() bool { return s.killEngine(order) })
-		s.await(order, "failed")
+		order := placeNetwork(s, engine, engine)
+		Eventually(t, "the template is prepared", func() bool { return killEngine(s, order) })
+		s.Await(order, "failed")
 	}
-	return s.dataDir()
+	return s.DataDir()
 }
 
 // lane is a rig with a database of its own, and its way to the cloud.
@@ -194,8 +195,8 @@ func startLane(t *testing.T, motoURL, caches string) *lane {
 	database := pgtest.Own(t)
 	l := &lane{newRig(t, database.URL(), 2, withAWS(t)...), newSlowCloud(t, motoURL), caches}
 	l.database = database
-	l.launch()
-	l.publishNetwork(l.cloud.moto)
+	l.Launch()
+	publishNetwork(l.Server, l.cloud.moto)
 	for _, w := range l.workers {
 		l.newDisk(w)
 	}
@@ -203,12 +204,12 @@ func startLane(t *testing.T, motoURL, caches string) *lane {
 }
 
 // newDisk gives a worker an empty data folder, but for caches that all share: they hold nothing of any order.
-func (l *lane) newDisk(w *server) {
+func (l *lane) newDisk(w *Server) {
 	// An orphaned engine may still be writing.
-	eventually(l.t, "the disk is gone", func() bool { return os.RemoveAll(w.dataDir()) == nil })
+	Eventually(l.T, "the disk is gone", func() bool { return os.RemoveAll(w.DataDir()) == nil })
 	for _, name := range []string{"providers", "prepared"} {
-		if err := cmp.Or(os.MkdirAll(w.dataDir(), 0o700), os.Symlink(filepath.Join(l.caches, name), filepath.Join(w.dataDir(), name))); err != nil {
-			l.t.Fatal(err)
+		if err := cmp.Or(os.MkdirAll(w.DataDir(), 0o700), os.Symlink(filepath.Join(l.caches, name), filepath.Join(w.DataDir(), name))); err != nil {
+			l.T.Fatal(err)
 		}
 	}
 }
@@ -228,8 +229,8 @@ func (l *lane) play(t *testing.T, f plannedFault) tally {
 	}
 	l.revive()
 	t.Run(f.name, func(sub *testing.T) {
-		l.t = sub
-		defer func() { l.t = t }()
+		l.T = sub
+		defer func() { l.T = t }()
 		defer func() { sub.Logf("%+v: %+v", f, r.tally) }()
 		r.run()
 		r.stuck = 0
@@ -242,15 +243,15 @@ var creationComplete = regexp.MustCompile(`(\S+): Creation complete after \S+ \[
 func (r *round) run() {
 	r.cloud.creates.Store(0)
 	stack := r.name
-	order := r.strike(r.placeNetwork(r.engine, stack))
+	order := r.strike(placeNetwork(r.Server, r.engine, stack))
 	r.compare("after the fault")
-	finished := creationComplete.FindAllStringSubmatch(r.orderLog(order), -1)
+	finished := creationComplete.FindAllStringSubmatch(r.OrderLog(order), -1)
 	r.settleAll()
-	if order.text("status") != "succeeded" {
-		r.retry(order, "succeeded")
+	if order.Text("status") != "succeeded" {
+		r.Retry(order, "succeeded")
 	}
 	r.revive()
-	equal(r.t, r.listed(stack), "{}")
+	Equal(r.T, r.Listed(stack), "{}")
 
 	made := r.compare("after the retry")
 	for _, address := range networkAddresses {
@@ -259,52 +260,52 @@ func (r *round) run() {
 			r.twice++
 		}
 		if len(made[address]) != 1 || replaced {
-			r.t.Errorf("moto has %v at %s; the first order finished %q", made[address], address, finished)
+			r.T.Errorf("moto has %v at %s; the first order finished %q", made[address], address, finished)
 		}
 	}
-	r.destroy(stack)
-	equal(r.t, r.compare("after the destroy"), "{}")
-	equal(r.t, r.listed(stack), "{}")
+	r.Destroy(stack)
+	Equal(r.T, r.compare("after the destroy"), "{}")
+	Equal(r.T, r.Listed(stack), "{}")
 }
 
 // strike deals the fault, and gives the order once it has ended.
-func (r *round) strike(order value) value {
-	var worker *server
-	eventually(r.t, "the moment has come", func() bool {
+func (r *round) strike(order Value) Value {
+	var worker *Server
+	Eventually(r.T, "the moment has come", func() bool {
 		worker = r.workerOf(order)
-		return worker != nil && r.cloud.creates.Load() >= r.creates && (r.creates > 0 || len(worker.enginesOf(order)) > 0)
+		return worker != nil && r.cloud.creates.Load() >= r.creates && (r.creates > 0 || len(enginesOf(worker, order)) > 0)
 	})
 	time.Sleep(r.delay)
-	if len(worker.enginesOf(order)) == 0 {
-		r.t.Log("the fault comes after the engine's end")
+	if len(enginesOf(worker, order)) == 0 {
+		r.T.Log("the fault comes after the engine's end")
 	} else if r.cloud.creates.Load() > 0 {
 		r.whileMaking = 1
 	}
 	struck := time.Now()
 	switch r.kind {
 	case engineKilled:
-		worker.killEngine(order)
+		killEngine(worker, order)
 	case databaseKilled:
 		r.restartDatabase(r.outage)
-		return r.await(order, "succeeded")
+		return r.Await(order, "succeeded")
 	default:
-		_ = worker.signal(syscall.SIGKILL)
+		_ = worker.Signal(syscall.SIGKILL)
 	}
-	running := worker.processesOf(order)
+	running := processesOf(worker, order)
 	if r.kind == diskLost {
 		r.newDisk(worker)
 	}
 	if r.back == atOnce {
 		r.revive()
 	}
-	order = r.get("/orders/" + order.text("id") + "?wait=3m")
-	switch status := order.text("status"); {
+	order = r.Get("/orders/" + order.Text("id") + "?wait=3m")
+	switch status := order.Text("status"); {
 	case status == "interrupted":
 		r.slowest = time.Since(struck)
 	case status != "succeeded" && (status != "failed" || r.kind != engineKilled):
-		r.t.Fatalf("the order is %s: %s", status, order.text("error"))
+		r.T.Fatalf("the order is %s: %s", status, order.Text("error"))
 	}
-	allEnded(r.t, order, running)
+	allEnded(r.T, order, running)
 	if r.back == beforeSettle {
 		r.revive()
 	}
@@ -325,25 +326,25 @@ func (r *round) made() map[string][]string {
 // compare holds moto's inventory against the state and the CMDB, and gives it.
 func (r *round) compare(when string) map[string][]string {
 	stack := r.name
-	made, state, listed, cis := r.made(), r.inState(stack), r.listed(stack), map[string]string{}
-	for _, ci := range r.get("/cis?stack=" + stack).list("items") {
-		cis[ci.text("address")] = ci.text("object_id")
+	made, state, listed, cis := r.made(), inState(r.Server, stack), r.Listed(stack), map[string]string{}
+	for _, ci := range r.Get("/cis?stack=" + stack).List("items") {
+		cis[ci.Text("address")] = ci.Text("object_id")
 	}
 	if !maps.Equal(state, cis) {
-		r.t.Errorf("%s, the state has %v, and the CMDB %v", when, state, cis)
+		r.T.Errorf("%s, the state has %v, and the CMDB %v", when, state, cis)
 	}
 	for address, ids := range made {
 		for _, id := range ids {
 			if (state[address] != id || cis[address] != id) && listed[address] == "" && !r.lostIDs[id] {
 				r.lostIDs[id] = true
 				r.lost++
-				r.t.Errorf("%s, %s (%s) is neither tracked nor listed", when, address, id)
+				r.T.Errorf("%s, %s (%s) is neither tracked nor listed", when, address, id)
 			}
 		}
 	}
 	for address, id := range state {
 		if !slices.Contains(made[address], id) {
-			r.t.Errorf("%s, the state has %s (%s), and moto has not", when, address, id)
+			r.T.Errorf("%s, the state has %s (%s), and moto has not", when, address, id)
 		}
 	}
 	return made
@@ -352,17 +353,17 @@ func (r *round) compare(when string) map[string][]string {
 // settleAll looks each listed resource up in the cloud, as an operator would.
 func (r *round) settleAll() {
 	stack := r.name
-	made, listed := r.made(), r.listed(stack)
+	made, listed := r.made(), r.Listed(stack)
 	for _, address := range networkAddresses {
 		switch ids := made[address]; {
 		case listed[address] == "":
 		case len(ids) == 0:
-			r.expect(200, "POST /stacks/"+stack+"/settle", object{"address": address, "absent": true})
+			r.Expect(200, "POST /stacks/"+stack+"/settle", Object{"address": address, "absent": true})
 			r.absent++
 		default:
-			r.await(r.expect(202, "POST /stacks/"+stack+"/settle", object{"address": address, "import_id": ids[0]}).value, "succeeded")
+			r.Await(r.Expect(202, "POST /stacks/"+stack+"/settle", Object{"address": address, "import_id": ids[0]}).Value, "succeeded")
 			r.imported++
 		}
 	}
-	equal(r.t, r.listed(stack), "{}")
+	Equal(r.T, r.Listed(stack), "{}")
 }

@@ -11,6 +11,7 @@ import (
 
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres/pgtest"
+	. "cmpd/internal/server/servertest"
 )
 
 var newRelease = flag.String("write-release", "", "first write the fixture of this release, as scripts/fixture does")
@@ -23,24 +24,24 @@ const (
 	releaseSecret   = "made-up-secret-of-a-stack"
 )
 
-var releaseOrder = object{"item": "text", "stack": "source", "account": "local", "parameters": object{"text": "one"}}
+var releaseOrder = Object{"item": "text", "stack": "source", "account": "local", "parameters": Object{"text": "one"}}
 
-func readJSON(path ...string) value {
-	return value{must(jsonval.Decode(must(os.ReadFile(filepath.Join(path...)))))}
+func readJSON(path ...string) Value {
+	return ValueOf(Must(jsonval.Decode(Must(os.ReadFile(filepath.Join(path...))))))
 }
 
 // lost lists what a reply once had, and has no longer. It may have gained fields.
-func lost(where string, was, now value) (all []string) {
-	switch old := was.any.(type) {
-	case object:
-		for key, field := range members(was) {
-			all = append(all, lost(where+"."+key, field, member(now, key))...)
+func lost(where string, was, now Value) (all []string) {
+	switch old := was.Any.(type) {
+	case Object:
+		for key, field := range Members(was) {
+			all = append(all, lost(where+"."+key, field, Member(now, key))...)
 		}
 		return all
 	case []any:
-		if later, _ := now.any.([]any); len(later) == len(old) {
+		if later, _ := now.Any.([]any); len(later) == len(old) {
 			for i := range old {
-				all = append(all, lost(fmt.Sprint(where, ".", i), value{old[i]}, value{later[i]})...)
+				all = append(all, lost(fmt.Sprint(where, ".", i), ValueOf(old[i]), ValueOf(later[i]))...)
 			}
 			return all
 		}
@@ -61,59 +62,59 @@ func TestEachReleaseIsStillOpenedAndHonoured(t *testing.T) {
 	if *newRelease != "" {
 		writeRelease(t, filepath.Join(releases, *newRelease))
 	}
-	dirs := must(filepath.Glob(releases + "/*"))
+	dirs := Must(filepath.Glob(releases + "/*"))
 	if len(dirs) == 0 {
 		t.Fatal("there is no release's fixture: scripts/fixture writes one")
 	}
 	for _, dir := range dirs {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
-			s := newServer(t, "--offline")
-			s.databaseURL = pgtest.Empty(t)
-			s.useKey(releaseKey)
-			s.cli(s.onMachine("restore", filepath.Join(dir, "cmpd.backup"))...)
-			s.sql(`UPDATE tokens SET expires_at = now() + interval '1 day' WHERE kind = 'token'`)
-			s.launch()
-			for _, broken := range brokenPromises(readJSON(dir, "openapi.json"), s.get("openapi.json")) {
+			s := NewProcess(t, "--offline")
+			s.DatabaseURL = pgtest.Empty(t)
+			s.UseKey(releaseKey)
+			s.CLI(s.OnMachine("restore", filepath.Join(dir, "cmpd.backup"))...)
+			s.SQL(`UPDATE tokens SET expires_at = now() + interval '1 day' WHERE kind = 'token'`)
+			s.Launch()
+			for _, broken := range brokenPromises(readJSON(dir, "openapi.json"), s.Get("openapi.json")) {
 				t.Errorf("the API has changed: %s", broken)
 			}
-			for path, reply := range members(readJSON(dir, "replies.json")) {
-				for _, change := range lost(path, reply, s.reading(path)) {
+			for path, reply := range Members(readJSON(dir, "replies.json")) {
+				for _, change := range lost(path, reply, reading(s, path)) {
 					t.Error(change)
 				}
 			}
-			s.useRelease()
+			useRelease(s)
 		})
 	}
 }
 
 // reading gives a reply as JSON, or else as text.
-func (s *server) reading(path string) value {
-	s.t.Helper()
-	reply := s.expect(200, "GET "+path, nil)
-	if !strings.Contains(reply.header.Get("Content-Type"), "json") {
-		return value{reply.body}
+func reading(s *Server, path string) Value {
+	s.T.Helper()
+	reply := s.Expect(200, "GET "+path, nil)
+	if !strings.Contains(reply.Header.Get("Content-Type"), "json") {
+		return ValueOf(reply.Body)
 	}
-	return reply.value
+	return reply.Value
 }
 
 // useRelease goes on with the work that seedRelease left.
-func (s *server) useRelease() {
-	t := s.t
-	equal(t, s.login("dana", releasePassword).status, "201")
+func useRelease(s *Server) {
+	t := s.T
+	Equal(t, s.Login("dana", releasePassword).Status, "201")
 	// What the key digested, before it was rotated, still compares.
-	equal(t, s.send("POST /orders", releaseOrder, "Idempotency-Key", "once").at("number"), "1")
-	s.update("source", object{"serial": 3}, "succeeded")
-	equal(t, s.stack("linked").at("out_of_date"), "false")
-	equal(t, s.stack("source").at("outputs"), `{"serial":3,"text":"one"}`)
+	Equal(t, s.Send("POST /orders", releaseOrder, "Idempotency-Key", "once").At("number"), "1")
+	s.Update("source", Object{"serial": 3}, "succeeded")
+	Equal(t, s.Stack("linked").At("out_of_date"), "false")
+	Equal(t, s.Stack("source").At("outputs"), `{"serial":3,"text":"one"}`)
 
-	equal(t, changesOf(s.update("secret", object{"password": "another-made-up-secret"}, "succeeded"), "changes"), `["update terraform_data.login"]`)
-	lacks(t, "the log", s.orderLog(s.destroy("secret")), releaseSecret)
-	equal(t, s.cis("stack=secret", "id"), "[]")
+	Equal(t, ChangesOf(s.Update("secret", Object{"password": "another-made-up-secret"}, "succeeded"), "changes"), `["update terraform_data.login"]`)
+	Lacks(t, "the log", s.OrderLog(s.Destroy("secret")), releaseSecret)
+	Equal(t, s.CIs("stack=secret", "id"), "[]")
 
-	asked := s.get("/orders?status=awaiting_approval").at("items.0")
-	s.user("ada", "approver", "hush-group").expect(202, "POST /orders/"+asked.text("id")+"/approve", object{}, "cmpd resume")
-	s.expect(204, "DELETE /notifiers/hush-notifier", nil) // the leases may have ended by now, and nothing listens for that
-	s.cli("resume")
-	s.await(asked, "succeeded")
-	s.cli(s.onMachine("backup", filepath.Join(t.TempDir(), "again"))...)
+	asked := s.Get("/orders?status=awaiting_approval").At("items.0")
+	s.User("ada", "approver", "hush-group").Expect(202, "POST /orders/"+asked.Text("id")+"/approve", Object{}, "cmpd resume")
+	s.Expect(204, "DELETE /notifiers/hush-notifier", nil) // the leases may have ended by now, and nothing listens for that
+	s.CLI("resume")
+	s.Await(asked, "succeeded")
+	s.CLI(s.OnMachine("backup", filepath.Join(t.TempDir(), "again"))...)
 }

@@ -19,6 +19,7 @@ import (
 
 	"cmpd/internal/platform/postgres/pgtest"
 	"cmpd/internal/platform/seal"
+	. "cmpd/internal/server/servertest"
 )
 
 // releaseDefinitions has, with othersDefinitions, one of each kind.
@@ -47,39 +48,39 @@ interfaces:
         steps: [{name: ask, type: cloud_api, provider: hush-api, interface: Hush, method: Ask, version: "1.0"}]`
 
 // seedRelease stores some of everything, and gives the paths that read it.
-func (s *server) seedRelease() (paths []string) {
-	s.seed()
-	requester := s.user("hush-user", "requester", "hush-group")
-	s.apply(othersDefinitions + "\n---" + releaseDefinitions)
-	s.item("text", "lease: {default: 30d}")
-	s.item("secret")
-	inLocal := func(request object) value {
+func seedRelease(s *Server) (paths []string) {
+	s.Seed()
+	requester := s.User("hush-user", "requester", "hush-group")
+	s.Apply(OthersDefinitions + "\n---" + releaseDefinitions)
+	s.Item("text", "lease: {default: 30d}")
+	s.Item("secret")
+	inLocal := func(request Object) Value {
 		request["account"] = "local"
-		return s.expect(202, "POST /orders", request).value
+		return s.Expect(202, "POST /orders", request).Value
 	}
-	s.await(s.send("POST /orders", releaseOrder, "Idempotency-Key", "once").value, "succeeded")
-	s.update("source", object{"serial": 2}, "succeeded")
-	s.await(inLocal(object{"item": "text", "stack": "linked", "parameters": object{"text": output("source.text")}}), "succeeded")
-	s.await(inLocal(object{"item": "secret", "stack": "secret", "parameters": object{"password": releaseSecret}}), "succeeded")
-	s.await(inLocal(object{"item": "text", "stack": "ended"}), "succeeded")
-	s.destroy("ended")
-	s.preview("linked", object{"serial": 5})
-	s.await(requester.expect(202, "POST /orders", object{"item": "hush-item", "stack": "asked", "account": "local"}).value, "awaiting_approval")
-	s.seedMachines()
+	s.Await(s.Send("POST /orders", releaseOrder, "Idempotency-Key", "once").Value, "succeeded")
+	s.Update("source", Object{"serial": 2}, "succeeded")
+	s.Await(inLocal(Object{"item": "text", "stack": "linked", "parameters": Object{"text": Output("source.text")}}), "succeeded")
+	s.Await(inLocal(Object{"item": "secret", "stack": "secret", "parameters": Object{"password": releaseSecret}}), "succeeded")
+	s.Await(inLocal(Object{"item": "text", "stack": "ended"}), "succeeded")
+	s.Destroy("ended")
+	s.Preview("linked", Object{"serial": 5})
+	s.Await(requester.Expect(202, "POST /orders", Object{"item": "hush-item", "stack": "asked", "account": "local"}).Value, "awaiting_approval")
+	s.SeedMachines()
 
-	for _, kind := range s.get("/kinds").list("items") {
-		list := "/" + kind.text("plural")
-		stored := `SELECT min(name) FROM definitions WHERE kind = '` + kind.text("name") + `' HAVING count(*) > 0`
-		if s.column(stored) == "" {
-			s.t.Fatalf("releaseDefinitions needs a %s", kind.text("name"))
+	for _, kind := range s.Get("/kinds").List("items") {
+		list := "/" + kind.Text("plural")
+		stored := `SELECT min(name) FROM definitions WHERE kind = '` + kind.Text("name") + `' HAVING count(*) > 0`
+		if s.Column(stored) == "" {
+			s.T.Fatalf("releaseDefinitions needs a %s", kind.Text("name"))
 		}
-		one := list + "/" + s.column(stored)
+		one := list + "/" + s.Column(stored)
 		paths = append(paths, one, one+"/versions")
 	}
-	for _, order := range s.get("/orders").list("items") {
-		paths = append(paths, "/orders/"+order.text("id"), "/orders/"+order.text("id")+"/log")
+	for _, order := range s.Get("/orders").List("items") {
+		paths = append(paths, "/orders/"+order.Text("id"), "/orders/"+order.Text("id")+"/log")
 	}
-	for _, id := range strings.Fields(s.column(`SELECT id FROM cis ORDER BY id`)) {
+	for _, id := range strings.Fields(s.Column(`SELECT id FROM cis ORDER BY id`)) {
 		paths = append(paths, "/cis/"+id, "/cis/"+id+"/history", "/cis/"+id+"/relations")
 	}
 	for _, stack := range []string{"source", "linked", "secret"} {
@@ -89,34 +90,34 @@ func (s *server) seedRelease() (paths []string) {
 }
 
 func writeRelease(t *testing.T, dir string) {
-	s := newServer(t, "--offline")
-	s.databaseURL = pgtest.URL(t)
-	s.useKey(seal.GenerateKey())
-	s.launch()
-	paths := s.seedRelease()
-	s.clientEnv["CMPD_NEW_SECRET_KEY"] = releaseKey
-	s.cli(s.onMachine("key", "rotate")...)
-	replies := object{}
+	s := NewProcess(t, "--offline")
+	s.DatabaseURL = pgtest.URL(t)
+	s.UseKey(seal.GenerateKey())
+	s.Launch()
+	paths := seedRelease(s)
+	s.ClientEnv["CMPD_NEW_SECRET_KEY"] = releaseKey
+	s.CLI(s.OnMachine("key", "rotate")...)
+	replies := Object{}
 	for _, path := range paths {
-		replies[path] = s.reading(path).any
+		replies[path] = reading(s, path).Any
 	}
 	files := []string{
-		"replies.json", string(must(json.MarshalIndent(replies, "", " "))) + "\n",
-		"openapi.json", string(must(json.MarshalIndent(s.get("openapi.json").any, "", " "))) + "\n",
-		"cmpd.backup", s.cli(s.onMachine("backup", "-")...),
+		"replies.json", string(Must(json.MarshalIndent(replies, "", " "))) + "\n",
+		"openapi.json", string(Must(json.MarshalIndent(s.Get("openapi.json").Any, "", " "))) + "\n",
+		"cmpd.backup", s.CLI(s.OnMachine("backup", "-")...),
 	}
-	local := []string{s.dir, must(filepath.Abs("..")), must(filepath.EvalSymlinks(tool(t, "."))), filepath.Clean(os.TempDir()) + "/", must(os.UserHomeDir()) + "/"}
+	local := []string{s.Dir, Must(filepath.Abs("..")), Must(filepath.EvalSymlinks(tool(t, "."))), filepath.Clean(os.TempDir()) + "/", Must(os.UserHomeDir()) + "/"}
 	for i := 0; i < len(files); i += 2 {
 		all := unpackAll([]byte(files[i+1]))
-		lacks(t, files[i], all, local...)
+		Lacks(t, files[i], all, local...)
 		if files[i] == "cmpd.backup" {
-			contains(t, all, releaseSecret, `variable "serial"`) // or the search has not seen what is sealed
+			Contains(t, all, releaseSecret, `variable "serial"`) // or the search has not seen what is sealed
 		}
 	}
 	if t.Failed() {
 		t.FailNow()
 	}
-	rewrite(t, dir, files...)
+	Rewrite(t, dir, files...)
 }
 
 var byteaValue = regexp.MustCompile(`\\\\x([0-9a-f]+)`)
@@ -125,19 +126,19 @@ var byteaValue = regexp.MustCompile(`\\\\x([0-9a-f]+)`)
 func unpackAll(data []byte) string {
 	var inside [][]byte
 	if unpacked, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
-		inside = append(inside, must(io.ReadAll(unpacked)))
+		inside = append(inside, Must(io.ReadAll(unpacked)))
 	} else if archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data))); err == nil {
 		for _, file := range archive.File {
-			inside = append(inside, must(io.ReadAll(must(file.Open()))))
+			inside = append(inside, Must(io.ReadAll(Must(file.Open()))))
 		}
-	} else if bytes.HasPrefix(data, must(seal.ParseKey(releaseKey)).Mark()) {
+	} else if bytes.HasPrefix(data, Must(seal.ParseKey(releaseKey)).Mark()) {
 		inside = append(inside, openUnlabelled(data))
 	}
 	for archive := tar.NewReader(bytes.NewReader(data)); ; {
 		if _, err := archive.Next(); err != nil {
 			break
 		}
-		inside = append(inside, must(io.ReadAll(archive)))
+		inside = append(inside, Must(io.ReadAll(archive)))
 	}
 	for _, match := range byteaValue.FindAllSubmatch(data, -1) {
 		if value, err := hex.DecodeString(string(match[1])); err == nil {
@@ -155,9 +156,9 @@ func unpackAll(data []byte) string {
 func openUnlabelled(sealed []byte) []byte {
 	open := func(key, data []byte) []byte {
 		nonce, plain := data[:12:12], bytes.Clone(data[12:len(data)-16])
-		cipher.NewCTR(must(aes.NewCipher(key)), append(nonce, 0, 0, 0, 2)).XORKeyStream(plain, plain)
+		cipher.NewCTR(Must(aes.NewCipher(key)), append(nonce, 0, 0, 0, 2)).XORKeyStream(plain, plain)
 		return plain
 	}
-	own := open(must(base64.StdEncoding.DecodeString(releaseKey)), sealed[len(seal.MarkOf(sealed)):seal.HeadSize])
+	own := open(Must(base64.StdEncoding.DecodeString(releaseKey)), sealed[len(seal.MarkOf(sealed)):seal.HeadSize])
 	return open(own, sealed[seal.HeadSize:])
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/ed25519"
 	"encoding/pem"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/cgi"
@@ -18,42 +17,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	. "cmpd/internal/server/servertest"
 )
-
-// repo is a git repository of a test.
-type repo struct {
-	t   *testing.T
-	dir string
-}
-
-func newRepo(t *testing.T, parent, name string, files ...string) repo {
-	r := repo{t, filepath.Join(parent, name)}
-	rewrite(t, r.dir, "README.md", name)
-	r.git("init", "--initial-branch", "main")
-	r.commit(files...)
-	return r
-}
-
-func (r repo) git(args ...string) string {
-	r.t.Helper()
-	cmd := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"}, args...)...)
-	cmd.Dir, cmd.Env = r.dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1"}
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		r.t.Fatalf("git %v: %v: %s", args, err, out)
-	}
-	return strings.TrimSpace(string(out))
-}
-
-// commit writes files, and gives the new commit.
-func (r repo) commit(files ...string) string {
-	rewrite(r.t, r.dir, files...)
-	r.git("add", "--all")
-	r.git("commit", "--message", "Change")
-	return r.git("rev-parse", "HEAD")
-}
-
-func (r repo) url() string { return "file://" + r.dir }
 
 // gitHost serves the repositories in a folder over HTTPS, to those who have its token. It is a module registry too.
 type gitHost struct {
@@ -63,29 +29,17 @@ type gitHost struct {
 
 const gitToken = "canary-5a6b7c-git-token"
 
-func tlsServer(t *testing.T, handler http.Handler) *httptest.Server {
-	server := httptest.NewUnstartedServer(handler)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.StartTLS()
-	t.Cleanup(server.Close)
-	return server
-}
-
 // trusting gives the variable with which a server trusts the test's own.
 func trusting(t *testing.T, server *httptest.Server) string {
-	return "SSL_CERT_FILE=" + filepath.Join(write(t, "ca.pem", certificate(server)), "ca.pem")
-}
-
-func certificate(server *httptest.Server) string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	return "SSL_CERT_FILE=" + filepath.Join(Write(t, "ca.pem", Certificate(server)), "ca.pem")
 }
 
 func serveGitOverHTTPS(t *testing.T, dir string) *gitHost {
 	host := &gitHost{}
 	backend := &cgi.Handler{
-		Path: must(exec.LookPath("git")), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
+		Path: Must(exec.LookPath("git")), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
 	}
-	host.Server = tlsServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	host.Server = TLSServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
 		switch {
 		case r.URL.Path == "/.well-known/terraform.json":
@@ -111,7 +65,7 @@ func serveGitOverHTTPS(t *testing.T, dir string) *gitHost {
 func serveGitOverSSH(t *testing.T) (address, knownHost, privateKey string) {
 	newKey := func() (ed25519.PrivateKey, ssh.Signer) {
 		_, key, _ := ed25519.GenerateKey(nil)
-		return key, must(ssh.NewSignerFromKey(key))
+		return key, Must(ssh.NewSignerFromKey(key))
 	}
 	_, hostKey := newKey()
 	userKey, user := newKey()
@@ -122,7 +76,7 @@ func serveGitOverSSH(t *testing.T) (address, knownHost, privateKey string) {
 		return nil, nil
 	}}
 	config.AddHostKey(hostKey)
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -130,7 +84,7 @@ func serveGitOverSSH(t *testing.T) (address, knownHost, privateKey string) {
 		}
 	}()
 	address = listener.Addr().String()
-	return address, knownhosts.Line([]string{address}, hostKey.PublicKey()), string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(userKey, ""))))
+	return address, knownhosts.Line([]string{address}, hostKey.PublicKey()), string(pem.EncodeToMemory(Must(ssh.MarshalPrivateKey(userKey, ""))))
 }
 
 func uploadPacks(conn net.Conn, config *ssh.ServerConfig) {
@@ -147,7 +101,7 @@ func uploadPacks(conn net.Conn, config *ssh.ServerConfig) {
 				continue
 			}
 			cmd := exec.Command("git", "upload-pack", strings.Split(string(request.Payload[4:]), "'")[1])
-			in := must(cmd.StdinPipe())
+			in := Must(cmd.StdinPipe())
 			go func() {
 				_, _ = io.Copy(in, channel)
 				in.Close()

@@ -1,11 +1,15 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	. "cmpd/internal/server/servertest"
+)
 
 func TestAWSResourcesAreMappedInTheirOwnRegions(t *testing.T) {
 	s := startForAWS(t)
-	s.useMoto(startMoto(t))
-	s.publish("mixed", write(t, "main.tf", `
+	useMoto(s, startMoto(t))
+	s.Publish("mixed", Write(t, "main.tf", `
 resource "aws_vpc" "far" {
   region     = "us-east-1"
   cidr_block = "10.1.0.0/16"
@@ -30,14 +34,14 @@ resource "aws_iam_role" "run" {
     Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "lambda.amazonaws.com" } }]
   })
 }`))
-	s.cli("order", "mixed", "--stack", "mixed", "--location", "eu-west-1")
+	s.CLI("order", "mixed", "--stack", "mixed", "--location", "eu-west-1")
 
-	only := func(class string) value { return s.get("/cis?stack=mixed&class=" + class).at("items.0") }
+	only := func(class string) Value { return s.Get("/cis?stack=mixed&class=" + class).At("items.0") }
 	datacenter := func(class string) string {
 		ci := only(class)
-		for _, relation := range s.get("/cis/" + ci.text("id") + "/relations").list("items") {
-			if relation.text("type") == "Hosted on::Hosts" {
-				return s.get("/cis/" + relation.text("child")).text("object_id")
+		for _, relation := range s.Get("/cis/" + ci.Text("id") + "/relations").List("items") {
+			if relation.Text("type") == "Hosted on::Hosts" {
+				return s.Get("/cis/" + relation.Text("child")).Text("object_id")
 			}
 		}
 		return ""
@@ -46,13 +50,13 @@ resource "aws_iam_role" "run" {
 		"network": "us-east-1", "route_table": "us-east-1", "cmp_resource": "us-east-1",
 		"cloud_object_storage": "eu-west-1", "cloud_topic": "eu-west-1", "cloud_identity": "global",
 	} {
-		equal(t, class+" in "+datacenter(class), class+" in "+want)
+		Equal(t, class+" in "+datacenter(class), class+" in "+want)
 	}
-	equal(t, only("cloud_object_storage").at("object_id"), "arn:aws:s3:::logs")
-	equal(t, only("cloud_topic").at("attributes.tags"), `{"key":"(sensitive)","team":"web"}`)
-	equal(t, only("cmp_resource").at("attributes.tags"), `{"team":"network"}`)
-	equal(t, only("route_table").at("attributes.network"), only("network").text("id"))
-	equal(t, len(s.cis("class=network", "id")), "1")
-	s.hidden("canary-3c2b1a-tag")
-	s.refused("kind: ResourceMapping\nname: thing\nclass: cmdb_ci_network\nlocation: zone | gogle_region", `there is no filter "gogle_region"`)
+	Equal(t, only("cloud_object_storage").At("object_id"), "arn:aws:s3:::logs")
+	Equal(t, only("cloud_topic").At("attributes.tags"), `{"key":"(sensitive)","team":"web"}`)
+	Equal(t, only("cmp_resource").At("attributes.tags"), `{"team":"network"}`)
+	Equal(t, only("route_table").At("attributes.network"), only("network").Text("id"))
+	Equal(t, len(s.CIs("class=network", "id")), "1")
+	s.Hidden("canary-3c2b1a-tag")
+	s.Refused("kind: ResourceMapping\nname: thing\nclass: cmdb_ci_network\nlocation: zone | gogle_region", `there is no filter "gogle_region"`)
 }

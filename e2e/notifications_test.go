@@ -10,59 +10,25 @@ import (
 	"net"
 	"net/http"
 	"net/mail"
-	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
-	"cmpd/internal/format/jsonval"
-
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
+
+	. "cmpd/internal/server/servertest"
 )
-
-// inbox keeps what has been received, by its path or its recipient.
-type inbox struct {
-	mu   sync.Mutex
-	kept map[string][]response
-}
-
-func (b *inbox) put(key string, header http.Header, content io.Reader) {
-	body := must(io.ReadAll(content))
-	decoded, _ := jsonval.Decode(body)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.kept == nil {
-		b.kept = map[string][]response{}
-	}
-	b.kept[key] = append(b.kept[key], response{value: value{decoded}, header: header, body: string(body)})
-}
-
-func (b *inbox) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
-	b.put(r.URL.Path, r.Header, r.Body)
-}
-
-func (b *inbox) await(t *testing.T, key string, count int) (got []response) {
-	t.Helper()
-	eventually(t, key+" is told", func() bool {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		got = slices.Clone(b.kept[key])
-		return len(got) >= count
-	})
-	return got
-}
 
 func TestNotificationsAreSignedNarrowedRetriedAndOutliveARestart(t *testing.T) {
 	const canary = "canary-77c1b0-notify"
-	s := start(t, "--public-url", "http://127.0.0.1:8443")
-	s.item("text")
-	s.item("secret")
-	dana, got := s.user("dana", "requester", "web"), &inbox{}
-	s.user("olga", "requester", "data")
+	s := StartProcess(t, "--public-url", "http://127.0.0.1:8443")
+	s.Item("text")
+	s.Item("secret")
+	dana, got := s.User("dana", "requester", "web"), &Inbox{}
+	s.User("olga", "requester", "data")
 	var mended atomic.Bool
-	receiver := newService(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	receiver := NewService(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/a-slow" && !mended.Load():
 			_, _ = io.Copy(io.Discard, r.Body)
@@ -75,7 +41,7 @@ func TestNotificationsAreSignedNarrowedRetriedAndOutliveARestart(t *testing.T) {
 			got.ServeHTTP(w, r)
 		}
 	}))
-	s.apply(strings.NewReplacer("URL", receiver.URL, "CANARY", canary).Replace(`
+	s.Apply(strings.NewReplacer("URL", receiver.URL, "CANARY", canary).Replace(`
 {kind: Notifier, name: a-slow, type: slack, url: "URL/a-slow", events: [order.cancelled]}
 ---
 {kind: Notifier, name: signed, type: webhook, url: "URL/signed", secret: CANARY, events: ["order.*"], items: [text], groups: [web]}
@@ -87,54 +53,56 @@ func TestNotificationsAreSignedNarrowedRetriedAndOutliveARestart(t *testing.T) {
 {kind: Notifier, name: other-group, type: slack, url: "URL/moved", groups: [data]}
 ---
 {kind: Policy, name: ask, stage: order, when: "true", action: require_approval, approvers: [web], message: "<!channel> @here <@U1>"}`))
-	s.apply(s.cli("get", "notifiers", "-o", "yaml"))
-	equal(t, s.get("/notifiers/signed").at("url").any, `{"set":true}`)
+	s.Apply(s.CLI("get", "notifiers", "-o", "yaml"))
+	Equal(t, s.Get("/notifiers/signed").At("url").Any, `{"set":true}`)
 
-	s.expect(200, "POST /orders?dry_run=true", object{"item": "text", "stack": "dry", "parameters": object{"text": "x"}})
-	order := dana.order("text", "one", object{"text": "x"}, "awaiting_approval")
-	dana.expect(202, "POST /orders/"+order.text("id")+"/cancel", nil)
-	told := got.await(t, "/signed", 2)
-	equal(t, []any{told[0].text("type"), told[0].text("stack"), told[0].text("requester"), told[1].header.Get("X-Cmpd-Event")},
+	s.Expect(200, "POST /orders?dry_run=true", Object{"item": "text", "stack": "dry", "parameters": Object{"text": "x"}})
+	order := dana.Order("text", "one", Object{"text": "x"}, "awaiting_approval")
+	dana.Expect(202, "POST /orders/"+order.Text("id")+"/cancel", nil)
+	told := got.Await(t, "/signed", 2)
+	Equal(t, []any{told[0].Text("type"), told[0].Text("stack"), told[0].Text("requester"), told[1].Header.Get("X-Cmpd-Event")},
 		`["order.awaiting_approval","one","dana","order.cancelled"]`)
-	equal(t, told[0].header.Get("X-Hub-Signature-256"), hubSignature(canary, told[0].body))
-	equal(t, told[0].header.Get("X-Cmpd-Delivery"), told[0].text("id"))
-	contains(t, told[0].body, `"sent_at":"2`, "http://127.0.0.1:8443/orders/"+order.text("id"))
-	eventually(t, "it is tried again", func() bool { return s.get("/deliveries?notifier=chat").text("items.0.attempts") >= "2" })
-	contains(t, s.cli("notifier", "deliveries", "chat", "--status", "pending"), "order.awaiting_approval", "answered 404: no such hook")
-	equal(t, s.get("/deliveries?notifier=a-slow").text("items.0.attempts"), "0")
-	equal(t, len(s.get("/deliveries").list("items")), "4")
-	contains(t, s.cliFails("notifier", "test", "other-item"), "307, and redirects are not followed")
-	dana.expect(403, "GET /deliveries", nil)
-	dana.expect(403, "POST /notifiers/signed/test", nil)
+	Equal(t, told[0].Header.Get("X-Hub-Signature-256"), HubSignature(canary, told[0].Body))
+	Equal(t, told[0].Header.Get("X-Cmpd-Delivery"), told[0].Text("id"))
+	Contains(t, told[0].Body, `"sent_at":"2`, "http://127.0.0.1:8443/orders/"+order.Text("id"))
+	Eventually(t, "it is tried again", func() bool { return s.Get("/deliveries?notifier=chat").Text("items.0.attempts") >= "2" })
+	Contains(t, s.CLI("notifier", "deliveries", "chat", "--status", "pending"), "order.awaiting_approval", "answered 404: no such hook")
+	Equal(t, s.Get("/deliveries?notifier=a-slow").Text("items.0.attempts"), "0")
+	Equal(t, len(s.Get("/deliveries").List("items")), "4")
+	Contains(t, s.CLIFails("notifier", "test", "other-item"), "307, and redirects are not followed")
+	dana.Expect(403, "GET /deliveries", nil)
+	dana.Expect(403, "POST /notifiers/signed/test", nil)
 
-	s.stop()
+	s.Stop()
 	mended.Store(true)
-	s.args = append(s.args, "--workers", "0")
-	s.launch()
-	contains(t, got.await(t, "/a-slow", 1)[0].text("text"), "cancelled")
-	contains(t, got.await(t, "/"+canary, 1)[0].text("text"), "awaits approval", "cmpd approve 1", "&lt;!channel&gt; @\u200bhere &lt;@\u200bU1&gt;")
-	contains(t, s.cli("notifier", "test", "signed"), "Sent to signed")
-	equal(t, got.await(t, "/signed", 3)[2].text("type"), "test")
-	equal(t, []bool{strings.Contains(receiver.took(), "/followed"), strings.Contains(s.replies.String()+s.log(), canary)}, "[false,false]")
+	s.Args = append(s.Args, "--workers", "0")
+	s.Launch()
+	Contains(t, got.Await(t, "/a-slow", 1)[0].Text("text"), "cancelled")
+	Contains(t, got.Await(t, "/"+canary, 1)[0].Text("text"), "awaits approval", "cmpd approve 1", "&lt;!channel&gt; @\u200bhere &lt;@\u200bU1&gt;")
+	Contains(t, s.CLI("notifier", "test", "signed"), "Sent to signed")
+	Equal(t, got.Await(t, "/signed", 3)[2].Text("type"), "test")
+	Equal(t, []bool{strings.Contains(receiver.Took(), "/followed"), strings.Contains(s.Replies.String()+s.Log(), canary)}, "[false,false]")
 
-	s.refused(`{kind: Notifier, name: n, type: webhook, url: "ftp://x", to: [a@example.com], events: [order.faild], items: [nope]}`,
+	s.Refused(`{kind: Notifier, name: n, type: webhook, url: "ftp://x", to: [a@example.com], events: [order.faild], items: [nope]}`,
 		"secret: this field is required", "starts with https://", "does not take this", "order.failed", `no CatalogItem "nope"`)
-	s.refused(`{kind: Notifier, name: n, type: slack, url: {set: true}}`, "there is none")
-	s.refused(`{kind: Notifier, name: n, type: webhook, url: "https://example.com", secret: "\n"}`, "secret: this field is required")
-	s.refused(`{kind: Notifier, name: n, type: smtp, smtp: {host: "h:25", security: none, username: u, password: p, from: "a@example.com\r\nBcc: b"}}`,
+	s.Refused(`{kind: Notifier, name: n, type: slack, url: {set: true}}`, "there is none")
+	s.Refused(`{kind: Notifier, name: n, type: webhook, url: "https://example.com", secret: "\n"}`, "secret: this field is required")
+	s.Refused(`{kind: Notifier, name: n, type: smtp, smtp: {host: "h:25", security: none, username: u, password: p, from: "a@example.com\r\nBcc: b"}}`,
 		"without a port", "in the clear", "nobody would be told", "smtp.from: one mail address")
 }
 
 const mailPassword = "canary-0be4f7-mail"
 
 type mailSession struct {
-	got       *inbox
+	got       *Inbox
 	signedIn  bool
 	recipient string
 }
 
-func (*mailSession) Reset()                   {}
-func (*mailSession) Logout() error            { return nil }
+func (*mailSession) Reset() {}
+
+func (*mailSession) Logout() error { return nil }
+
 func (*mailSession) AuthMechanisms() []string { return []string{sasl.Plain} }
 
 func (m *mailSession) Auth(string) (sasl.Server, error) {
@@ -163,16 +131,16 @@ func (m *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
 func (m *mailSession) Data(r io.Reader) error {
 	letter, err := mail.ReadMessage(r)
 	if err == nil {
-		m.got.put(m.recipient, http.Header(letter.Header), quotedprintable.NewReader(letter.Body))
+		m.got.Put(m.recipient, http.Header(letter.Header), quotedprintable.NewReader(letter.Body))
 	}
 	return err
 }
 
 // serveMail gives the port of a mail server.
-func serveMail(t *testing.T, got *inbox, security string, config *tls.Config) int {
+func serveMail(t *testing.T, got *Inbox, security string, config *tls.Config) int {
 	relay := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &mailSession{got: got}, nil }))
 	relay.TLSConfig, relay.ErrorLog = config, log.New(io.Discard, "", 0)
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
 	if security == "tls" {
 		listener = tls.NewListener(listener, config)
 	}
@@ -182,19 +150,19 @@ func serveMail(t *testing.T, got *inbox, security string, config *tls.Config) in
 }
 
 func TestMailReachesThoseConcernedOverTLS(t *testing.T) {
-	s := start(t)
-	s.item("text")
-	authority, got := tlsServer(t, http.NotFoundHandler()), &inbox{}
+	s := StartProcess(t)
+	s.Item("text")
+	authority, got := TLSServer(t, http.NotFoundHandler()), &Inbox{}
 	config := &tls.Config{Certificates: authority.TLS.Certificates}
 	notifier := func(name, security string, port int, password, more string) {
-		s.apply(fmt.Sprintf(`{kind: Notifier, name: %s, type: smtp, %s,
+		s.Apply(fmt.Sprintf(`{kind: Notifier, name: %s, type: smtp, %s,
   smtp: {host: 127.0.0.1, port: %d, security: %s, username: cmpd, password: %s, from: "Cloud <cmpd@example.com>"}}`, name, more, port, security, password))
 	}
-	trusted, port := fmt.Sprintf("ca_certificate: %q, ", certificate(authority)), serveMail(t, got, "starttls", config)
-	notifier("people", "starttls", port, "{file: "+write(t, "password", mailPassword+"\n")+"/password}", trusted+"to_concerned: true")
+	trusted, port := fmt.Sprintf("ca_certificate: %q, ", Certificate(authority)), serveMail(t, got, "starttls", config)
+	notifier("people", "starttls", port, "{file: "+Write(t, "password", mailPassword+"\n")+"/password}", trusted+"to_concerned: true")
 	notifier("fixed", "tls", serveMail(t, got, "tls", config), mailPassword, trusted+"to: [gone@example.com, ops@example.com], events: [order.cancelled]")
-	dana := s.user("dana", "requester", "web")
-	s.apply(`
+	dana := s.User("dana", "requester", "web")
+	s.Apply(`
 {kind: Group, name: leads, roles: [approver]}
 ---
 {kind: User, name: dana, email: dana@example.com, roles: [requester, approver], groups: [web]}
@@ -209,16 +177,16 @@ func TestMailReachesThoseConcernedOverTLS(t *testing.T) {
 ---
 {kind: Policy, name: ask, stage: order, when: "true", action: require_approval, approvers: [web], message: "Größe\r\n.\r\nBcc: x@example.com"}`)
 
-	order := dana.order("text", "one", object{"text": "x"}, "awaiting_approval")
-	dana.expect(202, "POST /orders/"+order.text("id")+"/cancel", nil)
-	asked := got.await(t, "al@example.com", 1)[0]
-	contains(t, asked.body, "Größe", "Bcc: x@example.com", "Requester: dana", "cmpd approve 1")
-	contains(t, asked.header.Get("Subject"), "awaits approval")
-	equal(t, asked.header.Get("Bcc"), "")
-	contains(t, got.await(t, "dana@example.com", 1)[0].header.Get("Subject"), "cancelled")
-	got.await(t, "ops@example.com", 1)
-	equal(t, len(s.get("/deliveries?notifier=people").list("items")), "2")
-	contains(t, s.cli("notifier", "deliveries", "fixed"), "no such mailbox")
+	order := dana.Order("text", "one", Object{"text": "x"}, "awaiting_approval")
+	dana.Expect(202, "POST /orders/"+order.Text("id")+"/cancel", nil)
+	asked := got.Await(t, "al@example.com", 1)[0]
+	Contains(t, asked.Body, "Größe", "Bcc: x@example.com", "Requester: dana", "cmpd approve 1")
+	Contains(t, asked.Header.Get("Subject"), "awaits approval")
+	Equal(t, asked.Header.Get("Bcc"), "")
+	Contains(t, got.Await(t, "dana@example.com", 1)[0].Header.Get("Subject"), "cancelled")
+	got.Await(t, "ops@example.com", 1)
+	Equal(t, len(s.Get("/deliveries?notifier=people").List("items")), "2")
+	Contains(t, s.CLI("notifier", "deliveries", "fixed"), "no such mailbox")
 
 	const only = "to: [test@example.com], events: [lease.expired]"
 	for cause, apply := range map[string]func(){
@@ -227,13 +195,13 @@ func TestMailReachesThoseConcernedOverTLS(t *testing.T) {
 		"STARTTLS":              func() { notifier("größe", "starttls", serveMail(t, got, "none", nil), mailPassword, only) },
 	} {
 		apply()
-		contains(t, s.cliFails("notifier", "test", "größe"), cause)
+		Contains(t, s.CLIFails("notifier", "test", "größe"), cause)
 	}
 	notifier("größe", "starttls", port, mailPassword, trusted+only)
-	contains(t, s.cli("notifier", "test", "größe"), "Sent to test@example.com")
-	equal(t, must(new(mime.WordDecoder).DecodeHeader(got.await(t, "test@example.com", 1)[0].header.Get("Subject"))), "admin is testing the notifier größe")
-	contains(t, s.cliFails("notifier", "test", "people"), "admin has no email")
-	s.cli("delete", "notifier", "fixed")
-	equal(t, s.get("/deliveries?status=failed").text("items.0.last_error"), "the notifier was deleted")
-	equal(t, strings.Contains(s.cli("get", "notifiers", "-o", "yaml"), mailPassword), "false")
+	Contains(t, s.CLI("notifier", "test", "größe"), "Sent to test@example.com")
+	Equal(t, Must(new(mime.WordDecoder).DecodeHeader(got.Await(t, "test@example.com", 1)[0].Header.Get("Subject"))), "admin is testing the notifier größe")
+	Contains(t, s.CLIFails("notifier", "test", "people"), "admin has no email")
+	s.CLI("delete", "notifier", "fixed")
+	Equal(t, s.Get("/deliveries?status=failed").Text("items.0.last_error"), "the notifier was deleted")
+	Equal(t, strings.Contains(s.CLI("get", "notifiers", "-o", "yaml"), mailPassword), "false")
 }

@@ -2,58 +2,38 @@ package e2e
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
 
 	"cmpd/internal/format/jsonval"
+	. "cmpd/internal/server/servertest"
 )
 
 // promise compares an OpenAPI document with a later one, and lists what a client of the first would trip over.
 type promise struct {
-	was, now value
+	was, now Value
 	broken   []string
 	seen     map[string]bool
 }
 
-func brokenPromises(was, now value) []string {
+func brokenPromises(was, now Value) []string {
 	p := &promise{was: was, now: now, seen: map[string]bool{}}
-	for path, methods := range members(was, "paths") {
-		for method, operation := range members(methods) {
-			p.operation(strings.ToUpper(method)+" "+path, operation, member(now, "paths", path, method))
+	for path, methods := range Members(was, "paths") {
+		for method, operation := range Members(methods) {
+			p.operation(strings.ToUpper(method)+" "+path, operation, Member(now, "paths", path, method))
 		}
 	}
 	slices.Sort(p.broken)
 	return p.broken
 }
 
-// member is at for keys that may hold dots.
-func member(v value, keys ...string) value {
-	for _, key := range keys {
-		fields, _ := v.any.(object)
-		v = value{fields[key]}
-	}
-	return v
-}
-
-func members(v value, keys ...string) func(yield func(string, value) bool) {
-	fields, _ := member(v, keys...).any.(object)
-	return func(yield func(string, value) bool) {
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			if !yield(key, value{fields[key]}) {
-				return
-			}
-		}
-	}
-}
-
 // words gives a list, or one word, as a list.
-func words(v value, key string) (all []string) {
-	if word, ok := member(v, key).any.(string); ok {
+func words(v Value, key string) (all []string) {
+	if word, ok := Member(v, key).Any.(string); ok {
 		return []string{word}
 	}
-	for _, item := range v.list(key) {
+	for _, item := range v.List(key) {
 		all = append(all, item.String())
 	}
 	return all
@@ -67,72 +47,72 @@ func (p *promise) breaks(where, format string, args ...any) {
 	p.broken = append(p.broken, where+" "+fmt.Sprintf(format, args...))
 }
 
-func (p *promise) isKept(where string, now value) bool {
-	if now.any == nil {
+func (p *promise) isKept(where string, now Value) bool {
+	if now.Any == nil {
 		p.breaks(where, "is removed")
 	}
-	return now.any != nil
+	return now.Any != nil
 }
 
-func (p *promise) staysOptional(where string, was, now value) {
-	if now.text("required") == "true" && was.text("required") != "true" {
+func (p *promise) staysOptional(where string, was, now Value) {
+	if now.Text("required") == "true" && was.Text("required") != "true" {
 		p.breaks(where, "is newly required")
 	}
 }
 
-func (p *promise) operation(where string, was, now value) {
+func (p *promise) operation(where string, was, now Value) {
 	if !p.isKept(where, now) {
 		return
 	}
-	parameters := func(operation value) value {
-		all := object{}
-		for _, parameter := range operation.list("parameters") {
-			all[parameter.text("in")+" "+parameter.text("name")] = parameter.any
+	parameters := func(operation Value) Value {
+		all := Object{}
+		for _, parameter := range operation.List("parameters") {
+			all[parameter.Text("in")+" "+parameter.Text("name")] = parameter.Any
 		}
-		return value{all}
+		return ValueOf(all)
 	}
 	before, after := parameters(was), parameters(now)
-	for name, parameter := range members(before) {
-		if p.isKept(where+" "+name, member(after, name)) {
-			p.schema(where+" "+name, parameter.at("schema"), member(after, name, "schema"), true)
+	for name, parameter := range Members(before) {
+		if p.isKept(where+" "+name, Member(after, name)) {
+			p.schema(where+" "+name, parameter.At("schema"), Member(after, name, "schema"), true)
 		}
 	}
-	for name, parameter := range members(after) {
-		p.staysOptional(where+" "+name, member(before, name), parameter)
+	for name, parameter := range Members(after) {
+		p.staysOptional(where+" "+name, Member(before, name), parameter)
 	}
-	p.staysOptional(where+" body", was.at("requestBody"), now.at("requestBody"))
-	p.content(where+" body", was.at("requestBody"), now.at("requestBody"), true)
-	for status, reply := range members(was, "responses") {
-		if at, later := where+" "+status, member(now, "responses", status); p.isKept(at, later) {
+	p.staysOptional(where+" body", was.At("requestBody"), now.At("requestBody"))
+	p.content(where+" body", was.At("requestBody"), now.At("requestBody"), true)
+	for status, reply := range Members(was, "responses") {
+		if at, later := where+" "+status, Member(now, "responses", status); p.isKept(at, later) {
 			p.content(at, reply, later, false)
-			for name := range members(reply, "headers") {
-				p.isKept(at+" header "+name, member(later, "headers", name))
+			for name := range Members(reply, "headers") {
+				p.isKept(at+" header "+name, Member(later, "headers", name))
 			}
 		}
 	}
 }
 
-func (p *promise) content(where string, was, now value, sent bool) {
-	for mediaType, content := range members(was, "content") {
-		if later := member(now, "content", mediaType); p.isKept(where+" "+mediaType, later) {
-			p.schema(where, content.at("schema"), later.at("schema"), sent)
+func (p *promise) content(where string, was, now Value, sent bool) {
+	for mediaType, content := range Members(was, "content") {
+		if later := Member(now, "content", mediaType); p.isKept(where+" "+mediaType, later) {
+			p.schema(where, content.At("schema"), later.At("schema"), sent)
 		}
 	}
 }
 
-func resolve(document, schema value) (string, value) {
-	if ref, ok := member(schema, "$ref").any.(string); ok {
-		return ref, member(document, strings.Split(ref, "/")[1:]...)
+func resolve(document, schema Value) (string, Value) {
+	if ref, ok := Member(schema, "$ref").Any.(string); ok {
+		return ref, Member(document, strings.Split(ref, "/")[1:]...)
 	}
 	return "", schema
 }
 
 // schema takes whether the client sends the value. What it sends may be widened, and what it gets may be narrowed.
-func (p *promise) schema(where string, was, now value, sent bool) {
+func (p *promise) schema(where string, was, now Value, sent bool) {
 	oldRef, was := resolve(p.was, was)
 	newRef, now := resolve(p.now, now)
 	pair := fmt.Sprint(oldRef, " ", newRef, sent)
-	if was.any == nil || oldRef != "" && p.seen[pair] {
+	if was.Any == nil || oldRef != "" && p.seen[pair] {
 		return
 	}
 	p.seen[pair] = true
@@ -141,15 +121,15 @@ func (p *promise) schema(where string, was, now value, sent bool) {
 		narrow, wide = wide, narrow
 	}
 	// With no type, a value may be anything.
-	if wide != nil && (narrow == nil || len(without(narrow, wide)) > 0) || was.text("format") != now.text("format") {
-		p.breaks(where, "is retyped from %s %s to %s %s", was.text("type"), was.text("format"), now.text("type"), now.text("format"))
+	if wide != nil && (narrow == nil || len(without(narrow, wide)) > 0) || was.Text("format") != now.Text("format") {
+		p.breaks(where, "is retyped from %s %s to %s %s", was.Text("type"), was.Text("format"), now.Text("type"), now.Text("format"))
 		return
 	}
 	if choices := words(now, "enum"); sent && choices != nil && (words(was, "enum") == nil || len(without(words(was, "enum"), choices)) > 0) {
 		p.breaks(where, "no longer takes all that it did")
 	}
-	for name, field := range members(was, "properties") {
-		at, later := where+"."+name, member(now, "properties", name)
+	for name, field := range Members(was, "properties") {
+		at, later := where+"."+name, Member(now, "properties", name)
 		if !p.isKept(at, later) {
 			continue
 		}
@@ -164,13 +144,13 @@ func (p *promise) schema(where string, was, now value, sent bool) {
 		}
 	}
 	for _, inner := range []string{"items", "additionalProperties"} {
-		if _, isSchema := was.at(inner).any.(object); isSchema {
-			p.schema(where+"[]", was.at(inner), now.at(inner), sent)
+		if _, isSchema := was.At(inner).Any.(Object); isSchema {
+			p.schema(where+"[]", was.At(inner), now.At(inner), sent)
 		}
 	}
 	for _, list := range []string{"oneOf", "anyOf", "allOf"} {
-		for i, choice := range was.list(list) {
-			if at, later := fmt.Sprintf("%s(%d)", where, i), now.at(fmt.Sprint(list, ".", i)); p.isKept(at, later) {
+		for i, choice := range was.List(list) {
+			if at, later := fmt.Sprintf("%s(%d)", where, i), now.At(fmt.Sprint(list, ".", i)); p.isKept(at, later) {
 				p.schema(at, choice, later, sent)
 			}
 		}
@@ -204,7 +184,7 @@ func TestEachBreakOfAnAPIIsFound(t *testing.T) {
 		{`["id"], "properties": {`, `["id", "more"], "properties": {"more": {}, `, ""},
 		{`a.Out`, `b.Out`, ""},
 	} {
-		was, now := must(jsonval.Decode([]byte(document))), must(jsonval.Decode([]byte(strings.ReplaceAll(document, c[0], c[1]))))
-		equal(t, strings.Join(brokenPromises(value{was}, value{now}), "; "), c[2])
+		was, now := Must(jsonval.Decode([]byte(document))), Must(jsonval.Decode([]byte(strings.ReplaceAll(document, c[0], c[1]))))
+		Equal(t, strings.Join(brokenPromises(ValueOf(was), ValueOf(now)), "; "), c[2])
 	}
 }

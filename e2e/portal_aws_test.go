@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 const (
@@ -65,7 +67,7 @@ func (b *tab) addTerraformOperation(name, cloudScript, processor string) {
 func TestBrowserAddsAWSAndOrdersOnIt(t *testing.T) {
 	s := startForAWS(t)
 	aws := startMoto(t)
-	b := s.chromium()
+	b := newTab(s)
 	b.signIn("ada", "admin")
 
 	b.open("/new/credentials")
@@ -115,7 +117,7 @@ func TestBrowserAddsAWSAndOrdersOnIt(t *testing.T) {
 	b.open("/new/config-providers")
 	b.fill("Name", "infra")
 	b.click("A folder")
-	b.choose(write(t, filepath.Join("network", "main.tf"), vpcTemplate, "README.md", "Our templates"))
+	b.choose(Write(t, filepath.Join("network", "main.tf"), vpcTemplate, "README.md", "Our templates"))
 	b.click("Create")
 	b.click("Make a catalog item of network")
 	b.fill("Title", "A network")
@@ -128,12 +130,12 @@ func TestBrowserAddsAWSAndOrdersOnIt(t *testing.T) {
 	b.fill("cidr", "10.77.0.0/16")
 	b.click("Order")
 	b.until(`location.pathname.startsWith("/orders/")`)
-	s.await(s.get("/orders/1"), "succeeded")
+	s.Await(s.Get("/orders/1"), "succeeded")
 	b.see("[Our deploy processor] info: deployed in eu-west-1 of 123456789012", "Succeeded")
-	network := s.get("/cis?stack=office").at("items.0")
-	equal(t, []string{network.text("class"), network.text("attributes.cidr")}, `["cmdb_ci_network","10.77.0.0/16"]`)
-	contains(t, aws.vpcs("eu-west-1"), network.text("object_id"), "10.77.0.0/16")
-	equal(t, aws.takeSigners(), `["BROWSERKEY in eu-west-1"]`)
+	network := s.Get("/cis?stack=office").At("items.0")
+	Equal(t, []string{network.Text("class"), network.Text("attributes.cidr")}, `["cmdb_ci_network","10.77.0.0/16"]`)
+	Contains(t, aws.vpcs("eu-west-1"), network.Text("object_id"), "10.77.0.0/16")
+	Equal(t, aws.takeSigners(), `["BROWSERKEY in eu-west-1"]`)
 
 	b.open("/designer/blocks/Our AWS?stack=office")
 	b.click("Show values")
@@ -149,6 +151,6 @@ func TestBrowserAddsAWSAndOrdersOnIt(t *testing.T) {
 	b.fill("Response", "After a destroy")
 	b.click("Run")
 	b.see("It would change 1 CI", "Retired", "retired: true")
-	equal(t, len(s.cis("stack=office", "id")), "1")
-	s.hidden(awsCanary)
+	Equal(t, len(s.CIs("stack=office", "id")), "1")
+	s.Hidden(awsCanary)
 }

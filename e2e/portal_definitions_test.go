@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 const quotaYAML = "kind: Quota\nname: web\nuser: admin\nmax_stacks: "
@@ -13,12 +15,12 @@ const quotaYAML = "kind: Quota\nname: web\nuser: admin\nmax_stacks: "
 func (b *tab) marked(line, message string) {
 	b.t.Helper()
 	b.see("Line " + line + ": " + message)
-	equal(b.t, b.eval(`[...document.querySelectorAll(".editor-code > div")].findIndex(row => row.matches(".marked")) + 1`), line)
+	Equal(b.t, b.eval(`[...document.querySelectorAll(".editor-code > div")].findIndex(row => row.matches(".marked")) + 1`), line)
 }
 
 func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {
-	s := start(t)
-	b := s.chromium()
+	s := StartProcess(t)
+	b := newTab(s)
 	b.signIn("ada", "admin")
 	b.click("Definitions")
 	b.see("Resource mappings", "shipped")
@@ -45,25 +47,25 @@ func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {
 	b.fill("YAML", quotaYAML+"5")
 	b.click("Check")
 	b.see("No problems")
-	s.expect(404, "GET /quotas/web", nil)
+	s.Expect(404, "GET /quotas/web", nil)
 	b.click("Create")
 	b.see("Version 1, saved by ada")
 
 	// Another saves first.
 	const hostile = `<img src=x onerror="throw 1">`
-	s.apply(quotaYAML + "5\ndescription: " + hostile)
+	s.Apply(quotaYAML + "5\ndescription: " + hostile)
 	b.fill("YAML", quotaYAML+"7")
 	b.click("Save")
 	b.see("admin saved version 2 while you were editing", "+ description: "+hostile)
-	equal(t, b.eval(`document.getElementById("yaml").value`), quotaYAML+"7")
-	equal(t, s.get("/quotas/web").at("max_stacks"), "5")
+	Equal(t, b.eval(`document.getElementById("yaml").value`), quotaYAML+"7")
+	Equal(t, s.Get("/quotas/web").At("max_stacks"), "5")
 	b.inspect("definition-conflict")
-	s.apply(quotaYAML + "6")
+	s.Apply(quotaYAML + "6")
 	b.click("Replace theirs with mine")
 	b.see("admin saved version 3 while you were editing", "+ max_stacks: 6")
 	b.click("Replace theirs with mine")
 	b.see("Version 4, saved by ada")
-	equal(t, s.get("/quotas/web").at("max_stacks"), "7")
+	Equal(t, s.Get("/quotas/web").At("max_stacks"), "7")
 
 	b.click("Versions")
 	b.see("Version 3 → Version 4", "- max_stacks: 6", "+ max_stacks: 7")
@@ -75,7 +77,7 @@ func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {
 	b.see("This is an earlier version")
 	b.click("Save")
 	b.see("Version 5, saved by ada")
-	equal(t, s.get("/quotas/web").at("max_stacks"), "5")
+	Equal(t, s.Get("/quotas/web").At("max_stacks"), "5")
 
 	// Neither a copy nor a deletion goes over what it has not seen.
 	b.click("Duplicate")
@@ -86,13 +88,13 @@ func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {
 	b.fill("YAML", strings.Replace(quotaYAML, "web", "a b?#%", 1)+"9")
 	b.click("Create")
 	b.see("a b?#%", "Version 1, saved by ada")
-	s.expect(204, "DELETE /quotas/a%20b%3F%23%25", nil)
+	s.Expect(204, "DELETE /quotas/a%20b%3F%23%25", nil)
 	b.click("Save")
 	b.see("admin deleted this while you were editing")
 	b.click("Create it again from mine")
 	b.see("Version 3, saved by ada")
 	b.open("/definitions/quotas/web")
-	s.apply(quotaYAML + "8")
+	s.Apply(quotaYAML + "8")
 	b.click("Delete")
 	b.click("Delete")
 	b.see("has changed since it was read")
@@ -101,11 +103,11 @@ func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {
 	b.click("Save")
 	b.click("Discard mine")
 	b.see("Version 6, saved by admin")
-	equal(t, b.eval(`document.getElementById("yaml").value`), quotaYAML+"8\n")
+	Equal(t, b.eval(`document.getElementById("yaml").value`), quotaYAML+"8\n")
 	b.click("Delete")
 	b.click("Delete")
 	b.until(`location.pathname === "/definitions/quotas"`)
-	s.expect(404, "GET /quotas/web", nil)
+	s.Expect(404, "GET /quotas/web", nil)
 
 	b.open("/definitions/credential-mappings/aws")
 	b.see("It comes with cmpd")
@@ -130,29 +132,29 @@ func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {
 var editorText = regexp.MustCompile(`(?s)<textarea id="yaml"[^>]*>(.*)</textarea>`)
 
 func TestEveryKindHasPagesAndAStarter(t *testing.T) {
-	s := start(t)
-	s.item("partial")
-	s.apply("{kind: Credential, name: key, type: other, fields: {token: hush-hush}}")
-	admin, auditor, requester := s.pageReader("ada", "admin"), s.pageReader("aud", "auditor"), s.pageReader("req", "requester")
+	s := StartProcess(t)
+	s.Item("partial")
+	s.Apply("{kind: Credential, name: key, type: other, fields: {token: hush-hush}}")
+	admin, auditor, requester := s.PageReader("ada", "admin"), s.PageReader("aud", "auditor"), s.PageReader("req", "requester")
 	// What a starter leaves to be filled in.
 	blanks := strings.NewReplacer(`config_provider: ""`, "config_provider: main", "template: .", "template: partial", `group: ""`, "user: admin",
 		`run_as: ""`, "run_as: req", "items: []", "items: [partial]", `url: ""`, "url: http://127.0.0.1:1/", `source: ""`, "", `""`, strings.Repeat("x", 32))
-	for _, kind := range s.get("/kinds").list("items") {
-		plural := kind.text("plural")
+	for _, kind := range s.Get("/kinds").List("items") {
+		plural := kind.Text("plural")
 		_, page := admin("/new/" + plural + "?as=yaml")
 		match := editorText.FindStringSubmatch(page)
 		if match == nil {
 			t.Fatalf("%s has no starter", plural)
 		}
-		contains(t, s.cli("apply", "--dry-run", "-f", write(t, "starter.yaml", blanks.Replace(html.UnescapeString(match[1])))), "would be created")
+		Contains(t, s.CLI("apply", "--dry-run", "-f", Write(t, "starter.yaml", blanks.Replace(html.UnescapeString(match[1])))), "would be created")
 		listed, _ := auditor("/definitions/" + plural)
 		made, _ := auditor("/new/" + plural)
 		hidden, _ := requester("/definitions/" + plural)
-		equal(t, []int{listed, made, hidden}, "[200,403,403]")
+		Equal(t, []int{listed, made, hidden}, "[200,403,403]")
 	}
 	// Without the config provider's credential, a block made from the starter could fetch no private module.
 	_, starter := admin("/new/resource-blocks")
-	contains(t, starter, "ConfigMgmtProviderInfo: $(capiResolver.NodeCredentialResolver#")
+	Contains(t, starter, "ConfigMgmtProviderInfo: $(capiResolver.NodeCredentialResolver#")
 	for path, want := range map[string][2]int{
 		"/definitions":                                       {200, 403},
 		"/templates":                                         {200, 403},

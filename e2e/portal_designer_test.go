@@ -10,6 +10,7 @@ import (
 
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/seal"
+	. "cmpd/internal/server/servertest"
 )
 
 // valueOf gives what the control with that label holds.
@@ -32,10 +33,10 @@ const recordsAVM = `function processResponse(response) {
 }`
 
 func TestBrowserScriptEditor(t *testing.T) {
-	s := start(t)
-	s.publish("shop", write(t, "main.tf", threeTiers))
-	s.order("shop", "storefront", nil, "succeeded")
-	b := s.chromium()
+	s := StartProcess(t)
+	s.Publish("shop", Write(t, "main.tf", threeTiers))
+	s.Order("shop", "storefront", nil, "succeeded")
+	b := newTab(s)
 	b.signIn("dee", "designer, operator")
 
 	b.open("/designer/scripts")
@@ -46,7 +47,7 @@ func TestBrowserScriptEditor(t *testing.T) {
 	b.click("Run")
 	b.see("would change no CI")
 	b.fill("Stack", "")
-	state := write(t, "state", jsonval.Text(s.get("/stacks/storefront/state").any))
+	state := Write(t, "state", jsonval.Text(s.Get("/stacks/storefront/state").Any))
 	b.do(chromedp.SetUploadFiles("#state", []string{filepath.Join(state, "state")}, chromedp.ByQuery))
 	b.click("Run")
 	b.see("terraform_data.balancer")
@@ -65,27 +66,27 @@ func TestBrowserScriptEditor(t *testing.T) {
 	b.click("Run")
 	b.see("It would change 1 CI", "drafted", "<img src=x onerror='throw 1'> 4")
 	b.inspect("designer-script")
-	equal(t, s.cis("class=vm_instance", "name"), "[]")
+	Equal(t, s.CIs("class=vm_instance", "name"), "[]")
 	const route = "/scripts/Record%20100%25%20%231"
-	s.expect(404, "GET "+route, nil)
+	s.Expect(404, "GET "+route, nil)
 	b.click("Save")
 	b.see("Saved as version 1")
-	equal(t, s.get(route).at("source"), recordsAVM)
-	equal(t, b.valueOf("Stack"), "storefront")
+	Equal(t, s.Get(route).At("source"), recordsAVM)
+	Equal(t, b.valueOf("Stack"), "storefront")
 
 	b.fill("Description", "Twice")
 	b.click("Save")
 	b.see("Saved as version 2")
-	s.expect(200, "PUT "+route, object{"type": "response_processor", "source": recordsAVM + " // theirs"})
+	s.Expect(200, "PUT "+route, Object{"type": "response_processor", "source": recordsAVM + " // theirs"})
 	b.fill("Source", recordsAVM+" // mine")
 	b.click("Save")
 	b.see("Somebody else has saved version 3")
 	b.inspect("designer-conflict")
-	equal(t, b.valueOf("Source"), recordsAVM+" // mine")
-	equal(t, s.get(route).at("source"), recordsAVM+" // theirs")
+	Equal(t, b.valueOf("Source"), recordsAVM+" // mine")
+	Equal(t, s.Get(route).At("source"), recordsAVM+" // theirs")
 	b.click("Replace theirs with mine")
 	b.see("Saved as version 4")
-	equal(t, s.get(route).at("source"), recordsAVM+" // mine")
+	Equal(t, s.Get(route).At("source"), recordsAVM+" // mine")
 
 	b.open("/designer/scripts")
 	b.fill("Type", "Step")
@@ -135,27 +136,27 @@ func (b *tab) answerAt(label, text string) {
 }
 
 func TestBrowserBlockDesigner(t *testing.T) {
-	s := start(t)
-	s.publish("shop", write(t, "main.tf", threeTiers))
-	s.order("shop", "storefront", nil, "succeeded")
-	s.apply(network)
+	s := StartProcess(t)
+	s.Publish("shop", Write(t, "main.tf", threeTiers))
+	s.Order("shop", "storefront", nil, "succeeded")
+	s.Apply(network)
 	const route, take = "/resource-blocks/Network", "interfaces.0.operations.0"
-	before := s.get(route).text(take)
-	b := s.chromium()
+	before := s.Get(route).Text(take)
+	b := newTab(s)
 	b.signIn("dee", "designer, operator")
 
 	b.open("/designer/blocks/Network")
 	b.click("Move step 1 down")
-	equal(t, b.eval("document.activeElement.ariaLabel"), "Move step 2 up")
+	Equal(t, b.eval("document.activeElement.ariaLabel"), "Move step 2 up")
 	b.click("Remove step 2")
 	b.click("Put step 2 back")
 	b.click("Save")
 	b.see("Saved as version 2")
-	equal(t, s.get(route).at(take+".steps.1.name"), "first")
+	Equal(t, s.Get(route).At(take+".steps.1.name"), "first")
 	b.click("Move step 2 up")
 	b.click("Save")
 	b.see("Saved as version 3")
-	equal(t, s.get(route).at(take), before)
+	Equal(t, s.Get(route).At(take), before)
 
 	b.click("Show values")
 	b.errorAt("Stack", "Choose a stack")
@@ -196,8 +197,8 @@ func TestBrowserBlockDesigner(t *testing.T) {
 	b.fill("subnet", "lab")
 	b.click("Save")
 	b.see("Saved as version 4")
-	equal(t, s.get(route).at(take+".steps.0.parameters.count").any == number("2"), "true")
-	equal(t, s.get(route).at("interfaces.0.operations.1.steps"),
+	Equal(t, s.Get(route).At(take+".steps.0.parameters.count").Any == Number("2"), "true")
+	Equal(t, s.Get(route).At("interfaces.0.operations.1.steps"),
 		`[{"block":"Network","name":"terraform","operation":"Take","parameters":{"subnet":"lab"},"type":"operation"}]`)
 
 	b.open("/designer/blocks/Local Datacenter")
@@ -211,7 +212,7 @@ func TestBrowserBlockDesigner(t *testing.T) {
 	b.fill("Name", "Copy")
 	b.click("Save")
 	b.see("Saved as version 1")
-	equal(t, s.get("/resource-blocks/Copy").at("interfaces"), s.get("/resource-blocks/Local%20Datacenter").text("interfaces"))
+	Equal(t, s.Get("/resource-blocks/Copy").At("interfaces"), s.Get("/resource-blocks/Local%20Datacenter").Text("interfaces"))
 
 	b.click("Sign out")
 	b.see("User name")
@@ -219,25 +220,25 @@ func TestBrowserBlockDesigner(t *testing.T) {
 	b.open("/designer/blocks/Network")
 	b.click("Apply")
 	b.see("You can read this block", "Network · Take")
-	equal(t, b.eval(`document.querySelectorAll("main :is(input:read-write, textarea:read-write, select:enabled, button:not(.menu-link))").length`), "0")
+	Equal(t, b.eval(`document.querySelectorAll("main :is(input:read-write, textarea:read-write, select:enabled, button:not(.menu-link))").length`), "0")
 	b.open("/designer/scripts/Echo")
-	equal(t, b.eval(`document.querySelector(".editor textarea").readOnly`), "true")
-	read := s.pageReader("req", "requester")
+	Equal(t, b.eval(`document.querySelector(".editor textarea").readOnly`), "true")
+	read := s.PageReader("req", "requester")
 	for _, path := range []string{"blocks", "blocks/Network", "blocks?from=Network", "scripts", "scripts/Echo"} {
 		status, _ := read("/designer/" + path)
-		equal(t, status, "403")
+		Equal(t, status, "403")
 	}
 }
 
 func TestExpressionsAreTriedAgainstAStack(t *testing.T) {
-	s := start(t)
+	s := StartProcess(t)
 	const secret = "canary-5f1c-tester"
-	s.apply(`{kind: Credential, name: key, type: token, fields: {token: ` + secret + `}}`)
-	s.publish("vault", write(t, "main.tf", `
+	s.Apply(`{kind: Credential, name: key, type: token, fields: {token: ` + secret + `}}`)
+	s.Publish("vault", Write(t, "main.tf", `
 variable "password" { sensitive = true }
 variable "size" { default = 3 }
 resource "terraform_data" "one" { input = var.password }`))
-	s.order("vault", "safe", object{"password": secret + "-password", "size": 5}, "succeeded")
+	s.Order("vault", "safe", Object{"password": secret + "-password", "size": 5}, "succeeded")
 	cases := []struct{ kind, source, want string }{
 		{"value", "${parameter.size}", `{"value":5}`},
 		{"value", "${CloudScript.scripts.TerraformDeploy}", `{"value":"apply"}`},
@@ -250,18 +251,18 @@ resource "terraform_data" "one" { input = var.password }`))
 		{"condition", "${parameter.size} > 4", `{"value":true}`},
 		{"condition", "'${parameter.password}' > 'a'", "a secret can't be given"},
 	}
-	var expressions []object
+	var expressions []Object
 	for _, c := range cases {
-		expressions = append(expressions, object{c.kind: c.source})
+		expressions = append(expressions, Object{c.kind: c.source})
 	}
-	request := object{"expressions": expressions}
-	for i, answer := range s.expect(200, "POST /stacks/safe/evaluate", request).list("items") {
-		if contains(t, answer.String(), cases[i].want); strings.Contains(answer.String(), secret) {
+	request := Object{"expressions": expressions}
+	for i, answer := range s.Expect(200, "POST /stacks/safe/evaluate", request).List("items") {
+		if Contains(t, answer.String(), cases[i].want); strings.Contains(answer.String(), secret) {
 			t.Errorf("%s shows a secret: %s", cases[i].source, answer)
 		}
 	}
-	stranger := s.user("dee", "designer")
-	stranger.expect(404, "POST /stacks/safe/evaluate", request)
-	stranger.expect(404, "POST /scripts/TerraformDeploy/call", object{"type": "cloud_script", "stack": "safe"})
-	equal(t, stranger.expect(200, "POST /scripts/TerraformDeploy/call", object{"type": "cloud_script"}).at("value"), "apply")
+	stranger := s.User("dee", "designer")
+	stranger.Expect(404, "POST /stacks/safe/evaluate", request)
+	stranger.Expect(404, "POST /scripts/TerraformDeploy/call", Object{"type": "cloud_script", "stack": "safe"})
+	Equal(t, stranger.Expect(200, "POST /scripts/TerraformDeploy/call", Object{"type": "cloud_script"}).At("value"), "apply")
 }

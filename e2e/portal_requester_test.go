@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 const serviceItem = `title: Web service
@@ -46,15 +48,15 @@ func (b *tab) awaitStatus(title, status string) {
 }
 
 func TestBrowserJourneyOfARequester(t *testing.T) {
-	s := start(t)
-	b := s.chromium()
+	s := StartProcess(t)
+	b := newTab(s)
 	b.signIn("dana", "requester", "web")
 	for path, advice := range map[string]string{"/catalog": "nothing for you to order", "/stacks": "No stacks yet", "/orders": "No orders yet"} {
 		b.open(path)
 		b.see(advice)
 	}
-	s.publish("service", must(filepath.Abs("testdata/service")), serviceItem)
-	s.item("text", "title: <b>Notes</b>", "category: Storage", "icon: bucket")
+	s.Publish("service", Must(filepath.Abs("testdata/service")), serviceItem)
+	s.Item("text", "title: <b>Notes</b>", "category: Storage", "icon: bucket")
 	b.open("/catalog")
 	b.see("<b>Notes</b>")
 	b.inspect("catalog")
@@ -63,7 +65,7 @@ func TestBrowserJourneyOfARequester(t *testing.T) {
 	b.until(`document.querySelectorAll(".item").length === 1`)
 	b.click("Web service")
 	b.see("A service", "a diagram")
-	equal(t, b.eval(`document.querySelectorAll("#readme img, #groups [open]").length`), "0")
+	Equal(t, b.eval(`document.querySelectorAll("#readme img, #groups [open]").length`), "0")
 
 	const secret, hostile = "canary-5e1f-portal", `it's <img src=x onerror="throw 1"> $HOME`
 	b.fill("Stack name", "shop")
@@ -86,16 +88,16 @@ func TestBrowserJourneyOfARequester(t *testing.T) {
 	b.fill("tags 1 value", "007")
 	b.click("Order")
 	b.see("Use small letters only, please.", "This must be a number")
-	equal(t, b.eval(`[...document.querySelectorAll("[aria-invalid]")].map(e => e.value)`), `["Shop!","eighty"]`)
+	Equal(t, b.eval(`[...document.querySelectorAll("[aria-invalid]")].map(e => e.value)`), `["Shop!","eighty"]`)
 	b.inspect("form-errors")
 	b.fill("Service name", "shop")
 	b.fill("port", "80")
 
 	// The copied line is split by a real shell, and asks for what the form does.
-	words := must(exec.Command("sh", "-c", `cmpd() { printf '%s\n' "$@"; }; `+b.copied("Copy as CLI command")).Output())
-	equal(t, strings.Contains(string(words), secret), "false")
-	line := strings.Replace(strings.TrimSpace(string(words)), "secrets.tfvars", write(t, "s.tfvars", `password = "other"`)+"/s.tfvars", 1)
-	s.cli(append(strings.Split(line, "\n"), "--stack", "twin")...)
+	words := Must(exec.Command("sh", "-c", `cmpd() { printf '%s\n' "$@"; }; `+b.copied("Copy as CLI command")).Output())
+	Equal(t, strings.Contains(string(words), secret), "false")
+	line := strings.Replace(strings.TrimSpace(string(words)), "secrets.tfvars", Write(t, "s.tfvars", `password = "other"`)+"/s.tfvars", 1)
+	s.CLI(append(strings.Split(line, "\n"), "--stack", "twin")...)
 
 	b.fill("Find a setting", "")
 	b.click("Preview")
@@ -105,21 +107,21 @@ func TestBrowserJourneyOfARequester(t *testing.T) {
 	b.awaitStatus("Create shop", "Succeeded")
 	b.see("4 of 4 done", "Apply complete!")
 	b.inspect("order")
-	given := s.stack("shop").at("outputs.given")
-	equal(t, given.at("listeners").String()+given.text("quota")+given.text("tags")+given.text("plan")+given.text("note"),
+	given := s.Stack("shop").At("outputs.given")
+	Equal(t, given.At("listeners").String()+given.Text("quota")+given.Text("tags")+given.Text("plan")+given.Text("note"),
 		`[{"hosts":null,"port":80,"tls":true}]9007199254740993{"cost.center":"007"}team`+hostile)
-	equal(t, s.stack("twin").at("outputs.given"), given.String())
+	Equal(t, s.Stack("twin").At("outputs.given"), given.String())
 	var sent []string
-	for _, input := range s.get("/stacks/shop/diff").list("inputs") {
-		sent = append(sent, input.text("path"))
+	for _, input := range s.Get("/stacks/shop/diff").List("inputs") {
+		sent = append(sent, input.Text("path"))
 	}
-	equal(t, strings.Contains(fmt.Sprint(sent), "replicas") || strings.Contains(fmt.Sprint(sent), "public"), "false")
+	Equal(t, strings.Contains(fmt.Sprint(sent), "replicas") || strings.Contains(fmt.Sprint(sent), "public"), "false")
 
 	b.click("Open the stack")
 	b.see("https://shop.example.com", "database", "in 3 days")
-	equal(t, strings.Contains(b.eval("document.documentElement.outerHTML"), secret), "false")
+	Equal(t, strings.Contains(b.eval("document.documentElement.outerHTML"), secret), "false")
 	b.inspect("stack")
-	equal(t, b.copied("Copy url")+" "+b.copied("Copy password"), "https://shop.example.com "+secret)
+	Equal(t, b.copied("Copy url")+" "+b.copied("Copy password"), "https://shop.example.com "+secret)
 	b.click("Reveal password")
 	b.see(secret)
 	b.click("Extend")
@@ -132,17 +134,17 @@ func TestBrowserJourneyOfARequester(t *testing.T) {
 
 	b.click("Update")
 	b.until(`document.querySelector("[aria-label='tags 1 value']")?.value === "007"`)
-	equal(t, strings.Contains(b.eval("document.documentElement.outerHTML"), secret), "false")
+	Equal(t, strings.Contains(b.eval("document.documentElement.outerHTML"), secret), "false")
 	b.click("Use the default: note")
 	b.fill("Find a setting", "outside")
 	b.click("public")
-	equal(t, b.copied("Copy as CLI command"), "cmpd update shop --set public=true --unset note")
+	Equal(t, b.copied("Copy as CLI command"), "cmpd update shop --set public=true --unset note")
 	b.fill("Find a setting", "")
 	b.click("Settings that this stack has")
 	b.inspect("update")
 	b.click("Update")
 	b.awaitStatus("Update shop", "Succeeded")
-	equal(t, s.get("/stacks/shop/outputs/password").text("value"), secret)
+	Equal(t, s.Get("/stacks/shop/outputs/password").Text("value"), secret)
 	b.click("Open the stack")
 	b.click("Scale")
 	b.fill("Copies", "1")
@@ -161,7 +163,7 @@ func TestBrowserJourneyOfARequester(t *testing.T) {
 	b.click("shop")
 	b.click("Destroy")
 	b.fill("Type the stack's name", "shoe")
-	equal(t, b.eval("found.form.checkValidity()"), "false")
+	Equal(t, b.eval("found.form.checkValidity()"), "false")
 	b.fill("Type the stack's name", "shop")
 	b.click("Destroy the stack")
 	b.awaitStatus("Destroy shop", "Succeeded")
@@ -170,20 +172,20 @@ func TestBrowserJourneyOfARequester(t *testing.T) {
 }
 
 func TestBrowserFollowsALongOrderToItsEnd(t *testing.T) {
-	s := start(t)
-	s.item("slow")
-	s.item("partial")
-	b := s.chromium()
+	s := StartProcess(t)
+	s.Item("slow")
+	s.Item("partial")
+	b := newTab(s)
 	b.signIn("kim", "operator")
 	dir := t.TempDir()
-	order := s.place("slow", "slow", object{"dir": dir, "seconds": 600})
+	order := s.Place("slow", "slow", Object{"dir": dir, "seconds": 600})
 	b.open("/orders/1")
 	b.see("3 of 4 done", "terraform_data.slow: Creating")
 
 	// Lines reach a page from the table, whoever wrote them.
-	must(s.database().Exec(t.Context(), `
+	Must(s.Database().Exec(t.Context(), `
 		INSERT INTO order_logs SELECT $1::text, (SELECT max(until) FROM order_logs) + length(data), data
-		FROM (SELECT convert_to(string_agg('line <b>' || n || E'\n', ''), 'UTF8') AS data FROM generate_series(1, 50000) n) chunk`, order.text("id")))
+		FROM (SELECT convert_to(string_agg('line <b>' || n || E'\n', ''), 'UTF8') AS data FROM generate_series(1, 50000) n) chunk`, order.Text("id")))
 	b.click("Cancel the order")
 	b.click("Stop it")
 	b.awaitStatus("Create slow", "Cancelled")
@@ -191,12 +193,12 @@ func TestBrowserFollowsALongOrderToItsEnd(t *testing.T) {
 	b.see("11 of 50,0", "line <b>49999")
 	b.fill("Search the log", "")
 	b.until(`document.querySelectorAll(".line").length > 20 && document.querySelectorAll(".line").length < 200`)
-	rewrite(t, dir, "go", "")
+	Rewrite(t, dir, "go", "")
 	b.click("Retry")
 	b.awaitStatus("Create slow", "Succeeded")
 
-	s.order("partial", "half", nil, "failed")
-	must(s.database().Exec(t.Context(), `INSERT INTO unsettled SELECT id, 'aws_vpc.lost', stack_id, '', 'begun' FROM orders WHERE status = 'failed'`))
+	s.Order("partial", "half", nil, "failed")
+	Must(s.Database().Exec(t.Context(), `INSERT INTO unsettled SELECT id, 'aws_vpc.lost', stack_id, '', 'begun' FROM orders WHERE status = 'failed'`))
 	b.open("/stacks/half")
 	b.inspect("stack-failed")
 	b.click("It is absent")
@@ -208,22 +210,22 @@ func TestBrowserFollowsALongOrderToItsEnd(t *testing.T) {
 }
 
 func TestBrowserFoldsAwayHundredsOfVariables(t *testing.T) {
-	s := start(t)
+	s := StartProcess(t)
 	module := `variable "last" { type = string }`
 	for i := range 250 {
 		module = fmt.Sprintf("variable \"v%d\" {\n type = list(object({ port = optional(number, 443) }))\n default = [{}]\n}\n", i) + module
 	}
-	s.publish("large", write(t, "main.tf", module))
-	b := s.chromium()
+	s.Publish("large", Write(t, "main.tf", module))
+	b := newTab(s)
 	b.signIn("dana", "requester")
 	b.open("/catalog/large")
 	shown := `[...document.querySelectorAll(".variable")].filter(e => e.checkVisibility()).map(e => e.querySelector(".label").innerText)`
-	equal(t, b.eval(shown), `["last"]`)
+	Equal(t, b.eval(shown), `["last"]`)
 	b.fill("Find a setting", "v249")
-	equal(t, b.eval(shown), `["last","v249"]`)
+	Equal(t, b.eval(shown), `["last","v249"]`)
 	b.click("Use JSON: v249")
 	b.fill("v249", `[{"port": 1}, {"port": 2}]`)
 	b.click("Use fields: v249")
 	b.click("Remove v249 1")
-	equal(t, b.copied("Copy as CLI command"), `cmpd order large --account local --location local --set 'v249=[{"port":2}]'`)
+	Equal(t, b.copied("Copy as CLI command"), `cmpd order large --account local --location local --set 'v249=[{"port":2}]'`)
 }

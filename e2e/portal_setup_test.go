@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+
+	. "cmpd/internal/server/servertest"
 )
 
 // choose gives a file, or a folder, to the file control that shows.
@@ -22,25 +24,25 @@ func (b *tab) choose(path string) {
 func (b *tab) refusedAt(name, text string) {
 	b.t.Helper()
 	b.see(text)
-	equal(b.t, b.eval(`document.activeElement.name`), name)
-	contains(b.t, b.eval(`document.getElementById(document.activeElement.getAttribute("aria-describedby").split(" ")[0]).innerText`), text)
+	Equal(b.t, b.eval(`document.activeElement.name`), name)
+	Contains(b.t, b.eval(`document.getElementById(document.activeElement.getAttribute("aria-describedby").split(" ")[0]).innerText`), text)
 }
 
 func TestBrowserAddsACredentialAndAnAccount(t *testing.T) {
-	s := start(t)
+	s := StartProcess(t)
 	aws := startMoto(t)
-	s.apply("{kind: Group, name: web}")
-	b := s.chromium()
+	s.Apply("{kind: Group, name: web}")
+	b := newTab(s)
 	b.signIn("ada", "admin")
 	b.open("/new/credentials")
 	b.fill("Name", "aws-dev")
 	b.fill("Access key", "EXAMPLE")
 	b.fill("Secret key", "hush-hush")
-	equal(t, b.eval("found.type"), "password")
+	Equal(t, b.eval("found.type"), "password")
 	b.inspect("new-credential")
 	b.click("Create")
 	b.see("Version 1, saved by ada", "A secret is never shown")
-	equal(t, b.eval(`document.documentElement.outerHTML.includes("hush")`), "false")
+	Equal(t, b.eval(`document.documentElement.outerHTML.includes("hush")`), "false")
 
 	b.click("Add an account")
 	b.see("New service account")
@@ -61,9 +63,9 @@ func TestBrowserAddsACredentialAndAnAccount(t *testing.T) {
 	b.fill("Locations", "eu-west-1, us-east-1,")
 	b.click("Create")
 	b.see("Version 1, saved by ada")
-	account := s.get("/service-accounts/dev")
-	equal(t, []any{account.text("cloud"), account.text("credential"), account.text("env.NOTE")}, `["aws","aws-dev","a=b"]`)
-	equal(t, account.text("locations")+account.text("groups"), `["eu-west-1","us-east-1"]["web"]`)
+	account := s.Get("/service-accounts/dev")
+	Equal(t, []any{account.Text("cloud"), account.Text("credential"), account.Text("env.NOTE")}, `["aws","aws-dev","a=b"]`)
+	Equal(t, account.Text("locations")+account.Text("groups"), `["eu-west-1","us-east-1"]["web"]`)
 
 	// Changing one secret keeps the other.
 	b.open("/definitions/credentials/aws-dev")
@@ -72,7 +74,7 @@ func TestBrowserAddsACredentialAndAnAccount(t *testing.T) {
 	b.see("Version 2, saved by ada")
 	b.click("Test")
 	b.see("The test passed", "in the AWS account 123456789012")
-	equal(t, aws.takeSigners(), `["EXAMPLE in eu-west-1"]`)
+	Equal(t, aws.takeSigners(), `["EXAMPLE in eu-west-1"]`)
 	b.inspect("credential-test")
 	aws.owners.Store("EXAMPLE", "999999999999")
 	b.click("Test")
@@ -93,15 +95,15 @@ func TestBrowserAddsACredentialAndAnAccount(t *testing.T) {
 	b.fill("Name of field 2", "user")
 	b.click("Create")
 	b.see("Version 1, saved by ada")
-	equal(t, s.get("/credentials/own").text("type")+s.get("/credentials/own").text("fields"), `shelf{"token":{"set":true},"user":{"set":true}}`)
+	Equal(t, s.Get("/credentials/own").Text("type")+s.Get("/credentials/own").Text("fields"), `shelf{"token":{"set":true},"user":{"set":true}}`)
 }
 
 func TestBrowserTurnsASourceIntoAnItem(t *testing.T) {
-	s := start(t)
+	s := StartProcess(t)
 	long := "ünï/" + strings.Repeat("long/", 30) + "app"
-	dir := write(t, "web/main.tf", `output "text" { value = file("${path.module}/text") }`, "web/text", strings.Repeat("x", 512),
+	dir := Write(t, "web/main.tf", `output "text" { value = file("${path.module}/text") }`, "web/text", strings.Repeat("x", 512),
 		"web/empty", "", "web/terraform.tfstate", "{}", "broken/main.tf", "variable {", long+"/main.tf", `output "a" { value = 1 }`)
-	b := s.chromium()
+	b := newTab(s)
 	b.signIn("des", "designer")
 	b.click("Templates")
 	b.click("New config provider")
@@ -119,8 +121,8 @@ func TestBrowserTurnsASourceIntoAnItem(t *testing.T) {
 	b.click("Create")
 	b.see("Broken", "broken/main.tf", long)
 	b.inspect("templates")
-	s.apply("{kind: ConfigProvider, name: by-cli, source: " + dir + "}")
-	equal(t, s.get("/config-providers/infra").at("source"), s.get("/config-providers/by-cli").text("source"))
+	s.Apply("{kind: ConfigProvider, name: by-cli, source: " + dir + "}")
+	Equal(t, s.Get("/config-providers/infra").At("source"), s.Get("/config-providers/by-cli").Text("source"))
 
 	b.click("Make a catalog item of web")
 	b.fill("Title", "A web server")
@@ -132,13 +134,13 @@ func TestBrowserTurnsASourceIntoAnItem(t *testing.T) {
 	b.fill("Lease", "7d")
 	b.click("Create")
 	b.see("A web server · infra · web")
-	equal(t, s.get("/catalog-items/web").text("category")+s.get("/catalog-items/web").text("lease"), `Servers{"default":"7d"}`)
-	s.order("web", "first", nil, "succeeded")
-	equal(t, s.stack("first").at("outputs.text"), strings.Repeat("x", 512))
+	Equal(t, s.Get("/catalog-items/web").Text("category")+s.Get("/catalog-items/web").Text("lease"), `Servers{"default":"7d"}`)
+	s.Order("web", "first", nil, "succeeded")
+	Equal(t, s.Stack("first").At("outputs.text"), strings.Repeat("x", 512))
 
-	rewrite(t, dir, "broken/main.tf", `output "a" { value = 1 }`)
+	Rewrite(t, dir, "broken/main.tf", `output "a" { value = 1 }`)
 	archive := filepath.Join(t.TempDir(), "source.tar.gz")
-	must(exec.Command("tar", "czf", archive, "-C", dir, ".").Output())
+	Must(exec.Command("tar", "czf", archive, "-C", dir, ".").Output())
 	b.open("/templates?provider=infra")
 	b.see("offered as")
 	b.click("Upload to infra")
@@ -148,16 +150,16 @@ func TestBrowserTurnsASourceIntoAnItem(t *testing.T) {
 	b.click("Upload")
 	b.until(`document.querySelector("[aria-label='Make a catalog item of broken']")`)
 
-	repo := newRepo(t, t.TempDir(), "repo", "one/main.tf", says("one"))
+	repo := NewRepo(t, t.TempDir(), "repo", "one/main.tf", says("one"))
 	b.click("New config provider")
 	b.fill("Name", "from-git")
-	b.fill("Git URL", repo.url())
+	b.fill("Git URL", repo.URL())
 	b.click("Create")
-	b.see(repo.git("rev-parse", "HEAD")[:8])
-	commit := repo.commit("two/main.tf", "terraform {\n  backend \"s3\" {}\n}")
+	b.see(repo.Git("rev-parse", "HEAD")[:8])
+	commit := repo.Commit("two/main.tf", "terraform {\n  backend \"s3\" {}\n}")
 	b.click("Discover from-git")
 	b.see(commit[:8], "1 warning", "block is overridden")
-	repo.git("update-ref", "-d", "refs/heads/main")
+	repo.Git("update-ref", "-d", "refs/heads/main")
 	b.click("Discover from-git")
 	b.see("The last discovery failed", "1 warning")
 }

@@ -4,11 +4,13 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 func TestBrowserSignsInAndOutUnderAStrictPolicy(t *testing.T) {
-	s := start(t)
-	b := s.chromium()
+	s := StartProcess(t)
+	b := newTab(s)
 	b.open("/nowhere?x=1")
 	b.fill("User name", "<b>nobody</b>")
 	b.fill("Password", "not the password")
@@ -21,22 +23,22 @@ func TestBrowserSignsInAndOutUnderAStrictPolicy(t *testing.T) {
 	b.inspect("not-found")
 	b.click("Light or dark")
 	b.open("/nowhere")
-	equal(t, b.eval("document.documentElement.dataset.theme"), "dark")
+	Equal(t, b.eval("document.documentElement.dataset.theme"), "dark")
 	b.click("Sign out")
 	b.until(`location.pathname === "/sign-in"`)
 	b.open("/nowhere")
 	b.see("User name")
 
-	reply := s.send("GET sign-in", nil)
-	if policy := reply.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+	reply := s.Send("GET sign-in", nil)
+	if policy := reply.Header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 		t.Errorf("the policy is %q", policy)
 	}
-	equal(t, s.send("POST sign-out", nil, "Sec-Fetch-Site", "cross-site").status == http.StatusForbidden, "true")
+	Equal(t, s.Send("POST sign-out", nil, "Sec-Fetch-Site", "cross-site").Status == http.StatusForbidden, "true")
 }
 
 func TestBrowserSaysWhatAProxyAnswered(t *testing.T) {
-	s := start(t)
-	b := s.chromium()
+	s := StartProcess(t)
+	b := newTab(s)
 	b.signIn("kim", "admin")
 	b.open("/new/groups")
 	b.eval(`void (window.fetch = async () => new Response("<h1>Bad gateway</h1>", {status: 502, headers: {"Content-Type": "text/html"}}))`)

@@ -1,13 +1,10 @@
 package e2e
 
 import (
-	"fmt"
-	"io"
-	"net/http"
-	"net/http/cookiejar"
-	"net/url"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 // threeTiers is a small system whose resources depend on each other.
@@ -24,21 +21,21 @@ resource "terraform_data" "balancer" { input = [for node in terraform_data.web :
 `
 
 func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
-	s := start(t)
-	dana := s.user("dana", "requester", "web")
-	s.publish("shop", write(t, "main.tf", threeTiers), "lease: {default: 3h, warn: 1d}")
-	s.item("partial")
-	b := s.chromium()
+	s := StartProcess(t)
+	dana := s.User("dana", "requester", "web")
+	s.Publish("shop", Write(t, "main.tf", threeTiers), "lease: {default: 3h, warn: 1d}")
+	s.Item("partial")
+	b := newTab(s)
 	b.signIn("kim", "approver, operator", "web")
 	for path, advice := range map[string]string{"/approvals": "Nothing awaits approval", "/attention": "Nothing needs attention", "/cmdb": "Nothing is here yet"} {
 		b.open(path)
 		b.see(advice)
 	}
-	dana.order("shop", "storefront", nil, "succeeded")
-	dana.order("partial", "half-made", nil, "failed")
-	s.apply(deletionsNeedApproval)
+	dana.Order("shop", "storefront", nil, "succeeded")
+	dana.Order("partial", "half-made", nil, "failed")
+	s.Apply(DeletionsNeedApproval)
 	const hostile = `<img src=x onerror="throw 1">`
-	order := dana.update("storefront", object{"nodes": []string{"a", "c"}, "note": hostile}, "awaiting_approval")
+	order := dana.Update("storefront", Object{"nodes": []string{"a", "c"}, "note": hostile}, "awaiting_approval")
 
 	b.click("Approvals")
 	b.see("The policy deletions asks for approval by web", "This change destroys resources.", `terraform_data.web["b"]`, "<img src=x")
@@ -48,16 +45,16 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 	b.inspect("approvals-dialog")
 	b.click("Approve")
 	b.see("Nothing awaits approval")
-	equal(t, dana.await(order, "succeeded").at("approvals.0.comment"), "As agreed.")
+	Equal(t, dana.Await(order, "succeeded").At("approvals.0.comment"), "As agreed.")
 
-	s.expect(200, "PUT /config-providers/main", object{"url": "frankfurt"})
-	waiting := dana.place("partial", "far-away", nil)
-	s.awaitLog(waiting, "which no worker serves")
-	must(s.database().Exec(t.Context(), `
+	s.Expect(200, "PUT /config-providers/main", Object{"url": "frankfurt"})
+	waiting := dana.Place("partial", "far-away", nil)
+	s.AwaitLog(waiting, "which no worker serves")
+	Must(s.Database().Exec(t.Context(), `
 		UPDATE stacks SET drifted = true, drift_order = (SELECT min(id) FROM orders), drift_checked_at = now() WHERE name = 'storefront';
 		UPDATE cis SET drifted = true WHERE address = 'terraform_data.balancer';
 		INSERT INTO unsettled SELECT id, 'aws_vpc.lost', stack_id, '', 'begun' FROM orders WHERE status = 'failed'`))
-	eventually(t, "the lease is about to end", func() bool { return len(s.get("/stacks?expiring=true").list("items")) > 0 })
+	Eventually(t, "the lease is about to end", func() bool { return len(s.Get("/stacks?expiring=true").List("items")) > 0 })
 	b.click("Attention")
 	b.see("half-made", "aws_vpc.lost", "See what differs", "Its lease ends", "cmpd worker --node frankfurt")
 	b.inspect("attention")
@@ -89,30 +86,14 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 	b.inspect("ci-history")
 }
 
-// pageReader signs a user in, and gives a function that reads a page as they would get it, without a browser.
-func (s *server) pageReader(name, roles string, groups ...string) func(path string) (int, string) {
-	s.user(name, roles, groups...)
-	s.apply(fmt.Sprintf("{kind: User, name: %s, roles: [%s], groups: [%s], password: %s}", name, roles, strings.Join(groups, ", "), password))
-	client := &http.Client{Jar: must(cookiejar.New(nil))}
-	read := func(reply *http.Response, err error) (int, string) {
-		if err != nil {
-			s.t.Fatal(err)
-		}
-		defer reply.Body.Close()
-		return reply.StatusCode, string(must(io.ReadAll(reply.Body)))
-	}
-	read(client.PostForm(s.url+"/sign-in", url.Values{"name": {name}, "password": {password}})) //nolint:bodyclose // read closes it
-	return func(path string) (int, string) { return read(client.Get(s.url + path)) }            //nolint:bodyclose // read closes it
-}
-
 func TestNoPageShowsAnothersStack(t *testing.T) {
-	s := start(t)
-	owner := s.user("hush-owner", "requester", "hush-group")
-	s.publish("shop", write(t, "main.tf", threeTiers), "lease: {default: 3h, warn: 1d}")
-	s.apply("{kind: Policy, name: p, stage: order, operations: [UpdateStack], action: require_approval, approvers: [hush-group]}")
-	order := owner.order("shop", "hush-stack", nil, "succeeded")
-	owner.update("hush-stack", nil, "awaiting_approval")
-	read, ci, stack := s.pageReader("stranger", "requester, approver", "web"), s.cis("stack=hush-stack", "id")[0], "/stacks/"+order.text("stack_id")
+	s := StartProcess(t)
+	owner := s.User("hush-owner", "requester", "hush-group")
+	s.Publish("shop", Write(t, "main.tf", threeTiers), "lease: {default: 3h, warn: 1d}")
+	s.Apply("{kind: Policy, name: p, stage: order, operations: [UpdateStack], action: require_approval, approvers: [hush-group]}")
+	order := owner.Order("shop", "hush-stack", nil, "succeeded")
+	owner.Update("hush-stack", nil, "awaiting_approval")
+	read, ci, stack := s.PageReader("stranger", "requester, approver", "web"), s.CIs("stack=hush-stack", "id")[0], "/stacks/"+order.Text("stack_id")
 	for path, want := range map[string]int{
 		"/": 200, "/attention": 200, "/approvals": 200, "/cmdb": 200, "/cmdb?search=terraform": 200, "/stacks": 200, "/orders": 200, "/catalog": 200,
 		"/cmdb/" + ci: 404, "/cmdb/" + ci + "?tab=history": 404, "/orders/1": 404, "/orders/2": 404, stack: 404, stack + "/update": 404,

@@ -5,20 +5,18 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
-func processor(body string) string {
-	return "function processResponse(response, account, ldc, correlationId, step, requestor, stackId) {\n" + body + "\n}"
-}
-
 func TestABadScriptFailsItsOrderAndARetryNeedsNoSecondApply(t *testing.T) {
-	s := start(t)
-	s.item("slow")
-	s.script("Ours", "response_processor", processor(`throw new Error("boom");`))
-	s.operation("CreateStack", step("deploy", nil, object{"response_processors": []string{"Terraform Deploy Processor", "Ours"}}))
-	dir := write(t, "go", "")
-	order := s.order("slow", "s", object{"dir": dir}, "failed")
-	contains(t, order.text("error"), `the script "Ours" failed at line 2: Error: boom`)
+	s := StartProcess(t)
+	s.Item("slow")
+	s.Script("Ours", "response_processor", Processor(`throw new Error("boom");`))
+	s.Operation("CreateStack", Step("deploy", nil, Object{"response_processors": []string{"Terraform Deploy Processor", "Ours"}}))
+	dir := Write(t, "go", "")
+	order := s.Order("slow", "s", Object{"dir": dir}, "failed")
+	Contains(t, order.Text("error"), `the script "Ours" failed at line 2: Error: boom`)
 
 	for _, bad := range [][2]string{
 		{"var i = 0;\nwhile (true) { i++; }", "at line 3: it ran longer than 10 s"},
@@ -26,29 +24,29 @@ func TestABadScriptFailsItsOrderAndARetryNeedsNoSecondApply(t *testing.T) {
 		{"return 'nonsense';", "not JSON"},
 		{`return '[{"cmdb_ci_vm_instance": {"address": "no.such", "attributes": {"object_id": "x"}}}]';`, "not in the state"},
 	} {
-		s.script("Ours", "response_processor", processor(bad[0]))
-		order = s.retry(order, "failed")
-		contains(t, order.text("error"), `the script "Ours"`, bad[1])
+		s.Script("Ours", "response_processor", Processor(bad[0]))
+		order = s.Retry(order, "failed")
+		Contains(t, order.Text("error"), `the script "Ours"`, bad[1])
 	}
-	equal(t, s.stack("s").at("status"), "error")
-	equal(t, s.cis("stack=s", "id"), "[]")
-	equal(t, len(s.get("/stacks/s/state").list("resources")), "2")
+	Equal(t, s.Stack("s").At("status"), "error")
+	Equal(t, s.CIs("stack=s", "id"), "[]")
+	Equal(t, len(s.Get("/stacks/s/state").List("resources")), "2")
 
-	s.script("Ours", "response_processor", processor(`gs.info("mended"); return "[]";`))
-	log := s.cli("retry", order.text("number"))
-	contains(t, log, "[Ours] info: mended", "CMDB: 4 created")
+	s.Script("Ours", "response_processor", Processor(`gs.info("mended"); return "[]";`))
+	log := s.CLI("retry", order.Text("number"))
+	Contains(t, log, "[Ours] info: mended", "CMDB: 4 created")
 	if strings.Contains(log, "Terraform 1.") {
 		t.Errorf("the engine ran again:\n%s", log)
 	}
-	equal(t, s.stack("s").at("status"), "active")
-	equal(t, s.stack("s").at("revision"), "1")
-	equal(t, string(must(os.ReadFile(filepath.Join(dir, "0")))), "made\n")
+	Equal(t, s.Stack("s").At("status"), "active")
+	Equal(t, s.Stack("s").At("revision"), "1")
+	Equal(t, string(Must(os.ReadFile(filepath.Join(dir, "0")))), "made\n")
 }
 
 func TestAProcessorsOwnEntriesBecomeCIs(t *testing.T) {
-	s := start(t)
-	s.item("text")
-	s.script("Ours", "response_processor", processor(`
+	s := StartProcess(t)
+	s.Item("text")
+	s.Script("Ours", "response_processor", Processor(`
 var state = JSON.parse(JSON.parse(response).terraform.state);
 var chain = function (cls, id) {
   var ids = {cmdb_ci_cloud_service_account: {criterion: {object_id: account}}, cmdb_ci_logical_datacenter: {criterion: {object_id: ldc}}};
@@ -61,15 +59,15 @@ return JSON.stringify([{cmdb_ci_vm_instance: {
   attributes: {name: state.outputs.text.value, cpus: 2, serial: state.outputs.serial.value},
   references: {cmdb_ci_os_template: {identification: chain("cmdb_ci_os_template", "img-1"), attributes: {name: "Debian"}}}
 }}]);`))
-	s.operation("CreateStack", step("deploy", nil, object{"response_processors": []string{"Ours"}}))
-	s.order("text", "t", object{"text": "a\x00b", "serial": number("9007199254740993")}, "succeeded")
-	vm := s.get("/cis?stack=t").at("items.0")
-	equal(t, []string{vm.text("name"), vm.text("address"), vm.text("attributes.serial")}, "[\"a\ufffdb\",\"terraform_data.note\",\"9007199254740993\"]")
-	equal(t, s.relations(vm), `["vm_instance Hosted on::Hosts logical_datacenter","vm_instance Provisioned From::Provisioned os_template"]`)
+	s.Operation("CreateStack", Step("deploy", nil, Object{"response_processors": []string{"Ours"}}))
+	s.Order("text", "t", Object{"text": "a\x00b", "serial": Number("9007199254740993")}, "succeeded")
+	vm := s.Get("/cis?stack=t").At("items.0")
+	Equal(t, []string{vm.Text("name"), vm.Text("address"), vm.Text("attributes.serial")}, "[\"a\ufffdb\",\"terraform_data.note\",\"9007199254740993\"]")
+	Equal(t, s.Relations(vm), `["vm_instance Hosted on::Hosts logical_datacenter","vm_instance Provisioned From::Provisioned os_template"]`)
 
-	s.update("t", object{"text": "renamed"}, "succeeded")
-	equal(t, s.get("/cis/"+vm.text("id")).at("name"), "renamed")
-	s.destroy("t")
-	equal(t, s.get("/cis/"+vm.text("id")).at("retired"), "true")
-	equal(t, s.cis("class=os_template", "name"), `["Debian"]`)
+	s.Update("t", Object{"text": "renamed"}, "succeeded")
+	Equal(t, s.Get("/cis/"+vm.Text("id")).At("name"), "renamed")
+	s.Destroy("t")
+	Equal(t, s.Get("/cis/"+vm.Text("id")).At("retired"), "true")
+	Equal(t, s.CIs("class=os_template", "name"), `["Debian"]`)
 }

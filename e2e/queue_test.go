@@ -5,28 +5,30 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 func TestGroupsTakeTurns(t *testing.T) {
-	s := start(t, "--workers", "0")
-	s.item("text")
-	var last value
+	s := StartProcess(t, "--workers", "0")
+	s.Item("text")
+	var last Value
 	for _, party := range []struct {
-		as     *server
+		as     *Server
 		name   string
 		orders int
-	}{{s.user("ann", "requester", "a"), "a", 4}, {s.user("bob", "requester", "b"), "b", 2}, {s.user("cy", "requester"), "c", 1}} {
+	}{{s.User("ann", "requester", "a"), "a", 4}, {s.User("bob", "requester", "b"), "b", 2}, {s.User("cy", "requester"), "c", 1}} {
 		for i := range party.orders {
-			if order := party.as.place("text", fmt.Sprint(party.name, i), nil); party.name == "a" {
+			if order := party.as.Place("text", fmt.Sprint(party.name, i), nil); party.name == "a" {
 				last = order
 			}
 		}
 	}
-	worker := s.addWorker("--workers", "1")
-	s.await(last, "succeeded")
+	worker := s.AddWorker("--workers", "1")
+	s.Await(last, "succeeded")
 	var started []string
-	for _, match := range regexp.MustCompile(`"order started".*"stack":"(\w+)"`).FindAllStringSubmatch(worker.log(), -1) {
+	for _, match := range regexp.MustCompile(`"order started".*"stack":"(\w+)"`).FindAllStringSubmatch(worker.Log(), -1) {
 		started = append(started, match[1])
 	}
-	equal(t, strings.Join(started, " "), "a0 b0 c0 a1 b1 a2 a3")
+	Equal(t, strings.Join(started, " "), "a0 b0 c0 a1 b1 a2 a3")
 }

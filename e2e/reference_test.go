@@ -10,10 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/cli"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"cmpd/internal/cli"
+	. "cmpd/internal/server/servertest"
 )
 
 var writeReference = flag.Bool("write-reference", false, "write docs/reference.md from the code")
@@ -45,28 +46,26 @@ func commandReference(command *cobra.Command) (text string) {
 	return text
 }
 
-func (v value) keys() []string {
-	members, _ := v.any.(object)
+func keysOf(v Value) []string {
+	members, _ := v.Any.(Object)
 	return slices.Sorted(maps.Keys(members))
 }
 
-func (v value) member(key string) value { return value{v.any.(object)[key]} }
-
-func routeReference(document value, kinds []value) string {
+func routeReference(document Value, kinds []Value) string {
 	text := "\n## Routes\n\nThese are below `/api/v1`. `KIND` is the plural of a [definition](#definitions). `GET /openapi.json` has each request and reply in full,\n" +
 		"and [Ordering](orders.md#rest) the rules that all share.\n\n| route | does | query |\n|---|---|---|\n"
-	for _, route := range document.at("paths").keys() {
-		for _, method := range document.at("paths").member(route).keys() {
-			operation, shown := document.at("paths").member(route).at(method), strings.TrimPrefix(route, "/api/v1")
-			summary, query := operation.text("summary"), []string{}
+	for _, route := range keysOf(document.At("paths")) {
+		for _, method := range keysOf(Member(document, "paths", route)) {
+			operation, shown := Member(document, "paths", route, method), strings.TrimPrefix(route, "/api/v1")
+			summary, query := operation.Text("summary"), []string{}
 			for _, kind := range kinds {
-				if rest, ok := strings.CutPrefix(shown, "/"+kind.text("plural")); ok && slices.Contains([]string{"", "/{name}", "/{name}/versions"}, rest) {
-					shown, summary = "/KIND"+rest, strings.ReplaceAll(summary, kind.text("name"), "definition")
+				if rest, ok := strings.CutPrefix(shown, "/"+kind.Text("plural")); ok && slices.Contains([]string{"", "/{name}", "/{name}/versions"}, rest) {
+					shown, summary = "/KIND"+rest, strings.ReplaceAll(summary, kind.Text("name"), "definition")
 				}
 			}
-			for _, parameter := range operation.list("parameters") {
-				if parameter.text("in") == "query" {
-					query = append(query, "`"+parameter.text("name")+"`")
+			for _, parameter := range operation.List("parameters") {
+				if parameter.Text("in") == "query" {
+					query = append(query, "`"+parameter.Text("name")+"`")
 				}
 			}
 			if name := "`" + strings.ToUpper(method) + " " + shown + "`"; !strings.Contains(text, "| "+name) {
@@ -77,15 +76,16 @@ func routeReference(document value, kinds []value) string {
 	return text
 }
 
-func kindReference(document value, kinds []value) string {
+func kindReference(document Value, kinds []Value) string {
 	text := "\n## Definitions\n\nEach has a `kind`, a `name` and an optional `description`.\n"
 	for _, kind := range kinds {
-		reference := document.at("paths").member("/api/v1/" + kind.text("plural") + "/{name}").at("put.requestBody.content").member("application/json").at("schema").member("$ref")
-		fields := document.at("components.schemas").member(path.Base(reference.String())).at("properties")
-		text += fmt.Sprintf("\n### %s\n\nAt `/%s`.\n\n| field | notes |\n|---|---|\n", kind.text("name"), kind.text("plural"))
-		for _, name := range fields.keys() {
-			notes := fields.member(name).text("description")
-			if choices := append(fields.member(name).list("enum"), fields.member(name).list("items.enum")...); len(choices) > 0 {
+		put := Member(document, "paths", "/api/v1/"+kind.Text("plural")+"/{name}", "put")
+		reference := Member(put, "requestBody", "content", "application/json", "schema", "$ref")
+		fields := Member(document, "components", "schemas", path.Base(reference.String()), "properties")
+		text += fmt.Sprintf("\n### %s\n\nAt `/%s`.\n\n| field | notes |\n|---|---|\n", kind.Text("name"), kind.Text("plural"))
+		for _, name := range keysOf(fields) {
+			notes := Member(fields, name).Text("description")
+			if choices := append(Member(fields, name).List("enum"), Member(fields, name).List("items.enum")...); len(choices) > 0 {
 				notes += " Of: " + strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", ", ") + "."
 			}
 			if !slices.Contains([]string{"$schema", "kind", "name", "description"}, name) {
@@ -97,15 +97,15 @@ func kindReference(document value, kinds []value) string {
 }
 
 func TestTheReferenceIsTheCodes(t *testing.T) {
-	s := start(t)
-	document, kinds := s.get("openapi.json"), s.get("/kinds").list("items")
+	s := StartProcess(t)
+	document, kinds := s.Get("openapi.json"), s.Get("/kinds").List("items")
 	want := referenceHead + "\n## Commands\n\n`cmpd COMMAND --help` adds defaults and examples.\n" +
 		commandReference(cli.Command(cli.Console{Env: func(string) (string, bool) { return "", false }})) +
 		routeReference(document, kinds) + kindReference(document, kinds)
 	if *writeReference {
-		rewrite(t, "../docs", "reference.md", want)
+		Rewrite(t, "../docs", "reference.md", want)
 	}
-	if string(must(os.ReadFile("../docs/reference.md"))) != want {
+	if string(Must(os.ReadFile("../docs/reference.md"))) != want {
 		t.Error("docs/reference.md is not what the code says: go test ./e2e -run Reference -write-reference")
 	}
 }

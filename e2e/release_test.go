@@ -15,6 +15,7 @@ import (
 
 	"cmpd/internal/cli"
 	"cmpd/internal/platform/process"
+	. "cmpd/internal/server/servertest"
 )
 
 // succeeds runs a program in a folder, with more variables, and gives its output.
@@ -35,7 +36,7 @@ func freshClone(t *testing.T) string {
 	env := []string{"GIT_CONFIG_GLOBAL=" + os.DevNull}
 	succeeds(t, origin, env, "git", "init", "--quiet", "--bare")
 	git := []string{"git", "--git-dir", origin, "--work-tree", ".", "-c", "user.name=test", "-c", "user.email=test@example.com"}
-	rewrite(t, origin, "info/exclude", ".tools\n")
+	Rewrite(t, origin, "info/exclude", ".tools\n")
 	succeeds(t, "..", env, append(git, "add", "--all")...)
 	succeeds(t, "..", env, append(git, "commit", "--quiet", "--message", "All")...)
 	succeeds(t, clone, env, "git", "clone", "--quiet", origin, ".")
@@ -47,27 +48,27 @@ var quickBuild = []string{"CGO_ENABLED=0", "GOFLAGS=-trimpath -ldflags=-w '-gcfl
 
 // ordersTheDemo does what the README says, as a user whose home and working folder are empty.
 func ordersTheDemo(t *testing.T, program string) {
-	home, empty, s := t.TempDir(), t.TempDir(), &server{t: t, dir: t.TempDir()}
+	home, empty, s := t.TempDir(), t.TempDir(), &Server{T: t, Dir: t.TempDir()}
 	env := []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
-	if exists("../.tools/aws/bin") {
+	if Exists("../.tools/aws/bin") {
 		env[1] += ":" + tool(t, "aws/bin")
 	}
-	log := must(os.Create(filepath.Join(s.dir, "log")))
+	log := Must(os.Create(filepath.Join(s.Dir, "log")))
 	defer log.Close()
-	s.cmd = exec.Command(program, "serve", "--demo", "--offline", "--listen", "127.0.0.1:0")
-	s.cmd.Dir, s.cmd.Env, s.cmd.Stderr, s.cmd.SysProcAttr = empty, env, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	s.exited = must(process.Start(s.cmd))
-	defer s.stop()
-	eventually(t, "the server is ready", func() bool { return readyLine.MatchString(s.log()) || len(s.exited) > 0 })
-	ready := readyLine.FindStringSubmatch(s.log())
+	s.Cmd = exec.Command(program, "serve", "--demo", "--offline", "--listen", "127.0.0.1:0")
+	s.Cmd.Dir, s.Cmd.Env, s.Cmd.Stderr, s.Cmd.SysProcAttr = empty, env, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	s.Exited = Must(process.Start(s.Cmd))
+	defer s.Stop()
+	Eventually(t, "the server is ready", func() bool { return ReadyLine.MatchString(s.Log()) || len(s.Exited) > 0 })
+	ready := ReadyLine.FindStringSubmatch(s.Log())
 	if ready == nil {
-		t.Fatalf("the server did not start:\n%s", s.log())
+		t.Fatalf("the server did not start:\n%s", s.Log())
 	}
-	contains(t, succeeds(t, empty, nil, slices.Concat([]string{"env", "-i", "CMPD_URL=" + ready[1]}, env, []string{"sh", "-ec", `
+	Contains(t, succeeds(t, empty, nil, slices.Concat([]string{"env", "-i", "CMPD_URL=" + ready[1]}, env, []string{"sh", "-ec", `
 		"$0" login < ~/.local/share/cmpd/admin.token
 		"$0" order hello --stack first --set name=world
 		"$0" get stacks`, program})...), "Order 1 succeeded", "world", "active")
-	equal(t, len(must(os.ReadDir(empty))), "0")
+	Equal(t, len(Must(os.ReadDir(empty))), "0")
 }
 
 func TestAReleaseAndAFreshCloneEachRunTheDemo(t *testing.T) {
@@ -81,12 +82,12 @@ func TestAReleaseAndAFreshCloneEachRunTheDemo(t *testing.T) {
 	}
 
 	name := "cmpd_v1.2.3_linux_" + runtime.GOARCH
-	equal(t, succeeds(t, dist, nil, "sha256sum", "--check", "cmpd_v1.2.3_SHA256SUMS"), name+".tar.gz: OK\n")
-	contains(t, succeeds(t, dist, nil, "tar", "-xvzf", name+".tar.gz"), name+"/LICENSE", name+"/cmpd.service", name+"/docs/operations.md")
-	contains(t, string(must(os.ReadFile(filepath.Join(dist, name, "THIRD_PARTY_LICENSES")))), "github.com/hashicorp/hcl/v2@", "Mozilla Public License")
+	Equal(t, succeeds(t, dist, nil, "sha256sum", "--check", "cmpd_v1.2.3_SHA256SUMS"), name+".tar.gz: OK\n")
+	Contains(t, succeeds(t, dist, nil, "tar", "-xvzf", name+".tar.gz"), name+"/LICENSE", name+"/cmpd.service", name+"/docs/operations.md")
+	Contains(t, string(Must(os.ReadFile(filepath.Join(dist, name, "THIRD_PARTY_LICENSES")))), "github.com/hashicorp/hcl/v2@", "Mozilla Public License")
 	released := filepath.Join(dist, name, "cmpd")
-	equal(t, succeeds(t, dist, nil, released, "version"), "cmpd v1.2.3\n")
-	file := must(elf.Open(released))
+	Equal(t, succeeds(t, dist, nil, released, "version"), "cmpd v1.2.3\n")
+	file := Must(elf.Open(released))
 	defer file.Close()
 	if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 		t.Error("the released binary is not static")
@@ -100,12 +101,12 @@ func TestAReleaseAndAFreshCloneEachRunTheDemo(t *testing.T) {
 }
 
 func TestTheSystemdUnitGivesEnginesTimeToStop(t *testing.T) {
-	unit := string(must(os.ReadFile("../packaging/cmpd.service")))
-	contains(t, unit, "\nKillMode=mixed\n")
+	unit := string(Must(os.ReadFile("../packaging/cmpd.service")))
+	Contains(t, unit, "\nKillMode=mixed\n")
 	serve, _, err := cli.Command(cli.Console{Env: os.LookupEnv}).Find([]string{"serve"})
-	flags := must(serve, err).Flags()
-	needed := must(flags.GetDuration("stop-grace")) + must(flags.GetDuration("cancel-grace")) + 5*time.Minute
-	if given := must(time.ParseDuration(regexp.MustCompile(`TimeoutStopSec=(\d+m)in`).FindStringSubmatch(unit)[1])); given < needed {
+	flags := Must(serve, err).Flags()
+	needed := Must(flags.GetDuration("stop-grace")) + Must(flags.GetDuration("cancel-grace")) + 5*time.Minute
+	if given := Must(time.ParseDuration(regexp.MustCompile(`TimeoutStopSec=(\d+m)in`).FindStringSubmatch(unit)[1])); given < needed {
 		t.Errorf("systemd waits %s, and a stop may take %s", given, needed)
 	}
 }
@@ -113,7 +114,7 @@ func TestTheSystemdUnitGivesEnginesTimeToStop(t *testing.T) {
 func TestAReleaseRefusesWhatItCannotBuild(t *testing.T) {
 	for want, args := range map[string][]string{"windows/amd64 is no target": {"windows/amd64"}, "a version has letters": {"--version", "1 2"}, "usage": {"--version"}} {
 		out, err := exec.Command("../scripts/release", args...).CombinedOutput()
-		if contains(t, string(out), want); err == nil {
+		if Contains(t, string(out), want); err == nil {
 			t.Errorf("scripts/release %s succeeded", args)
 		}
 	}

@@ -6,78 +6,73 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
-func (s *server) restart(more ...string) {
-	s.t.Helper()
-	s.stop()
-	s.args = append(s.args, more...)
-	s.launch()
-}
-
-// removed says what retention has taken of an order.
-func (s *server) removed(order value) string {
-	order = s.get("/orders/" + order.text("id"))
-	return strings.TrimSpace(map[bool]string{true: "log"}[order.text("log_removed_at") != ""] + map[bool]string{true: " plan"}[order.text("plan_removed_at") != ""])
+// removedOf says what retention has taken of an order.
+func removedOf(s *Server, order Value) string {
+	order = s.Get("/orders/" + order.Text("id"))
+	return strings.TrimSpace(map[bool]string{true: "log"}[order.Text("log_removed_at") != ""] + map[bool]string{true: " plan"}[order.Text("plan_removed_at") != ""])
 }
 
 func TestRetentionTakesOldLogsAndPlansButNoneThatIsNeeded(t *testing.T) {
-	s := start(t)
-	s.item("text")
-	preview := func(text string) value {
-		return s.operate("a", object{"operation": "UpdateStack", "parameters": object{"text": text}, "preview": true}, "succeeded")
+	s := StartProcess(t)
+	s.Item("text")
+	preview := func(text string) Value {
+		return s.Operate("a", Object{"operation": "UpdateStack", "parameters": Object{"text": text}, "preview": true}, "succeeded")
 	}
-	first := s.order("text", "a", object{"text": "one"}, "succeeded")
-	last := s.update("a", object{"text": "two"}, "succeeded")
-	check := s.operate("a", object{"operation": "CheckDrift"}, "succeeded")
+	first := s.Order("text", "a", Object{"text": "one"}, "succeeded")
+	last := s.Update("a", Object{"text": "two"}, "succeeded")
+	check := s.Operate("a", Object{"operation": "CheckDrift"}, "succeeded")
 	idle, taken := preview("three"), preview("four")
-	state, size := s.get("/orders/"+first.text("id")+"/state").String(), len(s.orderLog(first))
+	state, size := s.Get("/orders/"+first.Text("id")+"/state").String(), len(s.OrderLog(first))
 
-	s.restart("--workers", "0")
-	fromPreview := func(order value) object { return object{"operation": "UpdateStack", "from_preview": order.text("id")} }
-	cancelled := s.expect(202, "POST /stacks/a/orders", fromPreview(taken)).value
-	s.cli("cancel", cancelled.text("id"))
-	waiting := s.place("text", "b", object{"text": "b"})
-	s.sql(`UPDATE orders SET created_at = created_at - interval '1 year', finished_at = finished_at - interval '1 year'`)
-	s.sql(`UPDATE plans SET made_at = made_at - interval '1 year'`)
+	s.Restart("--workers", "0")
+	fromPreview := func(order Value) Object { return Object{"operation": "UpdateStack", "from_preview": order.Text("id")} }
+	cancelled := s.Expect(202, "POST /stacks/a/orders", fromPreview(taken)).Value
+	s.CLI("cancel", cancelled.Text("id"))
+	waiting := s.Place("text", "b", Object{"text": "b"})
+	s.SQL(`UPDATE orders SET created_at = created_at - interval '1 year', finished_at = finished_at - interval '1 year'`)
+	s.SQL(`UPDATE plans SET made_at = made_at - interval '1 year'`)
 
-	s.restart("--keep-logs", "1s", "--keep-plans", "forever")
-	eventually(t, "logs are removed", func() bool { return s.removed(idle) != "" })
-	equal(t, s.removed(idle), "log")
-	s.restart("--keep-plans", "1s")
-	eventually(t, "plans are removed", func() bool { return s.removed(idle) == "log plan" })
-	equal(t, []string{s.removed(first), s.removed(last), s.removed(check), s.removed(taken), s.removed(cancelled), s.removed(waiting)}, `["log","","","log","",""]`)
-	equal(t, s.get("/orders/"+first.text("id")+"/state").String(), state)
-	contains(t, s.orderLog(last), "1 changed")
+	s.Restart("--keep-logs", "1s", "--keep-plans", "forever")
+	Eventually(t, "logs are removed", func() bool { return removedOf(s, idle) != "" })
+	Equal(t, removedOf(s, idle), "log")
+	s.Restart("--keep-plans", "1s")
+	Eventually(t, "plans are removed", func() bool { return removedOf(s, idle) == "log plan" })
+	Equal(t, []string{removedOf(s, first), removedOf(s, last), removedOf(s, check), removedOf(s, taken), removedOf(s, cancelled), removedOf(s, waiting)}, `["log","","","log","",""]`)
+	Equal(t, s.Get("/orders/"+first.Text("id")+"/state").String(), state)
+	Contains(t, s.OrderLog(last), "1 changed")
 
-	note := s.cli("logs", first.text("number"))
+	note := s.CLI("logs", first.Text("number"))
 	if !strings.HasPrefix(note, "This log was removed for its age on 2") || strings.Count(note, "\n") != 1 {
 		t.Errorf("the removed log is %q", note)
 	}
-	equal(t, s.send(fmt.Sprintf("GET /orders/%s/log?offset=%d", first.text("id"), size), nil).body, note)
-	followed := s.cli("logs", idle.text("number"), "--follow")
-	contains(t, followed, "The plan was removed for its age")
-	lacks(t, "a removed plan", followed, "--from-preview")
-	_, page := s.pageReader("audrey", "auditor")("/orders/" + idle.text("id"))
-	contains(t, page, "The plan was removed for its age")
-	s.expect(409, "POST /stacks/a/orders", fromPreview(idle), "removed for its age")
+	Equal(t, s.Send(fmt.Sprintf("GET /orders/%s/log?offset=%d", first.Text("id"), size), nil).Body, note)
+	followed := s.CLI("logs", idle.Text("number"), "--follow")
+	Contains(t, followed, "The plan was removed for its age")
+	Lacks(t, "a removed plan", followed, "--from-preview")
+	_, page := s.PageReader("audrey", "auditor")("/orders/" + idle.Text("id"))
+	Contains(t, page, "The plan was removed for its age")
+	s.Expect(409, "POST /stacks/a/orders", fromPreview(idle), "removed for its age")
 
-	s.restart("--workers", "2")
-	contains(t, s.orderLog(s.retry(cancelled, "succeeded")), "Taking the saved plan")
-	equal(t, s.stack("a").text("outputs.text"), "four")
-	s.await(waiting, "succeeded")
-	eventually(t, "what was overtaken is removed", func() bool { return s.removed(taken) == "log plan" && s.removed(last) == "log" })
+	s.Restart("--workers", "2")
+	Contains(t, s.OrderLog(s.Retry(cancelled, "succeeded")), "Taking the saved plan")
+	Equal(t, s.Stack("a").Text("outputs.text"), "four")
+	s.Await(waiting, "succeeded")
+	Eventually(t, "what was overtaken is removed", func() bool { return removedOf(s, taken) == "log plan" && removedOf(s, last) == "log" })
 
 	for _, bad := range []string{"0", "-1h", "soon", ""} {
-		contains(t, s.cliFails("serve", "--keep-logs="+bad), "--keep-logs", "must be forever, or a time")
+		Contains(t, s.CLIFails("serve", "--keep-logs="+bad), "--keep-logs", "must be forever, or a time")
 	}
 }
 
 // cached lists the providers and engines in the data folder, after the number of prepared folders and links to them.
-func (s *server) cached() string {
-	names := []string{fmt.Sprint(len(must(filepath.Glob(s.dataDir() + "/prepared/*"))))}
+func cached(s *Server) string {
+	names := []string{fmt.Sprint(len(Must(filepath.Glob(s.DataDir() + "/prepared/*"))))}
 	for _, pattern := range []string{"/providers/*/*/*/*", "/engines/*"} {
-		for _, path := range must(filepath.Glob(s.dataDir() + pattern)) {
+		for _, path := range Must(filepath.Glob(s.DataDir() + pattern)) {
 			names = append(names, filepath.Base(path))
 		}
 	}
@@ -87,29 +82,29 @@ func (s *server) cached() string {
 func TestRetentionTakesUnusedCachesButNoneThatIsNeeded(t *testing.T) {
 	mirror := t.TempDir()
 	for _, version := range []string{"1.0.0", "1.1.0", "1.2.0"} {
-		rewrite(t, mirror, fmt.Sprintf("%s/terraform-provider-shelf_%s_%s.zip", shelfAddress, version, platform),
+		Rewrite(t, mirror, fmt.Sprintf("%s/terraform-provider-shelf_%s_%s.zip", shelfAddress, version, platform),
 			string(zipped("terraform-provider-shelf_v"+version, shelfProgram(t))))
 	}
-	s := start(t, "--provider-dir", mirror, "--keep-caches", "1s")
-	s.publish("live", usesShelf(t, shelfAddress, "1.0.0", foreignHash))
-	s.said("live", "live")
-	s.publish("live", usesShelf(t, shelfAddress, "1.1.0", foreignHash))
-	s.cli("update", "live", "--template-version", "latest")
-	s.publish("gone", usesShelf(t, shelfAddress, "1.2.0", foreignHash))
-	s.said("gone", "gone")
-	s.destroy("gone")
+	s := StartProcess(t, "--provider-dir", mirror, "--keep-caches", "1s")
+	s.Publish("live", usesShelf(t, shelfAddress, "1.0.0", foreignHash))
+	s.Said("live", "live")
+	s.Publish("live", usesShelf(t, shelfAddress, "1.1.0", foreignHash))
+	s.CLI("update", "live", "--template-version", "latest")
+	s.Publish("gone", usesShelf(t, shelfAddress, "1.2.0", foreignHash))
+	s.Said("gone", "gone")
+	s.Destroy("gone")
 	// As if both had been downloaded: the one that the stack ran on, and another.
-	ranOn := strings.TrimPrefix(s.ranOn("live"), "terraform ")
-	rewrite(t, s.dataDir(), "engines/"+ranOn+"/LICENSE.txt", "", "engines/9.9.9/LICENSE.txt", "")
-	eventually(t, "only the live stack's caches are left", func() bool { return s.cached() == "2 1.0.0 1.1.0 "+ranOn })
+	ranOn := strings.TrimPrefix(ranOn(s, "live"), "terraform ")
+	Rewrite(t, s.DataDir(), "engines/"+ranOn+"/LICENSE.txt", "", "engines/9.9.9/LICENSE.txt", "")
+	Eventually(t, "only the live stack's caches are left", func() bool { return cached(s) == "2 1.0.0 1.1.0 "+ranOn })
 
 	// The stack can go back to its first revision, though the mirror has lost that provider.
 	if err := os.RemoveAll(filepath.Join(mirror, shelfAddress)); err != nil {
 		t.Fatal(err)
 	}
-	s.cli("update", "live", "--revision", "1")
-	equal(t, s.shelfVersion("live"), "1.0.0")
-	s.destroy("live")
-	eventually(t, "the caches are empty", func() bool { return s.cached() == "0" })
-	lacks(t, "the log", s.log(), `"level":"ERROR"`)
+	s.CLI("update", "live", "--revision", "1")
+	Equal(t, shelfVersion(s, "live"), "1.0.0")
+	s.Destroy("live")
+	Eventually(t, "the caches are empty", func() bool { return cached(s) == "0" })
+	Lacks(t, "the log", s.Log(), `"level":"ERROR"`)
 }

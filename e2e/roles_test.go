@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"cmpd/internal/platform/postgres/pgtest"
+	. "cmpd/internal/server/servertest"
 )
 
 // stsFront stands before moto, which checks no session token, and notes what cmpd and the provider ask.
@@ -25,9 +26,9 @@ type stsFront struct {
 }
 
 func startSTSFront(t *testing.T, m *moto) *stsFront {
-	f, forward := &stsFront{}, httputil.NewSingleHostReverseProxy(must(url.Parse(m.url)))
+	f, forward := &stsFront{}, httputil.NewSingleHostReverseProxy(Must(url.Parse(m.url)))
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body := must(io.ReadAll(r.Body))
+		body := Must(io.ReadAll(r.Body))
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		form, _ := url.ParseQuery(string(body))
 		f.mu.Lock()
@@ -87,58 +88,58 @@ output "account" { value = data.aws_caller_identity.me.account_id }`
 
 func TestAWSRolesAndAnotherAccountsKey(t *testing.T) {
 	t.Parallel()
-	m, s := startMoto(t), newServer(t, "--offline", "--provider-dir", tool(t, "aws/plugins"))
-	s.databaseURL = pgtest.URL(t)
-	s.storeAWSProvider()
-	s.env = []string{"AWS_ACCESS_KEY_ID=WORKERKEY", "AWS_SECRET_ACCESS_KEY=canary-of-the-worker", "AWS_EC2_METADATA_DISABLED=true", "HOME=" + t.TempDir()}
-	s.launch()
+	m, s := startMoto(t), NewProcess(t, "--offline", "--provider-dir", tool(t, "aws/plugins"))
+	s.DatabaseURL = pgtest.URL(t)
+	storeAWSProvider(s)
+	s.Env = []string{"AWS_ACCESS_KEY_ID=WORKERKEY", "AWS_SECRET_ACCESS_KEY=canary-of-the-worker", "AWS_EC2_METADATA_DISABLED=true", "HOME=" + t.TempDir()}
+	s.Launch()
 	front := startSTSFront(t, m)
 	account := func(name, id, rest string) {
-		s.apply(fmt.Sprintf("{kind: ServiceAccount, name: %s, cloud: aws, account_id: %q, locations: [eu-west-1], env: {AWS_ENDPOINT_URL: %q}, %s}", name, id, front.url, rest))
+		s.Apply(fmt.Sprintf("{kind: ServiceAccount, name: %s, cloud: aws, account_id: %q, locations: [eu-west-1], env: {AWS_ENDPOINT_URL: %q}, %s}", name, id, front.url, rest))
 	}
 	const (
 		own, other = "123456789012", "210987654321"
 		role       = "role: {arn: 'arn:aws:iam::210987654321:role/cmpd', external_id: acme-7, duration: 2h}"
 		mismatch   = "its account_id is 210987654321, but the credential base signs in to the AWS account 123456789012"
 	)
-	s.apply("{kind: Credential, name: base, type: aws, fields: {access_key: BASEKEY, secret_key: canary-base-secret}}")
+	s.Apply("{kind: Credential, name: base, type: aws, fields: {access_key: BASEKEY, secret_key: canary-base-secret}}")
 	account("prod", other, "credential: base, "+role)
-	s.publish("net", write(t, "main.tf", keyedTemplate, "inner/main.tf", keyedModule))
-	contains(t, s.orderLog(s.order("net", "net", nil, "succeeded")), "assumed-role/cmpd/cmpd-order-1", "keys=(sensitive),(sensitive),(sensitive)")
-	equal(t, front.take(), `["AssumeRole cmpd-order-1 acme-7 7200"]`)
-	equal(t, s.stack("net").at("outputs.inner"), other)
-	contains(t, m.vpcsOf(other, "eu-west-1"), "10.7.0.0/16")
-	contains(t, s.cli("credential", "test", "base"), "passed     account prod", "and becomes arn:aws:sts::210987654321:assumed-role/cmpd/cmpd-test")
+	s.Publish("net", Write(t, "main.tf", keyedTemplate, "inner/main.tf", keyedModule))
+	Contains(t, s.OrderLog(s.Order("net", "net", nil, "succeeded")), "assumed-role/cmpd/cmpd-order-1", "keys=(sensitive),(sensitive),(sensitive)")
+	Equal(t, front.take(), `["AssumeRole cmpd-order-1 acme-7 7200"]`)
+	Equal(t, s.Stack("net").At("outputs.inner"), other)
+	Contains(t, m.vpcsOf(other, "eu-west-1"), "10.7.0.0/16")
+	Contains(t, s.CLI("credential", "test", "base"), "passed     account prod", "and becomes arn:aws:sts::210987654321:assumed-role/cmpd/cmpd-test")
 
 	// Without its role, the key is another account's.
 	account("prod", other, "credential: base")
-	order := s.operate("net", object{"operation": "DeleteStack"}, "failed")
-	contains(t, order.text("error"), "the account prod", mismatch)
-	equal(t, len(order.list("steps")), "0")
-	equal(t, s.cis("stack=net", "class"), `["cmdb_ci_network"]`)
+	order := s.Operate("net", Object{"operation": "DeleteStack"}, "failed")
+	Contains(t, order.Text("error"), "the account prod", mismatch)
+	Equal(t, len(order.List("steps")), "0")
+	Equal(t, s.CIs("stack=net", "class"), `["cmdb_ci_network"]`)
 	account("dev", own, "credential: base")
-	said, _, code := s.run("", "credential", "test", "base")
-	contains(t, fmt.Sprint(code, " ", said), "1 ", "passed     account dev", "failed     account prod: "+mismatch)
-	s.cli("credential", "test", "base", "--account", "dev")
+	said, _, code := s.Run("", "credential", "test", "base")
+	Contains(t, fmt.Sprint(code, " ", said), "1 ", "passed     account dev", "failed     account prod: "+mismatch)
+	s.CLI("credential", "test", "base", "--account", "dev")
 
 	// A further account is checked too, and a key that has passed is not asked about again.
-	s.publish("two", write(t, "main.tf", "provider \"aws\" {}\nprovider \"aws\" { alias = \"far\" }"))
+	s.Publish("two", Write(t, "main.tf", "provider \"aws\" {}\nprovider \"aws\" { alias = \"far\" }"))
 	front.take()
 	for _, calls := range []string{"2", "1"} {
-		request := object{"item": "two", "stack": "two-" + calls, "account": "dev", "providers": object{"aws.far": object{"account": "prod"}}}
-		contains(t, s.await(s.expect(202, "POST /orders", request).value, "failed").text("error"), mismatch)
-		equal(t, len(front.take()), calls)
+		request := Object{"item": "two", "stack": "two-" + calls, "account": "dev", "providers": Object{"aws.far": Object{"account": "prod"}}}
+		Contains(t, s.Await(s.Expect(202, "POST /orders", request).Value, "failed").Text("error"), mismatch)
+		Equal(t, len(front.take()), calls)
 	}
 
 	m.takeSigners()
 	account("prod", other, "worker_identity: true, "+role)
-	s.destroy("net")
-	contains(t, strings.Join(m.takeSigners(), ","), "WORKERKEY in eu-west-1")
+	s.Destroy("net")
+	Contains(t, strings.Join(m.takeSigners(), ","), "WORKERKEY in eu-west-1")
 	if strings.Contains(m.vpcsOf(other, "eu-west-1"), "10.7.0.0/16") {
 		t.Error("moto still has the VPC")
 	}
 	front.mu.Lock()
 	defer front.mu.Unlock()
-	equal(t, front.tokenless, "0")
-	s.hidden("canary-", front.tokens[0], front.tokens[len(front.tokens)-1])
+	Equal(t, front.tokenless, "0")
+	s.Hidden("canary-", front.tokens[0], front.tokens[len(front.tokens)-1])
 }

@@ -13,6 +13,7 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/defs"
+	. "cmpd/internal/server/servertest"
 )
 
 // denial is what a route gives a requester who has nothing to do with what it is asked about.
@@ -33,8 +34,8 @@ const (
 )
 
 var (
-	hiddenOrder = object{"item": "hush-item", "stack": "mine"}
-	noItems     = object{"items": []object{}}
+	hiddenOrder = Object{"item": "hush-item", "stack": "mine"}
+	noItems     = Object{"items": []Object{}}
 )
 
 // denials has a row for each route, but for those that every kind of definition has. Paths are as send takes them.
@@ -49,7 +50,7 @@ var denials = map[string]denial{
 	"GET /me":                                {status: harmless},
 	"GET /kinds":                             {status: harmless},
 	"GET /methods":                           {status: 403},
-	"POST /apply":                            {status: 403, query: "dry_run=true", body: object{"definitions": []object{{"kind": "Group", "name": "mine"}}}},
+	"POST /apply":                            {status: 403, query: "dry_run=true", body: Object{"definitions": []Object{{"kind": "Group", "name": "mine"}}}},
 	"GET /catalog-items":                     {status: filtered},
 	"GET /catalog-items/{name}/form":         {status: 404},
 	"POST /uploads":                          {status: 403, body: []byte("an archive")},
@@ -57,26 +58,26 @@ var denials = map[string]denial{
 	"PUT /config-providers/{name}/archive":   {status: 403, body: []byte("an archive")},
 	"POST /config-providers/{name}/discover": {status: 404},
 	"GET /config-providers/{name}/discovery": {status: 404},
-	"POST /scripts/{name}/test":              {status: 403, body: object{"stack": "hush-stack"}},
-	"POST /scripts/{name}/call":              {status: 403, body: object{"type": "step"}},
-	"POST /stacks/{stack}/evaluate":          {status: 403, body: object{"expressions": []object{{"value": "${parameter.StackName}"}}}},
+	"POST /scripts/{name}/test":              {status: 403, body: Object{"stack": "hush-stack"}},
+	"POST /scripts/{name}/call":              {status: 403, body: Object{"type": "step"}},
+	"POST /stacks/{stack}/evaluate":          {status: 403, body: Object{"expressions": []Object{{"value": "${parameter.StackName}"}}}},
 	"GET /policies/{name}/verdicts":          {status: 403},
 	"GET /usage":                             {status: filtered},
 	"POST /users/{name}/tokens":              {status: 403},
-	"POST /users/{name}/hand-over":           {status: 403, body: object{"to": "eve"}},
+	"POST /users/{name}/hand-over":           {status: 403, body: Object{"to": "eve"}},
 	"GET /hold":                              {status: 403},
 	"POST /resume":                           {status: 403},
 	"GET /audit":                             {status: 403},
 	"GET /deliveries":                        {status: 403},
 	"POST /credentials/{name}/test":          {status: 403},
 	"POST /notifiers/{name}/test":            {status: 403},
-	"POST /hooks/{name}":                     {status: 401, body: object{"action": "destroy", "stack": "hush-stack"}},
+	"POST /hooks/{name}":                     {status: 401, body: Object{"action": "destroy", "stack": "hush-stack"}},
 	"GET /workers":                           {status: 403},
 
 	"GET /users/{name}/tokens":         {status: 403},
 	"DELETE /users/{name}/tokens/{id}": {status: 403},
-	"PUT /users/{name}/password":       {status: 403, body: object{"password": "eve's choice"}},
-	"POST /login":                      {status: 401, body: object{"user": "hush-user", "password": "a guess"}},
+	"PUT /users/{name}/password":       {status: 403, body: Object{"password": "eve's choice"}},
+	"POST /login":                      {status: 401, body: Object{"user": "hush-user", "password": "a guess"}},
 	"GET auth/first":                   {status: 401, query: "code=guess"},
 	"POST auth/first":                  {status: 401, query: "code=guess"},
 	"GET auth/oidc/start":              {status: public, query: "provider=none"},
@@ -85,21 +86,21 @@ var denials = map[string]denial{
 
 	"GET /orders":               {status: filtered},
 	"POST /orders":              {status: 422, body: hiddenOrder},
-	"POST /imports":             {status: 403, body: object{"item": "text", "stack": "mine", "state": object{"version": 4}}},
+	"POST /imports":             {status: 403, body: Object{"item": "text", "stack": "mine", "state": Object{"version": 4}}},
 	"GET /orders/{id}":          {status: 404},
 	"GET /orders/{id}/log":      {status: 404},
 	"GET /orders/{id}/state":    {status: 404},
 	"POST /orders/{id}/retry":   {status: 404},
 	"POST /orders/{id}/cancel":  {status: 404},
-	"POST /orders/{id}/approve": {status: 404, body: object{}},
-	"POST /orders/{id}/reject":  {status: 404, body: object{"comment": "no"}},
+	"POST /orders/{id}/approve": {status: 404, body: Object{}},
+	"POST /orders/{id}/reject":  {status: 404, body: Object{"comment": "no"}},
 
 	"GET /stacks":                        {status: filtered},
 	"GET /stacks/{stack}":                {status: 404},
-	"PATCH /stacks/{stack}":              {status: 404, body: object{"owner": "eve"}},
-	"POST /stacks/{stack}/orders":        {status: 404, body: object{"operation": "DeleteStack"}},
-	"POST /stacks/{stack}/extend":        {status: 404, body: object{"by": "1h"}},
-	"POST /stacks/{stack}/settle":        {status: 404, body: object{"address": "a.b", "absent": true}},
+	"PATCH /stacks/{stack}":              {status: 404, body: Object{"owner": "eve"}},
+	"POST /stacks/{stack}/orders":        {status: 404, body: Object{"operation": "DeleteStack"}},
+	"POST /stacks/{stack}/extend":        {status: 404, body: Object{"by": "1h"}},
+	"POST /stacks/{stack}/settle":        {status: 404, body: Object{"address": "a.b", "absent": true}},
 	"GET /stacks/{stack}/outputs/{name}": {status: 404},
 	"GET /stacks/{stack}/state":          {status: 404},
 	"GET /stacks/{stack}/export":         {status: 404},
@@ -115,48 +116,26 @@ var denials = map[string]denial{
 	"GET /cis/{id}/relations": {status: 404},
 
 	"GET api/now/table/{table}":                  {status: filtered},
-	"POST api/now/table/{table}":                 {status: 403, body: object{"name": "mine"}},
+	"POST api/now/table/{table}":                 {status: 403, body: Object{"name": "mine"}},
 	"GET api/now/table/{table}/{id}":             {status: 404},
-	"PUT api/now/table/{table}/{id}":             {status: 404, body: object{"name": "mine"}},
-	"PATCH api/now/table/{table}/{id}":           {status: 404, body: object{"name": "mine"}},
+	"PUT api/now/table/{table}/{id}":             {status: 404, body: Object{"name": "mine"}},
+	"PATCH api/now/table/{table}/{id}":           {status: 404, body: Object{"name": "mine"}},
 	"DELETE api/now/table/{table}/{id}":          {status: 404},
 	"POST api/now/identifyreconcile":             {status: 403, query: "sysparm_data_source=mine", body: noItems},
 	"POST api/now/identifyreconcile/query":       {status: 403, body: noItems},
 	"GET api/now/cmp_catalog_api/stacks":         {status: filtered, query: "display_variables=true"},
-	"POST api/now/cmp_catalog_api/submitrequest": {status: 404, query: "cat_id=hush-item", body: object{"StackName": "mine"}},
+	"POST api/now/cmp_catalog_api/submitrequest": {status: 404, query: "cat_id=hush-item", body: Object{"StackName": "mine"}},
 	"GET api/now/cmp_catalog_api/status":         {status: 404, query: "req_item=RITM0000001"},
 }
 
-// othersDefinitions has one of each kind that cmpd ships none of.
-const othersDefinitions = `
-{kind: Credential, name: hush-key, type: aws, fields: {access_key: made-up-id, secret_key: made-up-key}}
----
-{kind: SecretStore, name: hush-store, address: "http://127.0.0.1/hush", token: hush}
----
-{kind: ServiceAccount, name: hush-account, cloud: local, groups: [hush-group]}
----
-{kind: CatalogItem, name: hush-item, config_provider: main, template: text, groups: [hush-group]}
----
-{kind: CloudAPI, name: hush-api, base_url: "http://localhost", methods: [{interface: Hush, method: Ask, version: "1.0", http_method: GET, path: /ask}]}
----
-{kind: IdentityProvider, name: corp, issuer: "https://id.example.com", client_id: hush, everyone: {groups: [hush-group]}}
----
-{kind: Policy, name: hush-policy, stage: order, action: deny, message: hush, disabled: true}
----
-{kind: Notifier, name: hush-notifier, type: slack, url: "http://127.0.0.1/hush", events: [lease.expired]}
----
-{kind: Webhook, name: hush-hook, secret: hush, run_as: hush-user, items: [hush-item]}
----
-{kind: Quota, name: hush-quota, group: hush-group, max_stacks: 5}`
-
 // everyRoute lists those of the OpenAPI document, of the routers, and of the server itself.
-func (s *server) everyRoute() []string {
+func everyRoute(s *Server) []string {
 	routes := map[string]bool{"GET healthz": true, "GET readyz": true}
 	add := func(method, path string) {
 		routes[strings.ToUpper(method)+" "+strings.TrimPrefix(path[1:], api.Prefix[1:])] = true
 	}
-	for path, methods := range s.get("openapi.json").at("paths").any.(object) {
-		for method := range methods.(object) {
+	for path, methods := range s.Get("openapi.json").At("paths").Any.(Object) {
+		for method := range methods.(Object) {
 			add(method, path)
 		}
 	}
@@ -165,49 +144,49 @@ func (s *server) everyRoute() []string {
 			add(method, path)
 			return nil
 		}); err != nil {
-			s.t.Fatal(err)
+			s.T.Fatal(err)
 		}
 	}
 	return slices.Sorted(maps.Keys(routes))
 }
 
 func TestEveryRouteDeniesAStranger(t *testing.T) {
-	s := start(t)
-	owner, eve := s.user("hush-user", "requester", "hush-group"), s.user("eve", "requester", "outside")
-	s.apply(othersDefinitions)
-	s.item("text")
-	order := owner.await(owner.expect(202, "POST /orders",
-		object{"item": "hush-item", "stack": "hush-stack", "account": "hush-account", "parameters": object{"text": "hush"}}).value, "succeeded").text("id")
+	s := StartProcess(t)
+	owner, eve := s.User("hush-user", "requester", "hush-group"), s.User("eve", "requester", "outside")
+	s.Apply(OthersDefinitions)
+	s.Item("text")
+	order := owner.Await(owner.Expect(202, "POST /orders",
+		Object{"item": "hush-item", "stack": "hush-stack", "account": "hush-account", "parameters": Object{"text": "hush"}}).Value, "succeeded").Text("id")
 	// With a stack of her own, her lists are filtered, and not just empty.
-	eve.order("text", "eves", object{"text": "x"}, "succeeded")
-	ci := s.cis("stack=hush-stack", "id")[0]
-	secrets := []string{"hush", order, ci, s.stack("hush-stack").text("id")}
+	eve.Order("text", "eves", Object{"text": "x"}, "succeeded")
+	ci := s.CIs("stack=hush-stack", "id")[0]
+	secrets := []string{"hush", order, ci, s.Stack("hush-stack").Text("id")}
 
 	rows := maps.Clone(denials)
 	fills := []string{
 		"/orders/{id}", "/orders/" + order, "/cis/{id}", "/cis/" + ci, "{stack}", "hush-stack", "outputs/{name}", "outputs/text",
 		"/hooks/{name}", "/hooks/hush-hook", "{table}/{id}", "cmdb_ci/" + ci, "{table}", "cmdb_ci",
-		"/users/{name}/tokens/{id}", "/users/hush-user/tokens/" + owner.get("/users/hush-user/tokens").text("items.0.id"),
+		"/users/{name}/tokens/{id}", "/users/hush-user/tokens/" + owner.Get("/users/hush-user/tokens").Text("items.0.id"),
 	}
-	for _, kind := range s.get("/kinds").list("items") {
-		list := "/" + kind.text("plural")
-		all := s.get(list).list("items")
+	for _, kind := range s.Get("/kinds").List("items") {
+		list := "/" + kind.Text("plural")
+		all := s.Get(list).List("items")
 		if len(all) == 0 {
-			t.Fatalf("othersDefinitions needs a %s", kind.text("name"))
+			t.Fatalf("othersDefinitions needs a %s", kind.Text("name"))
 		}
-		one := all[max(0, slices.IndexFunc(all, func(def value) bool { return strings.HasPrefix(def.text("name"), "hush") }))]
-		fills = append(fills, list+"/{name}", list+"/"+url.PathEscape(one.text("name")))
+		one := all[max(0, slices.IndexFunc(all, func(def Value) bool { return strings.HasPrefix(def.Text("name"), "hush") }))]
+		fills = append(fills, list+"/{name}", list+"/"+url.PathEscape(one.Text("name")))
 		if _, own := rows["GET "+list]; !own {
 			rows["GET "+list] = denial{status: 403}
 		}
-		rows["PUT "+list+"/{name}"] = denial{status: 403, body: object{}}
+		rows["PUT "+list+"/{name}"] = denial{status: 403, body: Object{}}
 		for _, spec := range []string{"GET %/{name}", "GET %/{name}/versions", "DELETE %/{name}"} {
 			rows[strings.Replace(spec, "%", list, 1)] = denial{status: 404}
 		}
 	}
 
 	version, unused := regexp.MustCompile(`api/now/v\d`), maps.Clone(rows)
-	for _, route := range s.everyRoute() {
+	for _, route := range everyRoute(s) {
 		plain := version.ReplaceAllString(route, "api/now")
 		row, ok := rows[plain]
 		delete(unused, plain)
@@ -216,24 +195,24 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 			t.Errorf("%s has no denial case, or nothing to fill its path", route)
 			continue
 		}
-		if status := s.send(spec, row.body, "Authorization", "").status; (status == 401) == (row.status == public) {
+		if status := s.Send(spec, row.body, "Authorization", "").Status; (status == 401) == (row.status == public) {
 			t.Errorf("%s gave %d with no token", route, status)
 		}
-		reply := eve.send(spec, row.body)
-		if row.status > 0 && reply.status != row.status || row.status < 0 && row.status != public && reply.status >= 300 {
-			t.Errorf("%s gave a stranger %d: %.300s", route, reply.status, reply.body)
+		reply := eve.Send(spec, row.body)
+		if row.status > 0 && reply.Status != row.status || row.status < 0 && row.status != public && reply.Status >= 300 {
+			t.Errorf("%s gave a stranger %d: %.300s", route, reply.Status, reply.Body)
 		}
 		// A reply may repeat what it was asked.
-		asked := regexp.MustCompile(`hush-\w+|[0-9a-f]{32}`).FindAllString(spec+value{row.body}.String(), -1)
+		asked := regexp.MustCompile(`hush-\w+|[0-9a-f]{32}`).FindAllString(spec+ValueOf(row.body).String(), -1)
 		for _, word := range asked {
-			reply.body = strings.Replace(reply.body, word, "", 1)
+			reply.Body = strings.Replace(reply.Body, word, "", 1)
 		}
-		lacks(t, route, reply.body, secrets...)
+		Lacks(t, route, reply.Body, secrets...)
 		if strings.HasPrefix(route, "GET") && !strings.HasPrefix(route, "GET auth/") {
 			// The denial is one only if there is something to see.
-			all := s.send(spec, nil)
-			if all.status >= 300 || row.status == filtered && !slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(all.body, secret) }) {
-				t.Errorf("%s gave an admin %d: %.300s", route, all.status, all.body)
+			all := s.Send(spec, nil)
+			if all.Status >= 300 || row.status == filtered && !slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(all.Body, secret) }) {
+				t.Errorf("%s gave an admin %d: %.300s", route, all.Status, all.Body)
 			}
 		}
 	}

@@ -11,23 +11,8 @@ import (
 	"testing"
 
 	"cmpd/internal/format/jsonval"
+	. "cmpd/internal/server/servertest"
 )
-
-// now makes a request below /api/now that must give the status, and an error in ServiceNow's shape.
-func (s *server) now(status int, spec string, body any, parts ...string) response {
-	s.t.Helper()
-	reply := s.expect(status, strings.Replace(spec, " /", " api/now/", 1), body, parts...)
-	if status >= 400 && (reply.text("status") != "failure" || reply.text("error.message") == "" || reply.text("error.detail") == "") {
-		s.t.Errorf("%s gave an error of another shape: %s", spec, reply.body)
-	}
-	return reply
-}
-
-// record makes a record through the Table API, and gives its sys_id.
-func (s *server) record(table string, values object) string {
-	s.t.Helper()
-	return s.now(201, "POST /table/"+table, values).text("result.sys_id")
-}
 
 const rackClass = `
 kind: CIClass
@@ -39,44 +24,44 @@ attributes:
 `
 
 func TestServiceNowRoutesNeedSignIn(t *testing.T) {
-	s := start(t)
+	s := StartProcess(t)
 	basic := func(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }
 	for _, spec := range []string{
 		"GET table/cmdb_ci", "POST v1/table/cmdb_ci", "GET v2/table/cmdb_ci/x", "PUT table/cmdb_ci/x", "PATCH table/cmdb_ci/x",
 		"DELETE table/cmdb_ci/x", "POST identifyreconcile", "POST identifyreconcile/query", "POST cmp_catalog_api/submitrequest",
 		"GET cmp_catalog_api/status", "GET cmp_catalog_api/stacks", "GET nothing",
 	} {
-		for _, header := range []string{"", "Bearer wrong", "Basic !", basic("admin:cmpd_wrong"), basic("admin:"), basic("eve:" + token), basic(":" + token)} {
-			reply := s.send(strings.Replace(spec, " ", " api/now/", 1), nil, "Authorization", header)
-			equal(t, fmt.Sprint(spec, reply.status, reply.text("error.message")), fmt.Sprint(spec, 401, "User Not Authenticated"))
-			contains(t, reply.header.Get("WWW-Authenticate"), "Basic", "Bearer")
+		for _, header := range []string{"", "Bearer wrong", "Basic !", basic("admin:cmpd_wrong"), basic("admin:"), basic("eve:" + Token), basic(":" + Token)} {
+			reply := s.Send(strings.Replace(spec, " ", " api/now/", 1), nil, "Authorization", header)
+			Equal(t, fmt.Sprint(spec, reply.Status, reply.Text("error.message")), fmt.Sprint(spec, 401, "User Not Authenticated"))
+			Contains(t, reply.Header.Get("WWW-Authenticate"), "Basic", "Bearer")
 		}
 	}
-	equal(t, s.send("GET api/now/table/sys_user?user_name=admin", nil, "Authorization", basic("admin:"+token)).at("result.0.name"), "admin")
-	equal(t, s.send("GET /cis", nil, "Authorization", basic("admin:"+token)).status, "401")
-	equal(t, s.send("POST api/now/table/cmdb_ci", object{}, "Sec-Fetch-Site", "cross-site").status, "403")
-	equal(t, s.send("GET api/now/table/cmdb_ci", nil, "Accept", "application/xml").status, "406")
-	s.now(404, "GET /attachment/x", nil, "there is no route")
-	equal(t, s.now(405, "DELETE /table/cmdb_ci", nil).header.Values("Allow"), `["GET","POST"]`)
+	Equal(t, s.Send("GET api/now/table/sys_user?user_name=admin", nil, "Authorization", basic("admin:"+Token)).At("result.0.name"), "admin")
+	Equal(t, s.Send("GET /cis", nil, "Authorization", basic("admin:"+Token)).Status, "401")
+	Equal(t, s.Send("POST api/now/table/cmdb_ci", Object{}, "Sec-Fetch-Site", "cross-site").Status, "403")
+	Equal(t, s.Send("GET api/now/table/cmdb_ci", nil, "Accept", "application/xml").Status, "406")
+	s.Now(404, "GET /attachment/x", nil, "there is no route")
+	Equal(t, s.Now(405, "DELETE /table/cmdb_ci", nil).Header.Values("Allow"), `["GET","POST"]`)
 }
 
 func TestServiceNowRealClientReadsAndWrites(t *testing.T) {
-	s := start(t, "--trusted-proxy", "127.0.0.1")
-	s.apply(rackClass)
-	s.item("text")
-	s.order("text", "t", object{"text": "hello"}, "succeeded")
-	network := s.record("cmdb_ci_network", object{"name": "shop", "cidr": "10.0.0.0/16"})
+	s := StartProcess(t, "--trusted-proxy", "127.0.0.1")
+	s.Apply(rackClass)
+	s.Item("text")
+	s.Order("text", "t", Object{"text": "hello"}, "succeeded")
+	network := s.Record("cmdb_ci_network", Object{"name": "shop", "cidr": "10.0.0.0/16"})
 
 	// The client speaks HTTPS only, so it gets the proxy that a real cmpd has.
-	front := tlsServer(t, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		r.SetURL(must(url.Parse(s.url)))
+	front := TLSServer(t, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(Must(url.Parse(s.URL)))
 		r.SetXForwarded()
 		r.Out.Host = r.In.Host
 	}})
 	node := exec.CommandContext(t.Context(), "node", "testdata/servicenow/client.cjs")
 	node.Env = []string{
-		"NODE_PATH=" + tool(t, "servicenow-client/node_modules"), "PORT=" + must(url.Parse(front.URL)).Port(), "TOKEN=" + token,
-		"NODE_EXTRA_CA_CERTS=" + filepath.Join(write(t, "ca.pem", certificate(front)), "ca.pem"),
+		"NODE_PATH=" + tool(t, "servicenow-client/node_modules"), "PORT=" + Must(url.Parse(front.URL)).Port(), "TOKEN=" + Token,
+		"NODE_EXTRA_CA_CERTS=" + filepath.Join(Write(t, "ca.pem", Certificate(front)), "ca.pem"),
 	}
 	var errOut strings.Builder
 	node.Stderr = &errOut
@@ -84,138 +69,138 @@ func TestServiceNowRealClientReadsAndWrites(t *testing.T) {
 	if err != nil {
 		t.Fatalf("node: %v\n%s", err, &errOut)
 	}
-	out := value{must(jsonval.Decode(text))}
-	equal(t, out.at("signedIn"), "Authenticated")
-	equal(t, out.at("created.network"), `{"display_value":"shop","link":"`+front.URL+`/api/now/table/cmdb_ci_network/`+network+`"}`)
-	equal(t, out.at("created.install_status"), "Installed")
-	equal(t, out.at("sysId"), out.text("created.sys_id"))
-	equal(t, out.at("updated.slots"), "8")
-	equal(t, out.at("found"), `[{"name":"till","network.cidr":"10.0.0.0/16","slots":"8"}]`)
-	equal(t, out.at("sample.0.address"), "terraform_data.note")
-	contains(t, out.text("badQuery.error.message"), "nonsense")
-	equal(t, out.at("deleted"), "204")
-	equal(t, out.at("left"), "[]")
-	equal(t, out.at("refused"), "401")
+	out := ValueOf(Must(jsonval.Decode(text)))
+	Equal(t, out.At("signedIn"), "Authenticated")
+	Equal(t, out.At("created.network"), `{"display_value":"shop","link":"`+front.URL+`/api/now/table/cmdb_ci_network/`+network+`"}`)
+	Equal(t, out.At("created.install_status"), "Installed")
+	Equal(t, out.At("sysId"), out.Text("created.sys_id"))
+	Equal(t, out.At("updated.slots"), "8")
+	Equal(t, out.At("found"), `[{"name":"till","network.cidr":"10.0.0.0/16","slots":"8"}]`)
+	Equal(t, out.At("sample.0.address"), "terraform_data.note")
+	Contains(t, out.Text("badQuery.error.message"), "nonsense")
+	Equal(t, out.At("deleted"), "204")
+	Equal(t, out.At("left"), "[]")
+	Equal(t, out.At("refused"), "401")
 }
 
 func TestServiceNowCatalogOrdersAStack(t *testing.T) {
-	s := start(t)
+	s := StartProcess(t)
 	const password = "canary-7d1e-password"
 	publish := func(more string) {
-		s.publish("web-app", must(filepath.Abs("testdata/servicenow/web")), "title: Small Site", more, "fields: {internal: {value: the-designers-own}}")
+		s.Publish("web-app", Must(filepath.Abs("testdata/servicenow/web")), "title: Small Site", more, "fields: {internal: {value: the-designers-own}}")
 	}
 	publish("")
-	s.item("text")
-	equal(t, len(s.now(200, "GET /cmp_catalog_api/stacks", nil).any.([]any)), "2")
-	listed := s.now(200, "GET /cmp_catalog_api/stacks?blueprint_name=WEB&display_variables=true", nil)
-	id := listed.text("0.id")
-	equal(t, listed.at("0.variables.1"), `{"default_value":"1","name":"size","question_text":"size"}`)
+	s.Item("text")
+	Equal(t, len(s.Now(200, "GET /cmp_catalog_api/stacks", nil).Any.([]any)), "2")
+	listed := s.Now(200, "GET /cmp_catalog_api/stacks?blueprint_name=WEB&display_variables=true", nil)
+	id := listed.Text("0.id")
+	Equal(t, listed.At("0.variables.1"), `{"default_value":"1","name":"size","question_text":"size"}`)
 	publish("description: Changed")
-	equal(t, s.now(200, "GET /table/sn_cmp_bp_cat_item?name=web-app&sysparm_fields=sys_id,short_description", nil).at("result"),
+	Equal(t, s.Now(200, "GET /table/sn_cmp_bp_cat_item?name=web-app&sysparm_fields=sys_id,short_description", nil).At("result"),
 		`[{"short_description":"Changed","sys_id":"`+id+`"}]`)
-	equal(t, s.now(200, "GET /table/sn_cmp_bp_cat_item/"+id, nil).at("result.title"), "Small Site")
-	s.now(403, "DELETE /table/sn_cmp_bp_cat_item/"+id, nil, "read-only")
+	Equal(t, s.Now(200, "GET /table/sn_cmp_bp_cat_item/"+id, nil).At("result.title"), "Small Site")
+	s.Now(403, "DELETE /table/sn_cmp_bp_cat_item/"+id, nil, "read-only")
 
-	submit, location := "POST /cmp_catalog_api/submitrequest?cat_id="+id, s.get("/service-accounts/local").text("locations.0")
-	body := object{
+	submit, location := "POST /cmp_catalog_api/submitrequest?cat_id="+id, s.Get("/service-accounts/local").Text("locations.0")
+	body := Object{
 		"StackName": "a", "CloudAccount": "local", "Location": "Local Datacenter - " + location, "UserGroup": "ops",
 		"CostCenter": "", "ScheduleProfile": "-- No Schedule --", "ScheduleTimeZone": "UTC", "UseExistingWorkspace": false,
 		"web_app_name": "007", "Small_Site_size": "3", "zones": `["a","b"]`, "labels": `{"team":"web"}`, "policy": `{"a":1}`, "password": password,
 	}
-	first := s.send(strings.Replace(submit, " /", " api/now/", 1), body, "Idempotency-Key", "k")
-	equal(t, first.at("number"), "RITM0000001")
-	equal(t, s.send(strings.Replace(submit, " /", " api/now/", 1), body, "Idempotency-Key", "k").at("number"), "RITM0000001")
-	s.await(value{object{"id": first.text("sys_id")}}, "succeeded")
-	equal(t, s.stack("a").at("outputs.given"), `["007",3,["a","b"],{"team":"web"},"{\"a\":1}"]`)
-	status := s.now(200, "GET /cmp_catalog_api/status?req_item=RITM0000001", nil, "Deployment Successful", "Closed Complete")
-	equal(t, status.at("catItem"), id)
-	equal(t, s.now(200, "GET /table/sys_user/"+status.text("openedBy"), nil).at("result.user_name"), "admin")
-	equal(t, status.at("submissionData"), `{"CloudAccount":"local","Location":"`+location+`","StackName":"a","UserGroup":"ops",`+
+	first := s.Send(strings.Replace(submit, " /", " api/now/", 1), body, "Idempotency-Key", "k")
+	Equal(t, first.At("number"), "RITM0000001")
+	Equal(t, s.Send(strings.Replace(submit, " /", " api/now/", 1), body, "Idempotency-Key", "k").At("number"), "RITM0000001")
+	s.Await(ValueOf(Object{"id": first.Text("sys_id")}), "succeeded")
+	Equal(t, s.Stack("a").At("outputs.given"), `["007",3,["a","b"],{"team":"web"},"{\"a\":1}"]`)
+	status := s.Now(200, "GET /cmp_catalog_api/status?req_item=RITM0000001", nil, "Deployment Successful", "Closed Complete")
+	Equal(t, status.At("catItem"), id)
+	Equal(t, s.Now(200, "GET /table/sys_user/"+status.Text("openedBy"), nil).At("result.user_name"), "admin")
+	Equal(t, status.At("submissionData"), `{"CloudAccount":"local","Location":"`+location+`","StackName":"a","UserGroup":"ops",`+
 		`"labels":{"team":"web"},"name":"007","password":"(sensitive)","policy":"{\"a\":1}","size":3,"zones":["a","b"]}`)
 
 	// An empty field gets its default, and a secret stays masked where it was pasted into another field.
-	second := s.now(200, "POST /cmp_catalog_api/submitrequest?cat_id=web-app",
-		object{"StackName": "b", "name": "b", "size": "", "zones": "", "password": password, "policy": "is " + password}, "is (sensitive)")
-	s.await(value{object{"id": second.text("sys_id")}}, "succeeded")
-	equal(t, s.stack("b").at("outputs.given.1"), "1")
+	second := s.Now(200, "POST /cmp_catalog_api/submitrequest?cat_id=web-app",
+		Object{"StackName": "b", "name": "b", "size": "", "zones": "", "password": password, "policy": "is " + password}, "is (sensitive)")
+	s.Await(ValueOf(Object{"id": second.Text("sys_id")}), "succeeded")
+	Equal(t, s.Stack("b").At("outputs.given.1"), "1")
 
-	s.now(409, submit, object{"StackName": "a", "name": "x"}, "already a stack")
-	s.now(400, submit, object{"size": "many", "zones": "[", "namme": "x", "internal": "x"},
+	s.Now(409, submit, Object{"StackName": "a", "name": "x"}, "already a stack")
+	s.Now(400, submit, Object{"size": "many", "zones": "[", "namme": "x", "internal": "x"},
 		"StackName: ", "size: this must be a number", "zones: this must be a list", `did you mean "name"`, "internal: the item sets this")
-	s.now(400, submit, object{"StackName": "c", "name": "x", "web_app_name": "y", "LeaseEndDate": "2030-01-01"}, "given twice", "LeaseEndDate")
-	s.now(400, submit, object{"StackName": "c", "CloudAccount": "none"}, "CloudAccount: ")
-	s.now(400, submit, object{"StackName": "c", "Location": "moon"}, "Location: ")
-	s.now(400, submit, object{"StackName": []any{}}, "StackName: this must be text")
-	s.now(400, "POST /cmp_catalog_api/submitrequest", object{}, "cat_id")
-	s.now(404, "POST /cmp_catalog_api/submitrequest?cat_id=none", object{})
-	s.now(400, "GET /cmp_catalog_api/status", nil, "req_item")
-	s.now(404, "GET /cmp_catalog_api/status?req_item=RITM0000099", nil)
-	s.now(400, "GET /cmp_catalog_api/stacks?colour=red", nil, "colour")
+	s.Now(400, submit, Object{"StackName": "c", "name": "x", "web_app_name": "y", "LeaseEndDate": "2030-01-01"}, "given twice", "LeaseEndDate")
+	s.Now(400, submit, Object{"StackName": "c", "CloudAccount": "none"}, "CloudAccount: ")
+	s.Now(400, submit, Object{"StackName": "c", "Location": "moon"}, "Location: ")
+	s.Now(400, submit, Object{"StackName": []any{}}, "StackName: this must be text")
+	s.Now(400, "POST /cmp_catalog_api/submitrequest", Object{}, "cat_id")
+	s.Now(404, "POST /cmp_catalog_api/submitrequest?cat_id=none", Object{})
+	s.Now(400, "GET /cmp_catalog_api/status", nil, "req_item")
+	s.Now(404, "GET /cmp_catalog_api/status?req_item=RITM0000099", nil)
+	s.Now(400, "GET /cmp_catalog_api/stacks?colour=red", nil, "colour")
 
-	s.expect(204, "DELETE /catalog-items/web-app", nil)
-	s.now(200, "GET /cmp_catalog_api/status?req_item=RITM0000001", nil, `"StackName":"a"`)
-	if strings.Contains(s.replies.String()+s.log(), password) {
+	s.Expect(204, "DELETE /catalog-items/web-app", nil)
+	s.Now(200, "GET /cmp_catalog_api/status?req_item=RITM0000001", nil, `"StackName":"a"`)
+	if strings.Contains(s.Replies.String()+s.Log(), password) {
 		t.Error("the password was shown")
 	}
 }
 
 func TestServiceNowStatusFollowsAnOrder(t *testing.T) {
-	s := start(t)
-	status := func(order value) string {
-		reply := s.now(200, fmt.Sprintf("GET /cmp_catalog_api/status?req_item=RITM%07s", order.text("number")), nil)
-		return reply.text("stage") + ", " + reply.text("state")
+	s := StartProcess(t)
+	status := func(order Value) string {
+		reply := s.Now(200, fmt.Sprintf("GET /cmp_catalog_api/status?req_item=RITM%07s", order.Text("number")), nil)
+		return reply.Text("stage") + ", " + reply.Text("state")
 	}
-	s.item("slow")
-	running, _ := s.sleeping()
-	queued := s.expect(202, "POST /stacks/s/orders", object{"operation": "UpdateStack"}).value
-	equal(t, status(running), "Deploying Stack, Work in Progress")
-	equal(t, status(queued), "Deploying Stack, Open")
-	for _, order := range []value{queued, running} {
-		s.expect(202, "POST /orders/"+order.text("id")+"/cancel", nil)
-		equal(t, status(s.await(order, "cancelled")), "Deployment Cancelled, Closed Incomplete")
+	s.Item("slow")
+	running, _ := sleeping(s)
+	queued := s.Expect(202, "POST /stacks/s/orders", Object{"operation": "UpdateStack"}).Value
+	Equal(t, status(running), "Deploying Stack, Work in Progress")
+	Equal(t, status(queued), "Deploying Stack, Open")
+	for _, order := range []Value{queued, running} {
+		s.Expect(202, "POST /orders/"+order.Text("id")+"/cancel", nil)
+		Equal(t, status(s.Await(order, "cancelled")), "Deployment Cancelled, Closed Incomplete")
 	}
-	equal(t, status(s.order("slow", "f", object{"dir": filepath.Join(t.TempDir(), "none")}, "failed")), "Deployment Failed, Closed Incomplete")
+	Equal(t, status(s.Order("slow", "f", Object{"dir": filepath.Join(t.TempDir(), "none")}, "failed")), "Deployment Failed, Closed Incomplete")
 }
 
 func TestServiceNowIdentifiesAndReconciles(t *testing.T) {
-	s := start(t)
+	s := StartProcess(t)
 	const route = "POST /identifyreconcile?sysparm_data_source=Scanner"
-	payload := func(cpus string) object {
-		return object{
-			"items": []object{
-				{"className": "cmdb_ci_vm_instance", "values": object{"name": "web", "object_id": "i-1", "cpus": cpus}, "lookup": []any{}, "internal_id": "a"},
-				{"className": "cmdb_ci_aws_datacenter", "values": object{"object_id": "eu-west-1"}},
-				{"className": "cmdb_ci_cloud_service_account", "values": object{"object_id": "111122223333"}},
+	payload := func(cpus string) Object {
+		return Object{
+			"items": []Object{
+				{"className": "cmdb_ci_vm_instance", "values": Object{"name": "web", "object_id": "i-1", "cpus": cpus}, "lookup": []any{}, "internal_id": "a"},
+				{"className": "cmdb_ci_aws_datacenter", "values": Object{"object_id": "eu-west-1"}},
+				{"className": "cmdb_ci_cloud_service_account", "values": Object{"object_id": "111122223333"}},
 			},
-			"relations": []object{{"parent": 0, "child": 1, "type": "Hosted on::Hosts"}, {"parent": 1, "child": 2, "type": "Hosted on::Hosts"}},
+			"relations": []Object{{"parent": 0, "child": 1, "type": "Hosted on::Hosts"}, {"parent": 1, "child": 2, "type": "Hosted on::Hosts"}},
 		}
 	}
-	operations := func(reply response) (all []string) {
-		for _, outcome := range append(reply.list("result.items"), reply.list("result.relations")...) {
-			all = append(all, outcome.text("operation")+outcome.text("errorCount"))
+	operations := func(reply Response) (all []string) {
+		for _, outcome := range append(reply.List("result.items"), reply.List("result.relations")...) {
+			all = append(all, outcome.Text("operation")+outcome.Text("errorCount"))
 		}
 		return all
 	}
 	const inserted = `["INSERT0","INSERT0","INSERT0","INSERT0","INSERT0"]`
-	equal(t, operations(s.now(200, "POST /identifyreconcile/query?sysparm_data_source=Scanner", payload("2"))), inserted)
-	failed := s.now(200, route, payload("many"), "ABANDONED", "cpus", `"hasError":true`)
-	equal(t, operations(failed), `["NO_CHANGE1","NO_CHANGE1","NO_CHANGE1","NO_CHANGE1","NO_CHANGE1"]`)
-	equal(t, s.now(200, "GET /table/cmdb_ci", nil).at("result"), "[]")
+	Equal(t, operations(s.Now(200, "POST /identifyreconcile/query?sysparm_data_source=Scanner", payload("2"))), inserted)
+	failed := s.Now(200, route, payload("many"), "ABANDONED", "cpus", `"hasError":true`)
+	Equal(t, operations(failed), `["NO_CHANGE1","NO_CHANGE1","NO_CHANGE1","NO_CHANGE1","NO_CHANGE1"]`)
+	Equal(t, s.Now(200, "GET /table/cmdb_ci", nil).At("result"), "[]")
 
-	first := s.now(200, route, payload("2"), `"errors":[]`)
-	id := first.text("result.items.0.sysId")
-	equal(t, operations(first), inserted)
-	equal(t, operations(s.now(200, route, payload("2"), id)), `["NO_CHANGE0","NO_CHANGE0","NO_CHANGE0","NO_CHANGE0","NO_CHANGE0"]`)
-	equal(t, operations(s.now(200, "POST /identifyreconcile/query", payload("8"), id))[0], "UPDATE0")
-	equal(t, s.now(200, "GET /table/cmdb_ci/"+id, nil).at("result.cpus"), "2")
-	equal(t, operations(s.now(200, route, payload("4"), id))[0], "UPDATE0")
-	equal(t, s.now(200, "GET /table/cmdb_ci/"+id, nil).at("result.cpus"), "4")
-	equal(t, s.get("/cis/"+id).at("sources.cpus"), "source Scanner")
+	first := s.Now(200, route, payload("2"), `"errors":[]`)
+	id := first.Text("result.items.0.sysId")
+	Equal(t, operations(first), inserted)
+	Equal(t, operations(s.Now(200, route, payload("2"), id)), `["NO_CHANGE0","NO_CHANGE0","NO_CHANGE0","NO_CHANGE0","NO_CHANGE0"]`)
+	Equal(t, operations(s.Now(200, "POST /identifyreconcile/query", payload("8"), id))[0], "UPDATE0")
+	Equal(t, s.Now(200, "GET /table/cmdb_ci/"+id, nil).At("result.cpus"), "2")
+	Equal(t, operations(s.Now(200, route, payload("4"), id))[0], "UPDATE0")
+	Equal(t, s.Now(200, "GET /table/cmdb_ci/"+id, nil).At("result.cpus"), "4")
+	Equal(t, s.Get("/cis/"+id).At("sources.cpus"), "source Scanner")
 
-	s.now(200, route, `{"items": [{"className": "none", "values": {"name": "x"}}, {"className": "cmdb_ci"}], "relations": [{"parent": 0, "child": 7}]}`,
+	s.Now(200, route, `{"items": [{"className": "none", "values": {"name": "x"}}, {"className": "cmdb_ci"}], "relations": [{"parent": 0, "child": 7}]}`,
 		"there is no CI class", "nothing identifies it", "indexes of two items")
-	s.now(400, "POST /identifyreconcile", payload("2"), "sysparm_data_source")
-	s.now(400, route, object{}, "items: this is required")
-	s.now(400, route, `{"items": [{"related": [{}], "settings": {}}], "relations": [{"child": 1}]}`, "related", "settings", "parent and child")
-	s.now(413, route, object{"items": make([]object, 1001)})
+	s.Now(400, "POST /identifyreconcile", payload("2"), "sysparm_data_source")
+	s.Now(400, route, Object{}, "items: this is required")
+	s.Now(400, route, `{"items": [{"related": [{}], "settings": {}}], "relations": [{"child": 1}]}`, "related", "settings", "parent and child")
+	s.Now(413, route, Object{"items": make([]Object, 1001)})
 }

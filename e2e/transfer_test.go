@@ -6,13 +6,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	. "cmpd/internal/server/servertest"
 )
 
 // byHand runs plain Terraform, which must exit 0.
 func byHand(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	program := must(filepath.Abs("../.tools/aws/bin/terraform"))
-	if !exists(program) {
+	program := Must(filepath.Abs("../.tools/aws/bin/terraform"))
+	if !Exists(program) {
 		program = "terraform"
 	}
 	cmd := exec.Command(program, args...)
@@ -36,74 +38,74 @@ output "name" { value = var.name }
 `
 
 func TestAStateIsImportedOnlyIfNothingWouldChange(t *testing.T) {
-	s := start(t)
-	s.publish("app", write(t, "main.tf", twoResources))
-	own := write(t, "main.tf", twoResources)
+	s := StartProcess(t)
+	s.Publish("app", Write(t, "main.tf", twoResources))
+	own := Write(t, "main.tf", twoResources)
 	byHand(t, own, "apply", "-auto-approve", "-var", "name=old")
-	state := string(must(os.ReadFile(own + "/terraform.tfstate")))
+	state := string(Must(os.ReadFile(own + "/terraform.tfstate")))
 	importing := func(stack, file string, more ...string) []string {
 		return append([]string{"import", "app", "--stack", stack, "--state", file}, more...)
 	}
 	for content, cause := range map[string]string{
 		"": "empty", state[:200]: "reading state", byHand(t, own, "show", "-json"): "show -json", `{"version": 3, "backend": {}}`: "only names a backend",
 	} {
-		contains(t, s.cliFails(importing("i", write(t, "f", content)+"/f", "--set", "name=old")...), cause)
+		Contains(t, s.CLIFails(importing("i", Write(t, "f", content)+"/f", "--set", "name=old")...), cause)
 	}
-	contains(t, s.cliFails(importing("i", own+"/terraform.tfstate", "--set", "name=other")...), "nothing was imported", "update terraform_data.a")
-	equal(t, s.stack("i").at("status"), "terminated")
+	Contains(t, s.CLIFails(importing("i", own+"/terraform.tfstate", "--set", "name=other")...), "nothing was imported", "update terraform_data.a")
+	Equal(t, s.Stack("i").At("status"), "terminated")
 
-	saved := write(t, "f", "\ufeff"+strings.ReplaceAll(state, "\n", "\r\n")) + "/f"
-	contains(t, s.cli(importing("i", saved, "--set", "name=old")...), "Plan: no resource changes", `name = "old"`)
-	equal(t, s.stack("i").at("status"), "active")
-	equal(t, s.cis("stack=i", "address"), `["terraform_data.a","terraform_data.b"]`)
-	equal(t, s.preview("i", nil).at("changes"), "[]")
-	contains(t, s.cliFails(importing("twin", saved, "--set", "name=old")...), "the stack i has resources of this state")
+	saved := Write(t, "f", "\ufeff"+strings.ReplaceAll(state, "\n", "\r\n")) + "/f"
+	Contains(t, s.CLI(importing("i", saved, "--set", "name=old")...), "Plan: no resource changes", `name = "old"`)
+	Equal(t, s.Stack("i").At("status"), "active")
+	Equal(t, s.CIs("stack=i", "address"), `["terraform_data.a","terraform_data.b"]`)
+	Equal(t, s.Preview("i", nil).At("changes"), "[]")
+	Contains(t, s.CLIFails(importing("twin", saved, "--set", "name=old")...), "the stack i has resources of this state")
 
-	rebuilt := write(t, "f", strings.Replace(state, `"lineage": "`, `"lineage": "other-`, 1)) + "/f"
-	contains(t, s.cliFails(importing("twin", rebuilt, "--set", "name=old")...), "the stack i has resources of this state")
+	rebuilt := Write(t, "f", strings.Replace(state, `"lineage": "`, `"lineage": "other-`, 1)) + "/f"
+	Contains(t, s.CLIFails(importing("twin", rebuilt, "--set", "name=old")...), "the stack i has resources of this state")
 
-	ids := s.cis("stack=i", "id")
-	s.cli("abandon", "i")
-	equal(t, s.stack("i").at("status"), "unmanaged")
-	s.expect(409, "POST /stacks/i/orders", object{"operation": "DeleteStack"}, "unmanaged")
-	s.cli(importing("i", write(t, "f", s.cli("get", "state", "i"))+"/f", "--set", "name=new", "--allow-changes")...)
-	equal(t, s.cis("stack=i", "id"), value{ids}.String())
-	contains(t, s.orderLog(s.destroy("i")), "2 destroyed")
+	ids := s.CIs("stack=i", "id")
+	s.CLI("abandon", "i")
+	Equal(t, s.Stack("i").At("status"), "unmanaged")
+	s.Expect(409, "POST /stacks/i/orders", Object{"operation": "DeleteStack"}, "unmanaged")
+	s.CLI(importing("i", Write(t, "f", s.CLI("get", "state", "i"))+"/f", "--set", "name=new", "--allow-changes")...)
+	Equal(t, s.CIs("stack=i", "id"), ValueOf(ids).String())
+	Contains(t, s.OrderLog(s.Destroy("i")), "2 destroyed")
 }
 
 func TestPlainTerraformPlansNoChangeOnAnExport(t *testing.T) {
-	s := start(t)
-	s.item("repo/stacks/app")
-	s.order("app", "nested", nil, "succeeded")
-	s.publish("own", write(t, "main.tf", twoResources+`resource "terraform_data" "w" { input = terraform.workspace }`, "zzz.auto.tfvars", `name = "own"`), "workspace: blue")
-	s.order("own", "values", object{"name": `"${x}" é`, "password": "canary-exported"}, "succeeded")
-	s.cli("abandon", "values")
+	s := StartProcess(t)
+	s.Item("repo/stacks/app")
+	s.Order("app", "nested", nil, "succeeded")
+	s.Publish("own", Write(t, "main.tf", twoResources+`resource "terraform_data" "w" { input = terraform.workspace }`, "zzz.auto.tfvars", `name = "own"`), "workspace: blue")
+	s.Order("own", "values", Object{"name": `"${x}" é`, "password": "canary-exported"}, "succeeded")
+	s.CLI("abandon", "values")
 	for stack, root := range map[string]string{"nested": "repo/stacks/app", "values": ""} {
 		dir := filepath.Join(t.TempDir(), "new")
-		contains(t, s.cli("export", stack, dir), filepath.Join(dir, root))
+		Contains(t, s.CLI("export", stack, dir), filepath.Join(dir, root))
 		byHand(t, filepath.Join(dir, root), "init", "-input=false")
-		contains(t, byHand(t, filepath.Join(dir, root), "plan", "-input=false", "-detailed-exitcode"), "No changes")
-		contains(t, s.cliFails("export", stack, dir), "not empty")
+		Contains(t, byHand(t, filepath.Join(dir, root), "plan", "-input=false", "-detailed-exitcode"), "No changes")
+		Contains(t, s.CLIFails("export", stack, dir), "not empty")
 	}
 }
 
 func TestOperatorsReplaceTargetMoveAndForgetOneAddress(t *testing.T) {
-	s := start(t)
-	s.publish("app", write(t, "main.tf", `
+	s := StartProcess(t)
+	s.Publish("app", Write(t, "main.tf", `
 variable "size" { default = 1 }
 resource "terraform_data" "x" {
   for_each = toset(["a", "b.\"c"])
   input    = var.size
 }`))
 	const a, b = `terraform_data.x["a"]`, `terraform_data.x["b.\"c"]`
-	s.order("app", "s", nil, "succeeded")
-	update := func(fields object) []string {
+	s.Order("app", "s", nil, "succeeded")
+	update := func(fields Object) []string {
 		fields["operation"] = "UpdateStack"
-		return changesOf(s.operate("s", fields, "succeeded"), "changes")
+		return ChangesOf(s.Operate("s", fields, "succeeded"), "changes")
 	}
-	equal(t, update(object{"replace": []string{b}}), value{[]string{"replace " + b}}.String())
-	equal(t, update(object{"target": []string{a}, "parameters": object{"size": 2}}), value{[]string{"update " + a}}.String())
-	for cause, request := range map[string]object{
+	Equal(t, update(Object{"replace": []string{b}}), ValueOf([]string{"replace " + b}).String())
+	Equal(t, update(Object{"target": []string{a}, "parameters": Object{"size": 2}}), ValueOf([]string{"update " + a}).String())
+	for cause, request := range map[string]Object{
 		"must be an address":         {"operation": "ForgetResource", "address": "-lock=false"},
 		`did you mean`:               {"operation": "UpdateStack", "replace": []string{`terraform_data.x["z"]`}},
 		"can only move":              {"operation": "MoveResource", "address": a, "to": "aws_vpc.x"},
@@ -111,27 +113,27 @@ resource "terraform_data" "x" {
 		"DeleteStack does not take":  {"operation": "DeleteStack", "target": []string{a}},
 		"the state has no module.no": {"operation": "ForgetResource", "address": "module.no"},
 	} {
-		s.expect(422, "POST /stacks/s/orders", request, cause)
+		s.Expect(422, "POST /stacks/s/orders", request, cause)
 	}
-	ids := s.cis("stack=s", "id")
-	s.cli("move", "s", a, "terraform_data.moved")
-	equal(t, s.cis("stack=s", "address"), value{[]string{"terraform_data.moved", b}}.String())
-	equal(t, s.cis("stack=s", "id"), value{ids}.String())
-	s.cli("forget", "s", b)
-	equal(t, s.cis("stack=s", "address"), `["terraform_data.moved"]`)
-	equal(t, s.stack("s").at("status"), "active")
-	contains(t, s.dump(), "order ForgetResource", "order MoveResource", `"replace"`)
+	ids := s.CIs("stack=s", "id")
+	s.CLI("move", "s", a, "terraform_data.moved")
+	Equal(t, s.CIs("stack=s", "address"), ValueOf([]string{"terraform_data.moved", b}).String())
+	Equal(t, s.CIs("stack=s", "id"), ValueOf(ids).String())
+	s.CLI("forget", "s", b)
+	Equal(t, s.CIs("stack=s", "address"), `["terraform_data.moved"]`)
+	Equal(t, s.Stack("s").At("status"), "active")
+	Contains(t, s.Dump(), "order ForgetResource", "order MoveResource", `"replace"`)
 }
 
 func TestEnginesDestroyWithoutARefresh(t *testing.T) {
-	s := start(t, "--provider-dir", tool(t, "providers/plugins"))
-	outside := write(t, "image", "{}")
-	s.publish("app", write(t, "main.tf", `
+	s := StartProcess(t, "--provider-dir", tool(t, "providers/plugins"))
+	outside := Write(t, "image", "{}")
+	s.Publish("app", Write(t, "main.tf", `
 data "external" "image" { program = ["cat", "`+outside+`/image"] }
 resource "terraform_data" "vm" { input = data.external.image.result }`))
-	s.order("app", "s", nil, "succeeded")
-	rewrite(t, outside, "image", "deregistered")
-	s.cliFails("destroy", "s")
-	s.cli("destroy", "s", "--no-refresh")
-	equal(t, s.stack("s").at("status"), "terminated")
+	s.Order("app", "s", nil, "succeeded")
+	Rewrite(t, outside, "image", "deregistered")
+	s.CLIFails("destroy", "s")
+	s.CLI("destroy", "s", "--no-refresh")
+	Equal(t, s.Stack("s").At("status"), "terminated")
 }

@@ -14,6 +14,7 @@ import (
 
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/process"
+	. "cmpd/internal/server/servertest"
 )
 
 // vault is a real Vault in development mode, with KV version 2 at secret/.
@@ -26,23 +27,23 @@ type vault struct {
 
 func startVault(t testing.TB) *vault {
 	// Vault would announce port 0 as its address.
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
 	address, home := listener.Addr().String(), t.TempDir()
 	v := &vault{t: t, url: "http://" + address, token: "canary-vault-root-token"}
-	log := must(os.Create(filepath.Join(home, "log")))
+	log := Must(os.Create(filepath.Join(home, "log")))
 	defer log.Close()
 	cmd := exec.Command(tool(t, "vault/bin/vault"), "server", "-dev", "-dev-no-store-token", "-dev-listen-address", address, "-dev-root-token-id", v.token)
 	cmd.Env = []string{"HOME=" + home}
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	_ = listener.Close()
-	exited := must(process.Start(cmd))
+	exited := Must(process.Start(cmd))
 	v.stop = sync.OnceFunc(func() {
 		_ = cmd.Process.Kill()
 		<-exited
 	})
 	t.Cleanup(v.stop)
-	eventually(t, "Vault is ready", func() bool {
-		text := string(must(os.ReadFile(log.Name())))
+	Eventually(t, "Vault is ready", func() bool {
+		text := string(Must(os.ReadFile(log.Name())))
 		if strings.Contains(text, "Error initializing") {
 			t.Fatalf("Vault did not start:\n%s", text)
 		}
@@ -52,17 +53,17 @@ func startVault(t testing.TB) *vault {
 }
 
 // call makes a request as root, such as "POST secret/data/app", which must succeed.
-func (v *vault) call(spec string, body any) value {
+func (v *vault) call(spec string, body any) Value {
 	v.t.Helper()
 	method, path, _ := strings.Cut(spec, " ")
-	request := must(http.NewRequest(method, v.url+"/v1/"+path, strings.NewReader(jsonval.Text(body))))
+	request := Must(http.NewRequest(method, v.url+"/v1/"+path, strings.NewReader(jsonval.Text(body))))
 	request.Header.Set("X-Vault-Token", v.token)
-	reply := must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed on the next line
+	reply := Must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed on the next line
 	defer reply.Body.Close()
-	text := must(io.ReadAll(reply.Body))
+	text := Must(io.ReadAll(reply.Body))
 	if reply.StatusCode >= 300 {
 		v.t.Fatalf("%s gave %d: %s", spec, reply.StatusCode, text)
 	}
 	decoded, _ := jsonval.Decode(text)
-	return value{decoded}
+	return ValueOf(decoded)
 }

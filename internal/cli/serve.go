@@ -45,6 +45,24 @@ Three settings are variables only:
 	return cmd
 }
 
+// ServeSettings gives the settings that `cmpd serve` takes from these flags and from the console's variables.
+func ServeSettings(console Console, flags []string) (server.Settings, error) {
+	settings := server.Settings{Version: version()}
+	cmd := serveWith(console, &settings)
+	if err := cmd.ParseFlags(flags); err != nil {
+		return server.Settings{}, err
+	}
+	err := settingsFromEnv(&settings, cmd.Flags(), console)
+	return settings, err
+}
+
+// settingsFromEnv completes a server's settings from the console's variables.
+func settingsFromEnv(settings *server.Settings, flags *pflag.FlagSet, console Console) error {
+	keysFromEnv(settings, console)
+	settings.BootstrapToken = console.env("CMPD_BOOTSTRAP_TOKEN")
+	return flagsFromEnv(flags, console)
+}
+
 func workerCommand(console Console) *cobra.Command {
 	return serverCommand(console, &server.Settings{Version: version(), WorkerOnly: true}, &cobra.Command{
 		Use:   "worker",
@@ -61,15 +79,13 @@ func serverCommand(console Console, settings *server.Settings, cmd *cobra.Comman
 	var logFormat, logLevel string
 	cmd.Args = arguments(0, 0)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := flagsFromEnv(cmd.Flags(), console); err != nil {
+		if err := settingsFromEnv(settings, cmd.Flags(), console); err != nil {
 			return err
 		}
 		log, err := newLog(console, logFormat, logLevel)
 		if err != nil {
 			return err
 		}
-		keysFromEnv(settings, console)
-		settings.BootstrapToken = console.env("CMPD_BOOTSTRAP_TOKEN")
 		running, err := server.Start(cmd.Context(), *settings, log)
 		if err != nil {
 			return err

@@ -1,0 +1,38 @@
+package servertest
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"cmpd/internal/cli"
+	"cmpd/internal/server"
+)
+
+func (s *Server) launchInProcess(flags, env []string, log *os.File) bool {
+	variables := map[string]string{}
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		variables[name] = value
+	}
+	settings, err := cli.ServeSettings(cli.Console{Env: lookUpIn(variables)}, flags)
+	if err == nil {
+		settings.WorkerOnly = s.IsWorker
+		handler := slog.NewJSONHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})
+		s.running, err = server.Start(s.T.Context(), settings, slog.New(handler))
+	}
+	if err != nil {
+		fmt.Fprintln(log, "cmpd:", err)
+		return false
+	}
+	s.URL = s.running.URL
+	return true
+}
+
+func lookUpIn(variables map[string]string) func(name string) (string, bool) {
+	return func(name string) (string, bool) {
+		value, ok := variables[name]
+		return value, ok
+	}
+}
