@@ -28,7 +28,8 @@ func Here(ctx context.Context, pairs ...string) string {
 
 func withQuery(path string, query url.Values, pairs []string) string {
 	for i := 0; i < len(pairs); i += 2 {
-		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+		query.Set(pairs[i], pairs[i+1])
+		if pairs[i+1] == "" {
 			query.Del(pairs[i])
 		}
 	}

@@ -19,7 +19,12 @@ type section struct {
 }
 
 var sections = []section{
-	{"Order", []entry{{"Catalog", "/catalog", "catalog", ""}, {"Stacks", "/stacks", "stack", ""}, {"Orders", "/orders", "order", ""}}},
+	{
+		"Order", []entry{
+			{"Catalog", "/catalog", "catalog", ""},
+			{"Stacks", "/stacks", "stack", ""}, {"Orders", "/orders", "order", ""},
+		},
+	},
 	{"Operate", []entry{
 		{"Attention", "/attention", "pulse", ""},
 		{"Approvals", "/approvals", "inbox", auth.Approve},
@@ -40,7 +45,9 @@ var sections = []section{
 
 func menu(ctx context.Context) (shown []section) {
 	for _, s := range sections {
-		s.entries = slices.DeleteFunc(slices.Clone(s.entries), func(e entry) bool { return e.right != "" && !Can(ctx, e.right) })
+		s.entries = slices.DeleteFunc(slices.Clone(s.entries), func(e entry) bool {
+			return e.right != "" && !Can(ctx, e.right)
+		})
 		if len(s.entries) > 0 {
 			shown = append(shown, s)
 		}

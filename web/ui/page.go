@@ -22,7 +22,8 @@ type Tab struct {
 }
 
 func theme(ctx context.Context) string {
-	if cookie, err := Current(ctx).Cookie("cmpd_theme"); err == nil && (cookie.Value == "light" || cookie.Value == "dark") {
+	cookie, err := Current(ctx).Cookie("cmpd_theme")
+	if err == nil && (cookie.Value == "light" || cookie.Value == "dark") {
 		return cookie.Value
 	}
 	return ""

@@ -10,15 +10,15 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/a-h/templ"
+	"github.com/go-chi/chi/v5"
+
 	"cmpd/internal/api"
 	"cmpd/internal/api/gate"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/a-h/templ"
-	"github.com/go-chi/chi/v5"
 )
 
 // Site is the portal's router, with the services that REST calls too.
@@ -62,7 +62,8 @@ type Handler func(ctx context.Context, r *Request) (templ.Component, error)
 // Get adds a page for those who have signed in. Changes go through REST, from the page's script.
 func (s *Site) Get(pattern string, handler Handler) { s.Router.Get(pattern, s.Serve(handler)) }
 
-// Post adds a handler that changes nothing, and needs a body: one that turns YAML into JSON, say. Its errors are REST's.
+// Post adds a handler that changes nothing, and needs a body: one that turns YAML into JSON, say.
+// Its errors are REST's.
 func (s *Site) Post(pattern string, handler func(ctx context.Context, r *Request) (reply any, err error)) {
 	refuse := func(w http.ResponseWriter, request *http.Request, err error) {
 		status, known := s.Gate.Explain(request.Context(), err)
@@ -125,7 +126,8 @@ func (s *Site) Refuse(w http.ResponseWriter, request *http.Request, err error) {
 		return
 	}
 	status, known := s.Gate.Explain(request.Context(), err)
-	s.Render(w, NewRequest(request), status, failure(&api.Problem{Status: status, Detail: known.Message, Errors: known.Problems}))
+	s.Render(w, NewRequest(request), status,
+		failure(&api.Problem{Status: status, Detail: known.Message, Errors: known.Problems}))
 }
 
 type requestKey struct{}

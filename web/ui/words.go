@@ -18,7 +18,8 @@ const (
 )
 
 var tones = map[string]string{
-	"succeeded": Good, "active": Good, "approved": Good, "live": Good, "queued": "busy", "running": "busy", "processing": "busy",
+	"succeeded": Good, "active": Good, "approved": Good, "live": Good, "queued": "busy",
+	"running": "busy", "processing": "busy",
 	"awaiting_approval": Warn, "interrupted": Bad, "failed": Bad, "error": Bad, "rejected": Bad, "undone": Warn,
 }
 

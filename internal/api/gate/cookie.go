@@ -18,10 +18,14 @@ func (g *Gate) SetCookie(w http.ResponseWriter, request *http.Request, name, val
 	if age <= 0 {
 		age = -1
 	}
-	http.SetCookie(w, &http.Cookie{Name: name, Value: value, Path: path, MaxAge: age, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: g.isSecure(request)})
+	http.SetCookie(w, &http.Cookie{
+		Name: name, Value: value, Path: path, MaxAge: age, HttpOnly: true,
+		SameSite: http.SameSiteLaxMode, Secure: g.isSecure(request),
+	})
 }
 
-// StartSession hands a session to the browser, in place of any that it had, and sends it on to next if that is a path of ours.
+// StartSession hands a session to the browser, in place of any that it had,
+// and sends it on to next if that is a path of ours.
 func (g *Gate) StartSession(w http.ResponseWriter, request *http.Request, session users.Session, next string) error {
 	if err := g.endSession(request); err != nil {
 		return err

@@ -40,7 +40,8 @@ type Gate struct {
 func New(settings Settings) (*Gate, error) {
 	g := &Gate{
 		settings: settings, sameOrigin: http.NewCrossOriginProtection(), watches: watches{byProof: map[string]*watch{}},
-		byUser: newBuckets(float64(settings.Rate), "one user"), byAddress: newBuckets(float64(settings.Rate)/10, "an address that has not signed in"),
+		byUser:    newBuckets(float64(settings.Rate), "one user"),
+		byAddress: newBuckets(float64(settings.Rate)/10, "an address that has not signed in"),
 	}
 	if settings.PublicURL == "" {
 		return g, nil
@@ -80,7 +81,8 @@ func entryOf(ctx context.Context) *entry {
 // Caller gives who is behind a request. Behind Open, it has a Source and nothing else.
 func Caller(ctx context.Context) auth.Caller { return entryOf(ctx).signIn.Caller }
 
-// Identify names the caller of an open route who has proved themselves in its own way, so that a denial is audited as theirs.
+// Identify names the caller of an open route who has proved themselves in its own way,
+// so that a denial is audited as theirs.
 func Identify(ctx context.Context, caller auth.Caller) { entryOf(ctx).signIn.Caller = caller }
 
 // SignIn gives the caller, with what they proved themselves by.
@@ -92,8 +94,8 @@ func (g *Gate) enter(w http.ResponseWriter, request *http.Request) (*entry, *htt
 	return e, request.WithContext(context.WithValue(request.Context(), entryKey{}, e))
 }
 
-// hurry keeps one who is not signed in from holding a connection with a body that never ends.
-func hurry(w http.ResponseWriter, request *http.Request) {
+// limitBodyTime keeps one who is not signed in from holding a connection with a body that never ends.
+func limitBodyTime(w http.ResponseWriter, request *http.Request) {
 	if request.ContentLength != 0 {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(30 * time.Second))
 	}
@@ -104,12 +106,8 @@ func (g *Gate) Open(refuse Refuse) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			e, request := g.enter(w, request)
-			hurry(w, request)
-			err := g.byAddress.take(users.Network(e.signIn.Source))
-			if err == nil {
-				err = g.checkOrigin(request)
-			}
-			if err != nil {
+			limitBodyTime(w, request)
+			if err := g.admitAnyone(e, request); err != nil {
 				refuse(w, request, err)
 				return
 			}
@@ -118,13 +116,21 @@ func (g *Gate) Open(refuse Refuse) func(http.Handler) http.Handler {
 	}
 }
 
-// Admit is the middleware of routes that need a sign-in. It cancels a request's context soon after that sign-in has ended.
+func (g *Gate) admitAnyone(e *entry, request *http.Request) error {
+	if err := g.byAddress.take(users.Network(e.signIn.Source)); err != nil {
+		return err
+	}
+	return g.checkOrigin(request)
+}
+
+// Admit is the middleware of routes that need a sign-in.
+// It cancels a request's context soon after that sign-in has ended.
 func (g *Gate) Admit(ways Ways, refuse Refuse) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			e, request := g.enter(w, request)
 			if err := g.admit(ways, e, request); err != nil {
-				hurry(w, request)
+				limitBodyTime(w, request)
 				refuse(w, request, err)
 				return
 			}
@@ -171,7 +177,8 @@ func (g *Gate) authenticate(ways Ways, request *http.Request, source string) (us
 	if name, secret, ok := request.BasicAuth(); ways&Basic != 0 && ok {
 		return people.AuthenticateBasic(ctx, name, secret, source)
 	}
-	if cookie, err := request.Cookie(SessionCookie); ways&Cookie != 0 && err == nil && (header == "" || ways&Bearer == 0) {
+	cookie, err := request.Cookie(SessionCookie)
+	if ways&Cookie != 0 && err == nil && (header == "" || ways&Bearer == 0) {
 		return people.AuthenticateSession(ctx, cookie.Value, source)
 	}
 	advice := "sign in first"

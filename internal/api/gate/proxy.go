@@ -19,13 +19,16 @@ func parseAddress(text string) (netip.Addr, bool) {
 }
 
 func (g *Gate) trusts(address netip.Addr) bool {
-	return slices.ContainsFunc(g.settings.TrustedProxies, func(proxies netip.Prefix) bool { return proxies.Contains(address) })
+	return slices.ContainsFunc(g.settings.TrustedProxies, func(proxies netip.Prefix) bool {
+		return proxies.Contains(address)
+	})
 }
 
 // source gives the nearest address that is no trusted proxy. What stands further left is the client's own word.
 func (g *Gate) source(request *http.Request) string {
 	address, _ := parseAddress(request.RemoteAddr)
-	for _, hop := range slices.Backward(strings.Split(strings.Join(request.Header.Values("X-Forwarded-For"), ","), ",")) {
+	for _, hop := range slices.Backward(
+		strings.Split(strings.Join(request.Header.Values("X-Forwarded-For"), ","), ",")) {
 		before, ok := parseAddress(hop)
 		if !ok || !g.trusts(address) {
 			break

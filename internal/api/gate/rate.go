@@ -6,13 +6,13 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/platform/fault"
-
 	"golang.org/x/time/rate"
+
+	"cmpd/internal/platform/fault"
 )
 
-// saved is how much of their rate a caller may spend at once.
-const saved = 30 * time.Second
+// burstTime is how much of their rate a caller may spend at once.
+const burstTime = 30 * time.Second
 
 // buckets limits the rate of each of many callers, on this server.
 type buckets struct {
@@ -38,10 +38,12 @@ func (b *buckets) take(key string) error {
 	}
 	b.lock.Lock()
 	defer b.lock.Unlock()
-	now, burst := time.Now(), int(b.perSecond*saved.Seconds())
-	if now.Sub(b.swept) > saved {
+	now, burst := time.Now(), int(b.perSecond*burstTime.Seconds())
+	if now.Sub(b.swept) > burstTime {
 		b.swept = now
-		maps.DeleteFunc(b.byKey, func(_ string, bucket *rate.Limiter) bool { return bucket.TokensAt(now) >= float64(burst) })
+		maps.DeleteFunc(b.byKey, func(_ string, bucket *rate.Limiter) bool {
+			return bucket.TokensAt(now) >= float64(burst)
+		})
 	}
 	bucket := b.byKey[key]
 	if bucket == nil {

@@ -7,22 +7,24 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-chi/chi/v5"
+
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/fault"
-
-	"github.com/go-chi/chi/v5"
 )
 
 var statuses = map[fault.Code]int{
-	fault.Internal: http.StatusInternalServerError, fault.Invalid: http.StatusUnprocessableEntity, fault.NotFound: http.StatusNotFound,
-	fault.Conflict: http.StatusConflict, fault.Unauthenticated: http.StatusUnauthorized, fault.Forbidden: http.StatusForbidden,
+	fault.Internal: http.StatusInternalServerError,
+	fault.Invalid:  http.StatusUnprocessableEntity, fault.NotFound: http.StatusNotFound,
+	fault.Conflict:        http.StatusConflict,
+	fault.Unauthenticated: http.StatusUnauthorized, fault.Forbidden: http.StatusForbidden,
 	fault.Stale: http.StatusPreconditionFailed, fault.TooLarge: http.StatusRequestEntityTooLarge,
 	fault.Throttled: http.StatusTooManyRequests, fault.Unavailable: http.StatusBadGateway,
 }
 
-// Explain gives the status of an error, and what the caller may be told. Call it once for each refusal, before the reply
-// is written: it audits a 403, sets a 429's Retry-After, and logs the cause of a failure of our own.
+// Explain gives the status of an error, and what the caller may be told. Call it once for each refusal, before the
+// reply is written: it audits a 403, sets a 429's Retry-After, and logs the cause of a failure of our own.
 func (g *Gate) Explain(ctx context.Context, err error) (int, *fault.Error) {
 	known, ok := errors.AsType[*fault.Error](err)
 	if !ok {
@@ -39,7 +41,8 @@ func (g *Gate) Explain(ctx context.Context, err error) (int, *fault.Error) {
 		e.reply.Set("Retry-After", strconv.Itoa(int(known.RetryAfter.Seconds())))
 	case fault.Forbidden:
 		target := jsonval.Shorten(e.route, 500) + ": " + jsonval.Shorten(known.Error(), 1000)
-		if err := audit.Record(context.WithoutCancel(ctx), g.settings.DB, e.signIn.Caller, "denied", target); err != nil {
+		if err := audit.Record(context.WithoutCancel(ctx), g.settings.DB, e.signIn.Caller, "denied",
+			target); err != nil {
 			g.settings.Log.Error("auditing a denial", "error", err)
 		}
 	}
@@ -49,7 +52,9 @@ func (g *Gate) Explain(ctx context.Context, err error) (int, *fault.Error) {
 // NotAllowed gives a router's handler of a 405, which names the methods that the path does take.
 func NotAllowed(router chi.Routes, write func(w http.ResponseWriter, status int, detail string)) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
-		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		for _, method := range []string{
+			http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+		} {
 			if router.Match(chi.NewRouteContext(), method, request.URL.Path) {
 				w.Header().Add("Allow", method)
 			}

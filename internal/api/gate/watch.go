@@ -44,7 +44,8 @@ func (g *Gate) whileSignedIn(ctx context.Context, in users.SignIn) (_ context.Co
 		cancel(nil)
 		g.watches.lock.Lock()
 		defer g.watches.lock.Unlock()
-		if w.requests--; w.requests == 0 {
+		w.requests--
+		if w.requests == 0 {
 			w.end(nil)
 			if g.watches.byProof[key] == w {
 				delete(g.watches.byProof, key)

@@ -80,23 +80,40 @@ func join(values []any) any {
 	return out.String()
 }
 
-func (e *Expr) eval(ctx context.Context, scope Scope) (any, error) {
-	var err error
-	value := func(t Text) (v any) {
-		if err == nil {
-			v, err = t.Eval(ctx, scope)
-		}
-		return v
+// reference evaluates the expressions that are nested in this one's parts.
+func (e *Expr) reference(ctx context.Context, scope Scope) (Reference, error) {
+	name, err := e.Name.Eval(ctx, scope)
+	if err != nil {
+		return Reference{}, err
 	}
-	name := func(t Text) string { return jsonval.Text(value(t)) }
-
-	ref := Reference{Form: e.Form, Name: name(e.Name), Member: name(e.Member)}
+	member, err := e.Member.Eval(ctx, scope)
+	if err != nil {
+		return Reference{}, err
+	}
+	ref := Reference{Form: e.Form, Name: jsonval.Text(name), Member: jsonval.Text(member)}
 	for _, arg := range e.Args {
-		ref.Args = append(ref.Args, Argument{Name: name(arg.Name), Value: value(arg.Value)})
+		name, err := arg.Name.Eval(ctx, scope)
+		if err != nil {
+			return Reference{}, err
+		}
+		value, err := arg.Value.Eval(ctx, scope)
+		if err != nil {
+			return Reference{}, err
+		}
+		ref.Args = append(ref.Args, Argument{Name: jsonval.Text(name), Value: value})
 	}
 	for _, segment := range e.Path {
-		ref.Path = append(ref.Path, name(segment))
+		key, err := segment.Eval(ctx, scope)
+		if err != nil {
+			return Reference{}, err
+		}
+		ref.Path = append(ref.Path, jsonval.Text(key))
 	}
+	return ref, nil
+}
+
+func (e *Expr) eval(ctx context.Context, scope Scope) (any, error) {
+	ref, err := e.reference(ctx, scope)
 	if err != nil {
 		return nil, err
 	}

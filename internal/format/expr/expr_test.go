@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/format/jsonval"
-	"cmpd/internal/platform/seal"
-
 	"github.com/dop251/goja"
 	"pgregory.net/rapid"
+
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/seal"
 )
 
 // params answers parameter.X from a map, and spells out any other reference.
@@ -122,7 +122,8 @@ func TestSyntaxErrorsNameTheCause(t *testing.T) {
 func TestFailureNamesTheInnermostPart(t *testing.T) {
 	text, _ := Parse("x $(ci.t[name=${parameter.Locaton}].url)")
 	_, err := text.Eval(t.Context(), params{"Location": "a"})
-	if want := `${parameter.Locaton}: there is no "Locaton"; did you mean "Location"?`; err == nil || err.Error() != want {
+	want := `${parameter.Locaton}: there is no "Locaton"; did you mean "Location"?`
+	if err == nil || err.Error() != want {
 		t.Errorf("got %v", err)
 	}
 }
@@ -165,8 +166,9 @@ func TestAValueNeverChangesTheShapeRoundIt(t *testing.T) {
 }
 
 func TestAValueInAConditionIsNeverCode(t *testing.T) {
-	text, err := Parse("/['\"]/.test('\\'') && '${parameter.v}' === want && \"${parameter.v}\" === want /* it's */ && " +
-		"`${parameter.v}` === want && ${parameter.v} === want && /^${parameter.v}$/.test(want) // ${parameter.v}")
+	text, err := Parse(
+		"/['\"]/.test('\\'') && '${parameter.v}' === want && \"${parameter.v}\" === want /* it's */ && " +
+			"`${parameter.v}` === want && ${parameter.v} === want && /^${parameter.v}$/.test(want) // ${parameter.v}")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -188,7 +190,8 @@ func TestEscapedTextAndNestingRoundTrip(t *testing.T) {
 		literal := awkward().Draw(t, "literal")
 		source := "self"
 		for range rapid.IntRange(1, maxDepth).Draw(t, "depth") {
-			source = fmt.Sprintf(rapid.SampledFrom([]string{"${parameter.%s}", "$( parameter.%s )", "$<parameter.%s>"}).Draw(t, "form"), source)
+			source = fmt.Sprintf(rapid.SampledFrom(
+				[]string{"${parameter.%s}", "$( parameter.%s )", "$<parameter.%s>"}).Draw(t, "form"), source)
 		}
 		if got := eval(t, source+escape.Replace(literal), params{"self": "self"}); got != "self"+literal {
 			t.Fatalf("got %q", got)

@@ -17,7 +17,8 @@ import (
 func FromArchive(archive io.Reader) (*Tree, error) {
 	unzipped, err := gzip.NewReader(archive)
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "the source is not a tar.gz archive; make one with: tar czf source.tar.gz -C FOLDER .")
+		return nil, fault.New(fault.Invalid,
+			"the source is not a tar.gz archive; make one with: tar czf source.tar.gz -C FOLDER .")
 	}
 	s := New()
 	// Headers and left-out files count too, or a small archive could keep the reader busy for hours.
@@ -30,17 +31,22 @@ func FromArchive(archive io.Reader) (*Tree, error) {
 		case limited.N <= 0:
 			return nil, s.Reserve(maxUnzipped)
 		case errors.Is(err, io.EOF):
-			if _, err = io.Copy(io.Discard, limited); err == nil { // the checksum comes last
-				return s, s.Finish()
+			// The checksum comes last.
+			if _, err := io.Copy(io.Discard, limited); err != nil {
+				return nil, damaged(err)
 			}
-		case err == nil:
-			if err := s.addEntry(header, reader); err != nil {
-				return nil, err
-			}
-			continue
+			return s, s.Finish()
+		case err != nil:
+			return nil, damaged(err)
 		}
-		return nil, fault.New(fault.Invalid, "the archive is damaged or cut short: %s", err)
+		if err := s.addEntry(header, reader); err != nil {
+			return nil, err
+		}
 	}
+}
+
+func damaged(cause error) error {
+	return fault.New(fault.Invalid, "the archive is damaged or cut short: %s", cause)
 }
 
 func (s *Tree) addEntry(header *tar.Header, content io.Reader) error {
@@ -56,7 +62,8 @@ func (s *Tree) addEntry(header *tar.Header, content io.Reader) error {
 		return s.AddLink(header.Name, header.Linkname)
 	case tar.TypeLink:
 		if original, ok := s.files[path.Clean(header.Linkname)]; ok && original.link == "" {
-			return s.AddFile(header.Name, int64(len(original.data)), original.executable, bytes.NewReader(original.data))
+			return s.AddFile(header.Name, int64(len(original.data)), original.executable,
+				bytes.NewReader(original.data))
 		}
 	}
 	return fault.New(fault.Invalid, "%s is not a file, a folder or a link within the source", header.Name)
@@ -92,7 +99,10 @@ func (s *Tree) addFrom(files fs.FS, name string) error {
 		return err
 	case info.Mode()&fs.ModeSymlink != 0:
 		target, err := fs.ReadLink(files, name)
-		return errors.Join(err, s.AddLink(name, target))
+		if err != nil {
+			return err
+		}
+		return s.AddLink(name, target)
 	case !info.Mode().IsRegular():
 		return nil // a socket or a pipe is no part of a template
 	}
@@ -122,6 +132,11 @@ func (s *Tree) Archive() ([]byte, error) {
 			return nil, err
 		}
 	}
-	err := errors.Join(writer.Close(), zipped.Close())
-	return out.Bytes(), err
+	if err := writer.Close(); err != nil {
+		return nil, err
+	}
+	if err := zipped.Close(); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
 }

@@ -46,7 +46,9 @@ func New() *Tree {
 
 var (
 	// ignored is what tools leave beside templates. A state file must not become part of every stack.
-	ignored = regexp.MustCompile(`(^|/)(\.git|\.terraform|\.terragrunt-cache|\.venv|terraform\.tfstate\.d|__MACOSX)(/|$)|\.tfstate(\.\d+)?(\.backup)?$|(^|/)(\._[^/]*|\.DS_Store)$`)
+	ignored = regexp.MustCompile(
+		`(^|/)(\.git|\.terraform|\.terragrunt-cache|\.venv|terraform\.tfstate\.d|__MACOSX)(/|$)` +
+			`|\.tfstate(\.\d+)?(\.backup)?$|(^|/)(\._[^/]*|\.DS_Store)$`)
 	// config is what the engine itself parses, and would refuse in another encoding.
 	config = regexp.MustCompile(`\.(tf|tofu|tfvars)(\.json)?$|(^|/)(metadata\.snc|\.terraform\.lock\.hcl)$`)
 )
@@ -119,7 +121,10 @@ func (s *Tree) Finish() error {
 			}
 		}
 		if _, ok := s.resolve(name); !ok {
-			return LinkError{fault.New(fault.Invalid, "the link %s points to %s, which leaves the source or goes round in a circle", name, s.files[name].link)}
+			return LinkError{
+				fault.New(fault.Invalid, "the link %s points to %s, which leaves the source or goes round in a circle",
+					name, s.files[name].link),
+			}
 		}
 		s.folders[path.Dir(name)] = append(s.folders[path.Dir(name)], path.Base(name))
 	}

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/format/textfile"
-
 	"go.yaml.in/yaml/v3"
+
+	"cmpd/internal/format/textfile"
 )
 
 // Aliases can make a small file stand for an endless value.
@@ -41,7 +41,8 @@ func (c converter) errorAt(node *yaml.Node, format string, args ...any) error {
 
 func (c converter) value(path string, node *yaml.Node, depth int) (any, error) {
 	if *c.budget--; *c.budget < 0 || depth > maxDepth {
-		return nil, c.errorAt(node, "the file has more than %d values, or is nested more than %d deep", maxNodes, maxDepth)
+		return nil, c.errorAt(node, "the file has more than %d values, or is nested more than %d deep",
+			maxNodes, maxDepth)
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
@@ -101,7 +102,8 @@ func (c converter) object(path string, node *yaml.Node, depth int) (any, error) 
 			return nil, c.errorAt(key, "a key must be text; quote a value that starts with {")
 		}
 		if first, twice := own[key.Value]; twice {
-			return nil, c.errorAt(key, "%q is already set on line %d; is a --- missing between two definitions?", key.Value, first)
+			return nil, c.errorAt(key, "%q is already set on line %d; is a --- missing between two definitions?",
+				key.Value, first)
 		}
 		own[key.Value] = key.Line
 		fieldPath := strings.TrimPrefix(path+"."+key.Value, ".")
@@ -139,7 +141,8 @@ func (c converter) merge(object map[string]any, path string, node *yaml.Node, de
 }
 
 func (c converter) isOutside(path string, node *yaml.Node) bool {
-	if c.outside == nil || slices.Contains(neverText, path) || len(node.Content) != 2 || node.Content[1].Kind != yaml.ScalarNode {
+	if c.outside == nil || slices.Contains(neverText, path) || len(node.Content) != 2 ||
+		node.Content[1].Kind != yaml.ScalarNode {
 		return false
 	}
 	key, name := node.Content[0].Value, node.Content[1].Value

@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"cmpd/internal/format/textfile"
 	"cmpd/internal/platform/fault"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // MaxSize is the largest file that is read.
@@ -81,12 +81,15 @@ func Parse(file string, data []byte, outside *Outside) ([]Document, error) {
 			return documents, nil
 		} else if err != nil {
 			if syntax, ok := errors.AsType[*json.SyntaxError](notJSON); ok && strings.HasSuffix(file, ".json") {
-				return nil, fmt.Errorf("%s:%d: this is not valid JSON: %w", file, bytes.Count(data[:syntax.Offset], []byte("\n"))+1, syntax)
+				return nil, fmt.Errorf("%s:%d: this is not valid JSON: %w",
+					file, bytes.Count(data[:syntax.Offset], []byte("\n"))+1, syntax)
 			}
 			return nil, syntaxError(file, data, err)
 		}
 		for _, node := range topNodes(&root, outside) {
-			c := converter{file: file, outside: outside, places: map[string]place{"": {line: node.Line}}, budget: &budget}
+			c := converter{
+				file: file, outside: outside, places: map[string]place{"": {line: node.Line}}, budget: &budget,
+			}
 			value, err := c.value("", node, 0)
 			if err != nil {
 				return nil, err
@@ -100,7 +103,8 @@ func Parse(file string, data []byte, outside *Outside) ([]Document, error) {
 
 var jsonStringOrTab = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\t`)
 
-// jsonAsYAML respells what JSON allows and the YAML parser does not: tabs, \/ and surrogate pairs. Lines stay where they are.
+// jsonAsYAML respells what JSON allows and the YAML parser does not: tabs, \/ and surrogate pairs.
+// Lines stay where they are.
 func jsonAsYAML(data []byte) []byte {
 	return jsonStringOrTab.ReplaceAllFunc(data, func(token []byte) []byte {
 		var text string
@@ -117,7 +121,8 @@ func topNodes(root *yaml.Node, outside *Outside) []*yaml.Node {
 	}
 	top := root.Content[0]
 	// A list as the API gives it.
-	if outside != nil && top.Kind == yaml.MappingNode && len(top.Content) >= 2 && len(top.Content) <= 4 && top.Content[0].Value == "items" {
+	if outside != nil && top.Kind == yaml.MappingNode && len(top.Content) >= 2 && len(top.Content) <= 4 &&
+		top.Content[0].Value == "items" {
 		top = top.Content[1]
 	}
 	if top.Kind == yaml.SequenceNode {
@@ -135,7 +140,8 @@ func syntaxError(file string, data []byte, err error) error {
 	// The anchor is not named: it may be a secret that starts with a star.
 	if _, anchor, ok := strings.Cut(message, "unknown anchor '"); ok {
 		before, _, _ := bytes.Cut(data, []byte("*"+strings.TrimSuffix(anchor, "' referenced")))
-		line, message = strconv.Itoa(bytes.Count(before, []byte("\n"))+1), "there is no such anchor; quote a value that starts with *"
+		line = strconv.Itoa(bytes.Count(before, []byte("\n")) + 1)
+		message = "there is no such anchor; quote a value that starts with *"
 	}
 	if line == "" {
 		line = "1"

@@ -4,15 +4,17 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
-
-	"golang.org/x/text/encoding/unicode"
 )
 
 func read(t *testing.T, text string) string {
 	t.Helper()
-	documents, err := Parse("f", []byte(text), &Outside{Env: func(name string) (string, bool) { return "$" + name, true }})
+	documents, err := Parse("f", []byte(text), &Outside{
+		Env: func(name string) (string, bool) { return "$" + name, true },
+	})
 	if err != nil {
 		return err.Error()
 	}
@@ -41,7 +43,8 @@ func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 	const clean = "a: |\n  é\n  x\n---\nb: 2\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for _, saved := range []string{
-		"\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), utf16, "\n\n---\n# nothing\n---\n" + clean + "---\n\n", strings.TrimSpace(clean),
+		"\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), utf16,
+		"\n\n---\n# nothing\n---\n" + clean + "---\n\n", strings.TrimSpace(clean),
 	} {
 		if got, want := read(t, saved), read(t, clean); got != want {
 			t.Errorf("%q\ngave %s\nwant %s", saved, got, want)
@@ -52,7 +55,8 @@ func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 func TestAliasesCannotMakeAnEndlessValue(t *testing.T) {
 	text := "a: &a [1, 1, 1, 1, 1, 1, 1, 1]\n"
 	for letter := 'b'; letter < 'm'; letter++ {
-		text += strings.NewReplacer("N", string(letter), "P", string(letter-1)).Replace("N: &N [*P, *P, *P, *P, *P, *P, *P, *P]\n")
+		text += strings.NewReplacer("N", string(letter), "P",
+			string(letter-1)).Replace("N: &N [*P, *P, *P, *P, *P, *P, *P, *P]\n")
 	}
 	for _, text := range []string{text, "a: &a [*a]"} {
 		if got := read(t, text); !strings.Contains(got, "more than") {
@@ -64,7 +68,8 @@ func TestAliasesCannotMakeAnEndlessValue(t *testing.T) {
 func TestAProblemIsLocatedAtItsNearestField(t *testing.T) {
 	documents, _ := Parse("f", []byte("a: 1\n---\nb:\n  - c: 1\n    d: |\n      x\n      y\n"), nil)
 	for problem, want := range map[fault.Problem]string{
-		{Location: "missing"}: "f:3", {Location: "b[0].missing"}: "f:4", {Location: "b[0].d"}: "f:5", {Location: "b[0].d", Line: 2}: "f:7",
+		{Location: "missing"}: "f:3", {Location: "b[0].missing"}: "f:4",
+		{Location: "b[0].d"}: "f:5", {Location: "b[0].d", Line: 2}: "f:7",
 	} {
 		if got := documents[1].Locate(problem); got != want {
 			t.Errorf("%v is at %s, want %s", problem, got, want)
@@ -73,7 +78,8 @@ func TestAProblemIsLocatedAtItsNearestField(t *testing.T) {
 }
 
 func TestBrokenJSONIsReportedAsJSON(t *testing.T) {
-	if _, err := Parse("f.json", []byte("{\n// note\n\"a\": 1,\n\"b\" 2]"), nil); err == nil || !strings.HasPrefix(err.Error(), "f.json:2: this is not valid JSON") {
+	_, err := Parse("f.json", []byte("{\n// note\n\"a\": 1,\n\"b\" 2]"), nil)
+	if err == nil || !strings.HasPrefix(err.Error(), "f.json:2: this is not valid JSON") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -3,7 +3,6 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -23,7 +22,10 @@ func WriteYAML(out io.Writer, data []byte) error {
 	}
 	encoder := yaml.NewEncoder(out)
 	encoder.SetIndent(2)
-	return errors.Join(encoder.Encode(node), encoder.Close())
+	if err := encoder.Encode(node); err != nil {
+		return err
+	}
+	return encoder.Close()
 }
 
 // Other readers take these for booleans, though this library does not.
@@ -32,6 +34,9 @@ var oldBoolean = regexp.MustCompile(`^(?i:y|n|yes|no|on|off)$`)
 // yamlNode reads one JSON value, with its keys in their order and its numbers as they are spelled.
 func yamlNode(decoder *json.Decoder) (*yaml.Node, error) {
 	token, err := decoder.Token()
+	if err != nil {
+		return nil, err
+	}
 	switch value := token.(type) {
 	case json.Delim:
 		node := &yaml.Node{Kind: map[json.Delim]yaml.Kind{'{': yaml.MappingNode, '[': yaml.SequenceNode}[value]}
@@ -54,9 +59,9 @@ func yamlNode(decoder *json.Decoder) (*yaml.Node, error) {
 		if oldBoolean.MatchString(value) || value == "<<" || value != strings.TrimLeftFunc(value, unicode.IsSpace) {
 			node.Style = yaml.DoubleQuotedStyle
 		}
-		return node, err
+		return node, nil
 	case nil:
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}, err
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}, nil
 	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}, err
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}, nil
 }

@@ -35,13 +35,22 @@ func Pack(dir string, include func(name string, info fs.FileInfo) bool) ([]byte,
 		if err != nil || !include(name, info) {
 			return err
 		}
-		if size += info.Size(); size > MaxBytes {
+		size += info.Size()
+		if size > MaxBytes {
 			return fmt.Errorf("the files are larger than %d MB", MaxBytes>>20)
 		}
 		return add(archive, files, name, info)
 	})
-	err = errors.Join(err, archive.Close(), zipped.Close())
-	return out.Bytes(), err
+	if err != nil {
+		return nil, err
+	}
+	if err := archive.Close(); err != nil {
+		return nil, err
+	}
+	if err := zipped.Close(); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
 }
 
 func add(archive *tar.Writer, files fs.FS, name string, info fs.FileInfo) error {
@@ -79,10 +88,10 @@ func Unpack(dir string, data io.Reader) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil {
-			err = extract(root, header, archive)
-		}
 		if err != nil {
+			return err
+		}
+		if err := extract(root, header, archive); err != nil {
 			return err
 		}
 	}
@@ -92,7 +101,10 @@ func extract(root *os.Root, header *tar.Header, content io.Reader) error {
 	if header.Typeflag == tar.TypeDir {
 		return root.MkdirAll(header.Name, 0o700)
 	}
-	if err := errors.Join(root.MkdirAll(path.Dir(header.Name), 0o700), root.RemoveAll(header.Name)); err != nil {
+	if err := root.MkdirAll(path.Dir(header.Name), 0o700); err != nil {
+		return err
+	}
+	if err := root.RemoveAll(header.Name); err != nil {
 		return err
 	}
 	if header.Typeflag == tar.TypeSymlink {

@@ -1,4 +1,5 @@
-// Package backup writes the database to one file, brings it back, and holds what a stale picture must not set off.
+// Package backup writes the database to one file, brings it back,
+// and pauses what was waiting in it until an admin resumes.
 //
 // The file is gzip, whose checksum and length show damage. In it are a line that names the format and a MIME boundary,
 // then a part with the Header as JSON, then a part for each table in the text format of COPY. It holds no SQL.
@@ -62,13 +63,13 @@ type File struct {
 	parts   *multipart.Reader
 }
 
-// sticky repeats its first error, which a bufio.Reader gives only once.
-type sticky struct {
+// stickyReader repeats its first error, which a bufio.Reader gives only once.
+type stickyReader struct {
 	io.Reader
 	err error
 }
 
-func (s *sticky) Read(p []byte) (n int, err error) {
+func (s *stickyReader) Read(p []byte) (n int, err error) {
 	if s.err == nil {
 		n, s.err = s.Reader.Read(p)
 	}
@@ -87,25 +88,28 @@ func Open(r io.Reader) (*File, error) {
 	case err != nil:
 		return nil, damage(err)
 	}
-	f := &File{content: bufio.NewReader(&sticky{Reader: unpacked})}
+	f := &File{content: bufio.NewReader(&stickyReader{Reader: unpacked})}
 	line, _ := f.content.ReadSlice('\n')
 	rest, ok := strings.CutPrefix(strings.TrimSpace(string(line)), magic+" ")
 	version, boundary, _ := strings.Cut(rest, " ")
 	if !ok {
 		return nil, f.Blame(errOther)
 	} else if version != format {
-		return nil, f.Blame(fmt.Errorf("the backup has the format %q, which this cmpd does not know: use a newer cmpd", version))
+		return nil, f.Blame(fmt.Errorf("the backup has the format %q, which this cmpd does not know: use a newer cmpd",
+			version))
 	}
 	f.parts = multipart.NewReader(f.content, boundary)
 	part, err := f.parts.NextRawPart()
-	if err == nil {
-		err = json.NewDecoder(io.LimitReader(part, 16<<20)).Decode(&f.Header)
-	}
 	if err != nil {
 		return nil, f.Blame(damage(err))
 	}
+	if err := json.NewDecoder(io.LimitReader(part, 16<<20)).Decode(&f.Header); err != nil {
+		return nil, f.Blame(damage(err))
+	}
 	if f.Schema > postgres.NewestSchema() {
-		return nil, f.Blame(fmt.Errorf("the backup's schema is version %d and this cmpd knows up to %d: use cmpd %s or a newer one", f.Schema, postgres.NewestSchema(), f.Version))
+		return nil, f.Blame(
+			fmt.Errorf("the backup's schema is version %d and this cmpd knows up to %d: use cmpd %s or a newer one",
+				f.Schema, postgres.NewestSchema(), f.Version))
 	}
 	return f, nil
 }
@@ -117,7 +121,8 @@ func damage(cause error) error {
 	return fmt.Errorf("the backup is damaged, or can't be read: %w", cause)
 }
 
-// Blame reads the rest of the file. If that shows damage, which can look like any other fault, it gives that in place of err.
+// Blame reads the rest of the file. If that shows damage, which can look like any other fault,
+// it gives that in place of err.
 func (f *File) Blame(err error) error {
 	if _, cause := io.Copy(io.Discard, f.content); cause != nil {
 		return damage(cause)
@@ -132,7 +137,7 @@ func (f *File) eachTable(read func(t table, rows io.Reader) error) error {
 		if err != nil {
 			return f.Blame(damage(err))
 		}
-		rows := &sticky{Reader: part}
+		rows := &stickyReader{Reader: part}
 		if err := read(t, rows); errors.Is(rows.err, io.ErrUnexpectedEOF) {
 			return damage(rows.err)
 		} else if err != nil {
@@ -152,5 +157,6 @@ func Check(r io.Reader) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	return Summary{Header: f.Header}, f.eachTable(func(table, io.Reader) error { return nil })
+	err = f.eachTable(func(table, io.Reader) error { return nil })
+	return Summary{Header: f.Header}, err
 }

@@ -1,22 +1,21 @@
 package backup
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/keyring"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-const resumed = "resumed"
+const resumedTopic = "resumed"
 
 // Hold is what waits for an admin's word after a restore.
 type Hold struct {
@@ -29,15 +28,6 @@ type Hold struct {
 	WebhookTasks  int        `json:"webhook_tasks" doc:"Discoveries, and pull requests to follow."`
 }
 
-// hold also ends each session and sign-in link: any of them may have been ended since, and a new one costs little.
-func hold(ctx context.Context, tx pgx.Tx, backupAt *time.Time) error {
-	batch := &pgx.Batch{}
-	batch.Queue(`INSERT INTO hold (backup_at) VALUES ($1) ON CONFLICT (one) DO UPDATE SET since = now(), backup_at = least(hold.backup_at, $1)`, backupAt)
-	batch.Queue(`UPDATE orders SET held = true WHERE status IN ('queued', 'awaiting_approval')`)
-	batch.Queue(`UPDATE tokens SET expires_at = now() WHERE kind <> 'token' AND expires_at > now()`)
-	return tx.SendBatch(ctx, batch).Close()
-}
-
 // HoldStopped holds a database that no process uses: a running server would not notice.
 func HoldStopped(ctx context.Context, tx pgx.Tx) error {
 	running, err := keyring.Running(ctx, tx)
@@ -45,9 +35,13 @@ func HoldStopped(ctx context.Context, tx pgx.Tx) error {
 		return err
 	}
 	if len(running) > 0 {
-		return fmt.Errorf("%s is using this database, or was a moment ago: stop each server and worker first", running[0])
+		return fmt.Errorf("%s is using this database, or was a moment ago: stop each server and worker first",
+			running[0])
 	}
-	return cmp.Or(hold(ctx, tx, nil), audit.Record(ctx, tx, auth.Server, "hold", "the database"))
+	if err := insertHold(ctx, tx, nil); err != nil {
+		return err
+	}
+	return audit.Record(ctx, tx, auth.Server, "hold", "the database")
 }
 
 // ReadHold says what Resume would set off.
@@ -55,14 +49,7 @@ func ReadHold(ctx context.Context, db postgres.DB, caller auth.Caller) (Hold, er
 	if err := caller.Require(auth.SeeAll); err != nil {
 		return Hold{}, err
 	}
-	holds, err := postgres.Rows[Hold](ctx, db, `
-		SELECT true, since, backup_at,
-		       (SELECT count(*) FROM orders WHERE held AND status IN ('queued', 'awaiting_approval')),
-		       (SELECT count(*) FROM stacks WHERE ended_at IS NULL AND lease_expires_at < now()),
-		       (SELECT count(*) FROM deliveries WHERE due_at IS NOT NULL),
-		       (SELECT count(*) FROM hook_tasks WHERE due_at IS NOT NULL)
-		FROM hold`)
-	return append(holds, Hold{})[0], err
+	return selectHold(ctx, db)
 }
 
 // Resume ends the hold, and gives what it had held.
@@ -74,12 +61,18 @@ func Resume(ctx context.Context, pool *pgxpool.Pool, caller auth.Caller) (was Ho
 		if was, err = ReadHold(ctx, tx, caller); err != nil {
 			return err
 		}
-		if ended, err := tx.Exec(ctx, `DELETE FROM hold`); err != nil || ended.RowsAffected() == 0 {
-			return cmp.Or[error](err, fault.New(fault.Conflict, "nothing is held: there was no restore, or an admin has resumed already"))
+		wasHeld, err := deleteHold(ctx, tx)
+		if err != nil {
+			return err
 		}
-		_, err := tx.Exec(ctx, `UPDATE orders SET held = false WHERE held`)
-		return cmp.Or(err, postgres.Notify(ctx, tx, resumed),
-			audit.Record(ctx, tx, caller, "resume", fmt.Sprintf("held orders: %d, expired leases: %d", was.Orders, was.ExpiredLeases)))
+		if !wasHeld {
+			return fault.New(fault.Conflict, "nothing is held: there was no restore, or an admin has resumed already")
+		}
+		if err := postgres.Notify(ctx, tx, resumedTopic); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, caller, "resume",
+			fmt.Sprintf("held orders: %d, expired leases: %d", was.Orders, was.ExpiredLeases))
 	})
 	was.Held = false
 	return was, err
@@ -87,7 +80,7 @@ func Resume(ctx context.Context, pool *pgxpool.Pool, caller auth.Caller) (was Ho
 
 // AwaitResume gives true once nothing is held, and false if ctx ends first.
 func AwaitResume(ctx context.Context, db postgres.DB, hub *postgres.Hub) bool {
-	wake, stop := hub.Watch(resumed)
+	wake, stop := hub.Watch(resumedTopic)
 	defer stop()
 	for {
 		// Should the database be away, the next round asks again.

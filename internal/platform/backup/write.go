@@ -2,7 +2,6 @@ package backup
 
 import (
 	"bufio"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/json"
@@ -10,91 +9,72 @@ import (
 	"io"
 	"mime/multipart"
 	"net/textproto"
-	"strings"
-
-	"cmpd/internal/platform/keyring"
-	"cmpd/internal/platform/postgres"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"cmpd/internal/platform/keyring"
+	"cmpd/internal/platform/postgres"
 )
 
-const (
-	// ours holds of a row c of pg_class that is in cmpd's schema, and not an extension's.
-	ours = `c.relnamespace = quote_ident(current_schema())::regnamespace
-		AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')`
-	// lasting leaves out what is only about running processes. A job is made again for each order that has none.
-	lasting = ours + ` AND c.relname !~ '^(river_|goose_db_version)' AND c.relname NOT IN ('workers', 'key_holders')`
-	// plainText makes values read back as they were, whatever either database is set to.
-	plainText = `SET client_encoding = 'UTF8'; SET DateStyle = ISO; SET IntervalStyle = postgres; SET TimeZone = 'UTC';
-		SET extra_float_digits = 3; SET bytea_output = hex; SET row_security = off`
-)
-
-func listTables(ctx context.Context, db postgres.DB) ([]table, error) {
-	return postgres.Rows[table](ctx, db, `
-		SELECT relname::text, array_agg(attname::text ORDER BY attnum) FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
-		WHERE relkind = 'r' AND attnum > 0 AND NOT attisdropped AND attgenerated = '' AND `+lasting+` GROUP BY relname ORDER BY relname`)
-}
-
-func quoted(name string) string { return pgx.Identifier{name}.Sanitize() }
-
-func (t table) forCopy() string {
-	columns := make([]string, len(t.Columns))
-	for i, column := range t.Columns {
-		columns[i] = quoted(column)
-	}
-	return quoted(t.Name) + " (" + strings.Join(columns, ", ") + ")"
-}
-
-// Write streams one snapshot of the database. It holds up nothing but a migration.
+// Write streams the database as it is at one moment. It holds up nothing but a migration.
 func Write(ctx context.Context, pool *pgxpool.Pool, version string, w io.Writer) (Summary, error) {
 	conn, err := postgres.Alone(ctx, pool, postgres.SchemaLock)
 	if err != nil {
 		return Summary{}, err
 	}
 	defer conn.Close(ctx)
-	header, err := snapshot(ctx, conn)
+	header, err := readHeader(ctx, conn)
 	if err != nil {
 		return Summary{}, fmt.Errorf("reading the database: %w", err)
 	}
 	header.Version = version
+	if err := writeFile(ctx, conn, header, w); err != nil {
+		if ctx.Err() != nil {
+			err = ctx.Err()
+		}
+		return Summary{}, fmt.Errorf("writing the backup: %w", err)
+	}
+	return Summary{Header: header}, nil
+}
 
+// writeFile leaves the file without its end after a failure, so that it can't pass for a whole one.
+func writeFile(ctx context.Context, conn *pgx.Conn, header Header, w io.Writer) error {
 	buffered := bufio.NewWriterSize(w, 256<<10)
 	packed, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed)
 	parts := multipart.NewWriter(packed)
 	fmt.Fprintf(packed, "%s %s %s\r\n", magic, format, parts.Boundary())
 	part, err := parts.CreatePart(textproto.MIMEHeader{"Content-Type": {"application/json"}})
-	if err == nil {
-		err = json.NewEncoder(part).Encode(header)
+	if err != nil {
+		return err
+	}
+	if err := json.NewEncoder(part).Encode(header); err != nil {
+		return err
 	}
 	for _, t := range header.Tables {
-		if err == nil {
-			part, err = parts.CreatePart(textproto.MIMEHeader{"Content-Description": {t.Name}})
+		part, err := parts.CreatePart(textproto.MIMEHeader{"Content-Description": {t.Name}})
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			_, err = conn.PgConn().CopyTo(ctx, part, `COPY `+t.forCopy()+` TO STDOUT`)
+		if err := copyOut(ctx, conn, t, part); err != nil {
+			return err
 		}
 	}
-	// After a failure the file is left without its end, so that it can't pass for a whole one.
-	if err == nil {
-		err = cmp.Or(parts.Close(), packed.Close(), buffered.Flush())
+	if err := parts.Close(); err != nil {
+		return err
 	}
-	if err != nil {
-		return Summary{}, fmt.Errorf("writing the backup: %w", cmp.Or(ctx.Err(), err))
+	if err := packed.Close(); err != nil {
+		return err
 	}
-	return Summary{Header: header}, nil
+	return buffered.Flush()
 }
 
-// snapshot begins the transaction that is read. It trades the schema's lock for those of the tables, so that servers can start.
-func snapshot(ctx context.Context, conn *pgx.Conn) (h Header, err error) {
+// readHeader begins the transaction that the rows are then read in.
+func readHeader(ctx context.Context, conn *pgx.Conn) (h Header, err error) {
 	if h.Tables, err = listTables(ctx, conn); err != nil {
 		return h, err
 	}
-	begin := plainText + `; COMMIT; BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;`
-	for _, t := range h.Tables {
-		begin += `LOCK ` + quoted(t.Name) + ` IN ACCESS SHARE MODE;`
-	}
-	if _, err = conn.Exec(ctx, begin+`SELECT pg_advisory_unlock_all()`); err != nil {
+	if err := beginReading(ctx, conn, h.Tables); err != nil {
 		return h, err
 	}
 	if h.Schema, err = postgres.SchemaVersion(ctx, conn); err != nil {
@@ -104,11 +84,9 @@ func snapshot(ctx context.Context, conn *pgx.Conn) (h Header, err error) {
 		return h, err
 	}
 	// Sequences are outside of snapshots. Read after it began, none is behind a row.
-	if h.Sequences, err = postgres.Rows[sequence](ctx, conn, `
-		SELECT relname::text, last_value FROM pg_class c JOIN pg_sequences ON sequencename = relname AND schemaname = current_schema()
-		WHERE last_value IS NOT NULL AND `+lasting+` ORDER BY relname`); err != nil {
+	if h.Sequences, err = listSequences(ctx, conn); err != nil {
 		return h, err
 	}
-	err = conn.QueryRow(ctx, `SELECT now(), (SELECT count(*) FROM stacks WHERE ended_at IS NULL), (SELECT count(*) FROM orders)`).Scan(&h.At, &h.Stacks, &h.Orders)
+	err = readTotals(ctx, conn, &h)
 	return h, err
 }

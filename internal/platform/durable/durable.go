@@ -20,7 +20,14 @@ func Write(path string, fill func(io.Writer) error) error {
 		return fmt.Errorf("making %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer os.Remove(file.Name())
-	if err := errors.Join(fill(file), file.Sync(), file.Close()); err != nil {
+	defer file.Close()
+	if err := fill(file); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
 		return err
 	}
 	return Rename(file.Name(), path)
@@ -56,5 +63,6 @@ func sync(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Sync(), file.Close())
+	defer file.Close()
+	return file.Sync()
 }

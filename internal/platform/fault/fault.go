@@ -72,6 +72,14 @@ func Wait(wait time.Duration, reason string) error {
 	return &Error{Code: Throttled, Message: fmt.Sprintf("%s; try again in %s", reason, wait), RetryAfter: wait}
 }
 
+// Wrap says what was being done when err happened. It gives nil for nil, so that it can wrap a function's last step.
+func Wrap(err error, activity string) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", activity, err)
+}
+
 // CodeOf gives the kind of err.
 func CodeOf(err error) Code {
 	if e, ok := errors.AsType[*Error](err); ok {

@@ -64,10 +64,12 @@ func (a Auth) Env(dir string) (map[string]string, error) {
 		}
 	}
 	env := map[string]string{
-		"GIT_CONFIG_GLOBAL": in("gitconfig"), "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0", "GIT_AUTH_FOLDER": dir,
+		"GIT_CONFIG_GLOBAL": in("gitconfig"), "GIT_CONFIG_NOSYSTEM": "1",
+		"GIT_TERMINAL_PROMPT": "0", "GIT_AUTH_FOLDER": dir,
 		"GIT_SSH_VARIANT": "ssh",
-		"GIT_SSH_COMMAND": `ssh -F /dev/null -o BatchMode=yes -o ConnectTimeout=20 -o StrictHostKeyChecking=yes -o IdentitiesOnly=yes ` +
-			`-o GlobalKnownHostsFile=/dev/null -o "UserKnownHostsFile=\"$GIT_AUTH_FOLDER/known_hosts\"" -i "$GIT_AUTH_FOLDER/key"`,
+		"GIT_SSH_COMMAND": `ssh -F /dev/null -o BatchMode=yes -o ConnectTimeout=20 ` +
+			`-o StrictHostKeyChecking=yes -o IdentitiesOnly=yes -o GlobalKnownHostsFile=/dev/null ` +
+			`-o "UserKnownHostsFile=\"$GIT_AUTH_FOLDER/known_hosts\"" -i "$GIT_AUTH_FOLDER/key"`,
 	}
 	if authority := os.Getenv("SSL_CERT_FILE"); authority != "" {
 		env["GIT_SSL_CAINFO"] = authority
@@ -75,10 +77,14 @@ func (a Auth) Env(dir string) (map[string]string, error) {
 	if a.CACertificate != "" {
 		env["GIT_SSL_CAINFO"] = in("ca.pem")
 	}
-	var err error
-	for name, text := range map[string]string{"gitconfig": config, "key": a.PrivateKey, "known_hosts": a.KnownHosts, "ca.pem": a.CACertificate} {
-		// ssh refuses a key that lacks its last line break.
-		err = errors.Join(err, os.WriteFile(in(name), []byte(strings.TrimSpace(text)+"\n"), 0o600))
+	files := map[string]string{
+		"gitconfig": config, "key": a.PrivateKey, "known_hosts": a.KnownHosts, "ca.pem": a.CACertificate,
 	}
-	return env, err
+	for name, text := range files {
+		// ssh refuses a key that lacks its last line break.
+		if err := os.WriteFile(in(name), []byte(strings.TrimSpace(text)+"\n"), 0o600); err != nil {
+			return nil, fmt.Errorf("writing git's settings: %w", err)
+		}
+	}
+	return env, nil
 }

@@ -5,7 +5,6 @@ package git
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -41,8 +40,11 @@ type reader struct {
 
 // Read gives the source's commit and its files. If that commit is known, it downloads nothing, and the
 // files are nil. It works in a folder that it makes under scratch, and removes.
-func Read(ctx context.Context, scratch string, source Source, known string) (commit string, files *filetree.Tree, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fault.New(fault.Invalid, "reading %s took longer than %s", source.URL, timeLimit))
+func Read(
+	ctx context.Context, scratch string, source Source, known string,
+) (commit string, files *filetree.Tree, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit,
+		fault.New(fault.Invalid, "reading %s took longer than %s", source.URL, timeLimit))
 	defer cancel()
 	if err := os.MkdirAll(scratch, 0o700); err != nil {
 		return "", nil, err
@@ -68,23 +70,28 @@ func Read(ctx context.Context, scratch string, source Source, known string) (com
 		return "", nil, err
 	}
 	name, commit, err := top.find(ctx, source.Ref)
-	if err != nil || strings.HasPrefix(known, commit) {
+	if err != nil {
 		return known, nil, err
 	}
-	if commit, err = top.fetch(ctx, name); err == nil {
-		err = top.addTree(ctx, commit, "")
+	if strings.HasPrefix(known, commit) {
+		return known, nil, nil
 	}
-	if err != nil {
+	if commit, err = top.fetch(ctx, name); err != nil {
+		return "", nil, err
+	}
+	if err := top.addTree(ctx, commit, ""); err != nil {
 		return "", nil, err
 	}
 	return commit, r.files, r.files.Finish()
 }
 
-func (r *reader) open(ctx context.Context, url string) (repo repository, err error) {
-	repo = repository{reader: r, url: url}
-	if repo.dir, err = os.MkdirTemp(r.scratch, ""); err == nil {
-		_, err = repo.run(ctx, "init", "--quiet", "--bare", "--template=")
+func (r *reader) open(ctx context.Context, url string) (repository, error) {
+	dir, err := os.MkdirTemp(r.scratch, "")
+	if err != nil {
+		return repository{}, err
 	}
+	repo := repository{reader: r, dir: dir, url: url}
+	_, err = repo.run(ctx, "init", "--quiet", "--bare", "--template=")
 	return repo, err
 }
 
@@ -130,6 +137,7 @@ func (r repository) addTree(ctx context.Context, commit, prefix string) error {
 
 func (r repository) addBlobs(ctx context.Context, prefix string, blobs []entry) error {
 	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	var hashes strings.Builder
 	for _, e := range blobs {
 		hashes.WriteString(e.hash + "\n")
@@ -137,12 +145,16 @@ func (r repository) addBlobs(ctx context.Context, prefix string, blobs []entry) 
 	cmd := r.command(ctx, "cat-file", "--batch")
 	cmd.Stdin = strings.NewReader(hashes.String())
 	out, err := cmd.StdoutPipe()
-	if err = errors.Join(err, cmd.Start()); err != nil {
-		stop()
+	if err != nil {
 		return err
 	}
-	defer cmd.Wait() //nolint:errcheck // its failure shows as output that is cut short
-	defer stop()
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("starting git: %w", err)
+	}
+	defer func() {
+		stop()
+		_ = cmd.Wait() // its failure shows as output that is cut short
+	}()
 	objects := bufio.NewReader(out)
 	for _, e := range blobs {
 		// Each object stands between a line about it and a line break.
@@ -155,15 +167,19 @@ func (r repository) addBlobs(ctx context.Context, prefix string, blobs []entry) 
 		} else {
 			err = r.files.AddFile(name, e.size, e.mode == executableMode, objects)
 		}
-		if _, errBreak := objects.Discard(1); err != nil || errBreak != nil {
-			return errors.Join(err, errBreak)
+		if err != nil {
+			return err
+		}
+		if _, err := objects.Discard(1); err != nil {
+			return fmt.Errorf("reading %s from git: %w", e.path, err)
 		}
 	}
 	return nil
 }
 
 func (r repository) addSubmodule(ctx context.Context, commit, prefix string, e entry) error {
-	if r.submodules++; r.submodules > maxSubmodules {
+	r.submodules++
+	if r.submodules > maxSubmodules {
 		return fault.New(fault.TooLarge, "the source has more than %d submodules", maxSubmodules)
 	}
 	listed, _ := r.run(ctx, "config", "--null", "--list", "--blob", commit+":.gitmodules")
@@ -182,10 +198,10 @@ func (r repository) addSubmodule(ctx context.Context, commit, prefix string, e e
 			return fault.New(fault.Invalid, "the submodule %s: %s", prefix+e.path, err)
 		}
 		inner, err := r.open(ctx, url)
-		if err == nil {
-			_, err = inner.fetch(ctx, e.hash)
-		}
 		if err != nil {
+			return err
+		}
+		if _, err := inner.fetch(ctx, e.hash); err != nil {
 			return err
 		}
 		return inner.addTree(ctx, e.hash, prefix+e.path+"/")

@@ -70,7 +70,8 @@ func (r repository) find(ctx context.Context, ref string) (name, commit string, 
 		hash, full, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		// An annotated tag is listed again, with ^{} and its commit.
 		full, peeled := strings.CutSuffix(full, "^{}")
-		if commits[full] = hash; !peeled && full != "HEAD" {
+		commits[full] = hash
+		if !peeled && full != "HEAD" {
 			known = append(known, strings.TrimPrefix(strings.TrimPrefix(full, "refs/heads/"), "refs/tags/"))
 		}
 	}
@@ -87,7 +88,8 @@ func (r repository) find(ctx context.Context, ref string) (name, commit string, 
 		return strings.ToLower(ref), strings.ToLower(ref), nil
 	}
 	if ref == "" {
-		return "", "", fault.New(fault.Invalid, "%s has no default branch: name one as ref%s", r.url, fault.Suggest("", known))
+		return "", "", fault.New(fault.Invalid, "%s has no default branch: name one as ref%s",
+			r.url, fault.Suggest("", known))
 	}
 	return "", "", fault.New(fault.Invalid, "%s has no branch or tag %q%s", r.url, ref, fault.Suggest(ref, known))
 }
@@ -98,7 +100,8 @@ func (r repository) fetch(ctx context.Context, name string) (string, error) {
 	defer stop(nil)
 	go r.watchSize(ctx, stop)
 	fetch := func(args ...string) error {
-		_, err := r.run(ctx, append([]string{"fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules"}, args...)...)
+		_, err := r.run(ctx,
+			append([]string{"fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules"}, args...)...)
 		return err
 	}
 	wanted, err := "FETCH_HEAD", fetch("--depth=1", "--", r.url, name)
@@ -126,7 +129,8 @@ func (r repository) watchSize(ctx context.Context, stop context.CancelCauseFunc)
 			return nil
 		})
 		if size > maxDownload {
-			stop(fault.New(fault.TooLarge, "the download from %s is larger than %d MB, and a source may have %d MB", r.url, maxDownload>>20, filetree.MaxBytes>>20))
+			stop(fault.New(fault.TooLarge, "the download from %s is larger than %d MB, and a source may have %d MB",
+				r.url, maxDownload>>20, filetree.MaxBytes>>20))
 		}
 	}
 }

@@ -15,13 +15,15 @@ var scpLike = regexp.MustCompile(`^(\w[\w.-]*@\w[\w.-]*:)([^:].*)$`)
 // IsURL reports whether a source names a repository rather than a folder.
 func IsURL(source string) bool { return strings.Contains(source, "://") || scpLike.MatchString(source) }
 
-// CheckURL is an error if a repository can't be read at that address. It never quotes the address, which may hold a password.
+// CheckURL is an error if a repository can't be read at that address.
+// It never quotes the address, which may hold a password.
 func CheckURL(source string) error {
 	if scpLike.MatchString(source) {
 		return nil
 	}
 	u, err := url.Parse(source)
-	if err != nil || !slices.Contains([]string{"https", "http", "ssh", "file"}, u.Scheme) || strings.HasPrefix(u.Host, "-") {
+	if err != nil || !slices.Contains([]string{"https", "http", "ssh", "file"}, u.Scheme) ||
+		strings.HasPrefix(u.Host, "-") {
 		return errors.New("a git URL starts with https://, ssh:// or file://, or is USER@HOST:PATH")
 	}
 	if _, hasPassword := u.User.Password(); hasPassword || u.User != nil && u.Scheme != "ssh" {

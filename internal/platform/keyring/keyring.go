@@ -8,8 +8,6 @@ import (
 
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // ErrUnused says that a database has no key.
@@ -28,18 +26,9 @@ type Ring struct {
 func (r Ring) KeyID() string { return seal.KeyID(r.Packed) }
 
 // Load gives ErrUnused if there is none.
-func Load(ctx context.Context, db postgres.DB) (Ring, error) { return load(ctx, db, "") }
-
-func load(ctx context.Context, db postgres.DB, lock string) (r Ring, err error) {
-	err = db.QueryRow(ctx, `SELECT sealed_keys, retired_ids, since FROM keyring `+lock).Scan(&r.Packed, &r.Retired, &r.Since)
-	if errors.Is(err, pgx.ErrNoRows) {
-		err = ErrUnused
-	}
-	return r, err
-}
+func Load(ctx context.Context, db postgres.DB) (Ring, error) { return selectRing(ctx, db, noLock) }
 
 // Begin gives a database its first key, unless another server was quicker.
 func Begin(ctx context.Context, db postgres.DB, key *seal.Key) error {
-	_, err := db.Exec(ctx, `INSERT INTO keyring (sealed_keys) VALUES ($1) ON CONFLICT DO NOTHING`, key.Pack())
-	return err
+	return insertRing(ctx, db, key.Pack())
 }

@@ -11,11 +11,11 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/postgres/pgtest"
 	"cmpd/internal/platform/seal"
-
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 func TestMain(m *testing.M) {
@@ -54,7 +54,9 @@ func newRig(t *testing.T, rows int) rig {
 	check(t, Begin(t.Context(), r.pool, r.first))
 	r.held = r.fresh(r.first)
 	r.holder = must(Hold(t.Context(), r.pool, r.held, func(*seal.Key) {}))
-	r.exec(`CREATE TABLE notes (id integer PRIMARY KEY, sealed_text bytea); INSERT INTO notes SELECT generate_series(0, ` + fmt.Sprint(rows) + `)`)
+	r.exec(
+		`CREATE TABLE notes (id integer PRIMARY KEY, sealed_text bytea); INSERT INTO notes SELECT generate_series(0, ` +
+			fmt.Sprint(rows) + `)`)
 	for id := range rows {
 		r.write(r.first, id, "first")
 	}
@@ -75,7 +77,8 @@ func (r rig) write(key *seal.Key, id int, text string) {
 }
 
 func (r rig) read(key *seal.Key, id int) (string, error) {
-	plain, err := key.Open(fmt.Sprint("note ", id), must(postgres.Column[[]byte](r.Context(), r.pool, `SELECT sealed_text FROM notes WHERE id = $1`, id))[0])
+	plain, err := key.Open(fmt.Sprint("note ", id),
+		must(postgres.Column[[]byte](r.Context(), r.pool, `SELECT sealed_text FROM notes WHERE id = $1`, id))[0])
 	return string(plain), err
 }
 
@@ -96,15 +99,18 @@ func (r rig) behind(want int) {
 func TestARotationCoversEveryColumnThatIsNamedAsSealed(t *testing.T) {
 	pool := pgtest.Pool(t)
 	named := must(postgres.Rows[column](t.Context(), pool, `
-		SELECT quote_ident(table_name), quote_ident(column_name) FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
-		WHERE column_name LIKE '%sealed%' AND table_type <> 'VIEW' AND table_schema NOT IN ('pg_catalog', 'information_schema')`))
+		SELECT quote_ident(table_name), quote_ident(column_name)
+		FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
+		WHERE column_name LIKE '%sealed%' AND table_type <> 'VIEW'
+		  AND table_schema NOT IN ('pg_catalog', 'information_schema')`))
 	covered := must(sealedColumns(t.Context(), pool))
 	if !slices.Contains(named, column{"states", "sealed_state"}) {
 		t.Fatalf("the schema has only %v", named)
 	}
 	for _, c := range named {
 		if !slices.Contains(covered, c) {
-			t.Errorf("a rotation would miss %s.%s: it must be a bytea named sealed_…, in a plain table", c.Table, c.Name)
+			t.Errorf("a rotation would miss %s.%s: it must be a bytea named sealed_…, in a plain table",
+				c.Table, c.Name)
 		}
 	}
 }
@@ -145,10 +151,12 @@ func TestARotationUndoesNoWriteThatRunsBesideIt(t *testing.T) {
 	if !bytes.Equal(r.first.Digest([]byte("x")), r.fresh(key).Digest([]byte("x"))) {
 		t.Error("a digest has changed")
 	}
-	if err := Switch(t.Context(), r.pool, key, must(seal.ParseKey(r.first.Text()))); err == nil || !strings.Contains(err.Error(), "used here before") {
+	if err := Switch(t.Context(), r.pool, key, must(seal.ParseKey(r.first.Text()))); err == nil ||
+		!strings.Contains(err.Error(), "used here before") {
 		t.Errorf("going back to the first key gave %v", err)
 	}
-	if err := Switch(t.Context(), r.pool, r.first, newKey()); err == nil || !strings.Contains(err.Error(), "another rotation") {
+	if err := Switch(t.Context(), r.pool, r.first, newKey()); err == nil ||
+		!strings.Contains(err.Error(), "another rotation") {
 		t.Errorf("a rotation from a replaced key gave %v", err)
 	}
 }
@@ -179,7 +187,8 @@ func TestAHolderThatWasAwayAsksBeforeItSeals(t *testing.T) {
 	r := newRig(t, 1)
 	r.holder.asked.Store(new(r.holder.asked.Load().Add(-trustedFor)))
 	r.exec(`UPDATE key_holders SET seen_at = seen_at - $1::interval`, trustedFor)
-	r.exec(`INSERT INTO key_holders VALUES ('stranger', 'one without the key', '', $1)`, must(kem.GenerateKey()).PublicKey().Bytes())
+	r.exec(`INSERT INTO key_holders VALUES ('stranger', 'one without the key', '', $1)`,
+		must(kem.GenerateKey()).PublicKey().Bytes())
 	next := newKey()
 	check(t, Switch(t.Context(), r.pool, r.first, next))
 	must(Complete(t.Context(), r.pool, next))

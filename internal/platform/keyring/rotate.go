@@ -1,24 +1,21 @@
 package keyring
 
 import (
-	"cmp"
 	"context"
 	"crypto/hpke"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
-
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
-
-// rotationLock is held by whoever rotates or reseals.
-const rotationLock = `hashtext('cmpd key')`
 
 // Switch makes next the database's key, and hands it to each holder, in one transaction. Next must be kept safe before.
 func Switch(ctx context.Context, pool *pgxpool.Pool, old, next *seal.Key) error {
@@ -31,35 +28,34 @@ func Switch(ctx context.Context, pool *pgxpool.Pool, old, next *seal.Key) error 
 	}
 	defer conn.Close(ctx)
 	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-		ring, err := load(ctx, tx, "FOR UPDATE")
+		ring, err := selectRing(ctx, tx, forUpdate)
 		if err != nil {
 			return err
 		}
 		if ring.KeyID() != old.ID() {
 			return errors.New("another rotation has just changed the key, and this one has changed nothing")
 		}
-		if _, err := tx.Exec(ctx, `UPDATE keyring SET sealed_keys = $1, retired_ids = retired_ids || $2::text, since = now(), reseal_at = now() + $3::interval`,
-			next.Pack(), old.ID(), lateWrites); err != nil {
+		if err := replaceRing(ctx, tx, next.Pack(), old.ID()); err != nil {
 			return err
 		}
-		return cmp.Or(offer(ctx, tx, next), audit.Record(ctx, tx, auth.Server, "rotate key", old.ID()+" to "+next.ID()))
+		if err := offerToHolders(ctx, tx, next); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, auth.Server, "rotate key", old.ID()+" to "+next.ID())
 	})
 }
 
-func offer(ctx context.Context, tx pgx.Tx, next *seal.Key) error {
-	type entry struct {
-		ID     string
-		Sealed []byte
-	}
-	entries, err := postgres.Rows[entry](ctx, tx, `SELECT id, sealed_public_key FROM key_holders`)
+// offerToHolders encrypts the next key for each holder.
+func offerToHolders(ctx context.Context, tx pgx.Tx, next *seal.Key) error {
+	holders, err := listHolderKeys(ctx, tx)
 	if err != nil {
 		return err
 	}
-	for _, e := range entries {
-		raw, err := next.Open(holderLabel(e.ID), e.Sealed)
+	for _, holder := range holders {
+		raw, err := next.Open(holderLabel(holder.ID), holder.SealedPublicKey)
 		if err != nil {
 			// Whoever wrote this never had the key.
-			if _, err := tx.Exec(ctx, `DELETE FROM key_holders WHERE id = $1`, e.ID); err != nil {
+			if err := deleteHolder(ctx, tx, holder.ID); err != nil {
 				return err
 			}
 			continue
@@ -68,11 +64,11 @@ func offer(ctx context.Context, tx pgx.Tx, next *seal.Key) error {
 		if err != nil {
 			return err
 		}
-		offer, err := hpke.Seal(public, kdf, aead, []byte(holderLabel(e.ID)), []byte(next.Text()))
-		if err == nil {
-			_, err = tx.Exec(ctx, `UPDATE key_holders SET offer = $2 WHERE id = $1`, e.ID, offer)
-		}
+		offer, err := hpke.Seal(public, kdf, aead, []byte(holderLabel(holder.ID)), []byte(next.Text()))
 		if err != nil {
+			return err
+		}
+		if err := setOffer(ctx, tx, holder.ID, offer); err != nil {
 			return err
 		}
 	}
@@ -87,18 +83,24 @@ func Complete(ctx context.Context, pool *pgxpool.Pool, key *seal.Key) (int, erro
 		return 0, err
 	}
 	defer conn.Close(ctx)
-	if ring, err := Load(ctx, conn); err != nil || ring.KeyID() != key.ID() {
-		return 0, cmp.Or(err, errors.New("another rotation has changed the key since"))
+	ring, err := Load(ctx, conn)
+	if err != nil {
+		return 0, err
+	}
+	if ring.KeyID() != key.ID() {
+		return 0, errors.New("another rotation has changed the key since")
 	}
 	for deadline := time.Now().Add(trustedFor + BeatEvery); ; time.Sleep(50 * time.Millisecond) {
-		behind, err := postgres.Column[string](ctx, conn, `SELECT name FROM key_holders WHERE key_id <> $1 AND seen_at > now() - $2::interval`, key.ID(), trustedFor)
-		switch {
-		case err != nil:
+		processes, err := listProcesses(ctx, conn)
+		if err != nil {
 			return 0, err
+		}
+		behind := slices.DeleteFunc(processes, func(p Process) bool { return p.Silent || p.KeyID == key.ID() })
+		switch {
 		case len(behind) == 0:
 			return reseal(ctx, conn, key)
 		case time.Now().After(deadline):
-			return 0, fmt.Errorf("%s runs, and has not taken the new key: start it again with that key", behind[0])
+			return 0, fmt.Errorf("%s runs, and has not taken the new key: start it again with that key", behind[0].Name)
 		}
 	}
 }
@@ -123,20 +125,34 @@ func Inspect(ctx context.Context, db postgres.DB) (status Status, err error) {
 	if status.Ring, err = Load(ctx, db); err != nil {
 		return status, err
 	}
-	if status.Processes, err = postgres.Rows[Process](ctx, db,
-		`SELECT name, key_id, seen_at < now() - $1::interval FROM key_holders ORDER BY id`, trustedFor); err != nil {
+	if status.Processes, err = listProcesses(ctx, db); err != nil {
 		return status, err
 	}
 	columns, err := sealedColumns(ctx, db)
+	if err != nil {
+		return status, err
+	}
 	for _, c := range columns {
-		var behind int
-		err = cmp.Or(err, db.QueryRow(ctx, `SELECT count(*) FROM `+c.Table+` WHERE `+c.behind(), seal.MarkOf(status.Packed)).Scan(&behind))
+		behind, err := countUnderOtherKey(ctx, db, c, seal.MarkOf(status.Packed))
+		if err != nil {
+			return status, err
+		}
 		status.Behind += behind
 	}
-	return status, err
+	return status, nil
 }
 
 // Running names the servers and workers that use the database.
 func Running(ctx context.Context, db postgres.DB) ([]string, error) {
-	return postgres.Column[string](ctx, db, `SELECT name FROM key_holders WHERE seen_at > now() - $1::interval ORDER BY id`, trustedFor)
+	processes, err := listProcesses(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, p := range processes {
+		if !p.Silent {
+			names = append(names, p.Name)
+		}
+	}
+	return names, nil
 }

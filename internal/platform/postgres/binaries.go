@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -42,21 +41,24 @@ func findBinaries(major string) (string, error) {
 		}
 	}
 	if major != "" {
-		return "", fmt.Errorf("the data folder was made by PostgreSQL %s, which is not installed: install that version", major)
+		return "", fmt.Errorf("the data folder was made by PostgreSQL %s, which is not installed: install that version",
+			major)
 	}
-	return "", fmt.Errorf("PostgreSQL %d or later is not installed: install it (apt-get install postgresql), or give --database-url", oldestVersion)
+	return "", fmt.Errorf(
+		"PostgreSQL %d or later is not installed: install it (apt-get install postgresql), or give --database-url",
+		oldestVersion)
 }
 
 // identity is who the server runs as. It refuses to run as root.
 type identity struct {
 	uid, gid int
-	// disguised keeps root's access to files under another number, in a user namespace.
-	disguised bool
+	// namespaced keeps root's access to files under another number, in a user namespace.
+	namespaced bool
 }
 
 func (i identity) attributes() *syscall.SysProcAttr {
 	switch {
-	case i.disguised:
+	case i.namespaced:
 		return process.Disguised(i.uid, i.gid)
 	case i.uid != os.Geteuid():
 		return &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(i.uid), Gid: uint32(i.gid)}}
@@ -79,7 +81,7 @@ func chooseIdentity(bin string) (identity, error) {
 			candidates = append(candidates, identity{uid: uid, gid: gid})
 		}
 	}
-	self.disguised = true
+	self.namespaced = true
 	for _, candidate := range append(candidates, self) {
 		probe := exec.Command(filepath.Join(bin, "postgres"), "--version")
 		probe.Dir, probe.SysProcAttr = "/", candidate.attributes()
@@ -107,5 +109,8 @@ func (i identity) own(dir string) error {
 		}
 		return os.Lchown(path, i.uid, i.gid)
 	})
-	return errors.Join(err, os.Chown(dir, i.uid, i.gid))
+	if err != nil {
+		return err
+	}
+	return os.Chown(dir, i.uid, i.gid)
 }

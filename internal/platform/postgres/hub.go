@@ -7,12 +7,15 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"cmpd/internal/platform/fault"
 )
 
-// Notify wakes those who watch the topic, in every process, once the transaction commits. A topic is short: it names a row.
+// Notify wakes those who watch the topic, in every process, once the transaction commits.
+// A topic is short: it names a row.
 func Notify(ctx context.Context, db DB, topic string) error {
 	_, err := db.Exec(ctx, `SELECT pg_notify('cmpd', $1)`, topic)
-	return err
+	return fault.Wrap(err, "notifying the watchers of "+topic)
 }
 
 // Hub shares one listening connection among all who wait for a change.
@@ -42,7 +45,8 @@ func (h *Hub) Watch(topic string) (<-chan struct{}, func()) {
 	return wake, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if delete(h.watchers[topic], wake); len(h.watchers[topic]) == 0 {
+		delete(h.watchers[topic], wake)
+		if len(h.watchers[topic]) == 0 {
 			delete(h.watchers, topic)
 		}
 	}

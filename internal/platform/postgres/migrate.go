@@ -1,14 +1,11 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"strings"
-
-	"cmpd/migrations"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -16,6 +13,9 @@ import (
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
+
+	"cmpd/internal/platform/fault"
+	"cmpd/migrations"
 )
 
 // SchemaLock is the advisory lock of whoever changes the schema, as SQL.
@@ -28,10 +28,13 @@ func Alone(ctx context.Context, pool *pgxpool.Pool, lock string) (*pgx.Conn, err
 		return nil, err
 	}
 	// Limits that a database sets for ordinary work would fail whoever has to wait, or end the lock early.
-	if _, err = conn.Exec(ctx, `SET statement_timeout = 0; SET lock_timeout = 0; SET idle_session_timeout = 0; SET idle_in_transaction_session_timeout = 0`); err == nil {
-		_, err = conn.Exec(ctx, `SELECT pg_advisory_lock(`+lock+`)`)
+	const noLimits = `SET statement_timeout = 0; SET lock_timeout = 0; SET idle_session_timeout = 0;
+		SET idle_in_transaction_session_timeout = 0`
+	if _, err := conn.Exec(ctx, noLimits); err != nil {
+		conn.Close(ctx)
+		return nil, err
 	}
-	if err != nil {
+	if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock(`+lock+`)`); err != nil {
 		conn.Close(ctx)
 		return nil, err
 	}
@@ -55,7 +58,10 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
 	}
 	known := river.AllVersions()
 	stored, err := storedVersion(ctx, conn, "river_migration", "version")
-	if err := cmp.Or(err, refuseNewer("the job queue's schema", stored, int64(known[len(known)-1].Version))); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := refuseNewer("the job queue's schema", stored, int64(known[len(known)-1].Version)); err != nil {
 		return err
 	}
 	if err := migrateOurs(ctx, pool); err != nil {
@@ -71,9 +77,10 @@ func migrateOurs(ctx context.Context, pool *pgxpool.Pool) error {
 	db := stdlib.OpenDBFromPool(pool)
 	defer db.Close()
 	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations.Files)
-	if err == nil {
-		_, err = provider.Up(ctx)
+	if err != nil {
+		return err
 	}
+	_, err = provider.Up(ctx)
 	return err
 }
 
@@ -87,15 +94,22 @@ func NewestSchema() int64 {
 // SchemaVersion gives 0 for a database that cmpd has never used, and an error for one of a newer cmpd.
 func SchemaVersion(ctx context.Context, db DB) (int64, error) {
 	stored, err := storedVersion(ctx, db, goose.DefaultTablename, "version_id")
-	return stored, cmp.Or(err, refuseNewer("the database's schema", stored, NewestSchema()))
+	if err != nil {
+		return 0, err
+	}
+	return stored, refuseNewer("the database's schema", stored, NewestSchema())
 }
 
 func storedVersion(ctx context.Context, db DB, table, column string) (version int64, err error) {
 	var exists bool
-	if err = db.QueryRow(ctx, `SELECT to_regclass($1) IS NOT NULL`, table).Scan(&exists); exists {
-		err = db.QueryRow(ctx, `SELECT coalesce(max(`+column+`), 0) FROM `+table).Scan(&version)
+	if err := db.QueryRow(ctx, `SELECT to_regclass($1) IS NOT NULL`, table).Scan(&exists); err != nil {
+		return 0, fmt.Errorf("looking for %s: %w", table, err)
 	}
-	return version, err
+	if !exists {
+		return 0, nil
+	}
+	err = db.QueryRow(ctx, `SELECT coalesce(max(`+column+`), 0) FROM `+table).Scan(&version)
+	return version, fault.Wrap(err, "reading "+table)
 }
 
 func refuseNewer(what string, stored, known int64) error {
@@ -115,17 +129,24 @@ func CreateSchema(ctx context.Context, tx pgx.Tx, version int64) error {
 			tstamp     timestamp NOT NULL DEFAULT now()
 		);
 		INSERT INTO goose_db_version (version_id, is_applied) VALUES (0, true)`)
+	if err != nil {
+		return err
+	}
 	files, _ := fs.Glob(migrations.Files, "*.sql")
 	for _, file := range files {
 		number, _ := goose.NumericComponent(file)
-		if err != nil || number > version {
+		if number > version {
 			break
 		}
 		sql, _ := migrations.Files.ReadFile(file)
 		up, _, _ := strings.Cut(string(sql), "-- +goose Down")
-		if _, err = tx.Exec(ctx, up); err == nil {
-			_, err = tx.Exec(ctx, `INSERT INTO goose_db_version (version_id, is_applied) VALUES ($1, true)`, number)
+		if _, err := tx.Exec(ctx, up); err != nil {
+			return fmt.Errorf("running %s: %w", file, err)
+		}
+		_, err := tx.Exec(ctx, `INSERT INTO goose_db_version (version_id, is_applied) VALUES ($1, true)`, number)
+		if err != nil {
+			return fmt.Errorf("recording %s: %w", file, err)
 		}
 	}
-	return err
+	return nil
 }

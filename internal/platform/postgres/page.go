@@ -77,10 +77,13 @@ func (f *Filter) Where() string {
 // Paged adds the page's bound, and gives the clauses from WHERE to LIMIT for a list in the order of key.
 func (f *Filter) Paged(page Page, key string, descending bool) (string, error) {
 	after, err := page.After()
+	if err != nil {
+		return "", err
+	}
 	comparison, direction := " > ?", ""
 	if descending {
 		comparison, direction = " < ?", " DESC"
 	}
 	f.AddIf(key+comparison, after)
-	return f.Where() + " ORDER BY " + key + direction + " LIMIT " + f.Arg(page.Limit+1), err
+	return f.Where() + " ORDER BY " + key + direction + " LIMIT " + f.Arg(page.Limit+1), nil
 }

@@ -33,7 +33,8 @@ func Open(ctx context.Context, url string, connections int) (*pgxpool.Pool, erro
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		// The parser's own message may quote the password.
-		return nil, errors.New("the database URL can't be read; it is written as postgres://USER:PASSWORD@HOST:PORT/DATABASE")
+		return nil, errors.New(
+			"the database URL can't be read; it is written as postgres://USER:PASSWORD@HOST:PORT/DATABASE")
 	}
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = int32(connections)
@@ -42,8 +43,9 @@ func Open(ctx context.Context, url string, connections int) (*pgxpool.Pool, erro
 		config.ConnConfig.ConnectTimeout = 10 * time.Second
 	}
 	config.ConnConfig.Tracer = lossTracer{}
-	// A process that freezes or is cut off in mid-transaction would hold its rows for hours, and no lock on them could expire.
-	// The default cost of a page is that of a spinning disk, and has the planner walk a whole table rather than use an index.
+	// A process that freezes or is cut off in mid-transaction would hold its rows for hours, and no lock on them could
+	// expire. The default cost of a page is that of a spinning disk,
+	// and has the planner walk a whole table rather than use an index.
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '20s'; SET random_page_cost = 1.1`)
 		return err
@@ -52,16 +54,22 @@ func Open(ctx context.Context, url string, connections int) (*pgxpool.Pool, erro
 	if err != nil {
 		return nil, err
 	}
-	var version int
-	err = pool.QueryRow(ctx, `SELECT current_setting('server_version_num')::int / 10000`).Scan(&version)
-	if err == nil && version < oldestVersion {
-		err = fmt.Errorf("it is PostgreSQL %d, and cmpd needs %d or later", version, oldestVersion)
-	}
-	if err != nil {
+	if err := checkServerVersion(ctx, pool); err != nil {
 		pool.Close()
 		return nil, fmt.Errorf("connecting to the database: %w", err)
 	}
 	return pool, nil
+}
+
+func checkServerVersion(ctx context.Context, db DB) error {
+	var version int
+	if err := db.QueryRow(ctx, `SELECT current_setting('server_version_num')::int / 10000`).Scan(&version); err != nil {
+		return err
+	}
+	if version < oldestVersion {
+		return fmt.Errorf("it is PostgreSQL %d, and cmpd needs %d or later", version, oldestVersion)
+	}
+	return nil
 }
 
 // Select runs a query, and reads each row into a T by column name. A column matches the field whose db tag is its

@@ -12,10 +12,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/platform/durable"
 	"cmpd/internal/platform/process"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // inherited is the server's folder as its programs see it. They get it as an open file, because
@@ -44,7 +44,7 @@ func StartPrivate(ctx context.Context, dir string, log *slog.Logger) (*Private, 
 		return nil, fmt.Errorf("starting the private PostgreSQL: %w", err)
 	}
 	ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go p.keepUp(ctx, server, exited, log)
+	go p.keepRunning(ctx, server, exited, log)
 	return p, nil
 }
 
@@ -91,8 +91,11 @@ func (p *Private) prepare(dir string) (err error) {
 	if p.as, err = chooseIdentity(p.bin); err != nil {
 		return err
 	}
-	if err = p.as.own(dir); err != nil || len(major) > 0 {
+	if err = p.as.own(dir); err != nil {
 		return err
+	}
+	if len(major) > 0 {
+		return nil // the database exists
 	}
 	// It is made under another name, so that a crash can't leave half a database.
 	if err = os.RemoveAll(p.path("new")); err != nil {
@@ -106,16 +109,16 @@ func (p *Private) prepare(dir string) (err error) {
 	return durable.Rename(p.path("new"), p.path("data"))
 }
 
-// clearRemains waits for a server whose cmpd was killed, and removes its lock files, whose
+// clearLeftovers waits for a server whose cmpd was killed, and removes its lock files, whose
 // process ids may by now be another program's.
-func (p *Private) clearRemains() {
+func (p *Private) clearLeftovers() {
 	process.End(p.path("data"), func(info process.Info) bool { return info.Name == "postgres" }, 30*time.Second)
 	os.Remove(p.path("data", "postmaster.pid"))
 	os.Remove(p.path(".s.PGSQL.5432.lock"))
 }
 
 func (p *Private) launch(ctx context.Context) (*os.Process, <-chan error, error) {
-	p.clearRemains()
+	p.clearLeftovers()
 	logFile, err := os.OpenFile(p.path("postgres.log"), os.O_CREATE|os.O_WRONLY|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, nil, err
@@ -150,8 +153,8 @@ func shutDown(server *os.Process, exited <-chan error) {
 	<-exited
 }
 
-// keepUp starts the server again whenever it dies, until ctx ends.
-func (p *Private) keepUp(ctx context.Context, server *os.Process, exited <-chan error, log *slog.Logger) {
+// keepRunning starts the server again whenever it dies, until ctx ends.
+func (p *Private) keepRunning(ctx context.Context, server *os.Process, exited <-chan error, log *slog.Logger) {
 	defer close(p.halted)
 	for {
 		select {
@@ -159,14 +162,16 @@ func (p *Private) keepUp(ctx context.Context, server *os.Process, exited <-chan 
 			shutDown(server, exited)
 			return
 		case err := <-exited:
-			for ok := false; !ok; ok = err == nil {
+			for {
 				log.Error("the private PostgreSQL is down; starting it again", "error", err)
 				select {
 				case <-ctx.Done():
 					return
 				case <-time.After(time.Second):
 				}
-				server, exited, err = p.launch(ctx)
+				if server, exited, err = p.launch(ctx); err == nil {
+					break
+				}
 			}
 		}
 	}

@@ -14,8 +14,8 @@ const patience = 5 * time.Minute
 
 type lostKey struct{}
 
-// RetryWhileDown runs work again for as long as it fails with a lost connection to the database. Work must be safe to repeat.
-// The loss is noted in the context, since an error that has passed through a script is only text.
+// RetryWhileDown runs work again for as long as it fails with a lost connection to the database. Work must be safe to
+// repeat. The loss is noted in the context, since an error that has passed through a script is only text.
 func RetryWhileDown(ctx context.Context, work func(ctx context.Context) error) error {
 	for start, pause := time.Now(), 10*time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		var lost atomic.Bool
@@ -69,7 +69,9 @@ func (lossTracer) TraceBatchEnd(ctx context.Context, conn *pgx.Conn, data pgx.Tr
 	noteLoss(ctx, data.Err, conn)
 }
 
-func (lossTracer) TraceAcquireStart(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireStartData) context.Context {
+func (lossTracer) TraceAcquireStart(
+	ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireStartData,
+) context.Context {
 	return ctx
 }
 

@@ -64,14 +64,18 @@ func faultsOn(t *testing.T, goos string) map[string]bool {
 		t.Fatal(err)
 	}
 	system := []string{"syscall", "golang.org/x/sys/unix", "cmpd/internal/platform/process"}
-	c := checker{t, map[string]listed{}, map[string]*types.Package{"unsafe": types.Unsafe}, token.NewFileSet(), map[string]bool{}}
+	c := checker{
+		t, map[string]listed{},
+		map[string]*types.Package{"unsafe": types.Unsafe}, token.NewFileSet(), map[string]bool{},
+	}
 	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
 		var pkg listed
 		if err := decoder.Decode(&pkg); err != nil {
 			t.Fatal(err)
 		}
 		callsSystem := slices.ContainsFunc(pkg.Imports, func(path string) bool { return slices.Contains(system, path) })
-		if callsSystem && strings.HasPrefix(pkg.ImportPath, "cmpd/") || slices.Contains(append(system, "os", "os/exec", "io/fs"), pkg.ImportPath) {
+		if callsSystem && strings.HasPrefix(pkg.ImportPath, "cmpd/") ||
+			slices.Contains(append(system, "os", "os/exec", "io/fs"), pkg.ImportPath) {
 			c.sources[pkg.ImportPath] = pkg
 		}
 	}

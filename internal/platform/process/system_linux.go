@@ -1,7 +1,6 @@
 package process
 
 import (
-	"cmp"
 	"os"
 	"slices"
 	"syscall"
@@ -41,7 +40,8 @@ func MissingCapabilities() (missing []string, err error) {
 	}
 	// SYS_PTRACE is what shows where another user's process works, and so finds an engine that has lost its supervisor.
 	for name, bit := range map[string]int{
-		"CHOWN": unix.CAP_CHOWN, "DAC_OVERRIDE": unix.CAP_DAC_OVERRIDE, "FOWNER": unix.CAP_FOWNER, "KILL": unix.CAP_KILL,
+		"CHOWN": unix.CAP_CHOWN, "DAC_OVERRIDE": unix.CAP_DAC_OVERRIDE,
+		"FOWNER": unix.CAP_FOWNER, "KILL": unix.CAP_KILL,
 		"SETGID": unix.CAP_SETGID, "SETUID": unix.CAP_SETUID, "SYS_PTRACE": unix.CAP_SYS_PTRACE,
 	} {
 		if held[0].Effective&(1<<bit) == 0 {
@@ -61,24 +61,31 @@ func Reserve(file *os.File, offset, length int64) error {
 func DiskOf(path string) (Disk, error) {
 	var stat unix.Statfs_t
 	err := unix.Statfs(path, &stat)
-	return Disk{Free: stat.Bavail * uint64(stat.Bsize), Files: stat.Files, FreeFiles: stat.Ffree, NoExec: stat.Flags&unix.ST_NOEXEC != 0}, err
+	return Disk{
+		Free: stat.Bavail * uint64(stat.Bsize), Files: stat.Files, FreeFiles: stat.Ffree,
+		NoExec: stat.Flags&unix.ST_NOEXEC != 0,
+	}, err
 }
 
-// KillOnHangUp has the kernel kill a process once nobody holds the other end of a pipe. That process must hold this end.
-func KillOnHangUp(readEnd *os.File, pid int) (err error) {
-	for _, setting := range [][2]int{{unix.F_SETOWN, pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
-		_, failure := unix.FcntlInt(readEnd.Fd(), setting[0], setting[1])
-		err = cmp.Or(err, failure)
+// KillOnHangUp has the kernel kill a process once nobody holds the other end of a pipe.
+// That process must hold this end.
+func KillOnHangUp(readEnd *os.File, pid int) error {
+	settings := [][2]int{{unix.F_SETOWN, pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}}
+	for _, setting := range settings {
+		if _, err := unix.FcntlInt(readEnd.Fd(), setting[0], setting[1]); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // SignalChanges has the kernel send this process SIGIO whenever a file in the folder changes, by dnotify.
 func SignalChanges(dir string) error {
 	const modify, create, rename, multishot = 0x2, 0x4, 0x10, 0x80000000
 	fd, err := unix.Open(dir, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err == nil {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_NOTIFY, modify|create|rename|multishot)
+	if err != nil {
+		return err
 	}
+	_, err = unix.FcntlInt(uintptr(fd), unix.F_NOTIFY, modify|create|rename|multishot)
 	return err
 }

@@ -104,9 +104,10 @@ func (k *Key) Seal(label string, plain []byte) []byte {
 // Open decrypts what Seal made.
 func (k *Key) Open(label string, sealed []byte) (plain []byte, err error) {
 	own, err := k.ownKey(sealed)
-	if err == nil {
-		plain, err = newCipher(own).Open(nil, nil, sealed[HeadSize:], []byte(label))
+	if err != nil {
+		return nil, fmt.Errorf("decrypting %s: %w", label, err)
 	}
+	plain, err = newCipher(own).Open(nil, nil, sealed[HeadSize:], []byte(label))
 	if err != nil {
 		return nil, fmt.Errorf("decrypting %s: %w", label, err)
 	}

@@ -10,20 +10,21 @@ import (
 	"strings"
 	"sync"
 
-	"cmpd/internal/format/jsonval"
-
 	"golang.org/x/text/unicode/norm"
+
+	"cmpd/internal/format/jsonval"
 )
 
 // minEmbedded is the length from which a secret is masked inside other text. Masking every "a" or
 // "true" would ruin the text, and show what the secret is.
 const minEmbedded = 8
 
-// minDigits is the length from which a number is masked by its value. Shorter ones are counts and ports, and stand everywhere.
+// minDigits is the length from which a number is masked by its value.
+// Shorter ones are counts and ports, and stand everywhere.
 const minDigits = 4
 
-// Redactor masks known secrets by their value. The zero value knows none, and nil learns none, so it masks only handles.
-// It is safe for concurrent use.
+// Redactor masks known secrets by their value. The zero value knows none, and nil learns none, so it masks only
+// handles. It is safe for concurrent use.
 type Redactor struct {
 	mu       sync.RWMutex
 	whole    map[string]bool

@@ -58,7 +58,9 @@ func TestRedactorMasksByValue(t *testing.T) {
 			t.Errorf("Text(%q) = %q, want %q", text, got, want)
 		}
 	}
-	got, _ := json.Marshal(r.Value(map[string]any{"abc": []any{"abc", json.Number("1"), Hide(true)}, "long-secret": nil}))
+	got, _ := json.Marshal(r.Value(map[string]any{
+		"abc": []any{"abc", json.Number("1"), Hide(true)}, "long-secret": nil,
+	}))
 	if want := `{"(sensitive)":null,"abc":["(sensitive)",1,"(sensitive)"]}`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

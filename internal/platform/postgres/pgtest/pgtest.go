@@ -11,9 +11,9 @@ import (
 	"sync"
 	"testing"
 
-	"cmpd/internal/platform/postgres"
-
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"cmpd/internal/platform/postgres"
 )
 
 // migrated is the database that the others are copies of.
@@ -32,11 +32,14 @@ var (
 		if server, err = postgres.StartPrivate(ctx, dir, slog.Default()); err != nil {
 			return err
 		}
-		if admin, err = postgres.Open(ctx, server.URL(), 2); err != nil || flag.Lookup("test.bench").Value.String() != "" {
+		admin, err = postgres.Open(ctx, server.URL(), 2)
+		if err != nil || flag.Lookup("test.bench").Value.String() != "" {
 			return err
 		}
 		// No test crashes this server. Benchmarks pay for the disk, as users do.
-		for _, sql := range []string{"ALTER SYSTEM SET fsync = off", "ALTER SYSTEM SET autovacuum = off", "SELECT pg_reload_conf()"} {
+		for _, sql := range []string{
+			"ALTER SYSTEM SET fsync = off", "ALTER SYSTEM SET autovacuum = off", "SELECT pg_reload_conf()",
+		} {
 			if _, err := admin.Exec(ctx, sql); err != nil {
 				return err
 			}
@@ -91,7 +94,8 @@ func create(t testing.TB, ready func() error, template string) string {
 }
 
 func urlOf(database string) string {
-	return strings.NewReplacer("/proc/self/", fmt.Sprintf("/proc/%d/", os.Getpid()), "dbname=postgres", "dbname="+database).Replace(server.URL())
+	return strings.NewReplacer("/proc/self/", fmt.Sprintf("/proc/%d/", os.Getpid()), "dbname=postgres",
+		"dbname="+database).Replace(server.URL())
 }
 
 // Pool opens a new database with cmpd's schema.
