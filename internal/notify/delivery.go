@@ -1,9 +1,7 @@
 package notify
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"net/mail"
 	"slices"
 	"strings"
@@ -14,22 +12,23 @@ import (
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5"
 )
+
+// Status says how far a delivery has come.
+type Status string
 
 // The statuses of a delivery.
 const (
-	Pending = "pending"
-	Sent    = "sent"
-	Failed  = "failed"
+	Pending Status = "pending"
+	Sent    Status = "sent"
+	Failed  Status = "failed"
 )
 
 const (
-	// queued is the topic that is notified when there is something to send.
-	queued    = "deliveries"
-	testEvent = "test"
-	maxDetail = 4000
+	// queuedTopic is the topic that is notified when there is something to send.
+	queuedTopic = "deliveries"
+	testEvent   = "test"
+	maxDetail   = 4000
 )
 
 // Delivery is one event on its way to one receiver.
@@ -38,20 +37,22 @@ type Delivery struct {
 	Notifier  string     `json:"notifier"`
 	Recipient string     `json:"recipient,omitempty" doc:"The address of a mail."`
 	Event     Event      `json:"event"`
-	Status    string     `json:"status" enum:"pending,sent,failed"`
+	Status    Status     `json:"status" enum:"pending,sent,failed"`
 	Attempts  int        `json:"attempts"`
 	LastError string     `json:"last_error" doc:"Why the last attempt that failed did so."`
 	CreatedAt time.Time  `json:"created_at"`
 	DueAt     *time.Time `json:"due_at,omitempty" doc:"When it is tried next."`
 }
 
-const deliveryColumns = `id, notifier, recipient, event, status, attempts, last_error, created_at, due_at`
-
 // Publish queues an event for each notifier that wants it.
 func (s *Service) Publish(ctx context.Context, tx postgres.DB, event Event) error {
 	notifiers, err := s.Notifiers.List(ctx, tx)
-	if notifiers = slices.DeleteFunc(notifiers, func(n *Notifier) bool { return !n.wants(event) }); err != nil || len(notifiers) == 0 {
+	if err != nil {
 		return err
+	}
+	notifiers = slices.DeleteFunc(notifiers, func(n *Notifier) bool { return !n.wants(event) })
+	if len(notifiers) == 0 {
+		return nil
 	}
 	var concerned []string
 	if slices.ContainsFunc(notifiers, func(n *Notifier) bool { return n.ToConcerned }) {
@@ -60,16 +61,19 @@ func (s *Service) Publish(ctx context.Context, tx postgres.DB, event Event) erro
 		}
 	}
 	event.Summary, event.Detail = postgres.Text(event.Summary), postgres.Text(jsonval.Shorten(event.Detail, maxDetail))
-	batch := &pgx.Batch{}
+	var deliveries []Delivery
 	for _, n := range notifiers {
 		for _, recipient := range n.recipients(concerned) {
-			batch.Queue(`INSERT INTO deliveries (id, notifier, recipient, event) VALUES ($1, $2, $3, $4)`, postgres.NewID(), n.Name, recipient, event)
+			deliveries = append(deliveries, Delivery{
+				ID: postgres.NewID(), Notifier: n.Name, Recipient: recipient, Event: event,
+			})
 		}
 	}
-	return errors.Join(tx.SendBatch(ctx, batch).Close(), postgres.Notify(ctx, tx, queued))
+	return insertDeliveries(ctx, tx, deliveries)
 }
 
-// recipients gives one for each delivery. Each address gets a mail of its own, so that one that is refused delays and doubles no other.
+// recipients gives one for each delivery.
+// Each address gets a mail of its own, so that one that is refused delays and doubles no other.
 func (n *Notifier) recipients(concerned []string) (recipients []string) {
 	if n.Type != smtpType {
 		return []string{""}
@@ -79,7 +83,12 @@ func (n *Notifier) recipients(concerned []string) (recipients []string) {
 	}
 	for _, text := range slices.Concat(n.To, concerned) {
 		address, err := mail.ParseAddress(text)
-		if err == nil && !slices.ContainsFunc(recipients, func(other string) bool { return strings.EqualFold(other, address.Address) }) {
+		if err != nil {
+			continue // a user need not have an address
+		}
+		if !slices.ContainsFunc(recipients, func(other string) bool {
+			return strings.EqualFold(other, address.Address)
+		}) {
 			recipients = append(recipients, postgres.Text(address.Address))
 		}
 	}
@@ -95,11 +104,12 @@ func (s *Service) concerned(ctx context.Context, db postgres.DB, event Event) (a
 		if name == "" || name == auth.Server.Name {
 			continue
 		}
-		if user, err := s.users.Users.Get(ctx, db, name); fault.CodeOf(err) == fault.NotFound {
-			continue
-		} else if err != nil {
+		user, err := s.users.Users.Get(ctx, db, name)
+		switch {
+		case fault.CodeOf(err) == fault.NotFound:
+		case err != nil:
 			return nil, err
-		} else if !user.Disabled {
+		case !user.Disabled:
 			addresses = append(addresses, user.Email)
 		}
 	}
@@ -107,8 +117,14 @@ func (s *Service) concerned(ctx context.Context, db postgres.DB, event Event) (a
 }
 
 func (s *Service) approvers(ctx context.Context, db postgres.DB, event Event) (addresses []string, err error) {
-	people, errPeople := s.users.Users.List(ctx, db)
-	groups, errGroups := s.users.Groups.List(ctx, db)
+	people, err := s.users.Users.List(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := s.users.Groups.List(ctx, db)
+	if err != nil {
+		return nil, err
+	}
 	var approving []string
 	for _, group := range groups {
 		if (auth.Caller{Roles: group.Roles}).Can(auth.Approve) {
@@ -118,35 +134,28 @@ func (s *Service) approvers(ctx context.Context, db postgres.DB, event Event) (a
 	for _, user := range people {
 		person := auth.Caller{Roles: user.Roles, Groups: user.Groups}
 		isAsked := len(event.Approvers) == 0 || person.InAny(event.Approvers)
-		if isAsked && !user.Disabled && user.Name != event.Requester && (person.Can(auth.Approve) || person.InAny(approving)) {
+		mayApprove := person.Can(auth.Approve) || person.InAny(approving)
+		if isAsked && mayApprove && !user.Disabled && user.Name != event.Requester {
 			addresses = append(addresses, user.Email)
 		}
 	}
-	return addresses, cmp.Or(errPeople, errGroups)
-}
-
-func dropPending(ctx context.Context, db postgres.DB, name string) error {
-	_, err := db.Exec(ctx, `
-		UPDATE deliveries SET status = $2, due_at = NULL, last_error = 'the notifier was deleted' WHERE notifier = $1 AND due_at IS NOT NULL`, name, Failed)
-	return err
+	return addresses, nil
 }
 
 // Query narrows a list of deliveries. Empty fields don't.
 type Query struct {
 	Notifier string `query:"notifier"`
-	Status   string `query:"status" enum:"pending,sent,failed"`
+	Status   Status `query:"status" enum:"pending,sent,failed"`
 }
 
 // Deliveries lists deliveries, newest first.
-func (s *Service) Deliveries(ctx context.Context, caller auth.Caller, query Query, page postgres.Page) (list postgres.List[Delivery], err error) {
-	var filter postgres.Filter
-	filter.AddIf("notifier = ?", query.Notifier)
-	filter.AddIf("status = ?", query.Status)
-	clauses, err := filter.Paged(page, "id", true)
-	if err = cmp.Or(caller.Require(auth.SeeAll), err); err != nil {
+func (s *Service) Deliveries(
+	ctx context.Context, caller auth.Caller, query Query, page postgres.Page,
+) (list postgres.List[Delivery], err error) {
+	if err := caller.Require(auth.SeeAll); err != nil {
 		return list, err
 	}
-	deliveries, err := postgres.Rows[Delivery](ctx, s.pool, `SELECT `+deliveryColumns+` FROM deliveries`+clauses, filter.Args...)
+	deliveries, err := listDeliveries(ctx, s.pool, query, page)
 	return postgres.Cut(page, deliveries, func(d Delivery) string { return d.ID }), err
 }
 
@@ -161,19 +170,23 @@ func (s *Service) Test(ctx context.Context, caller auth.Caller, name string) ([]
 	}
 	event := Event{Type: testEvent, Summary: caller.Name + " is testing the notifier " + n.Name, Requester: caller.Name}
 	concerned, err := s.concerned(ctx, s.pool, event)
-	recipients := n.recipients(concerned)
-	if err == nil && len(recipients) == 0 {
-		err = fault.New(fault.Conflict, "there is nobody to mail: %s has no fixed address, and the user %s has no email", n.Name, caller.Name)
-	}
 	if err != nil {
 		return nil, err
+	}
+	recipients := n.recipients(concerned)
+	if len(recipients) == 0 {
+		return nil, fault.New(fault.Conflict,
+			"there is nobody to mail: %s has no fixed address, and the user %s has no email", n.Name, caller.Name)
 	}
 	if err := audit.Record(ctx, s.pool, caller, "test", s.Notifiers.Ref(n.Name).String()); err != nil {
 		return nil, err
 	}
 	deliveries := make([]Delivery, len(recipients))
 	for i, recipient := range recipients {
-		d := Delivery{ID: postgres.NewID(), Notifier: n.Name, Recipient: recipient, Event: event, Status: Sent, Attempts: 1, CreatedAt: time.Now()}
+		d := Delivery{
+			ID: postgres.NewID(), Notifier: n.Name, Recipient: recipient, Event: event,
+			Status: Sent, Attempts: 1, CreatedAt: time.Now(),
+		}
 		if err := s.send(ctx, n, d); err != nil {
 			d.Status, d.LastError = Failed, err.Error()
 		}

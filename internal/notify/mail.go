@@ -15,10 +15,10 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/format/jsonval"
-
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
+
+	"cmpd/internal/format/jsonval"
 )
 
 // How the connection to a mail server is secured.
@@ -34,9 +34,12 @@ func (r Relay) security() string { return cmp.Or(r.Security, startTLS) }
 
 func (n *Notifier) mail(ctx context.Context, d Delivery, link string) error {
 	relay := n.SMTP
-	config, errConfig := n.tlsConfig()
+	config, err := n.tlsConfig()
+	if err != nil {
+		return err
+	}
 	from, err := mail.ParseAddress(relay.From)
-	if err = cmp.Or(errConfig, err); err != nil {
+	if err != nil {
 		return err
 	}
 	port := cmp.Or(relay.Port, usualPorts[relay.security()])

@@ -12,12 +12,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/users"
-
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // The types of notifier.
@@ -62,18 +62,21 @@ type Relay struct {
 type Service struct {
 	Notifiers defs.Table[*Notifier]
 
-	pool    *pgxpool.Pool
-	users   *users.Service
-	catalog *catalog.Service
+	pool  *pgxpool.Pool
+	users *users.Service
+	items defs.Table[*catalog.Item]
 	// publicURL starts each link. Without it there are none.
 	publicURL string
 }
 
 // New registers the kind Notifier.
-func New(pool *pgxpool.Pool, store *defs.Store, people *users.Service, items *catalog.Service, publicURL string) *Service {
-	s := &Service{pool: pool, users: people, catalog: items, publicURL: publicURL}
+func New(
+	pool *pgxpool.Pool, store *defs.Store, people *users.Service, items *catalog.Service, publicURL string,
+) *Service {
+	s := &Service{pool: pool, users: people, items: items.Items, publicURL: publicURL}
 	s.Notifiers = defs.Register(store, defs.Kind[*Notifier]{
-		Name: "Notifier", Plural: "notifiers", Prepare: keepSecrets, Check: s.check, Mask: maskSecrets, Deleted: dropPending,
+		Name: "Notifier", Plural: "notifiers", Prepare: keepSecrets, Check: s.check,
+		Mask: maskSecrets, Deleted: failPendingDeliveries,
 	})
 	return s
 }
@@ -96,7 +99,7 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, n *Notifier) error
 		c.OneOf(fmt.Sprintf("events[%d]", i), event, selectors...)
 	}
 	for i, item := range n.Items {
-		s.catalog.Items.Use(ctx, c, fmt.Sprintf("items[%d]", i), item)
+		s.items.Use(ctx, c, fmt.Sprintf("items[%d]", i), item)
 	}
 	s.users.UseGroups(ctx, c, "groups", n.Groups)
 	if _, err := n.tlsConfig(); err != nil {
@@ -119,7 +122,8 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, n *Notifier) error
 		return nil
 	}
 	given := map[string]bool{
-		"url": n.URL.Reveal() != "", "secret": n.Secret.Reveal() != "", "smtp": n.SMTP != Relay{}, "to": len(n.To) > 0, "to_concerned": n.ToConcerned,
+		"url": n.URL.Reveal() != "", "secret": n.Secret.Reveal() != "", "smtp": n.SMTP != Relay{},
+		"to": len(n.To) > 0, "to_concerned": n.ToConcerned,
 	}
 	for _, field := range defs.Keys(given) {
 		if given[field] && !slices.Contains(takes, field) {
@@ -175,7 +179,8 @@ func (n *Notifier) checkMail(c *defs.Checker) {
 func (n *Notifier) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{ServerName: n.SMTP.Host}
 	if n.CACertificate != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(n.CACertificate)) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(n.CACertificate)) {
 			return nil, errors.New("this holds no certificate in PEM")
 		}
 	}
@@ -183,9 +188,11 @@ func (n *Notifier) tlsConfig() (*tls.Config, error) {
 }
 
 func (n *Notifier) wants(event Event) bool {
-	lets := func(allowed []string, values ...string) bool {
-		return len(allowed) == 0 || slices.ContainsFunc(values, func(value string) bool { return slices.Contains(allowed, value) })
+	matches := func(allowed []string, values ...string) bool {
+		return len(allowed) == 0 ||
+			slices.ContainsFunc(values, func(value string) bool { return slices.Contains(allowed, value) })
 	}
 	family, _, _ := strings.Cut(event.Type, ".")
-	return lets(n.Events, event.Type, family+".*") && lets(n.Items, event.Item) && lets(n.Groups, append([]string{event.Group}, event.Approvers...)...)
+	groups := append([]string{event.Group}, event.Approvers...)
+	return matches(n.Events, event.Type, family+".*") && matches(n.Items, event.Item) && matches(n.Groups, groups...)
 }

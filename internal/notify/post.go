@@ -2,7 +2,6 @@ package notify
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -54,10 +53,16 @@ func slackMessage(event Event, link string) any {
 }
 
 func (n *Notifier) post(ctx context.Context, d Delivery, content any) error {
-	body, errBody := jsonval.Marshal(content)
-	config, errConfig := n.tlsConfig()
+	body, err := jsonval.Marshal(content)
+	if err != nil {
+		return err
+	}
+	config, err := n.tlsConfig()
+	if err != nil {
+		return err
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, n.address(), bytes.NewReader(body))
-	if err = cmp.Or(errBody, errConfig, err); err != nil {
+	if err != nil {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
@@ -68,7 +73,9 @@ func (n *Notifier) post(ctx context.Context, d Delivery, content any) error {
 		request.Header.Set("X-Hub-Signature-256", Sign(n.secret(), body))
 	}
 	client := http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, DisableKeepAlives: true},
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, DisableKeepAlives: true,
+		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	response, err := client.Do(request)

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
@@ -26,21 +28,22 @@ const (
 	keptFor     = 30 * 24 * time.Hour
 )
 
-// KeepSending sends what is due, until ctx ends. Each notifier has a goroutine of its own, so a slow one holds up no other.
+// KeepSending sends what is due, until ctx ends.
+// Each notifier has a goroutine of its own, so a slow one holds up no other.
 func (s *Service) KeepSending(ctx context.Context, hub *postgres.Hub, log *slog.Logger) {
-	wake, stop := hub.Watch(queued)
+	wake, stop := hub.Watch(queuedTopic)
 	defer stop()
 	var lanes sync.WaitGroup
 	defer lanes.Wait()
 	var busy sync.Map
 	for {
 		// Should the database be away, the next round asks again.
-		names, _ := postgres.Column[string](ctx, s.pool, `SELECT DISTINCT notifier FROM deliveries WHERE due_at <= now()`)
+		names, _ := notifiersWithDueDeliveries(ctx, s.pool)
 		for _, name := range names {
 			if _, taken := busy.LoadOrStore(name, true); !taken {
 				lanes.Go(func() {
 					defer busy.Delete(name)
-					if err := s.drain(ctx, name, log); err != nil && ctx.Err() == nil {
+					if err := s.sendDue(ctx, name, log); err != nil && ctx.Err() == nil {
 						log.Error("sending notifications", "notifier", name, "error", err)
 					}
 				})
@@ -57,34 +60,33 @@ func (s *Service) KeepSending(ctx context.Context, hub *postgres.Hub, log *slog.
 
 // Prune forgets old deliveries.
 func (s *Service) Prune(ctx context.Context) error {
-	_, err := s.pool.Exec(ctx, `DELETE FROM deliveries WHERE due_at IS NULL AND created_at < now() - $1::interval`, keptFor)
-	return err
+	return deleteOldDeliveries(ctx, s.pool)
 }
 
-func (s *Service) drain(ctx context.Context, name string, log *slog.Logger) error {
+func (s *Service) sendDue(ctx context.Context, name string, log *slog.Logger) error {
 	for {
-		taken, err := postgres.Rows[Delivery](ctx, s.pool, `
-			UPDATE deliveries SET due_at = now() + $2::interval WHERE id = (
-				SELECT id FROM deliveries WHERE notifier = $1 AND due_at <= now() ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED
-			) RETURNING `+deliveryColumns, name, claimTime)
-		if err != nil || len(taken) == 0 {
+		d, err := claimDelivery(ctx, s.pool, name)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		// It is read for each attempt, so that a corrected address or secret serves what is waiting.
 		n, failure := s.Notifiers.Get(ctx, s.pool, name)
 		if failure == nil {
-			failure = s.send(ctx, n, taken[0])
+			failure = s.send(ctx, n, d)
 		}
-		if err := s.settle(ctx, taken[0], failure, log); err != nil {
+		if err := s.recordAttempt(ctx, d, failure, log); err != nil {
 			return err
 		}
 	}
 }
 
-// settle records an attempt. One that the server's stop cut short does not count.
-func (s *Service) settle(ctx context.Context, d Delivery, failure error, log *slog.Logger) error {
+// recordAttempt records an attempt. One that the server's stop cut short does not count.
+func (s *Service) recordAttempt(ctx context.Context, d Delivery, failure error, log *slog.Logger) error {
 	var pause *time.Duration
-	switch d.Attempts++; {
+	d.Attempts++
+	switch {
 	case failure == nil:
 		d.Status = Sent
 	case ctx.Err() != nil:
@@ -97,10 +99,7 @@ func (s *Service) settle(ctx context.Context, d Delivery, failure error, log *sl
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	_, err := s.pool.Exec(ctx, `
-		UPDATE deliveries SET (status, attempts, last_error, due_at) = ($2, $3, $4, now() + $5::interval) WHERE id = $1 AND due_at IS NOT NULL`,
-		d.ID, d.Status, d.Attempts, postgres.Text(d.LastError), pause)
-	return err
+	return updateDelivery(ctx, s.pool, d, pause)
 }
 
 // send makes one attempt. Its error holds none of the notifier's secrets, even if the receiver repeats them.
@@ -123,7 +122,9 @@ func (s *Service) send(ctx context.Context, n *Notifier, d Delivery) (err error)
 	var secrets seal.Redactor
 	secrets.Add([]any{n.address(), n.secret(), n.SMTP.password()})
 	if u, err := url.Parse(n.address()); err == nil {
-		for _, part := range strings.FieldsFunc(u.RequestURI(), func(r rune) bool { return strings.ContainsRune("/?&=", r) }) {
+		for _, part := range strings.FieldsFunc(u.RequestURI(), func(r rune) bool {
+			return strings.ContainsRune("/?&=", r)
+		}) {
 			secrets.Add(part)
 		}
 	}
@@ -145,7 +146,8 @@ func oneLine(text string) string { return strings.Join(strings.Fields(text), " "
 // facts gives the lines that follow the summary in a message for people.
 func (e Event) facts() (lines []string) {
 	for _, fact := range [][2]string{
-		{"Stack", e.Stack}, {"Item", e.Item}, {"Owner", e.Owner}, {"Group", e.Group}, {"Requester", e.Requester}, {"Approvers", strings.Join(e.Approvers, ", ")},
+		{"Stack", e.Stack}, {"Item", e.Item}, {"Owner", e.Owner}, {"Group", e.Group}, {"Requester", e.Requester},
+		{"Approvers", strings.Join(e.Approvers, ", ")},
 	} {
 		if fact[1] != "" {
 			lines = append(lines, fact[0]+": "+oneLine(fact[1]))

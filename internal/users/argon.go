@@ -40,8 +40,8 @@ func hashPassword(password string) string {
 	return currentCost.hash(password, salt)
 }
 
-// matches takes as long where there is no hash, so that the time does not tell which users exist.
-func matches(password, stored string) bool {
+// passwordMatches takes as long where there is no hash, so that the time does not tell which users exist.
+func passwordMatches(password, stored string) bool {
 	var c cost
 	parts := strings.Split(stored, "$")
 	if _, err := fmt.Sscanf(stored, hashPrefix, &c.kibibytes, &c.passes, &c.lanes); err != nil || len(parts) != 6 {

@@ -5,13 +5,12 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
-	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // identity is a person as a provider knows them.
@@ -53,29 +52,32 @@ func (c claims) identity(p *IdentityProvider, subject string) (identity, error) 
 	return person, nil
 }
 
-// enrol makes or updates the user that a person is, and gives their name. That is empty for one who is refused before they have a user.
+// enrol makes or updates the user that a person is, and gives their name.
+// That is empty for one who is refused before they have a user.
 func (s *Service) enrol(ctx context.Context, p *IdentityProvider, person identity, source string) (string, error) {
 	grant := p.grant(person.groups)
 	var refusal error
 	if len(grant.Groups)+len(grant.Roles) == 0 {
-		refusal = fault.New(fault.Unauthenticated, "none of the groups that %s has at the provider gives access to cmpd", person.name)
+		refusal = fault.New(fault.Unauthenticated,
+			"none of the groups that %s has at the provider gives access to cmpd", person.name)
 	}
-	subject := postgres.Text(person.subject)
 	// The name of the first sign-in stays, since stacks are owned by name.
-	var name string
-	err := s.pool.QueryRow(ctx, `SELECT user_name FROM identities WHERE provider = $1 AND issuer = $2 AND subject = $3`, p.Name, p.Issuer, subject).Scan(&name)
+	name, err := findIdentity(ctx, s.pool, p, person.subject)
 	isNew := errors.Is(err, pgx.ErrNoRows)
-	if isNew && refusal != nil {
+	switch {
+	case isNew && refusal != nil:
 		return "", refusal
-	} else if isNew {
-		name, err = person.name, s.bind(ctx, p, subject, person.name)
-	}
-	if err != nil {
+	case isNew:
+		name = person.name
+		if err := s.reserveName(ctx, p, person.subject, name); err != nil {
+			return "", err
+		}
+	case err != nil:
 		return "", err
 	}
 	by := auth.Server
 	by.Source = source
-	err = s.amend(ctx, by, name, "", func(user *User, exists bool) error {
+	err = s.updateUser(ctx, by, name, "", func(user *User, exists bool) error {
 		switch {
 		case exists && user.IdentityProvider != p.Name:
 			return errNameTaken(name)
@@ -89,31 +91,37 @@ func (s *Service) enrol(ctx context.Context, p *IdentityProvider, person identit
 	})
 	switch {
 	case err != nil && isNew:
-		_, undoing := s.pool.Exec(context.WithoutCancel(ctx), `DELETE FROM identities WHERE provider = $1 AND issuer = $2 AND subject = $3`, p.Name, p.Issuer, subject)
-		return "", errors.Join(err, undoing)
-	case err == nil && refusal != nil:
-		if err = endAccess(ctx, s.pool, name); err == nil {
-			err = refusal
+		return "", errors.Join(err, deleteIdentity(context.WithoutCancel(ctx), s.pool, p, person.subject))
+	case err != nil:
+		return name, err
+	case refusal != nil:
+		if err := deleteTokensOf(ctx, s.pool, name); err != nil {
+			return name, err
 		}
 	}
-	return name, err
+	return name, refusal
 }
 
 func errNameTaken(name string) error {
 	return fault.New(fault.Unauthenticated, "the name %s belongs to another user of cmpd: ask an admin", name)
 }
 
-// bind gives a name to a subject, before the user is written, so that of two who claim it at once only one goes on.
-func (s *Service) bind(ctx context.Context, p *IdentityProvider, subject, name string) error {
-	if user, err := s.find(ctx, s.pool, name); err != nil {
+// reserveName gives a name to a subject before the user is written,
+// so that of two who claim it at once only one goes on.
+func (s *Service) reserveName(ctx context.Context, p *IdentityProvider, subject, name string) error {
+	user, err := s.find(ctx, s.pool, name)
+	if err != nil {
 		return err
-	} else if user != nil && user.IdentityProvider != p.Name {
+	}
+	if user != nil && user.IdentityProvider != p.Name {
 		return errNameTaken(name)
 	}
-	bound, err := s.pool.Exec(ctx, `INSERT INTO identities (user_name, provider, issuer, subject) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-		postgres.Text(name), p.Name, p.Issuer, subject)
-	if err == nil && bound.RowsAffected() == 0 {
+	reserved, err := insertIdentity(ctx, s.pool, p, subject, name)
+	if err != nil {
+		return err
+	}
+	if !reserved {
 		return errNameTaken(name)
 	}
-	return err
+	return nil
 }

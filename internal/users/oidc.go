@@ -13,12 +13,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
-
-	"github.com/coreos/go-oidc/v3/oidc"
-	"golang.org/x/oauth2"
 )
 
 const discoveryLife = 10 * time.Minute
@@ -39,7 +39,8 @@ func (d *discoveries) get(ctx context.Context, p *IdentityProvider) (*oidc.Provi
 	}
 	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, providerClient), p.Issuer)
 	if err != nil {
-		return nil, fault.New(fault.Unavailable, "the identity provider %s can't be used: %s", p.Name, jsonval.Shorten(err.Error(), 300))
+		return nil, fault.New(fault.Unavailable, "the identity provider %s can't be used: %s",
+			p.Name, jsonval.Shorten(err.Error(), 300))
 	}
 	d.byIssuer.Store(p.Issuer, discovery{provider, time.Now()})
 	return provider, nil
@@ -62,13 +63,17 @@ func (p *IdentityProvider) client(provider *oidc.Provider, callback string) *oau
 		scopes = append([]string{oidc.ScopeOpenID}, scopes...)
 	}
 	secret := strings.TrimRight(p.ClientSecret.value(), "\r\n") // it may have come from a file
-	config := &oauth2.Config{ClientID: p.ClientID, ClientSecret: secret, Endpoint: provider.Endpoint(), RedirectURL: callback, Scopes: scopes}
+	config := &oauth2.Config{
+		ClientID: p.ClientID, ClientSecret: secret,
+		Endpoint: provider.Endpoint(), RedirectURL: callback, Scopes: scopes,
+	}
 	// Left to guess, the library would send a refused code twice, and report only the second answer.
 	var supported struct {
 		Methods []string `json:"token_endpoint_auth_methods_supported"`
 	}
 	config.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
-	if config.ClientSecret == "" || provider.Claims(&supported) == nil && slices.Contains(supported.Methods, "client_secret_post") {
+	if config.ClientSecret == "" ||
+		provider.Claims(&supported) == nil && slices.Contains(supported.Methods, "client_secret_post") {
 		config.Endpoint.AuthStyle = oauth2.AuthStyleInParams
 	}
 	return config
@@ -102,13 +107,17 @@ func (s *Service) BeginOIDC(ctx context.Context, name, callback string) (string,
 		return "", Visit{}, err
 	}
 	visit := Visit{Provider: p.Name, State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier()}
-	return p.client(provider, callback).AuthCodeURL(visit.State, oidc.Nonce(visit.Nonce), oauth2.S256ChallengeOption(visit.Verifier)), visit, nil
+	options := []oauth2.AuthCodeOption{oidc.Nonce(visit.Nonce), oauth2.S256ChallengeOption(visit.Verifier)}
+	return p.client(provider, callback).AuthCodeURL(visit.State, options...), visit, nil
 }
 
 // SessionByOIDC finishes a visit, and starts a session.
-func (s *Service) SessionByOIDC(ctx context.Context, visit Visit, answer Answer, callback, source string) (Session, error) {
+func (s *Service) SessionByOIDC(
+	ctx context.Context, visit Visit, answer Answer, callback, source string,
+) (Session, error) {
 	if visit.State == "" || visit.State != answer.State {
-		return Session{}, fault.New(fault.Unauthenticated, "this sign-in was not begun in this browser, or took too long: begin again")
+		return Session{}, fault.New(fault.Unauthenticated,
+			"this sign-in was not begun in this browser, or took too long: begin again")
 	}
 	p, err := s.providers.Get(ctx, s.pool, visit.Provider)
 	if err != nil {
@@ -116,18 +125,11 @@ func (s *Service) SessionByOIDC(ctx context.Context, visit Visit, answer Answer,
 	}
 	way, who := "identity provider "+p.Name, auth.Caller{Source: source}
 	person, err := s.identify(ctx, p, visit, answer, callback)
-	if err == nil {
-		who.Name, err = s.enrol(ctx, p, person, source)
-	}
-	if code := fault.CodeOf(err); err != nil && code != fault.Internal {
-		cause := jsonval.Shorten(err.Error(), 500)
-		if code != fault.Unavailable {
-			err = fault.New(fault.Unauthenticated, "%s", cause)
-		}
-		err = s.failed(ctx, who, way+": "+cause, err)
-	}
 	if err != nil {
-		return Session{}, err
+		return Session{}, s.refuseOIDC(ctx, who, way, err)
+	}
+	if who.Name, err = s.enrol(ctx, p, person, source); err != nil {
+		return Session{}, s.refuseOIDC(ctx, who, way, err)
 	}
 	in, err := s.signIn(ctx, SignIn{}, who.Name, source)
 	if err != nil {
@@ -136,10 +138,26 @@ func (s *Service) SessionByOIDC(ctx context.Context, visit Visit, answer Answer,
 	return s.startSession(ctx, in, way)
 }
 
+// refuseOIDC audits a sign-in that failed, unless the failure is cmpd's own, and gives the error for the browser.
+func (s *Service) refuseOIDC(ctx context.Context, who auth.Caller, way string, err error) error {
+	code := fault.CodeOf(err)
+	if code == fault.Internal {
+		return err
+	}
+	cause := jsonval.Shorten(err.Error(), 500)
+	if code != fault.Unavailable {
+		err = fault.New(fault.Unauthenticated, "%s", cause)
+	}
+	return s.refuse(ctx, who, way+": "+cause, err)
+}
+
 // identify trades the code for what the provider knows of the person.
-func (s *Service) identify(ctx context.Context, p *IdentityProvider, visit Visit, answer Answer, callback string) (identity, error) {
+func (s *Service) identify(
+	ctx context.Context, p *IdentityProvider, visit Visit, answer Answer, callback string,
+) (identity, error) {
 	if answer.Error != "" || answer.Code == "" {
-		return identity{}, fault.New(fault.Unauthenticated, "the provider refused the sign-in: %s", cmp.Or(answer.Error, "it sent no code"))
+		return identity{}, fault.New(fault.Unauthenticated, "the provider refused the sign-in: %s",
+			cmp.Or(answer.Error, "it sent no code"))
 	}
 	provider, err := s.discovered.get(ctx, p)
 	if err != nil {
@@ -149,29 +167,32 @@ func (s *Service) identify(ctx context.Context, p *IdentityProvider, visit Visit
 	tokens, err := p.client(provider, callback).Exchange(ctx, answer.Code, oauth2.VerifierOption(visit.Verifier))
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Only the standard fields: a page of error may repeat the request, with the client's secret.
-		cause := strings.TrimSpace(fmt.Sprint(cmp.Or(refused.ErrorCode, refused.Response.Status), " ", refused.ErrorDescription))
+		cause := strings.TrimSpace(fmt.Sprint(cmp.Or(refused.ErrorCode, refused.Response.Status), " ",
+			refused.ErrorDescription))
 		return identity{}, fault.New(fault.Unauthenticated, "the provider refused the code: %s", cause)
 	} else if err != nil {
 		return identity{}, fault.New(fault.Unavailable, "the provider did not answer: %s", err)
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	token, err := provider.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
-	var said claims
-	if err == nil {
-		err = token.Claims(&said)
-	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return identity{}, fault.New(fault.Unauthenticated, "the ID token is not valid: %s", err)
-	case token.Nonce != visit.Nonce || token.Subject == "":
+	}
+	var said claims
+	if err := token.Claims(&said); err != nil {
+		return identity{}, fault.New(fault.Unauthenticated, "the ID token is not valid: %s", err)
+	}
+	if token.Nonce != visit.Nonce || token.Subject == "" {
 		return identity{}, fault.New(fault.Unauthenticated, "the ID token is not for this sign-in")
 	}
 	// Some providers keep the ID token small, and say the rest when asked.
-	if (said.at(p.UsernameClaim) == nil || len(p.Grants) > 0 && said.at(p.GroupsClaim) == nil) && provider.UserInfoEndpoint() != "" {
+	lacksClaim := said.at(p.UsernameClaim) == nil || len(p.Grants) > 0 && said.at(p.GroupsClaim) == nil
+	if lacksClaim && provider.UserInfoEndpoint() != "" {
 		info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		var more claims
 		if err != nil || info.Subject != token.Subject || info.Claims(&more) != nil {
-			return identity{}, fault.New(fault.Unavailable, "the ID token lacks a claim, and the provider's userinfo could not be read")
+			return identity{}, fault.New(fault.Unavailable,
+				"the ID token lacks a claim, and the provider's userinfo could not be read")
 		}
 		maps.Copy(more, said)
 		said = more

@@ -11,12 +11,12 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/sync/singleflight"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
-
-	"golang.org/x/sync/singleflight"
 )
 
 const (
@@ -47,7 +47,7 @@ func hashToStore(c *defs.Checker, password, previous string) string {
 		return ""
 	}
 	stored, _ := defs.Outside(c, "password", func(context.Context) (string, error) {
-		if previous != "" && matches(password, previous) {
+		if previous != "" && passwordMatches(password, previous) {
 			return previous, nil
 		}
 		return hashPassword(password), nil
@@ -55,29 +55,29 @@ func hashToStore(c *defs.Checker, password, previous string) string {
 	return stored
 }
 
-// passwordMemory spares the hash for a client that sends its password with every request.
-type passwordMemory struct {
+// passwordCache spares the hash for a client that sends its password with every request.
+type passwordCache struct {
 	salt     string
 	checking singleflight.Group
 	lock     sync.Mutex
 	until    map[string]time.Time
 }
 
-func newPasswordMemory() *passwordMemory {
-	return &passwordMemory{salt: rand.Text(), until: map[string]time.Time{}}
+func newPasswordCache() *passwordCache {
+	return &passwordCache{salt: rand.Text(), until: map[string]time.Time{}}
 }
 
-func (m *passwordMemory) key(parts ...string) string {
+func (m *passwordCache) key(parts ...string) string {
 	return string(hash(fmt.Sprintf("%s%q", m.salt, parts)))
 }
 
-func (m *passwordMemory) has(key string) bool {
+func (m *passwordCache) has(key string) bool {
 	m.lock.Lock()
 	defer m.lock.Unlock()
 	return time.Now().Before(m.until[key])
 }
 
-func (m *passwordMemory) add(key string) {
+func (m *passwordCache) add(key string) {
 	m.lock.Lock()
 	defer m.lock.Unlock()
 	now := time.Now()
@@ -88,7 +88,7 @@ func (m *passwordMemory) add(key string) {
 // verify checks a password as one throttled attempt, and audits a failure. user is nil if there is none of that name.
 func (s *Service) verify(ctx context.Context, user *User, name, password, source string) (SignIn, error) {
 	try := newAttempt(name, source)
-	if err := try.begin(ctx, s.pool, true); err != nil {
+	if err := try.admit(ctx, s.pool, true); err != nil {
 		return SignIn{}, err
 	}
 	// A name that is no user's is not recorded: it is often a password, typed in the wrong field.
@@ -96,20 +96,20 @@ func (s *Service) verify(ctx context.Context, user *User, name, password, source
 	if user != nil {
 		who.Name, stored, cause = name, user.Password.value(), "it is not the user's"
 	}
-	if matches(password, stored) {
+	if passwordMatches(password, stored) {
 		if !user.Disabled {
-			if err := try.succeed(ctx, s.pool); err != nil {
+			if err := markAttemptRight(ctx, s.pool, try); err != nil {
 				return SignIn{}, err
 			}
 			return s.signIn(ctx, SignIn{passwordHash: stored}, name, source)
 		}
 		cause = "the user is disabled"
 	}
-	return SignIn{}, s.failed(ctx, who, "password: "+cause, errWrongPassword)
+	return SignIn{}, s.refuse(ctx, who, "password: "+cause, errWrongPassword)
 }
 
-// failed audits a sign-in that was refused, and gives the refusal.
-func (s *Service) failed(ctx context.Context, who auth.Caller, cause string, refusal error) error {
+// refuse audits a sign-in that was refused, and gives the refusal.
+func (s *Service) refuse(ctx context.Context, who auth.Caller, cause string, refusal error) error {
 	if err := audit.Record(context.WithoutCancel(ctx), s.pool, who, "sign-in failed", cause); err != nil {
 		return err
 	}
@@ -147,7 +147,7 @@ func (s *Service) AuthenticateBasic(ctx context.Context, name, secret, source st
 		ctx := context.WithoutCancel(ctx)
 		if s.passwords.has(key) {
 			// Were a remembered password let past the throttle, guesses would be free.
-			return nil, newAttempt(name, source).begin(ctx, s.pool, false)
+			return nil, newAttempt(name, source).admit(ctx, s.pool, false)
 		}
 		verified, err := s.verify(ctx, user, name, secret, source)
 		if err != nil {
@@ -176,7 +176,7 @@ func (s *Service) SetPassword(ctx context.Context, caller auth.Caller, name stri
 	if problem := passwordProblem(change.Password); problem != "" {
 		return fault.At("password", "%s", problem)
 	}
-	return s.amend(ctx, caller, name, change.Password, func(user *User, exists bool) error {
+	return s.updateUser(ctx, caller, name, change.Password, func(user *User, exists bool) error {
 		switch {
 		case !exists:
 			return fault.New(fault.NotFound, "there is no User %q", name)

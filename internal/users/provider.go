@@ -31,7 +31,9 @@ type Grant struct {
 }
 
 func prepareProvider(c *defs.Checker, p, previous *IdentityProvider) {
-	p.ClientSecret = p.ClientSecret.settle(c, "client_secret", cmp.Or(previous, &IdentityProvider{}).ClientSecret, func(given string) string { return given })
+	previous = cmp.Or(previous, &IdentityProvider{})
+	asGiven := func(secret string) string { return secret }
+	p.ClientSecret = p.ClientSecret.toStore(c, "client_secret", previous.ClientSecret, asGiven)
 	p.UsernameClaim, p.GroupsClaim = cmp.Or(p.UsernameClaim, "preferred_username"), cmp.Or(p.GroupsClaim, "groups")
 	if len(p.Scopes) == 0 {
 		p.Scopes = []string{"profile", "email"}

@@ -3,14 +3,14 @@ package users
 import (
 	"errors"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
-
-	"github.com/danielgtaylor/huma/v2"
 )
 
-// SignInSecret is a password or a client secret. Like a defs.Secret, it reads back as {set: true}. Unlike one, it can be
-// stored in another form than it is given in, and {set: false} removes it.
+// SignInSecret is a password or a client secret. Like a defs.Secret, it reads back as {set: true}. Unlike one, it can
+// be stored in another form than it is given in, and {set: false} removes it.
 type SignInSecret struct {
 	// given is what a document says. It is never encoded, so only what Prepare puts in stored reaches the database.
 	given  string
@@ -27,7 +27,8 @@ func (s *SignInSecret) DecodeValue(value any) error {
 	if s.given != "" || s.kept || len(object) == 1 && object["set"] == false {
 		return nil
 	}
-	return errors.New("this must be text that is not empty, {set: true} to keep the stored value, or {set: false} for none")
+	return errors.New(
+		"this must be text that is not empty, {set: true} to keep the stored value, or {set: false} for none")
 }
 
 // MarshalJSON gives what is stored, unless it has been masked.
@@ -63,8 +64,10 @@ func (s *SignInSecret) masked() *SignInSecret {
 	return &SignInSecret{kept: true}
 }
 
-// settle gives what to store for a document's secret. store turns a new value into its stored form.
-func (s *SignInSecret) settle(c *defs.Checker, location string, previous *SignInSecret, store func(given string) string) *SignInSecret {
+// toStore gives what to store for a document's secret. store turns a new value into its stored form.
+func (s *SignInSecret) toStore(
+	c *defs.Checker, location string, previous *SignInSecret, store func(given string) string,
+) *SignInSecret {
 	switch {
 	case s == nil:
 		return nil

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5"
 )
 
 const sessionLife = 12 * time.Hour
@@ -23,7 +23,9 @@ type Session struct {
 
 func addSession(ctx context.Context, db postgres.DB, caller auth.Caller, way string) (Session, error) {
 	secret := rand.Text()
-	row, err := insert(ctx, db, sessionToken, secret, Token{User: caller.Name, CreatedBy: caller.Name}, sessionLife, nil)
+	row, err := insertToken(ctx, db, newTokenRow{
+		kind: sessionToken, secret: secret, user: caller.Name, createdBy: caller.Name, life: sessionLife,
+	})
 	if err != nil {
 		return Session{}, err
 	}
@@ -31,7 +33,7 @@ func addSession(ctx context.Context, db postgres.DB, caller auth.Caller, way str
 }
 
 func (s *Service) startSession(ctx context.Context, in SignIn, way string) (session Session, err error) {
-	err = s.granting(ctx, in, func(tx pgx.Tx) error {
+	err = s.whileSignedIn(ctx, in, func(tx pgx.Tx) error {
 		session, err = addSession(ctx, tx, in.Caller, way)
 		return err
 	})
@@ -55,13 +57,12 @@ func (s *Service) AuthenticateSession(ctx context.Context, secret, source string
 // EndSession ends a session, if there is one.
 func (s *Service) EndSession(ctx context.Context, secret, source string) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		caller := auth.Caller{Source: source}
-		err := tx.QueryRow(ctx, `DELETE FROM tokens WHERE hash = $1 AND kind = $2 RETURNING user_name`, hash(secret), sessionToken).Scan(&caller.Name)
+		user, err := deleteSession(ctx, tx, secret)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		return audit.Record(ctx, tx, caller, "sign out", caller.Name)
+		return audit.Record(ctx, tx, auth.Caller{Name: user, Source: source}, "sign out", user)
 	})
 }

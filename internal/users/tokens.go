@@ -10,13 +10,13 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 // Token is what is known of an API token. The token itself is not kept.
 type Token struct {
 	ID         string     `json:"id"`
-	User       string     `json:"user"`
+	User       string     `json:"user" db:"user_name"`
 	Name       string     `json:"name"`
 	CreatedBy  string     `json:"created_by"`
 	CreatedAt  time.Time  `json:"created_at"`
@@ -80,42 +80,46 @@ func (s *Service) Login(ctx context.Context, name, password, source string, requ
 	return s.Issue(ctx, in, name, request)
 }
 
-// Issue makes an API token for a user. One that is made with another token ends no later than that one, except for an admin.
+// Issue makes an API token for a user.
+// One that is made with another token ends no later than that one, except for an admin.
 func (s *Service) Issue(ctx context.Context, by SignIn, user string, request TokenRequest) (NewToken, error) {
 	if err := s.requireSelfOrAdmin(ctx, by.Caller, user); err != nil {
 		return NewToken{}, err
 	}
-	if utf8.RuneCountInString(request.Name) > longestTokenName || strings.ContainsFunc(request.Name, unicode.IsControl) {
-		return NewToken{}, fault.At("name", "a token's name has up to %d characters, and no control character", longestTokenName)
+	if utf8.RuneCountInString(request.Name) > longestTokenName ||
+		strings.ContainsFunc(request.Name, unicode.IsControl) {
+		return NewToken{}, fault.At("name", "a token's name has up to %d characters, and no control character",
+			longestTokenName)
 	}
 	life := cmp.Or(request.ExpiresIn.Value(), usualTokenLife)
-	var latest *time.Time
+	var parent *SignIn
 	if !by.Can(auth.Administer) {
 		if life > longestTokenLife {
-			return NewToken{}, fault.At("expires_in", "only an admin makes a token that lasts more than %dd", longestTokenLife/day)
+			return NewToken{}, fault.At("expires_in", "only an admin makes a token that lasts more than %dd",
+				longestTokenLife/day)
 		}
 		if by.kind == apiToken {
-			latest = &by.ExpiresAt
+			parent = &by
 		}
 	}
-	if latest != nil && request.ExpiresIn != "" && time.Until(*latest) < life {
-		return NewToken{}, fault.At("expires_in", "a token can't outlive the one that makes it, which expires at %s", latest.UTC().Format(time.RFC3339))
+	if parent != nil && request.ExpiresIn != "" && time.Until(parent.ExpiresAt) < life {
+		return NewToken{}, fault.At("expires_in", "a token can't outlive the one that makes it, which expires at %s",
+			parent.ExpiresAt.UTC().Format(time.RFC3339))
 	}
 	made := NewToken{Secret: GenerateToken()}
-	err := s.granting(ctx, by, func(tx pgx.Tx) error {
+	err := s.whileSignedIn(ctx, by, func(tx pgx.Tx) error {
 		_, err := s.Caller(ctx, tx, user)
 		if fault.CodeOf(err) == fault.Unauthenticated {
 			return fault.New(fault.Conflict, "the user %s is disabled", user)
 		} else if err != nil {
 			return err
 		}
-		if made.Token, err = insert(ctx, tx, apiToken, made.Secret, Token{User: user, Name: request.Name, CreatedBy: by.Name}, life, latest); err != nil {
+		made.Token, err = insertToken(ctx, tx, newTokenRow{
+			kind: apiToken, secret: made.Secret, user: user, name: request.Name,
+			createdBy: by.Name, life: life, parent: parent,
+		})
+		if err != nil {
 			return err
-		}
-		if latest != nil {
-			if _, err := tx.Exec(ctx, `UPDATE tokens SET made_with = $2 WHERE id = $1`, made.ID, by.tokenID); err != nil {
-				return err
-			}
 		}
 		return audit.Record(ctx, tx, by.Caller, "issue token", made.describe())
 	})
@@ -123,19 +127,13 @@ func (s *Service) Issue(ctx context.Context, by SignIn, user string, request Tok
 }
 
 // Tokens lists a user's API tokens, newest first.
-func (s *Service) Tokens(ctx context.Context, caller auth.Caller, user string, page postgres.Page) (list postgres.List[Token], err error) {
+func (s *Service) Tokens(
+	ctx context.Context, caller auth.Caller, user string, page postgres.Page,
+) (list postgres.List[Token], err error) {
 	if err := s.requireSelfOrAdmin(ctx, caller, user); err != nil {
 		return list, err
 	}
-	var filter postgres.Filter
-	filter.Add("user_name = ? AND kind = ?", user, apiToken)
-	clauses, err := filter.Paged(page, "id", true)
-	if err != nil {
-		return list, err
-	}
-	tokens, err := postgres.Rows[Token](ctx, s.pool,
-		`SELECT id, user_name, name, created_by, created_at, expires_at, last_used_at, expires_at <= now() FROM tokens`+clauses, filter.Args...)
-	return postgres.Cut(page, tokens, func(token Token) string { return token.ID }), err
+	return listAPITokens(ctx, s.pool, user, page)
 }
 
 // Revoke ends one of a user's API tokens.
@@ -144,9 +142,7 @@ func (s *Service) Revoke(ctx context.Context, caller auth.Caller, user, id strin
 		return err
 	}
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		token := Token{ID: id, User: user}
-		err := tx.QueryRow(ctx, `DELETE FROM tokens WHERE id = $1 AND user_name = $2 AND kind = $3 RETURNING name`,
-			postgres.Text(id), user, apiToken).Scan(&token.Name)
+		token, err := deleteAPIToken(ctx, tx, user, id)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return fault.New(fault.NotFound, "%s has no token with that id", user)
 		} else if err != nil {

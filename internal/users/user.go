@@ -9,13 +9,13 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // User is a person, or the identity of a CI job.
@@ -45,7 +45,7 @@ type Service struct {
 	pool       *pgxpool.Pool
 	store      *defs.Store
 	release    Release
-	passwords  *passwordMemory
+	passwords  *passwordCache
 	discovered discoveries
 }
 
@@ -54,14 +54,18 @@ type Release func(ctx context.Context, db postgres.DB, holder defs.Ref) error
 
 // New registers the kinds User, Group and IdentityProvider.
 func New(pool *pgxpool.Pool, store *defs.Store, release Release) *Service {
-	s := &Service{pool: pool, store: store, release: release, passwords: newPasswordMemory()}
+	s := &Service{pool: pool, store: store, release: release, passwords: newPasswordCache()}
 	s.Users = defs.Register(store, defs.Kind[*User]{
-		Name: "User", Plural: "users", Prepare: prepareUser, Stored: userStored, Check: s.checkUser, Deleted: s.userDeleted,
+		Name: "User", Plural: "users", Prepare: prepareUser, Stored: userStored,
+		Check: s.checkUser, Deleted: s.userDeleted,
 		Mask: func(_ context.Context, _ postgres.DB, user *User) { user.Password = user.Password.masked() },
 	})
-	s.Groups = defs.Register(store, defs.Kind[*Group]{Name: "Group", Plural: "groups", Check: s.checkGroup, Deleted: s.groupDeleted})
+	s.Groups = defs.Register(store, defs.Kind[*Group]{
+		Name: "Group", Plural: "groups", Check: s.checkGroup, Deleted: s.groupDeleted,
+	})
 	s.providers = defs.Register(store, defs.Kind[*IdentityProvider]{
-		Name: "IdentityProvider", Plural: "identity-providers", Prepare: prepareProvider, Check: s.checkProvider, Deleted: providerDeleted,
+		Name: "IdentityProvider", Plural: "identity-providers", Prepare: prepareProvider,
+		Check: s.checkProvider, Deleted: deleteTokensOfProvider,
 		Mask: func(_ context.Context, _ postgres.DB, p *IdentityProvider) { p.ClientSecret = p.ClientSecret.masked() },
 	})
 	return s
@@ -73,7 +77,7 @@ func prepareUser(c *defs.Checker, user, previous *User) {
 		user.Password, user.IdentityProvider = previous.Password, previous.IdentityProvider
 		return
 	}
-	user.Password = user.Password.settle(c, "password", previous.Password, func(password string) string {
+	user.Password = user.Password.toStore(c, "password", previous.Password, func(password string) string {
 		return hashToStore(c, password, previous.Password.value())
 	})
 }
@@ -103,20 +107,23 @@ func (s *Service) checkUser(ctx context.Context, c *defs.Checker, user *User) er
 		_, err := s.providers.Get(ctx, c.DB, user.IdentityProvider)
 		c.Fail("identity_provider", err)
 	}
-	return s.keepAnAdmin(ctx, c, user, previous)
+	return s.checkAdminRemains(ctx, c, user, previous)
 }
 
 func (s *Service) checkGroup(ctx context.Context, c *defs.Checker, group *Group) error {
 	checkRoles(c, "roles", group.Roles)
-	if previous, ok := c.Previous.(*Group); ok && slices.Contains(previous.Roles, auth.Admin) && !slices.Contains(group.Roles, auth.Admin) {
+	previous, ok := c.Previous.(*Group)
+	if ok && slices.Contains(previous.Roles, auth.Admin) && !slices.Contains(group.Roles, auth.Admin) {
 		c.Fail("roles", s.requireAdmin(ctx, c.DB, ""))
 	}
 	return nil
 }
 
-// amend stores a change that cmpd makes to a user, whose rights the caller has checked. change gets a blank user
+// updateUser stores a change that cmpd makes to a user, whose rights the caller has checked. change gets a blank user
 // if there is none, and runs again if someone else changes the user meanwhile. An empty password leaves it as it is.
-func (s *Service) amend(ctx context.Context, by auth.Caller, name, password string, change func(user *User, exists bool) error) error {
+func (s *Service) updateUser(
+	ctx context.Context, by auth.Caller, name, password string, change func(user *User, exists bool) error,
+) error {
 	by.Roles = []string{auth.Admin}
 	for {
 		before, err := s.find(ctx, s.pool, name)
