@@ -5,6 +5,7 @@ package shipped
 import (
 	"embed"
 	"io/fs"
+	"sync"
 
 	"cmpd/internal/format/manifest"
 )
@@ -12,8 +13,12 @@ import (
 //go:embed *.yaml scripts
 var files embed.FS
 
-// Documents reads every shipped definition.
-func Documents() ([]manifest.Document, error) {
+// Documents gives every shipped definition. They are read once in a process, so callers must not change them.
+func Documents() ([]manifest.Document, error) { return documents() }
+
+var documents = sync.OnceValues(read)
+
+func read() ([]manifest.Document, error) {
 	outside := &manifest.Outside{File: func(path string) ([]byte, string, error) {
 		data, err := files.ReadFile(path)
 		return data, path, err
@@ -22,11 +27,11 @@ func Documents() ([]manifest.Document, error) {
 	var all []manifest.Document
 	for _, name := range names {
 		data, _ := files.ReadFile(name)
-		documents, err := manifest.Parse(name, data, outside)
+		parsed, err := manifest.Parse(name, data, outside)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, documents...)
+		all = append(all, parsed...)
 	}
 	return all, nil
 }
