@@ -42,7 +42,7 @@ func (i issuer) authorize(begun Response, token string, tamper ...string) string
 }
 
 func TestOIDCWithVaultAndARealClient(t *testing.T) {
-	s := StartProcess(t)
+	s := Start(t)
 	corp := issuer{startVault(t)}
 	corp.put("sys/auth/userpass", Object{"type": "userpass"})
 	corp.put("identity/oidc/scope/profile", Object{"template": `{"preferred_username": {{identity.entity.metadata.username}}}`})

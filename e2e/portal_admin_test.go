@@ -39,7 +39,7 @@ func TestBrowserLeadsANewAdminToAFirstOrder(t *testing.T) {
 	fresh.Launch()
 	s := fresh.With(strings.TrimSpace(string(Must(os.ReadFile(filepath.Join(fresh.DataDir(), "admin.token"))))))
 	b := newTab(s)
-	b.open(linkCode.FindString(s.Log()))
+	b.open(FirstLink.FindString(s.Log()))
 	b.click("Sign in as admin")
 	b.see("Welcome to cmpd", "0 of 5 done")
 

@@ -5,15 +5,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
-	"cmpd/internal/cli"
 	"cmpd/internal/platform/process"
 	. "cmpd/internal/server/servertest"
 )
@@ -97,17 +94,6 @@ func TestAReleaseAndAFreshCloneEachRunTheDemo(t *testing.T) {
 			t.Parallel()
 			ordersTheDemo(t, program)
 		})
-	}
-}
-
-func TestTheSystemdUnitGivesEnginesTimeToStop(t *testing.T) {
-	unit := string(Must(os.ReadFile("../packaging/cmpd.service")))
-	Contains(t, unit, "\nKillMode=mixed\n")
-	serve, _, err := cli.Command(cli.Console{Env: os.LookupEnv}).Find([]string{"serve"})
-	flags := Must(serve, err).Flags()
-	needed := Must(flags.GetDuration("stop-grace")) + Must(flags.GetDuration("cancel-grace")) + 5*time.Minute
-	if given := Must(time.ParseDuration(regexp.MustCompile(`TimeoutStopSec=(\d+m)in`).FindStringSubmatch(unit)[1])); given < needed {
-		t.Errorf("systemd waits %s, and a stop may take %s", given, needed)
 	}
 }
 

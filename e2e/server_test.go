@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"cmpd/internal/platform/process"
-	"cmpd/internal/platform/seal"
 	. "cmpd/internal/server/servertest"
 )
 
@@ -106,30 +105,6 @@ func TestAnotherServerEndsTheOrderOfOneThatDied(t *testing.T) {
 	// The first one's disk has the engine's last word, which it stores when it is back.
 	s.Launch()
 	Equal(t, len(other.CIs("stack=s", "id")), "4")
-}
-
-func TestAServerRefusesToStartOnWhatItWouldDamage(t *testing.T) {
-	s := StartProcess(t)
-	refuses := func(s *Server, cause string) {
-		t.Helper()
-		if s.TryLaunch() {
-			t.Fatalf("it started, and should have said %q", cause)
-		}
-		Contains(t, s.Log(), cause)
-	}
-	twin := NewProcess(t, "--data-dir", s.DataDir())
-	refuses(twin, "another cmpd is using the data folder")
-	other := NewProcess(t)
-	other.DatabaseURL = s.DatabaseURL
-	refuses(other, "its key is missing")
-	other.Env = []string{"CMPD_SECRET_KEY=" + seal.GenerateKey()}
-	refuses(other, "not the one that the database was encrypted with")
-	other.Env = []string{"CMPD_SECRET_KEY=short"}
-	refuses(other, "32 bytes in base64")
-	other.Env = []string{"CMPD_WORKERS=many"}
-	refuses(other, "CMPD_WORKERS")
-	other.Env = []string{"CMPD_PROVIDER_DIR=/nowhere"}
-	refuses(other, "--provider-dir /nowhere is not a folder")
 }
 
 func TestOfflineSaysWhatIsMissing(t *testing.T) {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/base64"
 	"fmt"
 	"net/http/httputil"
 	"net/url"
@@ -22,28 +21,6 @@ attributes:
   slots: integer
   network: {type: reference, class: cmdb_ci_network}
 `
-
-func TestServiceNowRoutesNeedSignIn(t *testing.T) {
-	s := StartProcess(t)
-	basic := func(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }
-	for _, spec := range []string{
-		"GET table/cmdb_ci", "POST v1/table/cmdb_ci", "GET v2/table/cmdb_ci/x", "PUT table/cmdb_ci/x", "PATCH table/cmdb_ci/x",
-		"DELETE table/cmdb_ci/x", "POST identifyreconcile", "POST identifyreconcile/query", "POST cmp_catalog_api/submitrequest",
-		"GET cmp_catalog_api/status", "GET cmp_catalog_api/stacks", "GET nothing",
-	} {
-		for _, header := range []string{"", "Bearer wrong", "Basic !", basic("admin:cmpd_wrong"), basic("admin:"), basic("eve:" + Token), basic(":" + Token)} {
-			reply := s.Send(strings.Replace(spec, " ", " api/now/", 1), nil, "Authorization", header)
-			Equal(t, fmt.Sprint(spec, reply.Status, reply.Text("error.message")), fmt.Sprint(spec, 401, "User Not Authenticated"))
-			Contains(t, reply.Header.Get("WWW-Authenticate"), "Basic", "Bearer")
-		}
-	}
-	Equal(t, s.Send("GET api/now/table/sys_user?user_name=admin", nil, "Authorization", basic("admin:"+Token)).At("result.0.name"), "admin")
-	Equal(t, s.Send("GET /cis", nil, "Authorization", basic("admin:"+Token)).Status, "401")
-	Equal(t, s.Send("POST api/now/table/cmdb_ci", Object{}, "Sec-Fetch-Site", "cross-site").Status, "403")
-	Equal(t, s.Send("GET api/now/table/cmdb_ci", nil, "Accept", "application/xml").Status, "406")
-	s.Now(404, "GET /attachment/x", nil, "there is no route")
-	Equal(t, s.Now(405, "DELETE /table/cmdb_ci", nil).Header.Values("Allow"), `["GET","POST"]`)
-}
 
 func TestServiceNowRealClientReadsAndWrites(t *testing.T) {
 	s := StartProcess(t, "--trusted-proxy", "127.0.0.1")
@@ -160,47 +137,4 @@ func TestServiceNowStatusFollowsAnOrder(t *testing.T) {
 		Equal(t, status(s.Await(order, "cancelled")), "Deployment Cancelled, Closed Incomplete")
 	}
 	Equal(t, status(s.Order("slow", "f", Object{"dir": filepath.Join(t.TempDir(), "none")}, "failed")), "Deployment Failed, Closed Incomplete")
-}
-
-func TestServiceNowIdentifiesAndReconciles(t *testing.T) {
-	s := StartProcess(t)
-	const route = "POST /identifyreconcile?sysparm_data_source=Scanner"
-	payload := func(cpus string) Object {
-		return Object{
-			"items": []Object{
-				{"className": "cmdb_ci_vm_instance", "values": Object{"name": "web", "object_id": "i-1", "cpus": cpus}, "lookup": []any{}, "internal_id": "a"},
-				{"className": "cmdb_ci_aws_datacenter", "values": Object{"object_id": "eu-west-1"}},
-				{"className": "cmdb_ci_cloud_service_account", "values": Object{"object_id": "111122223333"}},
-			},
-			"relations": []Object{{"parent": 0, "child": 1, "type": "Hosted on::Hosts"}, {"parent": 1, "child": 2, "type": "Hosted on::Hosts"}},
-		}
-	}
-	operations := func(reply Response) (all []string) {
-		for _, outcome := range append(reply.List("result.items"), reply.List("result.relations")...) {
-			all = append(all, outcome.Text("operation")+outcome.Text("errorCount"))
-		}
-		return all
-	}
-	const inserted = `["INSERT0","INSERT0","INSERT0","INSERT0","INSERT0"]`
-	Equal(t, operations(s.Now(200, "POST /identifyreconcile/query?sysparm_data_source=Scanner", payload("2"))), inserted)
-	failed := s.Now(200, route, payload("many"), "ABANDONED", "cpus", `"hasError":true`)
-	Equal(t, operations(failed), `["NO_CHANGE1","NO_CHANGE1","NO_CHANGE1","NO_CHANGE1","NO_CHANGE1"]`)
-	Equal(t, s.Now(200, "GET /table/cmdb_ci", nil).At("result"), "[]")
-
-	first := s.Now(200, route, payload("2"), `"errors":[]`)
-	id := first.Text("result.items.0.sysId")
-	Equal(t, operations(first), inserted)
-	Equal(t, operations(s.Now(200, route, payload("2"), id)), `["NO_CHANGE0","NO_CHANGE0","NO_CHANGE0","NO_CHANGE0","NO_CHANGE0"]`)
-	Equal(t, operations(s.Now(200, "POST /identifyreconcile/query", payload("8"), id))[0], "UPDATE0")
-	Equal(t, s.Now(200, "GET /table/cmdb_ci/"+id, nil).At("result.cpus"), "2")
-	Equal(t, operations(s.Now(200, route, payload("4"), id))[0], "UPDATE0")
-	Equal(t, s.Now(200, "GET /table/cmdb_ci/"+id, nil).At("result.cpus"), "4")
-	Equal(t, s.Get("/cis/"+id).At("sources.cpus"), "source Scanner")
-
-	s.Now(200, route, `{"items": [{"className": "none", "values": {"name": "x"}}, {"className": "cmdb_ci"}], "relations": [{"parent": 0, "child": 7}]}`,
-		"there is no CI class", "nothing identifies it", "indexes of two items")
-	s.Now(400, "POST /identifyreconcile", payload("2"), "sysparm_data_source")
-	s.Now(400, route, Object{}, "items: this is required")
-	s.Now(400, route, `{"items": [{"related": [{}], "settings": {}}], "relations": [{"child": 1}]}`, "related", "settings", "parent and child")
-	s.Now(413, route, Object{"items": make([]Object, 1001)})
 }

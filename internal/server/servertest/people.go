@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"cmpd/internal/format/jsonval"
@@ -98,3 +99,6 @@ func (b Browser) Do(method, address, body string, headers ...string) Response {
 
 // Me asks who is signed in.
 func (b Browser) Me(s *Server) Response { return b.Do("GET", s.URL+"/api/v1/me", "") }
+
+// FirstLink matches the link by which admin first signs in, and captures its code.
+var FirstLink = regexp.MustCompile(`/auth/first\?code=(\w+)`)
