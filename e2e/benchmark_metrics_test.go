@@ -4,8 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"cmpd/internal/census"
+	"cmpd/internal/orders/retention"
 	. "cmpd/internal/server/servertest"
-	"cmpd/internal/stacks"
 )
 
 // BenchmarkScrape reads the metrics of 10,000 stacks with 200,000 ended orders and 1,000 queued ones.
@@ -19,9 +20,8 @@ func BenchmarkScrape(b *testing.B) {
 		INSERT INTO orders (id, stack_id, operation, requester, sealed_request)
 		SELECT md5('q' || n), md5(n::text), 'UpdateStack', 'admin', '' FROM generate_series(1, 1000) n;
 		ANALYZE`)
-	orders := &stacks.Service{Pool: s.Pool()}
 	for range 4 {
-		NoErrors(b, orders.Tally(b.Context()))
+		NoErrors(b, census.Tally(b.Context(), s.Pool()))
 	}
 	s.SQL(`VACUUM ANALYZE`)
 	measures(s, `orders_ended_total{operation="UpdateStack",status="succeeded"} 200000`, `queue_orders{node="local"} 1000`, `stacks_drifted 100`)
@@ -30,6 +30,6 @@ func BenchmarkScrape(b *testing.B) {
 	}
 	s.SQL(`UPDATE orders SET finished_at = now() - interval '1 year' WHERE number <= 10000`)
 	begun := time.Now()
-	Equal(b, Must(orders.PruneLogs(b.Context(), time.Hour)), "10000")
+	Equal(b, Must((&retention.Service{Pool: s.Pool()}).PruneLogs(b.Context(), time.Hour)), "10000")
 	b.ReportMetric(time.Since(begun).Seconds(), "s/10000-logs-pruned")
 }

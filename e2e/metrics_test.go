@@ -7,8 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
+	"cmpd/internal/census"
 	. "cmpd/internal/server/servertest"
-	"cmpd/internal/stacks"
 )
 
 // steadyMetrics gives the lines of a scrape that are the same on every server and at every moment.
@@ -61,7 +61,7 @@ func TestMetricsAreTheSameOnEveryServer(t *testing.T) {
 
 	// Summing up changes no figure, however often it is done.
 	for range 2 {
-		if err := (&stacks.Service{Pool: front.Pool()}).Tally(t.Context()); err != nil {
+		if err := census.Tally(t.Context(), front.Pool()); err != nil {
 			t.Fatal(err)
 		}
 		Equal(t, steadyMetrics(front), before)

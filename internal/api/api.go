@@ -12,24 +12,29 @@ import (
 	"strings"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"cmpd/internal/api/gate"
 	"cmpd/internal/api/now"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/hooks"
+	"cmpd/internal/leases"
 	"cmpd/internal/notify"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
-	"cmpd/internal/platform/postgres"
+	"cmpd/internal/policy"
 	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
+	"cmpd/internal/trials"
 	"cmpd/internal/users"
-
-	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humachi"
-	"github.com/go-chi/chi/v5"
-	"github.com/go-chi/chi/v5/middleware"
 )
 
 // Prefix starts every route but the OpenAPI document's.
@@ -39,7 +44,7 @@ const Prefix = "/api/v1"
 type Services struct {
 	Version   string
 	Log       *slog.Logger
-	DB        postgres.DB
+	DB        *pgxpool.Pool
 	Gate      *gate.Gate
 	Users     *users.Service
 	Defs      *defs.Store
@@ -47,7 +52,12 @@ type Services struct {
 	Blocks    *blocks.Service
 	Catalog   *catalog.Service
 	CMDB      *cmdb.Service
+	Creds     *creds.Service
+	Policies  *policy.Service
 	Stacks    *stacks.Service
+	Orders    *orders.Service
+	Leases    *leases.Service
+	Trials    *trials.Service
 	Notify    *notify.Service
 	Hooks     *hooks.Service
 	// ShowNotice draws the few pages below AuthPrefix.
@@ -104,7 +114,7 @@ func New(services Services) Handler {
 
 // withServiceNow adds ServiceNow's routes beside ours. They have their own sign-in and their own shape of error.
 func (r *routes) withServiceNow(ours chi.Router) Handler {
-	router := now.New(now.Services{Gate: r.Gate, DB: r.DB, Catalog: r.Catalog, CMDB: r.CMDB, Stacks: r.Stacks})
+	router := now.New(now.Services{Gate: r.Gate, DB: r.DB, Catalog: r.Catalog, CMDB: r.CMDB, Orders: r.Orders})
 	theirs := r.logRequests(router)
 	return Handler{Routers: []chi.Routes{ours, router}, Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if strings.HasPrefix(request.URL.Path, now.Prefix+"/") {

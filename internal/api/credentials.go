@@ -14,6 +14,6 @@ func (r *routes) credentialRoute() {
 			Account string `query:"account" doc:"Try it for this account only, which need not use it yet."`
 		},
 		) (*Reply[creds.Trial], error) {
-			return reply(r.Stacks.Creds.Test(ctx, r.DB, caller, in.Name, in.Account))
+			return reply(r.Creds.Test(ctx, r.DB, caller, in.Name, in.Account))
 		})
 }

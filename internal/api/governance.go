@@ -5,10 +5,13 @@ import (
 	"net/http"
 	"reflect"
 
+	"cmpd/internal/leases"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/policy"
 	"cmpd/internal/stacks"
+	"cmpd/internal/trials"
 )
 
 // HandOver names who takes over a user's stacks.
@@ -18,31 +21,31 @@ type HandOver struct {
 
 func (r *routes) governanceRoutes() {
 	for verb, summary := range map[string]string{"approve": "Approve an order", "reject": "Reject an order"} {
-		handle(r, route{spec: "POST /orders/{id}/" + verb, summary: summary, status: http.StatusAccepted, body: reflect.TypeFor[stacks.Decision]()},
+		handle(r, route{spec: "POST /orders/{id}/" + verb, summary: summary, status: http.StatusAccepted, body: reflect.TypeFor[orders.Decision]()},
 			func(ctx context.Context, caller auth.Caller, in *struct {
 				OrderID
 				Waiting
 				Payload
 			},
-			) (*Reply[*stacks.Order], error) {
-				var decision stacks.Decision
+			) (*Reply[*orders.Order], error) {
+				var decision orders.Decision
 				wait, err := in.duration()
 				if err == nil {
 					err = in.decode(maxOrderBody, &decision)
 				}
 				if err == nil {
-					_, err = r.Stacks.Decide(ctx, caller, in.ID, verb == "approve", decision)
+					_, err = r.Orders.Decide(ctx, caller, in.ID, verb == "approve", decision)
 				}
 				if err != nil {
 					return nil, err
 				}
-				return reply(r.Stacks.Order(ctx, caller, in.ID, wait))
+				return reply(r.Orders.Order(ctx, caller, in.ID, wait))
 			})
 	}
 	handle(r, route{spec: "PATCH /stacks/{stack}", summary: "Change a stack's owner, group or protection", body: reflect.TypeFor[stacks.Amendment]()},
 		editing(r.Stacks.Amend))
-	handle(r, route{spec: "POST /stacks/{stack}/extend", summary: "Move the end of a stack's lease", body: reflect.TypeFor[stacks.Extension]()},
-		editing(r.Stacks.Extend))
+	handle(r, route{spec: "POST /stacks/{stack}/extend", summary: "Move the end of a stack's lease", body: reflect.TypeFor[leases.Extension]()},
+		editing(r.Leases.Extend))
 	handle(r, route{spec: "POST /users/{name}/hand-over", summary: "Give a user's stacks to another", body: reflect.TypeFor[HandOver]()},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
@@ -61,12 +64,12 @@ func (r *routes) governanceRoutes() {
 			Named
 			Paging
 		},
-		) (*Reply[postgres.List[stacks.PastVerdict]], error) {
-			return reply(r.Stacks.TryPolicy(ctx, caller, in.Name, in.page()))
+		) (*Reply[postgres.List[trials.PastVerdict]], error) {
+			return reply(r.Trials.TryPolicy(ctx, caller, in.Name, in.page()))
 		})
 	handle(r, route{spec: "GET /usage", summary: "Say how much of each quota is taken"},
 		func(ctx context.Context, caller auth.Caller, _ *struct{}) (*Reply[postgres.List[policy.Usage]], error) {
-			usage, err := r.Stacks.Policies.Usage(ctx, r.DB, caller)
+			usage, err := r.Policies.Usage(ctx, r.DB, caller)
 			return reply(postgres.List[policy.Usage]{Items: usage}, err)
 		})
 }

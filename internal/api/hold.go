@@ -14,6 +14,6 @@ func (r *routes) holdRoutes() {
 		})
 	handle(r, route{spec: "POST /resume", summary: "Let go what a restore holds, and say what that was"},
 		func(ctx context.Context, caller auth.Caller, _ *struct{}) (*Reply[backup.Hold], error) {
-			return reply(backup.Resume(ctx, r.Stacks.Pool, caller))
+			return reply(backup.Resume(ctx, r.DB, caller))
 		})
 }

@@ -7,10 +7,11 @@ import (
 	"net/http"
 	"strings"
 
-	"cmpd/internal/platform/auth"
-	"cmpd/internal/stacks"
-
 	"github.com/danielgtaylor/huma/v2"
+
+	"cmpd/internal/orders"
+	"cmpd/internal/orders/orderlog"
+	"cmpd/internal/platform/auth"
 )
 
 // EventStream is the media type of a log that is followed.
@@ -26,7 +27,7 @@ type logInput struct {
 func (r *routes) logRoute() {
 	handle(r, route{spec: "GET /orders/{id}/log", summary: "Read or follow an order's log", replyType: "text/plain"},
 		func(ctx context.Context, caller auth.Caller, in *logInput) (*huma.StreamResponse, error) {
-			log, err := r.Stacks.OpenLog(ctx, caller, in.ID, max(in.Offset, in.LastEventID))
+			log, err := r.Orders.OpenLog(ctx, caller, in.ID, max(in.Offset, in.LastEventID))
 			send := sendText
 			if strings.Contains(in.Accept, EventStream) {
 				send = sendEvents
@@ -43,16 +44,16 @@ func (r *routes) logRoute() {
 		})
 }
 
-func sendText(out huma.Context, log *stacks.LogReader) error {
+func sendText(out huma.Context, log *orders.LogReader) error {
 	out.SetHeader("Content-Type", "text/plain; charset=utf-8")
 	out.SetStatus(http.StatusOK)
-	return log.Read(out.Context(), func(chunk stacks.Chunk) error {
+	return log.Read(out.Context(), func(chunk orderlog.Chunk) error {
 		_, err := out.BodyWriter().Write(chunk.Text)
 		return err
 	})
 }
 
-func sendEvents(out huma.Context, log *stacks.LogReader) error {
+func sendEvents(out huma.Context, log *orders.LogReader) error {
 	out.SetHeader("Content-Type", EventStream)
 	out.SetHeader("X-Accel-Buffering", "no")
 	out.SetStatus(http.StatusOK)
@@ -63,7 +64,7 @@ func sendEvents(out huma.Context, log *stacks.LogReader) error {
 		}
 		return err
 	}
-	emit := func(chunk stacks.Chunk) error {
+	emit := func(chunk orderlog.Chunk) error {
 		if len(chunk.Text) == 0 {
 			return send([]byte(": waiting\n\n"))
 		}

@@ -4,17 +4,18 @@ import (
 	"log/slog"
 	"net/http"
 
-	"cmpd/internal/api/gate"
-	"cmpd/internal/stacks"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"cmpd/internal/api/gate"
+	"cmpd/internal/census"
+	"cmpd/internal/orders"
 )
 
 // serveMetrics fails as a whole when the database does: an absent figure would pass for an empty queue.
 func (r *routes) serveMetrics(w http.ResponseWriter, request *http.Request) {
-	census, err := r.Stacks.Census(request.Context(), gate.Caller(request.Context()))
+	counts, err := census.Take(request.Context(), r.DB, r.Catalog.Items, gate.Caller(request.Context()))
 	if err != nil {
 		r.refuse(w, request, err)
 		return
@@ -22,8 +23,8 @@ func (r *routes) serveMetrics(w http.ResponseWriter, request *http.Request) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-			gauges(out).of(census, r.Version)
-			collectTotals(out, census.Totals)
+			gauges(out).of(counts, r.Version)
+			collectTotals(out, counts.Totals)
 		}))
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: slog.NewLogLogger(r.Log.Handler(), slog.LevelError)}).ServeHTTP(w, request)
 }
@@ -34,7 +35,7 @@ func (out gauges) add(name string, value float64, labels prometheus.Labels, help
 	out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
 }
 
-func (out gauges) of(c *stacks.Census, version string) {
+func (out gauges) of(c *census.Census, version string) {
 	out.add("cmpd_build_info", 1, prometheus.Labels{"version": version}, "The version of the server that answered.")
 	for _, queue := range c.Queues {
 		node := prometheus.Labels{"node": queue.Node}
@@ -54,11 +55,11 @@ func (out gauges) of(c *stacks.Census, version string) {
 	for _, live := range c.Stacks {
 		out.add("cmpd_stacks", live.Count, prometheus.Labels{"status": live.Status}, "Stacks that have not ended.")
 	}
-	out.add("cmpd_stacks_drifted", c.Drift.Drifted, nil, "Stacks that were changed outside cmpd.")
+	out.add("cmpd_stacks_drifted", c.Drifted, nil, "Stacks that were changed outside cmpd.")
 	out.add("cmpd_stacks_unsettled", c.Unsettled, nil, "Stacks with resources that may exist outside their state.")
 	out.add("cmpd_stacks_lease_overdue", c.Overdue, nil, "Stacks that still exist after the end of their lease.")
 	out.add("cmpd_held", c.Held, nil, "1 from a restore until an admin resumes.")
-	out.add("cmpd_drift_oldest_check_seconds", c.Drift.OldestCheck, nil, "The longest that an active stack with a drift_interval has gone without a finished check.")
+	out.add("cmpd_drift_oldest_check_seconds", c.OldestDriftCheck, nil, "The longest that an active stack with a drift_interval has gone without a finished check.")
 }
 
 const workersHelp = "Processes that take orders: those that run, and those that died in the last week."
@@ -66,20 +67,20 @@ const workersHelp = "Processes that take orders: those that run, and those that 
 var (
 	ordersEnded = prometheus.NewDesc("cmpd_orders_ended_total", "Orders that have ended.", []string{"operation", "status"}, nil)
 	orderTimes  = map[string]*prometheus.Desc{
-		stacks.MeasureWait: prometheus.NewDesc("cmpd_order_wait_seconds", "From the placing of an order that has ended until its start.", []string{"operation"}, nil),
-		stacks.MeasureRun:  prometheus.NewDesc("cmpd_order_run_seconds", "From the start of an order until its end.", []string{"operation"}, nil),
+		census.MeasureWait: prometheus.NewDesc("cmpd_order_wait_seconds", "From the placing of an order that has ended until its start.", []string{"operation"}, nil),
+		census.MeasureRun:  prometheus.NewDesc("cmpd_order_run_seconds", "From the start of an order until its end.", []string{"operation"}, nil),
 	}
 )
 
-func collectTotals(out chan<- prometheus.Metric, totals []stacks.Total) {
+func collectTotals(out chan<- prometheus.Metric, totals []census.Total) {
 	type series struct{ operation, of string }
-	ended, timed := map[series]int64{}, map[series][]stacks.Total{}
+	ended, timed := map[series]int64{}, map[series][]census.Total{}
 	for _, total := range totals {
-		if total.Measure == stacks.MeasureEnd {
+		if total.Measure == census.MeasureEnd {
 			ended[series{total.Operation, total.Status}] += total.Orders
 			// A counter that first appears at 1 shows no increase, so the first failure would raise no alert.
-			ended[series{total.Operation, stacks.Failed}] += 0
-			ended[series{total.Operation, stacks.Interrupted}] += 0
+			ended[series{total.Operation, string(orders.Failed)}] += 0
+			ended[series{total.Operation, string(orders.Interrupted)}] += 0
 		} else {
 			key := series{total.Operation, total.Measure}
 			timed[key] = append(timed[key], total)
@@ -93,11 +94,11 @@ func collectTotals(out chan<- prometheus.Metric, totals []stacks.Total) {
 	}
 }
 
-func histogram(desc *prometheus.Desc, parts []stacks.Total, operation string) prometheus.Metric {
+func histogram(desc *prometheus.Desc, parts []census.Total, operation string) prometheus.Metric {
 	var count uint64
 	var sum float64
 	buckets := map[float64]uint64{}
-	for _, bound := range stacks.Bounds {
+	for _, bound := range census.Bounds {
 		buckets[bound] = 0
 	}
 	for _, part := range parts {

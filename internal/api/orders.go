@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"reflect"
 
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/stacks"
 )
 
 // Ordering is what every request for an order takes.
@@ -29,64 +29,64 @@ type orderReply struct {
 }
 
 // submit places an order, and waits for it if that is asked for.
-func (r *routes) submit(ctx context.Context, caller auth.Caller, in Ordering, place func(stacks.Submission) (*stacks.Order, error)) (*orderReply, error) {
+func (r *routes) submit(ctx context.Context, caller auth.Caller, in Ordering, place func(orders.Submission) (*orders.Order, error)) (*orderReply, error) {
 	wait, err := in.duration()
 	if err != nil {
 		return nil, err
 	}
-	order, err := place(stacks.Submission{Caller: caller, IdempotencyKey: in.IdempotencyKey, DryRun: in.DryRun})
+	order, err := place(orders.Submission{Caller: caller, IdempotencyKey: in.IdempotencyKey, DryRun: in.DryRun})
 	if err != nil || in.DryRun {
 		return &orderReply{Status: http.StatusOK, Body: map[string]bool{"valid": true}}, err
 	}
 	location := Prefix + "/orders/" + order.ID
 	if wait > 0 {
-		order, err = r.Stacks.Order(ctx, caller, order.ID, wait)
+		order, err = r.Orders.Order(ctx, caller, order.ID, wait)
 	}
 	return &orderReply{http.StatusAccepted, location, order}, err
 }
 
 func ordering(spec, summary string, body reflect.Type) route {
-	return route{spec: spec, summary: summary, status: http.StatusAccepted, body: body, reply: reflect.TypeFor[stacks.Order]()}
+	return route{spec: spec, summary: summary, status: http.StatusAccepted, body: body, reply: reflect.TypeFor[orders.Order]()}
 }
 
 func (r *routes) orderRoutes() {
-	handle(r, ordering("POST /orders", "Order a new stack", reflect.TypeFor[stacks.CreateRequest]()),
+	handle(r, ordering("POST /orders", "Order a new stack", reflect.TypeFor[orders.CreateRequest]()),
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Ordering
 			Payload
 		},
 		) (*orderReply, error) {
-			var request stacks.CreateRequest
+			var request orders.CreateRequest
 			if err := in.decode(maxOrderBody, &request); err != nil {
 				return nil, err
 			}
-			return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) { return r.Stacks.Create(ctx, by, request) })
+			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) { return r.Orders.Create(ctx, by, request) })
 		})
-	handle(r, ordering("POST /imports", "Adopt a state file as a new stack", reflect.TypeFor[stacks.ImportRequest]()),
+	handle(r, ordering("POST /imports", "Take over what exists already as a new stack", reflect.TypeFor[orders.ImportRequest]()),
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Ordering
 			Payload
 		},
 		) (*orderReply, error) {
-			var request stacks.ImportRequest
+			var request orders.ImportRequest
 			if err := in.decode(maxImportBody, &request); err != nil {
 				return nil, err
 			}
-			return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) { return r.Stacks.Import(ctx, by, request) })
+			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) { return r.Orders.Import(ctx, by, request) })
 		})
-	handle(r, ordering("POST /stacks/{stack}/orders", "Order an operation on a stack", reflect.TypeFor[stacks.OperateRequest]()),
+	handle(r, ordering("POST /stacks/{stack}/orders", "Order an operation on a stack", reflect.TypeFor[orders.OperateRequest]()),
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			StackID
 			Ordering
 			Payload
 		},
 		) (*orderReply, error) {
-			var request stacks.OperateRequest
+			var request orders.OperateRequest
 			if err := in.decode(maxOrderBody, &request); err != nil {
 				return nil, err
 			}
-			return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) {
-				return r.Stacks.Operate(ctx, by, in.Stack, request)
+			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) {
+				return r.Orders.Operate(ctx, by, in.Stack, request)
 			})
 		})
 	handle(r, ordering("POST /orders/{id}/retry", "Order the same again, from where it stopped", nil),
@@ -95,30 +95,30 @@ func (r *routes) orderRoutes() {
 			Ordering
 		},
 		) (*orderReply, error) {
-			return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) { return r.Stacks.Retry(ctx, by, in.ID) })
+			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) { return r.Orders.Retry(ctx, by, in.ID) })
 		})
 	handle(r, route{spec: "POST /orders/{id}/cancel", summary: "Cancel an order", status: http.StatusAccepted},
-		func(ctx context.Context, caller auth.Caller, in *OrderID) (*Reply[*stacks.Order], error) {
-			return reply(r.Stacks.Cancel(ctx, caller, in.ID))
+		func(ctx context.Context, caller auth.Caller, in *OrderID) (*Reply[*orders.Order], error) {
+			return reply(r.Orders.Cancel(ctx, caller, in.ID))
 		})
 	handle(r, route{spec: "GET /orders/{id}", summary: "Read an order"},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			OrderID
 			Waiting
 		},
-		) (*Reply[*stacks.Order], error) {
+		) (*Reply[*orders.Order], error) {
 			wait, err := in.duration()
 			if err != nil {
 				return nil, err
 			}
-			return reply(r.Stacks.Order(ctx, caller, in.ID, wait))
+			return reply(r.Orders.Order(ctx, caller, in.ID, wait))
 		})
 	handle(r, route{spec: "GET /orders", summary: "List orders, newest first"},
 		func(ctx context.Context, caller auth.Caller, in *struct {
-			stacks.OrderQuery
+			orders.OrderQuery
 			Paging
 		},
-		) (*Reply[postgres.List[*stacks.Order]], error) {
-			return reply(r.Stacks.Orders(ctx, caller, in.OrderQuery, in.page()))
+		) (*Reply[postgres.List[*orders.Order]], error) {
+			return reply(r.Orders.Orders(ctx, caller, in.OrderQuery, in.page()))
 		})
 }

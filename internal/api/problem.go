@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"strings"
 
-	"cmpd/internal/platform/fault"
-
 	"github.com/danielgtaylor/huma/v2"
+
+	"cmpd/internal/platform/fault"
 )
 
 const problemType = "application/problem+json"

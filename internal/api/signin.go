@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-chi/chi/v5"
+
 	"cmpd/internal/api/gate"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/users"
-
-	"github.com/go-chi/chi/v5"
 )
 
 // The paths at which a browser signs in.

@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"reflect"
 
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/runner"
 	"cmpd/internal/stacks"
 )
 
@@ -71,9 +73,9 @@ func (r *routes) stackRoutes() {
 			return reply(r.Stacks.Diff(ctx, caller, in.Stack, in.From, in.To))
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/operations", summary: "List a stack's further operations, with their forms"},
-		func(ctx context.Context, caller auth.Caller, in *StackID) (*Reply[postgres.List[stacks.Offered]], error) {
-			offered, err := r.Stacks.Operations(ctx, caller, in.Stack)
-			return reply(postgres.List[stacks.Offered]{Items: offered}, err)
+		func(ctx context.Context, caller auth.Caller, in *StackID) (*Reply[postgres.List[orders.Offered]], error) {
+			offered, err := r.Orders.Operations(ctx, caller, in.Stack)
+			return reply(postgres.List[orders.Offered]{Items: offered}, err)
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/export", summary: "Download a folder for plain Terraform; audited", replyType: "application/gzip"},
 		func(ctx context.Context, caller auth.Caller, in *StackID) (*fileReply, error) {
@@ -86,15 +88,15 @@ func (r *routes) stackRoutes() {
 			SetAside bool `query:"set_aside" doc:"Gives the state that it could not make the stack's."`
 		},
 		) (*fileReply, error) {
-			state, err := r.Stacks.OrderState(ctx, caller, in.ID, in.SetAside)
+			state, err := r.Orders.State(ctx, caller, in.ID, in.SetAside)
 			return &fileReply{"application/json", state}, err
 		})
 	handle(r, route{spec: "GET /workers", summary: "List the workers"},
-		func(ctx context.Context, caller auth.Caller, in *Paging) (*Reply[postgres.List[stacks.WorkerStatus]], error) {
-			return reply(r.Stacks.Workers(ctx, caller, in.page()))
+		func(ctx context.Context, caller auth.Caller, in *Paging) (*Reply[postgres.List[runner.WorkerStatus]], error) {
+			return reply(runner.Workers(ctx, r.DB, caller, in.page()))
 		})
 	handle(r, ordering("POST /stacks/{stack}/settle", "Settle a resource: as absent, which gives 200 and the stack, or by an import, which it waits for",
-		reflect.TypeFor[stacks.SettleRequest]()), r.settle)
+		reflect.TypeFor[orders.SettleRequest]()), r.settle)
 }
 
 func (r *routes) settle(ctx context.Context, caller auth.Caller, in *struct {
@@ -103,14 +105,14 @@ func (r *routes) settle(ctx context.Context, caller auth.Caller, in *struct {
 	Payload
 },
 ) (*orderReply, error) {
-	var request stacks.SettleRequest
+	var request orders.SettleRequest
 	if err := in.decode(maxOrderBody, &request); err != nil {
 		return nil, err
 	}
 	if in.Wait = cmp.Or(in.Wait, "10m"); !request.Absent {
-		return r.submit(ctx, caller, in.Ordering, func(by stacks.Submission) (*stacks.Order, error) { return r.Stacks.Settle(ctx, by, in.Stack, request) })
+		return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) { return r.Orders.Settle(ctx, by, in.Stack, request) })
 	}
-	if _, err := r.Stacks.Settle(ctx, stacks.Submission{Caller: caller, DryRun: in.DryRun}, in.Stack, request); err != nil {
+	if _, err := r.Orders.Settle(ctx, orders.Submission{Caller: caller, DryRun: in.DryRun}, in.Stack, request); err != nil {
 		return nil, err
 	}
 	stack, err := r.Stacks.Stack(ctx, caller, in.Stack)

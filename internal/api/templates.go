@@ -100,7 +100,7 @@ func (r *routes) templateRoutes() {
 			if err != nil {
 				return nil, err
 			}
-			return reply[any](r.Stacks.Form(ctx, caller, in.Stack, catalog.Change{Parameters: values, TemplateVersion: in.TemplateVersion}))
+			return reply[any](r.Orders.UpdateForm(ctx, caller, in.Stack, catalog.Change{Parameters: values, TemplateVersion: in.TemplateVersion}))
 		})
 }
 

@@ -7,33 +7,33 @@ import (
 	"cmpd/internal/blocks"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/stacks"
+	"cmpd/internal/trials"
 )
 
 func (r *routes) trialRoutes() {
-	handle(r, route{spec: "POST /scripts/{name}/test", summary: "Say what a response processor would change, and change nothing", body: reflect.TypeFor[stacks.TrialRequest]()},
+	handle(r, route{spec: "POST /scripts/{name}/test", summary: "Say what a response processor would change, and change nothing", body: reflect.TypeFor[trials.TrialRequest]()},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
 			Payload
 		},
-		) (*Reply[stacks.Trial], error) {
-			var request stacks.TrialRequest
+		) (*Reply[trials.Trial], error) {
+			var request trials.TrialRequest
 			if err := in.decode(maxDefinitionBody, &request); err != nil {
 				return nil, err
 			}
-			return reply(r.Stacks.TryProcessor(ctx, caller, in.Name, request))
+			return reply(r.Trials.TryProcessor(ctx, caller, in.Name, request))
 		})
-	handle(r, route{spec: "POST /scripts/{name}/call", summary: "Say what an include, a cloud script or a step returns", body: reflect.TypeFor[stacks.CallRequest]()},
+	handle(r, route{spec: "POST /scripts/{name}/call", summary: "Say what an include, a cloud script or a step returns", body: reflect.TypeFor[trials.CallRequest]()},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
 			Payload
 		},
-		) (*Reply[stacks.Called], error) {
-			var request stacks.CallRequest
+		) (*Reply[trials.Called], error) {
+			var request trials.CallRequest
 			if err := in.decode(maxDefinitionBody, &request); err != nil {
 				return nil, err
 			}
-			return reply(r.Stacks.TryCall(ctx, caller, in.Name, request))
+			return reply(r.Trials.TryCall(ctx, caller, in.Name, request))
 		})
 	handle(r, route{spec: "POST /stacks/{stack}/evaluate", summary: "Give expressions their values for a stack", body: reflect.TypeFor[blocks.Questions]()},
 		func(ctx context.Context, caller auth.Caller, in *struct {
@@ -45,7 +45,7 @@ func (r *routes) trialRoutes() {
 			if err := in.decode(maxOrderBody, &questions); err != nil {
 				return nil, err
 			}
-			answers, err := r.Stacks.TryExpressions(ctx, caller, in.Stack, questions)
+			answers, err := r.Trials.TryExpressions(ctx, caller, in.Stack, questions)
 			return reply(postgres.List[blocks.Answer]{Items: answers}, err)
 		})
 }

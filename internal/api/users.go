@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-chi/chi/v5"
+
 	"cmpd/internal/api/gate"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/users"
-
-	"github.com/go-chi/chi/v5"
 )
 
 // LoginPath is the route below Prefix that gives a token for a password.

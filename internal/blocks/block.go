@@ -6,6 +6,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"cmpd/internal/capi"
 	"cmpd/internal/capi/rest"
 	"cmpd/internal/cmdb"
@@ -14,8 +16,6 @@ import (
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/processors"
-
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // The operations that cmpd knows by name.

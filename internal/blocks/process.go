@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"cmpd/internal/capi"
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/cmdb"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/processors"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // process runs a step's processors, and commits all that they say to the CMDB, or nothing.
@@ -26,10 +25,10 @@ func (r *run) process(ctx context.Context, n *node, response any) error {
 			return err
 		}
 	}
-	claim := r.Ledger.Claim()
-	report := cmdb.Report{StackID: claim.StackID, OrderID: claim.OrderID, Place: r.Place, HasState: method.Stateful}
+	subject := r.Ledger.Subject()
+	report := cmdb.Report{StackID: subject.StackID, OrderID: subject.OrderID, Place: r.Place, HasState: method.Stateful}
 	input := processors.Response{
-		JSON: jsonval.Text(response), CorrelationID: claim.OrderID, Step: step.Name, UserID: r.Requester, GroupID: r.Group,
+		JSON: jsonval.Text(response), CorrelationID: subject.OrderID, Step: step.Name, UserID: r.Requester, GroupID: r.Group,
 	}
 	for _, name := range step.ResponseProcessors {
 		if err := r.scripts.Process(ctx, name, input, &report); err != nil {
@@ -37,12 +36,12 @@ func (r *run) process(ctx context.Context, n *node, response any) error {
 		}
 	}
 	if method.Stateful {
-		state, err := capi.RedactedState(ctx, r.Ledger, false, r.Redactor)
+		state, err := method.Resources(ctx, r.methodCall(n, nil))
 		if err != nil {
 			return err
 		}
 		report.Resources = processors.Resources(state)
-		if len(step.ResponseProcessors) == 0 && state.Managed() > 0 {
+		if len(step.ResponseProcessors) == 0 && len(state.Held()) > 0 {
 			r.Log(fmt.Sprintf("Warning: step %s has no response processor, so its resources get no CIs.", step.Name))
 		}
 	}

@@ -69,7 +69,7 @@ type run struct {
 
 func (s *Service) newRun(order Request) *run {
 	return &run{Request: order, service: s, bound: map[*node]map[string]any{}, scripts: s.scripts.NewSession(processors.Scope{
-		StackID: order.Ledger.Claim().StackID, Requester: order.Requester, Place: order.Place, DB: s.pool, Redactor: order.Redactor, Log: order.Log,
+		StackID: order.Ledger.Subject().StackID, Requester: order.Requester, Place: order.Place, DB: s.pool, Redactor: order.Redactor, Log: order.Log,
 	})}
 }
 
@@ -94,15 +94,10 @@ func (s *Service) Run(ctx context.Context, order Request) (err error) {
 	if failure == nil {
 		failure = r.steps(ctx, root)
 	}
-	if failure == nil || r.onlyProcessors || r.Interrupted() || isSuspension(failure) {
+	if failure == nil || r.onlyProcessors || r.Interrupted() || capi.IsSuspension(failure) {
 		return failure
 	}
 	return errors.Join(failure, r.rollBack(context.WithoutCancel(ctx)))
-}
-
-func isSuspension(err error) bool {
-	_, ok := errors.AsType[capi.Suspension](err)
-	return ok
 }
 
 // takeOver gives each step its record: for a retry, that of a call which still stands.
@@ -160,7 +155,7 @@ func (r *run) methodCall(n *node, parameters map[string]any) capi.Call {
 func (r *run) finish(ctx context.Context, n *node, record *StepRecord, failure error) error {
 	record.FinishedAt = new(time.Now())
 	switch {
-	case isSuspension(failure):
+	case capi.IsSuspension(failure):
 		record.Status, record.FinishedAt = Pending, nil
 	case failure != nil && ctx.Err() != nil:
 	case failure != nil:

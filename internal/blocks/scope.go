@@ -101,7 +101,7 @@ func (r *run) column(ctx context.Context, record cmdb.Record, path []string) (an
 }
 
 func (r *run) stackItem(ctx context.Context, ref expr.Reference) (any, error) {
-	ci, err := cmdb.InStack(ctx, r.service.pool, r.Ledger.Claim().StackID, ref.Name)
+	ci, err := cmdb.InStack(ctx, r.service.pool, r.Ledger.Subject().StackID, ref.Name)
 	switch {
 	case err != nil:
 		return nil, err

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"cmpd/internal/driver/terraform/engine"
-	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/fault"
-	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
 )
 
@@ -47,6 +45,8 @@ type Method struct {
 	// Salvage gives the response of a call whose worker died, from what that had stored. Its parameters are redacted.
 	// It is nil for a method that stores nothing as it runs.
 	Salvage func(ctx context.Context, call Call) (any, error) `json:"-"`
+	// Resources gives what the stack has now, redacted. It is set for a method that is Stateful.
+	Resources func(ctx context.Context, call Call) (*driver.Snapshot, error) `json:"-"`
 }
 
 // Unchanged is the failure of a call that is known to have changed nothing.
@@ -65,41 +65,6 @@ type Call struct {
 	Ledger   Ledger
 	Redactor *seal.Redactor
 	Log      func(line string)
-}
-
-// Deployment is what ran a stack's state.
-type Deployment struct {
-	TemplateVersion string `json:"template_version"`
-	Engine          string `json:"engine"`
-	EngineVersion   string `json:"engine_version"`
-	LockFile        string `json:"lock_file"`
-}
-
-// Ledger is what is stored of one stack, as the order that holds its lock sees it.
-type Ledger interface {
-	engine.Observer
-	Claim() engine.Claim
-	// LoadState gives the newest state, or with earlier the one from before this order; nil if there is none.
-	LoadState(ctx context.Context, earlier bool) ([]byte, error)
-	// LastDeployment is the zero value for a stack that has had none.
-	LastDeployment(ctx context.Context) (Deployment, error)
-	// Fence is an error if another order has taken the stack. None can until tx ends.
-	Fence(ctx context.Context, tx postgres.DB) error
-	// Begin records, before the engine starts, that the order may change something.
-	Begin(ctx context.Context, deployment Deployment, recipe engine.Recipe) error
-}
-
-// RedactedState gives a state of the ledger as scripts and the CMDB may see it.
-func RedactedState(ctx context.Context, ledger Ledger, earlier bool, redactor *seal.Redactor) (*tfstate.State, error) {
-	data, err := ledger.LoadState(ctx, earlier)
-	if err != nil {
-		return nil, err
-	}
-	state, err := tfstate.ParseOrEmpty(data)
-	if err != nil {
-		return nil, err
-	}
-	return state.ForScripts(redactor), nil
 }
 
 // Registry is the methods that steps can call.

@@ -2,18 +2,21 @@ package capi
 
 import (
 	"context"
+	"errors"
+	"strings"
 
-	"cmpd/internal/driver/terraform/engine"
-	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/driver"
 )
 
-// Intent is what an order wants of its Terraform step, beyond what the step's parameters say.
+// Intent is what an order wants of its deploy step, beyond what the step's parameters say.
 type Intent struct {
-	engine.Options
-	// PlanOnly changes nothing. It needs a Gate, which is given the plan.
-	PlanOnly bool
+	driver.Options
+	// PlanOnly changes nothing. It needs a Gate, which is given the plan. With DriftOnly, only the plan's drift matters.
+	PlanOnly, DriftOnly bool
 	// Adopt, if set, is a state to take as the stack's, instead of applying.
-	Adopt []byte
+	// AdoptNamed, if set, is the name under which the engine's own service has that state.
+	Adopt      []byte
+	AdoptNamed string
 	// Gate, if set, sees the plan before anything is applied.
 	Gate Gate
 	// Protected refuses a destroy, whichever operation asks for it.
@@ -22,31 +25,35 @@ type Intent struct {
 	Nodes []string
 }
 
-// Plan is one step's saved plan.
-type Plan struct {
-	Deployment Deployment `json:"deployment"`
-	// Basis is a digest of all that it was made from. It can be applied for as long as that is the same.
-	Basis  string      `json:"basis"`
-	Review tfplan.Plan `json:"review"`
-	// Bare is Review with only that masked which the template marks. It is for policies, and never shown.
-	Bare tfplan.Plan `json:"bare"`
-	// Archive holds secrets in clear.
-	Archive []byte `json:"-"`
-}
-
 // Gate stands between a plan and its apply.
 type Gate interface {
-	// Held gives the plan that a step is to apply if it still can; nil if there is none.
-	Held(ctx context.Context, step string) (*Plan, error)
+	// Saved gives the plan that a step is to apply if it still can; nil if there is none.
+	Saved(ctx context.Context, step string) (*driver.Plan, error)
 	// Pass is an error if the plan may not be applied, and a Suspension if not yet.
-	Pass(ctx context.Context, step string, plan *Plan) error
+	Pass(ctx context.Context, step string, plan *driver.Plan) error
 }
 
-// Suspension is the error of a step that has changed nothing, and at which its order is to go on later.
+// Suspension is the error of a step at which its order is to go on later, on any worker that may take it.
 type Suspension struct {
-	// Node is set if a worker of that node has to run the step. Otherwise the order waits for an approval.
-	Node   string
-	Reason string
+	Cause SuspensionCause
+	// Node is set for NeedsNode.
+	Node string
 }
 
-func (s Suspension) Error() string { return s.Reason }
+// SuspensionCause says what a suspended order waits for.
+type SuspensionCause string
+
+// The causes. Only with RunGoesOn has the step had an effect.
+const (
+	NeedsApproval SuspensionCause = "it awaits approval"
+	NeedsNode     SuspensionCause = "it runs on the node"
+	RunGoesOn     SuspensionCause = "its run goes on without this worker"
+)
+
+func (s Suspension) Error() string { return strings.TrimSpace(string(s.Cause) + " " + s.Node) }
+
+// IsSuspension reports whether an order is to go on later after this error.
+func IsSuspension(err error) bool {
+	_, ok := errors.AsType[Suspension](err)
+	return ok
+}

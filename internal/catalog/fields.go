@@ -6,12 +6,11 @@ import (
 	"slices"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/templates"
 )
 
 // Field is what a designer says of one variable.
@@ -123,7 +122,7 @@ func keepFieldSecrets(c *defs.Checker, item, previous *Item) {
 	}
 }
 
-func variableNames(template *templates.Version) []string {
+func variableNames(template *driver.Template) []string {
 	names := make([]string, len(template.Variables))
 	for i, variable := range template.Variables {
 		names[i] = variable.Name
@@ -131,7 +130,7 @@ func variableNames(template *templates.Version) []string {
 	return names
 }
 
-func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, template *templates.Version) error {
+func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, template *driver.Template) error {
 	sheet, err := s.sheet(ctx, c.DB, auth.Server, item, template, nil)
 	if err != nil {
 		return err
@@ -170,7 +169,7 @@ func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, 
 	fixed := map[string]any{}
 	for _, variable := range template.Variables {
 		field := item.Fields[variable.Name]
-		if fixed[variable.Name] = (tfconfig.Unknown{}); field.Value != nil {
+		if fixed[variable.Name] = (driver.UnknownValue{}); field.Value != nil {
 			fixed[variable.Name] = variable.Check(new(fault.Problems), "", field.Value)
 		}
 		hasValue := variable.HasDefault && !field.Required || field.Default != nil || field.Value != nil || len(field.Accounts) > 0
@@ -189,7 +188,7 @@ func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, 
 }
 
 // checkRulesApply refuses a template version that lacks a variable which the item limits. Under another name, it would be free.
-func checkRulesApply(problems *fault.Problems, location string, item *Item, template *templates.Version) {
+func checkRulesApply(problems *fault.Problems, location string, item *Item, template *driver.Template) {
 	for _, name := range defs.Keys(item.Fields) {
 		field := item.Fields[name]
 		limits := field.Hidden || field.Value != nil || field.Options != nil || field.Pool != nil || field.Accounts != nil
@@ -199,7 +198,7 @@ func checkRulesApply(problems *fault.Problems, location string, item *Item, temp
 	}
 }
 
-func (s *Service) checkField(ctx context.Context, c *defs.Checker, item *Item, variable *tfconfig.Variable) {
+func (s *Service) checkField(ctx context.Context, c *defs.Checker, item *Item, variable *driver.Variable) {
 	field := item.Fields[variable.Name]
 	field.eachValues(func(account, path string, values *Values) {
 		at := "fields." + variable.Name + path

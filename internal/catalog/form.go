@@ -8,7 +8,7 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/creds"
-	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
@@ -59,17 +59,13 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 		return nil, err
 	}
 	form := sheet.form()
-	if !request.Caller.Can(auth.SeeAll) {
-		sheet.possible = []*creds.Account{}
-	}
+	sheet.anyAccount = request.Caller.Can(auth.SeeAll)
 	for _, account := range accounts {
 		if !slices.Contains(choices, account.Name) {
 			continue
 		}
 		form.Accounts = append(form.Accounts, Choice{account.Name, account.Cloud, account.Locations})
-		if sheet.possible != nil {
-			sheet.possible = append(sheet.possible, account.Account)
-		}
+		sheet.possible = append(sheet.possible, account.Account)
 	}
 	return form, s.addChoices(ctx, db, sheet, form, request.Values)
 }
@@ -137,7 +133,7 @@ func asInvalid(location string, err error) error {
 
 func (sh *sheet) form() *Schema {
 	form := &Schema{
-		Dialect: dialect, Type: "object", TemplateVersion: sh.template.ID,
+		Dialect: dialect, Type: "object", TemplateVersion: sh.template.Version, Engine: sh.item.Engine,
 		Title: cmp.Or(sh.item.Title, sh.item.Name), Description: sh.item.Description,
 		Properties: Properties{}, Required: []string{}, AdditionalProperties: false,
 		Clouds: sh.clouds, Providers: sh.template.Configurations(),
@@ -154,10 +150,10 @@ func (sh *sheet) form() *Schema {
 	return form
 }
 
-func (sh *sheet) property(variable *tfconfig.Variable) *Schema {
+func (sh *sheet) property(variable *driver.Variable) *Schema {
 	field := sh.field(variable.Name)
 	schema := typeSchema(variable.Type)
-	schema.Title, schema.Group = field.Label, field.Group
+	schema.Title, schema.Group = cmp.Or(field.Label, variable.Label), cmp.Or(field.Group, variable.Group)
 	schema.Description = cmp.Or(field.Description, variable.Description)
 	schema.WriteOnly, schema.Nullable = variable.Sensitive, variable.Nullable && !field.Required
 	switch {
@@ -169,12 +165,12 @@ func (sh *sheet) property(variable *tfconfig.Variable) *Schema {
 	}
 	choices := sh.options(variable)
 	if choices == nil {
-		choices = sh.template.Choices(variable)
+		choices = sh.template.Choices(variable.Name)
 	}
-	if isList(variable) {
-		schema.Items.Enum = choices
+	if variable.Type.IsList() {
+		schema.Items.Enum, schema.Items.Bounds = choices, variable.Bounds
 	} else {
-		schema.Enum = choices
+		schema.Enum, schema.Bounds = choices, variable.Bounds
 	}
 	return schema
 }

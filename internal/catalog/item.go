@@ -6,20 +6,17 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
 	"cmpd/internal/users"
-
-	"github.com/hashicorp/go-version"
 )
 
 // Item is a template that can be ordered.
@@ -29,12 +26,12 @@ type Item struct {
 	Category         string            `json:"category,omitempty" doc:"Its shelf in the portal's catalog."`
 	Icon             string            `json:"icon,omitempty" enum:"box,bucket,cloud,code,database,key,network,server,shield,terminal,users" doc:"Left out, it is guessed from the name."`
 	ConfigProvider   string            `json:"config_provider"`
-	Template         string            `json:"template" doc:"The root module's folder in the source; . for its top."`
+	Template         string            `json:"template" doc:"The root module's folder in the source, with . for its top; or a template's file."`
 	TemplateVersion  string            `json:"template_version,omitempty" doc:"Pins a version, by the start of its name. Left out, the item follows the newest."`
-	Engine           string            `json:"engine,omitempty" enum:"terraform,tofu"`
+	Engine           string            `json:"engine,omitempty" enum:"terraform,tofu,cloudformation" doc:"Left out, it follows from the template."`
 	EngineVersion    string            `json:"engine_version,omitempty" doc:"A constraint, such as ~> 1.5."`
 	ProviderVersions map[string]string `json:"provider_versions,omitempty" doc:"Constraints, by a provider's type or source address."`
-	Workspace        string            `json:"workspace,omitempty" doc:"What terraform.workspace is."`
+	Workspace        string            `json:"workspace,omitempty" doc:"What deploy.workspace is."`
 	DriftInterval    defs.Duration     `json:"drift_interval,omitempty" doc:"How often each stack is checked for drift, such as 24h. Left out, only on demand."`
 	Timeout          defs.Duration     `json:"timeout,omitempty" doc:"How long an order may run. Left out, the worker's --order-timeout."`
 	Accounts         []string          `json:"accounts,omitempty" doc:"Where it may be ordered. Left out, anywhere."`
@@ -46,9 +43,11 @@ type Item struct {
 
 var icons = strings.Fields("box bucket cloud code database key network server shield terminal users")
 
-// Engines says whether an engine can be had.
-type Engines interface {
-	Check(ctx context.Context, need engine.Need) error
+// Settings gives what the item says about its engine.
+func (item *Item) Settings() driver.Settings {
+	return driver.Settings{
+		Engine: item.Engine, EngineVersion: item.EngineVersion, Workspace: item.Workspace, ProviderVersions: item.ProviderVersions,
+	}
 }
 
 // Service keeps the catalog.
@@ -60,27 +59,40 @@ type Service struct {
 	templates *templates.Service
 	creds     *creds.Service
 	cmdb      *cmdb.Service
-	// engines is nil on a server that runs no orders itself.
-	engines Engines
+	drivers   driver.Set
+	// runsOrders is false on a server that leaves them to workers, and so can't tell which engines are at hand.
+	runsOrders bool
 }
 
 // New registers the kinds CatalogItem and ResourcePool.
-func New(store *defs.Store, people *users.Service, sources *templates.Service, credentials *creds.Service, cis *cmdb.Service, engines Engines) *Service {
-	s := &Service{users: people, templates: sources, creds: credentials, cmdb: cis, engines: engines}
+func New(store *defs.Store, people *users.Service, sources *templates.Service, credentials *creds.Service, cis *cmdb.Service, drivers driver.Set, runsOrders bool) *Service {
+	s := &Service{users: people, templates: sources, creds: credentials, cmdb: cis, drivers: drivers, runsOrders: runsOrders}
 	s.Items = defs.Register(store, defs.Kind[*Item]{
 		Name: "CatalogItem", Plural: "catalog-items", Write: auth.Design, Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
-		Show: s.showItem,
+		Show: s.showItem, Complete: s.completeItem,
 	})
 	s.Pools = defs.Register(store, defs.Kind[*Pool]{Name: "ResourcePool", Plural: "resource-pools", Write: auth.Design, Prepare: preparePool, Check: s.checkPool})
 	return s
 }
 
 func prepareItem(c *defs.Checker, item, previous *Item) {
-	item.Engine = cmp.Or(item.Engine, engine.Terraform)
 	if item.Template != "" {
 		item.Template = path.Clean(item.Template)
 	}
 	keepFieldSecrets(c, item, previous)
+}
+
+// completeItem gives an item that names no engine that of its template. If there is no such template, checkItem says so.
+func (s *Service) completeItem(ctx context.Context, db postgres.DB, item *Item) error {
+	if item.Engine != "" {
+		return nil
+	}
+	found, err := s.templates.Find(ctx, db, item.ConfigProvider, item.Template, item.TemplateVersion)
+	if err != nil && fault.CodeOf(err) != fault.NotFound {
+		return err
+	}
+	item.Engine = cmp.Or(found.Engine, s.drivers.Engines()[0])
+	return nil
 }
 
 func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) error {
@@ -90,15 +102,18 @@ func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) er
 	if item.Icon != "" {
 		c.OneOf("icon", item.Icon, icons...)
 	}
-	c.OneOf("engine", item.Engine, engine.Terraform, engine.Tofu)
-	checkConstraint(c, "engine_version", item.EngineVersion)
-	if err := engine.CheckWorkspace(item.Workspace); err != nil {
-		c.Add("workspace", "%s", err)
+	c.OneOf("engine", item.Engine, s.drivers.Engines()...)
+	engine, unknownEngine := s.drivers.For(item.Engine)
+	if unknownEngine == nil {
+		engine.CheckSettings(&c.Problems, item.Settings())
+		if item.DriftInterval != "" && !driver.Supports(engine, driver.CheckDrift) {
+			c.Add("drift_interval", "%s", driver.CheckDrift.Refusal(item.Engine))
+		}
 	}
 	for i, account := range item.Accounts {
 		s.creds.Accounts.Use(ctx, c, fmt.Sprintf("accounts[%d]", i), account)
 	}
-	if _, ok := s.templates.Providers.Use(ctx, c, "config_provider", item.ConfigProvider); !ok {
+	if _, ok := s.templates.Providers.Use(ctx, c, "config_provider", item.ConfigProvider); !ok || unknownEngine != nil {
 		return nil
 	}
 	template, err := s.template(ctx, c.DB, item, item.TemplateVersion)
@@ -113,27 +128,20 @@ func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) er
 	for _, name := range defs.Keys(item.ProviderVersions) {
 		at := "provider_versions." + name
 		c.Require(at, item.ProviderVersions[name])
-		checkConstraint(c, at, item.ProviderVersions[name])
-		if !template.UsesProvider(name) && len(template.Remote) == 0 {
-			c.Add(at, "the template uses no provider %q%s", name, fault.Suggest(name, defs.Keys(template.ProviderSources())))
+		if !template.UsesProvider(name) && !template.Downloads {
+			c.Add(at, "the template uses no provider %q%s", name, fault.Suggest(name, defs.Keys(template.Providers)))
 		}
 	}
 	return s.checkFields(ctx, c, item, template)
 }
 
-func checkConstraint(c *defs.Checker, location, constraint string) {
-	if _, err := version.NewConstraint(constraint); constraint != "" && err != nil {
-		c.Add(location, "%q is not a version constraint, such as ~> 1.5", constraint)
-	}
-}
-
 // template reads a version of an item's template; the newest if pin is empty.
-func (s *Service) template(ctx context.Context, db postgres.DB, item *Item, pin string) (*templates.Version, error) {
+func (s *Service) template(ctx context.Context, db postgres.DB, item *Item, pin string) (*driver.Template, error) {
 	found, err := s.templates.Find(ctx, db, item.ConfigProvider, item.Template, pin)
 	if err != nil {
 		return nil, err
 	}
-	return s.templates.Read(ctx, db, found.Version, item.Engine == engine.Tofu)
+	return s.templates.Read(ctx, db, found.Version, item.Engine)
 }
 
 // Release is the template version that an item has now.
@@ -141,11 +149,11 @@ type Release struct {
 	Item, ConfigProvider, Path, Version string
 }
 
-// Releases gives those of the items with these names, or of all for none. An item whose template is gone is left out.
-func (s *Service) Releases(ctx context.Context, db postgres.DB, names []string) (releases []Release, err error) {
+// Releases gives those of the items whose names are wanted. An item whose template is gone is left out.
+func (s *Service) Releases(ctx context.Context, db postgres.DB, wanted func(item string) bool) (releases []Release, err error) {
 	items, err := s.Items.List(ctx, db)
 	for _, item := range items {
-		if names != nil && !slices.Contains(names, item.Name) {
+		if !wanted(item.Name) {
 			continue
 		}
 		found, err := s.templates.Find(ctx, db, item.ConfigProvider, item.Template, item.TemplateVersion)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"cmpd/internal/creds"
-	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
 )
@@ -24,7 +24,7 @@ func (sh *sheet) checkLocations(problems *fault.Problems, values, given map[stri
 			}
 			for _, argument := range owner.Mapping.LocationArguments() {
 				guard := locationGuard{sh, problems, owner, argument, given}
-				guard.settings(sh.template.Settings(provider, argument, values))
+				guard.settings(sh.template.Arguments(provider, argument, values))
 				guard.feeds(provider)
 				guard.attributes()
 			}
@@ -63,7 +63,7 @@ func (g locationGuard) isGiven(name string) bool {
 	return ok
 }
 
-func (g locationGuard) settings(settings []tfconfig.Setting) {
+func (g locationGuard) settings(settings []driver.Argument) {
 	for _, setting := range settings {
 		access, placed := g.access.Further[setting.Configuration]
 		if !placed {
@@ -101,11 +101,11 @@ func (g locationGuard) feeds(provider string) {
 // attributes covers what can't be followed, into modules or through for_each: any declared attribute that has the argument's name.
 func (g locationGuard) attributes() {
 	accounts := append([]creds.Access{g.owner}, slices.Collect(maps.Values(g.access.Further))...)
-	var visit func(name string, t *tfconfig.Type, value any)
-	visit = func(name string, t *tfconfig.Type, value any) {
+	var visit func(name string, t *driver.Type, value any)
+	visit = func(name string, t *driver.Type, value any) {
 		object, _ := value.(map[string]any)
 		items, _ := value.([]any)
-		for _, attribute := range t.Attributes {
+		for _, attribute := range t.Members {
 			if attribute.Name == g.argument {
 				g.check(name, "a resource", object[attribute.Name], accounts...)
 			}

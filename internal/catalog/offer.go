@@ -10,7 +10,7 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
@@ -29,31 +29,26 @@ type offer struct {
 	column string
 	// narrowing holds the account, the location and the value of each filter, where they are known.
 	narrowing map[string]string
-	// accounts are those that the order may yet be in; nil for any.
-	accounts  []*creds.Account
-	dependsOn []string
+	// accounts are those that the order may yet be in, unless anyAccount is set.
+	accounts   []*creds.Account
+	anyAccount bool
+	dependsOn  []string
 	// final is set for an order, where a filter that is blank matches no option that asks for it. In a form it is yet to be chosen.
 	final bool
 }
 
-// binding gives the designer's pool for a variable or, unless the designer gave options, that of metadata.snc.
-func (sh *sheet) binding(variable *tfconfig.Variable) *Binding {
+// binding gives the designer's pool for a variable or, unless the designer gave options, the template's own.
+func (sh *sheet) binding(variable *driver.Variable) *Binding {
 	field := sh.field(variable.Name)
-	own, ok := sh.template.Pools[variable.Name]
-	if field.Pool != nil || field.Options != nil || !ok || !takesChoices(variable) {
+	own := variable.Pool
+	if field.Pool != nil || field.Options != nil || own == nil || !takesChoices(variable) {
 		return field.Pool
 	}
-	binding := &Binding{Name: own.Pool, Filter: own.Filter}
-	if strings.HasPrefix(own.Method, "getName") {
-		binding.Value = "name"
-	} else if strings.HasPrefix(own.Method, "getObjectId") {
-		binding.Value = "object_id"
-	}
-	return binding
+	return &Binding{Name: own.Name, Value: own.Column, Filter: own.Filter}
 }
 
 // offer is nil for a variable with no pool. A template may name a pool that this server lacks, and is then free text.
-func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable *tfconfig.Variable, values map[string]any) (*offer, error) {
+func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable *driver.Variable, values map[string]any) (*offer, error) {
 	binding := sh.binding(variable)
 	if binding == nil || !sh.asks(variable.Name) {
 		return nil, nil
@@ -65,7 +60,7 @@ func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable
 		return nil, err
 	}
 	o := &offer{db: db, cmdb: s.cmdb, caller: sh.caller, pool: pool, column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{}}
-	o.accounts = sh.possible
+	o.accounts, o.anyAccount = sh.possible, sh.anyAccount && sh.access == nil
 	if sh.access != nil {
 		o.accounts, o.narrowing["account"], o.narrowing["location"] = []*creds.Account{sh.access.Account}, sh.account(), sh.access.Location
 	}
@@ -79,7 +74,7 @@ func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable
 }
 
 // effective gives what a variable is, with its default where values lack it.
-func (sh *sheet) effective(variable *tfconfig.Variable, values map[string]any) any {
+func (sh *sheet) effective(variable *driver.Variable, values map[string]any) any {
 	field := sh.field(variable.Name)
 	if fill, filled := sh.fills[variable.Name]; filled {
 		return fill.Value()
@@ -97,11 +92,11 @@ func (sh *sheet) effective(variable *tfconfig.Variable, values map[string]any) a
 
 func (o *offer) selection(caller auth.Caller, limit int) cmdb.Search {
 	search := cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, Location: o.narrowing["location"], Limit: limit, Caller: caller, Reach: cmdb.Unowned}
-	if o.accounts != nil {
+	if !o.anyAccount {
 		search.AccountIDs = make([]string, len(o.accounts))
-	}
-	for i, account := range o.accounts {
-		search.AccountIDs[i] = account.AccountID
+		for i, account := range o.accounts {
+			search.AccountIDs[i] = account.AccountID
+		}
 	}
 	return search
 }
@@ -127,7 +122,7 @@ func (o *offer) among(values []string) []cmdb.Condition {
 func (o *offer) choices(ctx context.Context, values []string) ([]Option, error) {
 	choices := slices.DeleteFunc(slices.Clone(o.pool.Options), func(option Option) bool {
 		return slices.ContainsFunc(defs.Keys(option.When), func(name string) bool {
-			if name == "account" && o.accounts != nil {
+			if name == "account" && !o.anyAccount {
 				return !slices.ContainsFunc(o.accounts, func(account *creds.Account) bool { return slices.Contains(option.When[name], account.Name) })
 			}
 			_, isFed := o.narrowing[name]
@@ -207,7 +202,7 @@ func (s *Service) checkPools(ctx context.Context, db postgres.DB, problems *faul
 			continue // left blank, as its author allows
 		}
 		items, ok := value.([]any)
-		if o.final = true; !ok || !isList(variable) {
+		if o.final = true; !ok || !variable.Type.IsList() {
 			items = []any{value}
 		}
 		chosen := make([]string, len(items))
@@ -237,13 +232,13 @@ func (o *offer) refusal(ctx context.Context) string {
 }
 
 // describe gives a variable's schema the choices of its pool.
-func (o *offer) describe(ctx context.Context, variable *tfconfig.Variable, schema *Schema) error {
+func (o *offer) describe(ctx context.Context, variable *driver.Variable, schema *Schema) error {
 	schema.Pool, schema.DependsOn = o.pool.Name, o.dependsOn
 	if open, err := o.isOpen(ctx); err != nil || open {
 		return err
 	}
 	choices, err := o.choices(ctx, nil)
-	if isList(variable) {
+	if variable.Type.IsList() {
 		schema = schema.Items
 	}
 	// The author's own rule narrows the pool further.

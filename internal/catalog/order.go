@@ -5,18 +5,16 @@ import (
 	"context"
 	"maps"
 
-	"cmpd/internal/capi/terraform"
+	"cmpd/internal/capi/deploy"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/engine"
-	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
-	"cmpd/internal/templates"
 )
 
 // Inputs are all that an order deploys. They hold secrets in clear, and are stored encrypted.
@@ -85,7 +83,7 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 	if err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
-	inputs := Inputs{Item: item, TemplateVersion: template.ID, Values: sheet.fill(problems, nil, request.Parameters)}
+	inputs := Inputs{Item: item, TemplateVersion: template.Version, Values: sheet.fill(problems, nil, request.Parameters)}
 	checkRulesApply(problems, "item", item, template)
 	if err := s.checkPools(ctx, db, problems, sheet, inputs.Values, variableNames(template)); err != nil {
 		return Inputs{}, creds.Access{}, err
@@ -109,11 +107,15 @@ func (s *Service) Reach(ctx context.Context, db postgres.DB, access creds.Access
 	return access, err
 }
 
-func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, item *Item, template *templates.Version, last string) error {
-	if s.engines == nil {
+func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, item *Item, template *driver.Template, last string) error {
+	if !s.runsOrders {
 		return nil
 	}
-	err := s.engines.Check(ctx, engine.Need{Name: item.Engine, Last: last, Constraints: append([]string{item.EngineVersion}, template.RequiredVersions...)})
+	engine, err := s.drivers.For(item.Engine)
+	if err != nil {
+		return err
+	}
+	err = engine.CheckEngine(ctx, item.Settings(), template.Schema, last)
 	if fault.CodeOf(err) == fault.Invalid {
 		problems.Add("item", "%s", err)
 		return nil
@@ -122,7 +124,7 @@ func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, ite
 }
 
 // Parameters gives what a block's expressions read of the inputs: each variable by its name, and
-// the built-in parameters of the Terraform step. The redactor learns the secrets among them.
+// the built-in parameters of the deploy step. The redactor learns the secrets among them.
 func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs, access creds.Access, redactor *seal.Redactor,
 ) (variables, builtIn map[string]any, err error) {
 	item := inputs.Item
@@ -148,21 +150,20 @@ func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs,
 		}
 	}
 	maps.Copy(variables, supply.Variables)
-	configuration := terraform.Configuration{
-		TemplateVersion: template.ID, Engine: item.Engine, EngineVersion: item.EngineVersion, Workspace: item.Workspace,
-		ProviderVersions: item.ProviderVersions, SourceOrigin: git.Origin(provider.Source),
+	configuration := deploy.Configuration{
+		TemplateVersion: template.Version, Settings: item.Settings(), SourceOrigin: git.Origin(provider.Source),
 	}
 	return variables, map[string]any{
-		"WorkloadConfigProvider":          item.ConfigProvider,
-		terraform.ConfigurationParameters: jsonval.Of(configuration),
-		terraform.ProviderParameters:      supply.Value(),
-		terraform.TemplateParameters:      given,
+		"WorkloadConfigProvider":       item.ConfigProvider,
+		deploy.ConfigurationParameters: jsonval.Of(configuration),
+		deploy.ProviderParameters:      supply.Value(),
+		deploy.TemplateParameters:      given,
 	}, nil
 }
 
 // Template reads the template version of the inputs.
-func (s *Service) Template(ctx context.Context, db postgres.DB, inputs Inputs) (*templates.Version, error) {
-	return s.templates.Read(ctx, db, inputs.TemplateVersion, inputs.Item.Engine == engine.Tofu)
+func (s *Service) Template(ctx context.Context, db postgres.DB, inputs Inputs) (*driver.Template, error) {
+	return s.templates.Read(ctx, db, inputs.TemplateVersion, inputs.Item.Engine)
 }
 
 // Values gives the values of the inputs with a handle for each secret, which the redactor learns.
@@ -178,7 +179,7 @@ func (s *Service) Values(ctx context.Context, db postgres.DB, inputs Inputs, red
 	return values, nil
 }
 
-func (inputs Inputs) hide(variable *tfconfig.Variable, value any, redactor *seal.Redactor) any {
+func (inputs Inputs) hide(variable *driver.Variable, value any, redactor *seal.Redactor) any {
 	secrets := inputs.Links[variable.Name].Secrets
 	if redactor.Add(secrets); variable.Sensitive {
 		redactor.Add(value)

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"cmpd/internal/creds"
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/templates"
 )
 
 // Placement is an account and one of its locations.
@@ -27,7 +27,7 @@ type candidate struct {
 // candidates lists where an item can be ordered. Unless it names accounts, those are the ones of
 // the template's cloud, or all if no account's mapping serves it. Grants are applied later,
 // so that a cloud whose accounts are hidden is still known to be needed.
-func (s *Service) candidates(ctx context.Context, db postgres.DB, item *Item, template *templates.Version) ([]candidate, error) {
+func (s *Service) candidates(ctx context.Context, db postgres.DB, item *Item, template *driver.Template) ([]candidate, error) {
 	accounts, err := s.creds.Accounts.List(ctx, db)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (s *Service) candidates(ctx context.Context, db postgres.DB, item *Item, te
 }
 
 // placeMain checks the order's own account and location.
-func (s *Service) placeMain(ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, item *Item, template *templates.Version,
+func (s *Service) placeMain(ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, item *Item, template *driver.Template,
 	candidates []candidate, want Placement,
 ) (*creds.Access, error) {
 	needsCloud := slices.ContainsFunc(candidates, func(c candidate) bool { return c.mapping.Serves(template) && !c.mapping.Covers(builtInProvider) })

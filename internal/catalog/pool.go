@@ -9,9 +9,8 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/fault"
-	"cmpd/internal/templates"
 )
 
 // Pool is the choices for a variable: the CIs of a class in the order's account and location, or a list.
@@ -80,15 +79,15 @@ func (p *Pool) filterNames() []string {
 	return names
 }
 
-func takesChoices(variable *tfconfig.Variable) bool {
+func takesChoices(variable *driver.Variable) bool {
 	t := variable.Type
-	if isList(variable) {
+	if variable.Type.IsList() {
 		t = t.Element
 	}
-	return t.Element == nil && t.Kind != tfconfig.Object && t.Kind != tfconfig.Tuple
+	return t.Element == nil && t.Kind != driver.Object && t.Kind != driver.Tuple
 }
 
-func (s *Service) checkBinding(ctx context.Context, c *defs.Checker, at string, binding *Binding, template *templates.Version) {
+func (s *Service) checkBinding(ctx context.Context, c *defs.Checker, at string, binding *Binding, template *driver.Template) {
 	pool, ok := s.Pools.Use(ctx, c, at, binding.Name)
 	if !ok {
 		return

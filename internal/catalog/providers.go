@@ -9,17 +9,17 @@ import (
 
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/templates"
 )
 
 // builtInProvider is in nearly every template, so its use says nothing of a cloud.
 const builtInProvider = "terraform"
 
 // placeFurther gives the template's other providers, and the aliases that the order names, their own accounts.
-func (s *Service) placeFurther(ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, item *Item, template *templates.Version,
+func (s *Service) placeFurther(ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, item *Item, template *driver.Template,
 	candidates []candidate, main *creds.Access, asked map[string]Placement,
 ) error {
 	serving := map[string][]candidate{}
@@ -29,8 +29,8 @@ func (s *Service) placeFurther(ctx context.Context, db postgres.DB, caller auth.
 		}
 	}
 	main.Further = map[string]creds.Access{}
-	known := slices.Concat(template.Configurations(), defs.Keys(template.ProviderSources()))
-	for _, configuration := range slices.Concat(defs.Keys(asked), defs.Keys(template.ProviderSources())) {
+	known := slices.Concat(template.Configurations(), defs.Keys(template.Providers))
+	for _, configuration := range slices.Concat(defs.Keys(asked), defs.Keys(template.Providers)) {
 		at := "providers." + configuration
 		provider, _, aliased := strings.Cut(configuration, ".")
 		want, isAsked := asked[configuration]

@@ -9,11 +9,10 @@ import (
 
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/templates"
 )
 
 // Change is what an order on an existing stack alters of its inputs.
@@ -40,7 +39,7 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 	item, template := sheet.item, sheet.template
 	var problems fault.Problems
 	var warnings []string
-	if template.ID != base.TemplateVersion {
+	if template.Version != base.TemplateVersion {
 		checkRulesApply(&problems, "template_version", item, template)
 	}
 	kept, given := maps.Clone(base.Values), map[string]any{}
@@ -62,7 +61,7 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 			warnings = append(warnings, fmt.Sprintf("the value of %s is dropped: this template version has no such variable", name))
 		}
 	}
-	inputs := Inputs{Item: item, TemplateVersion: template.ID, Providers: base.Providers, Values: sheet.fill(&problems, kept, given)}
+	inputs := Inputs{Item: item, TemplateVersion: template.Version, Providers: base.Providers, Values: sheet.fill(&problems, kept, given)}
 	err = errors.Join(s.checkPools(ctx, db, &problems, sheet, inputs.Values, append(defs.Keys(given), change.Unset...)),
 		s.checkEngine(ctx, &problems, item, template, lastEngine))
 	return inputs, warnings, cmp.Or(err, problems.Err("the order is not valid"))
@@ -95,16 +94,16 @@ func (s *Service) revisedSheet(ctx context.Context, db postgres.DB, base Inputs,
 	return s.sheet(ctx, db, change.Caller, item, template, &access)
 }
 
-func (s *Service) revisedTemplate(ctx context.Context, db postgres.DB, item *Item, base Inputs, asked string) (*templates.Version, error) {
+func (s *Service) revisedTemplate(ctx context.Context, db postgres.DB, item *Item, base Inputs, asked string) (*driver.Template, error) {
 	switch asked {
 	case "", base.TemplateVersion:
-		return s.templates.Read(ctx, db, base.TemplateVersion, item.Engine == engine.Tofu)
+		return s.templates.Read(ctx, db, base.TemplateVersion, item.Engine)
 	case "latest":
 		return s.template(ctx, db, item, item.TemplateVersion)
 	}
 	template, err := s.template(ctx, db, item, asked)
 	if err == nil && item.TemplateVersion != "" {
-		if pinned, errPinned := s.template(ctx, db, item, item.TemplateVersion); errPinned != nil || pinned.ID != template.ID {
+		if pinned, errPinned := s.template(ctx, db, item, item.TemplateVersion); errPinned != nil || pinned.Version != template.Version {
 			err = fault.New(fault.Invalid, "the item is pinned to the version %s", item.TemplateVersion)
 		}
 	}

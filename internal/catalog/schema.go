@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 )
 
@@ -19,6 +19,7 @@ type Schema struct {
 	// Default points to nil for a default of null.
 	Default *any  `json:"default,omitempty"`
 	Enum    []any `json:"enum,omitzero"`
+	driver.Bounds
 	// WriteOnly marks a secret.
 	WriteOnly   bool       `json:"writeOnly,omitempty"`
 	Items       *Schema    `json:"items,omitempty"`
@@ -43,6 +44,7 @@ type Schema struct {
 	Clouds          []string `json:"x-clouds,omitempty"`
 	Providers       []string `json:"x-providers,omitempty"`
 	Accounts        []Choice `json:"x-accounts,omitempty"`
+	Engine          string   `json:"x-engine,omitempty"`
 	TemplateVersion string   `json:"x-template-version,omitempty"`
 }
 
@@ -75,25 +77,25 @@ type Choice struct {
 	Locations []string `json:"locations"`
 }
 
-func typeSchema(t *tfconfig.Type) *Schema {
+func typeSchema(t *driver.Type) *Schema {
 	switch t.Kind {
-	case tfconfig.String, tfconfig.Number:
+	case driver.String, driver.Number:
 		return &Schema{Type: string(t.Kind)}
-	case tfconfig.Bool:
+	case driver.Bool:
 		return &Schema{Type: "boolean"}
-	case tfconfig.List, tfconfig.Set:
-		return &Schema{Type: "array", Items: typeSchema(t.Element), UniqueItems: t.Kind == tfconfig.Set}
-	case tfconfig.Map:
+	case driver.List, driver.SetOf:
+		return &Schema{Type: "array", Items: typeSchema(t.Element), UniqueItems: t.Kind == driver.SetOf}
+	case driver.Map:
 		return &Schema{Type: "object", AdditionalProperties: typeSchema(t.Element)}
-	case tfconfig.Tuple:
+	case driver.Tuple:
 		schema := &Schema{Type: "array"}
-		for _, item := range t.Attributes {
+		for _, item := range t.Members {
 			schema.PrefixItems = append(schema.PrefixItems, typeSchema(item.Type))
 		}
 		return schema
-	case tfconfig.Object:
+	case driver.Object:
 		schema := &Schema{Type: "object", Properties: Properties{}, AdditionalProperties: false}
-		for _, attribute := range t.Attributes {
+		for _, attribute := range t.Members {
 			member := typeSchema(attribute.Type)
 			if attribute.Default != nil {
 				member.Default = &attribute.Default

@@ -8,12 +8,11 @@ import (
 
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/templates"
 )
 
 // sheet is an item's variables as they stand in one place. The form and the check of an order both
@@ -22,11 +21,13 @@ type sheet struct {
 	// caller is whose CIs the pools have.
 	caller   auth.Caller
 	item     *Item
-	template *templates.Version
+	template *driver.Template
 	// access is nil for a form that is read before its account is chosen.
 	access *creds.Access
-	// possible then holds the accounts that the caller may choose, so that no pool shows what is in another. It is nil for any.
-	possible []*creds.Account
+	// possible then holds the accounts that the caller may choose, so that no pool shows what is in another.
+	// anyAccount lifts that for a caller who sees all.
+	possible   []*creds.Account
+	anyAccount bool
 	// mapped names, for each variable that is filled from an account, that account's cloud.
 	mapped map[string]string
 	// fills holds those of them that access fills.
@@ -36,7 +37,7 @@ type sheet struct {
 }
 
 // sheet takes every mapping that serves the template, so that no form asks for a credential, whichever accounts there are.
-func (s *Service) sheet(ctx context.Context, db postgres.DB, caller auth.Caller, item *Item, template *templates.Version, access *creds.Access) (*sheet, error) {
+func (s *Service) sheet(ctx context.Context, db postgres.DB, caller auth.Caller, item *Item, template *driver.Template, access *creds.Access) (*sheet, error) {
 	sh := &sheet{caller: caller, item: item, template: template, access: access, mapped: map[string]string{}}
 	mappings, err := s.creds.Mappings.List(ctx, db)
 	for _, mapping := range mappings {
@@ -89,7 +90,7 @@ func (sh *sheet) asks(name string) bool {
 }
 
 // needs reports whether a requester has to give the variable.
-func (sh *sheet) needs(variable *tfconfig.Variable) bool {
+func (sh *sheet) needs(variable *driver.Variable) bool {
 	field := sh.field(variable.Name)
 	// A default is no way round the designer's options.
 	var outside fault.Problems
@@ -103,20 +104,16 @@ func isBlank(value any) bool {
 	return slices.Contains([]string{"", "[]", "{}"}, strings.TrimSpace(jsonval.Text(value)))
 }
 
-func (sh *sheet) options(variable *tfconfig.Variable) []any {
+func (sh *sheet) options(variable *driver.Variable) []any {
 	return typedOptions(new(fault.Problems), "", variable, sh.field(variable.Name).Options)
 }
 
-func isList(variable *tfconfig.Variable) bool {
-	return variable.Type.Kind == tfconfig.List || variable.Type.Kind == tfconfig.Set
-}
-
 // typedOptions gives options in the variable's type, or for a list in that of its items.
-func typedOptions(problems *fault.Problems, location string, variable *tfconfig.Variable, options []any) []any {
+func typedOptions(problems *fault.Problems, location string, variable *driver.Variable, options []any) []any {
 	if options == nil {
 		return nil
 	}
-	if isList(variable) {
+	if variable.Type.IsList() {
 		typed, _ := variable.Check(problems, location, options).([]any)
 		return typed
 	}
@@ -128,7 +125,7 @@ func typedOptions(problems *fault.Problems, location string, variable *tfconfig.
 }
 
 // checkChoice reports a value, or an item of a list, that is not among the options, if there are any.
-func checkChoice(problems *fault.Problems, location string, variable *tfconfig.Variable, value any, options []any) {
+func checkChoice(problems *fault.Problems, location string, variable *driver.Variable, value any, options []any) {
 	if options == nil {
 		return
 	}
@@ -137,7 +134,7 @@ func checkChoice(problems *fault.Problems, location string, variable *tfconfig.V
 		allowed[i] = jsonval.Text(option)
 	}
 	items, ok := value.([]any)
-	if !ok || !isList(variable) {
+	if !ok || !variable.Type.IsList() {
 		items = []any{value}
 	}
 	if !slices.ContainsFunc(items, func(item any) bool { return item == nil || !slices.Contains(allowed, jsonval.Text(item)) }) {
@@ -160,7 +157,7 @@ func (sh *sheet) fill(problems *fault.Problems, kept, given map[string]any) map[
 		value, set := sh.value(problems, variable, kept, given)
 		switch {
 		case len(*problems) > before || sh.mapped[name] != "" && sh.access == nil:
-			known[name] = tfconfig.Unknown{}
+			known[name] = driver.UnknownValue{}
 		case sh.fills[name].Access.Account != nil && sh.fills[name].Value() != nil:
 			known[name] = sh.fills[name].Value() // a handle counts as unknown
 		case set:
@@ -179,7 +176,7 @@ func (sh *sheet) fill(problems *fault.Problems, kept, given map[string]any) map[
 	return values
 }
 
-func (sh *sheet) value(problems *fault.Problems, variable *tfconfig.Variable, kept, given map[string]any) (value any, set bool) {
+func (sh *sheet) value(problems *fault.Problems, variable *driver.Variable, kept, given map[string]any) (value any, set bool) {
 	name, field := variable.Name, sh.field(variable.Name)
 	at := "parameters." + name
 	value, isGiven := given[name]

@@ -12,6 +12,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rogpeppe/go-internal/diff"
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/api"
 	"cmpd/internal/defs"
 	"cmpd/internal/format/filetree"
@@ -19,9 +22,6 @@ import (
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
-
-	"github.com/rogpeppe/go-internal/diff"
-	"github.com/spf13/cobra"
 )
 
 func applyCommand(console Console) *cobra.Command {

@@ -8,12 +8,12 @@ import (
 	"io"
 	"net/url"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 func auditCommand(console Console) *cobra.Command {

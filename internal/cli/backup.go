@@ -10,12 +10,12 @@ import (
 	"os"
 	"time"
 
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
 	"cmpd/internal/platform/backup"
 	"cmpd/internal/platform/durable"
 	"cmpd/internal/server"
-
-	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
 
 func describeBackup(s backup.Summary) string {

@@ -7,25 +7,20 @@ import (
 	"strconv"
 	"strings"
 
-	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/tfplan"
+	"github.com/spf13/cobra"
+
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/stacks"
-
-	"github.com/spf13/cobra"
 )
 
-var signs = map[string]string{tfplan.Create: "+", tfplan.Update: "~", tfplan.Replace: "±", tfplan.Delete: "-"}
+var signs = map[driver.Action]string{driver.Create: "+", driver.Update: "~", driver.Replace: "±", driver.Delete: "-"}
 
-func tally(changes []tfplan.Change) string {
-	counts := map[string]int{}
-	for _, change := range changes {
-		counts[change.Action]++
-	}
+func tally(changes []driver.Change) string {
 	var parts []string
-	for _, action := range defs.Keys(counts) {
-		parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
+	for _, count := range driver.CountByAction(changes) {
+		parts = append(parts, count.String())
 	}
 	if parts == nil {
 		return "no resource changes"
@@ -33,12 +28,12 @@ func tally(changes []tfplan.Change) string {
 	return strings.Join(parts, ", ")
 }
 
-func printChanges(out io.Writer, heading string, changes []tfplan.Change) {
+func printChanges(out io.Writer, heading string, changes []driver.Change) {
 	if len(changes) > 0 {
 		fmt.Fprintln(out, "\n"+heading)
 	}
 	for _, change := range changes {
-		note := change.Action
+		note := string(change.Action)
 		if change.PreviousAddress != "" {
 			note += ", was " + change.PreviousAddress
 		}
@@ -47,12 +42,12 @@ func printChanges(out io.Writer, heading string, changes []tfplan.Change) {
 	}
 }
 
-func printAttributes(out io.Writer, heading, indent string, attributes []tfplan.Attribute) {
+func printAttributes(out io.Writer, heading, indent string, attributes []driver.Attribute) {
 	if heading != "" && len(attributes) > 0 {
 		fmt.Fprintln(out, "\n"+heading)
 	}
 	show := func(value any) string {
-		if value == tfplan.Unknown || value == seal.Mask {
+		if value == driver.KnownAfterApply || value == seal.Mask {
 			return jsonval.Text(value)
 		}
 		text, _ := jsonval.Marshal(value)

@@ -10,11 +10,11 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/driver/terraform/engine"
 	"cmpd/internal/platform/process"
 	"cmpd/internal/processors/sandbox"
-
-	"github.com/spf13/cobra"
 )
 
 // Main runs the process in its role, and gives its exit code.

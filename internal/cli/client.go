@@ -12,12 +12,12 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/api"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/spf13/cobra"
 )
 
 const defaultURL = "http://127.0.0.1:8080"

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/cmdb"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/spf13/cobra"
 )
 
 // findCI gives the id of the live CI that has an object_id or, failing that, a name. An id is itself.

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/spf13/cobra"
 )
 
 // A source gives what a word could be, from the server. args are the command's arguments so far.

@@ -7,9 +7,9 @@ import (
 	"os"
 	"strings"
 
-	"cmpd/internal/format/textfile"
-
 	"golang.org/x/term"
+
+	"cmpd/internal/format/textfile"
 )
 
 // Console is what a command has of its surroundings.

@@ -7,9 +7,9 @@ import (
 	"net/url"
 	"strings"
 
-	"cmpd/internal/creds"
-
 	"github.com/spf13/cobra"
+
+	"cmpd/internal/creds"
 )
 
 func credentialCommand(console Console) *cobra.Command {

@@ -5,10 +5,10 @@ import (
 	"io"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/doctor"
 	"cmpd/internal/server"
-
-	"github.com/spf13/cobra"
 )
 
 func doctorCommand(console Console) *cobra.Command {

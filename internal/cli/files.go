@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/driver/terraform"
 	"cmpd/internal/format/manifest"
 	"cmpd/internal/format/textfile"
 	"cmpd/internal/templates"
@@ -77,7 +77,7 @@ func (l *loader) loadFolder(dir string) error {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.IsDir() || !definitionFile.MatchString(entry.Name()) || tfconfig.IsModuleFile(entry.Name()) {
+		if entry.IsDir() || !definitionFile.MatchString(entry.Name()) || terraform.IsModuleFile(entry.Name()) {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
@@ -104,7 +104,7 @@ func (l *loader) loadFolder(dir string) error {
 
 func (l *loader) holdsTemplates(dir string) bool {
 	entries, _ := os.ReadDir(dir)
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return tfconfig.IsModuleFile(entry.Name()) }) ||
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return terraform.IsModuleFile(entry.Name()) }) ||
 		slices.ContainsFunc(l.documents, func(document manifest.Document) bool { return sourceFolder(document) == dir })
 }
 

@@ -10,13 +10,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/api"
 	"cmpd/internal/blocks"
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/orders"
 	"cmpd/internal/stacks"
-
-	"github.com/spf13/cobra"
 )
 
 // patience is how long a follower keeps trying to reach a server that has gone away.
@@ -49,7 +50,7 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 	if err := f.output.refuseCSV(); err != nil {
 		return err
 	}
-	var order stacks.Order
+	var order orders.Order
 	header := http.Header{"Idempotency-Key": {f.idempotencyKey}}
 	if f.dryRun {
 		path += map[bool]string{false: "?", true: "&"}[strings.Contains(path, "?")] + "dry_run=true"
@@ -74,7 +75,7 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 	return nil
 }
 
-func (f follower) follow(ctx context.Context, c client, order stacks.Order) error {
+func (f follower) follow(ctx context.Context, c client, order orders.Order) error {
 	err := c.followLog(ctx, f.progress(), order.ID)
 	if err == nil {
 		err = c.get(ctx, route("orders", order.ID), &order)
@@ -90,11 +91,11 @@ func (f follower) follow(ctx context.Context, c client, order stacks.Order) erro
 	switch {
 	case err != nil:
 		return err
-	case order.Status == stacks.AwaitingApproval:
+	case order.Status == orders.AwaitingApproval:
 		return awaitsApproval{order}
-	case order.Status == stacks.Rejected:
+	case order.Status == orders.Rejected:
 		return fmt.Errorf("order %d rejected: %s", order.Number, order.Error)
-	case order.Status != stacks.Succeeded:
+	case order.Status != orders.Succeeded:
 		return fmt.Errorf("order %d %s: %s\nTo run it again: cmpd retry %[1]d", order.Number, order.Status, order.Error)
 	case f.output != "" || order.Preview || order.Operation == blocks.CheckDrift:
 		return nil
@@ -103,7 +104,7 @@ func (f follower) follow(ctx context.Context, c client, order stacks.Order) erro
 }
 
 // printPlan shows the plan of an order that did not apply it.
-func (f follower) printPlan(order stacks.Order) {
+func (f follower) printPlan(order orders.Order) {
 	out := f.console.Out
 	if order.PlanRemovedAt != nil {
 		fmt.Fprintf(out, "The plan was removed for its age on %s.\n", order.PlanRemovedAt.Format(time.DateOnly))
@@ -115,13 +116,13 @@ func (f follower) printPlan(order stacks.Order) {
 		}
 		return
 	}
-	if !order.Preview && order.Operation != blocks.ImportStack && (order.Status == stacks.Succeeded || order.PlanID == "") {
+	if !order.Preview && order.Operation != blocks.ImportStack && (order.Status == orders.Succeeded || order.PlanID == "") {
 		return
 	}
 	printChanges(out, "Changed outside cmpd:", order.Drift)
 	printChanges(out, "Resources:", order.Changes)
 	printAttributes(out, "Outputs:", "  ", order.OutputChanges)
-	if order.Status != stacks.Succeeded {
+	if order.Status != orders.Succeeded {
 		return
 	}
 	if fmt.Fprintf(out, "\nPlan: %s.\n", tally(order.Changes)); !order.Preview {
@@ -155,7 +156,7 @@ func (f follower) printOutputs(ctx context.Context, c client, stackID string) er
 }
 
 // await reads an order again until it is no longer in progress.
-func (c client) await(ctx context.Context, order *stacks.Order) (err error) {
+func (c client) await(ctx context.Context, order *orders.Order) (err error) {
 	for err == nil && order.InProgress() {
 		err = c.get(ctx, route("orders", order.ID)+"?wait=30s", order)
 	}

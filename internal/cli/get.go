@@ -11,13 +11,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 // listing is something that get lists.

@@ -10,15 +10,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/api"
+	"cmpd/internal/leases"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
-
-	"github.com/spf13/cobra"
 )
 
 // awaitsApproval ends a command with the exit code 2.
-type awaitsApproval struct{ order stacks.Order }
+type awaitsApproval struct{ order orders.Order }
 
 func (a awaitsApproval) Error() string {
 	return fmt.Sprintf("order %d awaits approval. An approver decides with: cmpd approve %[1]d, or cmpd reject %[1]d", a.order.Number)
@@ -33,7 +35,7 @@ func rejectCommand(console Console) *cobra.Command {
 }
 
 func decideCommand(console Console, verb, short string) *cobra.Command {
-	var decision stacks.Decision
+	var decision orders.Decision
 	var yes bool
 	f := follower{console: console}
 	cmd := &cobra.Command{
@@ -44,7 +46,7 @@ func decideCommand(console Console, verb, short string) *cobra.Command {
 			if err := f.output.refuseCSV(); err != nil {
 				return err
 			}
-			var order stacks.Order
+			var order orders.Order
 			if err := c.get(cmd.Context(), route("orders", args[0]), &order); err != nil {
 				return err
 			}
@@ -77,7 +79,7 @@ func decideCommand(console Console, verb, short string) *cobra.Command {
 }
 
 func extendCommand(console Console) *cobra.Command {
-	var request stacks.Extension
+	var request leases.Extension
 	cmd := &cobra.Command{
 		Use: "extend STACK", Short: "Move the end of a stack's lease", Args: arguments(1, 1),
 		Example: `  cmpd extend web1 --by 3d

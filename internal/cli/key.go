@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"time"
 
-	"cmpd/internal/server"
-
 	"github.com/spf13/cobra"
+
+	"cmpd/internal/server"
 )
 
 func keyCommand(console Console) *cobra.Command {

@@ -14,12 +14,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/api"
 	"cmpd/internal/format/textfile"
 	"cmpd/internal/platform/durable"
 	"cmpd/internal/users"
-
-	"github.com/spf13/cobra"
 )
 
 func loginFile(console Console) string {

@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/notify"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/spf13/cobra"
 )
 
 func notifierCommand(console Console) *cobra.Command {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"log/slog"
 
-	"cmpd/internal/server"
-
 	"github.com/spf13/cobra"
+
+	"cmpd/internal/server"
 )
 
 // onServer makes cmd one that finds the database and the key as the server does, and not through REST.

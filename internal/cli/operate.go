@@ -7,15 +7,16 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/blocks"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
-
-	"github.com/spf13/cobra"
 )
 
 // operation makes a command whose first argument is a stack, and which orders the request on it once fill has completed that.
-func operation(console Console, cmd *cobra.Command, request *stacks.OperateRequest, fill func(f follower, c client, args []string) error) *cobra.Command {
+func operation(console Console, cmd *cobra.Command, request *orders.OperateRequest, fill func(f follower, c client, args []string) error) *cobra.Command {
 	f := follower{console: console}
 	cmd.RunE = withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 		if err := fill(f, c, args); err != nil {
@@ -46,7 +47,7 @@ func (f follower) confirm(skip bool, question string) error {
 
 func destroyCommand(console Console) *cobra.Command {
 	var yes, noRefresh bool
-	request := &stacks.OperateRequest{Operation: blocks.DeleteStack}
+	request := &orders.OperateRequest{Operation: blocks.DeleteStack}
 	cmd := operation(console, &cobra.Command{
 		Use:   "destroy STACK",
 		Short: "Destroy a stack's resources, and retire their CIs",
@@ -70,7 +71,7 @@ func destroyCommand(console Console) *cobra.Command {
 
 func abandonCommand(console Console) *cobra.Command {
 	var yes bool
-	request := &stacks.OperateRequest{Operation: blocks.AbandonStack}
+	request := &orders.OperateRequest{Operation: blocks.AbandonStack}
 	cmd := operation(console, &cobra.Command{
 		Use:     "abandon STACK",
 		Short:   "Stop managing a stack, and destroy nothing",
@@ -92,11 +93,11 @@ func driftCommand(console Console) *cobra.Command {
 		Long:    "Show what was changed outside cmpd, and mark the stack and its CIs. It changes nothing in the cloud; cmpd update STACK puts it right.",
 		Example: "  cmpd drift web1",
 		Args:    arguments(1, 1),
-	}, &stacks.OperateRequest{Operation: blocks.CheckDrift}, func(follower, client, []string) error { return nil })
+	}, &orders.OperateRequest{Operation: blocks.CheckDrift}, func(follower, client, []string) error { return nil })
 }
 
 func moveCommand(console Console) *cobra.Command {
-	request := &stacks.OperateRequest{Operation: blocks.MoveResource}
+	request := &orders.OperateRequest{Operation: blocks.MoveResource}
 	return operation(console, &cobra.Command{
 		Use:     "move STACK ADDRESS NEW_ADDRESS",
 		Short:   "Give a resource another address in the state",
@@ -110,7 +111,7 @@ func moveCommand(console Console) *cobra.Command {
 
 func forgetCommand(console Console) *cobra.Command {
 	var yes bool
-	request := &stacks.OperateRequest{Operation: blocks.ForgetResource}
+	request := &orders.OperateRequest{Operation: blocks.ForgetResource}
 	cmd := operation(console, &cobra.Command{
 		Use:     "forget STACK ADDRESS",
 		Short:   "Take a resource out of the state, without destroying it",
@@ -125,7 +126,7 @@ func forgetCommand(console Console) *cobra.Command {
 }
 
 func restoreStateCommand(console Console) *cobra.Command {
-	request := &stacks.OperateRequest{Operation: blocks.RestoreState}
+	request := &orders.OperateRequest{Operation: blocks.RestoreState}
 	return operation(console, &cobra.Command{
 		Use:     "restore-state STACK ORDER",
 		Short:   "Take up the state that an order had to set aside",
@@ -139,7 +140,7 @@ func restoreStateCommand(console Console) *cobra.Command {
 
 func runCommand(console Console) *cobra.Command {
 	var values valueFlags
-	request := &stacks.OperateRequest{}
+	request := &orders.OperateRequest{}
 	cmd := &cobra.Command{
 		Use:   "run STACK OPERATION",
 		Short: "Order a further operation of a stack's block",
@@ -172,7 +173,7 @@ func runCommand(console Console) *cobra.Command {
 }
 
 func settleCommand(console Console) *cobra.Command {
-	var request stacks.SettleRequest
+	var request orders.SettleRequest
 	var all bool
 	f := follower{console: console}
 	cmd := &cobra.Command{

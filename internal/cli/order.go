@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"strings"
 
-	"cmpd/internal/catalog"
-	"cmpd/internal/stacks"
-
 	"github.com/spf13/cobra"
+
+	"cmpd/internal/catalog"
+	"cmpd/internal/orders"
 )
 
 // newStackFlags are those that say where a new stack goes, and with which values.
@@ -19,7 +19,7 @@ type newStackFlags struct {
 	values    valueFlags
 }
 
-func (n *newStackFlags) add(cmd *cobra.Command, request *stacks.CreateRequest) {
+func (n *newStackFlags) add(cmd *cobra.Command, request *orders.CreateRequest) {
 	cmd.Flags().StringVar(&request.Stack, "stack", "", "the name of the new stack")
 	cmd.Flags().StringVar(&request.Account, "account", "", "the service account; may be left out where there is one choice")
 	cmd.Flags().StringVar(&request.Location, "location", "", "the location; may be left out where there is one choice")
@@ -29,7 +29,7 @@ func (n *newStackFlags) add(cmd *cobra.Command, request *stacks.CreateRequest) {
 	n.values.addFlags(cmd)
 }
 
-func (n *newStackFlags) fill(ctx context.Context, console Console, c client, item string, request *stacks.CreateRequest) (err error) {
+func (n *newStackFlags) fill(ctx context.Context, console Console, c client, item string, request *orders.CreateRequest) (err error) {
 	if request.Stack == "" && request.FromPreview == "" {
 		return errors.New("name the new stack with --stack")
 	}
@@ -47,7 +47,7 @@ func (n *newStackFlags) fill(ctx context.Context, console Console, c client, ite
 }
 
 func orderCommand(console Console) *cobra.Command {
-	var request stacks.CreateRequest
+	var request orders.CreateRequest
 	var flags newStackFlags
 	f := follower{console: console}
 	cmd := &cobra.Command{
@@ -99,7 +99,7 @@ func cancelCommand(console Console) *cobra.Command {
 			if err := output.refuseCSV(); err != nil {
 				return err
 			}
-			var order stacks.Order
+			var order orders.Order
 			err := c.call(cmd.Context(), http.MethodPost, route("orders", args[0], "cancel"), nil, &order)
 			if err == nil {
 				err = c.await(cmd.Context(), &order)
@@ -107,7 +107,7 @@ func cancelCommand(console Console) *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case order.Status != stacks.Cancelled:
+			case order.Status != orders.Cancelled:
 				return fmt.Errorf("order %d %s before it could be cancelled", order.Number, order.Status)
 			case output != "":
 				return output.print(console.Out, order)
@@ -133,7 +133,7 @@ func logsCommand(console Console) *cobra.Command {
 			if !follow {
 				return c.printLog(cmd.Context(), console.Out, args[0])
 			}
-			var order stacks.Order
+			var order orders.Order
 			if err := c.get(cmd.Context(), route("orders", args[0]), &order); err != nil {
 				return err
 			}

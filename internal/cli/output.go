@@ -12,10 +12,10 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/format/manifest"
-
-	"github.com/spf13/cobra"
 )
 
 // format is the value of -o. Empty is for people.

@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/api"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/users"
-
-	"github.com/spf13/cobra"
 )
 
 func passwordCommand(console Console) *cobra.Command {

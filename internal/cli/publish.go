@@ -19,8 +19,7 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/catalog"
-	"cmpd/internal/driver/terraform/engine"
-	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/driver/terraform"
 	"cmpd/internal/format/filetree"
 	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/postgres"
@@ -137,9 +136,7 @@ func (p *publisher) uploadModule(ctx context.Context, from string) (digest, top 
 		source, err := filetree.FromFolder(dir)
 		_, outside := errors.AsType[filetree.LinkError](err)
 		if err == nil {
-			reader := tfconfig.Reader{Source: source.Config, Tofu: p.engine == engine.Tofu}
-			module, _ := reader.Read(path.Clean(p.template))
-			outside = module.ReachesOutside
+			outside = terraform.ReachesOutside(source, p.engine, path.Clean(p.template))
 		}
 		// The top of a repository is as far as its modules can mean.
 		_, notTop := os.Stat(filepath.Join(dir, ".git"))

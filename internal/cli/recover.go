@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 
-	"cmpd/internal/server"
-
 	"github.com/spf13/cobra"
+
+	"cmpd/internal/server"
 )
 
 func recoverCommand(console Console) *cobra.Command {

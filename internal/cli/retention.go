@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"cmpd/internal/defs"
-
 	"github.com/spf13/pflag"
+
+	"cmpd/internal/defs"
 )
 
 // period is a flag's length of time, which may be in days or weeks. Forever is 0.

@@ -7,17 +7,17 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/format/textfile"
-	"cmpd/internal/stacks"
-
-	"github.com/spf13/cobra"
+	"cmpd/internal/trials"
 )
 
 func scriptCommand(console Console) *cobra.Command {
-	var request stacks.TrialRequest
+	var request trials.TrialRequest
 	var output format
 	var stateFile string
 	test := &cobra.Command{
@@ -34,7 +34,7 @@ func scriptCommand(console Console) *cobra.Command {
 				}
 				request.State = string(textfile.Clean(data))
 			}
-			var trial stacks.Trial
+			var trial trials.Trial
 			err := c.call(cmd.Context(), http.MethodPost, route("scripts", args[0], "test"), request, &trial)
 			switch {
 			case err != nil:
@@ -59,7 +59,7 @@ func scriptCommand(console Console) *cobra.Command {
 	return group(cmd, test)
 }
 
-func printTrial(out io.Writer, trial stacks.Trial) {
+func printTrial(out io.Writer, trial trials.Trial) {
 	lines := trial.Log
 	for _, change := range trial.Changes {
 		lines = append(lines, fmt.Sprintf("%s %s would be %s", change.CI.Class, change.CI.Name, change.Action))

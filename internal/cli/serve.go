@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/server"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"cmpd/internal/server"
 )
 
 func serveCommand(console Console) *cobra.Command {

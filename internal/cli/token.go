@@ -8,12 +8,12 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/api"
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/users"
-
-	"github.com/spf13/cobra"
 )
 
 // connectFor connects, and gives the user that is named, or else the caller.

@@ -1,49 +1,50 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"cmpd/internal/format/tarball"
 	"cmpd/internal/format/textfile"
-	"cmpd/internal/stacks"
-
-	"github.com/spf13/cobra"
+	"cmpd/internal/orders"
 )
 
 func importCommand(console Console) *cobra.Command {
-	var request stacks.ImportRequest
+	var request orders.ImportRequest
 	var stateFile string
 	var flags newStackFlags
 	f := follower{console: console}
 	cmd := &cobra.Command{
-		Use:   "import ITEM --stack NAME --state FILE",
-		Short: "Adopt an existing state file as a stack",
-		Long: `Adopt an existing state file as a stack of an item, with its CIs. Give the values that it was applied with.
-It plans first, and adopts the state only if no resource would change. Nothing is applied.`,
+		Use:   "import ITEM --stack NAME [--state FILE | --existing NAME]",
+		Short: "Take over what exists already as a stack",
+		Long: `Take over a Terraform state file, or a CloudFormation stack, as a stack of an item, with its CIs.
+Give the values that it was applied with. It plans first, and takes over only if no resource would change.
+Nothing is applied.`,
 		Example: `  cmpd import web-server --stack web1 --state terraform.tfstate --var-file prod.tfvars
-  terraform state pull | cmpd import web-server --stack web1 --state - --set name=web1`,
+  terraform state pull | cmpd import web-server --stack web1 --state - --set name=web1
+  cmpd import queue --stack orders --existing prod-orders --set Retention=600`,
 		Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			if stateFile == "" {
-				return errors.New("name the state file with --state")
+			if stateFile != "" {
+				state, err := readFile(console, stateFile)
+				if err != nil {
+					return err
+				}
+				request.State = string(textfile.Clean(state))
 			}
-			state, err := readFile(console, stateFile)
-			if err == nil {
-				err = flags.fill(cmd.Context(), console, c, args[0], &request.CreateRequest)
-			}
-			if err != nil {
+			if err := flags.fill(cmd.Context(), console, c, args[0], &request.CreateRequest); err != nil {
 				return err
 			}
-			request.State = string(textfile.Clean(state))
 			return f.place(cmd.Context(), c, "/imports", request)
 		}),
 	}
 	cmd.Flags().StringVar(&stateFile, "state", "", "the state file, or - for standard input")
+	cmd.Flags().StringVar(&request.Existing, "existing", "", "the CloudFormation stack's name; by default that of --stack")
 	cmd.Flags().BoolVar(&request.AllowChanges, "allow-changes", false, "adopt it even if the next update would change resources")
 	cmd.Flags().BoolVar(&request.Preview, "preview", false, "only show what the next update would change")
 	flags.add(cmd, &request.CreateRequest)

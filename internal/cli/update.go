@@ -12,14 +12,15 @@ import (
 	"strings"
 	"sync"
 
-	"cmpd/internal/blocks"
-	"cmpd/internal/stacks"
-
 	"github.com/spf13/cobra"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/orders"
+	"cmpd/internal/stacks"
 )
 
 func updateCommand(console Console) *cobra.Command {
-	request := stacks.OperateRequest{Operation: blocks.UpdateStack}
+	request := orders.OperateRequest{Operation: blocks.UpdateStack}
 	var values valueFlags
 	var all bool
 	r := rollout{follower: follower{console: console}}
@@ -78,7 +79,7 @@ type rollout struct {
 	parallel int
 }
 
-func (r rollout) run(ctx context.Context, c client, request stacks.OperateRequest) error {
+func (r rollout) run(ctx context.Context, c client, request orders.OperateRequest) error {
 	switch {
 	case r.parallel < 1:
 		return errors.New("--parallel must be 1 or more")
@@ -100,7 +101,7 @@ func (r rollout) run(ctx context.Context, c client, request stacks.OperateReques
 	var mu sync.Mutex
 	var failures, left []string
 	var running sync.WaitGroup
-	orders, turns := []stacks.Order{}, make(chan struct{}, r.parallel)
+	placed, turns := []orders.Order{}, make(chan struct{}, r.parallel)
 	for _, item := range slices.Backward(behind) {
 		var stack stacks.Stack
 		_ = json.Unmarshal(item, &stack)
@@ -120,7 +121,7 @@ func (r rollout) run(ctx context.Context, c client, request stacks.OperateReques
 				said, failures = err.Error(), append(failures, stack.Name)
 			}
 			if order.ID != "" {
-				orders = append(orders, order)
+				placed = append(placed, order)
 			}
 			fmt.Fprintln(r.progress(), printable(stack.Name+": "+said))
 			mu.Unlock()
@@ -128,10 +129,10 @@ func (r rollout) run(ctx context.Context, c client, request stacks.OperateReques
 		})
 	}
 	running.Wait()
-	return r.report(orders, len(behind), failures, left)
+	return r.report(placed, len(behind), failures, left)
 }
 
-func (r rollout) move(ctx context.Context, c client, stack stacks.Stack, request stacks.OperateRequest) (order stacks.Order, said string, err error) {
+func (r rollout) move(ctx context.Context, c client, stack stacks.Stack, request orders.OperateRequest) (order orders.Order, said string, err error) {
 	err = c.call(ctx, http.MethodPost, route("stacks", stack.ID, "orders")+"?dry_run="+strconv.FormatBool(r.dryRun), request, &order)
 	if r.dryRun {
 		return order, "the order is valid", err
@@ -140,20 +141,20 @@ func (r rollout) move(ctx context.Context, c client, stack stacks.Stack, request
 		err = c.await(ctx, &order)
 	}
 	said = fmt.Sprintf("order %d %s", order.Number, order.Status)
-	if err == nil && order.Status != stacks.Succeeded && order.Status != stacks.AwaitingApproval {
+	if err == nil && order.Status != orders.Succeeded && order.Status != orders.AwaitingApproval {
 		err = errors.New(strings.TrimSuffix(said+": "+order.Error, ": "))
 	}
 	return order, said + ": " + tally(order.Changes), err
 }
 
-func (r rollout) report(orders []stacks.Order, behind int, failures, left []string) (err error) {
+func (r rollout) report(placed []orders.Order, behind int, failures, left []string) (err error) {
 	if r.output != "" {
-		err = r.output.print(r.console.Out, listOf(orders))
+		err = r.output.print(r.console.Out, listOf(placed))
 	}
-	waiting := slices.IndexFunc(orders, func(order stacks.Order) bool { return order.Status == stacks.AwaitingApproval })
+	waiting := slices.IndexFunc(placed, func(order orders.Order) bool { return order.Status == orders.AwaitingApproval })
 	switch {
 	case len(failures)+len(left) == 0 && waiting >= 0:
-		return awaitsApproval{orders[waiting]}
+		return awaitsApproval{placed[waiting]}
 	case len(left) > 0:
 		return fmt.Errorf("stopped at %s; not started: %s", strings.Join(failures, ", "), strings.Join(left, ", "))
 	case len(failures) > 0:

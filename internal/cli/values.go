@@ -9,12 +9,12 @@ import (
 	"regexp"
 	"strings"
 
-	"cmpd/internal/driver/terraform/tfconfig"
+	"github.com/spf13/cobra"
+
+	"cmpd/internal/driver/terraform"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/format/manifest"
 	"cmpd/internal/format/textfile"
-
-	"github.com/spf13/cobra"
 )
 
 // valueFlags are the values of an order, as the command line gives them.
@@ -91,7 +91,7 @@ var assignment = regexp.MustCompile(`(?m)^[\w-]+[ \t]*=`)
 func parseVarFile(path string, data []byte) (map[string]any, error) {
 	isData := regexp.MustCompile(`(?i)\.(json|ya?ml)$`).MatchString(path)
 	if !isData && (strings.HasSuffix(path, ".tfvars") || assignment.Match(data)) {
-		return tfconfig.ParseValues(path, data)
+		return terraform.ParseValues(path, data)
 	}
 	documents, err := manifest.Parse(path, data, nil)
 	values := map[string]any{}
@@ -132,7 +132,7 @@ func (p property) parse(name, text string) (any, error) {
 		return text, nil
 	}
 	// Terraform's own {a = "b"}, then YAML's {a: b}.
-	if values, err := tfconfig.ParseValues("--set", []byte("value = "+text)); err == nil && strings.Contains(text, "=") {
+	if values, err := terraform.ParseValues("--set", []byte("value = "+text)); err == nil && strings.Contains(text, "=") {
 		return values["value"], nil
 	}
 	documents, err := manifest.Parse("--set "+name, []byte("value: "+text), nil)

@@ -119,7 +119,7 @@ func (s *Service) History(ctx context.Context, caller auth.Caller, id string, pa
 	var filter postgres.Filter
 	filter.Add("ci_id = ?", postgres.Text(id))
 	var v *sight
-	if !seesAll(caller) {
+	if !caller.SeesEveryStack() {
 		if _, v, err = s.read(ctx, caller, id); err != nil {
 			return list, err
 		}

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // Report is all that one step has to say to the CMDB.
@@ -50,7 +50,7 @@ func (s *Service) Reconcile(ctx context.Context, tx pgx.Tx, report Report) (coun
 	}
 	changes, err := g.write(ctx, tx, cause{orderID: report.OrderID})
 	for _, change := range changes {
-		if change.Differences["stack_id"].From != nil && change.Differences["stack_id"].From != "" {
+		if from := change.Differences["stack_id"].From; from != nil && from != "" && from != report.StackID {
 			counts.TakenOver++
 		}
 		if change.CI.StackID == report.StackID {
@@ -113,9 +113,12 @@ func (s *Service) workOut(ctx context.Context, tx pgx.Tx, report Report) (g *gra
 	g.retire()
 	// What a destroy retires keeps its relations, for the record.
 	if g.HasState && len(g.owned()) > 0 {
-		err = g.relateByState(ctx, tx)
+		if err := g.relateByState(ctx, tx); err != nil {
+			return nil, err
+		}
 	}
-	return g, err
+	g.releaseRetained()
+	return g, nil
 }
 
 func (g *graph) load(ctx context.Context, tx pgx.Tx, entries []Entry) error {
@@ -240,6 +243,8 @@ func (g *graph) hostOn(host, n *node) *node {
 // claim makes a CI the stack's, unless it stands for something that the stack only reads.
 func (g *graph) claim(n *node, resource *Resource) {
 	switch {
+	case resource != nil && resource.Retained && n.StackID != g.StackID && n.before != nil:
+		// It was released by an earlier report, and may be another stack's by now.
 	case resource != nil && resource.Managed:
 		n.StackID, n.Address, n.ResourceType, n.resourceID = g.StackID, resource.Address, resource.Type, resource.ID
 	case resource == nil && n.before == nil && !g.schema.isShared(n.Class):
@@ -290,6 +295,21 @@ func (g *graph) retire() {
 		left := n.ResourceType != "" && (gone[key] || g.HasState && !present[key])
 		if g.StackEnded || left {
 			n.retire()
+		}
+	}
+}
+
+// releaseRetained takes the CIs of what the stack has left standing out of it.
+func (g *graph) releaseRetained() {
+	retained := map[resourceKey]bool{}
+	for _, r := range g.Resources {
+		if r.Retained {
+			retained[r.key()] = true
+		}
+	}
+	for _, n := range g.owned() {
+		if retained[n.resourceKey()] {
+			n.StackID, n.Address = "", ""
 		}
 	}
 }

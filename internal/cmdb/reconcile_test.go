@@ -9,6 +9,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+	"pgregory.net/rapid"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
@@ -16,9 +19,6 @@ import (
 	"cmpd/internal/platform/postgres/pgtest"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/shipped"
-
-	"github.com/jackc/pgx/v5"
-	"pgregory.net/rapid"
 )
 
 func TestMain(m *testing.M) {

@@ -17,6 +17,8 @@ type Resource struct {
 	// ARN is another name that an entry may give as its object_id.
 	ARN     string
 	Managed bool
+	// Retained is set for one that has left the stack, and still exists. Its CI stays, with no stack.
+	Retained bool
 	// Needs are the indexes, among the state's resources, of those that it depends on.
 	Needs []int
 }

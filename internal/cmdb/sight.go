@@ -38,11 +38,9 @@ type sight struct {
 // small reports whether reading all the caller's CIs beats using an index on everybody's, which the planner is too ready to do.
 func (v *sight) small() bool { return v != nil && !v.unowned && len(v.stacks) <= 200 }
 
-func seesAll(caller auth.Caller) bool { return caller.Can(auth.SeeAll) && caller.Items == nil }
-
 func sightOf(ctx context.Context, db postgres.DB, caller auth.Caller, reach Reach) (v *sight, err error) {
 	switch {
-	case seesAll(caller):
+	case caller.SeesEveryStack():
 		return nil, nil
 	case caller.Name == "":
 		return &sight{}, nil

@@ -26,7 +26,13 @@ type Account struct {
 	Env            map[string]string `json:"env,omitempty" doc:"More environment for the engine. It is no place for secrets."`
 	Role           *Role             `json:"role,omitempty" doc:"An AWS role to assume for each run."`
 	WorkerIdentity bool              `json:"worker_identity,omitempty" doc:"Use the worker's own AWS identity in place of a credential."`
+	ArtifactBucket string            `json:"artifact_bucket,omitempty" doc:"The S3 bucket for CloudFormation's large templates and local files. {location} stands for the order's."`
 }
+
+// locationPlaceholder lets each location have its own bucket, as Lambda demands for a function's code.
+const locationPlaceholder = "{location}"
+
+var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 
 func prepareAccount(_ *defs.Checker, account, _ *Account) {
 	if account.Cloud == Local && len(account.Locations) == 0 {
@@ -48,6 +54,10 @@ func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Ac
 		at := fmt.Sprintf("locations[%d]", i)
 		c.Require(at, location)
 		checkPlain(c, at, location)
+		bucket := strings.ReplaceAll(account.ArtifactBucket, locationPlaceholder, location)
+		if bucket != "" && !bucketName.MatchString(bucket) {
+			c.Add("artifact_bucket", "this must be a bucket's name: 3 to 63 small letters, digits, dots and hyphens")
+		}
 		if slices.Index(account.Locations, location) < i {
 			c.Add(at, "%q is listed twice", location)
 		}

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
-
-	"github.com/danielgtaylor/huma/v2"
 )
 
 // Field is one value of a credential, or the place where it lives. A value reads back as {set: true},

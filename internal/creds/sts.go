@@ -14,8 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/platform/process"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -23,6 +21,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 	"golang.org/x/net/http/httpproxy"
+
+	"cmpd/internal/platform/process"
 )
 
 const (

@@ -134,11 +134,14 @@ type Supply struct {
 	Env       map[string]any `json:"env"`
 	// Providers holds the arguments that take the place of the template's own in a provider block, by NAME or NAME.ALIAS.
 	Providers map[string]map[string]any `json:"providers"`
+	// Bucket is the account's artifact bucket in this location.
+	Bucket string `json:"bucket"`
 }
 
 // Supply works out what a template is given.
 func (a Access) Supply(template Template) Supply {
 	supply := Supply{Variables: map[string]any{}, Env: map[string]any{}, Providers: map[string]map[string]any{}}
+	supply.Bucket = strings.ReplaceAll(a.Account.ArtifactBucket, locationPlaceholder, a.Location)
 	fills := a.Fills(template)
 	for name, fill := range fills {
 		// An optional field that the credential lacks, such as a session token, is null where it must be given.
@@ -202,6 +205,9 @@ func (s Supply) addSessionToken(template Template, mapping *Mapping, fills map[s
 // Value gives the supply as a JSON value, with its handles.
 func (s Supply) Value() map[string]any {
 	value := map[string]any{"variables": s.Variables, "env": s.Env}
+	if s.Bucket != "" {
+		value["bucket"] = s.Bucket
+	}
 	if len(s.Providers) > 0 {
 		providers := map[string]any{}
 		for block, arguments := range s.Providers {

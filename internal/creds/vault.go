@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/format/jsonval"
-
 	vault "github.com/hashicorp/vault/api"
+
+	"cmpd/internal/format/jsonval"
 )
 
 // vaultTimeout bounds one request, with its retries.

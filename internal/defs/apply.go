@@ -10,12 +10,12 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
-
-	"github.com/jackc/pgx/v5"
 )
 
 const maxName = 200
@@ -85,9 +85,18 @@ func (s *Store) pass(ctx context.Context, caller auth.Caller, batch Batch, work 
 		return nil, err
 	}
 	entries := s.readAll(tx, batch.Documents, work)
+	write := func(last bool) func(*entry) error {
+		return func(e *entry) error {
+			if s.kinds[e.Kind].isWrittenLast() != last {
+				return nil
+			}
+			return s.write(ctx, tx, caller, e, batch.If)
+		}
+	}
 	phases := []func(*entry) error{
-		func(e *entry) error { return s.write(ctx, tx, caller, e, batch.If) },
+		write(false),
 		func(e *entry) error { return s.kinds[e.Kind].stored(ctx, e.checker, e.def) },
+		write(true),
 		func(e *entry) error { return s.verify(ctx, tx, e) },
 	}
 	for _, phase := range phases {
@@ -187,6 +196,9 @@ func (s *Store) write(ctx context.Context, tx pgx.Tx, caller auth.Caller, e *ent
 	}
 	e.checker.Previous = previous.Definition
 	s.kinds[e.Kind].prepare(e.checker, e.def, previous.Definition)
+	if err := s.kinds[e.Kind].complete(ctx, tx, e.def); err != nil {
+		return err
+	}
 	sealed, err := s.key.SealJSON(label(e.Ref), e.def)
 	if err != nil {
 		return err

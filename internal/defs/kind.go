@@ -46,6 +46,9 @@ type Kind[T Definition] struct {
 	Show func(ctx context.Context, db postgres.DB, caller auth.Caller, def T) (bool, error)
 	// Prepare fills defaults, and takes over what a definition keeps from the one before, which may be nil.
 	Prepare func(c *Checker, def, previous T)
+	// Complete fills what follows from other definitions. A kind that has it is written after those of its batch
+	// are Stored, and so can't have Stored itself.
+	Complete func(ctx context.Context, db postgres.DB, def T) error
 	// Stored follows the writing of a definition, in its transaction and before any Check.
 	Stored func(ctx context.Context, c *Checker, def T) error
 	// Check reports what is wrong with a definition. It sees the others of its batch as stored.
@@ -65,6 +68,8 @@ type kind interface {
 	requireListing(caller auth.Caller) error
 	show(ctx context.Context, db postgres.DB, caller auth.Caller, def Definition) (bool, error)
 	prepare(c *Checker, def, previous Definition)
+	isWrittenLast() bool
+	complete(ctx context.Context, db postgres.DB, def Definition) error
 	stored(ctx context.Context, c *Checker, def Definition) error
 	check(ctx context.Context, c *Checker, def Definition) error
 	deleted(ctx context.Context, db postgres.DB, name string) error
@@ -106,6 +111,15 @@ func (k Kind[T]) prepare(c *Checker, def, previous Definition) {
 		before, _ := previous.(T)
 		k.Prepare(c, def.(T), before)
 	}
+}
+
+func (k Kind[T]) isWrittenLast() bool { return k.Complete != nil }
+
+func (k Kind[T]) complete(ctx context.Context, db postgres.DB, def Definition) error {
+	if k.Complete == nil {
+		return nil
+	}
+	return k.Complete(ctx, db, def.(T))
 }
 
 func (k Kind[T]) stored(ctx context.Context, c *Checker, def Definition) error {

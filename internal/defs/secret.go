@@ -3,9 +3,9 @@ package defs
 import (
 	"errors"
 
-	"cmpd/internal/format/jsonval"
-
 	"github.com/danielgtaylor/huma/v2"
+
+	"cmpd/internal/format/jsonval"
 )
 
 // NothingToKeep is the problem of a {set: true} with no value behind it.

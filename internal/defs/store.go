@@ -7,13 +7,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
-
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // Store holds the definitions of every kind. Bodies are encrypted, since any of them may hold a secret.

@@ -5,6 +5,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // Handle names a run. It is stored before the run starts, so that after a crash cmpd can ask what became of it.
@@ -40,6 +41,10 @@ type Disk interface {
 	// SetAside moves one that no order accounts for out of its stack's way, and says where it now is.
 	SetAside(Handle) (place string, err error)
 }
+
+// OrphanGrace is the longest that a run on a Disk outlives its worker. A stack's lock must outlast it, or two engines
+// could work on one stack.
+const OrphanGrace = 15 * time.Second
 
 // The errors of an Executor.
 var (

@@ -14,11 +14,11 @@ import (
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
 )
 
@@ -89,31 +89,31 @@ func (c call) takeRequest(ctx context.Context, d Delivery) (outcome Outcome, err
 		return c.status(ctx, request, d.Wait)
 	}
 	if d.ID == "" && request.SentAt != "" {
-		d.ID = fmt.Sprintf("body/%x", c.stacks.Key.Digest(d.Body))
+		d.ID = fmt.Sprintf("body/%x", c.Key.Digest(d.Body))
 	}
 	request.SentAt = "" // a repeat under a key may have a new one
 	outcome, err = c.once(ctx, d.ID, []byte(jsonval.Text(request)), func() (Outcome, error) { return c.act(ctx, d.ID, request) })
 	if err == nil && outcome.Order != nil && d.Wait > 0 {
-		outcome.Order, err = c.stacks.Order(ctx, c.caller, outcome.Order.ID, d.Wait)
+		outcome.Order, err = c.Orders.Order(ctx, c.caller, outcome.Order.ID, d.Wait)
 	}
 	return outcome, err
 }
 
 func (c call) status(ctx context.Context, request Request, wait time.Duration) (outcome Outcome, err error) {
 	if request.Order != "" {
-		outcome.Order, err = c.stacks.Order(ctx, c.caller, request.Order, wait)
+		outcome.Order, err = c.Orders.Order(ctx, c.caller, request.Order, wait)
 	} else {
-		outcome.Stack, err = c.stacks.Stack(ctx, c.caller, request.Stack)
+		outcome.Stack, err = c.Stacks.Stack(ctx, c.caller, request.Stack)
 	}
 	return outcome, err
 }
 
 // submission keeps a webhook's keys apart from those of its user's other webhooks and tokens.
-func (c call) submission(key string) stacks.Submission {
+func (c call) submission(key string) orders.Submission {
 	if key != "" {
 		key = "webhook/" + c.hook.Name + "/" + key
 	}
-	return stacks.Submission{Caller: c.caller, IdempotencyKey: key}
+	return orders.Submission{Caller: c.caller, IdempotencyKey: key}
 }
 
 func (c call) act(ctx context.Context, key string, request Request) (Outcome, error) {
@@ -124,7 +124,7 @@ func (c call) act(ctx context.Context, key string, request Request) (Outcome, er
 		return c.destroy(ctx, key, request)
 	}
 	request.Item = c.hook.itemOr(request.Item)
-	order, err := c.stacks.Ensure(ctx, c.submission(key), stacks.CreateRequest{
+	order, err := c.Orders.Ensure(ctx, c.submission(key), orders.CreateRequest{
 		Request: request.Request, Stack: request.Stack, Group: request.Group, Lease: request.Lease, Preview: request.Action == "preview",
 	})
 	return Outcome{Order: order, Accepted: true}, err
@@ -134,10 +134,10 @@ func (c call) act(ctx context.Context, key string, request Request) (Outcome, er
 func (c call) destroy(ctx context.Context, key string, request Request) (Outcome, error) {
 	gone := nothing("there is no live stack named %s", request.Stack)
 	// A live stack that is out of reach must not be reported as gone. That its name is taken is no secret.
-	if stack, err := c.stacks.Stack(ctx, auth.Server, request.Stack); fault.CodeOf(err) == fault.NotFound || err == nil && stack.EndedAt != nil {
+	if stack, err := c.Stacks.Stack(ctx, auth.Server, request.Stack); fault.CodeOf(err) == fault.NotFound || err == nil && stack.EndedAt != nil {
 		return gone, nil
 	}
-	stack, err := c.stacks.Stack(ctx, c.caller, request.Stack)
+	stack, err := c.Stacks.Stack(ctx, c.caller, request.Stack)
 	if err != nil {
 		return gone, err
 	}
@@ -148,36 +148,36 @@ func (c call) destroy(ctx context.Context, key string, request Request) (Outcome
 	if err != nil {
 		return gone, err
 	}
-	var order *stacks.Order
+	var order *orders.Order
 	if i := slices.IndexFunc(unfinished, destroys); i >= 0 {
-		order, err = c.stacks.Order(ctx, c.caller, unfinished[i].ID, 0)
+		order, err = c.Orders.Order(ctx, c.caller, unfinished[i].ID, 0)
 	} else {
-		order, err = c.stacks.Operate(ctx, c.submission(key), stack.ID, stacks.OperateRequest{Operation: blocks.DeleteStack})
+		order, err = c.Orders.Operate(ctx, c.submission(key), stack.ID, orders.OperateRequest{Operation: blocks.DeleteStack})
 	}
 	if fault.CodeOf(err) == fault.Conflict {
-		if now, errNow := c.stacks.Stack(ctx, c.caller, stack.ID); errNow == nil && now.EndedAt != nil {
+		if now, errNow := c.Stacks.Stack(ctx, c.caller, stack.ID); errNow == nil && now.EndedAt != nil {
 			return gone, nil
 		}
 	}
 	return Outcome{Order: order, Accepted: true}, err
 }
 
-func destroys(order *stacks.Order) bool {
+func destroys(order *orders.Order) bool {
 	return order.Operation == blocks.DeleteStack && !order.Preview
 }
 
 // unfinished gives those of a stack's recent orders that have not ended, newest first.
-func (c call) unfinished(ctx context.Context, stack string) ([]*stacks.Order, error) {
-	orders, err := c.stacks.Orders(ctx, c.caller, stacks.OrderQuery{Stack: stack}, postgres.Page{Limit: 200})
-	return slices.DeleteFunc(orders.Items, func(order *stacks.Order) bool { return order.FinishedAt != nil }), err
+func (c call) unfinished(ctx context.Context, stack string) ([]*orders.Order, error) {
+	list, err := c.Orders.Orders(ctx, c.caller, orders.OrderQuery{Stack: stack}, postgres.Page{Limit: 200})
+	return slices.DeleteFunc(list.Items, func(order *orders.Order) bool { return order.FinishedAt != nil }), err
 }
 
 func (s *Service) source(ctx context.Context, db postgres.DB, itemName string) (*catalog.Item, *templates.ConfigProvider, error) {
-	item, err := s.stacks.Catalog.Items.Get(ctx, db, itemName)
+	item, err := s.Catalog.Items.Get(ctx, db, itemName)
 	if err != nil {
 		return nil, nil, err
 	}
-	provider, err := s.stacks.Templates.Providers.Get(ctx, db, item.ConfigProvider)
+	provider, err := s.Templates.Providers.Get(ctx, db, item.ConfigProvider)
 	return item, provider, err
 }
 
@@ -188,7 +188,7 @@ func (c call) providers(ctx context.Context, only string) (map[string]*templates
 		if only != "" && item != only {
 			continue
 		}
-		_, provider, err := c.source(ctx, c.stacks.Pool, item)
+		_, provider, err := c.source(ctx, c.Pool, item)
 		if err != nil {
 			return nil, err
 		}
@@ -214,8 +214,8 @@ func (c call) discover(ctx context.Context, provider string) error {
 	}
 	designer := c.caller
 	designer.Roles = []string{auth.Designer}
-	if err := audit.Record(ctx, c.stacks.Pool, c.caller, "discover", c.stacks.Templates.Providers.Ref(provider).String()); err != nil {
+	if err := audit.Record(ctx, c.Pool, c.caller, "discover", c.Templates.Providers.Ref(provider).String()); err != nil {
 		return err
 	}
-	return c.stacks.Templates.Discover(ctx, designer, provider)
+	return c.Templates.Discover(ctx, designer, provider)
 }

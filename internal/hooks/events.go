@@ -38,7 +38,7 @@ func (c call) takeEvent(ctx context.Context, d Delivery) (Outcome, error) {
 	}
 	orderID, err := c.awaitTasks(ctx, subjects, cmp.Or(d.Wait, eventPatience))
 	if err == nil && orderID != "" {
-		outcome.Order, err = c.stacks.Order(ctx, c.caller, orderID, time.Until(deadline))
+		outcome.Order, err = c.Orders.Order(ctx, c.caller, orderID, time.Until(deadline))
 	}
 	return outcome, err
 }
@@ -48,7 +48,7 @@ func (c call) takePush(ctx context.Context, source string, e event) (outcome Out
 	for _, name := range defs.Keys(providers) {
 		if p := providers[name]; git.IsURL(p.Source) && e.repository.isAt(p.Source) && e.moves(p.Ref) {
 			subjects = append(subjects, name)
-			err = cmp.Or(err, c.queueTask(ctx, c.stacks.Pool, name, source))
+			err = cmp.Or(err, c.queueTask(ctx, c.Pool, name, source))
 		}
 	}
 	if subjects == nil {

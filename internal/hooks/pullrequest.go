@@ -11,12 +11,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/catalog"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/stacks"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // pullRequest is what the events so far say of one. It outlives the stack, so that a late event is known to be late.
@@ -64,7 +64,7 @@ func (c call) takeChange(ctx context.Context, source string, e event) (outcome O
 	case change.number <= 0 || change.at.IsZero() || change.step != closed && !wholeHash.MatchString(change.commit):
 		return outcome, nil, fault.New(fault.Invalid, "the event lacks the request's number, its updated_at or its commit")
 	}
-	item, provider, err := c.source(ctx, c.stacks.Pool, c.hook.itemOr(c.hook.PullRequests.Item))
+	item, provider, err := c.source(ctx, c.Pool, c.hook.itemOr(c.hook.PullRequests.Item))
 	if err != nil {
 		return outcome, nil, err
 	} else if !e.repository.isAt(provider.Source) {
@@ -73,7 +73,7 @@ func (c call) takeChange(ctx context.Context, source string, e event) (outcome O
 	// Its slash keeps it apart from the name of a config provider.
 	subject := fmt.Sprintf("%s#%d", place(provider.Source), change.number)
 	outcome = nothing("the event is late, or brings no new commit")
-	err = pgx.BeginFunc(ctx, c.stacks.Pool, func(tx pgx.Tx) error {
+	err = pgx.BeginFunc(ctx, c.Pool, func(tx pgx.Tx) error {
 		var before pullRequest
 		if err := tx.QueryRow(ctx, `
 			INSERT INTO hook_tasks (hook, subject, pull_request) VALUES ($1, $2, '{}')
@@ -95,12 +95,12 @@ func (c call) takeChange(ctx context.Context, source string, e event) (outcome O
 var errNotYet = errors.New("the task must wait")
 
 // follow orders what makes a request's stack agree with it. The order is nil if nothing is needed.
-func (c call) follow(ctx context.Context, t task) (*stacks.Order, error) {
+func (c call) follow(ctx context.Context, t task) (*orders.Order, error) {
 	request, settings := t.PullRequest, c.hook.PullRequests
 	if settings == nil {
 		return nil, nil
 	}
-	item, provider, err := c.source(ctx, c.stacks.Pool, c.hook.itemOr(settings.Item))
+	item, provider, err := c.source(ctx, c.Pool, c.hook.itemOr(settings.Item))
 	if err != nil {
 		return nil, err
 	}
@@ -111,10 +111,10 @@ func (c call) follow(ctx context.Context, t task) (*stacks.Order, error) {
 	if !request.Open {
 		// The destroy would wait behind an order that nobody will approve any more.
 		for _, order := range unfinished {
-			if order.Status == stacks.Running || destroys(order) || order.Requester != c.caller.Name || order.Item != item.Name {
+			if order.Status == orders.Running || destroys(order) || order.Requester != c.caller.Name || order.Item != item.Name {
 				continue
 			}
-			if _, err := c.stacks.Cancel(ctx, c.caller, order.ID); err != nil && fault.CodeOf(err) != fault.Conflict {
+			if _, err := c.Orders.Cancel(ctx, c.caller, order.ID); err != nil && fault.CodeOf(err) != fault.Conflict {
 				return nil, err
 			}
 		}
@@ -125,7 +125,7 @@ func (c call) follow(ctx context.Context, t task) (*stacks.Order, error) {
 	if slices.ContainsFunc(unfinished, destroys) {
 		return nil, errNotYet
 	}
-	version, err := c.stacks.Templates.VersionAt(ctx, *provider, item.Template, request.Commit)
+	version, err := c.Templates.VersionAt(ctx, *provider, item.Template, request.Commit)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func (c call) follow(ctx context.Context, t task) (*stacks.Order, error) {
 	for variable, fact := range settings.Variables {
 		parameters[variable] = request.facts()[fact]
 	}
-	return c.stacks.Ensure(ctx, c.submission(t.Ticket), stacks.CreateRequest{
+	return c.Orders.Ensure(ctx, c.submission(t.Ticket), orders.CreateRequest{
 		Request: catalog.Request{Item: item.Name, Placement: settings.Placement, Parameters: parameters, TemplateVersion: version},
 		Stack:   request.Stack, Group: settings.Group,
 	})

@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // receiptsKeptFor is longer than GitHub and GitLab offer a redelivery.
@@ -38,7 +39,7 @@ func (d Delivery) IsEvent() bool { return d.GitHubEvent+d.GitLabEvent != "" }
 
 // Outcome has an order, a stack or a message.
 type Outcome struct {
-	Order   *stacks.Order
+	Order   *orders.Order
 	Stack   *stacks.Stack
 	Message string
 	// Accepted is false where nothing was set going.
@@ -68,7 +69,7 @@ func (c call) once(ctx context.Context, id string, content []byte, work func() (
 	if id == "" {
 		return work()
 	}
-	db, id, digest := c.stacks.Pool, postgres.Text(id), c.stacks.Key.Digest(content)
+	db, id, digest := c.Pool, postgres.Text(id), c.Key.Digest(content)
 	var earlier []byte
 	var orderID string
 	err = db.QueryRow(ctx, `SELECT digest, order_id, message, accepted FROM hook_receipts WHERE hook = $1 AND delivery = $2`, c.hook.Name, id).
@@ -77,7 +78,7 @@ func (c call) once(ctx context.Context, id string, content []byte, work func() (
 	case err == nil && !bytes.Equal(earlier, digest):
 		return outcome, fault.At("Idempotency-Key", "this key was used for another request")
 	case err == nil && orderID != "":
-		outcome.Order, err = c.stacks.Order(ctx, c.caller, orderID, 0)
+		outcome.Order, err = c.Orders.Order(ctx, c.caller, orderID, 0)
 		return outcome, err
 	case !errors.Is(err, pgx.ErrNoRows):
 		return outcome, err
@@ -95,6 +96,6 @@ func (c call) once(ctx context.Context, id string, content []byte, work func() (
 
 // Prune forgets old deliveries.
 func (s *Service) Prune(ctx context.Context) error {
-	_, err := s.stacks.Pool.Exec(ctx, `DELETE FROM hook_receipts WHERE at < now() - $1::interval`, receiptsKeptFor)
+	_, err := s.Pool.Exec(ctx, `DELETE FROM hook_receipts WHERE at < now() - $1::interval`, receiptsKeptFor)
 	return err
 }

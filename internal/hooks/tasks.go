@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/stacks"
 )
 
 const (
@@ -45,19 +45,19 @@ func (c call) queueTask(ctx context.Context, db postgres.DB, subject, source str
 
 // isCurrent reports whether no event has come since the task was taken.
 func (s *Service) isCurrent(ctx context.Context, t task) (current bool, err error) {
-	err = s.stacks.Pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM hook_tasks WHERE hook = $1 AND subject = $2 AND ticket = $3)`, t.Hook, t.Subject, t.Ticket).
+	err = s.Pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM hook_tasks WHERE hook = $1 AND subject = $2 AND ticket = $3)`, t.Hook, t.Subject, t.Ticket).
 		Scan(&current)
 	return current, err
 }
 
 // awaitTasks waits, for so long at most, until each task has been tried. It gives the order of one that placed one.
 func (c call) awaitTasks(ctx context.Context, subjects []string, wait time.Duration) (orderID string, err error) {
-	changed, stop := c.stacks.Hub.Watch(tasksChanged)
+	changed, stop := c.Hub.Watch(tasksChanged)
 	defer stop()
 	for timeUp := time.After(wait); ; {
 		var pending bool
 		var failure string
-		err := c.stacks.Pool.QueryRow(ctx, `
+		err := c.Pool.QueryRow(ctx, `
 			SELECT count(due_at) > 0, coalesce(max(error), ''), coalesce(max(order_id), '') FROM hook_tasks WHERE hook = $1 AND subject = ANY($2)`,
 			c.hook.Name, subjects).Scan(&pending, &failure, &orderID)
 		if failure != "" {
@@ -69,7 +69,7 @@ func (c call) awaitTasks(ctx context.Context, subjects []string, wait time.Durat
 		case <-changed:
 		case <-timeUp:
 			return "", nil
-		case <-c.stacks.Hub.Closed():
+		case <-c.Hub.Closed():
 			return "", nil
 		case <-ctx.Done():
 			return "", ctx.Err()
@@ -79,14 +79,14 @@ func (c call) awaitTasks(ctx context.Context, subjects []string, wait time.Durat
 
 // KeepWorking runs each task when it is due, until ctx ends.
 func (s *Service) KeepWorking(ctx context.Context) {
-	wake, stop := s.stacks.Hub.Watch(tasksChanged)
+	wake, stop := s.Hub.Watch(tasksChanged)
 	defer stop()
 	var running sync.WaitGroup
 	defer running.Wait()
 	slots := make(chan struct{}, tasksAtOnce)
 	for {
 		// Should the database be away, the next round asks again.
-		due, _ := postgres.Rows[task](ctx, s.stacks.Pool, `
+		due, _ := postgres.Rows[task](ctx, s.Pool, `
 			UPDATE hook_tasks SET claimed_until = now() + $1::interval WHERE (hook, subject) IN (
 				SELECT hook, subject FROM hook_tasks WHERE due_at <= now() AND claimed_until <= now() ORDER BY due_at LIMIT $2 FOR UPDATE SKIP LOCKED
 			) RETURNING hook, subject, source, ticket, attempts, pull_request`, claimTime, cap(slots)-len(slots))
@@ -96,7 +96,7 @@ func (s *Service) KeepWorking(ctx context.Context) {
 				order, failure := s.run(ctx, t)
 				<-slots
 				if err := s.settle(ctx, t, order, failure); err != nil {
-					s.stacks.Log.Error("recording a webhook's task", "webhook", t.Hook, "error", err)
+					s.Log.Error("recording a webhook's task", "webhook", t.Hook, "error", err)
 				}
 			})
 		}
@@ -109,8 +109,8 @@ func (s *Service) KeepWorking(ctx context.Context) {
 	}
 }
 
-func (s *Service) run(ctx context.Context, t task) (*stacks.Order, error) {
-	hook, err := s.Webhooks.Get(ctx, s.stacks.Pool, t.Hook)
+func (s *Service) run(ctx context.Context, t task) (*orders.Order, error) {
+	hook, err := s.Webhooks.Get(ctx, s.Pool, t.Hook)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (s *Service) run(ctx context.Context, t task) (*stacks.Order, error) {
 }
 
 // settle records an attempt. If another event has come meanwhile, the task stays due.
-func (s *Service) settle(ctx context.Context, t task, order *stacks.Order, failure error) error {
+func (s *Service) settle(ctx context.Context, t task, order *orders.Order, failure error) error {
 	var pause *time.Duration
 	var orderID, cause string
 	switch {
@@ -135,7 +135,7 @@ func (s *Service) settle(ctx context.Context, t task, order *stacks.Order, failu
 	case ctx.Err() != nil || errors.Is(failure, errNotYet):
 		pause = new(time.Second)
 	default:
-		s.stacks.Log.Warn("a webhook's task failed", "webhook", t.Hook, "subject", t.Subject, "error", failure)
+		s.Log.Warn("a webhook's task failed", "webhook", t.Hook, "subject", t.Subject, "error", failure)
 		if cause = failure.Error(); fault.CodeOf(failure) == fault.Internal {
 			cause = "cmpd failed; its log has the cause"
 		}
@@ -145,7 +145,7 @@ func (s *Service) settle(ctx context.Context, t task, order *stacks.Order, failu
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	db := s.stacks.Pool
+	db := s.Pool
 	var errAudit error
 	if cause != "" && t.Attempts == 1 {
 		server := auth.Caller{Name: auth.Server.Name, Source: t.Source + " via webhook " + t.Hook}

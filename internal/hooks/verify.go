@@ -41,8 +41,9 @@ type call struct {
 
 // begin takes the user as they are now, narrowed to the webhook's items.
 func (s *Service) begin(ctx context.Context, hook *Webhook, source string) (call, error) {
-	caller, err := s.stacks.Users.Caller(ctx, s.stacks.Pool, hook.RunAs)
-	caller.Items, caller.Source = append([]string{}, hook.Items...), source+" via webhook "+hook.Name
+	caller, err := s.Users.Caller(ctx, s.Pool, hook.RunAs)
+	caller.Kind, caller.Items = auth.Webhook, hook.Items
+	caller.Source = source + " via webhook " + hook.Name
 	return call{s, hook, caller}, err
 }
 
@@ -51,7 +52,7 @@ var errUnverified = fault.New(fault.Unauthenticated,
 	"no webhook of this name has that secret: sign the body as X-Hub-Signature-256: sha256=HEX, or send the secret as X-Gitlab-Token")
 
 func (s *Service) verify(ctx context.Context, d Delivery) (call, error) {
-	hook, err := s.Webhooks.Get(ctx, s.stacks.Pool, d.Hook)
+	hook, err := s.Webhooks.Get(ctx, s.Pool, d.Hook)
 	switch {
 	case fault.CodeOf(err) == fault.NotFound:
 		return call{}, cmp.Or(s.refuse(ctx, d.Source, "a webhook that does not exist"), errUnverified)
@@ -101,5 +102,5 @@ func (s *Service) refuse(ctx context.Context, source, cause string) error {
 	if passed > 0 {
 		cause += fmt.Sprintf(", and %d more times since the last such entry", passed)
 	}
-	return audit.Record(context.WithoutCancel(ctx), s.stacks.Pool, auth.Caller{Source: source}, "refuse webhook", cause)
+	return audit.Record(context.WithoutCancel(ctx), s.Pool, auth.Caller{Source: source}, "refuse webhook", cause)
 }

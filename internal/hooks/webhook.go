@@ -5,14 +5,22 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"cmpd/internal/catalog"
+	"cmpd/internal/creds"
 	"cmpd/internal/defs"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/stacks"
+	"cmpd/internal/templates"
+	"cmpd/internal/users"
 )
 
 // Webhook is a way in for CI.
@@ -34,17 +42,31 @@ type PullRequests struct {
 	Variables  map[string]string `json:"variables,omitempty" doc:"Fills a variable with the request's number, branch or commit, or with the name of its stack."`
 }
 
+// Needs are what webhooks work with.
+type Needs struct {
+	Pool      *pgxpool.Pool
+	Key       *seal.Key
+	Hub       *postgres.Hub
+	Log       *slog.Logger
+	Orders    *orders.Service
+	Stacks    *stacks.Service
+	Catalog   *catalog.Service
+	Templates *templates.Service
+	Creds     *creds.Service
+	Users     *users.Service
+}
+
 // Service keeps webhooks, and does what they are sent.
 type Service struct {
 	Webhooks defs.Table[*Webhook]
 
-	stacks   *stacks.Service
+	Needs
 	refusals refusals
 }
 
 // New registers the kind Webhook.
-func New(store *defs.Store, orders *stacks.Service) *Service {
-	s := &Service{stacks: orders}
+func New(store *defs.Store, needs Needs) *Service {
+	s := &Service{Needs: needs}
 	s.Webhooks = defs.Register(store, defs.Kind[*Webhook]{
 		Name: "Webhook", Plural: "webhooks", Check: s.check, Deleted: forget,
 		Prepare: func(c *defs.Checker, hook, previous *Webhook) {
@@ -74,12 +96,12 @@ func (h *Webhook) stackPrefix() string {
 
 func (s *Service) check(ctx context.Context, c *defs.Checker, hook *Webhook) error {
 	c.Require("secret", hook.secret())
-	s.stacks.Users.Users.Use(ctx, c, "run_as", hook.RunAs)
+	s.Users.Users.Use(ctx, c, "run_as", hook.RunAs)
 	if len(hook.Items) == 0 {
 		c.Add("items", "at least one item is required")
 	}
 	for i, item := range hook.Items {
-		s.stacks.Catalog.Items.Use(ctx, c, fmt.Sprintf("items[%d]", i), item)
+		s.Catalog.Items.Use(ctx, c, fmt.Sprintf("items[%d]", i), item)
 	}
 	if hook.PullRequests != nil && len(c.Problems) == 0 {
 		s.checkPullRequests(ctx, c, hook)
@@ -101,10 +123,10 @@ func (s *Service) checkPullRequests(ctx context.Context, c *defs.Checker, hook *
 		c.Add(at+"stack_prefix", "1 to 54 letters, digits, dots, underscores and hyphens are required")
 	}
 	if settings.Account != "" {
-		s.stacks.Creds.Accounts.Use(ctx, c, at+"account", settings.Account)
+		s.Creds.Accounts.Use(ctx, c, at+"account", settings.Account)
 	}
 	if settings.Group != "" {
-		s.stacks.Users.Groups.Use(ctx, c, at+"group", settings.Group)
+		s.Users.Groups.Use(ctx, c, at+"group", settings.Group)
 	}
 	for _, name := range defs.Keys(settings.Variables) {
 		c.OneOf(at+"variables."+name, settings.Variables[name], defs.Keys(pullRequest{}.facts())...)

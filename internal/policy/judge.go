@@ -7,7 +7,7 @@ import (
 	"maps"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/processors"
@@ -34,10 +34,10 @@ type Subject struct {
 	Parameters map[string]any `json:"parameters"`
 }
 
-// plan is what it reads as plan.
-type plan struct {
-	Changes []tfplan.Change    `json:"changes"`
-	Outputs []tfplan.Attribute `json:"outputs"`
+// planGlobal is what it reads as plan.
+type planGlobal struct {
+	Changes []driver.Change    `json:"changes"`
+	Outputs []driver.Attribute `json:"outputs"`
 }
 
 // Verdict is what one policy says of one order.
@@ -56,10 +56,10 @@ func (s *Service) NewJudge(db postgres.DB, requester string, log func(line strin
 }
 
 // Ask gives a policy's verdict. Review is nil at the stage order. A policy that throws denies.
-func (j Judge) Ask(ctx context.Context, p *Policy, order Subject, review *tfplan.Plan) (Verdict, error) {
+func (j Judge) Ask(ctx context.Context, p *Policy, order Subject, review *driver.Changes) (Verdict, error) {
 	globals := map[string]any{"order": jsonval.Of(order)}
 	if review != nil {
-		globals["plan"] = jsonval.Of(plan{review.Changes, review.Outputs})
+		globals["plan"] = jsonval.Of(planGlobal{review.Resources, review.Outputs})
 	}
 	verdict, err := j.evaluate(ctx, p, globals)
 	if processors.IsScriptError(err) {

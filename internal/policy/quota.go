@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // Quota bounds what the stacks of a group, or of a user, hold.
@@ -152,7 +152,7 @@ func (s *Service) Admit(ctx context.Context, tx pgx.Tx, holder Holder) error {
 
 // Reserve refuses a plan that would take a quota over a limit, and otherwise holds what the stack will have until Release.
 // A reservation is the stack's whole amount, so that it and the CIs that it becomes are never counted both.
-func (s *Service) Reserve(ctx context.Context, tx pgx.Tx, holder Holder, changes []tfplan.Change) error {
+func (s *Service) Reserve(ctx context.Context, tx pgx.Tx, holder Holder, changes []driver.Change) error {
 	quotas, err := s.holding(ctx, tx, holder)
 	if err != nil || len(quotas) == 0 {
 		return err
@@ -186,7 +186,7 @@ func Release(batch *pgx.Batch, stackID string) {
 }
 
 // growth says by how much a plan changes a limit's measure, by the resource mappings.
-func (s *Service) growth(ctx context.Context, db postgres.DB, schema cmdb.Schema, quota *Quota, limit Limit, changes []tfplan.Change) (total float64, err error) {
+func (s *Service) growth(ctx context.Context, db postgres.DB, schema cmdb.Schema, quota *Quota, limit Limit, changes []driver.Change) (total float64, err error) {
 	forecast, err := s.scripts.Forecaster(ctx, db)
 	if err != nil {
 		return 0, err

@@ -7,8 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"cmpd/internal/driver/terraform/tfplan"
-	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
@@ -24,7 +23,7 @@ func (s *Service) Forecaster(ctx context.Context, db postgres.DB) (Forecast, err
 
 func (f Forecast) mapping(resourceType string) *Mapping {
 	if f[resourceType] == nil {
-		return unmapped(tfstate.Object{Type: resourceType, Instance: &tfstate.Instance{}})
+		return unmapped(driver.Resource{Type: resourceType})
 	}
 	return f[resourceType]
 }
@@ -44,12 +43,12 @@ func (f Forecast) Amount(resourceType string, resource any, attribute string) (a
 	}
 	mapped := f.mapping(resourceType).Attributes[attribute]
 	settled, _ := jsonval.Map(attributes, func(leaf any) any {
-		if leaf == tfplan.Unknown {
+		if leaf == driver.KnownAfterApply {
 			return seal.Mask // which no mapping takes
 		}
 		return leaf
 	}).(map[string]any)
-	text := jsonval.Text(pick(tfstate.Object{Instance: &tfstate.Instance{Attributes: settled}}, mapped.From))
+	text := jsonval.Text(pick(driver.Resource{Attributes: settled}, mapped.From))
 	if replacement, ok := mapped.Values[text]; ok {
 		text = replacement
 	}

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/driver"
 )
 
 func TestAnAmountIsKnownOnlyIfItIsAFiniteNumberOrAbsent(t *testing.T) {
@@ -17,7 +17,7 @@ func TestAnAmountIsKnownOnlyIfItIsAFiniteNumberOrAbsent(t *testing.T) {
 		{json.Number("4"), 4, true},
 		{"2.5", 2.5, true},
 		{nil, 0, true},
-		{tfplan.Unknown, 0, false},
+		{driver.KnownAfterApply, 0, false},
 		{"many", 0, false},
 		{"NaN", 0, false},
 		{"-Inf", 0, false},

@@ -3,18 +3,17 @@ package processors
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres"
 )
 
-// Mapping turns the resources of the Terraform type that it is named after into CIs. Only what it
+// Mapping turns the resources of the type that it is named after into CIs. Only what it
 // lists enters a CI. A path is dotted, as in tags.Name; of several joined by " or ", the first that is set counts.
 // Each may end in a filter, as in zone | google_region.
 type Mapping struct {
@@ -65,16 +64,17 @@ func (s *Service) mappingsByType(ctx context.Context, db postgres.DB) (map[strin
 	return mappings, err
 }
 
-func (m *Mapping) id(object tfstate.Object) string { return idAt(object, cmp.Or(m.ObjectID, "id")) }
+func (m *Mapping) id(object driver.Resource) string { return idAt(object, cmp.Or(m.ObjectID, "id")) }
 
 // Resources lists the objects of a redacted state for the CMDB.
-func Resources(state *tfstate.State) []cmdb.Resource {
-	objects := state.Objects()
-	needs := tfstate.Needs(objects)
+func Resources(state *driver.Snapshot) []cmdb.Resource {
+	objects := state.Resources
+	needs := directNeeds(objects)
 	resources := make([]cmdb.Resource, len(objects))
 	for i, o := range objects {
 		resources[i] = cmdb.Resource{
-			Address: o.Address, Deposed: o.Deposed, Type: o.Type, ID: idAt(o, "id"), ARN: idAt(o, "arn"), Managed: o.Managed, Needs: needs[i],
+			Address: o.Address, Deposed: o.Deposed, Type: o.Type, ID: idAt(o, "id"), ARN: idAt(o, "arn"),
+			Managed: o.Managed, Retained: o.Retained, Needs: needs[i],
 		}
 	}
 	return resources
@@ -101,9 +101,12 @@ type entry struct {
 
 // mapState gives the entries for the managed resources of a state.
 func (s *Session) mapState(ctx context.Context, stateText, account, location string) (string, error) {
-	state, errState := tfstate.Parse([]byte(stateText))
+	state, err := s.service.States.Read(stateText)
+	if err != nil {
+		return "", err
+	}
 	mappings, err := s.service.mappingsByType(ctx, s.order.DB)
-	if err = errors.Join(errState, err); err != nil {
+	if err != nil {
 		return "", err
 	}
 	place := s.order.Place
@@ -127,7 +130,7 @@ func (l layout) entry(p *placed) entry {
 		Identification: p.chain(), Address: object.Address, Deposed: object.Deposed, References: &map[string][]entry{},
 		Attributes: map[string]any{"name": object.Address, "resource_type": object.Type, "tainted": nil, "deposed": nil},
 	}
-	if object.Status == "tainted" {
+	if object.Tainted {
 		e.Attributes["tainted"] = true
 	}
 	if object.Deposed != "" {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"cmpd/internal/cmdb"
-	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/driver/terraform"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/seal"
 )
@@ -44,11 +44,11 @@ type mapped struct {
 
 // mapResources maps a state as an order does. The alias "other" is in a second account.
 func mapResources(t *testing.T, location string, resources ...string) mapped {
-	state := must(tfstate.Parse([]byte(`{"version": 4, "resources": [` + strings.Join(resources, ",") + `]}`)))
+	state := must(terraform.Driver{}.Inspect([]byte(`{"version": 4, "resources": [` + strings.Join(resources, ",") + `]}`)))
 	place := cmdb.Place{AccountID: "main", DatacenterClass: cmdb.DatacenterClass, Location: location, Further: map[string]cmdb.Place{
 		"aws.other": {AccountID: "second", DatacenterClass: cmdb.DatacenterClass, Location: "ap-south-1"},
 	}}
-	entries := layOut(state.ForScripts(&seal.Redactor{}), shippedMappings(t), place).entries()
+	entries := layOut(terraform.ScriptFormat.Redact(state, &seal.Redactor{}), shippedMappings(t), place).entries()
 	if text := jsonval.Text(entries); strings.Contains(strings.ToLower(text), canary) {
 		t.Errorf("a secret is in %s", text)
 	}

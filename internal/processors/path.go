@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -175,7 +175,7 @@ func at(value any, path string) any {
 func isSet(value any) bool { return value != nil && value != "" && value != seal.Mask }
 
 // pick gives the first of the alternatives that is set and no secret, or nil.
-func pick(object tfstate.Object, expression string) any {
+func pick(object driver.Resource, expression string) any {
 	for _, c := range choices(expression) {
 		value := at(object.Attributes, c.path)
 		if f, filtered := filters[c.filter]; filtered {
@@ -190,7 +190,7 @@ func pick(object tfstate.Object, expression string) any {
 }
 
 // idAt gives an id, or nothing if any part of it is a secret.
-func idAt(object tfstate.Object, expression string) string { return asID(pick(object, expression)) }
+func idAt(object driver.Resource, expression string) string { return asID(pick(object, expression)) }
 
 func asID(value any) string {
 	if id, _ := defs.Scalar(value); !strings.Contains(id, seal.Mask) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"cmpd/internal/cmdb"
-	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 )
 
@@ -41,7 +41,7 @@ func (t target) key() [2]string {
 // placed is an object of a state, with its mapping and its CI's place.
 type placed struct {
 	target
-	object  tfstate.Object
+	object  driver.Resource
 	mapping *Mapping
 	// located says that the object itself told its location.
 	located bool
@@ -57,7 +57,7 @@ var conventions = map[string]struct{ location, tags string }{
 
 // unmapped gives the mapping for a type that has none. Of other providers nothing is read, since
 // their "location" or "tags" may mean anything.
-func unmapped(object tfstate.Object) *Mapping {
+func unmapped(object driver.Resource) *Mapping {
 	provider, _, _ := strings.Cut(object.Type, "_")
 	convention := conventions[provider]
 	mapping := &Mapping{Class: cmdb.ResourceClass, Location: convention.location}
@@ -86,9 +86,9 @@ type layout struct {
 	byKey map[[2]string][]*placed
 }
 
-func layOut(state *tfstate.State, mappings map[string]*Mapping, order cmdb.Place) layout {
+func layOut(state *driver.Snapshot, mappings map[string]*Mapping, order cmdb.Place) layout {
 	l := layout{byKey: map[[2]string][]*placed{}}
-	for _, object := range state.Objects() {
+	for _, object := range state.Resources {
 		mapping := mappings[object.Type]
 		if mapping == nil || mapping.id(object) == "" {
 			mapping = unmapped(object)

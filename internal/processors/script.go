@@ -10,6 +10,7 @@ import (
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -40,12 +41,15 @@ type Script struct {
 type Service struct {
 	Scripts  defs.Table[*Script]
 	Mappings defs.Table[*Mapping]
-	cmdb     *cmdb.Service
+	// States is the form in which scripts read a state.
+	States driver.ScriptFormat
+
+	cmdb *cmdb.Service
 }
 
 // New registers the kinds Script and ResourceMapping.
-func New(store *defs.Store, cis *cmdb.Service) *Service {
-	s := &Service{cmdb: cis}
+func New(store *defs.Store, cis *cmdb.Service, states driver.ScriptFormat) *Service {
+	s := &Service{States: states, cmdb: cis}
 	s.Scripts = defs.Register(store, defs.Kind[*Script]{Name: "Script", Plural: "scripts", Write: auth.Design, Check: checkScript})
 	s.Mappings = defs.Register(store, defs.Kind[*Mapping]{Name: "ResourceMapping", Plural: "resource-mappings", Write: auth.Design, Check: s.checkMapping})
 	return s

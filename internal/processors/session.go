@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"cmpd/internal/cmdb"
-	"cmpd/internal/driver/terraform/tfstate"
 	"cmpd/internal/format/expr"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres"
@@ -215,9 +214,12 @@ func (s *Session) retire(ctx context.Context, stackID, beforeText, afterText str
 	if stackID != s.order.StackID {
 		return "", errors.New("a script may retire the CIs of its own order's stack only")
 	}
-	before, errBefore := tfstate.Parse([]byte(beforeText))
-	after, errAfter := tfstate.Parse([]byte(afterText))
-	if err := errors.Join(errBefore, errAfter); err != nil {
+	before, err := s.service.States.Read(beforeText)
+	if err != nil {
+		return "", err
+	}
+	after, err := s.service.States.Read(afterText)
+	if err != nil {
 		return "", err
 	}
 	left, hasCIs, err := cmdb.Left(ctx, s.order.DB, stackID, Resources(before), Resources(after))

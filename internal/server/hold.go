@@ -4,11 +4,11 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/backup"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // watchHold closes resumed once no restore holds the server. A hold begins only while no server runs.

@@ -5,18 +5,18 @@ import (
 	"time"
 
 	"cmpd/internal/driver/terraform/engine"
-	"cmpd/internal/stacks"
+	"cmpd/internal/orders/retention"
 )
 
 // Retention is how long things are kept that nothing needs. 0 is for ever.
 type Retention struct{ Logs, Plans, Caches time.Duration }
 
-func (s *Server) startPruning(orders *stacks.Service, runner *engine.Runner) {
+func (s *Server) startPruning(orders *retention.Service, runner *engine.Runner) {
 	keep := s.settings.Retention
 	s.prune("logs", keep.Logs, orders.PruneLogs)
 	s.prune("plans", keep.Plans, orders.PrunePlans)
 	s.prune("caches", keep.Caches, func(ctx context.Context, age time.Duration) (int, error) {
-		return runner.Prune(ctx, age, orders.Needs)
+		return runner.Prune(ctx, age, orders.InUse)
 	})
 }
 

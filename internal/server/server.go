@@ -15,13 +15,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cmpd/internal/api"
-	"cmpd/internal/driver/terraform/engine"
-	"cmpd/internal/platform/postgres"
-	"cmpd/internal/stacks"
-	portal "cmpd/web"
-
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"cmpd/internal/api"
+	"cmpd/internal/census"
+	"cmpd/internal/executor"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/runner"
+	portal "cmpd/web"
 )
 
 // Server is a running cmpd.
@@ -123,46 +124,48 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	runner, err := s.settings.runner()
+	machine, err := s.settings.runner()
 	if err != nil {
 		return err
 	}
 	if name := s.settings.EngineUser; name != "" {
-		if err := runner.RunAs(ctx, name); err != nil {
+		if err := machine.RunAs(ctx, name); err != nil {
 			return fmt.Errorf("--engine-user %s: %w", name, err)
 		}
 	}
-	services, err := s.wire(s.pool, key, runner)
+	engines := s.settings.engines(machine)
+	services, err := s.wire(s.pool, key, engines.Drivers, machine.Scratch())
 	if err != nil {
 		return err
 	}
-	if err := s.startWorker(ctx, services, runner); err != nil {
+	if err := s.startWorker(ctx, services, engines.Disk); err != nil {
 		return err
 	}
-	if err := s.watchHold(ctx, services.Stacks.Hub); err != nil {
+	if err := s.watchHold(ctx, services.Hub); err != nil {
 		return err
 	}
-	if s.startPruning(services.Stacks, runner); s.settings.WorkerOnly {
+	s.startPruning(services.Retention, machine)
+	if s.settings.WorkerOnly {
 		return nil
 	}
 	if services.Gate, err = s.startSignIn(ctx, services.Users); err != nil {
 		return err
 	}
-	s.unasked(s.every(time.Second, "ending leases", services.Stacks.EndLeases))
-	s.unasked(s.every(2*time.Second, "ordering drift checks", services.Stacks.OrderDriftChecks))
-	s.repeat(time.Minute, "summing up ended orders", services.Stacks.Tally)
+	s.unasked(s.every(time.Second, "ending leases", services.Leases.EndLeases))
+	s.unasked(s.every(2*time.Second, "ordering drift checks", services.Orders.OrderDriftChecks))
+	s.repeat(time.Minute, "summing up ended orders", func(ctx context.Context) error { return census.Tally(ctx, s.pool) })
 	if s.settings.Demo {
-		if err := loadDemo(ctx, services); err != nil {
+		if err := loadDemo(ctx, services.Services); err != nil {
 			return fmt.Errorf("loading the examples: %w", err)
 		}
 	}
-	s.unasked(func(ctx context.Context) { services.Notify.KeepSending(ctx, services.Stacks.Hub, s.log) })
+	s.unasked(func(ctx context.Context) { services.Notify.KeepSending(ctx, services.Hub, s.log) })
 	s.unasked(services.Hooks.KeepWorking)
 	s.repeat(time.Hour, "forgetting old notifications", services.Notify.Prune)
 	s.repeat(time.Hour, "forgetting old webhook deliveries", services.Hooks.Prune)
 	s.background(func(ctx context.Context) { services.Templates.KeepDiscovering(ctx, s.log) })
-	s.background(func(ctx context.Context) { services.Catalog.KeepWarm(ctx, s.pool, services.Stacks.Hub) })
-	s.routes.Store(new(routes(services)))
+	s.background(func(ctx context.Context) { services.Catalog.KeepWarm(ctx, s.pool, services.Hub) })
+	s.routes.Store(new(routes(services.Services)))
 	return nil
 }
 
@@ -231,15 +234,15 @@ func (s *Server) connect(ctx context.Context) (err error) {
 	return nil
 }
 
-func (s *Server) startWorker(ctx context.Context, services api.Services, runner *engine.Runner) error {
-	s.background(func(ctx context.Context) { services.Stacks.Hub.Run(ctx, s.pool) })
+func (s *Server) startWorker(ctx context.Context, services services, disk executor.Disk) error {
+	s.background(func(ctx context.Context) { services.Hub.Run(ctx, s.pool) })
 	id, err := s.keep(workerFile, postgres.NewID)
 	if err != nil {
 		return err
 	}
-	worker, err := services.Stacks.NewWorker(stacks.WorkerSettings{
-		ID: id, Runner: runner, Slots: s.settings.Workers, Nodes: s.settings.Nodes, OrderTimeout: s.settings.OrderTimeout,
-	}, slog.New(warningsOnly{s.log.Handler()}))
+	worker, err := runner.NewWorker(services.Runner, services.Hub, runner.Settings{
+		ID: id, Disk: disk, Slots: s.settings.Workers, Nodes: s.settings.Nodes, OrderTimeout: s.settings.OrderTimeout,
+	}, s.queueLog())
 	if err == nil {
 		err = worker.Start(ctx)
 	}

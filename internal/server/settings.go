@@ -43,6 +43,8 @@ type Settings struct {
 	// NewSecretKey is the key that a rotation changes to.
 	NewSecretKey string
 	Version      string
+	// Engines, if set, take the place of those that cmpd ships. Tests give fakes.
+	Engines *Engines
 }
 
 // check also makes each folder absolute, since engines run elsewhere.

@@ -63,11 +63,7 @@ func Recover(ctx context.Context, settings Settings, log *slog.Logger) (token, l
 	if err != nil {
 		return "", "", err
 	}
-	runner, err := s.settings.runner()
-	if err != nil {
-		return "", "", err
-	}
-	services, err := s.wire(s.pool, key, runner)
+	services, err := s.wire(s.pool, key, nil, "")
 	if err != nil {
 		return "", "", err
 	}

@@ -5,64 +5,107 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"cmpd/internal/api"
 	"cmpd/internal/api/now"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
+	"cmpd/internal/capi/deploy"
 	"cmpd/internal/capi/rest"
-	"cmpd/internal/capi/terraform"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver"
+	"cmpd/internal/driver/terraform"
 	"cmpd/internal/hooks"
+	"cmpd/internal/leases"
 	"cmpd/internal/notify"
+	"cmpd/internal/orders"
+	"cmpd/internal/orders/plans"
+	"cmpd/internal/orders/retention"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/policy"
 	"cmpd/internal/processors"
+	"cmpd/internal/runner"
 	"cmpd/internal/shipped"
 	"cmpd/internal/stacks"
+	"cmpd/internal/stacks/state"
 	"cmpd/internal/templates"
+	"cmpd/internal/trials"
 	"cmpd/internal/users"
-
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// wire makes every service.
-func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, runner *engine.Runner) (api.Services, error) {
-	store := defs.NewStore(pool, key)
-	people := users.New(pool, store, stacks.Release)
+// services are all that a server is made of.
+type services struct {
+	api.Services
+	Runner    *runner.Runner
+	Retention *retention.Service
+	Hub       *postgres.Hub
+}
+
+// wire makes every service. Scratch is a private folder that each start empties.
+func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, drivers driver.Set, scratch string) (services, error) {
+	store, hub := defs.NewStore(pool, key), postgres.NewHub()
+	people := users.New(pool, store, stacks.ForgetHolder)
 	credentials := creds.New(store, people)
-	sources := templates.New(pool, key, store, credentials, runner.Scratch())
+	sources := templates.New(pool, key, store, credentials, drivers, scratch)
 	cis := cmdb.New(pool, store)
 	for table, view := range sources.Views() {
 		cis.AddView(table, view)
 	}
-	methods := capi.Registry{terraform.Executor{DB: pool, Templates: sources, Runner: runner}.Method()}
-	scripts := processors.New(store, cis)
+	scripts := processors.New(store, cis, terraform.ScriptFormat)
+	methods := capi.Registry{deploy.Deployer{DB: pool, Templates: sources, Drivers: drivers, States: scripts.States}.Method()}
 	resourceBlocks := blocks.New(pool, store, rest.New(pool, store, credentials, methods), cis, scripts, credentials)
-	var engines catalog.Engines
-	if s.settings.Workers > 0 {
-		engines = runner
-	}
-	items := catalog.New(store, people, sources, credentials, cis, engines)
+	items := catalog.New(store, people, sources, credentials, cis, drivers, s.settings.Workers > 0)
 	policies := policy.New(store, people, credentials, items, cis, scripts)
+	notifiers := notify.New(pool, store, people, items, s.settings.PublicURL)
 	now.AddViews(cis, pool, items, people)
-	services := api.Services{
-		Version: s.settings.Version, Log: s.log, DB: pool, Users: people,
-		Defs: store, Templates: sources, Blocks: resourceBlocks, Catalog: items, CMDB: cis,
-		Stacks: &stacks.Service{
-			Pool: pool, Key: key, Hub: postgres.NewHub(), Log: s.log, Catalog: items, Blocks: resourceBlocks, Creds: credentials, CMDB: cis, Scripts: scripts,
-			Policies: policies, Users: people, Templates: sources, Scratch: runner.Scratch(),
-		},
+
+	queue, err := orders.NewQueue(pool, s.queueLog())
+	if err != nil {
+		return services{}, fmt.Errorf("making the job queue: %w", err)
 	}
-	services.Notify, services.Hooks = notify.New(pool, store, people, items, s.settings.PublicURL), hooks.New(store, services.Stacks)
-	services.Stacks.Notify = services.Notify.Publish
-	policies.Operations = services.Stacks.OperationNames
-	return services, ship(store)
+	states, planStore := state.Store{Key: key, Drivers: drivers}, plans.Store{Key: key}
+	stackService := &stacks.Service{
+		Pool: pool, Key: key, States: states, Drivers: drivers, Scratch: scratch,
+		Catalog: items, Creds: credentials, Policies: policies, Users: people,
+	}
+	orderService := &orders.Service{
+		Pool: pool, Key: key, Hub: hub, Queue: queue, Stacks: stackService, States: states, Plans: planStore, Drivers: drivers,
+		Catalog: items, Blocks: resourceBlocks, Creds: credentials, Policies: policies, Users: people, Notify: notifiers.Publish,
+	}
+	policies.Operations = orderService.OperationNames
+	orderRunner := &runner.Runner{
+		Pool: pool, Key: key, Log: s.log, Orders: orderService, Stacks: stackService, States: states, Plans: planStore,
+		Drivers: drivers, Scripts: scripts.States, Catalog: items, Blocks: resourceBlocks, Creds: credentials,
+		Policies: policies, CMDB: cis, Notify: notifiers.Publish,
+	}
+	return services{
+		Runner: orderRunner, Hub: hub, Retention: &retention.Service{Pool: pool, Orders: orderService, Plans: planStore},
+		Services: api.Services{
+			Version: s.settings.Version, Log: s.log, DB: pool, Users: people, Defs: store, Templates: sources,
+			Blocks: resourceBlocks, Catalog: items, CMDB: cis, Creds: credentials, Policies: policies, Notify: notifiers,
+			Stacks: stackService, Orders: orderService,
+			Leases: &leases.Service{
+				Pool: pool, Stacks: stackService, Orders: orderService, Catalog: items, Notify: notifiers.Publish,
+			},
+			Trials: &trials.Service{
+				Pool: pool, Runner: orderRunner, Orders: orderService, Stacks: stackService, States: states, Plans: planStore,
+				Drivers: drivers, Blocks: resourceBlocks, Scripts: scripts, Creds: credentials, Policies: policies, CMDB: cis,
+			},
+			Hooks: hooks.New(store, hooks.Needs{
+				Pool: pool, Key: key, Hub: hub, Log: s.log, Orders: orderService, Stacks: stackService,
+				Catalog: items, Templates: sources, Creds: credentials, Users: people,
+			}),
+		},
+	}, ship(store)
 }
+
+// queueLog keeps the job queue's own chatter out of the log.
+func (s *Server) queueLog() *slog.Logger { return slog.New(warningsOnly{s.log.Handler()}) }
 
 func ship(store *defs.Store) error {
 	documents, err := shipped.Documents()
@@ -74,7 +117,6 @@ func ship(store *defs.Store) error {
 	return err
 }
 
-// warningsOnly keeps the job queue's own chatter out of the log.
 type warningsOnly struct{ slog.Handler }
 
 func (w warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
-	"cmpd/internal/driver/terraform/tfplan"
-	"cmpd/internal/driver/terraform/tfstate"
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/driver"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -27,26 +30,34 @@ type Revision struct {
 	EngineVersion   string            `json:"engine_version"`
 	Providers       map[string]string `json:"providers" doc:"The version of each provider, by its address."`
 	CreatedAt       time.Time         `json:"created_at"`
+
+	// Fence is its order's.
+	Fence int64 `json:"-"`
 }
 
-const selectRevisions = `
-	SELECT r.number, order_id, o.number, operation, status, requester, template_version, engine, engine_version, providers, r.created_at
-	FROM revisions r JOIN orders o ON o.id = order_id`
+func recipeLabel(orderID string) string { return "recipe " + orderID }
+
+// AddRevision adds to a batch the revision that an order's run is about to make, unless the order has one.
+func (s *Service) AddRevision(batch *pgx.Batch, stackID, orderID string, record driver.Record) {
+	if record.Providers == nil {
+		record.Providers = map[string]string{}
+	}
+	queueRevision(batch, stackID, orderID, record, s.Key.Seal(recipeLabel(orderID), record.Recipe))
+}
 
 // Revisions lists a stack's history, newest first.
-func (s *Service) Revisions(ctx context.Context, caller auth.Caller, idOrName string, page postgres.Page) (list postgres.List[Revision], err error) {
-	stack, err := seeStack(ctx, s.Pool, caller, idOrName)
+func (s *Service) Revisions(
+	ctx context.Context, caller auth.Caller, idOrName string, page postgres.Page,
+) (list postgres.List[Revision], err error) {
+	stack, err := Find(ctx, s.Pool, caller, idOrName)
 	if err != nil {
 		return list, err
 	}
-	var filter postgres.Filter
-	filter.Add("r.stack_id = ?", stack.ID)
-	clauses, err := filter.Paged(page, "lpad(r.number::text, 10, '0')", true)
+	revisions, err := selectRevisions(ctx, s.Pool, stack.ID, page)
 	if err != nil {
 		return list, err
 	}
-	revisions, err := postgres.Rows[Revision](ctx, s.Pool, selectRevisions+clauses, filter.Args...)
-	return postgres.Cut(page, revisions, func(r Revision) string { return fmt.Sprintf("%010d", r.Number) }), err
+	return postgres.Cut(page, revisions, func(r Revision) string { return fmt.Sprintf("%010d", r.Number) }), nil
 }
 
 func (stack *Stack) checkRevision(location string, number int) error {
@@ -60,64 +71,79 @@ func (stack *Stack) checkRevision(location string, number int) error {
 type Diff struct {
 	From      int                `json:"from" doc:"0 is before the first."`
 	To        int                `json:"to"`
-	Versions  []tfplan.Attribute `json:"versions" nullable:"false" doc:"Of the template, the engine and the providers."`
-	Inputs    []tfplan.Attribute `json:"inputs" nullable:"false" doc:"Null is a variable's default."`
-	Resources []tfplan.Change    `json:"resources" nullable:"false"`
-	Outputs   []tfplan.Attribute `json:"outputs" nullable:"false"`
-}
-
-// side is one revision, as it is compared.
-type side struct {
-	versions, values map[string]any
-	state            *tfstate.State
+	Versions  []driver.Attribute `json:"versions" nullable:"false" doc:"Of the template, the engine and the providers."`
+	Inputs    []driver.Attribute `json:"inputs" nullable:"false" doc:"Null is a variable's default."`
+	Resources []driver.Change    `json:"resources" nullable:"false"`
+	Outputs   []driver.Attribute `json:"outputs" nullable:"false"`
 }
 
 // Diff compares two revisions of a stack. A to of 0 is the newest, and a from below 0 the one before to.
-func (s *Service) Diff(ctx context.Context, caller auth.Caller, idOrName string, from, to int) (diff Diff, err error) {
-	stack, err := seeStack(ctx, s.Pool, caller, idOrName)
+func (s *Service) Diff(ctx context.Context, caller auth.Caller, idOrName string, from, to int) (Diff, error) {
+	stack, err := Find(ctx, s.Pool, caller, idOrName)
 	if err != nil {
-		return diff, err
-	} else if !stack.Opens(caller) {
-		return diff, caller.Require(auth.SeeAll)
+		return Diff{}, err
+	} else if !stack.CanBeReadBy(caller) {
+		return Diff{}, caller.Require(auth.SeeAll)
 	}
-	if to = cmp.Or(to, stack.Revision); from < 0 {
+	to = cmp.Or(to, stack.Revision)
+	if from < 0 {
 		from = to - 1
 	}
+	if err := stack.checkRevision("to", to); err != nil {
+		return Diff{}, err
+	}
+	if err := stack.checkRevision("from", cmp.Or(from, to)); err != nil {
+		return Diff{}, err
+	}
 	redactor := &seal.Redactor{}
-	if err := cmp.Or(stack.checkRevision("to", to), stack.checkRevision("from", cmp.Or(from, to)), s.recallSecrets(ctx, stack.ID, redactor)); err != nil {
-		return diff, err
+	if err := s.States.RecallSecrets(ctx, s.Pool, stack.ID, redactor); err != nil {
+		return Diff{}, err
 	}
-	before, errBefore := s.side(ctx, stack, from, redactor)
-	after, err := s.side(ctx, stack, to, redactor)
-	if err = cmp.Or(errBefore, err); err != nil {
-		return diff, err
+	before, err := s.contentOf(ctx, stack, from, redactor)
+	if err != nil {
+		return Diff{}, err
 	}
-	states := tfplan.Between(before.state, after.state, redactor)
+	after, err := s.contentOf(ctx, stack, to, redactor)
+	if err != nil {
+		return Diff{}, err
+	}
+	changes := driver.Between(before.snapshot, after.snapshot, redactor)
 	return Diff{
-		From: from, To: to, Resources: states.Changes, Outputs: states.Outputs,
-		Versions: tfplan.Compare(before.versions, after.versions, redactor), Inputs: tfplan.Compare(before.values, after.values, redactor),
+		From: from, To: to, Resources: changes.Resources, Outputs: changes.Outputs,
+		Versions: driver.Compare(before.versions, after.versions, redactor),
+		Inputs:   driver.Compare(before.values, after.values, redactor),
 	}, nil
 }
 
-func (s *Service) side(ctx context.Context, stack *Stack, number int, redactor *seal.Redactor) (one side, err error) {
+// content is what is compared of a revision.
+type content struct {
+	versions, values map[string]any
+	snapshot         *driver.Snapshot
+}
+
+func (s *Service) contentOf(ctx context.Context, stack *Stack, number int, redactor *seal.Redactor) (content, error) {
 	if number == 0 {
-		return side{state: &tfstate.State{}}, nil
+		return content{snapshot: &driver.Snapshot{}}, nil
 	}
-	var template, engine string
-	var providers map[string]any
-	var fence int64
-	if err := s.Pool.QueryRow(ctx, `
-		SELECT template_version, engine || ' ' || engine_version, providers, fence FROM revisions r JOIN orders ON id = order_id
-		WHERE r.stack_id = $1 AND r.number = $2`, stack.ID, number).Scan(&template, &engine, &providers, &fence); err != nil {
-		return one, err
+	revision, err := selectRevision(ctx, s.Pool, stack.ID, number)
+	if err != nil {
+		return content{}, fmt.Errorf("reading revision %d: %w", number, err)
 	}
-	one.versions = map[string]any{"template": template, "engine": engine, "providers": providers}
-	inputs, err := s.inputsOf(ctx, s.Pool, stack, number)
-	if err == nil {
-		one.values, err = s.Catalog.Values(ctx, s.Pool, inputs, redactor)
+	inputs, err := s.Inputs(ctx, s.Pool, stack, number)
+	if err != nil {
+		return content{}, err
 	}
-	if err == nil {
-		one.state, err = s.parsedState(ctx, s.Pool, stack.ID, fence)
+	values, err := s.Catalog.Values(ctx, s.Pool, inputs, redactor)
+	if err != nil {
+		return content{}, err
 	}
-	return one, err
+	snapshot, err := s.States.Snapshot(ctx, s.Pool, stack.Now().At(revision.Fence))
+	if err != nil {
+		return content{}, err
+	}
+	return content{values: values, snapshot: snapshot, versions: map[string]any{
+		"template":  revision.TemplateVersion,
+		"engine":    strings.TrimSpace(revision.Engine + " " + revision.EngineVersion),
+		"providers": jsonval.Of(revision.Providers),
+	}}, nil
 }

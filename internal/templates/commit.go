@@ -3,11 +3,11 @@ package templates
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
+
 	"cmpd/internal/creds"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // VersionAt gives the version that a template has at a commit of its config provider's repository, named by its whole hash.
@@ -31,7 +31,7 @@ func (s *Service) VersionAt(ctx context.Context, provider ConfigProvider, path, 
 		return "", fault.New(fault.Invalid, "a branch or tag has the name of the commit %s", commit)
 	}
 	for _, t := range r.templates {
-		if t.path != path {
+		if t.Path != path {
 			continue
 		}
 		batch := &pgx.Batch{}
@@ -39,8 +39,8 @@ func (s *Service) VersionAt(ctx context.Context, provider ConfigProvider, path, 
 			return "", err
 		}
 		batch.Queue(`INSERT INTO templates (config_provider, path, version, newest, is_root) VALUES ($1, $2, $3, false, $4) ON CONFLICT DO NOTHING`,
-			provider.Name, postgres.Text(t.path), t.version, t.isRoot)
-		return t.version, s.pool.SendBatch(ctx, batch).Close()
+			provider.Name, postgres.Text(t.Path), t.Version, t.IsRoot)
+		return t.Version, s.pool.SendBatch(ctx, batch).Close()
 	}
 	return "", fault.New(fault.Invalid, "the commit %s has no Terraform files in %q", commit, path)
 }

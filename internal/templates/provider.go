@@ -11,15 +11,16 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
-
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // DigestPrefix starts the source of a config provider whose templates were uploaded.
@@ -44,13 +45,14 @@ type Service struct {
 	key     *seal.Key
 	store   *defs.Store
 	creds   *creds.Service
+	drivers driver.Set
 	scratch string
 	parsed  versionCache
 }
 
 // New registers the kind ConfigProvider. Repositories are read in folders under scratch.
-func New(pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *creds.Service, scratch string) *Service {
-	s := &Service{pool: pool, key: key, store: store, creds: credentials, scratch: scratch}
+func New(pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *creds.Service, drivers driver.Set, scratch string) *Service {
+	s := &Service{pool: pool, key: key, store: store, creds: credentials, drivers: drivers, scratch: scratch}
 	s.Providers = defs.Register(store, defs.Kind[*ConfigProvider]{
 		Name: "ConfigProvider", Plural: "config-providers", Write: auth.Design,
 		Prepare: prepareProvider, Stored: s.discoverStored, Deleted: forgetTemplates,

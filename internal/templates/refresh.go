@@ -12,6 +12,7 @@ import (
 
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/filetree"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/audit"
@@ -35,7 +36,7 @@ type Discovery struct {
 // reading is a source as it was read.
 type reading struct {
 	commit, digest string
-	templates      []*found
+	templates      []driver.Found
 }
 
 // discoverStored makes the modules of a config provider's source its newest templates.
@@ -82,12 +83,12 @@ func (s *Service) read(ctx context.Context, provider *ConfigProvider, unread cre
 		}
 	}
 	if source == nil {
-		source, err = s.loadSnapshot(ctx, r.digest)
+		source, err = s.loadSource(ctx, r.digest)
 	} else {
 		r.digest, err = s.Save(ctx, source)
 	}
 	if err == nil {
-		r.templates = scan(source)
+		r.templates = s.discover(source)
 	}
 	return r, err
 }

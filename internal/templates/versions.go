@@ -4,28 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
-	"cmpd/internal/driver/terraform/tfconfig"
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-
-	"github.com/jackc/pgx/v5"
 )
 
-// Template is one version of a root module.
+// Template is what discovery has found at one path of a source.
 type Template struct {
 	ConfigProvider string   `json:"config_provider"`
 	Path           string   `json:"path"`
 	Version        string   `json:"version"`
+	Engine         string   `json:"engine" doc:"The one that an item gets unless it names another."`
 	Error          string   `json:"error" doc:"Why it can't be ordered; empty if it can."`
 	Warnings       []string `json:"warnings" nullable:"false"`
 }
 
 const selectTemplates = `
-	SELECT config_provider, t.path, version, error, warnings FROM templates t JOIN template_versions USING (version)`
+	SELECT config_provider, t.path, version, engine, error, warnings FROM templates t JOIN template_versions USING (version)`
 
 // List gives the newest version of each root module, of one config provider or of all.
 func (s *Service) List(ctx context.Context, caller auth.Caller, provider string, page postgres.Page) (list postgres.List[Template], err error) {
@@ -78,7 +80,7 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, vers
 	} else if len(paths) > 0 {
 		has = "the templates found are: " + strings.Join(paths, ", ")
 	}
-	return Template{}, fault.New(fault.NotFound, "the source of %s has no Terraform files in %q; %s", provider, path, has)
+	return Template{}, fault.New(fault.NotFound, "the source of %s has no Terraform files in %q, and no template of that name; %s", provider, path, has)
 }
 
 // Readme gives the Markdown beside a template version, as discovery last found it.
@@ -92,11 +94,9 @@ func (s *Service) Readme(ctx context.Context, provider, path, version string) ([
 	return s.key.Open("readme "+version, sealed[0])
 }
 
-// Version is a template version as one engine reads it.
-type Version struct {
-	ID, Path string
-	*tfconfig.Module
-	snapshot string
+// parsed is a template as the cache keeps it.
+type parsed struct {
+	template *driver.Template
 	// size is that of its stored files, of which the parsed form takes some twenty times.
 	size int
 }
@@ -104,24 +104,24 @@ type Version struct {
 // versionCache keeps parsed versions, which never change. When it is full, any of them may go.
 type versionCache struct {
 	mu       sync.Mutex
-	versions map[string]*Version
+	versions map[string]parsed
 	size     int
 }
 
-func (c *versionCache) get(key string) *Version {
+func (c *versionCache) get(key string) *driver.Template {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.versions[key]
+	return c.versions[key].template
 }
 
-func (c *versionCache) put(key string, version *Version) {
+func (c *versionCache) put(key string, version parsed) {
 	const maxSize = 8 << 20
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.versions == nil {
-		c.versions = map[string]*Version{}
+		c.versions = map[string]parsed{}
 	}
-	if c.versions[key] != nil {
+	if _, known := c.versions[key]; known {
 		return
 	}
 	c.size += version.size
@@ -135,28 +135,37 @@ func (c *versionCache) put(key string, version *Version) {
 	c.versions[key] = version
 }
 
-// Read parses a template version. A broken one is an Invalid error.
-func (s *Service) Read(ctx context.Context, db postgres.DB, id string, tofu bool) (*Version, error) {
-	cacheKey := fmt.Sprint(id, tofu)
-	if version := s.parsed.get(cacheKey); version != nil {
-		return version, nil
+// Read parses a template version for an engine. One that is broken, or not for that engine, is an Invalid error.
+func (s *Service) Read(ctx context.Context, db postgres.DB, version, engine string) (*driver.Template, error) {
+	cacheKey := version + " " + engine
+	if template := s.parsed.get(cacheKey); template != nil {
+		return template, nil
 	}
-	version := &Version{ID: id}
-	var sealed []byte
-	err := db.QueryRow(ctx, `SELECT path, snapshot, sealed_config FROM template_versions WHERE version = $1`, postgres.Text(id)).
-		Scan(&version.Path, &version.snapshot, &sealed)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, fault.New(fault.NotFound, "there is no template version %q", id)
-	}
-	var files config
-	if err = errors.Join(err, s.key.OpenJSON("template "+id, sealed, &files)); err != nil {
+	reader, err := s.drivers.For(engine)
+	if err != nil {
 		return nil, err
 	}
-	reader := &tfconfig.Reader{Source: func(dir string) map[string][]byte { return files[dir] }, Tofu: tofu}
-	if version.Module, err = reader.Read(version.Path); err != nil {
-		return nil, fault.New(fault.Invalid, "the template %s is broken: %s", version.Path, err)
+	template, source := &driver.Template{Version: version}, storedSource{service: s, version: version}
+	var writtenFor string
+	var sealed []byte
+	err = db.QueryRow(ctx, `SELECT path, snapshot, engine, sealed_config FROM template_versions WHERE version = $1`,
+		postgres.Text(version)).Scan(&template.Path, &source.digest, &writtenFor, &sealed)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return nil, fault.New(fault.NotFound, "there is no template version %q", version)
+	case err != nil:
+		return nil, fmt.Errorf("reading the template: %w", err)
+	case !slices.Contains(reader.Engines(), writtenFor):
+		return nil, fault.New(fault.Invalid, "the template %s is for the engine %s, and not for %s", template.Path, writtenFor, engine)
 	}
-	version.size = len(sealed)
-	s.parsed.put(cacheKey, version)
-	return version, nil
+	var config driver.Config
+	if err := s.key.OpenJSON("template "+version, sealed, &config); err != nil {
+		return nil, err
+	}
+	if template.Schema, err = reader.Describe(engine, template.Path, config); err != nil {
+		return nil, fault.New(fault.Invalid, "the template %s is broken: %s", template.Path, err)
+	}
+	template.Source = source
+	s.parsed.put(cacheKey, parsed{template, len(sealed)})
+	return template, nil
 }

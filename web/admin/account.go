@@ -5,13 +5,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/api/gate"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/users"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 // holder is a user with their API tokens.

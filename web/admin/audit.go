@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 func auditQuery(r *ui.Request) audit.Query {

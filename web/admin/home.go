@@ -5,13 +5,13 @@ import (
 	"context"
 	"slices"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/blocks"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/stacks"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 // step is one of those that lead to a first order.
@@ -26,7 +26,7 @@ type step struct {
 type checklist struct {
 	steps []step
 	// attempt is the newest order for a stack, which has not succeeded. It may be nil.
-	attempt *stacks.Order
+	attempt *orders.Order
 }
 
 func (c checklist) next() int { return slices.IndexFunc(c.steps, func(s step) bool { return !s.done }) }
@@ -64,7 +64,7 @@ func (p pages) home(ctx context.Context, r *ui.Request) (templ.Component, error)
 		return nil, startOf(r.Caller)
 	}
 	me, errUser := p.Users.Users.Get(ctx, p.DB, r.Caller.Name)
-	succeeded, errOrders := p.newestCreation(ctx, r.Caller, stacks.Succeeded)
+	succeeded, errOrders := p.newestCreation(ctx, r.Caller, orders.Succeeded)
 	if err := cmp.Or(errUser, errOrders); err != nil {
 		return nil, err
 	}
@@ -81,10 +81,10 @@ func (p pages) home(ctx context.Context, r *ui.Request) (templ.Component, error)
 }
 
 // newestCreation gives the newest order for a stack that has the status, if one is given, and is no preview. It may give nil.
-func (p pages) newestCreation(ctx context.Context, caller auth.Caller, status string) (*stacks.Order, error) {
+func (p pages) newestCreation(ctx context.Context, caller auth.Caller, status orders.Status) (*orders.Order, error) {
 	for page := (postgres.Page{Limit: 10}); ; {
-		list, err := p.Stacks.Orders(ctx, caller, stacks.OrderQuery{Operation: blocks.CreateStack, Status: status}, page)
-		if i := slices.IndexFunc(list.Items, func(order *stacks.Order) bool { return !order.Preview }); i >= 0 {
+		list, err := p.Orders.Orders(ctx, caller, orders.OrderQuery{Operation: blocks.CreateStack, Status: status}, page)
+		if i := slices.IndexFunc(list.Items, func(order *orders.Order) bool { return !order.Preview }); i >= 0 {
 			return list.Items[i], err
 		}
 		if page.Cursor = list.Next; err != nil || list.Next == "" {

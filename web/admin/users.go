@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
@@ -13,8 +15,6 @@ import (
 	"cmpd/internal/stacks"
 	"cmpd/internal/users"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 // directory is every user and group, by name.

@@ -5,14 +5,14 @@ import (
 	"math"
 	"slices"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 // create gives a form for the kinds that a first order needs, and YAML for the rest.

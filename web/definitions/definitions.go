@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 type pages struct{ *ui.Site }

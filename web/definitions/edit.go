@@ -4,11 +4,11 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/fault"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 // entry reads the definition that the route names.

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/a-h/templ"
+	"github.com/rogpeppe/go-internal/diff"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
-	"github.com/rogpeppe/go-internal/diff"
 )
 
 // line is one of a diff. Its sign is +, - or a space, or @ where lines are skipped. A number is 0 on the side that lacks it.

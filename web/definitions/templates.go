@@ -3,12 +3,12 @@ package definitions
 import (
 	"context"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/catalog"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 // source is a config provider, with what was discovered in it.

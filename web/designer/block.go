@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/processors"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 // library is what a step can call, and the classes that a block can have.

@@ -3,10 +3,10 @@ package designer
 import (
 	"context"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/processors"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 // scriptType is what the editor says of a type of script, and the source that a new one starts with.

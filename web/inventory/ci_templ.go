@@ -13,7 +13,7 @@ import (
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/web/ui"
 )
@@ -839,7 +839,7 @@ func impact(d detail) templ.Component {
 	})
 }
 
-func differences(event cmdb.Event) []tfplan.Attribute {
+func differences(event cmdb.Event) []driver.Attribute {
 	var changes map[string]struct {
 		From any `json:"from"`
 		To   any `json:"to"`
@@ -849,7 +849,7 @@ func differences(event cmdb.Event) []tfplan.Attribute {
 	for name, change := range changes {
 		before[name], after[name] = change.From, change.To
 	}
-	return tfplan.Compare(before, after, nil)
+	return driver.Compare(before, after, nil)
 }
 
 func history(d detail) templ.Component {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/cmdb"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
@@ -14,8 +16,6 @@ import (
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 // PictureAssets are what a page with a picture needs.

@@ -8,12 +8,12 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
+	"cmpd/internal/orders"
 	"fmt"
 	"strings"
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/format/jsonval"
-	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 )
 
@@ -67,9 +67,9 @@ func orderPage(r run) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var4 string
-			templ_7745c5c3_Var4, templ_7745c5c3_Err = templruntime.NewAttributeExpression(r.Status).Resolve(ctx)
+			templ_7745c5c3_Var4, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(r.Status)).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs/order.templ`, Line: 21, Col: 74}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs/order.templ`, Line: 21, Col: 82}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var4)
 			if templ_7745c5c3_Err != nil {
@@ -204,7 +204,7 @@ func orderPage(r run) templ.Component {
 			return nil
 		})
 		templ_7745c5c3_Err = ui.Layout(ui.Page{
-			Title: what(r.Order) + " " + r.Stack, Status: r.Status, Section: "/orders", Assets: []string{"runs.css", "order.js"},
+			Title: what(r.Order) + " " + r.Stack, Status: string(r.Status), Section: "/orders", Assets: []string{"runs.css", "order.js"},
 			Crumbs: []ui.Tab{{Text: "Orders", URL: "/orders"}}, Lead: fmt.Sprintf("Order %d, by %s", r.Number, r.Requester),
 		}, orderActions(r)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
@@ -338,7 +338,7 @@ func orderActions(r run) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			case r.Status != stacks.Succeeded:
+			case r.Status != orders.Succeeded:
 				templ_7745c5c3_Err = ui.Button(ui.Action{API: "POST " + ui.Path("orders", r.ID, "retry"), Then: "/orders/{number}", Button: "Retry"}, "primary").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -473,7 +473,7 @@ func standing(r run) templ.Component {
 	})
 }
 
-func cause(order *stacks.Order) templ.Component {
+func cause(order *orders.Order) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -727,7 +727,7 @@ func resources(r run) templ.Component {
 	})
 }
 
-func planBody(order *stacks.Order) templ.Component {
+func planBody(order *orders.Order) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -812,7 +812,7 @@ func previewPart(r run) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if r.Status == stacks.Succeeded {
+		if r.Status == orders.Succeeded {
 			templ_7745c5c3_Err = ui.Button(applyPreview(r.Order), "primary").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -822,7 +822,7 @@ func previewPart(r run) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if r.Status == stacks.Succeeded {
+		if r.Status == orders.Succeeded {
 			templ_7745c5c3_Err = planBody(r.Order).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -7,15 +7,17 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/blocks"
-	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
+	"cmpd/internal/stacks/state"
 	"cmpd/web/inventory"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 const pageSize = 50
@@ -33,27 +35,27 @@ func Routes(site *ui.Site) {
 }
 
 func (p pages) orders(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	list, err := p.Stacks.Orders(ctx, r.Caller, stacks.OrderQuery{
-		Stack: r.Query("stack"), Status: r.Query("status"), Item: r.Query("item"), Requester: r.Query("requester"),
+	list, err := p.Orders.Orders(ctx, r.Caller, orders.OrderQuery{
+		Stack: r.Query("stack"), Status: orders.Status(r.Query("status")), Item: r.Query("item"), Requester: r.Query("requester"),
 	}, r.Page(pageSize))
 	return ordersPage(list), err
 }
 
 // run is an order with all that its page shows.
 type run struct {
-	*stacks.Order
-	progress []stacks.Progress
+	*orders.Order
+	progress []state.Progress
 	// stack is nil for an approver who sees it no longer.
 	stack *stacks.Stack
 }
 
 func (r run) operable(ctx context.Context) bool {
-	return r.stack != nil && r.stack.Operates(ui.Current(ctx).Caller)
+	return r.stack != nil && r.stack.CanBeOperatedBy(ui.Current(ctx).Caller)
 }
 
 func (r run) finished() (count int) {
 	for _, resource := range r.progress {
-		if resource.Phase == engine.Finished {
+		if resource.Phase == driver.Finished {
 			count++
 		}
 	}
@@ -62,17 +64,17 @@ func (r run) finished() (count int) {
 
 // applies reports whether its resources are being changed, or were, and not only planned.
 func (r run) applies() bool {
-	return slices.ContainsFunc(r.progress, func(resource stacks.Progress) bool { return resource.Phase != engine.Planned })
+	return slices.ContainsFunc(r.progress, func(resource state.Progress) bool { return resource.Phase != driver.Planned })
 }
 
 func (p pages) read(ctx context.Context, r *ui.Request) (one run, err error) {
-	if one.Order, err = p.Stacks.Order(ctx, r.Caller, r.Param("id"), 0); err != nil {
+	if one.Order, err = p.Orders.Order(ctx, r.Caller, r.Param("id"), 0); err != nil {
 		return one, err
 	}
 	if one.stack, err = p.Stacks.Stack(ctx, r.Caller, one.StackID); err != nil && fault.CodeOf(err) != fault.NotFound {
 		return one, err
 	}
-	one.progress, err = p.Stacks.Progress(ctx, one.Order)
+	one.progress, err = p.Orders.Progress(ctx, one.Order)
 	return one, err
 }
 
@@ -90,7 +92,7 @@ func (p pages) plan(ctx context.Context, r *ui.Request) (templ.Component, error)
 func (p pages) stacks(ctx context.Context, r *ui.Request) (templ.Component, error) {
 	is := func(name string) bool { return r.Query(name) == "true" || r.Query("only") == name }
 	list, err := p.Stacks.Stacks(ctx, r.Caller, stacks.StackQuery{
-		Search: r.Query("search"), Status: r.Query("status"), Item: r.Query("item"), Owner: r.Query("owner"), Live: r.Query("status") == "",
+		Search: r.Query("search"), Status: stacks.Status(r.Query("status")), Item: r.Query("item"), Owner: r.Query("owner"), Live: r.Query("status") == "",
 		Drifted: is("drifted"), Unsettled: is("unsettled"), Expiring: is("expiring"), Behind: is("behind"), OutOfDate: is("out_of_date"),
 	}, r.Page(pageSize))
 	return stacksPage(list), err
@@ -100,7 +102,7 @@ func (p pages) stacks(ctx context.Context, r *ui.Request) (templ.Component, erro
 type holding struct {
 	*stacks.Stack
 	operable   bool
-	operations []stacks.Offered
+	operations []orders.Offered
 }
 
 func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error) {
@@ -108,10 +110,10 @@ func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error
 	if err != nil {
 		return nil, err
 	}
-	h := holding{Stack: stack, operable: stack.Operates(r.Caller) && stack.EndedAt == nil}
+	h := holding{Stack: stack, operable: stack.CanBeOperatedBy(r.Caller) && stack.EndedAt == nil}
 	if h.operable {
 		// A stack whose account has changed under it still has its page.
-		if h.operations, err = p.Stacks.Operations(ctx, r.Caller, stack.ID); err != nil && fault.CodeOf(err) == fault.Internal {
+		if h.operations, err = p.Orders.Operations(ctx, r.Caller, stack.ID); err != nil && fault.CodeOf(err) == fault.Internal {
 			return nil, err
 		}
 	}
@@ -120,8 +122,8 @@ func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error
 	case "revisions":
 		content, err = p.revisions(ctx, r, h)
 	case "orders":
-		var list postgres.List[*stacks.Order]
-		list, err = p.Stacks.Orders(ctx, r.Caller, stacks.OrderQuery{Stack: stack.ID}, r.Page(pageSize))
+		var list postgres.List[*orders.Order]
+		list, err = p.Orders.Orders(ctx, r.Caller, orders.OrderQuery{Stack: stack.ID}, r.Page(pageSize))
 		content = orderTable(list)
 	default:
 		content, err = p.overview(ctx, r, h)
@@ -130,23 +132,23 @@ func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error
 }
 
 func (p pages) overview(ctx context.Context, r *ui.Request, h holding) (templ.Component, error) {
-	var last, drift *stacks.Order
-	recent, errRecent := p.Stacks.Orders(ctx, r.Caller, stacks.OrderQuery{Stack: h.ID}, postgres.Page{Limit: pageSize})
+	var last, drift *orders.Order
+	recent, errRecent := p.Orders.Orders(ctx, r.Caller, orders.OrderQuery{Stack: h.ID}, postgres.Page{Limit: pageSize})
 	for _, order := range slices.Backward(recent.Items) {
 		if !order.Preview && order.Operation != blocks.CheckDrift {
 			last = order
 		}
 	}
 	picture, err := inventory.StackPicture(ctx, p.Site, r.Caller, h.ID)
-	if h.Drifted && h.Opens(r.Caller) && err == nil {
-		drift, err = p.Stacks.Order(ctx, r.Caller, h.DriftOrder, 0)
+	if h.Drifted && h.CanBeReadBy(r.Caller) && err == nil {
+		drift, err = p.Orders.Order(ctx, r.Caller, h.DriftOrder, 0)
 	}
 	return overview(h, last, drift, picture), cmp.Or(errRecent, err)
 }
 
 func (p pages) revisions(ctx context.Context, r *ui.Request, h holding) (templ.Component, error) {
 	list, err := p.Stacks.Revisions(ctx, r.Caller, h.ID, r.Page(20))
-	if err != nil || h.Revision == 0 || !h.Opens(r.Caller) {
+	if err != nil || h.Revision == 0 || !h.CanBeReadBy(r.Caller) {
 		return revisions(h, list, nil), err
 	}
 	to, _ := strconv.Atoi(r.Query("to"))

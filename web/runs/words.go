@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"cmpd/internal/blocks"
-	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
-	"cmpd/internal/stacks"
+	"cmpd/internal/orders"
+	"cmpd/internal/stacks/state"
 	"cmpd/web/ui"
 )
 
@@ -22,14 +23,14 @@ var verbs = map[string]string{
 
 func verb(operation string) string { return cmp.Or(verbs[operation], operation) }
 
-func what(order *stacks.Order) string {
+func what(order *orders.Order) string {
 	if order.Preview {
 		return verb(order.Operation) + " (preview)"
 	}
 	return verb(order.Operation)
 }
 
-func orderPath(order *stacks.Order) string { return ui.Path("orders", fmt.Sprint(order.Number)) }
+func orderPath(order *orders.Order) string { return ui.Path("orders", fmt.Sprint(order.Number)) }
 
 // took gives how long something ran, or has run so far.
 func took(start, end *time.Time) string {
@@ -43,16 +44,16 @@ func took(start, end *time.Time) string {
 }
 
 // phase gives the status of a resource in an order, whose end also ends what was going on.
-func phase(order *stacks.Order, resource stacks.Progress) string {
+func phase(order *orders.Order, resource state.Progress) orders.Status {
 	switch {
-	case resource.Phase == engine.Finished:
-		return stacks.Succeeded
-	case resource.Phase == engine.Failed:
-		return stacks.Failed
-	case resource.Phase == engine.Begun && order.InProgress():
-		return stacks.Running
-	case resource.Phase == engine.Begun:
-		return stacks.Interrupted
+	case resource.Phase == driver.Finished:
+		return orders.Succeeded
+	case resource.Phase == driver.Failed:
+		return orders.Failed
+	case resource.Phase == driver.Begun && order.InProgress():
+		return orders.Running
+	case resource.Phase == driver.Begun:
+		return orders.Interrupted
 	case order.FinishedAt == nil:
 		return "pending"
 	}
@@ -75,12 +76,12 @@ func shortVersion(version string) string {
 }
 
 // operate gives the call that orders something on a stack, and then shows that order.
-func operate(stackID, button string, request stacks.OperateRequest) ui.Action {
+func operate(stackID, button string, request orders.OperateRequest) ui.Action {
 	return ui.Action{API: "POST " + ui.Path("stacks", stackID, "orders"), Body: jsonval.Text(request), Then: "/orders/{number}", Button: button}
 }
 
-func applyPreview(order *stacks.Order) ui.Action {
-	action := operate(order.StackID, "Apply this plan", stacks.OperateRequest{FromPreview: order.ID})
+func applyPreview(order *orders.Order) ui.Action {
+	action := operate(order.StackID, "Apply this plan", orders.OperateRequest{FromPreview: order.ID})
 	if order.Operation == blocks.CreateStack || order.Operation == blocks.ImportStack {
 		action.API = "POST /orders"
 	}

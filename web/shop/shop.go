@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/a-h/templ"
+
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/fault"
-	"cmpd/internal/stacks"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 type pages struct{ *ui.Site }
@@ -100,7 +100,7 @@ func (p pages) update(ctx context.Context, r *ui.Request) (templ.Component, erro
 	if err != nil {
 		return nil, err
 	}
-	schema, err := p.Stacks.Form(ctx, r.Caller, stack.ID, catalog.Change{})
+	schema, err := p.Orders.UpdateForm(ctx, r.Caller, stack.ID, catalog.Change{})
 	return changePage(stack, "Update", "Only what you change is sent. The rest keeps its value.", form{
 		Schema: schema, Source: ui.Path("stacks", stack.ID, "form"), Route: ui.Path("stacks", stack.ID, "orders"),
 		Request: map[string]string{"operation": blocks.UpdateStack}, Command: []string{"update", stack.Name},
@@ -112,8 +112,8 @@ func (p pages) run(ctx context.Context, r *ui.Request) (templ.Component, error) 
 	if err != nil {
 		return nil, err
 	}
-	offered, err := p.Stacks.Operations(ctx, r.Caller, stack.ID)
-	i := slices.IndexFunc(offered, func(o stacks.Offered) bool { return o.Name == r.Param("operation") })
+	offered, err := p.Orders.Operations(ctx, r.Caller, stack.ID)
+	i := slices.IndexFunc(offered, func(o orders.Offered) bool { return o.Name == r.Param("operation") })
 	if i < 0 {
 		return nil, cmp.Or(err, fault.New(fault.NotFound, "the stack %s has no such operation", stack.Name))
 	}

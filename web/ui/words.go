@@ -24,7 +24,8 @@ var tones = map[string]string{
 }
 
 // Sentence gives text, or a name such as awaiting_approval, a capital.
-func Sentence(text string) string {
+func Sentence[S ~string](words S) string {
+	text := string(words)
 	if !strings.Contains(text, " ") {
 		text = strings.ReplaceAll(text, "_", " ")
 	}
@@ -69,4 +70,13 @@ func relative(at time.Time) string {
 	default:
 		return Span(ago) + " ago"
 	}
+}
+
+// Words gives statuses, or the like, as plain text.
+func Words[S ~string](all ...S) []string {
+	words := make([]string, len(all))
+	for i, one := range all {
+		words[i] = string(one)
+	}
+	return words
 }

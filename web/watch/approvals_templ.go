@@ -8,15 +8,15 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
+	"cmpd/internal/orders"
 	"fmt"
 
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/stacks"
 	"cmpd/web/ui"
 )
 
-func approvalsPage(list postgres.List[*stacks.Order]) templ.Component {
+func approvalsPage(list postgres.List[*orders.Order]) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -105,7 +105,7 @@ func approvalsPage(list postgres.List[*stacks.Order]) templ.Component {
 	})
 }
 
-func request(order *stacks.Order) templ.Component {
+func request(order *orders.Order) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -369,7 +369,7 @@ func request(order *stacks.Order) templ.Component {
 	})
 }
 
-func decision(order *stacks.Order, verb, button string) templ.Component {
+func decision(order *orders.Order, verb, button string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -437,7 +437,7 @@ func decision(order *stacks.Order, verb, button string) templ.Component {
 			return nil
 		})
 		templ_7745c5c3_Err = ui.Dialog(id, fmt.Sprintf("%s %s of %s?", button, order.Operation, order.Stack), ui.Action{
-			API: "POST " + ui.Path("orders", order.ID, verb), Body: jsonval.Text(stacks.Decision{Plan: order.PlanID}), Button: button, Dangerous: verb == "reject",
+			API: "POST " + ui.Path("orders", order.ID, verb), Body: jsonval.Text(orders.Decision{Plan: order.PlanID}), Button: button, Dangerous: verb == "reject",
 		}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

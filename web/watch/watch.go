@@ -5,13 +5,14 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/a-h/templ"
+
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/backup"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/web/ui"
-
-	"github.com/a-h/templ"
 )
 
 type pages struct{ *ui.Site }
@@ -28,10 +29,10 @@ const counted, listed = 50, 6
 // concern is one kind of trouble, with either its orders or its stacks.
 type concern struct {
 	id, title, icon, tone, advice, all string
-	orderQuery                         *stacks.OrderQuery
+	orderQuery                         *orders.OrderQuery
 	stackQuery                         *stacks.StackQuery
 
-	orders []*stacks.Order
+	orders []*orders.Order
 	stacks []*stacks.Stack
 	more   bool
 }
@@ -49,11 +50,11 @@ func concerns() []concern {
 	return []concern{
 		{
 			id: "failed", title: "Failed", icon: "warning", tone: ui.Bad, all: "/orders?status=failed",
-			advice: "Read the cause, then retry, update or destroy.", orderQuery: &stacks.OrderQuery{Status: stacks.Failed, Unresolved: true},
+			advice: "Read the cause, then retry, update or destroy.", orderQuery: &orders.OrderQuery{Status: orders.Failed, Unresolved: true},
 		},
 		{
 			id: "interrupted", title: "Interrupted", icon: "flag", tone: ui.Bad, all: "/orders?status=interrupted",
-			advice: "Their worker stopped. Start it again if you can, then retry.", orderQuery: &stacks.OrderQuery{Status: stacks.Interrupted, Unresolved: true},
+			advice: "Their worker stopped. Start it again if you can, then retry.", orderQuery: &orders.OrderQuery{Status: orders.Interrupted, Unresolved: true},
 		},
 		{
 			id: "unsettled", title: "Unsettled", icon: "search", tone: ui.Bad, all: "/stacks?unsettled=true",
@@ -69,7 +70,7 @@ func concerns() []concern {
 		},
 		{
 			id: "waiting", title: "Waiting to start", icon: "server", tone: ui.Warn, all: "/orders?status=queued",
-			advice: "No running worker can take them, or a restore holds them.", orderQuery: &stacks.OrderQuery{Waiting: true},
+			advice: "No running worker can take them, or a restore holds them.", orderQuery: &orders.OrderQuery{Waiting: true},
 		},
 	}
 }
@@ -79,7 +80,7 @@ func (p pages) attention(ctx context.Context, r *ui.Request) (templ.Component, e
 	for i := range all {
 		c := &all[i]
 		if c.orderQuery != nil {
-			list, err := p.Stacks.Orders(ctx, r.Caller, *c.orderQuery, page)
+			list, err := p.Orders.Orders(ctx, r.Caller, *c.orderQuery, page)
 			if c.orders, c.more = list.Items, list.Next != ""; err != nil {
 				return nil, err
 			}
@@ -98,10 +99,10 @@ func (p pages) attention(ctx context.Context, r *ui.Request) (templ.Component, e
 }
 
 func (p pages) approvals(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	list, err := p.Stacks.Orders(ctx, r.Caller, stacks.OrderQuery{Status: stacks.AwaitingApproval}, r.Page(10))
+	list, err := p.Orders.Orders(ctx, r.Caller, orders.OrderQuery{Status: orders.AwaitingApproval}, r.Page(10))
 	for i, order := range list.Items {
 		if err == nil {
-			list.Items[i], err = p.Stacks.Order(ctx, r.Caller, order.ID, 0)
+			list.Items[i], err = p.Orders.Order(ctx, r.Caller, order.ID, 0)
 		}
 	}
 	return approvalsPage(list), err

@@ -10,9 +10,9 @@ import (
 
 	"cmpd/internal/catalog"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
-	"cmpd/internal/stacks"
 )
 
 // listedItem is a catalog item. ServiceNow has a blueprint behind each, which here is the item itself.
@@ -112,7 +112,7 @@ func (r *routes) submitRequest(ctx context.Context, w http.ResponseWriter, c *ca
 	if err != nil {
 		return inSubmittedNames(err)
 	}
-	order, err := r.Stacks.Create(ctx, stacks.Submission{Caller: c.caller, IdempotencyKey: key, AsSent: sent}, request)
+	order, err := r.Orders.Create(ctx, orders.Submission{Caller: c.caller, IdempotencyKey: key, AsSent: sent}, request)
 	if err != nil {
 		return inSubmittedNames(err)
 	}
@@ -126,7 +126,7 @@ func (r *routes) requestStatus(ctx context.Context, w http.ResponseWriter, c *ca
 	if err := c.params.done(); err != nil {
 		return err
 	}
-	order, err := r.Stacks.Order(ctx, c.caller, requestNumber.ReplaceAllString(number, "$1"), 0)
+	order, err := r.Orders.Order(ctx, c.caller, requestNumber.ReplaceAllString(number, "$1"), 0)
 	if err != nil {
 		return err
 	}
@@ -147,19 +147,19 @@ type requestItem struct {
 }
 
 // progress gives the stage and state for each status of an order.
-var progress = map[string]struct{ stage, state string }{
-	stacks.AwaitingApproval: {"Waiting for Approval", "Open"},
-	stacks.Rejected:         {"Request Rejected", "Closed Incomplete"},
-	stacks.Queued:           {"Deploying Stack", "Open"},
-	stacks.Running:          {"Deploying Stack", "Work in Progress"},
-	stacks.Succeeded:        {"Deployment Successful", "Closed Complete"},
-	stacks.Failed:           {"Deployment Failed", "Closed Incomplete"},
-	stacks.Interrupted:      {"Deployment Failed", "Closed Incomplete"},
-	stacks.Cancelled:        {"Deployment Cancelled", "Closed Incomplete"},
+var progress = map[orders.Status]struct{ stage, state string }{
+	orders.AwaitingApproval: {"Waiting for Approval", "Open"},
+	orders.Rejected:         {"Request Rejected", "Closed Incomplete"},
+	orders.Queued:           {"Deploying Stack", "Open"},
+	orders.Running:          {"Deploying Stack", "Work in Progress"},
+	orders.Succeeded:        {"Deployment Successful", "Closed Complete"},
+	orders.Failed:           {"Deployment Failed", "Closed Incomplete"},
+	orders.Interrupted:      {"Deployment Failed", "Closed Incomplete"},
+	orders.Cancelled:        {"Deployment Cancelled", "Closed Incomplete"},
 }
 
-func (r *routes) writeRequestItem(ctx context.Context, w http.ResponseWriter, order *stacks.Order) error {
-	stack, values, err := r.Stacks.Submitted(ctx, order)
+func (r *routes) writeRequestItem(ctx context.Context, w http.ResponseWriter, order *orders.Order) error {
+	stack, values, err := r.Orders.Submitted(ctx, order)
 	if err != nil {
 		return err
 	}

@@ -5,14 +5,14 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/go-chi/chi/v5"
+
 	"cmpd/internal/api/gate"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/stacks"
-
-	"github.com/go-chi/chi/v5"
 )
 
 // Prefix starts every route.
@@ -24,7 +24,7 @@ type Services struct {
 	DB      postgres.DB
 	Catalog *catalog.Service
 	CMDB    *cmdb.Service
-	Stacks  *stacks.Service
+	Orders  *orders.Service
 }
 
 type routes struct{ Services }

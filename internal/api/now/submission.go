@@ -12,9 +12,9 @@ import (
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
-	"cmpd/internal/stacks"
 )
 
 // The fields that every order has.
@@ -40,7 +40,7 @@ var (
 )
 
 // readSubmission makes an order of the flat object that a client sends.
-func (r *routes) readSubmission(ctx context.Context, caller auth.Caller, item *catalog.Item, body map[string]any) (request stacks.CreateRequest, err error) {
+func (r *routes) readSubmission(ctx context.Context, caller auth.Caller, item *catalog.Item, body map[string]any) (request orders.CreateRequest, err error) {
 	var problems fault.Problems
 	for name, into := range map[string]*string{
 		stackField: &request.Stack, accountField: &request.Account, locationField: &request.Location, groupField: &request.Group,

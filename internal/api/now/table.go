@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/go-chi/chi/v5"
+
 	"cmpd/internal/cmdb"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
-
-	"github.com/go-chi/chi/v5"
 )
 
 // table is a class or a view, as one request reads it.

@@ -51,18 +51,32 @@ var holders = map[Right][]string{
 	ReadAudit:       {Auditor},
 }
 
-// Caller is the user behind a request. The zero value may do nothing.
+// Kind is a kind of principal.
+type Kind int
+
+// The kinds of principal.
+const (
+	// User is a person or a program with a user's token, password or session.
+	User Kind = iota
+	// Webhook acts as its user, on the stacks of its own Items alone.
+	Webhook
+	// Itself is cmpd: what it does unasked, and what an order's scripts read.
+	Itself
+)
+
+// Caller is the principal behind a request. The zero value is a user who may do nothing.
 type Caller struct {
+	Kind          Kind
 	Name          string
 	Roles, Groups []string
 	// Source is the address that the request came from.
 	Source string
-	// Items, unless it is nil, holds the only items whose stacks the caller may reach. It is set for a webhook.
+	// Items are those of a Webhook.
 	Items []string
 }
 
-// Server is the caller of what cmpd does unasked, and of what an order's scripts read.
-var Server = Caller{Name: "cmpd", Roles: []string{Admin}}
+// Server is the caller of the kind Itself.
+var Server = Caller{Kind: Itself, Name: "cmpd", Roles: []string{Admin}}
 
 // Can reports whether one of the caller's roles has the right.
 func (c Caller) Can(right Right) bool {
@@ -88,12 +102,15 @@ func (c Caller) IsGranted(groups []string) bool {
 }
 
 // Reaches reports whether an item is among the caller's, where those are limited.
-func (c Caller) Reaches(item string) bool { return c.Items == nil || slices.Contains(c.Items, item) }
+func (c Caller) Reaches(item string) bool { return c.Kind != Webhook || slices.Contains(c.Items, item) }
 
 // Holds reports whether a stack with this owner and group is the caller's own, or their group's.
 func (c Caller) Holds(owner, group string) bool {
 	return c.Name != "" && owner == c.Name || slices.Contains(c.Groups, group)
 }
+
+// SeesEveryStack reports whether Sees holds of each.
+func (c Caller) SeesEveryStack() bool { return c.Can(SeeAll) && c.Kind != Webhook }
 
 // Sees gives the SQL that holds of the row of stacks with that alias if the caller may see it, with its orders and CIs.
 func (c Caller) Sees(filter *postgres.Filter, alias string) string {
@@ -101,8 +118,17 @@ func (c Caller) Sees(filter *postgres.Filter, alias string) string {
 	if !c.Can(SeeAll) {
 		sql = "(" + alias + ".owner = " + filter.Arg(c.Name) + " OR " + alias + ".group_name = ANY(" + filter.Arg(c.Groups) + "::text[]))"
 	}
-	if c.Items != nil {
-		sql += " AND " + alias + ".item = ANY(" + filter.Arg(c.Items) + ")"
+	if c.Kind == Webhook {
+		sql += " AND " + alias + ".item = ANY(" + filter.Arg(c.Items) + "::text[])"
 	}
 	return sql
+}
+
+// IsAsked gives the SQL that holds of the row of approvals with that alias if it asks the caller, who may then see its
+// order. Ok is false for a caller who sees nothing more that way.
+func (c Caller) IsAsked(filter *postgres.Filter, alias string) (sql string, ok bool) {
+	if c.Kind != User || !c.Can(Approve) || c.Can(SeeAll) {
+		return "", false
+	}
+	return "(" + alias + ".groups = '{}' OR " + alias + ".groups && " + filter.Arg(c.Groups) + "::text[])", true
 }

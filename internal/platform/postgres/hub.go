@@ -18,6 +18,9 @@ func Notify(ctx context.Context, db DB, topic string) error {
 	return fault.Wrap(err, "notifying the watchers of "+topic)
 }
 
+// QueueNotify is Notify as a part of a batch.
+func QueueNotify(batch *pgx.Batch, topic string) { batch.Queue(`SELECT pg_notify('cmpd', $1)`, topic) }
+
 // Hub shares one listening connection among all who wait for a change.
 type Hub struct {
 	closed   chan struct{}

@@ -17,13 +17,13 @@ import (
 	"syscall"
 	"time"
 
-	"cmpd/internal/platform/durable"
-	"cmpd/internal/platform/fault"
-	"cmpd/internal/platform/process"
-
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hc-install/releases"
 	tfjson "github.com/hashicorp/terraform-json"
+
+	"cmpd/internal/platform/durable"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/process"
 )
 
 // The engines, by the name of their program.

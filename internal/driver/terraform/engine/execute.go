@@ -7,9 +7,9 @@ import (
 	"runtime"
 	"time"
 
-	"cmpd/internal/platform/process"
-
 	"github.com/hashicorp/terraform-exec/tfexec"
+
+	"cmpd/internal/platform/process"
 )
 
 func (r *Runner) supervisorEnv(dir folder, engine Engine, extra map[string]string) map[string]string {

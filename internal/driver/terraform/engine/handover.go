@@ -13,9 +13,9 @@ import (
 	"strings"
 	"syscall"
 
-	"cmpd/internal/format/jsonval"
-
 	"golang.org/x/sys/unix"
+
+	"cmpd/internal/format/jsonval"
 )
 
 // With an engine user, the top of a folder stays cmpd's, so no file of the supervisor's can be replaced. The user gets

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"cmpd/internal/platform/process"
-
 	"golang.org/x/sys/unix"
+
+	"cmpd/internal/platform/process"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/hashicorp/terraform-exec/tfexec"
+
 	"cmpd/internal/format/tarball"
 	"cmpd/internal/platform/process"
-
-	"github.com/hashicorp/terraform-exec/tfexec"
 )
 
 const planFile = "plan"

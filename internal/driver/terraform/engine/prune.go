@@ -12,18 +12,12 @@ import (
 	"strings"
 	"time"
 
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 )
 
 // Use is what something was run with, or is to be. Any part may be empty.
 type Use struct{ TemplateVersion, Engine, EngineVersion, LockFile string }
-
-// Needs is what the caches keep, however long ago it was used.
-type Needs struct {
-	Uses []Use
-	// LongestRun is for how long the oldest running order has run. Whatever was used since may be in use still.
-	LongestRun time.Duration
-}
 
 // originFile says what a prepared folder was made for.
 const originFile = "origin.json"
@@ -60,7 +54,7 @@ func below(dir, pattern string) []string {
 
 // Prune removes the prepared folders, providers and downloaded engines that have gone unused for longer than age and
 // are not needed, and gives their number. While a folder is being prepared it does nothing.
-func (r *Runner) Prune(ctx context.Context, age time.Duration, ask func(context.Context) (Needs, error)) (int, error) {
+func (r *Runner) Prune(ctx context.Context, age time.Duration, ask func(context.Context) (driver.InUse, error)) (int, error) {
 	// What is taken up after the needs were read has a later time than this.
 	now := time.Now()
 	needs, err := ask(ctx)
@@ -70,7 +64,11 @@ func (r *Runner) Prune(ctx context.Context, age time.Duration, ask func(context.
 	if !r.caches.TryLock() {
 		return 0, nil
 	}
-	unused, err := r.unused(needs.Uses, now.Add(-max(age, needs.LongestRun)))
+	var uses []Use
+	for _, deployment := range needs.Deployments {
+		uses = append(uses, Use(deployment))
+	}
+	unused, err := r.unused(uses, now.Add(-max(age, needs.LongestRun)))
 	var bin string
 	if err == nil && len(unused) > 0 {
 		bin, err = r.setAside(unused)

@@ -11,11 +11,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/terraform-exec/tfexec"
+
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/format/tarball"
 	"cmpd/internal/platform/seal"
-
-	"github.com/hashicorp/terraform-exec/tfexec"
 )
 
 const (
@@ -32,21 +33,10 @@ type Claim struct {
 	OrderID string `json:"order_id"`
 }
 
-// Options narrow what the engine does. Each address has passed CheckAddress.
-type Options struct {
-	Target, Replace []string
-	NoRefresh       bool
-	// Import holds the id of each resource to import, by its address.
-	Import map[string]string
-	// Forget takes an address out of the state, and Move gives the first of two the second. Neither applies anything.
-	Forget string
-	Move   []string
-}
-
 // Job is one run of an engine.
 type Job struct {
 	Claim
-	Options
+	driver.Options
 	Prepared Prepared
 	Destroy  bool
 	// State is the stack's state so far; nil if it has none.

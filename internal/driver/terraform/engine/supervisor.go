@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"cmpd/internal/executor"
 	"cmpd/internal/platform/process"
 )
 
@@ -33,7 +34,7 @@ const (
 	cancelGrace = 2 * time.Minute
 	// OrphanGrace is the longest that an engine outlives its worker. A stack's lock must outlast it,
 	// or two engines could work on one stack.
-	OrphanGrace = 15 * time.Second
+	OrphanGrace = executor.OrphanGrace
 )
 
 // The parent-death signal belongs to the first thread, so the supervisor's main must stay on it.

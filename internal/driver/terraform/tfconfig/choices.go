@@ -8,12 +8,15 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"cmpd/internal/driver"
 )
 
 // Choices gives the values that a variable's rules allow, null aside, where they name them all. For
 // a list, they are the values of its items. It is nil where the rules say nothing of the kind.
 // Where a rule ignores case, each choice is given in one spelling, and Validate takes the others too.
-func (m *Module) Choices(v *Variable) []any {
+func (m *Module) Choices(name string) []any {
+	v := m.byName[name]
 	f := finder{constants: m.newScope(nil), subject: []string{"var", v.Name}, of: v.Type}
 	var found choices
 	for _, r := range v.rules {
@@ -74,10 +77,10 @@ func (c choices) and(other choices) choices {
 type finder struct {
 	constants *scope
 	subject   []string
-	of        *Type
+	of        *driver.Type
 }
 
-func (f finder) isList() bool { return f.of.Kind == List || f.of.Kind == Set }
+func (f finder) isList() bool { return f.of.Kind == driver.List || f.of.Kind == driver.SetOf }
 
 // when gives the choices for which the condition can have that outcome.
 func (f finder) when(condition hclsyntax.Expression, outcome bool) choices {
@@ -241,10 +244,10 @@ func (f finder) reads(expression hclsyntax.Expression) (recase func(string) stri
 	} else if args := call(expression, "upper", 1); args != nil {
 		expression, recase = args[0], strings.ToUpper
 	}
-	if args := call(expression, "coalesce", 2); args != nil && Kind(f.constants.eval(args[1]).Type().FriendlyName()) == f.of.Kind {
+	if args := call(expression, "coalesce", 2); args != nil && driver.Kind(f.constants.eval(args[1]).Type().FriendlyName()) == f.of.Kind {
 		expression = args[0]
 	}
-	return recase, names(expression, f.subject...) && (recase == nil || f.of.Kind == String)
+	return recase, names(expression, f.subject...) && (recase == nil || f.of.Kind == driver.String)
 }
 
 // among gives the choices for which the expression is in the list.
@@ -261,10 +264,10 @@ func (f finder) among(expression hclsyntax.Expression, list cty.Value, converts 
 	return found
 }
 
-var primitives = map[Kind]cty.Type{String: cty.String, Number: cty.Number, Bool: cty.Bool, Any: cty.DynamicPseudoType}
+var primitives = map[driver.Kind]cty.Type{driver.String: cty.String, driver.Number: cty.Number, driver.Bool: cty.Bool, driver.Any: cty.DynamicPseudoType}
 
 // typed gives the items of a list that a value of the type can equal, or be converted to if the comparison converts.
-func typed(t *Type, list cty.Value, converts bool) choices {
+func typed(t *driver.Type, list cty.Value, converts bool) choices {
 	want, ok := primitives[t.Kind]
 	if !ok || !list.IsWhollyKnown() || list.IsNull() || !isSequence(list.Type()) {
 		return choices{}

@@ -77,7 +77,7 @@ func TestChoicesAreFoundAsAuthorsWriteThem(t *testing.T) {
 	} {
 		module := withRules(t, c[0], c[1])
 		x := module.Variable("x")
-		choices := module.Choices(x)
+		choices := module.Choices(x.Name)
 		if got := jsonval.Text(choices); got != c[2] && (choices != nil || c[2] != "") {
 			t.Errorf("%s gives %s, want %s", c[1], got, c[2])
 		}
@@ -95,5 +95,5 @@ func TestChoicesAreFoundAsAuthorsWriteThem(t *testing.T) {
 
 func TestAChoiceMustMeetEveryRule(t *testing.T) {
 	module := withRules(t, "string", `length(var.x) > 0`, `contains(["c", "a", "b"], var.x)`, `contains(local.words, var.x)`)
-	same(t, module.Choices(module.Variable("x")), `["a","b"]`)
+	same(t, module.Choices("x"), `["a","b"]`)
 }

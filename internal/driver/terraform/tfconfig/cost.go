@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"cmpd/internal/driver"
+	"cmpd/internal/format/numeral"
 )
 
 // Costs are estimates, in units of about a microsecond. They are counted and not timed, so that an
@@ -54,15 +57,15 @@ func (s *size) add(depth int) (more bool) {
 func (s *size) addText(text string) {
 	s.cost += len(text) / bytesPerUnit
 	// Any operator or function may read text as a number.
-	if n, ok := parseNumeral(text); ok && (n.huge() || len(text) > maxDigits) {
+	if n, ok := numeral.Parse(text); ok && (n.Huge() || len(text) > maxDigits) {
 		s.cost += tooMuch
 	} else if ok {
-		s.cost += max(n.exponent, -n.exponent)
+		s.cost += max(n.Exponent(), -n.Exponent())
 	}
 }
 
 // addJSON counts a value as it will be once it has the attributes that it leaves out.
-func (s *size) addJSON(t *Type, value any, depth int) {
+func (s *size) addJSON(t *driver.Type, value any, depth int) {
 	if !s.add(depth) {
 		return
 	}
@@ -75,14 +78,14 @@ func (s *size) addJSON(t *Type, value any, depth int) {
 	case []any:
 		before, parts := s.cost, s.parts
 		for i := 0; i < len(v) && s.cost <= ruleBudget; i++ {
-			s.addJSON(t.item(i), v[i], depth+1)
+			s.addJSON(t.Item(i), v[i], depth+1)
 		}
-		if t.Kind == Set {
+		if t.Kind == driver.SetOf {
 			s.addSorting(s.cost-before, s.parts-parts == len(v))
 		}
 	case map[string]any:
-		if t.Kind == Object {
-			for _, attribute := range t.Attributes {
+		if t.Kind == driver.Object {
+			for _, attribute := range t.Members {
 				member := v[attribute.Name]
 				if member == nil {
 					member = attribute.Default
@@ -93,7 +96,7 @@ func (s *size) addJSON(t *Type, value any, depth int) {
 		}
 		for key, item := range v {
 			s.cost += len(key) / bytesPerUnit
-			s.addJSON(t.item(0), item, depth+1)
+			s.addJSON(t.Item(0), item, depth+1)
 		}
 	}
 }

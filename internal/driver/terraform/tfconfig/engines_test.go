@@ -14,10 +14,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/go-version"
+
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
-
-	"github.com/hashicorp/go-version"
 )
 
 var (

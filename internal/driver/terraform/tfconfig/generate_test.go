@@ -3,6 +3,8 @@ package tfconfig
 import (
 	"encoding/json"
 	"math/rand/v2"
+
+	"cmpd/internal/driver"
 )
 
 var (
@@ -20,39 +22,39 @@ type generator struct{ *rand.Rand }
 func pick[T any](g generator, from []T) T { return from[g.IntN(len(from))] }
 
 // value mostly fits the type. It never has an attribute that the type lacks, which only cmpd refuses.
-func (g generator) value(t *Type, depth int) any {
+func (g generator) value(t *driver.Type, depth int) any {
 	switch roll := g.IntN(20); {
 	case roll == 0:
 		return nil
-	case t.Kind == Any && depth < 3:
-		t = &Type{Kind: pick(g, []Kind{String, Number, Bool, List, List, Map}), Element: anyType}
-	case t.Kind == Any || roll == 1:
-		t = &Type{Kind: pick(g, []Kind{String, Number, Bool, List}), Element: &Type{Kind: Bool}}
+	case t.Kind == driver.Any && depth < 3:
+		t = &driver.Type{Kind: pick(g, []driver.Kind{driver.String, driver.Number, driver.Bool, driver.List, driver.List, driver.Map}), Element: &driver.Type{Kind: driver.Any}}
+	case t.Kind == driver.Any || roll == 1:
+		t = &driver.Type{Kind: pick(g, []driver.Kind{driver.String, driver.Number, driver.Bool, driver.List}), Element: &driver.Type{Kind: driver.Bool}}
 	}
 	items, object := []any{}, map[string]any{}
 	switch t.Kind {
-	case String:
+	case driver.String:
 		return pick(g, someTexts)
-	case Number:
+	case driver.Number:
 		return pick(g, someNumbers)
-	case Bool:
+	case driver.Bool:
 		return g.IntN(2) == 0
-	case List, Set:
+	case driver.List, driver.SetOf:
 		for range g.IntN(4) {
 			items = append(items, g.value(t.Element, depth+1))
 		}
 		return items
-	case Tuple:
-		for _, item := range t.Attributes {
+	case driver.Tuple:
+		for _, item := range t.Members {
 			items = append(items, g.value(item.Type, depth+1))
 		}
 		return items
-	case Map:
+	case driver.Map:
 		for range g.IntN(4) {
 			object[pick(g, someKeys)] = g.value(t.Element, depth+1)
 		}
 	default:
-		for _, attribute := range t.Attributes {
+		for _, attribute := range t.Members {
 			if roll := g.IntN(12); roll > 5 || roll > 0 && !attribute.Optional {
 				object[attribute.Name] = g.value(attribute.Type, depth+1)
 			}

@@ -8,17 +8,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"cmpd/internal/driver"
 )
 
 const metadataFile = "metadata.snc"
-
-// PoolBinding is what a ServiceNow template's metadata.snc says of one variable.
-type PoolBinding struct {
-	// Pool is such as SubnetPool, and Method such as getObjectsByNetwork.
-	Pool, Method string
-	// Filter names the variable that each of the pool's filters takes its value from.
-	Filter map[string]string
-}
 
 var (
 	spacedColons  = regexp.MustCompile(`\s*::\s*`)
@@ -46,7 +40,6 @@ func (m *Module) readMetadata() {
 		m.Warnings = append(m.Warnings, fmt.Sprintf("%s is not JSON of the expected shape, so its variables are free text: %s", metadataFile, err))
 		return
 	}
-	m.Pools = map[string]PoolBinding{}
 	for _, name := range slices.Sorted(maps.Keys(file.Metadata.Variables)) {
 		entry := file.Metadata.Variables[name]
 		source := strings.TrimSpace(entry.Datasource)
@@ -55,7 +48,18 @@ func (m *Module) readMetadata() {
 		case m.byName[name] == nil:
 			m.Warnings = append(m.Warnings, fmt.Sprintf("%s names %q, which is not a variable", metadataFile, name))
 		case pool != "":
-			m.Pools[name] = PoolBinding{Pool: pool, Method: method, Filter: entry.Filter}
+			m.byName[name].Pool = &driver.Pool{Name: pool, Column: columnOf(method), Filter: entry.Filter}
 		}
 	}
+}
+
+// columnOf gives the column that a pool's method chooses, such as getNameByNetwork. It is empty for the pool's own.
+func columnOf(method string) string {
+	switch {
+	case strings.HasPrefix(method, "getName"):
+		return "name"
+	case strings.HasPrefix(method, "getObjectId"):
+		return "object_id"
+	}
+	return ""
 }

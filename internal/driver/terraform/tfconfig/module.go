@@ -36,8 +36,6 @@ type Module struct {
 	// Remote lists the sources of the modules that have to be downloaded.
 	Remote   []string
 	Warnings []string
-	// Pools are by variable.
-	Pools map[string]PoolBinding
 	// ReachesOutside is set if it calls a module, or names a file, above the top of the source.
 	ReachesOutside bool
 	// Repairs holds, by path, the files that today's engines take only once rewritten.

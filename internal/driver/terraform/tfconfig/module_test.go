@@ -96,7 +96,7 @@ variable "disk" { type = list(object({ z = string, a = optional(object({ gb = op
 	size, disk := module.Variable("size"), module.Variable("disk")
 	same(t, []any{size.Type.Kind, size.Description, size.Default, size.Sensitive, module.Variable("key").Sensitive}, `["number","How many.",2,true,true]`)
 	same(t, disk.Default, `[{"a":{"gb":20},"z":"z"}]`)
-	same(t, []any{disk.Type.Element.Attributes[0].Name, disk.Type.Element.Attributes[1].Type.Attributes[0].Default}, `["z",20]`)
+	same(t, []any{disk.Type.Element.Members[0].Name, disk.Type.Element.Members[1].Type.Members[0].Default}, `["z",20]`)
 	same(t, strings.Contains(string(module.Repairs["main.tf"]), `"old" { type = list(any) }`), "true")
 
 	asTofu, _ := readFiles(true, files...)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
+
+	"cmpd/internal/driver"
 )
 
 // UsesProvider reports whether the module, or one that it calls, uses a provider of this type.
@@ -46,44 +48,32 @@ func (m *Module) BlockName(configuration string) string {
 	return ""
 }
 
-// Setting is the value of an argument in a provider block or a resource of the root module.
-type Setting struct {
-	// Configuration is TYPE or TYPE.ALIAS.
-	Configuration string
-	InResource    bool
-	// Value is set if it is Known.
-	Known bool
-	Value string
-	// Variables are those that it depends on.
-	Variables []string
-}
-
-// Settings gives each use of a provider's argument with its value where that can be worked out from the given variables.
-func (m *Module) Settings(provider, argument string, values map[string]any) []Setting {
+// Arguments gives each use of a provider's argument with its value where that can be worked out from the given variables.
+func (m *Module) Arguments(provider, argument string, values map[string]any) []driver.Argument {
 	s := m.scopeOf(values)
-	var settings []Setting
+	var uses []driver.Argument
 	for i, b := range slices.Concat(m.root.providers, m.root.resources) {
-		setting := Setting{Configuration: m.root.configuration(b), InResource: i >= len(m.root.providers)}
+		use := driver.Argument{Configuration: m.root.configuration(b), InResource: i >= len(m.root.providers)}
 		attribute := b.attributes[argument]
 		if attribute == nil || m.root.providerType(b.name) != path.Base(provider) {
 			continue
 		}
-		if chosen := b.attributes["provider"]; chosen != nil && setting.InResource {
+		if chosen := b.attributes["provider"]; chosen != nil && use.InResource {
 			traversal, _ := hcl.AbsTraversalForExpr(chosen.Expr)
 			_, alias := reference(traversal)
-			setting.Configuration = strings.TrimSuffix(path.Base(provider)+"."+alias, ".")
+			use.Configuration = strings.TrimSuffix(path.Base(provider)+"."+alias, ".")
 		}
 		value, seen := s.eval(native(attribute.Expr)), map[string]bool{}
-		setting.Known, setting.Variables = value.IsKnown(), m.root.dependencies(attribute.Expr, seen)
-		if setting.Known && value.Type() == cty.String && !value.IsNull() {
-			setting.Value = value.AsString()
+		use.Known, use.Variables = value.IsKnown(), m.root.dependencies(attribute.Expr, seen)
+		if use.Known && value.Type() == cty.String && !value.IsNull() {
+			use.Value = value.AsString()
 		}
-		if loop := b.attributes["for_each"]; loop != nil && !setting.Known {
-			setting.Variables = append(setting.Variables, m.root.dependencies(loop.Expr, seen)...)
+		if loop := b.attributes["for_each"]; loop != nil && !use.Known {
+			use.Variables = append(use.Variables, m.root.dependencies(loop.Expr, seen)...)
 		}
-		settings = append(settings, setting)
+		uses = append(uses, use)
 	}
-	return settings
+	return uses
 }
 
 // dependencies lists the variables that an expression reads, through locals too.
@@ -98,4 +88,15 @@ func (f *folder) dependencies(expression hcl.Expression, seen map[string]bool) (
 		}
 	}
 	return variables
+}
+
+// Schema gives what the rest of cmpd knows of the module. Its Rules are the module itself.
+func (m *Module) Schema() *driver.Schema {
+	variables := make([]*driver.Variable, len(m.Variables))
+	for i, variable := range m.Variables {
+		variables[i] = &variable.Variable
+	}
+	schema := driver.NewSchema(variables, m.providers, m)
+	schema.ProviderBlocks, schema.Downloads, schema.Opaque = m, len(m.Remote) > 0, m.IsOpaque()
+	return schema
 }

@@ -3,29 +3,20 @@ package tfconfig
 import (
 	"strings"
 
-	"cmpd/internal/format/jsonval"
-
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"cmpd/internal/driver"
+	"cmpd/internal/format/jsonval"
 )
 
 // rule is a validation block. Either expression is nil if it could not be parsed.
 type rule struct{ condition, message hclsyntax.Expression }
 
-// Failure is a validation rule that does not hold.
-type Failure struct {
-	Variable string
-	// Message is the author's. It may quote the value, unless that is sensitive.
-	Message string
-}
-
-// Unknown stands, among the values for Validate, for one that is not known yet or is wrong already.
-type Unknown struct{}
-
 // Validate runs the authors' rules on values that have passed Check. A rule that it can't evaluate
 // exactly as the engine would, or only at great cost, is left to the engine, and never failed.
-func (m *Module) Validate(values map[string]any) []Failure {
+func (m *Module) Validate(values map[string]any) []driver.BrokenRule {
 	s, public := m.scopeOf(values), m.newScope(map[string]cty.Value{})
 	public.given = func(v *Variable) cty.Value {
 		if v.Sensitive {
@@ -33,12 +24,12 @@ func (m *Module) Validate(values map[string]any) []Failure {
 		}
 		return s.variable(v.Name)
 	}
-	var failures []Failure
+	var failures []driver.BrokenRule
 	for _, v := range m.Variables {
 		for _, r := range v.rules {
 			holds, err := convert.Convert(s.eval(r.condition), cty.Bool)
 			if err == nil && holds.IsKnown() && !holds.IsNull() && holds.False() {
-				failures = append(failures, Failure{v.Name, public.message(r.message)})
+				failures = append(failures, driver.BrokenRule{Variable: v.Name, Message: public.message(r.message)})
 			}
 		}
 	}

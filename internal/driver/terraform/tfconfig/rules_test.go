@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/fault"
 )
 
@@ -39,7 +40,7 @@ variable "secret" {
   }
 }`)
 		failures := module.Validate(map[string]any{"open": "shown", "secret": "hidden", "brief": "hidden"})
-		if len(failures) != 1 || failures[0] != (Failure{"secret", want}) {
+		if len(failures) != 1 || failures[0] != (driver.BrokenRule{Variable: "secret", Message: want}) {
 			t.Errorf("%s gives %q, want %q", message, failures, want)
 		}
 	}
@@ -56,7 +57,7 @@ func TestCheckShowsNoKeyOfASecretMap(t *testing.T) {
 func TestARuleThatNeedsAnUnknownValueIsLeftToTheEngine(t *testing.T) {
 	module := withRules(t, "number", `var.other == "b"`, `can(regex("b", var.other))`, `try(var.other.name, "") != ""`,
 		`(var.x > 0 ? var.x : var.other) == "1"`, `var.x == 2 && var.other == "b"`)
-	same(t, len(module.Validate(map[string]any{"x": json.Number("1"), "other": Unknown{}})), "1")
+	same(t, len(module.Validate(map[string]any{"x": json.Number("1"), "other": driver.UnknownValue{}})), "1")
 }
 
 func TestOrdersShareAModule(t *testing.T) {

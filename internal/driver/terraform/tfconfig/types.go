@@ -10,53 +10,9 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
+
+	"cmpd/internal/driver"
 )
-
-// Kind is a kind of type, by its name in Terraform.
-type Kind string
-
-// The kinds.
-const (
-	Any    Kind = "any"
-	String Kind = "string"
-	Number Kind = "number"
-	Bool   Kind = "bool"
-	List   Kind = "list"
-	Set    Kind = "set"
-	Map    Kind = "map"
-	Tuple  Kind = "tuple"
-	Object Kind = "object"
-)
-
-// Type is a variable's type, with what cty's leaves out: the order of attributes and their defaults.
-type Type struct {
-	Kind Kind
-	// Element is for a list, set or map.
-	Element *Type
-	// Attributes are an object's, or a tuple's items.
-	Attributes []Attribute
-}
-
-// Attribute is one member of an object or tuple.
-type Attribute struct {
-	Name     string
-	Type     *Type
-	Optional bool
-	Default  any
-}
-
-// item gives the type of an item of a list, set or tuple.
-func (t *Type) item(i int) *Type {
-	switch {
-	case t.Element != nil:
-		return t.Element
-	case t.Kind == Tuple && i < len(t.Attributes):
-		return t.Attributes[i].Type
-	}
-	return anyType
-}
-
-var anyType = &Type{Kind: Any}
 
 // argument gives the first argument of a call such as list(…), or nil.
 func argument(expression hcl.Expression) hcl.Expression {
@@ -68,36 +24,36 @@ func argument(expression hcl.Expression) hcl.Expression {
 	return nil
 }
 
-func describeType(t cty.Type, defaults *typeexpr.Defaults, expression hcl.Expression) *Type {
+func describeType(t cty.Type, defaults *typeexpr.Defaults, expression hcl.Expression) *driver.Type {
 	if defaults == nil {
 		defaults = &typeexpr.Defaults{}
 	}
-	collection := func(kind Kind) *Type {
-		return &Type{Kind: kind, Element: describeType(t.ElementType(), defaults.Children[""], argument(expression))}
+	collection := func(kind driver.Kind) *driver.Type {
+		return &driver.Type{Kind: kind, Element: describeType(t.ElementType(), defaults.Children[""], argument(expression))}
 	}
 	switch {
 	case t.IsPrimitiveType():
-		return &Type{Kind: Kind(t.FriendlyName())}
+		return &driver.Type{Kind: driver.Kind(t.FriendlyName())}
 	case t.IsListType():
-		return collection(List)
+		return collection(driver.List)
 	case t.IsSetType():
-		return collection(Set)
+		return collection(driver.SetOf)
 	case t.IsMapType():
-		return collection(Map)
+		return collection(driver.Map)
 	case t.IsTupleType():
-		tuple := &Type{Kind: Tuple}
+		tuple := &driver.Type{Kind: driver.Tuple}
 		for i, item := range t.TupleElementTypes() {
 			name := strconv.Itoa(i)
-			tuple.Attributes = append(tuple.Attributes, Attribute{Name: name, Type: describeType(item, defaults.Children[name], nil)})
+			tuple.Members = append(tuple.Members, driver.Member{Name: name, Type: describeType(item, defaults.Children[name], nil)})
 		}
 		return tuple
 	case t.IsObjectType():
 		return describeObject(t, defaults, argument(expression))
 	}
-	return &Type{Kind: Any}
+	return &driver.Type{Kind: driver.Any}
 }
 
-func describeObject(t cty.Type, defaults *typeexpr.Defaults, members hcl.Expression) *Type {
+func describeObject(t cty.Type, defaults *typeexpr.Defaults, members hcl.Expression) *driver.Type {
 	position, written := map[string]int{}, map[string]hcl.Expression{}
 	if members != nil {
 		pairs, _ := hcl.ExprMap(members)
@@ -109,9 +65,9 @@ func describeObject(t cty.Type, defaults *typeexpr.Defaults, members hcl.Express
 	names := slices.SortedFunc(maps.Keys(t.AttributeTypes()), func(a, b string) int {
 		return cmp.Or(cmp.Compare(position[a], position[b]), cmp.Compare(a, b))
 	})
-	object := &Type{Kind: Object}
+	object := &driver.Type{Kind: driver.Object}
 	for _, name := range names {
-		attribute := Attribute{Name: name, Optional: t.AttributeOptional(name)}
+		attribute := driver.Member{Name: name, Optional: t.AttributeOptional(name)}
 		if attribute.Optional {
 			written[name] = argument(written[name])
 		}
@@ -119,7 +75,7 @@ func describeObject(t cty.Type, defaults *typeexpr.Defaults, members hcl.Express
 			attribute.Default = toJSON(value)
 		}
 		attribute.Type = describeType(t.AttributeType(name), defaults.Children[name], written[name])
-		object.Attributes = append(object.Attributes, attribute)
+		object.Members = append(object.Members, attribute)
 	}
 	return object
 }

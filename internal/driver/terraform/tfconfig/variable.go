@@ -2,6 +2,7 @@ package tfconfig
 
 import (
 	"bytes"
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -12,19 +13,15 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"cmpd/internal/driver"
 )
 
 // Variable is an input of a root module.
 type Variable struct {
-	Name, Description string
-	Type              *Type
-	// Default is what the variable is when it is left out: its default, or its value in the
-	// template's own terraform.tfvars or *.auto.tfvars.
-	Default    any
-	HasDefault bool
-	// Sensitive is also set for an ephemeral variable.
-	Sensitive, Ephemeral bool
-	Nullable             bool
+	// Its Default may be from the template's own terraform.tfvars or *.auto.tfvars. An ephemeral one is Sensitive too.
+	driver.Variable
+	Ephemeral bool
 
 	constraint cty.Type
 	defaults   *typeexpr.Defaults
@@ -40,11 +37,9 @@ var (
 )
 
 func readVariable(b *block) (*Variable, hcl.Diagnostics) {
-	v := &Variable{
-		Name: b.name, Description: strings.TrimSpace(b.text("description")), constraint: cty.DynamicPseudoType,
-		Sensitive: b.flag("sensitive", false) || b.flag("ephemeral", false), Nullable: b.flag("nullable", true),
-		Ephemeral: b.flag("ephemeral", false),
-	}
+	v := &Variable{Ephemeral: b.flag("ephemeral", false), constraint: cty.DynamicPseudoType}
+	v.Name, v.Description = b.name, strings.TrimSpace(b.text("description"))
+	v.Sensitive, v.Nullable = b.flag("sensitive", false) || v.Ephemeral, b.flag("nullable", true)
 	var problems hcl.Diagnostics
 	var typeExpr hcl.Expression
 	if attribute := b.attributes["type"]; attribute != nil {
@@ -57,7 +52,10 @@ func readVariable(b *block) (*Variable, hcl.Diagnostics) {
 	v.Type = describeType(v.constraint, v.defaults, typeExpr)
 	if attribute := b.attributes["default"]; attribute != nil && !problems.HasErrors() {
 		problems = v.setDefault(attribute)
-		v.declaredDefault = v.value
+		v.declaredDefault, v.NullIsDefault = v.value, v.HasDefault
+	}
+	if v.Type.Kind != driver.Any && v.constraint.HasDynamicTypes() {
+		v.CheckWhole = v.checkOneType
 	}
 	content, _, _ := b.body.PartialContent(variableSchema)
 	for _, validation := range content.Blocks {
@@ -67,6 +65,14 @@ func readVariable(b *block) (*Variable, hcl.Diagnostics) {
 		}
 	}
 	return v, problems
+}
+
+// checkOneType is an error if no one type can be found for the any in, say, list(any).
+func (v *Variable) checkOneType(value any) error {
+	if _, err := v.admit(value, &budget{left: checkBudget}); err != nil {
+		return errors.New("the items of a list or map here must all be of one type")
+	}
+	return nil
 }
 
 // bareCollection spells out `type = list` and `type = map`.

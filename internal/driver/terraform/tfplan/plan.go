@@ -1,4 +1,4 @@
-// Package tfplan says what a plan would change, or what differs between two states, with secrets masked.
+// Package tfplan reads what a plan of Terraform or OpenTofu would change.
 package tfplan
 
 import (
@@ -9,41 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/seal"
 )
-
-// What a change does.
-const (
-	Create  = "create"
-	Update  = "update"
-	Replace = "replace"
-	Delete  = "delete"
-	Import  = "import"
-	Move    = "move"
-)
-
-// Change is what happens to one resource.
-type Change struct {
-	Address         string      `json:"address"`
-	Action          string      `json:"action" doc:"create, update, replace, delete, import, move or forget."`
-	Type            string      `json:"type,omitempty"`
-	PreviousAddress string      `json:"previous_address,omitempty"`
-	Reason          string      `json:"reason,omitempty" doc:"The engine's, such as replace_because_tainted."`
-	Attributes      []Attribute `json:"attributes,omitempty" doc:"Those that differ. An order that made no plan first has none."`
-	Before          any         `json:"before,omitempty"`
-	After           any         `json:"after,omitempty"`
-}
-
-// Plan is what an apply would do.
-type Plan struct {
-	Changes []Change `json:"changes"`
-	// Drift is what was changed outside, of the resources that the plan would put right.
-	Drift   []Change    `json:"drift"`
-	Outputs []Attribute `json:"outputs"`
-	// Fingerprint is the same for two plans that would do the same. It covers secrets, so it is not for showing.
-	Fingerprint string `json:"fingerprint"`
-}
 
 type rawChange struct {
 	Actions         []string `json:"actions"`
@@ -66,7 +35,7 @@ type rawResource struct {
 }
 
 // Parse reads what `show -json` prints of a plan. The redactor learns the values that it marks as sensitive.
-func Parse(data []byte, redactor *seal.Redactor) (Plan, error) {
+func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 	var raw struct {
 		Format  string               `json:"format_version"`
 		Changes []rawResource        `json:"resource_changes"`
@@ -74,23 +43,23 @@ func Parse(data []byte, redactor *seal.Redactor) (Plan, error) {
 		Outputs map[string]rawChange `json:"output_changes"`
 	}
 	if err := jsonval.Unmarshal(data, &raw); err != nil || !strings.HasPrefix(raw.Format, "1.") {
-		return Plan{}, fmt.Errorf("reading the plan: it is not of format 1 (%v)", err) //nolint:errorlint // err may be nil
+		return driver.Changes{}, fmt.Errorf("reading the plan: it is not of format 1 (%v)", err) //nolint:errorlint // err may be nil
 	}
 	for _, resource := range slices.Concat(raw.Changes, raw.Drift) {
 		before, after := resource.Change.values()
 		learn(redactor, []any{before, after})
 	}
-	plan, sum, changing := Plan{Changes: []Change{}}, sha256.New(), map[string]bool{}
+	plan, sum, changing := driver.Changes{Resources: []driver.Change{}}, sha256.New(), map[string]bool{}
 	for _, resource := range raw.Changes {
 		if action := resource.action(); action != "" {
-			changing[resource.Address] = action != Move
-			plan.Changes = append(plan.Changes, resource.show(action, redactor))
+			changing[resource.Address] = action != driver.Move
+			plan.Resources = append(plan.Resources, resource.show(action, redactor))
 			fmt.Fprintln(sum, jsonval.Text(resource))
 		}
 	}
 	// A refresh also reports what no apply would touch, such as null that has become an empty map.
 	for _, resource := range raw.Drift {
-		if action := resource.action(); changing[resource.Address] && action != "" && action != Move {
+		if action := resource.action(); changing[resource.Address] && action != "" && action != driver.Move {
 			plan.Drift = append(plan.Drift, resource.show(action, redactor))
 		}
 	}
@@ -101,7 +70,7 @@ func Parse(data []byte, redactor *seal.Redactor) (Plan, error) {
 			fmt.Fprintln(sum, name, jsonval.Text(output))
 		}
 	}
-	plan.Outputs, plan.Fingerprint = Compare(before, after, redactor), hex.EncodeToString(sum.Sum(nil))
+	plan.Outputs, plan.Fingerprint = driver.Compare(before, after, redactor), hex.EncodeToString(sum.Sum(nil))
 	return plan, nil
 }
 
@@ -114,42 +83,38 @@ func learn(redactor *seal.Redactor, value any) {
 }
 
 // action is empty if nothing happens to the resource.
-func (r rawResource) action() string {
+func (r rawResource) action() driver.Action {
 	actions := r.Change.Actions
 	switch {
 	case r.Mode == "data" || len(actions) == 0:
 		return ""
 	case len(actions) > 1:
-		return Replace
+		return driver.Replace
 	case actions[0] != "no-op":
-		return actions[0]
+		return driver.Action(actions[0])
 	case r.Change.Importing != nil:
-		return Import
+		return driver.Import
 	case r.PreviousAddress != "" && r.PreviousAddress != r.Address:
-		return Move
+		return driver.Move
 	}
 	return ""
 }
 
-func (r rawResource) show(action string, redactor *seal.Redactor) Change {
+func (r rawResource) show(action driver.Action, redactor *seal.Redactor) driver.Change {
 	before, after := r.Change.values()
-	change := between(Change{Address: r.Address, Action: action, Type: r.Type, PreviousAddress: r.PreviousAddress, Reason: r.Reason},
-		before, after, redactor)
+	change := driver.Change{
+		Address: r.Address, Action: action, Type: r.Type, PreviousAddress: r.PreviousAddress, Reason: r.Reason,
+	}.With(before, after, redactor)
 	for _, steps := range r.Change.ReplacePaths {
 		forcing := ""
 		for _, step := range steps {
-			forcing = join(forcing, step)
+			forcing = driver.JoinPath(forcing, step)
 		}
 		for i, attribute := range change.Attributes {
-			change.Attributes[i].ForcesReplacement = attribute.ForcesReplacement || within(attribute.Path, forcing) || within(forcing, attribute.Path)
+			change.Attributes[i].ForcesReplacement = attribute.ForcesReplacement || driver.IsWithin(attribute.Path, forcing) || driver.IsWithin(forcing, attribute.Path)
 		}
 	}
 	return change
-}
-
-func within(path, outer string) bool {
-	rest, ok := strings.CutPrefix(path, outer)
-	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
 // values gives both sides with handles for what is sensitive.
@@ -161,7 +126,7 @@ func (c rawChange) values() (before, after any) {
 func mark(value, sensitive, unknown any) any {
 	switch {
 	case unknown == true:
-		return pending{}
+		return driver.Pending{}
 	case sensitive == true && value != nil:
 		return seal.Hide(value)
 	}
@@ -173,8 +138,12 @@ func mark(value, sensitive, unknown any) any {
 	case map[string]any:
 		marked := map[string]any{}
 		unknowns, _ := unknown.(map[string]any)
-		for _, key := range union(v, unknowns) {
-			marked[key] = mark(v[key], child(sensitive, key), unknowns[key])
+		for _, members := range []map[string]any{v, unknowns} {
+			for key := range members {
+				if _, done := marked[key]; !done {
+					marked[key] = mark(v[key], child(sensitive, key), unknowns[key])
+				}
+			}
 		}
 		return marked
 	case []any:

@@ -62,15 +62,15 @@ func unwrap(value any) any {
 	return value
 }
 
-// AddSecrets tells the redactor the state's sensitive values. The state's own marks are not
+// secrets lists the state's sensitive values. Masking them where the state marks them is not
 // enough: terraform_data.output, for one, repeats a sensitive input unmarked.
-func (s *State) AddSecrets(redactor *seal.Redactor) {
+func (s *State) secrets() (secrets []any) {
 	ids := map[string]bool{}
 	for _, object := range s.Objects() {
 		ids[object.ID] = true
 		for _, path := range object.SensitiveAttributes {
 			replaceAt(object.Attributes, path, func(value any) any {
-				redactor.Add(unwrap(value))
+				secrets = append(secrets, unwrap(value))
 				return value
 			})
 		}
@@ -79,13 +79,13 @@ func (s *State) AddSecrets(redactor *seal.Redactor) {
 	// would blank names and ids all over the CMDB, so only other plain strings count.
 	for _, output := range s.Outputs {
 		if text, ok := output.Value.(string); ok && output.Sensitive && !ids[text] {
-			redactor.Add(text)
+			secrets = append(secrets, text)
 		}
 	}
+	return secrets
 }
 
-// RedactedOutputs gives the outputs with sensitive ones masked. Call AddSecrets first.
-func (s *State) RedactedOutputs(redactor *seal.Redactor) map[string]Output {
+func (s *State) redactedOutputs(redactor *seal.Redactor) map[string]Output {
 	outputs := make(map[string]Output, len(s.Outputs))
 	for name, output := range s.Outputs {
 		if output.Sensitive {
@@ -97,11 +97,11 @@ func (s *State) RedactedOutputs(redactor *seal.Redactor) map[string]Output {
 	return outputs
 }
 
-// ForScripts copies the state with its secrets masked and its large integers as strings.
-func (s *State) ForScripts(redactor *seal.Redactor) *State {
-	s.AddSecrets(redactor)
+// redacted copies the state with its secrets masked and its large integers as strings.
+// The redactor must know its secrets.
+func (s *State) redacted(redactor *seal.Redactor) *State {
 	out := *s
-	out.Outputs = s.RedactedOutputs(redactor)
+	out.Outputs = s.redactedOutputs(redactor)
 	for name, output := range out.Outputs {
 		output.Value = jsonval.ForScript(output.Value)
 		out.Outputs[name] = output
@@ -131,8 +131,8 @@ func redactAttributes(instance *Instance, redactor *seal.Redactor) map[string]an
 	return attributes
 }
 
-// Hidden copies the attributes with a handle for each sensitive one, and without the types of dynamic ones.
-func (i *Instance) Hidden() any {
+// hiddenAttributes copies the attributes with a handle for each sensitive one, and without the types of dynamic ones.
+func (i *Instance) hiddenAttributes() map[string]any {
 	copied := jsonval.Map(i.Attributes, func(leaf any) any { return leaf }).(map[string]any)
 	for _, path := range i.SensitiveAttributes {
 		if len(path) > 0 {

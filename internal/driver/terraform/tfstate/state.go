@@ -33,6 +33,8 @@ type Output struct {
 
 // Resource is one resource or data block, with its instances.
 type Resource struct {
+	// Address is set only where scripts are shown the resource of another engine, whose addresses have their own form.
+	Address   string     `json:"address,omitempty"`
 	Module    string     `json:"module,omitempty"`
 	Mode      string     `json:"mode"`
 	Type      string     `json:"type"`
@@ -40,6 +42,12 @@ type Resource struct {
 	Provider  string     `json:"provider"`
 	Instances []Instance `json:"instances"`
 }
+
+// The statuses of an instance that has one. Only another engine's can be retained.
+const (
+	tainted  = "tainted"
+	retained = "retained"
+)
 
 // Instance is one remote object. An address may have a current one and deposed ones.
 type Instance struct {
@@ -85,16 +93,6 @@ func ParseOrEmpty(data []byte) (*State, error) {
 	return Parse(data)
 }
 
-// Managed counts the objects that a destroy would have to remove.
-func (s *State) Managed() (count int) {
-	for _, resource := range s.Resources {
-		if resource.Mode != "data" {
-			count += len(resource.Instances)
-		}
-	}
-	return count
-}
-
 var providerAddress = regexp.MustCompile(`^.*provider\["[^"]*/([^"/]+)"\](\.[\w-]+)?.*$`)
 
 // Objects lists every instance, in the file's order.
@@ -118,6 +116,9 @@ func (s *State) Objects() []Object {
 }
 
 func (r Resource) address() string {
+	if r.Address != "" {
+		return r.Address
+	}
 	address := r.Type + "." + r.Name
 	if r.Mode == "data" {
 		address = "data." + address

@@ -2,10 +2,12 @@ package tfstate
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"cmpd/internal/driver"
 	"cmpd/internal/platform/seal"
 )
 
@@ -54,14 +56,14 @@ func TestEmptyCutAndOldFilesAreRefused(t *testing.T) {
 
 func TestScriptsGetNoSecretAndNoRoundedNumber(t *testing.T) {
 	state, _ := Parse([]byte(sample))
-	data, _ := json.Marshal(state.ForScripts(&seal.Redactor{}))
+	data := ScriptFormat{}.Write(ScriptFormat{}.Redact(state.Snapshot(), &seal.Redactor{}))
 	for _, hidden := range []string{"canary", "1234", "cHJpdmF0ZQ", "in-a-set"} {
-		if strings.Contains(string(data), hidden) {
+		if strings.Contains(data, hidden) {
 			t.Errorf("%s is in %s", hidden, data)
 		}
 	}
 	for _, kept := range []string{`"id":"id-of-the-first"`, `"user":"root"`, `"9007199254740993"`} {
-		if !strings.Contains(string(data), kept) {
+		if !strings.Contains(data, kept) {
 			t.Errorf("%s is not in %s", kept, data)
 		}
 	}
@@ -77,8 +79,30 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if got, want := len(state.ForScripts(&seal.Redactor{}).Objects()), len(state.Objects()); got != want {
+		if got, want := len((ScriptFormat{}).Redact(state.Snapshot(), &seal.Redactor{}).Resources), len(state.Objects()); got != want {
 			t.Errorf("redacting left %d of %d objects", got, want)
 		}
 	})
+}
+
+func TestScriptsReadAnotherEnginesSnapshotAsAStateFile(t *testing.T) {
+	var format ScriptFormat
+	text := format.Write(format.Redact(&driver.Snapshot{
+		Serial: 2, Secrets: []any{"canary-canary"},
+		Outputs: map[string]driver.Output{"Url": {Value: "https://canary-canary@host"}},
+		Resources: []driver.Resource{
+			{Address: "Queue", Type: "AWS::SQS::Queue", Provider: "aws", ID: "q", Managed: true, DependsOn: []string{"Inner/Key"},
+				Attributes: map[string]any{"Pin": seal.Hide("1")}},
+			{Address: "Inner/Key", Type: "AWS::KMS::Key", Provider: "aws", ID: "k", Managed: true, Retained: true},
+		},
+	}, &seal.Redactor{}))
+	read, err := format.Read(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	queue, key := read.Resources[0], read.Resources[1]
+	got := fmt.Sprint(queue.Address, " ", queue.Provider, queue.Attributes, queue.DependsOn, key.Address, " ", key.Retained, read.Outputs)
+	if want := "Queue awsmap[Pin:(sensitive) id:q] [Inner/Key]Inner/Key true map[Url:{https://(sensitive)@host false}]"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
 }

@@ -1,0 +1,112 @@
+package deploy
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+
+	"cmpd/internal/capi"
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
+	"cmpd/internal/driver"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/git"
+	"cmpd/internal/platform/seal"
+)
+
+// The parameters that the server also sets on each order, under the same names.
+const (
+	ConfigurationParameters = "ConfigurationParameters"
+	ProviderParameters      = "ProviderParameters"
+	TemplateParameters      = "TemplateParameters"
+)
+
+var declared = []capi.Parameter{
+	{Name: "AdditionalParameters", Object: true, Description: "ServerType, which must be one that cmpd runs on."},
+	{Name: "ConfigMgmtProviderInfo", Description: "The credential for private modules; may be empty."},
+	{Name: ConfigurationParameters, Required: true, Object: true, Description: "The template version, the engine, the workspace and versions of providers."},
+	{Name: "NodeAddress", Description: "Which workers run the step. local, or nothing, is any."},
+	{Name: ProviderParameters, Object: true, Description: "variables, env, providers and bucket: the mapped credentials and location."},
+	{Name: "Script", Required: true, Description: "The action: apply or destroy. It is never shell text."},
+	{Name: TemplateParameters, Object: true, Description: "The values of the template's variables."},
+}
+
+// Configuration says what to run, and with which engine.
+type Configuration struct {
+	TemplateVersion string `json:"template_version"`
+	driver.Settings
+	// SourceOrigin is where the config provider's token may go, unless its credential names hosts.
+	SourceOrigin string `json:"source_origin,omitempty"`
+}
+
+// parameters are those of a call, checked.
+type parameters struct {
+	Configuration
+	creds.Supply
+	destroy bool
+	// node is empty where any worker will do.
+	node   string
+	auth   git.Auth
+	values map[string]any
+}
+
+func readParameters(given map[string]any, drivers driver.Set) (r parameters, err error) {
+	var additional struct {
+		ServerType string `json:"ServerType"`
+	}
+	var problems fault.Problems
+	defs.Decode(&problems, "AdditionalParameters", given["AdditionalParameters"], &additional)
+	defs.Decode(&problems, ConfigurationParameters, given[ConfigurationParameters], &r.Configuration)
+	defs.Decode(&problems, ProviderParameters, given[ProviderParameters], &r.Supply)
+	defs.Decode(&problems, TemplateParameters, given[TemplateParameters], &r.values)
+
+	if additional.ServerType != "" && !strings.EqualFold(additional.ServerType, runtime.GOOS) {
+		problems.Add("AdditionalParameters", "the ServerType is %q, and cmpd runs Terraform on Linux only", additional.ServerType)
+	}
+	if r.node = strings.TrimSpace(jsonval.Text(given["NodeAddress"])); r.node == "local" {
+		r.node = ""
+	}
+	if info := given["ConfigMgmtProviderInfo"]; info != nil && info != "" {
+		fields, _ := seal.Reveal(info).(map[string]any)
+		r.auth = git.AuthOf(func(name string) string { return jsonval.Text(fields[name]) }, r.SourceOrigin)
+		if err := r.auth.Check(); err != nil {
+			problems.Add("ConfigMgmtProviderInfo", "%s", err)
+		}
+	}
+	if engine, err := drivers.For(r.Engine); r.TemplateVersion == "" || err != nil {
+		problems.Add(ConfigurationParameters, "it needs a template_version, and %s for its engine", strings.Join(drivers.Engines(), " or "))
+	} else {
+		var ofSettings fault.Problems
+		engine.CheckSettings(&ofSettings, r.Settings)
+		for _, problem := range ofSettings {
+			problems.Add(ConfigurationParameters, "%s", problem.Message)
+		}
+	}
+	for _, name := range defs.Keys(r.Env) {
+		if err := creds.CheckEnvName(name); err != nil {
+			problems.Add(ProviderParameters, "%s", err)
+		}
+	}
+	if r.destroy, err = isDestroy(given); err != nil {
+		problems.Add("Script", "%s", err)
+	}
+	return r, asParameterError(problems)
+}
+
+func isDestroy(given map[string]any) (bool, error) {
+	action := strings.TrimSpace(jsonval.Text(given["Script"]))
+	if action != "apply" && action != "destroy" {
+		return false, errors.New("it must be apply or destroy, as the cloud scripts TerraformDeploy and DestroyTerraform give; cmpd runs no shell text")
+	}
+	return action == "destroy", nil
+}
+
+func asParameterError(problems fault.Problems) error {
+	var errs []error
+	for _, problem := range problems {
+		errs = append(errs, fmt.Errorf("parameter %s: %s", problem.Location, problem.Message))
+	}
+	return errors.Join(errs...)
+}

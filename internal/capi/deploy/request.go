@@ -1,0 +1,88 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/driver"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/seal"
+)
+
+var errNothingToDestroy = errors.New("there is nothing to destroy")
+
+// request gathers what the driver needs. It is safe to repeat.
+func (s *step) request(ctx context.Context) (request driver.Request, err error) {
+	subject, given := s.Ledger.Subject(), s.given
+	request = driver.Request{
+		StackID: subject.StackID, StackName: subject.StackName, OrderID: subject.OrderID, Step: s.Step,
+		Settings: given.Settings, Destroy: given.destroy, DriftOnly: s.Intent.DriftOnly, Options: s.Intent.Options,
+		Env: given.Env, Providers: given.Providers, Bucket: given.Bucket, SourceAuth: given.auth,
+		State: s.Intent.Adopt, Redactor: s.Redactor, Log: s.Log,
+	}
+	if given.auth.Token != "" {
+		s.Redactor.Add([]any{given.auth.Token, given.auth.Header()})
+	}
+	if request.State == nil {
+		if request.State, err = s.Ledger.State(ctx); err != nil {
+			return request, err
+		}
+	}
+	snapshot, err := s.driver.Inspect(request.State)
+	if err != nil {
+		return request, err
+	}
+	s.Redactor.Add(snapshot.Secrets)
+	// A template that never got as far as making anything may well be one that can't be destroyed either.
+	if given.destroy && snapshot.IsEmpty() {
+		return request, errNothingToDestroy
+	}
+	if request.Template, err = s.Templates.Read(ctx, s.DB, given.TemplateVersion, given.Engine); err != nil {
+		return request, err
+	}
+	if request.Variables, err = given.variables(request.Template.Schema, s.Redactor); err != nil {
+		return request, err
+	}
+	if request.Last, err = s.Ledger.LastDeployment(ctx); err != nil {
+		return request, err
+	}
+	if s.Intent.Gate != nil {
+		if request.Saved, err = s.Intent.Gate.Saved(ctx, s.Step); err != nil {
+			return request, err
+		}
+	}
+	if finder, ok := s.driver.(driver.Finder); ok && s.Intent.AdoptNamed != "" {
+		request.State, err = finder.Find(ctx, request, s.Intent.AdoptNamed)
+	}
+	return request, err
+}
+
+// variables checks each value against its type, since the engine's own error would quote it.
+func (p parameters) variables(schema *driver.Schema, redactor *seal.Redactor) (map[string]any, error) {
+	all := map[string]any{}
+	maps.Copy(all, p.values)
+	maps.Copy(all, p.Variables)
+	var problems fault.Problems
+	for _, name := range defs.Keys(all) {
+		location := TemplateParameters + "." + name
+		if _, supplied := p.Variables[name]; supplied {
+			location = ProviderParameters + ".variables." + name
+		}
+		variable := schema.Variable(name)
+		if variable == nil {
+			problems.Add(location, "the template has no such variable")
+			continue
+		}
+		value := variable.Check(&problems, location, seal.Reveal(all[name]))
+		if variable.Sensitive {
+			redactor.Add(value)
+		}
+		if variable.Sensitive || seal.HasSecret(all[name]) {
+			value = seal.Hide(value)
+		}
+		all[name] = value
+	}
+	return all, asParameterError(problems)
+}

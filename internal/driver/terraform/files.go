@@ -1,0 +1,22 @@
+package terraform
+
+import (
+	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/tfconfig"
+	"cmpd/internal/format/filetree"
+)
+
+// IsModuleFile reports whether a file of this name is a part of the module in its folder.
+func IsModuleFile(name string) bool { return tfconfig.IsModuleFile(name) }
+
+// ParseValues reads a .tfvars file.
+func ParseValues(name string, data []byte) (map[string]any, error) {
+	return tfconfig.ParseValues(name, data)
+}
+
+// ReachesOutside reports whether the module in a folder calls a module, or names a file, above the top of its source.
+func ReachesOutside(source *filetree.Tree, engineName, dir string) bool {
+	reader := tfconfig.Reader{Source: source.Config, Tofu: engineName == engine.Tofu}
+	module, _ := reader.Read(dir) // a module that is broken still tells what it reached
+	return module.ReachesOutside
+}

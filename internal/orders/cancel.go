@@ -1,0 +1,80 @@
+package orders
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/stacks"
+)
+
+// CancelTopic is notified when a running order is to stop.
+func CancelTopic(orderID string) string { return "cancel " + orderID }
+
+// Cancel ends an order that is queued, and tells one that is running to stop gently.
+func (s *Service) Cancel(ctx context.Context, caller auth.Caller, idOrNumber string) (*Order, error) {
+	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
+		order, stack, err := holdToOperate(ctx, tx, caller, idOrNumber)
+		switch {
+		case err != nil || order.Status == Cancelled:
+			return err
+		case order.FinishedAt != nil:
+			return fault.New(fault.Conflict, "order %d has ended already, as %s", order.Number, order.Status)
+		case order.isByServer() && !order.Scheduled && !caller.Can(auth.OperateAll):
+			return caller.Require(auth.OperateAll)
+		}
+		if err := audit.Record(ctx, tx, caller, "cancel", "order "+order.ID); err != nil {
+			return err
+		}
+		if order.Status != Running {
+			return s.withdraw(ctx, tx, stack, order, Cancelled, "it was cancelled before it changed anything")
+		}
+		if err := requestCancel(ctx, tx, order.ID); err != nil {
+			return fmt.Errorf("marking the order as cancelled: %w", err)
+		}
+		return postgres.Notify(ctx, tx, CancelTopic(order.ID))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.Order(ctx, caller, idOrNumber, 0)
+}
+
+// CancelAwaitingApproval ends those orders of a stack. The caller holds the stack's row.
+func (s *Service) CancelAwaitingApproval(ctx context.Context, tx pgx.Tx, stack *stacks.Stack, cause string) error {
+	waiting, err := selectAwaitingApproval(ctx, tx, stack.ID)
+	if err != nil {
+		return fmt.Errorf("reading the stack's orders: %w", err)
+	}
+	for _, order := range waiting {
+		if err := s.withdraw(ctx, tx, stack, order, Cancelled, cause); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withdraw ends an order that is not running. One that was suspended half-way goes to a worker first, which stops its
+// run, if that goes on, and runs its undos.
+func (s *Service) withdraw(
+	ctx context.Context, tx pgx.Tx, stack *stacks.Stack, order *Order, status Status, cause string,
+) error {
+	if !order.HadEffect {
+		return s.End(ctx, tx, stack, order, status, cause)
+	}
+	if err := requestCancel(ctx, tx, order.ID); err != nil {
+		return fmt.Errorf("marking the order as cancelled: %w", err)
+	}
+	// Any worker can run the undos, but only one of its node can reach a run.
+	if hasRun, err := selectHasRun(ctx, tx, order.ID); err != nil {
+		return fmt.Errorf("looking for the order's run: %w", err)
+	} else if !hasRun {
+		order.Node = ""
+	}
+	return s.requeue(ctx, tx, stack, order)
+}

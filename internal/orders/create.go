@@ -1,0 +1,190 @@
+package orders
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/catalog"
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/policy"
+	"cmpd/internal/stacks"
+)
+
+// CreateRequest orders a new stack.
+type CreateRequest struct {
+	catalog.Request
+	Stack       string        `json:"stack" doc:"1 to 63 letters, digits, dots, underscores and hyphens."`
+	Group       string        `json:"group,omitempty" maxLength:"200"`
+	Lease       defs.Duration `json:"lease,omitempty" doc:"How long it lives, such as 3d. Left out, the item says."`
+	Preview     bool          `json:"preview,omitempty" doc:"Only plans, and leaves the name free."`
+	FromPreview string        `json:"from_preview,omitempty" doc:"Applies the plan of this order, and needs no other field."`
+}
+
+var (
+	stackName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,63}$`)
+	// A name of dots alone can't stand in a URL.
+	reservedName = regexp.MustCompile(`^(\.\.?|(?i:[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}))$`)
+)
+
+// Create orders a new stack.
+func (s *Service) Create(ctx context.Context, by Submission, request CreateRequest) (*Order, error) {
+	return s.submit(ctx, by, request, func(tx pgx.Tx) (draft, error) {
+		if request.FromPreview != "" {
+			about := Order{Stack: request.Stack, Item: request.Item}
+			return s.draftFromPreview(ctx, tx, by.Caller, request.FromPreview, request, about)
+		}
+		return s.draftStack(ctx, tx, by.Caller, request, blocks.CreateStack)
+	})
+}
+
+// Ensure orders a new stack, or updates the live one of that name to the request's values and template version.
+func (s *Service) Ensure(ctx context.Context, by Submission, request CreateRequest) (*Order, error) {
+	return s.submit(ctx, by, []any{"ensure", request}, func(tx pgx.Tx) (draft, error) {
+		if err := stacks.LockName(ctx, tx, request.Stack); err != nil {
+			return draft{}, fmt.Errorf("locking the stack's name: %w", err)
+		}
+		stack, err := stacks.HoldToOperate(ctx, tx, by.Caller, request.Stack)
+		switch {
+		case fault.CodeOf(err) == fault.NotFound, stack != nil && stack.EndedAt != nil:
+			return s.draftStack(ctx, tx, by.Caller, request, blocks.CreateStack)
+		case err != nil:
+			return draft{}, err
+		case stack.Item != request.Item,
+			request.Account != "" && request.Account != stack.Account,
+			request.Location != "" && request.Location != stack.Location:
+			return draft{}, fault.New(fault.Conflict,
+				"the stack %s is of the item %s, in %s and %s, and none of those can change",
+				stack.Name, stack.Item, stack.Account, stack.Location)
+		}
+		// The update would be dropped with the stack.
+		if ending, err := selectEnders(ctx, tx, stack.ID); err != nil {
+			return draft{}, fmt.Errorf("reading the stack's orders: %w", err)
+		} else if len(ending) > 0 {
+			return draft{}, fault.New(fault.Conflict,
+				"order %d is to end the stack %s: wait for it, or cancel it", ending[0], stack.Name)
+		}
+		task := taskOf(blocks.UpdateStack)
+		task.Preview, task.Change = request.Preview, catalog.Change{
+			Parameters: request.Parameters, TemplateVersion: cmp.Or(request.TemplateVersion, "latest"), Caller: by.Caller,
+		}
+		return s.draftOperation(ctx, tx, stack, task)
+	})
+}
+
+// draftStack stores a new stack, and drafts its first order.
+func (s *Service) draftStack(
+	ctx context.Context, tx pgx.Tx, caller auth.Caller, request CreateRequest, operation string,
+) (d draft, err error) {
+	if err := caller.Require(auth.PlaceOrders); err != nil {
+		return d, err
+	}
+	if request.Item != "" && !caller.Reaches(request.Item) {
+		return d, fault.New(fault.Forbidden, "the item %q is not among this webhook's", request.Item)
+	}
+	var problems fault.Problems
+	if request.Group, err = s.chooseGroup(ctx, tx, &problems, caller, request.Group); err != nil {
+		return d, err
+	}
+	request.checkNames(&problems)
+	if request.Item == "" {
+		problems.Add("item", "this is required")
+		return d, problems.Err(invalidOrder)
+	}
+	before := len(problems)
+	parameters, links, err := s.Stacks.Link(ctx, tx, caller, &problems, request.Parameters)
+	if err != nil {
+		return d, err
+	} else if len(problems) > before {
+		return d, problems.Err(invalidOrder)
+	}
+	request.Parameters, request.Caller = parameters, caller
+	inputs, access, err := s.Catalog.Check(ctx, tx, &problems, request.Request)
+	if err != nil {
+		return d, err
+	}
+	inputs.Links = links
+	terms := stacks.Terms{Draft: request.Preview, LeaseWarning: inputs.Item.Lease.Warn.Value()}
+	terms.Lease = chooseLease(&problems, caller, inputs.Item.Lease, request.Lease)
+	if err := problems.Err(invalidOrder); err != nil {
+		return d, err
+	}
+	d = draft{inputs: &inputs, task: taskOf(operation), stack: &stacks.Stack{
+		ID: postgres.NewID(), Name: request.Stack, Item: inputs.Item.Name, Engine: inputs.Item.Engine,
+		Owner: caller.Name, Group: request.Group, RestingStatus: stacks.Terminated,
+		Account: access.Account.Name, AccountID: access.Account.AccountID, Location: access.Location,
+	}}
+	d.task.Preview = request.Preview
+	if _, _, err := s.Steps(ctx, tx, access, d.task); err != nil {
+		return d, err
+	}
+	if err := stacks.Insert(ctx, tx, d.stack, terms); err != nil {
+		return d, err
+	}
+	return d, s.holdDefinitions(ctx, tx, d.stack, inputs, access)
+}
+
+func (r CreateRequest) checkNames(problems *fault.Problems) {
+	if !stackName.MatchString(r.Stack) || reservedName.MatchString(r.Stack) {
+		problems.Add("stack",
+			"a stack's name has 1 to 63 letters, digits, dots, underscores and hyphens, and does not look like an id")
+	}
+	if len(r.Group) > 200 || strings.ContainsFunc(r.Group, unicode.IsControl) {
+		problems.Add("group", "a group's name has up to 200 characters, and no control character")
+	}
+}
+
+// chooseGroup gives a new stack's group. Leaving it out is no way round a group's quota.
+func (s *Service) chooseGroup(
+	ctx context.Context, db postgres.DB, problems *fault.Problems, caller auth.Caller, asked string,
+) (string, error) {
+	switch {
+	case asked == "" && len(caller.Groups) == 1:
+		return caller.Groups[0], nil
+	case caller.Can(auth.OperateAll), slices.Contains(caller.Groups, asked):
+		return asked, nil
+	case asked != "":
+		return "", fault.New(fault.Forbidden, "you are not in the group %q", asked)
+	}
+	for _, group := range caller.Groups {
+		hasQuota, _, err := s.Policies.Bounds(ctx, db, policy.Holder{Group: group})
+		if err != nil {
+			return "", err
+		} else if hasQuota {
+			problems.Add("group", "choose a group, since quotas count by it: %s", strings.Join(caller.Groups, ", "))
+			break
+		}
+	}
+	return "", nil
+}
+
+// chooseLease gives how long a new stack lives; nil for as long as it is wanted.
+func chooseLease(problems *fault.Problems, caller auth.Caller, lease catalog.Lease, asked defs.Duration) *time.Duration {
+	length := cmp.Or(asked, lease.Default, lease.Max).Value()
+	if lease.Max != "" && length > lease.Max.Value() && !caller.Can(auth.OperateAll) {
+		problems.Add("lease", "the longest lease of this item is %s", lease.Max)
+	}
+	if length == 0 {
+		return nil
+	}
+	return &length
+}
+
+// holdDefinitions keeps what a live stack needs from being deleted. Its credential and block are held by those in turn.
+func (s *Service) holdDefinitions(
+	ctx context.Context, tx pgx.Tx, stack *stacks.Stack, inputs catalog.Inputs, access creds.Access,
+) error {
+	return defs.SetUses(ctx, tx, stack.Ref(), s.Catalog.Uses(inputs, access))
+}

@@ -1,0 +1,43 @@
+package orders
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/platform/postgres"
+)
+
+// Approvals lists those of an order.
+func Approvals(ctx context.Context, db postgres.DB, orderID string) ([]Approval, error) {
+	return postgres.Select[Approval](ctx, db, `
+		SELECT policy, message, groups, decision, decided_by, decided_at, comment
+		FROM approvals WHERE order_id = $1 ORDER BY policy`, orderID)
+}
+
+// AddApprovals records what an order needs. One that it has already stays as it is.
+func AddApprovals(ctx context.Context, db postgres.DB, orderID string, asked []Approval) error {
+	if len(asked) == 0 {
+		return nil
+	}
+	batch := &pgx.Batch{}
+	for _, a := range asked {
+		batch.Queue(`INSERT INTO approvals (order_id, policy, message, groups) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+			orderID, a.Policy, postgres.Text(a.Message), append([]string{}, a.Groups...))
+	}
+	return db.SendBatch(ctx, batch).Close()
+}
+
+// ReopenApprovals makes all of an order's approvals pending again.
+func ReopenApprovals(ctx context.Context, db postgres.DB, orderID string) error {
+	_, err := db.Exec(ctx, `
+		UPDATE approvals SET decision = 'pending', decided_by = '', decided_at = NULL, comment = '' WHERE order_id = $1`, orderID)
+	return err
+}
+
+func queueAnswer(batch *pgx.Batch, orderID string, policies []string, answer Approval) {
+	batch.Queue(`
+		UPDATE approvals SET decision = $3, decided_by = $4, decided_at = now(), comment = $5
+		WHERE order_id = $1 AND policy = ANY($2)`,
+		orderID, policies, answer.Decision, answer.DecidedBy, postgres.Text(answer.Comment))
+}

@@ -1,0 +1,128 @@
+package orders
+
+import (
+	"context"
+
+	"cmpd/internal/capi/deploy"
+	"cmpd/internal/catalog"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/seal"
+	"cmpd/internal/stacks"
+)
+
+// UpdateForm gives the form of an update, filled in with the stack's values. The change has what was chosen so far.
+func (s *Service) UpdateForm(
+	ctx context.Context, caller auth.Caller, idOrName string, change catalog.Change,
+) (*catalog.Schema, error) {
+	stack, err := stacks.Find(ctx, s.Pool, caller, idOrName)
+	if err != nil {
+		return nil, err
+	}
+	if err := stack.RequireOperator(caller); err != nil {
+		return nil, err
+	}
+	if err := stack.CheckLive(); err != nil {
+		return nil, err
+	}
+	access, err := s.Stacks.Access(ctx, s.Pool, stack)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := s.Stacks.Inputs(ctx, s.Pool, stack, 0)
+	if err != nil {
+		return nil, err
+	}
+	redactor := &seal.Redactor{}
+	if err := s.States.RecallSecrets(ctx, s.Pool, stack.ID, redactor); err != nil {
+		return nil, err
+	}
+	change.Caller = caller
+	return s.Catalog.UpdateForm(ctx, s.Pool, inputs, access, change, redactor)
+}
+
+// Offered is a further operation that can be ordered on a stack.
+type Offered struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Form        any    `json:"form" doc:"Its parameters, as JSON Schema."`
+}
+
+// Operations lists the further operations of a stack's block, but for those that set a variable which its template lacks.
+func (s *Service) Operations(ctx context.Context, caller auth.Caller, idOrName string) ([]Offered, error) {
+	offered := []Offered{}
+	stack, err := stacks.Find(ctx, s.Pool, caller, idOrName)
+	if err != nil || stack.EndedAt != nil {
+		return offered, err
+	}
+	access, err := s.Stacks.Access(ctx, s.Pool, stack)
+	if err != nil {
+		return nil, err
+	}
+	block, err := s.Blocks.Blocks.Get(ctx, s.Pool, access.Mapping.Block)
+	if err != nil || len(block.Further()) == 0 {
+		return offered, err
+	}
+	inputs, err := s.Stacks.Inputs(ctx, s.Pool, stack, 0)
+	if err != nil {
+		return nil, err
+	}
+	template, err := s.Catalog.Template(ctx, s.Pool, inputs)
+	if err != nil {
+		return nil, err
+	}
+	for _, operation := range block.Further() {
+		if len(missingVariables(template, operation)) == 0 {
+			offered = append(offered, Offered{operation.Name, operation.Description, catalog.OperationForm(operation)})
+		}
+	}
+	return offered, nil
+}
+
+// Submitted gives an order's stack, and its values for the variables that the form asks for, with secrets masked.
+// It gives no values once the item or the account is gone, since nothing then says which of them may be shown.
+func (s *Service) Submitted(ctx context.Context, order *Order) (*stacks.Stack, map[string]any, error) {
+	stack, err := stacks.Get(ctx, s.Pool, order.StackID)
+	if err != nil {
+		return nil, nil, err
+	}
+	_, inputs, err := s.Stored(ctx, s.Pool, order.ID)
+	if err != nil || inputs == nil {
+		return stack, nil, err
+	}
+	values, err := s.shownValues(ctx, stack, *inputs)
+	if fault.CodeOf(err) != fault.Internal {
+		return stack, nil, nil
+	}
+	return stack, values, err
+}
+
+func (s *Service) shownValues(ctx context.Context, stack *stacks.Stack, inputs catalog.Inputs) (map[string]any, error) {
+	form, err := s.Catalog.Form(ctx, s.Pool, catalog.FormRequest{Caller: auth.Server, Item: stack.Item, Account: stack.Account})
+	if err != nil {
+		return nil, err
+	}
+	var redactor seal.Redactor
+	access, err := s.Stacks.Access(ctx, s.Pool, stack)
+	if err != nil {
+		return nil, err
+	}
+	if access, err = s.Catalog.Reach(ctx, s.Pool, access, inputs); err != nil {
+		return nil, err
+	}
+	_, builtIn, err := s.Catalog.Parameters(ctx, s.Pool, inputs, access, &redactor)
+	if err != nil {
+		return nil, err
+	}
+	given, _ := builtIn[deploy.TemplateParameters].(map[string]any)
+	values := map[string]any{}
+	for _, property := range form.Properties {
+		// The template may have marked a variable as sensitive since the order.
+		if value, ok := given[property.Name]; ok && property.Schema.WriteOnly {
+			values[property.Name] = seal.Mask
+		} else if ok {
+			values[property.Name] = redactor.Value(value)
+		}
+	}
+	return values, nil
+}

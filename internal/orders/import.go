@@ -1,0 +1,69 @@
+package orders
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/driver"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/format/textfile"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/stacks"
+)
+
+// ImportRequest takes over, as a new stack, resources that exist already.
+type ImportRequest struct {
+	CreateRequest
+	State        any    `json:"state,omitempty" doc:"For Terraform and OpenTofu: the state file, as JSON or as text."`
+	Existing     string `json:"existing,omitempty" doc:"For CloudFormation: the stack's name in AWS. Left out, it is the same as here."`
+	AllowChanges bool   `json:"allow_changes,omitempty" doc:"Adopts it even if the plan shows changes. They are not applied."`
+}
+
+// Import orders a stack whose resources exist already.
+func (s *Service) Import(ctx context.Context, by Submission, request ImportRequest) (*Order, error) {
+	if err := by.Caller.Require(auth.OperateAll); err != nil {
+		return nil, err
+	}
+	return s.submit(ctx, by, request, func(tx pgx.Tx) (draft, error) {
+		if request.FromPreview != "" {
+			return draft{}, fault.At("from_preview", "an import's preview has its state already: give this to POST /orders")
+		}
+		d, err := s.draftStack(ctx, tx, by.Caller, request.CreateRequest, blocks.ImportStack)
+		if err != nil {
+			return d, err
+		}
+		d.task.AllowChanges = request.AllowChanges
+		_, notByName := driver.With[driver.Finder](s.Drivers, d.stack.Engine, driver.ImportByName)
+		switch {
+		case request.Existing != "" && notByName != nil:
+			return d, fault.At("existing", "%s", notByName)
+		case request.Existing != "" && request.State != nil:
+			return d, fault.At("state", "give either state or existing")
+		case request.State == nil && notByName == nil:
+			d.task.Existing = cmp.Or(request.Existing, request.Stack)
+			return d, nil
+		case request.State == nil:
+			return d, fault.At("state", "this is required: name the state file with --state")
+		}
+		data := textfile.Clean([]byte(jsonval.Text(request.State)))
+		d.task.State = string(data)
+		return d, s.checkImportedState(ctx, tx, d.stack, data)
+	})
+}
+
+func (s *Service) checkImportedState(ctx context.Context, tx pgx.Tx, stack *stacks.Stack, data []byte) error {
+	importer, err := driver.With[driver.StateImporter](s.Drivers, stack.Engine, driver.ImportState)
+	if err != nil {
+		return fault.At("state", "%s", err)
+	}
+	snapshot, err := importer.InspectImport(data)
+	if err != nil {
+		return fault.At("state", "%s", err)
+	}
+	_, err = s.Stacks.FormerHolders(ctx, tx, stack.ID, snapshot)
+	return err
+}

@@ -1,0 +1,126 @@
+package orders
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/driver"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/stacks"
+)
+
+// Operate orders an operation on a stack that exists.
+func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, request OperateRequest) (*Order, error) {
+	return s.submit(ctx, by, []any{idOrName, request}, func(tx pgx.Tx) (draft, error) {
+		if request.FromPreview != "" {
+			about := Order{Stack: idOrName, Operation: request.Operation}
+			return s.draftFromPreview(ctx, tx, by.Caller, request.FromPreview, request, about)
+		}
+		stack, err := stacks.HoldLive(ctx, tx, by.Caller, idOrName)
+		if err != nil {
+			return draft{}, err
+		}
+		engine, err := s.Drivers.For(stack.Engine)
+		if err != nil {
+			return draft{}, err
+		}
+		if err := request.check(stack.Engine, engine); err != nil {
+			return draft{}, err
+		}
+		if err := request.permit(by.Caller); err != nil {
+			return draft{}, err
+		}
+		request.Caller = by.Caller
+		return s.draftOperation(ctx, tx, stack, Task{OperateRequest: request})
+	})
+}
+
+// OrderExpiry orders the destroy of a stack whose lease has ended, as cmpd itself. The caller holds the stack's row.
+func (s *Service) OrderExpiry(ctx context.Context, tx pgx.Tx, stack *stacks.Stack) error {
+	d, err := s.draftOperation(ctx, tx, stack, taskOf(blocks.DeleteStack))
+	if err != nil {
+		return err
+	}
+	// A refusal is shown to the owner, so it names only what they see.
+	by := auth.Caller{Kind: auth.Itself, Name: auth.Server.Name}
+	if stack.Group != "" {
+		by.Groups = []string{stack.Group}
+	}
+	return s.insert(ctx, tx, postgres.NewID(), Submission{Caller: by}, nil, d)
+}
+
+func (s *Service) draftOperation(ctx context.Context, tx pgx.Tx, stack *stacks.Stack, task Task) (draft, error) {
+	d := draft{stack: stack, task: task}
+	if task.Operation == blocks.AbandonStack {
+		inputs, err := s.Stacks.Inputs(ctx, tx, stack, 0)
+		d.expected = &inputs
+		return d, err
+	}
+	access, err := s.Stacks.Access(ctx, tx, stack)
+	if err != nil {
+		return d, err
+	}
+	_, steps, err := s.Steps(ctx, tx, access, task)
+	if err != nil {
+		return d, err
+	}
+	if err := s.checkAddresses(ctx, tx, stack, task); err != nil {
+		return d, err
+	}
+	if task.Operation == blocks.RestoreState {
+		return s.draftRestore(ctx, tx, d)
+	}
+	d.steps, d.partial = steps, len(task.Target) > 0 || isFurther(task.Operation) && !steps.Stateful()
+	d.expected, _, err = s.Revise(ctx, tx, stack, access, steps, task)
+	return d, err
+}
+
+// checkAddresses refuses one that the state lacks. The engine would take it for nothing to do.
+func (s *Service) checkAddresses(ctx context.Context, db postgres.DB, stack *stacks.Stack, task Task) error {
+	if task.Address == "" && len(task.Replace) == 0 {
+		return nil
+	}
+	addresses, err := s.heldAddresses(ctx, db, stack)
+	if err != nil {
+		return err
+	}
+	var problems fault.Problems
+	for i, address := range task.Replace {
+		if !slices.Contains(addresses, address) {
+			problems.Add(fmt.Sprintf("replace[%d]", i), "the state has no %s%s", address, fault.Suggest(address, addresses))
+		}
+	}
+	isMeant := func(address string) bool { return driver.IsWithin(address, task.Address) }
+	if task.Address != "" && !slices.ContainsFunc(addresses, isMeant) {
+		problems.Add("address", "the state has no %s%s", task.Address, fault.Suggest(task.Address, addresses))
+	}
+	if task.To != "" {
+		mover, err := driver.With[driver.Addresser](s.Drivers, stack.Engine, driver.MoveResource)
+		if err != nil {
+			return err
+		}
+		if err := mover.CheckMove(task.Address, task.To); err != nil {
+			problems.Add("to", "%s", err)
+		} else if slices.Contains(addresses, task.To) {
+			problems.Add("to", "the state has a %s already", task.To)
+		}
+	}
+	return problems.Err(invalidOrder)
+}
+
+func (s *Service) heldAddresses(ctx context.Context, db postgres.DB, stack *stacks.Stack) (addresses []string, err error) {
+	snapshot, err := s.States.Snapshot(ctx, db, stack.Now())
+	if err != nil {
+		return nil, err
+	}
+	for _, resource := range snapshot.Held() {
+		addresses = append(addresses, resource.Address)
+	}
+	return addresses, nil
+}

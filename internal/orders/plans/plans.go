@@ -1,0 +1,80 @@
+// Package plans stores the plans of orders, encrypted: one for each step that made one.
+package plans
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/driver"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
+)
+
+// Store keeps plans.
+type Store struct{ Key *seal.Key }
+
+func label(orderID, step string) string        { return "plan " + orderID + " " + step }
+func archiveLabel(orderID, step string) string { return "archive of " + label(orderID, step) }
+func jsonLabel(orderID, step string) string    { return "JSON of " + label(orderID, step) }
+
+// Save stores a plan, in place of the step's earlier one. Its archive is kept only if it is to be applied later.
+func (s Store) Save(ctx context.Context, db postgres.DB, orderID, step string, plan *driver.Plan, forLater bool) error {
+	sealed, err := s.Key.SealJSON(label(orderID, step), plan)
+	if err != nil {
+		return err
+	}
+	stored := row{Step: step, SealedPlan: sealed}
+	if forLater {
+		stored.SealedArchive = s.Key.Seal(archiveLabel(orderID, step), plan.Archive)
+	}
+	if plan.JSON != nil {
+		stored.SealedJSON = s.Key.Seal(jsonLabel(orderID, step), plan.JSON)
+	}
+	if err := upsert(ctx, db, orderID, stored); err != nil {
+		return fmt.Errorf("storing the plan: %w", err)
+	}
+	return nil
+}
+
+// Load gives a step's whole plan; nil if it has none. One whose archive is gone has no Basis, and can't be applied.
+func (s Store) Load(ctx context.Context, db postgres.DB, orderID, step string) (*driver.Plan, error) {
+	stored, err := selectWhole(ctx, db, orderID, step)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the plan: %w", err)
+	}
+	plan := &driver.Plan{}
+	if err := s.Key.OpenJSON(label(orderID, step), stored.SealedPlan, plan); err != nil {
+		return nil, err
+	}
+	if stored.SealedJSON != nil {
+		if plan.JSON, err = s.Key.Open(jsonLabel(orderID, step), stored.SealedJSON); err != nil {
+			return nil, err
+		}
+	}
+	if stored.SealedArchive == nil {
+		plan.Basis = ""
+		return plan, nil
+	}
+	plan.Archive, err = s.Key.Open(archiveLabel(orderID, step), stored.SealedArchive)
+	return plan, err
+}
+
+// List gives an order's plans, without their archives and their JSON.
+func (s Store) List(ctx context.Context, db postgres.DB, orderID string) ([]driver.Plan, error) {
+	rows, err := selectAll(ctx, db, orderID)
+	if err != nil {
+		return nil, fmt.Errorf("reading the order's plans: %w", err)
+	}
+	all := make([]driver.Plan, len(rows))
+	for i, stored := range rows {
+		if err := s.Key.OpenJSON(label(orderID, stored.Step), stored.SealedPlan, &all[i]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,188 @@
+package orders
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/catalog"
+	"cmpd/internal/defs"
+	"cmpd/internal/driver"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
+	"cmpd/internal/policy"
+	"cmpd/internal/stacks"
+)
+
+// Review puts one order before the policies.
+type Review struct {
+	// Inputs must be set. Policies that set values change them.
+	Inputs *catalog.Inputs
+	// Steps is nil for an order that has none.
+	Steps *blocks.Sequence
+	// Redactor learns the order's secrets. Log takes what the policies print.
+	Redactor *seal.Redactor
+	Log      func(line string)
+
+	catalog   *catalog.Service
+	policies  *policy.Service
+	db        postgres.DB
+	stack     *stacks.Stack
+	task      Task
+	requester auth.Caller
+}
+
+// NewReview makes a review that logs nothing.
+func (s *Service) NewReview(db postgres.DB, stack *stacks.Stack, task Task, requester auth.Caller) *Review {
+	return &Review{
+		Redactor: &seal.Redactor{}, Log: func(string) {},
+		catalog: s.Catalog, policies: s.Policies, db: db, stack: stack, task: task, requester: requester,
+	}
+}
+
+// Requester gives whoever placed an order, as they are today. One who is gone or disabled has only a name.
+func (s *Service) Requester(ctx context.Context, db postgres.DB, order *Order) (auth.Caller, error) {
+	if order.isByServer() {
+		return auth.Server, nil
+	}
+	caller, err := s.Users.Caller(ctx, db, order.Requester)
+	if fault.CodeOf(err) == fault.Unauthenticated {
+		return auth.Caller{Name: order.Requester}, nil
+	}
+	return caller, err
+}
+
+// CheckRequester keeps an order from starting once whoever placed it is disabled.
+func (s *Service) CheckRequester(ctx context.Context, db postgres.DB, order *Order) error {
+	if order.isByServer() || order.HadEffect {
+		return nil
+	}
+	_, err := s.Users.Caller(ctx, db, order.Requester)
+	return err
+}
+
+// heading is the order without its parameters, which is enough to tell which policies cover it.
+func (r *Review) heading() policy.Subject {
+	stack := r.stack
+	subject := policy.Subject{
+		Operation: r.task.Operation, Item: stack.Item, Stack: stack.Name, Owner: stack.Owner, Group: stack.Group,
+		Account: stack.Account, Location: stack.Location, Accounts: []string{stack.Account}, Requester: r.requester.Name,
+		Roles: append([]string{}, r.requester.Roles...), Groups: append([]string{}, r.requester.Groups...),
+		Applies: isFurther(r.task.Operation) && r.Steps != nil && r.Steps.Stateful(),
+	}
+	for _, name := range defs.Keys(r.Inputs.Providers) {
+		subject.Accounts = append(subject.Accounts, r.Inputs.Providers[name].Account)
+	}
+	return subject
+}
+
+func (r *Review) subject(ctx context.Context) (policy.Subject, error) {
+	subject := r.heading()
+	template, err := r.catalog.Template(ctx, r.db, *r.Inputs)
+	if err != nil {
+		return subject, err
+	}
+	subject.Parameters = map[string]any{}
+	for _, variable := range template.Variables {
+		value, isSet := r.Inputs.Values[variable.Name]
+		if !isSet {
+			value = variable.Default
+		}
+		if variable.Sensitive && value != nil {
+			value = seal.Mask
+		}
+		subject.Parameters[variable.Name] = value
+	}
+	arguments, _ := r.task.Arguments(r.Steps, r.Redactor) // the order's start reports what is wrong with them
+	for name, value := range arguments {
+		if seal.HasSecret(value) {
+			value = seal.Mask
+		}
+		subject.Parameters[name] = value
+	}
+	// This teaches the redactor the secrets, which a policy's message might repeat.
+	_, err = r.catalog.Values(ctx, r.db, *r.Inputs, r.Redactor)
+	return subject, err
+}
+
+// HasPlanPolicies reports whether any policy has to see the order's plan.
+func (r *Review) HasPlanPolicies(ctx context.Context) (bool, error) {
+	policies, err := r.policies.For(ctx, r.db, policy.PlanStage, r.heading())
+	return len(policies) > 0, err
+}
+
+// IsCoveredBy reports whether a policy would be asked about the order, if it is switched on.
+func (r *Review) IsCoveredBy(p *policy.Policy) bool {
+	traits := TraitsOf(r.task.Operation)
+	takesValues := !traits.Narrow && !traits.Last
+	return isJudged(r.task.Operation) && p.Covers(r.heading()) && (p.Action != policy.Set || takesValues)
+}
+
+// Judge asks the policies on plans or, if the plan is nil, those on orders. It gives the approvals that they ask for,
+// or a Forbidden error if one denies. Those that set values go first, so that the others judge what would be deployed.
+func (r *Review) Judge(ctx context.Context, plan *driver.Changes) (asked []Approval, err error) {
+	stage := policy.OrderStage
+	if plan != nil {
+		stage = policy.PlanStage
+	}
+	policies, err := r.policies.For(ctx, r.db, stage, r.heading())
+	if err != nil {
+		return nil, err
+	}
+	var setters, others []*policy.Policy
+	for _, p := range policies {
+		switch {
+		case !r.IsCoveredBy(p):
+		case p.Action == policy.Set:
+			setters = append(setters, p)
+		default:
+			others = append(others, p)
+		}
+	}
+	judge := r.policies.NewJudge(r.db, r.requester.Name, r.Log)
+	defer judge.Close()
+	var denials []string
+	for _, p := range slices.Concat(setters, others) {
+		verdict, err := r.Ask(ctx, judge, p, plan)
+		switch {
+		case err != nil:
+			return nil, err
+		case verdict.Action == policy.Deny:
+			denial := fmt.Sprintf("the policy %s denies this: %s", p.Name, verdict.Message)
+			denials = append(denials, strings.TrimSuffix(denial, ": "))
+		case verdict.Action == policy.RequireApproval && r.requester.Kind != auth.Itself:
+			asked = append(asked, Approval{Policy: p.Name, Message: verdict.Message, Groups: p.Approvers})
+		}
+	}
+	if denials != nil {
+		return nil, fault.New(fault.Forbidden, "%s", strings.Join(denials, "\n"))
+	}
+	return asked, nil
+}
+
+// Ask gives one policy's verdict, and lays the values that it sets over the inputs.
+func (r *Review) Ask(ctx context.Context, judge policy.Judge, p *policy.Policy, plan *driver.Changes) (policy.Verdict, error) {
+	subject, err := r.subject(ctx)
+	if err != nil {
+		return policy.Verdict{}, err
+	}
+	verdict, err := judge.Ask(ctx, p, subject, plan)
+	if err != nil {
+		return policy.Verdict{}, err
+	}
+	verdict.Message = r.Redactor.Text(verdict.Message)
+	if verdict.Action != policy.Set {
+		return verdict, nil
+	}
+	if err := r.catalog.Overrule(ctx, r.db, r.Inputs, verdict.Values); fault.CodeOf(err) == fault.Invalid {
+		return policy.Verdict{Action: policy.Deny, Message: r.Redactor.Text(err.Error())}, nil
+	} else if err != nil {
+		return policy.Verdict{}, err
+	}
+	r.Log(fmt.Sprintf("The policy %s sets %s.", p.Name, strings.Join(defs.Keys(verdict.Values), ", ")))
+	return verdict, nil
+}

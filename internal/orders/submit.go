@@ -1,0 +1,172 @@
+package orders
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/catalog"
+	"cmpd/internal/defs"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/stacks"
+)
+
+// Submission is what every request for an order has.
+type Submission struct {
+	Caller auth.Caller
+	// IdempotencyKey, if set, makes the same request give the same order.
+	IdempotencyKey string
+	// AsSent, if set, is what a repeat is compared by, where the request is worked out from it and the time.
+	AsSent any
+	// DryRun only checks. There is then no order.
+	DryRun bool
+}
+
+// draft is an order about to be stored.
+type draft struct {
+	stack              *stacks.Stack
+	task               Task
+	steps              *blocks.Sequence
+	retryOf            string
+	scheduled, partial bool
+	// inputs is nil for an order that lays its task over the stack's inputs when it starts.
+	// Expected is what that gives today.
+	inputs, expected *catalog.Inputs
+}
+
+var errDryRun = errors.New("dry run")
+
+// submit stores the order that prepare drafts, with its job, in one transaction.
+func (s *Service) submit(
+	ctx context.Context, by Submission, request any, prepare func(tx pgx.Tx) (draft, error),
+) (*Order, error) {
+	if by.AsSent != nil {
+		request = by.AsSent
+	}
+	digest := s.Key.Digest([]byte(jsonval.Text(request)))
+	var id string
+	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) (err error) {
+		if id, err = replayed(ctx, tx, by, digest); err != nil || id != "" {
+			return err
+		}
+		if err := defs.Hold(ctx, tx); err != nil {
+			return err
+		}
+		d, err := prepare(tx)
+		if err != nil {
+			return err
+		}
+		if err := d.task.permit(by.Caller); err != nil {
+			return err
+		}
+		id = postgres.NewID()
+		if err := s.insert(ctx, tx, id, by, digest, d); err != nil || !by.DryRun {
+			return err
+		}
+		return errDryRun
+	})
+	if errors.Is(err, errDryRun) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return s.Order(ctx, by.Caller, id, 0)
+}
+
+// replayed gives the id of the order that an earlier request under the same key made, if there was one.
+func replayed(ctx context.Context, tx pgx.Tx, by Submission, digest []byte) (string, error) {
+	if by.IdempotencyKey == "" || by.DryRun {
+		return "", nil
+	}
+	earlier, err := selectByKey(ctx, tx, by.Caller.Name, by.IdempotencyKey)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("looking for an order with the same key: %w", err)
+	case !bytes.Equal(earlier.RequestDigest, digest):
+		return "", fault.At("Idempotency-Key", "this key was used for another request, which made the order %s", earlier.ID)
+	}
+	return earlier.ID, nil
+}
+
+// Admit holds an order to what the rest of the stack's life demands, and records its links.
+// It is asked when the order is placed, and again when it starts.
+func Admit(
+	ctx context.Context, tx pgx.Tx, caller auth.Caller, stack *stacks.Stack, orderID string, task Task,
+	inputs *catalog.Inputs,
+) error {
+	traits := TraitsOf(task.Operation)
+	if task.Preview || task.Operation == blocks.CheckDrift || traits.Repairs {
+		return nil
+	}
+	if err := stack.CheckSettled(); err != nil {
+		return err
+	}
+	switch {
+	case traits.Last && stack.Protected:
+		return fault.New(fault.Conflict,
+			"the stack %s is protected from deletion; cmpd amend %[1]s --protected=false lifts that", stack.Name)
+	case traits.Last && !task.Force:
+		return stacks.CheckUnused(ctx, tx, caller, stack)
+	case traits.Last, traits.LeavesTemplateAlone(), inputs == nil:
+		return nil
+	}
+	return stacks.RecordLinks(ctx, tx, stack, orderID, inputs)
+}
+
+// screen refuses, as an order is placed, what the policies or the quotas would. Its start has the last word.
+func (s *Service) screen(ctx context.Context, tx pgx.Tx, caller auth.Caller, d draft) error {
+	if inputs := cmp.Or(d.inputs, d.expected); inputs != nil {
+		copied := *inputs
+		copied.Values = maps.Clone(inputs.Values)
+		review := s.NewReview(tx, d.stack, d.task, caller)
+		review.Inputs, review.Steps = &copied, d.steps
+		if _, err := review.Judge(ctx, nil); err != nil {
+			return err
+		}
+	}
+	if TraitsOf(d.task.Operation).First && !d.task.Preview && d.stack.RestingStatus == stacks.Terminated {
+		return s.Policies.Admit(ctx, tx, d.stack.Holder())
+	}
+	return nil
+}
+
+// insert stores nothing of a dry run, so that it uses up no number.
+func (s *Service) insert(ctx context.Context, tx pgx.Tx, id string, by Submission, digest []byte, d draft) (err error) {
+	if err := Admit(ctx, tx, by.Caller, d.stack, id, d.task, cmp.Or(d.inputs, d.expected)); err != nil {
+		return err
+	}
+	if err := s.screen(ctx, tx, by.Caller, d); err != nil || by.DryRun {
+		return err
+	}
+	var request storedRequest
+	if request.SealedRequest, err = s.Key.SealJSON(taskLabel(id), d.task); err != nil {
+		return err
+	}
+	if d.inputs != nil {
+		if request.SealedInputs, err = s.Key.SealJSON(stacks.InputsLabel(id), d.inputs); err != nil {
+			return err
+		}
+	}
+	if err := insertOrder(ctx, tx, id, by, digest, d, request); err != nil {
+		return fmt.Errorf("storing the order: %w", err)
+	}
+	if !d.scheduled {
+		target := fmt.Sprintf("stack %s, order %s%s", d.stack.Name, id, d.task.summary())
+		if err := audit.Record(ctx, tx, by.Caller, "order "+d.task.Operation, target); err != nil {
+			return err
+		}
+	}
+	return s.advance(ctx, tx, d.stack)
+}

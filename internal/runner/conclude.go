@@ -1,0 +1,217 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/capi"
+	"cmpd/internal/driver"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/orders"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/stacks"
+	"cmpd/internal/stacks/state"
+)
+
+const maxError = 16 << 10
+
+// Why a running order is stopped.
+var (
+	errCancelled       = errors.New("it was cancelled")
+	errStopping  error = workerLeaves("the server was stopped")
+	errLockLost  error = workerLeaves("its worker lost the stack lock")
+)
+
+// workerLeaves is a cause that is about the worker, and not about the order.
+type workerLeaves string
+
+func (w workerLeaves) Error() string { return string(w) }
+func (workerLeaves) Unwrap() error   { return driver.ErrWorkerLeaving }
+
+// timeoutError is the cause of an order that ran for too long.
+type timeoutError struct{ limit time.Duration }
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("it timed out after %s; the item's timeout, or else --order-timeout, sets that", e.limit)
+}
+
+// allowsUndo reports whether an order that was stopped for this cause still has its worker.
+func allowsUndo(cause error) bool {
+	_, timedOut := errors.AsType[timeoutError](cause)
+	return timedOut || errors.Is(cause, errCancelled)
+}
+
+// outcome is how an attempt ended.
+type outcome struct {
+	// status is Queued for an order that is suspended. Its failure is then a capi.Suspension.
+	status  orders.Status
+	failure error
+	ending  driver.Ending
+}
+
+// outcomeOf takes why the order was stopped, if it was, and how its steps failed.
+func outcomeOf(cause, failure error) outcome {
+	ending := driver.EndingOf(failure)
+	if ending == driver.RanToEnd && failure != nil && cause != nil {
+		ending = driver.CutShort
+	}
+	_, isDenied := errors.AsType[denial](failure)
+	switch {
+	case failure == nil:
+		return outcome{orders.Succeeded, nil, ending}
+	case capi.IsSuspension(failure) && !errors.Is(cause, errLockLost):
+		return outcome{orders.Queued, failure, ending}
+	case errors.Is(cause, orders.ErrGaveWay):
+		return outcome{orders.Cancelled, cause, ending}
+	case allowsUndo(cause):
+		status := orders.Failed
+		if errors.Is(cause, errCancelled) {
+			status = orders.Cancelled
+		}
+		if undo, ok := errors.AsType[blocks.UndoError](failure); ok {
+			cause = errors.Join(cause, undo)
+		}
+		return outcome{status, cause, ending}
+	case cause != nil:
+		return outcome{orders.Interrupted, cause, ending}
+	case isDenied:
+		return outcome{orders.Rejected, failure, ending}
+	}
+	return outcome{orders.Failed, failure, ending}
+}
+
+// finish stores the outcome of an attempt, and frees the stack lock.
+func (a *attempt) finish(ctx context.Context, o outcome) error {
+	err := postgres.RetryWhileDown(ctx, a.fenceIfResumable)
+	if errors.Is(err, errFenced) {
+		return nil // whoever has taken the lock goes on with the order
+	} else if err != nil {
+		return err
+	}
+	if suspension, ok := errors.AsType[capi.Suspension](o.failure); ok {
+		return a.suspend(ctx, suspension)
+	}
+	return a.conclude(ctx, o)
+}
+
+// withStackHeld stores the end of the order's log, and then does work under its stack's row lock.
+func (a *attempt) withStackHeld(
+	ctx context.Context, work func(ctx context.Context, tx pgx.Tx, order *orders.Order, stack *stacks.Stack) error,
+) error {
+	return postgres.RetryWhileDown(ctx, func(ctx context.Context) error {
+		if err := a.log.Flush(ctx); err != nil {
+			return err
+		}
+		return pgx.BeginFunc(ctx, a.Pool, func(tx pgx.Tx) error {
+			order, stack, err := orders.Hold(ctx, tx, a.order)
+			if err != nil {
+				return err
+			}
+			if a.outlivesWorker && stack.LockWorker != a.worker {
+				return nil // the lock was lost at the last moment
+			}
+			return work(ctx, tx, order, stack)
+		})
+	})
+}
+
+// conclude lists what the order leaves unsettled, and gives it its last status, unless it has one already.
+func (a *attempt) conclude(ctx context.Context, o outcome) error {
+	denied, isDenied := errors.AsType[denial](o.failure)
+	if a.order.CancelRequested {
+		rejection, err := postgres.RetryValueWhileDown(ctx, a.rejection)
+		if err != nil {
+			return fmt.Errorf("reading the order's approvals: %w", err)
+		} else if rejection != "" {
+			o.status, o.failure = orders.Rejected, errors.New(rejection)
+		}
+	}
+	cause := ""
+	if o.failure != nil {
+		cause = jsonval.Shorten(a.redactor.Text(o.failure.Error()), maxError)
+	}
+	firstLine, _, _ := strings.Cut(cause, "\n")
+	a.log.Add(strings.TrimSuffix(fmt.Sprintf("Order %d %s: %s", a.order.Number, o.status, firstLine), ": "))
+	defer a.Log.Info("order ended", "order", a.order.Number, "stack", a.order.Stack, "status", o.status)
+	return a.withStackHeld(ctx, func(ctx context.Context, tx pgx.Tx, order *orders.Order, stack *stacks.Stack) error {
+		if order.HadEffect && o.status != orders.Succeeded {
+			if err := a.States.ListUnsettled(ctx, tx, state.Comparison{
+				OrderID: order.ID, Order: order.Point(), Fence: order.Fence, Ending: o.ending, Redactor: a.redactor,
+			}); err != nil {
+				return err
+			}
+		}
+		if order.Status != orders.Running {
+			return nil
+		}
+		if isDenied {
+			target := fmt.Sprintf("stack %s, order %s: %s", stack.Name, order.ID, a.redactor.Text(denied.Error()))
+			if err := audit.Record(ctx, tx, auth.Caller{Name: order.Requester}, "denied", target); err != nil {
+				return err
+			}
+		}
+		return a.Orders.End(ctx, tx, stack, order, o.status, cause)
+	})
+}
+
+// rejection gives the words of the approver who rejected the order; empty if none did.
+func (a *attempt) rejection(ctx context.Context) (string, error) {
+	approvals, err := orders.Approvals(ctx, a.Pool, a.order.ID)
+	if err != nil {
+		return "", err
+	}
+	for _, approval := range approvals {
+		if approval.Decision == orders.WasRejected {
+			return approval.Answer(), nil
+		}
+	}
+	return "", nil
+}
+
+// suspend frees the stack lock and the worker, for an order that is to go on later.
+func (a *attempt) suspend(ctx context.Context, why capi.Suspension) error {
+	if err := postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return a.explainWait(ctx, why) }); err != nil {
+		return fmt.Errorf("saying what the order waits for: %w", err)
+	}
+	return a.withStackHeld(ctx, func(ctx context.Context, tx pgx.Tx, order *orders.Order, stack *stacks.Stack) error {
+		if order.Status != orders.Running {
+			return nil
+		}
+		return a.Orders.Suspend(ctx, tx, stack, order, why)
+	})
+}
+
+// explainWait writes into the log what the order waits for.
+func (a *attempt) explainWait(ctx context.Context, why capi.Suspension) error {
+	switch why.Cause {
+	case capi.RunGoesOn:
+		a.log.Add("The order's worker is gone, and its run goes on. The next free worker takes it up.")
+	case capi.NeedsNode:
+		if served, err := orders.IsServed(ctx, a.Pool, why.Node); err != nil {
+			return err
+		} else if served {
+			a.log.Add("The order is handed to a worker of the node " + why.Node + ".")
+		} else {
+			a.log.Add("The order is " + orders.WaitingFor(why.Node))
+		}
+	case capi.NeedsApproval:
+		approvals, err := orders.Approvals(ctx, a.Pool, a.order.ID)
+		if err != nil {
+			return err
+		}
+		for _, approval := range approvals {
+			if approval.IsPending() {
+				a.log.Add(approval.String())
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package stacks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/audit"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/policy"
+)
+
+// Edit changes a live stack without an order. Change says what it did, for the audit log.
+func (s *Service) Edit(
+	ctx context.Context, caller auth.Caller, idOrName string, change func(tx pgx.Tx, stack *Stack) (string, error),
+) (*Stack, error) {
+	var id string
+	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
+		stack, err := HoldLive(ctx, tx, caller, idOrName)
+		if err != nil {
+			return err
+		}
+		done, err := change(tx, stack)
+		if err != nil {
+			return err
+		}
+		id = stack.ID
+		return audit.Record(ctx, tx, caller, "change stack", fmt.Sprintf("stack %s %s, %s", stack.Name, stack.ID, done))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.Stack(ctx, auth.Server, id)
+}
+
+// Amendment is what can be changed of a stack without an order. What is left out stays.
+type Amendment struct {
+	Owner     *string `json:"owner,omitempty"`
+	Group     *string `json:"group,omitempty" doc:"Empty takes it out of its group."`
+	Protected *bool   `json:"protected,omitempty" doc:"Refuses to destroy or abandon it, at the end of its lease too."`
+}
+
+// Amend changes a stack's owner, group or protection. The quotas of whoever gains it must have room.
+func (s *Service) Amend(ctx context.Context, caller auth.Caller, idOrName string, request Amendment) (*Stack, error) {
+	return s.Edit(ctx, caller, idOrName, func(tx pgx.Tx, stack *Stack) (string, error) {
+		amended := *stack
+		amended.Owner, amended.Group = *cmp.Or(request.Owner, &stack.Owner), *cmp.Or(request.Group, &stack.Group)
+		amended.Protected = *cmp.Or(request.Protected, &stack.Protected)
+		if err := s.permitAmendment(ctx, tx, caller, stack, &amended); err != nil {
+			return "", err
+		}
+		gaining := policy.Holder{StackID: stack.ID}
+		if amended.Owner != stack.Owner {
+			if _, err := s.Users.Caller(ctx, tx, amended.Owner); err != nil {
+				return "", asProblem(err, "owner", "there is no enabled user %q", amended.Owner)
+			}
+			gaining.Owner = amended.Owner
+		}
+		if amended.Group != stack.Group && amended.Group != "" {
+			if _, err := s.Users.Groups.Get(ctx, tx, amended.Group); err != nil {
+				return "", asProblem(err, "group", "there is no group %q", amended.Group)
+			}
+			gaining.Group = amended.Group
+		}
+		if err := updateHolders(ctx, tx, &amended); err != nil {
+			return "", fmt.Errorf("changing the stack: %w", err)
+		}
+		return jsonval.Text(request), s.Policies.Admit(ctx, tx, gaining)
+	})
+}
+
+// permitAmendment leaves to operators what would be a way round a quota or a lease.
+func (s *Service) permitAmendment(ctx context.Context, tx pgx.Tx, caller auth.Caller, stack, amended *Stack) error {
+	if caller.Can(auth.OperateAll) {
+		return nil
+	}
+	ownerHasQuota, _, err := s.Policies.Bounds(ctx, tx, policy.Holder{Owner: stack.Owner})
+	if err != nil {
+		return err
+	}
+	newGroup, newOwner := amended.Group != stack.Group, amended.Owner != stack.Owner
+	switch {
+	case newGroup && !slices.Contains(caller.Groups, amended.Group),
+		newOwner && ownerHasQuota,
+		amended.Protected && !stack.Protected && stack.HasLease:
+		return caller.Require(auth.OperateAll)
+	case stack.Status == Processing && (newOwner || newGroup):
+		return fault.New(fault.Conflict, "the stack %s has an order that has not ended", stack.Name)
+	}
+	return nil
+}
+
+func asProblem(err error, location, format string, args ...any) error {
+	if fault.CodeOf(err) == fault.Internal {
+		return err
+	}
+	return fault.At(location, format, args...)
+}
+
+// HandOver gives every live stack of one user, who may be disabled, to another, whatever the quotas.
+// It gives their names.
+func (s *Service) HandOver(ctx context.Context, caller auth.Caller, from, to string) (names []string, err error) {
+	if err := caller.Require(auth.OperateAll); err != nil {
+		return nil, err
+	}
+	err = pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
+		if _, err := s.Users.Caller(ctx, tx, to); err != nil {
+			return asProblem(err, "to", "there is no enabled user %q", to)
+		}
+		if names, err = updateOwnerOfAll(ctx, tx, from, to); err != nil {
+			return fmt.Errorf("handing the stacks over: %w", err)
+		}
+		if len(names) == 0 {
+			if _, err := s.Users.Users.Get(ctx, tx, from); err != nil {
+				return err
+			}
+		}
+		slices.Sort(names)
+		return audit.Record(ctx, tx, caller, "hand over", fmt.Sprintf("from %s to %s: %s", from, to, jsonval.Text(names)))
+	})
+	return names, err
+}
+
+// ForgetHolder refuses the deletion of a user or a group that has a live stack. Their ended ones are marked, so that
+// whoever gets the name next does not see them.
+func ForgetHolder(ctx context.Context, db postgres.DB, holder defs.Ref) error {
+	column, advice := ownerColumn, "cmpd hand-over gives them to another"
+	if holder.Kind == "Group" {
+		column, advice = groupColumn, "cmpd amend STACK --group changes that"
+	}
+	names, err := selectSomeLive(ctx, db, column, holder.Name)
+	if err != nil {
+		return fmt.Errorf("looking for live stacks: %w", err)
+	} else if len(names) > 0 {
+		return fault.New(fault.Conflict, "%s is in use by live stacks, such as %s: %s",
+			holder, strings.Join(names, ", "), advice)
+	}
+	return markHolderDeleted(ctx, db, column, holder.Name)
+}
