@@ -169,7 +169,7 @@ func (s *Service) checkStillServes(ctx context.Context, c *defs.Checker, block *
 	if err != nil || effective.find(DeleteStack) != nil {
 		return err
 	}
-	users, err := defs.Users(ctx, c.DB, s.Blocks.Ref(block.Name), "")
+	users, err := defs.Users(ctx, c.DB, s.Blocks.Ref(block.Name))
 	if users != "" {
 		c.Add("interfaces", "the block must keep its %s while it is in use by %s", DeleteStack, users)
 	}

@@ -91,12 +91,10 @@ func (sh *sheet) effective(variable *driver.Variable, values map[string]any) any
 }
 
 func (o *offer) selection(caller auth.Caller, limit int) cmdb.Search {
-	search := cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, Location: o.narrowing["location"], Limit: limit, Caller: caller, Reach: cmdb.Unowned}
-	if !o.anyAccount {
-		search.AccountIDs = make([]string, len(o.accounts))
-		for i, account := range o.accounts {
-			search.AccountIDs[i] = account.AccountID
-		}
+	search := cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, Limit: limit, Caller: caller, Reach: cmdb.Unowned}
+	search.HostedIn = cmdb.Hosts{Only: !o.anyAccount, Location: o.narrowing["location"]}
+	for _, account := range o.accounts {
+		search.HostedIn.AccountIDs = append(search.HostedIn.AccountIDs, account.AccountID)
 	}
 	return search
 }

@@ -72,7 +72,7 @@ type applier struct {
 // applied is defs.Applied as it arrives.
 type applied struct {
 	defs.Ref
-	Action  string          `json:"action"`
+	Action  defs.Action     `json:"action"`
 	Version int             `json:"version"`
 	Before  json.RawMessage `json:"before,omitempty"`
 	After   json.RawMessage `json:"after"`

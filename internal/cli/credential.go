@@ -39,7 +39,7 @@ for each account that uses it. Other types are not tried at their cloud. It exit
 				err = output.print(console.Out, trial)
 			default:
 				for _, finding := range trial.Findings {
-					fmt.Fprintf(console.Out, "%-9s  %s\n", strings.ReplaceAll(finding.Result, "_", " "), printable(finding.Subject+": "+finding.Detail))
+					fmt.Fprintf(console.Out, "%-9s  %s\n", strings.ReplaceAll(string(finding.Result), "_", " "), printable(finding.Subject+": "+finding.Detail))
 				}
 			}
 			if err == nil && !trial.OK {

@@ -5,16 +5,12 @@ package cmdb
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"strconv"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/defs"
-	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -47,8 +43,10 @@ type Record = map[string]any
 func (ci *CI) Record() Record {
 	record := maps.Clone(ci.Attributes)
 	maps.Copy(record, Record{
-		"sys_id": ci.ID, "sys_class_name": ci.Class, "name": ci.Name, "object_id": ci.ObjectID, "stack_id": ci.StackID, "address": ci.Address,
-		"sys_created_on": ci.CreatedAt.UTC().Format(time.DateTime), "sys_updated_on": ci.UpdatedAt.UTC().Format(time.DateTime),
+		"sys_id": ci.ID, "sys_class_name": ci.Class, "name": ci.Name, "object_id": ci.ObjectID,
+		"stack_id": ci.StackID, "address": ci.Address,
+		"sys_created_on": ci.CreatedAt.UTC().Format(time.DateTime),
+		"sys_updated_on": ci.UpdatedAt.UTC().Format(time.DateTime),
 	})
 	return record
 }
@@ -60,26 +58,6 @@ func (ci *CI) WithSources() *CI {
 		ci.Sources[name] = cmp.Or(ci.sources[name].By, FromOrder)
 	}
 	return ci
-}
-
-func selectCIs(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]*CI, error) {
-	rows, _ := db.Query(ctx, `
-		SELECT id, class, name, object_id, coalesce(stack_id, ''), address, resource_type, retired, drifted, attributes,
-		       created_at, updated_at, coalesce(identity, ''), resource_id, sources
-		FROM cis `+clauses, args...)
-	cis, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*CI, error) {
-		var ci CI
-		var attributes, sources []byte
-		if err := row.Scan(&ci.ID, &ci.Class, &ci.Name, &ci.ObjectID, &ci.StackID, &ci.Address, &ci.ResourceType,
-			&ci.Retired, &ci.Drifted, &attributes, &ci.CreatedAt, &ci.UpdatedAt, &ci.identity, &ci.resourceID, &sources); err != nil {
-			return nil, err
-		}
-		return &ci, errors.Join(jsonval.Unmarshal(attributes, &ci.Attributes), jsonval.Unmarshal(sources, &ci.sources))
-	})
-	if err != nil {
-		return nil, fmt.Errorf("reading CIs: %w", err)
-	}
-	return cis, nil
 }
 
 // Query narrows a list of CIs.
@@ -96,10 +74,14 @@ type Query struct {
 }
 
 // List gives CIs, oldest first unless the query orders them.
-func (s *Service) List(ctx context.Context, caller auth.Caller, query Query, page postgres.Page) (list postgres.List[*CI], err error) {
+func (s *Service) List(
+	ctx context.Context, caller auth.Caller, query Query, page postgres.Page,
+) (list postgres.List[*CI], err error) {
 	search := Search{Table: FullName(cmp.Or(query.Class, RootClass)), Query: query.Encoded, Scope: Live, Caller: caller}
 	if query.Text != "" {
-		search.AllOf = [][]Condition{{{Field: "name", Operator: "LIKE", Value: query.Text}, {Field: "object_id", Value: query.Text}}}
+		search.AllOf = [][]Condition{
+			{{Field: "name", Operator: "LIKE", Value: query.Text}, {Field: "object_id", Value: query.Text}},
+		}
 	}
 	if query.Retired {
 		search.Scope = Retired
@@ -110,13 +92,13 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, query Query, pag
 	}
 	st, err := s.prepare(ctx, s.pool, search)
 	if err != nil {
-		return list, locate(err, st)
+		return list, blameParameter(err, st)
 	}
-	st.AddIf("stack_id = ?", query.StackID)
+	st.inStack(query.StackID)
 	// In another order than that of the ids, the cursor counts the CIs before.
 	offset, key := 0, func(ci *CI) string { return ci.ID }
 	if len(st.order) == 0 {
-		st.AddIf("id > ?", after)
+		st.afterID(after)
 	} else {
 		offset, _ = strconv.Atoi(after)
 		offset = max(0, offset)
@@ -124,14 +106,14 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, query Query, pag
 	}
 	clauses, err := st.clauses(page.Limit+1, offset)
 	if err != nil {
-		return list, locate(err, st)
+		return list, blameParameter(err, st)
 	}
-	cis, err := s.selectSeen(ctx, s.pool, st.sight, clauses, st.args()...)
+	cis, err := s.selectMatches(ctx, s.pool, st, clauses)
 	return postgres.Cut(page, cis, key), err
 }
 
-// locate says which parameter of a list is wrong.
-func locate(err error, st statement) error {
+// blameParameter says which parameter of a list is wrong.
+func blameParameter(err error, st statement) error {
 	switch {
 	case fault.CodeOf(err) != fault.Invalid:
 		return err
@@ -141,22 +123,10 @@ func locate(err error, st statement) error {
 	return fault.At("query", "%s", err)
 }
 
-// Get reads one CI, live or retired, for cmpd itself. Read is for users.
-func Get(ctx context.Context, db postgres.DB, id string) (*CI, error) {
-	cis, err := selectCIs(ctx, db, `WHERE id = $1`, postgres.Text(id))
-	if err != nil {
-		return nil, err
-	}
-	if len(cis) == 0 {
-		return nil, noCI(id)
-	}
-	return cis[0], nil
-}
-
 // InStack finds the live CI of a stack that has the given address or, failing that, name.
 func InStack(ctx context.Context, db postgres.DB, stackID, alias string) (*CI, error) {
 	for _, column := range []string{"address", "name"} {
-		cis, err := selectCIs(ctx, db, `WHERE stack_id = $1 AND NOT retired AND `+column+` = $2 LIMIT 2`, stackID, postgres.Text(alias))
+		cis, err := selectInStack(ctx, db, stackID, column, alias)
 		switch {
 		case err != nil:
 			return nil, err
@@ -177,28 +147,16 @@ type Relation struct {
 }
 
 // Relations lists the relations that a CI has, as parent or as child, with others that the caller may see.
-func (s *Service) Relations(ctx context.Context, caller auth.Caller, id string, page postgres.Page) (list postgres.List[Relation], err error) {
+func (s *Service) Relations(
+	ctx context.Context, caller auth.Caller, id string, page postgres.Page,
+) (list postgres.List[Relation], err error) {
 	_, v, err := s.read(ctx, caller, id)
-	// Of a CI of no stack, read has loaded all that is near.
-	if err == nil {
-		err = s.addNear(ctx, s.pool, v, []string{id})
-	}
 	if err != nil {
 		return list, err
 	}
-	var filter postgres.Filter
-	from := "ci_relations"
-	if v == nil {
-		filter.Add("(parent = ? OR child = ?)", id, id)
-	} else {
-		from = fmt.Sprintf(`(
-			SELECT r.* FROM ci_relations r JOIN cis ON id = child WHERE parent = %s AND %s
-			UNION SELECT r.* FROM ci_relations r JOIN cis ON id = parent WHERE child = %[1]s AND %[2]s) seen`, filter.Arg(id), v.sees(&filter, "cis"))
-	}
-	clauses, err := filter.Paged(page, "parent || child || type", false)
-	if err != nil {
+	// For a CI of no stack, read has found all that is near already.
+	if err := s.addNear(ctx, s.pool, v, nearTo{ids: []string{id}}); err != nil {
 		return list, err
 	}
-	relations, err := postgres.Rows[Relation](ctx, s.pool, `SELECT type, parent, child FROM `+from+clauses, planned(filter.Args...)...)
-	return postgres.Cut(page, relations, func(r Relation) string { return r.Parent + r.Child + r.Type }), err
+	return listRelations(ctx, s.pool, v, id, page)
 }

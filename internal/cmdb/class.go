@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"regexp"
-	"slices"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -25,7 +24,8 @@ type Service struct {
 func New(pool *pgxpool.Pool, store *defs.Store) *Service {
 	s := &Service{pool: pool, views: map[string]View{}}
 	s.Classes = defs.Register(store, defs.Kind[*Class]{
-		Name: "CIClass", Plural: "ci-classes", Write: auth.Design, Prepare: prepareClass, Check: s.checkClass, Overlay: overlayClass, Deleted: s.checkUnused,
+		Name: "CIClass", Plural: "ci-classes", Write: auth.Design, Prepare: prepareClass, Check: s.checkClass,
+		Overlay: overlayClass, Deleted: s.checkUnused,
 	})
 	return s
 }
@@ -94,11 +94,12 @@ func (s *Service) checkClass(ctx context.Context, c *defs.Checker, class *Class)
 	}
 	for _, name := range defs.Keys(class.Attributes) {
 		at, column := "attributes."+name, class.Attributes[name]
-		c.OneOf(at, column.Type, columnTypes...)
+		defs.CheckChoice(c, at, column.Type, columnTypes...)
 		inherited, isInherited := schema.Column(class.Parent, name)
 		switch _, own := ownColumns[name]; {
 		case own || !columnName.MatchString(name):
-			c.Add(at, "an attribute's name has small letters, digits and _, and is not one of the columns that every CI has")
+			c.Add(at,
+				"an attribute's name has small letters, digits and _, and is not one of the columns that every CI has")
 		case isInherited && inherited.Type != column.Type:
 			c.Add(at, "it is inherited as %s", inherited.Type)
 		case previous != nil && previous.Attributes[name].Type != "" && previous.Attributes[name].Type != column.Type:
@@ -116,83 +117,18 @@ func (s *Service) checkUnused(ctx context.Context, db postgres.DB, name string) 
 	if _, err := s.Classes.Get(ctx, db, name); fault.CodeOf(err) != fault.NotFound {
 		return err // the shipped one is back
 	}
-	var used bool
-	err := db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM cis WHERE class = $1)`, name).Scan(&used)
+	used, err := classHasCIs(ctx, db, name)
+	if err != nil {
+		return err
+	}
 	if used {
 		return fault.New(fault.Conflict, "the class %s has CIs, live or retired", name)
 	}
-	return err
+	return nil
 }
 
 // UseClass reports a class that a definition names and that doesn't exist, and keeps it from being deleted.
 func (s *Service) UseClass(ctx context.Context, c *defs.Checker, location, name string) bool {
 	_, ok := s.Classes.Use(ctx, c, location, FullName(name))
 	return ok
-}
-
-// Schema is every class, as it is at one moment.
-type Schema map[string]*Class
-
-// Schema reads the classes.
-func (s *Service) Schema(ctx context.Context, db postgres.DB) (Schema, error) {
-	classes, err := s.Classes.List(ctx, db)
-	schema := make(Schema, len(classes))
-	for _, class := range classes {
-		schema[class.Name] = class
-	}
-	return schema, err
-}
-
-// Class gives the full name of a class, or an Invalid error.
-func (s Schema) Class(name string) (string, error) {
-	if s[FullName(name)] == nil {
-		return "", fault.New(fault.Invalid, "there is no CI class %q%s", name, fault.Suggest(FullName(name), defs.Keys(s)))
-	}
-	return FullName(name), nil
-}
-
-// lineage lists a class and those above it, the root last.
-func (s Schema) lineage(class string) (classes []string) {
-	for ; s[class] != nil && !slices.Contains(classes, class); class = s[class].Parent {
-		classes = append(classes, class)
-	}
-	return classes
-}
-
-// IsA reports whether class is ancestor, or below it.
-func (s Schema) IsA(class, ancestor string) bool { return slices.Contains(s.lineage(class), ancestor) }
-
-// family is the class just below the root. Scripts name the same CI by any class of its family.
-func (s Schema) family(class string) string {
-	if lineage := s.lineage(class); len(lineage) > 1 {
-		return lineage[len(lineage)-2]
-	}
-	return class
-}
-
-func (s Schema) withDescendants(ancestor string) []string {
-	return slices.DeleteFunc(defs.Keys(s), func(class string) bool { return !s.IsA(class, ancestor) })
-}
-
-// Column gives a column of a class: its own, an inherited one, or one that every CI has.
-func (s Schema) Column(class, name string) (Column, bool) {
-	if own, ok := ownColumns[name]; ok {
-		return own.Column, true
-	}
-	for _, c := range s.lineage(class) {
-		if column, ok := s[c].Attributes[name]; ok {
-			return column, true
-		}
-	}
-	return Column{}, false
-}
-
-// Columns lists the names of a class's columns, in order.
-func (s Schema) Columns(class string) []string {
-	names := defs.Keys(ownColumns)
-	for _, c := range s.lineage(class) {
-		names = append(names, defs.Keys(s[c].Attributes)...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }

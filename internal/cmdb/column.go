@@ -12,24 +12,27 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
+// ColumnType is the type of an attribute. It is empty for one that no class declares.
+type ColumnType string
+
 // The types of attribute.
 const (
-	String    = "string"
-	Integer   = "integer"
-	Number    = "number"
-	Boolean   = "boolean"
-	DateTime  = "datetime"
-	Reference = "reference"
-	Object    = "object"
-	List      = "list"
+	String    ColumnType = "string"
+	Integer   ColumnType = "integer"
+	Number    ColumnType = "number"
+	Boolean   ColumnType = "boolean"
+	DateTime  ColumnType = "datetime"
+	Reference ColumnType = "reference"
+	Object    ColumnType = "object"
+	List      ColumnType = "list"
 )
 
-var columnTypes = []string{String, Integer, Number, Boolean, DateTime, Reference, Object, List}
+var columnTypes = []ColumnType{String, Integer, Number, Boolean, DateTime, Reference, Object, List}
 
-// Column is the type of an attribute.
+// Column declares an attribute.
 type Column struct {
-	Type  string `json:"type" enum:"string,integer,number,boolean,datetime,reference,object,list"`
-	Class string `json:"class,omitempty" doc:"What a reference points to."`
+	Type  ColumnType `json:"type" enum:"string,integer,number,boolean,datetime,reference,object,list"`
+	Class string     `json:"class,omitempty" doc:"What a reference points to."`
 }
 
 // Shorthand lets the type stand for the whole object.
@@ -77,7 +80,11 @@ func (c Column) convert(value any) (any, error) {
 func (c Column) parse(text string) any {
 	switch c.Type {
 	case Integer, Number:
-		if match := map[string]*regexp.Regexp{Integer: wholeNumber, Number: decimal}[c.Type].FindStringSubmatch(text); match != nil {
+		shape := wholeNumber
+		if c.Type == Number {
+			shape = decimal
+		}
+		if match := shape.FindStringSubmatch(text); match != nil {
 			if c.Type == Number && strings.ContainsAny(text, "eE") {
 				f, _ := strconv.ParseFloat(text, 64)
 				return json.Number(strconv.FormatFloat(f, 'f', -1, 64))

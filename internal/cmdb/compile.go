@@ -24,7 +24,7 @@ type compiler struct {
 	class string
 	// undeclared are the attributes that some record has, though no class declares them.
 	undeclared []string
-	sight      *sight
+	visible    *visibility
 }
 
 // column finds a column of the class or, as a query on it includes them, of those below it.
@@ -43,7 +43,8 @@ func (c compiler) column(name string) (Column, error) {
 	}
 	known = append(known, c.undeclared...)
 	slices.Sort(known)
-	return Column{}, fault.New(fault.Invalid, "%s has no column %q%s", cmp.Or(c.class, "the table"), name, fault.Suggest(name, slices.Compact(known)))
+	return Column{}, fault.New(fault.Invalid, "%s has no column %q%s",
+		cmp.Or(c.class, "the table"), name, fault.Suggest(name, slices.Compact(known)))
 }
 
 // operand is a column, or a part of one.
@@ -54,30 +55,36 @@ type operand struct {
 	Column
 }
 
-// operand gives the end of a field's path. If that lies in another CI, it gives the reference, and a compiler for the rest.
+// operand gives the end of a field's path.
+// If that lies in another CI, it gives the reference, and a compiler for the rest.
 func (c compiler) operand(field string) (o operand, inner *compiler, rest string, err error) {
 	path := strings.Split(postgres.Text(field), ".")
 	if len(path) > maxWalk {
 		return o, nil, "", fault.New(fault.Invalid, "%s goes more than %d steps deep", field, maxWalk)
 	}
 	column, err := c.column(path[0])
+	if err != nil {
+		return o, nil, "", err
+	}
 	own, isOwn := ownColumns[path[0]]
 	switch {
-	case err != nil:
 	case len(path) == 1 && isOwn && c.class != "":
 		o = operand{own: own.sql, Column: column}
 	case len(path) == 1:
 		o = operand{path: path, Column: column}
 	case column.Type == Reference:
-		return operand{path: path[:1]}, &compiler{c.Filter, c.schema, column.Class, c.undeclared, c.sight}, strings.Join(path[1:], "."), nil
+		target := c
+		target.class = column.Class
+		return operand{path: path[:1]}, &target, strings.Join(path[1:], "."), nil
 	case path[0] == "tags":
 		o = operand{path: []string{"tags", strings.Join(path[1:], ".")}} // a tag's key may hold dots
 	case column.Type == Object || column.Type == List || column.Type == "":
 		o = operand{path: path}
 	default:
-		err = fault.New(fault.Invalid, "%s is of type %s, so nothing follows it in %s", path[0], column.Type, field)
+		return o, nil, "", fault.New(fault.Invalid, "%s is of type %s, so nothing follows it in %s",
+			path[0], column.Type, field)
 	}
-	return o, nil, "", err
+	return o, nil, "", nil
 }
 
 func (c compiler) text(o operand) string {
@@ -86,15 +93,18 @@ func (c compiler) text(o operand) string {
 	}
 	sql := "(attributes #>> " + c.Arg(o.path) + "::text[])"
 	if c.mayBeHidden(o) {
-		return "(SELECT target FROM (SELECT " + sql + " AS target) r WHERE NOT EXISTS (SELECT FROM cis other WHERE other.id = target AND " +
-			c.sight.sees(c.Filter, "other") + " IS NOT TRUE OFFSET 0))"
+		return fmt.Sprintf(`(
+			SELECT target FROM (SELECT %s AS target) r
+			WHERE NOT EXISTS (SELECT FROM cis other WHERE other.id = target AND %s IS NOT TRUE OFFSET 0))`,
+			sql, c.visible.visibleSQL(c.Filter, "other"))
 	}
 	return sql
 }
 
-// mayBeHidden reports whether an operand could hold the id of a CI that the caller may not see. It then counts as not set.
+// mayBeHidden reports whether an operand could hold the id of a CI that the caller may not see.
+// It then counts as not set.
 func (c compiler) mayBeHidden(o operand) bool {
-	return c.sight != nil && len(o.path) == 1 && (o.Type == Reference || o.Type == "")
+	return !c.visible.everything && len(o.path) == 1 && (o.Type == Reference || o.Type == "")
 }
 
 func (c compiler) number(o operand) string {
@@ -111,7 +121,8 @@ func (c compiler) value(field string, depth int) (sql string, o operand, err err
 	if inner != nil {
 		// The reference is read outside the subquery's own table, which has the same column names.
 		sql, end, err := inner.value(rest, depth+1)
-		return fmt.Sprintf("(SELECT (SELECT %s FROM cis WHERE id = r%d.target) FROM (SELECT %s AS target) r%[2]d)", sql, depth, c.text(o)), end, err
+		return fmt.Sprintf("(SELECT (SELECT %s FROM cis WHERE id = r%d.target) FROM (SELECT %s AS target) r%[2]d)",
+			sql, depth, c.text(o)), end, err
 	}
 	if o.Type == Integer || o.Type == Number {
 		return c.number(o), o, nil
@@ -144,7 +155,9 @@ func (c compiler) allOf(groups [][]Condition) (string, error) {
 }
 
 var (
-	negations   = map[string]string{"!=": "=", "NOTLIKE": "LIKE", "NOTIN": "IN", "DOESNOTCONTAIN": "LIKE", "ISNOTEMPTY": "ISEMPTY"}
+	negations = map[string]string{
+		"!=": "=", "NOTLIKE": "LIKE", "NOTIN": "IN", "DOESNOTCONTAIN": "LIKE", "ISNOTEMPTY": "ISEMPTY",
+	}
 	patterns    = map[string]string{"LIKE": "%%%s%%", "CONTAINS": "%%%s%%", "STARTSWITH": "%s%%", "ENDSWITH": "%%%s"}
 	likeEscapes = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)
 )
@@ -166,16 +179,22 @@ func (c compiler) condition(condition Condition) (string, error) {
 	}
 	if inner != nil {
 		sql, err := inner.condition(Condition{rest, operator, value})
-		sql = "class = ANY(" + c.Arg(c.schema.withDescendants(inner.class)) + ") AND " + sql
-		if c.sight != nil {
-			// A look-up for each of the caller's CIs is less work than a search of everyone's.
-			return "(SELECT EXISTS (SELECT FROM cis WHERE id = walk.target AND " + sql + " OFFSET 0) FROM (SELECT " + c.text(o) + " AS target OFFSET 0) walk)", err
+		if err != nil {
+			return "", err
 		}
-		return c.text(o) + " IN (SELECT id FROM cis WHERE " + sql + ")", err
+		sql = "class = ANY(" + c.Arg(c.schema.withDescendants(inner.class)) + ") AND " + sql
+		if !c.visible.everything {
+			// A look-up for each of the caller's CIs is less work than a search of everyone's.
+			return fmt.Sprintf(`(
+				SELECT EXISTS (SELECT FROM cis WHERE id = walk.target AND %s OFFSET 0)
+				FROM (SELECT %s AS target OFFSET 0) walk)`, sql, c.text(o)), nil
+		}
+		return c.text(o) + " IN (SELECT id FROM cis WHERE " + sql + ")", nil
 	}
 	sql, err := c.compare(o, operator, value)
 	if err != nil {
-		return "", fault.New(fault.Invalid, "%s%s%s: %s", condition.Field, condition.Operator, jsonval.Shorten(value, 60), err)
+		return "", fault.New(fault.Invalid, "%s%s%s: %s",
+			condition.Field, condition.Operator, jsonval.Shorten(value, 60), err)
 	}
 	return sql, nil
 }
@@ -185,11 +204,14 @@ func (c compiler) compare(o operand, operator, value string) (string, error) {
 	case Exactly, "=":
 		return c.equals(o, value, operator == Exactly)
 	case "INSTANCEOF":
-		class, err := c.schema.Class(value)
 		if o.own != "class" {
-			err = errors.New("it is for sys_class_name")
+			return "", errors.New("it is for sys_class_name")
 		}
-		return "class = ANY(" + c.Arg(c.schema.withDescendants(class)) + ")", err
+		class, err := c.schema.Class(value)
+		if err != nil {
+			return "", err
+		}
+		return "class = ANY(" + c.Arg(c.schema.withDescendants(class)) + ")", nil
 	case "IN":
 		values := strings.Split(value, ",")
 		for i := range values {
@@ -204,12 +226,18 @@ func (c compiler) compare(o operand, operator, value string) (string, error) {
 		return c.order(o, operator, value)
 	case "BETWEEN":
 		low, high, ok := strings.Cut(value, "@")
-		from, errFrom := c.order(o, ">=", low)
-		to, errTo := c.order(o, "<=", high)
 		if !ok {
 			return "", errors.New("it is written as fieldBETWEENlow@high")
 		}
-		return "(" + from + " AND " + to + ")", cmp.Or(errFrom, errTo)
+		from, err := c.order(o, ">=", low)
+		if err != nil {
+			return "", err
+		}
+		to, err := c.order(o, "<=", high)
+		if err != nil {
+			return "", err
+		}
+		return "(" + from + " AND " + to + ")", nil
 	}
 	if pattern, ok := patterns[operator]; ok {
 		return c.text(o) + " ILIKE " + c.Arg(fmt.Sprintf(pattern, likeEscapes.Replace(value))), nil
@@ -241,7 +269,8 @@ func (c compiler) equals(o operand, value string, exactly bool) (string, error) 
 	if o.path == nil || c.class == "" || o.Type == Object || o.Type == List || len(o.path) > 1 && o.path[0] != "tags" {
 		terms = []string{c.folded(o) + " = lower(" + c.Arg(value) + ")"}
 	} else {
-		// In this form, the index on all attributes finds the rows. An undeclared one may hold text, a number or a boolean.
+		// In this form, the index on all attributes finds the rows.
+		// An undeclared one may hold text, a number or a boolean.
 		leaves := []any{typed}
 		if o.Type == "" {
 			leaves = slices.Compact([]any{value, asScalar(value)})
@@ -254,7 +283,7 @@ func (c compiler) equals(o operand, value string, exactly bool) (string, error) 
 		}
 	}
 	sql := "(" + strings.Join(terms, " OR ") + ")"
-	if c.sight.small() && o.path != nil {
+	if c.visible.isSmall() && o.path != nil {
 		sql = "coalesce(" + sql + ")" // in this form, no index serves it
 	}
 	if exactly {
@@ -283,8 +312,10 @@ func (c compiler) order(o operand, operator, value string) (string, error) {
 	}
 	typed, err := column.convert(value)
 	switch {
-	case err != nil || typed == nil:
-		return "", cmp.Or(err, errors.New("it needs a value"))
+	case err != nil:
+		return "", err
+	case typed == nil:
+		return "", errors.New("it needs a value")
 	case column.Type == Number:
 		return c.number(o) + " " + operator + " " + c.Arg(jsonval.Text(typed)) + "::text::numeric", nil
 	}

@@ -2,7 +2,6 @@ package cmdb
 
 import (
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 
@@ -28,31 +27,34 @@ func installStatus(values Record) string {
 	return jsonval.Text(status)
 }
 
-// take applies a person's or a tool's values to a CI, within the rules on what they may change.
-func (set *changeSet) take(ctx context.Context, db postgres.DB, n *node, values Record, by string) error {
+// applyEdit applies a person's or a tool's values to a CI, within the rules on what they may change.
+func (set *changeSet) applyEdit(ctx context.Context, db postgres.DB, n *node, values Record, by string) error {
 	values = storableRecord(values)
 	status := installStatus(values)
 	_, setsStatus := values["install_status"]
+	retires := status == "7" || values["state"] == "terminated" || jsonval.Text(values["operational_status"]) == "6"
 	switch id, given := values["object_id"]; {
 	case given && n.before != nil && jsonval.Text(id) != n.ObjectID && (n.identity != "" || n.StackID != ""):
 		return fault.New(fault.Conflict, "the object_id of %s identifies it, and can't change", n.Name)
 	case n.Retired && setsStatus && status != "7":
 		return fault.New(fault.Conflict, "%s is retired, and stays so: make a new CI", n.Name)
-	case !n.Retired && n.ResourceType != "" && (status == "7" || values["state"] == "terminated" || jsonval.Text(values["operational_status"]) == "6"):
-		return fault.New(fault.Conflict, "%s stands for a resource of a stack, and is retired when that is destroyed", n.Name)
+	case !n.Retired && n.ResourceType != "" && retires:
+		return fault.New(fault.Conflict,
+			"%s stands for a resource of a stack, and is retired when that is destroyed", n.Name)
 	case given:
 		n.ObjectID = jsonval.Text(id)
 	}
 	for name, value := range values {
 		column, _ := set.schema.Column(n.Class, name)
 		if !attributeName.MatchString(name) {
-			return fault.New(fault.Invalid, "%q is not the name of an attribute: that has letters, digits and _ only", jsonval.Shorten(name, 60))
+			return fault.New(fault.Invalid, "%q is not the name of an attribute: that has letters, digits and _ only",
+				jsonval.Shorten(name, 60))
 		}
 		if (name == "stack_id" || name == "address") && jsonval.Text(value) != jsonval.Text(n.Record()[name]) {
 			return fault.New(fault.Invalid, "%s is set by orders alone", name)
 		}
 		if column.Type == Reference {
-			if err := set.refer(ctx, db, n, name, column, jsonval.Text(value)); err != nil {
+			if err := set.editReference(ctx, db, n, name, column, jsonval.Text(value)); err != nil {
 				return err
 			}
 		}
@@ -66,10 +68,13 @@ func (set *changeSet) take(ctx context.Context, db postgres.DB, n *node, values 
 	return nil
 }
 
-// refer checks a reference that is edited, and gives it its relation, so that impact follows it.
-func (set *changeSet) refer(ctx context.Context, db postgres.DB, n *node, name string, column Column, id string) error {
+// editReference checks a reference that is edited, and gives it its relation, so that impact follows it.
+func (set *changeSet) editReference(
+	ctx context.Context, db postgres.DB, n *node, name string, column Column, id string,
+) error {
 	giver := n.ID + " " + name
-	if set.givers = append(set.givers, giver); id == "" {
+	set.givers = append(set.givers, giver)
+	if id == "" {
 		return nil
 	}
 	other, err := Get(ctx, db, id)
@@ -82,19 +87,9 @@ func (set *changeSet) refer(ctx context.Context, db postgres.DB, n *node, name s
 	return nil
 }
 
-// hold reads a CI under its row lock.
-func hold(ctx context.Context, tx pgx.Tx, id string) (*node, error) {
-	if _, err := tx.Exec(ctx, `SELECT FROM cis WHERE id = $1 FOR NO KEY UPDATE`, postgres.Text(id)); err != nil {
-		return nil, err
-	}
-	ci, err := Get(ctx, tx, id)
-	if err != nil {
-		return nil, err
-	}
-	return loaded(ci), nil
-}
-
-func (s *Service) save(ctx context.Context, caller auth.Caller, values Record, find func(pgx.Tx, Schema) (*node, error)) (ci *CI, err error) {
+func (s *Service) save(
+	ctx context.Context, caller auth.Caller, values Record, find func(pgx.Tx, Schema) (*node, error),
+) (ci *CI, err error) {
 	if err := caller.Require(auth.OperateAll); err != nil {
 		return nil, err
 	}
@@ -108,7 +103,7 @@ func (s *Service) save(ctx context.Context, caller auth.Caller, values Record, f
 			return err
 		}
 		set := &changeSet{schema: schema, nodes: []*node{n}}
-		if err := set.take(ctx, tx, n, values, "user "+caller.Name); err != nil {
+		if err := set.applyEdit(ctx, tx, n, values, "user "+caller.Name); err != nil {
 			return err
 		}
 		if _, err := set.write(ctx, tx, cause{actor: caller.Name}); err != nil {
@@ -126,13 +121,16 @@ func (s *Service) save(ctx context.Context, caller auth.Caller, values Record, f
 func (s *Service) Create(ctx context.Context, caller auth.Caller, class string, values Record) (*CI, error) {
 	return s.save(ctx, caller, values, func(_ pgx.Tx, schema Schema) (*node, error) {
 		class, err := schema.Class(class)
-		return newNode(class, "", ""), err
+		if err != nil {
+			return nil, err
+		}
+		return newNode(class, "", ""), nil
 	})
 }
 
 // Update merges values into a CI. Empty text or a null removes an attribute.
 func (s *Service) Update(ctx context.Context, caller auth.Caller, id string, values Record) (*CI, error) {
-	return s.save(ctx, caller, values, func(tx pgx.Tx, _ Schema) (*node, error) { return hold(ctx, tx, id) })
+	return s.save(ctx, caller, values, func(tx pgx.Tx, _ Schema) (*node, error) { return lockCI(ctx, tx, id) })
 }
 
 // Delete removes a CI with its relations. Its history stays. One that a live stack has, or that
@@ -142,7 +140,7 @@ func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) err
 		return err
 	}
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		n, err := hold(ctx, tx, id)
+		n, err := lockCI(ctx, tx, id)
 		if err != nil {
 			return err
 		}
@@ -150,11 +148,13 @@ func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) err
 		if err != nil {
 			return err
 		}
-		var hosts bool
-		if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM ci_relations WHERE child = $1 AND type = $2)`, id, HostedOn).Scan(&hosts); err != nil {
+		hosts, err := hostsOthers(ctx, tx, id)
+		if err != nil {
 			return err
 		}
-		referrers, err := s.Search(ctx, tx, Search{Table: RootClass, AllOf: [][]Condition{schema.pointingAt(n.CI)}, Scope: Live, Limit: 1, Caller: auth.Server})
+		referrers, err := s.Search(ctx, tx, Search{
+			Table: RootClass, AllOf: [][]Condition{schema.pointingAt(n.CI)}, Scope: Live, Limit: 1, Caller: auth.Server,
+		})
 		switch {
 		case err != nil:
 			return err
@@ -165,11 +165,10 @@ func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) err
 		case hosts:
 			return fault.New(fault.Conflict, "%s hosts other CIs", n.Name)
 		}
-		batch := &pgx.Batch{}
-		batch.Queue(`DELETE FROM ci_relations WHERE parent = $1 OR child = $1`, id)
-		batch.Queue(`DELETE FROM cis WHERE id = $1`, id)
-		batch.Queue(`INSERT INTO ci_history (ci_id, action, changes, actor) VALUES ($1, $2, '{}', $3)`, id, Deleted, caller.Name)
-		return errors.Join(tx.SendBatch(ctx, batch).Close(), audit.Record(ctx, tx, caller, "delete", "CI "+n.Name+" "+id))
+		if err := deleteCI(ctx, tx, id, caller.Name); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, caller, "delete", "CI "+n.Name+" "+id)
 	})
 }
 
@@ -177,7 +176,8 @@ func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) err
 func (s Schema) pointingAt(ci *CI) (conditions []Condition) {
 	for _, class := range s {
 		for name, column := range class.Attributes {
-			if condition := (Condition{Field: name, Value: ci.ID}); s.IsA(ci.Class, column.Class) && !slices.Contains(conditions, condition) {
+			condition := Condition{Field: name, Value: ci.ID}
+			if s.IsA(ci.Class, column.Class) && !slices.Contains(conditions, condition) {
 				conditions = append(conditions, condition)
 			}
 		}

@@ -121,13 +121,16 @@ func (s Schema) parseByClass(raw json.RawMessage, what string, depth int) ([]Ent
 func (s Schema) parseEntry(class string, raw json.RawMessage, depth int) (Entry, error) {
 	entry := Entry{Class: class}
 	fields, err := members(raw, "its value")
+	if err != nil {
+		return Entry{}, err
+	}
 	for _, field := range fields {
-		if err == nil {
-			err = entry.readField(s, field, depth)
+		if err := entry.readField(s, field, depth); err != nil {
+			return Entry{}, err
 		}
 	}
-	if err != nil || depth > 0 && len(entry.Chain) == 0 && len(entry.Attributes) == 0 {
-		return Entry{}, err
+	if depth > 0 && len(entry.Chain) == 0 && len(entry.Attributes) == 0 {
+		return Entry{}, nil
 	}
 	if last := len(entry.Chain) - 1; last >= 0 && s.family(class) == s.family(entry.Chain[last].Class) {
 		entry.Chain[last].Class = class
@@ -164,6 +167,9 @@ func (e *Entry) readField(s Schema, field member, depth int) (err error) {
 
 func (s Schema) parseChain(raw json.RawMessage) ([]Link, error) {
 	links, err := members(raw, "identification")
+	if err != nil {
+		return nil, err
+	}
 	var chain []Link
 	for _, m := range links {
 		class, err := s.Class(m.key)
@@ -175,12 +181,13 @@ func (s Schema) parseChain(raw json.RawMessage) ([]Link, error) {
 			return nil, err
 		}
 		criterion, _ := body["criterion"].(map[string]any)
-		if !slices.ContainsFunc(slices.Collect(maps.Values(criterion)), func(v any) bool { return jsonval.Text(v) != "" }) {
+		isSet := func(v any) bool { return jsonval.Text(v) != "" }
+		if !slices.ContainsFunc(slices.Collect(maps.Values(criterion)), isSet) {
 			return nil, fmt.Errorf("the identification of %s has no criterion, or an empty one", m.key)
 		}
 		chain = append(chain, Link{class, criterion})
 	}
-	return chain, err
+	return chain, nil
 }
 
 func parseObject(raw json.RawMessage, what string) (map[string]any, error) {

@@ -1,12 +1,9 @@
 package cmdb
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-
-	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/format/jsonval"
 )
@@ -86,11 +83,4 @@ func (s Schema) mentioned(p Place, entries []Entry) (all, accounts []string) {
 	visit(entries)
 	slices.Sort(all)
 	return slices.Compact(all), accounts
-}
-
-// takeTurns makes two transactions that report the same new CI wait for each other. The locks are taken in order, so that they can't deadlock.
-func takeTurns(ctx context.Context, tx pgx.Tx, keys []string) error {
-	slices.Sort(keys)
-	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended(key, 0)) FROM unnest($1::text[]) key`, slices.Compact(keys))
-	return err
 }

@@ -39,17 +39,21 @@ type Payload struct {
 	DryRun    bool
 }
 
-// What Identify does with an item or a relation.
+// Operation is what Identify does with an item or a relation.
+type Operation string
+
+// The operations, as ServiceNow spells them.
 const (
-	Insert   = "INSERT"
-	Update   = "UPDATE"
-	NoChange = "NO_CHANGE"
+	Insert   Operation = "INSERT"
+	Update   Operation = "UPDATE"
+	NoChange Operation = "NO_CHANGE"
 )
 
 // Outcome is what became of one item or relation. ID is empty for a relation, and for a CI that was not made.
 type Outcome struct {
-	Class, Operation, ID string
-	Errors               []string
+	Class, ID string
+	Operation Operation
+	Errors    []string
 }
 
 // Outcomes are in the payload's order. If any has an error, nothing was changed.
@@ -57,10 +61,10 @@ type Outcomes struct {
 	Items, Relations []Outcome
 }
 
-var errNotKept = errors.New("not kept")
+var errRollBack = errors.New("the payload is a dry run, or has errors")
 
-// Identify finds or makes a CI for each item, all or none. An item is known by its sys_id, else its object_id, else its name.
-// One that the payload hosts on a datacenter and an account is known within those, as an order's is.
+// Identify finds or makes a CI for each item, all or none. An item is known by its sys_id, else its object_id, else its
+// name. One that the payload hosts on a datacenter and an account is known within those, as an order's is.
 func (s *Service) Identify(ctx context.Context, caller auth.Caller, payload Payload) (out Outcomes, err error) {
 	if err := caller.Require(auth.OperateAll); err != nil {
 		return out, err
@@ -76,21 +80,23 @@ func (s *Service) Identify(ctx context.Context, caller auth.Caller, payload Payl
 		if out, err = in.run(ctx); err != nil {
 			return err
 		}
-		if payload.DryRun || slices.ContainsFunc(slices.Concat(out.Items, out.Relations), func(o Outcome) bool { return o.Errors != nil }) {
+		failed := func(o Outcome) bool { return o.Errors != nil }
+		if payload.DryRun || slices.ContainsFunc(slices.Concat(out.Items, out.Relations), failed) {
 			for i := range out.Items {
 				if out.Items[i].Operation == Insert {
 					out.Items[i].ID = ""
 				}
 			}
-			return errNotKept
+			return errRollBack
 		}
 		changes, err := in.write(ctx, tx, cause{actor: caller.Name})
 		if err != nil || len(changes) == 0 {
 			return err
 		}
-		return audit.Record(ctx, tx, caller, "identify", fmt.Sprintf("%d CIs, the first %s", len(changes), changes[0].CI.ID))
+		return audit.Record(ctx, tx, caller, "identify",
+			fmt.Sprintf("%d CIs, the first %s", len(changes), changes[0].CI.ID))
 	})
-	if errors.Is(err, errNotKept) {
+	if errors.Is(err, errRollBack) {
 		err = nil
 	}
 	return out, err
@@ -112,15 +118,13 @@ func (in *intake) run(ctx context.Context) (out Outcomes, err error) {
 			locks = append(locks, chains[i][0])
 		}
 	}
-	if err := takeTurns(ctx, in.tx, locks); err != nil {
+	if err := lockKeys(ctx, in.tx, locks); err != nil {
 		return out, err
 	}
 	nodes := make([]*node, len(in.Items))
 	for i, item := range in.Items {
 		outcome := Outcome{Class: item.Class, Operation: NoChange}
-		if nodes[i], err = in.find(ctx, item, chains[i]); err == nil {
-			err = in.take(ctx, in.tx, nodes[i], item.Values, "source "+postgres.Text(in.Source))
-		}
+		nodes[i], err = in.addItem(ctx, item, chains[i])
 		switch {
 		case err != nil && fault.CodeOf(err) == fault.Internal:
 			return out, err
@@ -128,8 +132,10 @@ func (in *intake) run(ctx context.Context) (out Outcomes, err error) {
 			outcome.Errors = []string{err.Error()}
 		default:
 			outcome.Class, outcome.ID = nodes[i].Class, nodes[i].ID
-			if nodes[i].changed() {
-				outcome.Operation = map[bool]string{true: Insert, false: Update}[nodes[i].before == nil]
+			if nodes[i].before == nil {
+				outcome.Operation = Insert
+			} else if nodes[i].changed() {
+				outcome.Operation = Update
 			}
 		}
 		out.Items = append(out.Items, outcome)
@@ -144,12 +150,22 @@ func (in *intake) run(ctx context.Context) (out Outcomes, err error) {
 	return out, nil
 }
 
+// addItem gives the item's CI even if its values are refused, so that its relations can still be reported on.
+func (in *intake) addItem(ctx context.Context, item Item, chain []string) (*node, error) {
+	n, err := in.find(ctx, item, chain)
+	if err != nil {
+		return nil, err
+	}
+	return n, in.applyEdit(ctx, in.tx, n, item.Values, "source "+postgres.Text(in.Source))
+}
+
 // hostChain gives the identities from an item's account down to the item, if the payload has them all.
 func (in *intake) hostChain(i int) []string {
 	var chain []Link
 	for range maxReferenceDepth {
 		class, id := FullName(in.Items[i].Class), postgres.Text(jsonval.Text(in.Items[i].Values["object_id"]))
-		if chain = slices.Insert(chain, 0, byObjectID(class, id)); id == "" {
+		chain = slices.Insert(chain, 0, byObjectID(class, id))
+		if id == "" {
 			return nil
 		}
 		if in.schema.IsA(class, AccountClass) {
@@ -172,37 +188,40 @@ func (in *intake) find(ctx context.Context, item Item, chain []string) (*node, e
 		return nil, err
 	}
 	text := func(name string) string { return postgres.Text(jsonval.Text(item.Values[name])) }
-	var where, value, identity string
+	var by matchBy
+	var value, identity string
 	switch {
 	case text("sys_id") != "":
-		where, value = "id = $2", text("sys_id")
+		by, value = matchID, text("sys_id")
 	case chain != nil:
 		identity = chain[len(chain)-1]
-		where, value = "NOT retired AND identity = $2", identity
+		by, value = matchIdentity, identity
 	case text("object_id") != "":
-		where, value = "NOT retired AND lower(object_id) = lower($2) AND object_id = $2", text("object_id")
+		by, value = matchObjectID, text("object_id")
 	case text("name") != "":
-		where, value = "NOT retired AND lower(name) = lower($2)", text("name")
+		by, value = matchName, text("name")
 	default:
 		return nil, fault.New(fault.Invalid, "nothing identifies it: give a sys_id, an object_id or a name")
 	}
 	family := in.schema.family(class)
-	cis, err := selectCIs(ctx, in.tx, "WHERE class = ANY($1) AND "+where+" LIMIT 2 FOR NO KEY UPDATE",
-		in.schema.withDescendants(family), value)
-	key := family + where + value
+	cis, err := lockMatches(ctx, in.tx, in.schema.withDescendants(family), by, value)
+	key := family + string(by) + value
 	switch {
 	case err != nil:
 		return nil, err
 	case len(cis) > 1:
-		return nil, fault.New(fault.Invalid, "several CIs match it: give a sys_id, or host it on its datacenter and account")
+		return nil, fault.New(fault.Invalid,
+			"several CIs match it: give a sys_id, or host it on its datacenter and account")
 	case len(cis) == 1:
 		key = cis[0].ID
 	case text("sys_id") != "":
 		return nil, fault.New(fault.Invalid, "there is no %s with that sys_id", class)
 	}
 	if in.known[key] == nil {
-		if in.known[key] = newNode(class, text("object_id"), identity); len(cis) == 1 {
-			in.known[key] = loaded(cis[0])
+		if len(cis) == 1 {
+			in.known[key] = existingNode(cis[0])
+		} else {
+			in.known[key] = newNode(class, text("object_id"), identity)
 		}
 		in.nodes = append(in.nodes, in.known[key])
 	}
@@ -219,9 +238,13 @@ func (in *intake) relation(ctx context.Context, r ItemRelation, nodes []*node) (
 	case nodes[r.Parent] != nil && nodes[r.Child] != nil:
 		parent, child := nodes[r.Parent], nodes[r.Child]
 		in.edges = append(in.edges, edge{parent: parent, relationType: r.Type, child: child})
-		err := in.tx.QueryRow(ctx, `SELECT CASE WHEN EXISTS (SELECT FROM ci_relations WHERE (parent, type, child) = ($1, $2, $3)) THEN $4 ELSE $5 END`,
-			parent.ID, r.Type, child.ID, NoChange, Insert).Scan(&outcome.Operation)
-		return outcome, err
+		known, err := relationExists(ctx, in.tx, Relation{Type: r.Type, Parent: parent.ID, Child: child.ID})
+		if err != nil {
+			return outcome, err
+		}
+		if !known {
+			outcome.Operation = Insert
+		}
 	}
 	return outcome, nil
 }

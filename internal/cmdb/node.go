@@ -19,7 +19,8 @@ const FromOrder = "order"
 // source says who, other than an order, set an attribute.
 type source struct {
 	By string `json:"by"`
-	// Reported is what orders had said of it until then. As long as they say the same, they have no news, and the edit stands.
+	// Reported is what orders had said of it until then.
+	// As long as they say the same, they have no news, and the edit stands.
 	Reported any `json:"reported,omitempty"`
 }
 
@@ -30,7 +31,7 @@ type node struct {
 	before *CI
 }
 
-func loaded(ci *CI) *node {
+func existingNode(ci *CI) *node {
 	before := *ci
 	before.Attributes, before.sources = maps.Clone(ci.Attributes), maps.Clone(ci.sources)
 	return &node{CI: ci, before: &before}
@@ -38,7 +39,8 @@ func loaded(ci *CI) *node {
 
 func newNode(class, objectID, identity string) *node {
 	return &node{CI: &CI{
-		ID: postgres.NewID(), Class: class, Name: objectID, ObjectID: objectID, identity: identity, sources: map[string]source{},
+		ID: postgres.NewID(), Class: class, Name: objectID, ObjectID: objectID,
+		identity: identity, sources: map[string]source{},
 		Attributes: Record{"install_status": json.Number("1"), "operational_status": json.Number("1")},
 	}}
 }
@@ -102,7 +104,8 @@ func isObject(value any) bool {
 	return ok
 }
 
-// mergeEdits applies to an object that a person has edited, such as tags, only the keys that an order now reports otherwise.
+// mergeEdits applies to an object that a person has edited, such as tags,
+// only the keys that an order now reports otherwise.
 func mergeEdits(edited, before, now any) map[string]any {
 	merged := maps.Clone(edited.(map[string]any))
 	old, _ := before.(map[string]any)
@@ -145,12 +148,15 @@ func (n *node) retire() {
 	}
 }
 
-// What happens to a CI.
+// Action is what happens to a CI.
+type Action string
+
+// The actions.
 const (
-	Created    = "created"
-	Updated    = "updated"
-	WasRetired = "retired"
-	Deleted    = "deleted"
+	Created    Action = "created"
+	Updated    Action = "updated"
+	WasRetired Action = "retired"
+	Deleted    Action = "deleted"
 )
 
 // Difference is one column's change. A null is no value.
@@ -161,7 +167,7 @@ type Difference struct {
 
 // Change is what happens to one CI.
 type Change struct {
-	Action      string                `json:"action" enum:"created,updated,retired,deleted"`
+	Action      Action                `json:"action" enum:"created,updated,retired,deleted"`
 	CI          *CI                   `json:"ci"`
 	Differences map[string]Difference `json:"changes" doc:"By column."`
 }
@@ -170,13 +176,17 @@ func (n *node) change() Change {
 	change, before, after := Change{Updated, n.CI, map[string]Difference{}}, Record{}, n.Record()
 	if n.before == nil {
 		change.Action = Created
-	} else if before = n.before.Record(); n.Retired && !n.before.Retired {
-		change.Action = WasRetired
+	} else {
+		before = n.before.Record()
+		if n.Retired && !n.before.Retired {
+			change.Action = WasRetired
+		}
 	}
 	for _, record := range []Record{before, after} {
 		for name := range record {
 			from, to := before[name], after[name]
-			if !reflect.DeepEqual(from, to) && (from != nil || to != "") && name != "sys_id" && name != "sys_created_on" && name != "sys_updated_on" {
+			automatic := name == "sys_id" || name == "sys_created_on" || name == "sys_updated_on"
+			if !automatic && !reflect.DeepEqual(from, to) && (from != nil || to != "") {
 				change.Differences[name] = Difference{from, to}
 			}
 		}

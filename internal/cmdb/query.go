@@ -36,11 +36,13 @@ type encodedQuery struct {
 
 var (
 	symbolOperator = regexp.MustCompile(`!=|<=|>=|=|<|>`)
-	wordOperator   = regexp.MustCompile(`ANYTHING|EMPTYSTRING|DOES ?NOT ?CONTAIN|CONTAINS|INSTANCEOF|ISNOTEMPTY|ISEMPTY|NOT ?LIKE|NOT ?IN|STARTSWITH|ENDSWITH|BETWEEN|LIKE|IN`)
-	fieldPath      = regexp.MustCompile(`^[A-Za-z_]\w*(\.[^.]+)*$`)
+	wordOperator   = regexp.MustCompile(`ANYTHING|EMPTYSTRING|DOES ?NOT ?CONTAIN|CONTAINS|INSTANCEOF|ISNOTEMPTY|` +
+		`ISEMPTY|NOT ?LIKE|NOT ?IN|STARTSWITH|ENDSWITH|BETWEEN|LIKE|IN`)
+	fieldPath = regexp.MustCompile(`^[A-Za-z_]\w*(\.[^.]+)*$`)
 )
 
-// parseQuery reads ServiceNow's encoded query. A term that it can't read is an error, since dropping one would widen the result.
+// parseQuery reads ServiceNow's encoded query.
+// A term that it can't read is an error, since dropping one would widen the result.
 func parseQuery(text string) (q encodedQuery, err error) {
 	if len(text) > maxQuery || strings.Count(text, "^") > maxTerms || strings.ContainsRune(text, 0) {
 		return q, fault.New(fault.Invalid, "a query may have %d KB and %d terms, and no NUL", maxQuery>>10, maxTerms)
@@ -98,14 +100,16 @@ func parseTerm(term string) (Condition, error) {
 		}
 	}
 	if at == nil || !fieldPath.MatchString(term[:at[0]]) {
-		return Condition{}, fault.New(fault.Invalid, "%q is not a field, an operator and a value, such as state=on or nameLIKEweb", term)
+		return Condition{}, fault.New(fault.Invalid,
+			"%q is not a field, an operator and a value, such as state=on or nameLIKEweb", term)
 	}
 	c := Condition{term[:at[0]], term[at[0]:at[1]], term[at[1]:]}
 	if strings.HasSuffix(c.Operator, "EMPTY") && c.Value != "" {
 		return c, fault.New(fault.Invalid, "%q: %s takes no value", term, c.Operator)
 	}
 	if c.Operator == "<" && strings.HasPrefix(c.Value, ">") || c.Operator == "=" && strings.HasPrefix(c.Value, "=") {
-		return c, fault.New(fault.Invalid, "%q: the operators are = and !=; for a value that starts with =, use IN", term)
+		return c, fault.New(fault.Invalid,
+			"%q: the operators are = and !=; for a value that starts with =, use IN", term)
 	}
 	if strings.HasPrefix(c.Value, "javascript:") {
 		return c, fault.New(fault.Invalid, "%q: a query runs no JavaScript", term)

@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/platform/fault"
-	"cmpd/internal/platform/postgres"
 )
 
 // Report is all that one step has to say to the CMDB.
@@ -33,6 +32,17 @@ type Counts struct {
 	TakenOver int
 }
 
+func (c *Counts) add(action Action) {
+	switch action {
+	case Created:
+		c.Created++
+	case Updated:
+		c.Updated++
+	case WasRetired:
+		c.Retired++
+	}
+}
+
 // graph works out a report in memory, so that it is written in one batch.
 type graph struct {
 	Report
@@ -44,20 +54,23 @@ type graph struct {
 
 // Reconcile applies a report. Run twice, the second changes nothing.
 func (s *Service) Reconcile(ctx context.Context, tx pgx.Tx, report Report) (counts Counts, err error) {
-	g, err := s.workOut(ctx, tx, report)
+	g, err := s.buildGraph(ctx, tx, report)
 	if err != nil {
 		return counts, err
 	}
 	changes, err := g.write(ctx, tx, cause{orderID: report.OrderID})
+	if err != nil {
+		return counts, err
+	}
 	for _, change := range changes {
 		if from := change.Differences["stack_id"].From; from != nil && from != "" && from != report.StackID {
 			counts.TakenOver++
 		}
 		if change.CI.StackID == report.StackID {
-			*map[string]*int{Created: &counts.Created, Updated: &counts.Updated, WasRetired: &counts.Retired}[change.Action]++
+			counts.add(change.Action)
 		}
 	}
-	return counts, err
+	return counts, nil
 }
 
 // Preview is what a report would do.
@@ -70,7 +83,7 @@ type Preview struct {
 // Preview works out a report, and changes nothing.
 func (s *Service) Preview(ctx context.Context, report Report) (preview Preview, err error) {
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		g, err := s.workOut(ctx, tx, report)
+		g, err := s.buildGraph(ctx, tx, report)
 		if err != nil {
 			return err
 		}
@@ -78,7 +91,10 @@ func (s *Service) Preview(ctx context.Context, report Report) (preview Preview, 
 		for i, e := range g.edges {
 			parents[i] = e.parent.ID
 		}
-		existing, err := postgres.Rows[Relation](ctx, tx, `SELECT type, parent, child FROM ci_relations WHERE parent = ANY($1)`, parents)
+		existing, err := relationsOfParents(ctx, tx, parents)
+		if err != nil {
+			return err
+		}
 		seen := map[Relation]bool{}
 		for _, relation := range existing {
 			seen[relation] = true
@@ -86,16 +102,20 @@ func (s *Service) Preview(ctx context.Context, report Report) (preview Preview, 
 		preview = Preview{Changes: g.changes(), Relations: []Relation{}}
 		for _, e := range g.edges {
 			if relation := (Relation{e.relationType, e.parent.ID, e.child.ID}); !seen[relation] {
-				seen[relation], preview.Relations = true, append(preview.Relations, Relation{e.relationType, e.parent.Name, e.child.Name})
+				seen[relation] = true
+				preview.Relations = append(preview.Relations, Relation{e.relationType, e.parent.Name, e.child.Name})
 			}
 		}
-		return err
+		return nil
 	})
 	return preview, err
 }
 
-func (s *Service) workOut(ctx context.Context, tx pgx.Tx, report Report) (g *graph, err error) {
-	g = &graph{Report: report, resources: indexResources(report.Resources), byIdentity: map[string]*node{}, byResource: map[resourceKey]*node{}}
+func (s *Service) buildGraph(ctx context.Context, tx pgx.Tx, report Report) (g *graph, err error) {
+	g = &graph{
+		Report: report, resources: indexResources(report.Resources),
+		byIdentity: map[string]*node{}, byResource: map[resourceKey]*node{},
+	}
 	if g.schema, err = s.Schema(ctx, tx); err != nil {
 		return nil, err
 	}
@@ -123,22 +143,21 @@ func (s *Service) workOut(ctx context.Context, tx pgx.Tx, report Report) (g *gra
 
 func (g *graph) load(ctx context.Context, tx pgx.Tx, entries []Entry) error {
 	ids, accounts := g.schema.mentioned(g.Place, entries)
-	if err := takeTurns(ctx, tx, accounts); err != nil {
+	if err := lockKeys(ctx, tx, accounts); err != nil {
 		return err
 	}
-	cis, err := selectCIs(ctx, tx, `WHERE id IN (
-		SELECT id FROM cis WHERE stack_id = $1 AND NOT retired
-		UNION ALL SELECT id FROM cis WHERE identity = ANY($2) AND NOT retired
-		UNION ALL SELECT max(id) FROM cis WHERE identity = ANY($2) AND retired GROUP BY identity
-	) ORDER BY id FOR NO KEY UPDATE`, g.StackID, ids)
+	cis, err := lockReportedCIs(ctx, tx, g.StackID, ids)
+	if err != nil {
+		return err
+	}
 	for _, ci := range cis {
-		n := loaded(ci)
+		n := existingNode(ci)
 		g.nodes = append(g.nodes, n)
 		if ci.identity != "" && (!ci.Retired || g.byIdentity[ci.identity] == nil) {
 			g.byIdentity[ci.identity] = n
 		}
 	}
-	return err
+	return nil
 }
 
 func (g *graph) owned() []*node {
@@ -207,8 +226,9 @@ func (g *graph) add(entry Entry, reported bool) (*node, error) {
 		}
 	} else {
 		// What the state no longer has is not made again by a script that reads the state before.
-		exists := resource != nil || !g.HasState || g.byIdentity[ids[last]] == nil || g.byIdentity[ids[last]].StackID != g.StackID
-		n = g.identify(chain[last], ids[last], reported && !ending && exists || last < 2)
+		known := g.byIdentity[ids[last]]
+		stillExists := resource != nil || !g.HasState || known == nil || known.StackID != g.StackID
+		n = g.identify(chain[last], ids[last], reported && !ending && stillExists || last < 2)
 	}
 	g.hostOn(host, n)
 	if n.Retired {

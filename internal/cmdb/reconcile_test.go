@@ -63,7 +63,10 @@ func (f fixture) newStack() string {
 func (f fixture) report(report Report, entries string) (counts Counts) {
 	var err error
 	if report.Entries, err = f.schema.ParseEntries([]byte(entries)); err == nil {
-		report.Place = Place{AccountID: cmp.Or(report.Place.AccountID, "1"), AccountName: "dev", DatacenterClass: "cmdb_ci_aws_datacenter", Location: cmp.Or(report.Place.Location, "north")}
+		report.Place = Place{
+			AccountID: cmp.Or(report.Place.AccountID, "1"), AccountName: "dev",
+			DatacenterClass: "cmdb_ci_aws_datacenter", Location: cmp.Or(report.Place.Location, "north"),
+		}
 		err = pgx.BeginFunc(f.Context(), f.pool, func(tx pgx.Tx) (err error) {
 			counts, err = f.Reconcile(f.Context(), tx, report)
 			return err
@@ -94,12 +97,15 @@ func TestLiveCIsMatchTheLastStateAndASecondRunChangesNothing(t *testing.T) {
 				if id == "-" {
 					continue
 				}
-				resource, class := Resource{Address: fmt.Sprintf("x.n[%d]", i), Type: "x", ID: id, Managed: true}, "cmp_resource"
-				if id != "" && !slices.ContainsFunc(report.Resources, func(r Resource) bool { return r.ID == id }) && i%2 == 1 {
+				resource := Resource{Address: fmt.Sprintf("x.n[%d]", i), Type: "x", ID: id, Managed: true}
+				class := "cmp_resource"
+				if id != "" &&
+					!slices.ContainsFunc(report.Resources, func(r Resource) bool { return r.ID == id }) && i%2 == 1 {
 					resource.Type, class = "net", "network"
 				}
 				report.Resources, want = append(report.Resources, resource), append(want, resource.Address+" "+id)
-				entries = append(entries, fmt.Sprintf(`{%q: {"address": %q, "attributes": {"object_id": %q}}}`, class, resource.Address, id))
+				entries = append(entries,
+					fmt.Sprintf(`{%q: {"address": %q, "attributes": {"object_id": %q}}}`, class, resource.Address, id))
 			}
 			f.report(report, "["+strings.Join(entries, ",")+"]")
 			if again := f.report(report, "["+strings.Join(entries, ",")+"]"); again != (Counts{}) {
@@ -126,11 +132,14 @@ func TestOrdersAtOnceMakeOneCIAndOtherPlacesAnother(t *testing.T) {
 		all.Go(func() { f.report(report, fmt.Sprintf(subnet, report.StackID)) })
 	}
 	all.Wait()
-	got := fmt.Sprint(len(f.list(Query{Class: "network"})), len(f.list(Query{Class: "logical_datacenter"})), len(f.list(Query{Class: AccountClass})))
+	got := fmt.Sprint(len(f.list(Query{Class: "network"})), len(f.list(Query{Class: "logical_datacenter"})),
+		len(f.list(Query{Class: AccountClass})))
 	if got != "2 2 1" {
 		t.Errorf("networks, datacenters and accounts: %s", got)
 	}
-	found, err := f.Search(t.Context(), f.pool, Search{Caller: auth.Server, Table: "cloud_subnet", Query: "network.object_id=net", Limit: 10})
+	found, err := f.Search(t.Context(), f.pool, Search{
+		Caller: auth.Server, Table: "cloud_subnet", Query: "network.object_id=net", Limit: 10,
+	})
 	if len(found) != 6 || err != nil {
 		t.Errorf("a dot-walk found %d subnets: %v", len(found), err)
 	}
@@ -139,7 +148,10 @@ func TestOrdersAtOnceMakeOneCIAndOtherPlacesAnother(t *testing.T) {
 func TestARetiredCIStaysRetired(t *testing.T) {
 	f := newFixture(t)
 	const network = `[{"network": {"attributes": {"object_id": "net"}}}]`
-	made := Report{StackID: f.newStack(), HasState: true, Resources: []Resource{{Address: "n.n", Type: "n", ID: "net", Managed: true}}}
+	made := Report{
+		StackID: f.newStack(), HasState: true,
+		Resources: []Resource{{Address: "n.n", Type: "n", ID: "net", Managed: true}},
+	}
 	f.report(made, network)
 	if counts := f.report(made, `[{}]`); counts != (Counts{}) {
 		t.Errorf("a result that leaves it out changed %+v", counts)
@@ -150,7 +162,8 @@ func TestARetiredCIStaysRetired(t *testing.T) {
 		t.Fatalf("a mention brought it back: %+v", live[0])
 	}
 	f.report(made, network)
-	if live, retired := f.list(Query{Class: "network"}), f.list(Query{Class: "network", Retired: true}); len(live) != 1 || len(retired) != 1 {
+	if live, retired := f.list(Query{Class: "network"}), f.list(
+		Query{Class: "network", Retired: true}); len(live) != 1 || len(retired) != 1 {
 		t.Errorf("made again, there are %d live and %d retired", len(live), len(retired))
 	}
 }
@@ -173,12 +186,20 @@ func TestNonsenseIsRefusedWithItsCause(t *testing.T) {
 
 func TestACIHasOneHostAndAGlobalOneIsAtHandEverywhere(t *testing.T) {
 	f := newFixture(t)
-	report := Report{StackID: f.newStack(), HasState: true, Resources: []Resource{{Address: "x.x", Type: "x", ID: "1", Managed: true}}}
+	report := Report{
+		StackID: f.newStack(), HasState: true,
+		Resources: []Resource{{Address: "x.x", Type: "x", ID: "1", Managed: true}},
+	}
 	for location, want := range map[string]string{"north": "1 0", "south": "0 1", Global: "1 1"} {
-		f.report(report, `[{"cmp_resource": {"address": "x.x", "identification": {"aws_datacenter": {"criterion": {"object_id": "`+location+`"}}}}}]`)
+		f.report(report,
+			`[{"cmp_resource": {"address": "x.x", "identification": {"aws_datacenter": {"criterion": {"object_id": "`+
+				location+`"}}}}}]`)
 		var counts []any
 		for _, from := range []string{"north", "south"} {
-			count, _ := f.Count(t.Context(), f.pool, Search{Caller: auth.Server, Table: ResourceClass, AccountIDs: []string{"1"}, Location: from})
+			count, _ := f.Count(t.Context(), f.pool, Search{
+				Caller: auth.Server, Table: ResourceClass,
+				HostedIn: Hosts{Only: true, AccountIDs: []string{"1"}, Location: from},
+			})
 			counts = append(counts, count)
 		}
 		if got := fmt.Sprint(counts...); got != want {
@@ -190,7 +211,8 @@ func TestACIHasOneHostAndAGlobalOneIsAtHandEverywhere(t *testing.T) {
 func TestTheSameIDInAnotherAccountIsAnotherCI(t *testing.T) {
 	f := newFixture(t)
 	for _, account := range []string{"1", "2", "1"} {
-		f.report(Report{StackID: f.newStack(), Place: Place{AccountID: account}}, `[{"network": {"attributes": {"object_id": "net"}}}]`)
+		f.report(Report{StackID: f.newStack(), Place: Place{AccountID: account}},
+			`[{"network": {"attributes": {"object_id": "net"}}}]`)
 	}
 	if networks := f.list(Query{Class: "network"}); len(networks) != 2 {
 		t.Errorf("there are %d networks", len(networks))

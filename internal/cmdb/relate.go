@@ -68,9 +68,7 @@ func (g *graph) relateByState(ctx context.Context, db postgres.DB) error {
 	}
 	read := map[resourceKey][]*CI{}
 	if ids != nil {
-		cis, err := selectCIs(ctx, db, `
-			WHERE NOT retired AND resource_id = ANY($1) AND resource_type = ANY($2)
-			  AND (SELECT account_id FROM stacks WHERE stacks.id = stack_id) = $3`, ids, types, g.Place.AccountID)
+		cis, err := selectByResource(ctx, db, g.Place.AccountID, ids, types)
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,8 @@ type Resource struct {
 	Needs []int
 }
 
-// resourceKey tells the resources of one stack apart. Ids repeat across types, and some types give all of theirs the same.
+// resourceKey tells the resources of one stack apart.
+// Ids repeat across types, and some types give all of theirs the same.
 type resourceKey struct{ resourceType, id, address string }
 
 func (r *Resource) key() resourceKey { return resourceKey{r.Type, r.ID, r.Address} }
@@ -108,8 +109,11 @@ func (index resourceIndex) find(entry Entry, objectID string) *Resource {
 	})
 }
 
-// Left lists the managed resources of before that after no longer has, and reports whether the stack has a live CI for any of them.
-func Left(ctx context.Context, db postgres.DB, stackID string, before, after []Resource) (left []Resource, hasCIs bool, err error) {
+// Left lists the managed resources of before that after no longer has,
+// and reports whether the stack has a live CI for any of them.
+func Left(
+	ctx context.Context, db postgres.DB, stackID string, before, after []Resource,
+) (left []Resource, hasCIs bool, err error) {
 	keys := make([]resourceKey, len(before))
 	for i := range before {
 		keys[i] = before[i].key()
@@ -121,26 +125,6 @@ func Left(ctx context.Context, db postgres.DB, stackID string, before, after []R
 			left, addresses = append(left, r), append(addresses, r.Address)
 		}
 	}
-	err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM cis WHERE stack_id = $1 AND NOT retired AND address = ANY($2))`,
-		stackID, addresses).Scan(&hasCIs)
+	hasCIs, err = stackHasCIsAt(ctx, db, stackID, addresses)
 	return left, hasCIs, err
-}
-
-// MarkDrift marks a stack's live CIs at these addresses as drifted, and no other.
-func MarkDrift(ctx context.Context, db postgres.DB, stackID string, addresses []string) error {
-	_, err := db.Exec(ctx, `
-		UPDATE cis SET drifted = NOT drifted WHERE stack_id = $1 AND drifted <> (NOT retired AND address = ANY(coalesce($2::text[], '{}')))`, stackID, addresses)
-	return err
-}
-
-// HandOver gives a stack the live CIs that others have for the resources of its state.
-func HandOver(ctx context.Context, db postgres.DB, from []string, to string, resources []Resource) error {
-	var types, ids, addresses []string
-	for _, r := range resources {
-		types, ids, addresses = append(types, r.Type), append(ids, postgres.Text(r.ID)), append(addresses, postgres.Text(r.Address))
-	}
-	_, err := db.Exec(ctx, `
-		UPDATE cis SET stack_id = $2 WHERE stack_id = ANY($1) AND NOT retired
-		AND (resource_type, resource_id, address) IN (SELECT * FROM unnest($3::text[], $4::text[], $5::text[]))`, from, to, types, ids, addresses)
-	return err
 }

@@ -46,14 +46,14 @@ func prepareAccount(_ *defs.Checker, account, _ *Account) {
 func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Account) error {
 	c.Require("account_id", account.AccountID)
 	s.users.UseGroups(ctx, c, "groups", account.Groups)
-	checkPlain(c, "account_id", account.AccountID)
+	checkNoNUL(c, "account_id", account.AccountID)
 	if len(account.Locations) == 0 {
 		c.Add("locations", "an account needs at least one location")
 	}
 	for i, location := range account.Locations {
 		at := fmt.Sprintf("locations[%d]", i)
 		c.Require(at, location)
-		checkPlain(c, at, location)
+		checkNoNUL(c, at, location)
 		bucket := strings.ReplaceAll(account.ArtifactBucket, locationPlaceholder, location)
 		if bucket != "" && !bucketName.MatchString(bucket) {
 			c.Add("artifact_bucket", "this must be a bucket's name: 3 to 63 small letters, digits, dots and hyphens")
@@ -64,11 +64,13 @@ func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Ac
 	}
 	for _, name := range defs.Keys(account.Env) {
 		checkEnvName(c, "env."+name, name)
-		checkPlain(c, "env."+name, account.Env[name])
+		checkNoNUL(c, "env."+name, account.Env[name])
 	}
-	if previous, ok := c.Previous.(*Account); ok && (previous.AccountID != account.AccountID || previous.Cloud != account.Cloud) {
-		stacks, err := defs.Users(ctx, c.DB, s.Accounts.Ref(account.Name), defs.StackKind)
-		if c.Fail("account_id", err); stacks != "" {
+	previous, ok := c.Previous.(*Account)
+	if ok && (previous.AccountID != account.AccountID || previous.Cloud != account.Cloud) {
+		stacks, err := defs.UsersOfKind(ctx, c.DB, s.Accounts.Ref(account.Name), defs.StackKind)
+		c.Fail("account_id", err)
+		if stacks != "" {
 			c.Add("account_id", "the account's id and cloud can't change while it holds %s", stacks)
 		}
 	}
@@ -87,7 +89,7 @@ func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Ac
 	return nil
 }
 
-func checkPlain(c *defs.Checker, location, value string) {
+func checkNoNUL(c *defs.Checker, location, value string) {
 	if strings.ContainsRune(value, 0) {
 		c.Add(location, "this holds a NUL character")
 	}
@@ -96,8 +98,9 @@ func checkPlain(c *defs.Checker, location, value string) {
 var (
 	envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// ownEnv would move the state, change the arguments, or put secrets in the log.
-	ownEnv = regexp.MustCompile(`^(CMPD_.*|TF_(VAR_.*|CLI_.*|LOG.*|DATA_DIR|WORKSPACE|INPUT|IN_AUTOMATION|PLUGIN_CACHE.*|` +
-		`REATTACH_PROVIDERS|APPEND_USER_AGENT|DISABLE_PLUGIN_TLS|SKIP_PROVIDER_VERIFY|ENCRYPTION))$`)
+	ownEnv = regexp.MustCompile(
+		`^(CMPD_.*|TF_(VAR_.*|CLI_.*|LOG.*|DATA_DIR|WORKSPACE|INPUT|IN_AUTOMATION|PLUGIN_CACHE.*|` +
+			`REATTACH_PROVIDERS|APPEND_USER_AGENT|DISABLE_PLUGIN_TLS|SKIP_PROVIDER_VERIFY|ENCRYPTION))$`)
 )
 
 func checkEnvName(c *defs.Checker, location, name string) {
@@ -121,7 +124,8 @@ func CheckEnvName(name string) error {
 type Access struct {
 	Account *Account
 	Mapping *Mapping
-	// Credential is nil for an account that has none. Until Open, its external fields are empty, and no role is assumed.
+	// Credential is nil for an account that has none.
+	// Until Open, its external fields are empty, and no role is assumed.
 	Credential *Credential
 	Location   string
 	// Further holds the places of a template's other providers and of its aliases, by TYPE or TYPE.ALIAS.
@@ -134,8 +138,11 @@ func (s *Service) Access(ctx context.Context, db postgres.DB, account, location 
 	if access.Account, err = s.Accounts.Get(ctx, db, account); err != nil {
 		return access, err
 	}
-	if access.Mapping, err = s.Mappings.Get(ctx, db, access.Account.Cloud); err != nil || access.Account.Credential == "" {
+	if access.Mapping, err = s.Mappings.Get(ctx, db, access.Account.Cloud); err != nil {
 		return access, err
+	}
+	if access.Account.Credential == "" {
+		return access, nil
 	}
 	if access.Credential, err = s.Credentials.Get(ctx, db, access.Account.Credential); err != nil {
 		return access, err

@@ -59,13 +59,15 @@ type Credential struct {
 // credentialType is what cmpd knows of a well-known type. Any other type has the fields it is given, all secret.
 type credentialType struct {
 	required, optional []string
-	// names are the fields that name rather than prove. They are never shown either, but are not
+	// names are the fields that only identify, such as a user name. They are never shown either, but are not
 	// masked by value, since a subscription's id, say, is part of every resource's id.
 	names []string
 }
 
 var credentialTypes = map[string]credentialType{
-	awsType: {required: []string{"access_key", "secret_key"}, optional: []string{"token"}, names: []string{"access_key"}},
+	awsType: {
+		required: []string{"access_key", "secret_key"}, optional: []string{"token"}, names: []string{"access_key"},
+	},
 	"azure": {
 		required: []string{"tenant_id", "client_id", "client_secret"},
 		optional: []string{"subscription_id"}, names: []string{"tenant_id", "client_id", "subscription_id"},
@@ -94,7 +96,10 @@ func KnownTypes() map[string][]KnownField {
 	types := map[string][]KnownField{}
 	for name, known := range credentialTypes {
 		for _, field := range slices.Concat(known.required, known.optional) {
-			types[name] = append(types[name], KnownField{field, slices.Contains(known.required, field), !slices.Contains(known.names, field)})
+			types[name] = append(types[name], KnownField{
+				Name: field, Required: slices.Contains(known.required, field),
+				Proves: !slices.Contains(known.names, field),
+			})
 		}
 	}
 	return types
@@ -103,8 +108,9 @@ func KnownTypes() map[string][]KnownField {
 var fieldName = regexp.MustCompile(`^[\w-]+$`)
 
 func keepFields(c *defs.Checker, credential, previous *Credential) {
+	previous = cmp.Or(previous, &Credential{})
 	for _, name := range defs.Keys(credential.Fields) {
-		credential.Fields[name] = credential.Fields[name].keeping(c, "fields."+name, cmp.Or(previous, &Credential{}).Fields[name])
+		credential.Fields[name] = credential.Fields[name].toStore(c, "fields."+name, previous.Fields[name])
 	}
 }
 
@@ -145,8 +151,8 @@ func (s *Service) checkCredential(ctx context.Context, c *defs.Checker, credenti
 	return nil
 }
 
-// Reveal gives a field in clear; empty if the credential, which may be nil, lacks it or has not been read from its store.
-// The line break that ends a file or a pasted value is no part of a one-line secret.
+// Reveal gives a field in clear; empty if the credential, which may be nil, lacks it or has not been read from its
+// store. The line break that ends a file or a pasted value is no part of a one-line secret.
 func (c *Credential) Reveal(name string) string {
 	if c == nil {
 		return ""
@@ -158,7 +164,8 @@ func (c *Credential) Reveal(name string) string {
 	return value
 }
 
-// RevealOrStandIn is Reveal for the checks of a definition, which ask no secret store: a field that is there gives a word.
+// RevealOrStandIn is Reveal for the checks of a definition, which ask no secret store:
+// a field that is there gives a word.
 func (c *Credential) RevealOrStandIn(name string) string {
 	if c != nil && c.Fields[name].external != nil {
 		return cmp.Or(c.Reveal(name), "external")
@@ -179,7 +186,7 @@ func (c *Credential) Handles() map[string]any {
 	return handles
 }
 
-// AddSecrets tells the redactor the fields that prove.
+// AddSecrets tells the redactor the fields that are secret, and not mere names.
 func (c *Credential) AddSecrets(redactor *seal.Redactor) {
 	if c == nil {
 		return

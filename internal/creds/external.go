@@ -52,7 +52,8 @@ func (u Unread) Read(ctx context.Context) (*Credential, error) {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		} else if err != nil {
-			return nil, fault.New(fault.Unavailable, "the field %s of the credential %s: reading %s: %s", name, read.Name, at, err)
+			return nil, fault.New(fault.Unavailable, "the field %s of the credential %s: reading %s: %s",
+				name, read.Name, at, err)
 		}
 		read.Fields[name] = Field{value: value, external: at}
 	}

@@ -67,12 +67,14 @@ func checkPath(path string) error {
 		return segment == "" || segment == "." || segment == ".." || strings.ContainsFunc(segment, unicode.IsControl)
 	}
 	if slices.ContainsFunc(strings.Split(path, "/"), isOdd) {
-		return errors.New("a path is names joined by slashes, such as cloud/aws, with none at either end, and no . or .. among them")
+		return errors.New(
+			"a path is names joined by slashes, such as cloud/aws, with none at either end, and no . or .. among them")
 	}
 	return nil
 }
 
-// MarshalJSON gives the value, unless it has been masked. Of an external one it gives the place, even once it has been read.
+// MarshalJSON gives the value, unless it has been masked.
+// Of an external one it gives the place, even once it has been read.
 func (f Field) MarshalJSON() ([]byte, error) {
 	switch {
 	case f.kept:
@@ -96,7 +98,10 @@ func (Field) Schema(huma.Registry) *huma.Schema {
 	text := func() *huma.Schema { return &huma.Schema{Type: huma.TypeString} }
 	return &huma.Schema{OneOf: []*huma.Schema{
 		{Type: huma.TypeString, WriteOnly: true},
-		{Type: huma.TypeObject, Required: []string{"set"}, Properties: map[string]*huma.Schema{"set": {Type: huma.TypeBoolean, Enum: []any{true}}}},
+		{
+			Type: huma.TypeObject, Required: []string{"set"},
+			Properties: map[string]*huma.Schema{"set": {Type: huma.TypeBoolean, Enum: []any{true}}},
+		},
 		{
 			Type: huma.TypeObject, Required: []string{"store", "path", "key"},
 			Properties: map[string]*huma.Schema{"store": text(), "path": text(), "key": text()},
@@ -104,8 +109,8 @@ func (Field) Schema(huma.Registry) *huma.Schema {
 	}}
 }
 
-// keeping gives the field that is to be stored: the previous one, if this is {set: true}.
-func (f Field) keeping(c *defs.Checker, location string, previous Field) Field {
+// toStore gives the field that is to be stored: the previous one, if this is {set: true}.
+func (f Field) toStore(c *defs.Checker, location string, previous Field) Field {
 	if !f.kept {
 		return f
 	}

@@ -60,14 +60,17 @@ func (s *Service) checkMapping(ctx context.Context, c *defs.Checker, mapping *Ma
 	for _, name := range defs.Keys(mapping.Env) {
 		checkEnvName(c, "env."+name, name)
 	}
-	sections := map[string]map[string]string{"arguments": mapping.Arguments, "variables": mapping.Variables, "env": mapping.Env}
+	sections := map[string]map[string]string{
+		"arguments": mapping.Arguments, "variables": mapping.Variables, "env": mapping.Env,
+	}
 	for _, section := range defs.Keys(sections) {
 		for _, name := range defs.Keys(sections[section]) {
 			for _, source := range alternatives(sections[section][name]) {
 				field, ok := strings.CutPrefix(source, "credential.")
 				if (!ok || field == "" || strings.Contains(field, " ")) && !slices.Contains(accountSources, source) {
 					// The value is not quoted: it may be a secret, pasted here by mistake.
-					c.Add(section+"."+name, "this must be credential.FIELD or one of %s", strings.Join(accountSources, ", "))
+					c.Add(section+"."+name, "this must be credential.FIELD or one of %s",
+						strings.Join(accountSources, ", "))
 				}
 			}
 		}

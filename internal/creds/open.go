@@ -16,10 +16,13 @@ import (
 // Open makes an access ready for one run of an order on the template, which Catalog.Template gives. It reads external
 // fields, assumes roles, and makes sure that each AWS key that the template can use is its account's. The redactor
 // learns the secrets. It is safe to repeat, and leaves the given access as it was.
-func (s *Service) Open(ctx context.Context, db postgres.DB, access Access, template Template, orderNumber int64, redactor *seal.Redactor, log func(string),
+func (s *Service) Open(
+	ctx context.Context, db postgres.DB, access Access, template Template, orderNumber int64, redactor *seal.Redactor,
+	log func(string),
 ) (Access, error) {
 	o := opening{
-		Service: s, db: db, template: template, session: fmt.Sprintf("cmpd-order-%d", orderNumber), redactor: redactor, log: log,
+		Service: s, db: db, template: template,
+		session: fmt.Sprintf("cmpd-order-%d", orderNumber), redactor: redactor, log: log,
 		env: map[string]string{}, keys: map[string]*Credential{},
 	}
 	// One engine has one environment, so each account is checked where that sends it.
@@ -29,13 +32,16 @@ func (s *Service) Open(ctx context.Context, db postgres.DB, access Access, templ
 	maps.Copy(o.env, access.Account.Env)
 
 	opened, err := o.open(ctx, access)
+	if err != nil {
+		return Access{}, err
+	}
 	opened.Further = maps.Clone(access.Further)
 	for _, configuration := range defs.Keys(access.Further) {
-		if err == nil {
-			opened.Further[configuration], err = o.open(ctx, access.Further[configuration])
+		if opened.Further[configuration], err = o.open(ctx, access.Further[configuration]); err != nil {
+			return Access{}, err
 		}
 	}
-	return opened, err
+	return opened, nil
 }
 
 // opening is one call of Open.
@@ -51,23 +57,25 @@ type opening struct {
 	keys map[string]*Credential
 }
 
-func (o opening) open(ctx context.Context, access Access) (_ Access, err error) {
+func (o opening) open(ctx context.Context, access Access) (Access, error) {
 	name := access.Account.Name
 	if o.keys[name] == nil {
-		o.keys[name], err = o.key(ctx, access)
+		key, err := o.key(ctx, access)
+		if err != nil {
+			return Access{}, fmt.Errorf("the account %s: %w", name, err)
+		}
+		o.keys[name] = key
 	}
 	access.Credential = o.keys[name]
-	if err != nil {
-		err = fmt.Errorf("the account %s: %w", name, err)
-	}
-	return access, err
+	return access, nil
 }
 
 func (o opening) key(ctx context.Context, access Access) (key *Credential, err error) {
 	account := access.Account
 	if account.WorkerIdentity {
 		if key, err = workerKey(ctx, access.Location); err != nil {
-			return nil, fault.New(fault.Unavailable, "it asks for the worker's own AWS identity, and this worker has none: %s", err)
+			return nil, fault.New(fault.Unavailable,
+				"it asks for the worker's own AWS identity, and this worker has none: %s", err)
 		}
 	} else if key, err = o.read(ctx, o.db, access.Credential); err != nil || key == nil {
 		return nil, err
@@ -81,29 +89,35 @@ func (o opening) key(ctx context.Context, access Access) (key *Credential, err e
 			return nil, err
 		}
 		o.redactor.Add(session.key.Handles())
-		o.log(fmt.Sprintf("Working in the account %s as %s. Its keys last until %s.", account.Name, session.arn, session.ends.UTC().Format(time.RFC3339)))
-		return session.key, account.owns(key, session.identity)
+		o.log(fmt.Sprintf("Working in the account %s as %s. Its keys last until %s.",
+			account.Name, session.arn, session.ends.UTC().Format(time.RFC3339)))
+		return session.key, account.checkOwns(key, session.identity)
 	case key.Type == awsType && (access.Mapping.Serves(o.template) || o.template.IsOpaque()):
 		return key, o.verify(ctx, service, account, key)
 	}
 	return key, nil
 }
 
-func assumeRole(ctx context.Context, service tokenService, account *Account, key *Credential, name string) (roleSession, error) {
+func assumeRole(
+	ctx context.Context, service tokenService, account *Account, key *Credential, name string,
+) (roleSession, error) {
 	if key.Type != awsType {
-		return roleSession{}, fault.New(fault.Invalid, "its role needs a credential of type aws, and %s is of type %s", key.Name, key.Type)
+		return roleSession{}, fault.New(fault.Invalid, "its role needs a credential of type aws, and %s is of type %s",
+			key.Name, key.Type)
 	}
 	session, err := service.assume(ctx, key, account.Role, name)
 	if err != nil {
-		err = fault.New(fault.Unavailable, "assuming the role %s with the credential %s: %s", account.Role.ARN, key.Name, err)
+		return roleSession{}, fault.New(fault.Unavailable, "assuming the role %s with the credential %s: %s",
+			account.Role.ARN, key.Name, err)
 	}
-	return session, err
+	return session, nil
 }
 
 // verify asks once for each key, since a key never moves to another account.
 func (s *Service) verify(ctx context.Context, service tokenService, account *Account, key *Credential) error {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q", []string{
-		key.Reveal("access_key"), key.Reveal("secret_key"), key.Reveal(tokenField), service.endpoint(), account.AccountID,
+		key.Reveal("access_key"), key.Reveal("secret_key"),
+		key.Reveal(tokenField), service.endpoint(), account.AccountID,
 	}))
 	if _, known := s.verified.Load(digest); known {
 		return nil
@@ -112,14 +126,16 @@ func (s *Service) verify(ctx context.Context, service tokenService, account *Acc
 	if err != nil {
 		return fault.New(fault.Unavailable, "asking whose key the credential %s holds: %s", key.Name, err)
 	}
-	if err = account.owns(key, who); err == nil {
-		s.verified.Store(digest, true)
+	if err := account.checkOwns(key, who); err != nil {
+		return err
 	}
-	return err
+	s.verified.Store(digest, true)
+	return nil
 }
 
-// owns is an error for another account's key. With that, an engine finds none of a stack's resources, and drops them from the state.
-func (a *Account) owns(key *Credential, who identity) error {
+// checkOwns is an error for another account's key.
+// With that, an engine finds none of a stack's resources, and drops them from the state.
+func (a *Account) checkOwns(key *Credential, who identity) error {
 	if who.accountID == a.AccountID {
 		return nil
 	}

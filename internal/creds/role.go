@@ -41,7 +41,8 @@ func (r *Role) check(c *defs.Checker, accountID string) {
 	}
 }
 
-// checkAWS reports a role or a worker's identity that the account's cloud and credential have no use for. Both may be nil.
+// checkAWS reports a role or a worker's identity that the account's cloud and credential have no use for.
+// Both may be nil.
 func (a *Account) checkAWS(c *defs.Checker, mapping *Mapping, credential *Credential) {
 	if a.Role != nil {
 		a.Role.check(c, a.AccountID)
@@ -58,6 +59,7 @@ func (a *Account) checkAWS(c *defs.Checker, mapping *Mapping, credential *Creden
 	case credential != nil && credential.Type != awsType:
 		c.Add(at, "this needs a credential of type aws, and %s is of type %s", credential.Name, credential.Type)
 	case mapping != nil && !mapping.reads("access_key", "secret_key", tokenField):
-		c.Add(at, "this gives temporary AWS keys, and the cloud %s does not read all of credential.access_key, secret_key and token", mapping.Name)
+		c.Add(at, "this gives temporary AWS keys, and the cloud %s does not read all of credential.access_key, "+
+			"secret_key and token", mapping.Name)
 	}
 }

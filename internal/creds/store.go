@@ -36,22 +36,23 @@ type AppRole struct {
 func prepareStore(c *defs.Checker, store, previous *Store) {
 	previous = cmp.Or(previous, &Store{})
 	store.Type, store.Mount = cmp.Or(store.Type, vaultStore), cmp.Or(strings.Trim(store.Mount, "/"), "secret")
-	store.Token = store.Token.keeping(c, "token", previous.Token)
+	store.Token = store.Token.toStore(c, "token", previous.Token)
 	if role := store.AppRole; role != nil {
 		role.Mount, role.RoleID = cmp.Or(strings.Trim(role.Mount, "/"), "approle"), strings.TrimSpace(role.RoleID)
-		role.SecretID = role.SecretID.keeping(c, "approle.secret_id", cmp.Or(previous.AppRole, &AppRole{}).SecretID)
+		role.SecretID = role.SecretID.toStore(c, "approle.secret_id", cmp.Or(previous.AppRole, &AppRole{}).SecretID)
 	}
 }
 
 func maskStore(_ context.Context, _ postgres.DB, store *Store) {
-	if store.Token = store.Token.masked(); store.AppRole != nil {
+	store.Token = store.Token.masked()
+	if store.AppRole != nil {
 		store.AppRole.SecretID = store.AppRole.SecretID.masked()
 	}
 }
 
 func checkStore(_ context.Context, c *defs.Checker, store *Store) error {
 	c.OneOf("type", store.Type, vaultStore)
-	if u, err := url.Parse(store.Address); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || u.RawQuery != "" {
+	if !isServerURL(store.Address) {
 		c.Add("address", "this must be a URL such as https://vault.example.com:8200, with no user and no query")
 	}
 	if err := checkPath(store.Mount); err != nil {
@@ -76,6 +77,12 @@ func checkStore(_ context.Context, c *defs.Checker, store *Store) error {
 		}
 	}
 	return nil
+}
+
+func isServerURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && u.User == nil &&
+		u.RawQuery == ""
 }
 
 func checkSignIn(c *defs.Checker, location string, field Field) {

@@ -37,7 +37,9 @@ func (m *Mapping) Covers(configuration string) bool {
 
 // LocationArguments lists the provider arguments that take the location.
 func (m *Mapping) LocationArguments() []string {
-	return slices.DeleteFunc(defs.Keys(m.Arguments), func(argument string) bool { return m.Arguments[argument] != locationSource })
+	return slices.DeleteFunc(defs.Keys(m.Arguments), func(argument string) bool {
+		return m.Arguments[argument] != locationSource
+	})
 }
 
 // Fill says where a variable's value comes from.
@@ -132,7 +134,8 @@ func (a Access) value(sources string) any {
 type Supply struct {
 	Variables map[string]any `json:"variables"`
 	Env       map[string]any `json:"env"`
-	// Providers holds the arguments that take the place of the template's own in a provider block, by NAME or NAME.ALIAS.
+	// Providers holds the arguments that take the place of the template's own in a provider block,
+	// by NAME or NAME.ALIAS.
 	Providers map[string]map[string]any `json:"providers"`
 	// Bucket is the account's artifact bucket in this location.
 	Bucket string `json:"bucket"`
@@ -183,12 +186,14 @@ func (s Supply) addSessionToken(template Template, mapping *Mapping, fills map[s
 	for _, provider := range mapping.Provider {
 		for alias, variables := range template.Feeding(provider, "access_key") {
 			access := fills[variables[0]].Access
-			if !access.Credential.has(tokenField) || access.Credential.Type != awsType || len(template.Feeding(provider, tokenField)[alias]) > 0 {
+			if !access.Credential.has(tokenField) || access.Credential.Type != awsType ||
+				len(template.Feeding(provider, tokenField)[alias]) > 0 {
 				continue
 			}
 			block := template.BlockName(strings.TrimSuffix(path.Base(provider)+"."+alias, "."))
 			if block == "" {
-				// The block is a module's, which no override reaches. With an empty key, it takes all three from the environment.
+				// The block is a module's, which no override reaches.
+				// With an empty key, it takes all three from the environment.
 				for _, name := range slices.Concat(variables, template.Feeding(provider, "secret_key")[alias]) {
 					s.Variables[name] = ""
 				}

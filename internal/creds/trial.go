@@ -13,11 +13,14 @@ import (
 	"cmpd/internal/platform/seal"
 )
 
-// How a part of a trial went.
+// Result is how a part of a trial went.
+type Result string
+
+// The results.
 const (
-	Passed   = "passed"
-	Failed   = "failed"
-	NotTried = "not_tried"
+	Passed   Result = "passed"
+	Failed   Result = "failed"
+	NotTried Result = "not_tried"
 )
 
 // Trial is what came of testing a credential. It holds no secret.
@@ -29,16 +32,17 @@ type Trial struct {
 // Finding is one part of a trial.
 type Finding struct {
 	Subject string `json:"subject" doc:"Such as: field secret_key, or account dev."`
-	Result  string `json:"result" enum:"passed,failed,not_tried"`
+	Result  Result `json:"result" enum:"passed,failed,not_tried"`
 	Detail  string `json:"detail"`
 }
 
-func (t *Trial) add(subject, result, format string, args ...any) {
+func (t *Trial) add(subject string, result Result, format string, args ...any) {
 	t.OK = t.OK && result != Failed
 	t.Findings = append(t.Findings, Finding{subject, result, fmt.Sprintf(format, args...)})
 }
 
-// Test reads a credential's external fields. For an AWS key it asks whose it is, as each account that uses it would, or as the one that is named.
+// Test reads a credential's external fields.
+// For an AWS key it asks whose it is, as each account that uses it would, or as the one that is named.
 func (s *Service) Test(ctx context.Context, db postgres.DB, caller auth.Caller, name, account string) (Trial, error) {
 	trial := Trial{OK: true}
 	if err := caller.Require(auth.Administer); err != nil {
@@ -66,9 +70,11 @@ func (s *Service) Test(ctx context.Context, db postgres.DB, caller auth.Caller, 
 	trial.addFields(read)
 	switch {
 	case read.Type != awsType:
-		trial.add("sign-in", NotTried, "cmpd tries only AWS keys; whether this one of type %s works shows when it is used", read.Type)
+		trial.add("sign-in", NotTried,
+			"cmpd tries only AWS keys; whether this one of type %s works shows when it is used", read.Type)
 	case len(accounts) == 0:
-		trial.add("sign-in", NotTried, "no account uses the credential, and it takes an account to say in which region and at which endpoint to ask")
+		trial.add("sign-in", NotTried, "no account uses the credential, "+
+			"and it takes an account to say in which region and at which endpoint to ask")
 	default:
 		for _, account := range accounts {
 			trial.addAccount(ctx, account, read)
@@ -89,14 +95,21 @@ func (s *Service) accountsOf(ctx context.Context, db postgres.DB, credential, na
 		return slices.DeleteFunc(all, func(account *Account) bool { return account.Credential != credential }), err
 	}
 	account, err := s.Accounts.Get(ctx, db, named)
-	if err != nil || account.Credential == credential {
-		return []*Account{account}, err
+	if err != nil {
+		return nil, err
+	}
+	if account.Credential == credential {
+		return []*Account{account}, nil
 	}
 	mapping, err := s.Mappings.Get(ctx, db, account.Cloud)
-	if err == nil && !mapping.reads("access_key", "secret_key") {
-		err = fault.New(fault.Invalid, "the account %s does not use the credential %s, and takes no AWS key", named, credential)
+	if err != nil {
+		return nil, err
 	}
-	return []*Account{account}, err
+	if !mapping.reads("access_key", "secret_key") {
+		return nil, fault.New(fault.Invalid, "the account %s does not use the credential %s, and takes no AWS key",
+			named, credential)
+	}
+	return []*Account{account}, nil
 }
 
 func (t *Trial) addFields(credential *Credential) {
@@ -111,20 +124,28 @@ func (t *Trial) addFields(credential *Credential) {
 }
 
 func (t *Trial) addAccount(ctx context.Context, account *Account, key *Credential) {
-	subject, service := "account "+account.Name, newTokenService(account.Locations[0], account.Env)
-	who, err := service.identify(ctx, key)
-	said := "the key is that of " + who.arn
-	if err == nil && account.Role != nil {
-		var session roleSession
-		session, err = assumeRole(ctx, service, account, key, "cmpd-test")
-		who, said = session.identity, said+", and becomes "+session.arn
-	}
-	if err == nil {
-		err = account.owns(key, who)
-	}
-	if err != nil {
+	subject := "account " + account.Name
+	if detail, err := trySignIn(ctx, account, key); err != nil {
 		t.add(subject, Failed, "%s", err)
 	} else {
-		t.add(subject, Passed, "%s, in the AWS account %s", said, who.accountID)
+		t.add(subject, Passed, "%s, in the AWS account %s", detail, account.AccountID)
 	}
+}
+
+// trySignIn signs in as a run in the account would, and says as whom.
+func trySignIn(ctx context.Context, account *Account, key *Credential) (string, error) {
+	service := newTokenService(account.Locations[0], account.Env)
+	who, err := service.identify(ctx, key)
+	if err != nil {
+		return "", err
+	}
+	detail := "the key is that of " + who.arn
+	if account.Role == nil {
+		return detail, account.checkOwns(key, who)
+	}
+	session, err := assumeRole(ctx, service, account, key, "cmpd-test")
+	if err != nil {
+		return "", err
+	}
+	return detail + ", and becomes " + session.arn, account.checkOwns(key, session.identity)
 }

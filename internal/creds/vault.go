@@ -39,15 +39,22 @@ type vaultSession struct {
 
 func signInToVault(ctx context.Context, store *Store) (*vaultSession, error) {
 	dropVaultEnv()
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true,
+		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12},
+	}
 	if store.CACertificate != "" {
 		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(store.CACertificate))
 	}
 	client, err := vault.NewClient(&vault.Config{
-		Address: store.Address, Timeout: vaultTimeout, MaxRetries: 2, MinRetryWait: 200 * time.Millisecond, MaxRetryWait: 400 * time.Millisecond,
+		Address: store.Address, Timeout: vaultTimeout, MaxRetries: 2,
+		MinRetryWait: 200 * time.Millisecond, MaxRetryWait: 400 * time.Millisecond,
 		// The library follows a standby's redirect itself.
-		HttpClient: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		HttpClient: &http.Client{
+			Transport:     transport,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -112,7 +119,8 @@ func explainVault(err error) error {
 		if reply.RawError {
 			return fmt.Errorf("the server answered %d, and not as Vault does", reply.StatusCode)
 		}
-		return fmt.Errorf("it answered %d: %.300s", reply.StatusCode, strings.Join(strings.Fields(strings.Join(reply.Errors, "; ")), " "))
+		return fmt.Errorf("it answered %d: %.300s",
+			reply.StatusCode, strings.Join(strings.Fields(strings.Join(reply.Errors, "; ")), " "))
 	}
 	if cause := unreachable(err); cause != nil {
 		return fmt.Errorf("it can't be reached: %w", cause)

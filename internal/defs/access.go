@@ -12,15 +12,21 @@ import (
 func (s *Store) shows(ctx context.Context, db postgres.DB, caller auth.Caller, def Definition) (bool, error) {
 	k := s.kinds[def.Head().Kind]
 	shown, err := k.show(ctx, db, caller, def)
-	if shown && err == nil {
-		k.mask(ctx, db, def)
+	if err != nil || !shown {
+		return false, err
 	}
-	return shown, err
+	k.mask(ctx, db, def)
+	return true, nil
 }
 
 // visible gives the definitions of a kind as the caller may see them.
-func (s *Store) visible(ctx context.Context, db postgres.DB, caller auth.Caller, kind string) (list []Definition, err error) {
+func (s *Store) visible(
+	ctx context.Context, db postgres.DB, caller auth.Caller, kind string,
+) (list []Definition, err error) {
 	all, err := s.all(ctx, db, kind, s.effective)
+	if err != nil {
+		return nil, err
+	}
 	for _, found := range all {
 		if shown, err := s.shows(ctx, db, caller, found.Definition); err != nil {
 			return nil, err
@@ -28,7 +34,7 @@ func (s *Store) visible(ctx context.Context, db postgres.DB, caller auth.Caller,
 			list = append(list, found.Definition)
 		}
 	}
-	return list, err
+	return list, nil
 }
 
 // All is Store.List without pages, for a kind whose definitions are of type T.
@@ -37,11 +43,14 @@ func All[T Definition](ctx context.Context, store *Store, caller auth.Caller, ki
 		return nil, err
 	}
 	visible, err := store.visible(ctx, store.pool, caller, kind)
+	if err != nil {
+		return nil, err
+	}
 	all := make([]T, len(visible))
 	for i, def := range visible {
 		all[i] = def.(T)
 	}
-	return all, err
+	return all, nil
 }
 
 // absent is the error for a definition that does not exist or is hidden, which must read the same.

@@ -20,11 +20,14 @@ import (
 
 const maxName = 200
 
-// What Apply did with a definition.
+// Action is what Apply did with a definition.
+type Action string
+
+// The actions.
 const (
-	Created   = "created"
-	Updated   = "updated"
-	Unchanged = "unchanged"
+	Created   Action = "created"
+	Updated   Action = "updated"
+	Unchanged Action = "unchanged"
 )
 
 // Batch is definitions to store, all or none.
@@ -39,7 +42,7 @@ type Batch struct {
 // Applied is the outcome for one definition.
 type Applied struct {
 	Ref
-	Action  string     `json:"action" enum:"created,updated,unchanged"`
+	Action  Action     `json:"action" enum:"created,updated,unchanged"`
 	Version int        `json:"version"`
 	Before  Definition `json:"before,omitempty" doc:"The definition that was replaced, without its secrets."`
 	After   Definition `json:"after" doc:"The definition as it now reads back."`
@@ -58,7 +61,7 @@ func (s *Store) Apply(ctx context.Context, caller auth.Caller, batch Batch) ([]A
 	}
 	work := make([]outsideWork, len(batch.Documents))
 	for {
-		applied, err := s.pass(ctx, caller, batch, work)
+		applied, err := s.tryApply(ctx, caller, batch, work)
 		if !errors.Is(err, errWorkOutside) {
 			return applied, err
 		}
@@ -75,7 +78,9 @@ var errWorkOutside = errors.New("there is work to do outside the lock")
 
 func (w outsideWork) pending() bool { return w.run != nil && !w.done }
 
-func (s *Store) pass(ctx context.Context, caller auth.Caller, batch Batch, work []outsideWork) ([]Applied, error) {
+// tryApply stores the batch in one transaction.
+// It gives errWorkOutside, and stores nothing, if slow work must come first.
+func (s *Store) tryApply(ctx context.Context, caller auth.Caller, batch Batch, work []outsideWork) ([]Applied, error) {
 	tx, err := s.pool.Begin(ctx)
 	if err != nil {
 		return nil, err
@@ -146,7 +151,8 @@ func (s *Store) readAll(tx pgx.Tx, documents []any, work []outsideWork) []*entry
 	for i, document := range documents {
 		e := &entry{checker: &Checker{DB: tx, uses: map[Ref]bool{}, outside: &work[i]}}
 		entries[i] = e
-		if e.def = s.read(e.checker, document); e.def == nil {
+		e.def = s.read(e.checker, document)
+		if e.def == nil {
 			continue
 		}
 		e.Ref = Ref{e.def.Head().Kind, e.def.Head().Name}
@@ -175,14 +181,17 @@ func (s *Store) read(c *Checker, document any) Definition {
 	def := k.blank()
 	Decode(&c.Problems, "", object, def)
 	if !validName(def.Head().Name) {
-		c.Add("name", "a name is required: 1 to %d characters, with no slash, no control character, and no space at either end", maxName)
+		c.Add("name",
+			"a name is required: 1 to %d characters, with no slash, no control character, and no space at either end",
+			maxName)
 		return nil
 	}
 	return def
 }
 
 func validName(name string) bool {
-	return strings.Trim(name, ".") != "" && utf8.ValidString(name) && utf8.RuneCountInString(name) <= maxName && name == strings.TrimSpace(name) &&
+	return strings.Trim(name, ".") != "" && utf8.ValidString(name) && utf8.RuneCountInString(name) <= maxName &&
+		name == strings.TrimSpace(name) &&
 		!strings.ContainsFunc(name, func(r rune) bool { return r == '/' || unicode.IsControl(r) })
 }
 
@@ -215,12 +224,11 @@ func (s *Store) write(ctx context.Context, tx pgx.Tx, caller auth.Caller, e *ent
 	case previous.Definition != nil:
 		e.Action, e.Before = Updated, previous.Definition
 	}
-	if e.Version, err = addVersion(ctx, tx, caller, e.Ref, sealed, changedFields(previous.Definition, next.Definition)); err != nil {
+	note := changedFields(previous.Definition, next.Definition)
+	if e.Version, err = addVersion(ctx, tx, caller, e.Ref, sealed, note); err != nil {
 		return err
 	}
-	_, err = tx.Exec(ctx, `INSERT INTO definitions (kind, name, version) VALUES ($1, $2, $3)
-		ON CONFLICT (kind, name) DO UPDATE SET version = excluded.version`, e.Kind, e.Name, e.Version)
-	return err
+	return setCurrentVersion(ctx, tx, e.Ref, e.Version)
 }
 
 func sameJSON(a, b any) bool {
@@ -237,7 +245,9 @@ func changedFields(before, after Definition) string {
 	old, _ := jsonval.Of(before).(map[string]any)
 	fields, _ := jsonval.Of(after).(map[string]any)
 	names := slices.Compact(slices.Sorted(slices.Values(append(Keys(old), Keys(fields)...))))
-	return ": " + strings.Join(slices.DeleteFunc(names, func(name string) bool { return sameJSON(old[name], fields[name]) }), ", ")
+	return ": " + strings.Join(slices.DeleteFunc(names, func(name string) bool {
+		return sameJSON(old[name], fields[name])
+	}), ", ")
 }
 
 // Precondition is asked about a definition before it is changed. Its Definition is nil if there is none.
@@ -251,11 +261,10 @@ func checkVersion(ref Ref, found Found, holds Precondition) error {
 }
 
 // addVersion adds to the history, and to the audit log. A nil body is a deletion.
-func addVersion(ctx context.Context, tx pgx.Tx, caller auth.Caller, ref Ref, sealed []byte, note string) (version int, err error) {
-	err = tx.QueryRow(ctx, `
-		INSERT INTO definition_versions (kind, name, version, sealed_body, created_by)
-		SELECT $1, $2::text, coalesce(max(version), 0) + 1, $3, $4 FROM definition_versions WHERE kind = $1 AND name = $2
-		RETURNING version`, ref.Kind, ref.Name, sealed, caller.Name).Scan(&version)
+func addVersion(
+	ctx context.Context, tx pgx.Tx, caller auth.Caller, ref Ref, sealed []byte, note string,
+) (version int, err error) {
+	version, err = insertVersion(ctx, tx, ref, sealed, caller.Name)
 	if err != nil {
 		return 0, err
 	}
@@ -266,6 +275,7 @@ func addVersion(ctx context.Context, tx pgx.Tx, caller auth.Caller, ref Ref, sea
 	return version, audit.Record(ctx, tx, caller, action, fmt.Sprintf("%s, version %d%s", ref, version, note))
 }
 
+// verify checks a definition that has been written, and records what it uses.
 func (s *Store) verify(ctx context.Context, tx pgx.Tx, e *entry) error {
 	if err := s.kinds[e.Kind].check(ctx, e.checker, e.def); err != nil || e.checker.err != nil {
 		return err

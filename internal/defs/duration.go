@@ -33,7 +33,8 @@ func (d Duration) Value() time.Duration {
 // DecodeValue takes from a second to 20 years.
 func (d *Duration) DecodeValue(value any) error {
 	text, _ := value.(string)
-	if *d = Duration(text); value != "" && (d.Value() < time.Second || d.Value() > longest) {
+	*d = Duration(text)
+	if value != "" && (d.Value() < time.Second || d.Value() > longest) {
 		return errors.New("this must be a time from a second to 20 years, such as 30m, 12h or 7d")
 	}
 	return nil

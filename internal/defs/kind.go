@@ -5,13 +5,9 @@ package defs
 import (
 	"cmp"
 	"context"
-	"maps"
 	"reflect"
-	"slices"
-	"strings"
 
 	"cmpd/internal/platform/auth"
-	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 )
 
@@ -87,7 +83,10 @@ type KindInfo struct {
 }
 
 func (k Kind[T]) info() KindInfo {
-	return KindInfo{k.Name, k.Plural, reflect.TypeFor[T]().Elem(), cmp.Or(k.Read, auth.ReadDefinitions), cmp.Or(k.Write, auth.Administer)}
+	return KindInfo{
+		Name: k.Name, Plural: k.Plural, Type: reflect.TypeFor[T]().Elem(),
+		Read: cmp.Or(k.Read, auth.ReadDefinitions), Write: cmp.Or(k.Write, auth.Administer),
+	}
 }
 
 func (k Kind[T]) requireListing(caller auth.Caller) error {
@@ -154,114 +153,3 @@ func (k Kind[T]) mask(ctx context.Context, db postgres.DB, def Definition) {
 		k.Mask(ctx, db, def.(T))
 	}
 }
-
-// Table reads the definitions of one kind, secrets included, for the package that owns it.
-type Table[T Definition] struct {
-	store *Store
-	kind  string
-}
-
-// Register adds a kind to the store.
-func Register[T Definition](store *Store, k Kind[T]) Table[T] {
-	store.kinds[k.Name] = k
-	return Table[T]{store, k.Name}
-}
-
-// Ref names a definition of this kind.
-func (t Table[T]) Ref(name string) Ref { return Ref{t.kind, name} }
-
-// Get reads one definition. Its NotFound error suggests a name.
-func (t Table[T]) Get(ctx context.Context, db postgres.DB, name string) (T, error) {
-	found, err := t.store.need(ctx, db, t.Ref(name))
-	def, _ := found.Definition.(T)
-	return def, err
-}
-
-// List reads every definition, by name. The shipped ones are shared with other callers, so none may be changed.
-func (t Table[T]) List(ctx context.Context, db postgres.DB) ([]T, error) {
-	all, err := t.store.all(ctx, db, t.kind, t.store.shared)
-	list := make([]T, len(all))
-	for i, found := range all {
-		list[i] = found.Definition.(T)
-	}
-	return list, err
-}
-
-// Use reads a definition that the one being checked names at location. If there is none, that is
-// a problem, and ok is false.
-func (t Table[T]) Use(ctx context.Context, c *Checker, location, name string) (def T, ok bool) {
-	if name == "" {
-		c.Add(location, "the name of a %s is required", t.kind)
-		return def, false
-	}
-	def, err := t.Get(ctx, c.DB, name)
-	if err != nil {
-		c.Fail(location, err)
-		return def, false
-	}
-	c.uses[t.Ref(name)] = true
-	return def, true
-}
-
-// Checker collects what is wrong with one definition, and what it uses.
-type Checker struct {
-	fault.Problems
-	DB postgres.DB
-	// Previous is the definition that is being replaced, or nil.
-	Previous Definition
-	uses     map[Ref]bool
-	// err is a failure of ours, such as a lost connection, and no fault of the definition.
-	err error
-	// outside is the definition's slow work, kept across the passes of one Apply.
-	outside *outsideWork
-}
-
-type outsideWork struct {
-	run    func(ctx context.Context) (any, error)
-	done   bool
-	result any
-	err    error
-}
-
-// Outside gives the result of slow work, such as a download, which must not hold up every order by
-// running under the lock on definitions. The first time, it only notes the work. Apply then lets
-// go, does it, and starts again. A failure of the work is a problem at location.
-func Outside[T any](c *Checker, location string, work func(ctx context.Context) (T, error)) (result T, ok bool) {
-	if !c.outside.done {
-		c.outside.run = func(ctx context.Context) (any, error) { return work(ctx) }
-		return result, false
-	}
-	c.Fail(location, c.outside.err)
-	result, _ = c.outside.result.(T)
-	return result, c.outside.err == nil
-}
-
-// Fail records err as a problem at location if it is the definition's fault. Any other error ends the whole batch.
-func (c *Checker) Fail(location string, err error) {
-	switch {
-	case err == nil:
-	case fault.CodeOf(err) == fault.Internal:
-		c.err = err
-	default:
-		c.Add(location, "%s", err)
-	}
-}
-
-// Require reports a field that is empty.
-func (c *Checker) Require(location, value string) {
-	if value == "" {
-		c.Add(location, "this field is required")
-	}
-}
-
-// OneOf reports a field that is not one of the choices.
-func (c *Checker) OneOf(location, value string, choices ...string) {
-	if value == "" {
-		c.Add(location, "this field is required: %s", strings.Join(choices, ", "))
-	} else if !slices.Contains(choices, value) {
-		c.Add(location, "%q is not known%s", value, fault.Suggest(value, choices))
-	}
-}
-
-// Keys gives the keys of a map in order, so that problems are listed the same way each time.
-func Keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

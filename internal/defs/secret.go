@@ -26,7 +26,8 @@ func (s *Secret) Keep(c *Checker, location string, stored Secret) {
 	if !s.kept {
 		return
 	}
-	if *s = stored; stored.value == "" {
+	*s = stored
+	if stored.value == "" {
 		c.Add(location, NothingToKeep)
 	}
 }
@@ -37,8 +38,10 @@ func (s *Secret) Mask() { *s = Secret{kept: s.kept || s.value != ""} }
 // DecodeValue reads text, or {set: true}.
 func (s *Secret) DecodeValue(value any) error {
 	text, isText := Scalar(value)
-	if *s = (Secret{value: text, kept: IsKept(value)}); !isText && !s.kept {
-		return errors.New("this must be text, or {set: true} to keep the stored value; {env: …} and {file: …} are read by cmpd apply only")
+	*s = Secret{value: text, kept: IsKept(value)}
+	if !isText && !s.kept {
+		return errors.New("this must be text, or {set: true} to keep the stored value; {env: …} and {file: " +
+			"…} are read by cmpd apply only")
 	}
 	return nil
 }
@@ -58,6 +61,9 @@ func (s *Secret) UnmarshalJSON(data []byte) error { return jsonval.Unmarshal(dat
 func (Secret) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{OneOf: []*huma.Schema{
 		{Type: huma.TypeString, WriteOnly: true},
-		{Type: huma.TypeObject, Properties: map[string]*huma.Schema{"set": {Type: huma.TypeBoolean, Enum: []any{true}}}},
+		{
+			Type:       huma.TypeObject,
+			Properties: map[string]*huma.Schema{"set": {Type: huma.TypeBoolean, Enum: []any{true}}},
+		},
 	}}
 }

@@ -1,9 +1,7 @@
 package defs
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -67,14 +65,6 @@ func (s *Store) Ship(document any) error {
 	return err
 }
 
-type row struct {
-	Name    string
-	Version int
-	Sealed  []byte
-}
-
-const selectCurrent = `SELECT name, version, sealed_body FROM definitions JOIN definition_versions USING (kind, name, version)`
-
 func label(ref Ref) string { return "definition " + ref.String() }
 
 // effective lays a stored row, if there is one, over the shipped definition, if there is one.
@@ -114,19 +104,20 @@ func (s *Store) shared(ref Ref, stored row) (Found, error) {
 
 // find gives a Found with no Definition if there is none.
 func (s *Store) find(ctx context.Context, db postgres.DB, ref Ref) (Found, error) {
-	rows, err := postgres.Rows[row](ctx, db, selectCurrent+` WHERE kind = $1 AND name = $2`, ref.Kind, postgres.Text(ref.Name))
+	stored, err := selectRow(ctx, db, ref)
 	if err != nil {
-		return Found{}, fmt.Errorf("reading %s: %w", ref, err)
+		return Found{}, err
 	}
-	return s.effective(ref, append(rows, row{})[0])
+	return s.effective(ref, stored)
 }
 
-func (s *Store) need(ctx context.Context, db postgres.DB, ref Ref) (Found, error) {
+// require is find, with a NotFound error if there is none.
+func (s *Store) require(ctx context.Context, db postgres.DB, ref Ref) (Found, error) {
 	found, err := s.find(ctx, db, ref)
 	if err != nil || found.Definition != nil {
 		return found, err
 	}
-	names, err := postgres.Column[string](ctx, db, `SELECT name FROM definitions WHERE kind = $1`, ref.Kind)
+	names, err := listNames(ctx, db, ref.Kind)
 	if err != nil {
 		return Found{}, err
 	}
@@ -134,10 +125,12 @@ func (s *Store) need(ctx context.Context, db postgres.DB, ref Ref) (Found, error
 	return Found{}, fault.New(fault.NotFound, "there is no %s %q%s", ref.Kind, ref.Name, fault.Suggest(ref.Name, names))
 }
 
-func (s *Store) all(ctx context.Context, db postgres.DB, kind string, decode func(Ref, row) (Found, error)) ([]Found, error) {
-	rows, err := postgres.Rows[row](ctx, db, selectCurrent+` WHERE kind = $1`, kind)
+func (s *Store) all(
+	ctx context.Context, db postgres.DB, kind string, decode func(Ref, row) (Found, error),
+) ([]Found, error) {
+	rows, err := listRows(ctx, db, kind)
 	if err != nil {
-		return nil, fmt.Errorf("listing %s: %w", kind, err)
+		return nil, err
 	}
 	byName := map[string]row{}
 	for name := range s.shipped[kind] {
@@ -172,12 +165,20 @@ func (s *Store) Get(ctx context.Context, caller auth.Caller, ref Ref) (Found, er
 }
 
 // List reads the definitions of a kind that the caller may see, by name, without their secrets.
-func (s *Store) List(ctx context.Context, caller auth.Caller, kind string, page postgres.Page) (postgres.List[Definition], error) {
+func (s *Store) List(
+	ctx context.Context, caller auth.Caller, kind string, page postgres.Page,
+) (postgres.List[Definition], error) {
+	if err := s.kinds[kind].requireListing(caller); err != nil {
+		return postgres.List[Definition]{}, err
+	}
 	after, err := page.After()
-	if err = cmp.Or(s.kinds[kind].requireListing(caller), err); err != nil {
+	if err != nil {
 		return postgres.List[Definition]{}, err
 	}
 	list, err := s.visible(ctx, s.pool, caller, kind)
+	if err != nil {
+		return postgres.List[Definition]{}, err
+	}
 	list = slices.DeleteFunc(list, func(def Definition) bool { return def.Head().Name <= after })
-	return postgres.Cut(page, list, func(def Definition) string { return def.Head().Name }), err
+	return postgres.Cut(page, list, func(def Definition) string { return def.Head().Name }), nil
 }

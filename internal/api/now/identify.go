@@ -55,7 +55,7 @@ func readPayload(body map[string]any) (out cmdb.Payload, err error) {
 
 type outcome struct {
 	ClassName  string         `json:"className"`
-	Operation  string         `json:"operation"`
+	Operation  cmdb.Operation `json:"operation"`
 	SysID      string         `json:"sysId,omitempty"`
 	ErrorCount int            `json:"errorCount"`
 	Errors     []outcomeError `json:"errors"`

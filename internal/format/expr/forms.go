@@ -32,7 +32,8 @@ type formParser struct {
 func (p *parser) expression() *Expr {
 	start := p.pos
 	f := formParser{parser: p, closer: string(closerOf(p.source[start:])), expr: &Expr{}}
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		p.failAt(start, "expressions are nested more than %d deep", maxDepth)
 		return f.expr
 	}
@@ -126,7 +127,8 @@ func (f formParser) path() bool {
 		case f.accept('.'):
 			segment = f.trimmed(".[" + f.closer)
 		case f.accept('['):
-			if segment = f.trimmed("]"); !f.accept(']') {
+			segment = f.trimmed("]")
+			if !f.accept(']') {
 				return false
 			}
 		default:

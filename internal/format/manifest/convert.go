@@ -40,7 +40,8 @@ func (c converter) errorAt(node *yaml.Node, format string, args ...any) error {
 }
 
 func (c converter) value(path string, node *yaml.Node, depth int) (any, error) {
-	if *c.budget--; *c.budget < 0 || depth > maxDepth {
+	*c.budget--
+	if *c.budget < 0 || depth > maxDepth {
 		return nil, c.errorAt(node, "the file has more than %d values, or is nested more than %d deep",
 			maxNodes, maxDepth)
 	}

@@ -80,7 +80,9 @@ var Server = Caller{Kind: Itself, Name: "cmpd", Roles: []string{Admin}}
 
 // Can reports whether one of the caller's roles has the right.
 func (c Caller) Can(right Right) bool {
-	return slices.ContainsFunc(c.Roles, func(role string) bool { return role == Admin || slices.Contains(holders[right], role) })
+	return slices.ContainsFunc(c.Roles, func(role string) bool {
+		return role == Admin || slices.Contains(holders[right], role)
+	})
 }
 
 // Require is a Forbidden error unless the caller has the right.
@@ -88,7 +90,8 @@ func (c Caller) Require(right Right) error {
 	if c.Can(right) {
 		return nil
 	}
-	return fault.New(fault.Forbidden, "you may not %s: that needs the role %s", right, strings.Join(append(slices.Clone(holders[right]), Admin), " or "))
+	return fault.New(fault.Forbidden, "you may not %s: that needs the role %s",
+		right, strings.Join(append(slices.Clone(holders[right]), Admin), " or "))
 }
 
 // InAny reports whether the caller is in one of the groups.
@@ -96,7 +99,8 @@ func (c Caller) InAny(groups []string) bool {
 	return slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(c.Groups, group) })
 }
 
-// IsGranted reports whether the caller may order an item, or in an account, that is granted to these groups. None is all.
+// IsGranted reports whether the caller may order an item, or in an account, that is granted to these groups.
+// None is all.
 func (c Caller) IsGranted(groups []string) bool {
 	return len(groups) == 0 || c.InAny(groups) || c.Can(OperateAll)
 }
@@ -116,7 +120,8 @@ func (c Caller) SeesEveryStack() bool { return c.Can(SeeAll) && c.Kind != Webhoo
 func (c Caller) Sees(filter *postgres.Filter, alias string) string {
 	sql := "true"
 	if !c.Can(SeeAll) {
-		sql = "(" + alias + ".owner = " + filter.Arg(c.Name) + " OR " + alias + ".group_name = ANY(" + filter.Arg(c.Groups) + "::text[]))"
+		sql = "(" + alias + ".owner = " + filter.Arg(c.Name) + " OR " + alias + ".group_name = ANY(" +
+			filter.Arg(c.Groups) + "::text[]))"
 	}
 	if c.Kind == Webhook {
 		sql += " AND " + alias + ".item = ANY(" + filter.Arg(c.Items) + "::text[])"

@@ -21,7 +21,8 @@ func (g *graph) carryOver() {
 			continue
 		}
 		existing := g.byIdentity[c.identity]
-		if c.key = resource.key(); entry.Class == ResourceClass {
+		c.key = resource.key()
+		if entry.Class == ResourceClass {
 			existing, c.identity = g.byResource[c.key], ""
 		}
 		reported[existing] = true
@@ -41,12 +42,12 @@ func (g *graph) carryOver() {
 		if other := g.byIdentity[c.identity]; n != nil && other != nil && !other.Retired {
 			n.retire() // another stack has referred to it already, and that CI stands for it from now on
 		} else if n != nil {
-			g.become(n, c.link, c.identity)
+			g.reidentify(n, c.link, c.identity)
 		}
 	}
 }
 
-func (g *graph) become(n *node, link Link, identity string) {
+func (g *graph) reidentify(n *node, link Link, identity string) {
 	delete(g.byIdentity, n.identity)
 	delete(g.byResource, n.resourceKey())
 	n.Class, n.ObjectID, n.identity = link.Class, link.objectID(), identity
