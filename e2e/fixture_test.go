@@ -103,6 +103,12 @@ func useRelease(s *Server) {
 	Equal(t, s.Login("dana", releasePassword).Status, "201")
 	// What the key digested, before it was rotated, still compares.
 	Equal(t, s.Send("POST /orders", releaseOrder, "Idempotency-Key", "once").At("number"), "1")
+	// The plan that the release saved is applied as it is.
+	preview := s.Get("/orders?stack=linked").At("items.0")
+	applied := s.Operate("linked", Object{"from_preview": preview.Text("id")}, "succeeded")
+	Contains(t, s.OrderLog(applied), "Taking the saved plan.")
+	Equal(t, s.Stack("linked").At("outputs.serial"), "5")
+	Equal(t, s.Stack("linked").At("engine"), "terraform")
 	s.Update("source", Object{"serial": 3}, "succeeded")
 	Equal(t, s.Stack("linked").At("out_of_date"), "false")
 	Equal(t, s.Stack("source").At("outputs"), `{"serial":3,"text":"one"}`)
@@ -115,6 +121,6 @@ func useRelease(s *Server) {
 	s.User("ada", "approver", "hush-group").Expect(202, "POST /orders/"+asked.Text("id")+"/approve", Object{}, "cmpd resume")
 	s.Expect(204, "DELETE /notifiers/hush-notifier", nil) // the leases may have ended by now, and nothing listens for that
 	s.CLI("resume")
-	s.Await(asked, "succeeded")
+	Contains(t, s.OrderLog(s.Await(asked, "succeeded")), "Taking the saved plan.")
 	s.CLI(s.OnMachine("backup", filepath.Join(t.TempDir(), "again"))...)
 }
