@@ -153,6 +153,13 @@ func (s Set) For(engine string) (Driver, error) {
 	return nil, fault.New(fault.Invalid, "there is no engine %q%s", engine, fault.Suggest(engine, s.Engines()))
 }
 
+// Resumes reports whether the runs of an engine go on without their worker.
+func (s Set) Resumes(engine string) bool {
+	d, _ := s.For(engine) // an engine that has no driver has no runs either
+	_, ok := d.(Resumer)
+	return ok
+}
+
 // With gives the driver of an engine as the interface that goes with a feature. If it lacks that, the error is Invalid.
 func With[T any](drivers Set, engine string, feature Feature) (able T, err error) {
 	d, err := drivers.For(engine)

@@ -70,10 +70,10 @@ func (s *Service) withdraw(
 	if err := requestCancel(ctx, tx, order.ID); err != nil {
 		return fmt.Errorf("marking the order as cancelled: %w", err)
 	}
-	// Any worker can run the undos, but only one of its node can reach a run.
+	// Any worker can run the undos, but only one of its node can reach a run that goes on.
 	if hasRun, err := selectHasRun(ctx, tx, order.ID); err != nil {
 		return fmt.Errorf("looking for the order's run: %w", err)
-	} else if !hasRun {
+	} else if !hasRun || !s.Drivers.Resumes(order.Engine) {
 		order.Node = ""
 	}
 	return s.requeue(ctx, tx, stack, order)

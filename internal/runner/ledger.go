@@ -112,7 +112,7 @@ func (l ledger) Begin(ctx context.Context, step string, record driver.Record, ad
 		return nil
 	})
 	if err == nil && record.Handle != nil {
-		l.outlivesWorker = l.resumes()
+		l.outlivesWorker = l.Drivers.Resumes(l.order.Engine)
 	}
 	return err
 }

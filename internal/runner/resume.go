@@ -39,16 +39,9 @@ func (o *openRuns) takeUp(step string) *driver.Run {
 	return &run
 }
 
-// resumes reports whether the runs of the order's engine go on without their worker.
-func (a *attempt) resumes() bool {
-	engine, _ := a.Drivers.For(a.order.Engine) // an unknown engine resumes nothing, and its step says that it is unknown
-	_, ok := engine.(driver.Resumer)
-	return ok
-}
-
 // findOpenRuns looks for the runs whose step has not seen them end.
 func (a *attempt) findOpenRuns(ctx context.Context) error {
-	if !a.order.HadEffect || !a.resumes() {
+	if !a.order.HadEffect || !a.Drivers.Resumes(a.order.Engine) {
 		return nil
 	}
 	runs, err := selectRuns(ctx, a.Pool, a.order.ID)
