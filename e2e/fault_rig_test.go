@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/driver/terraform"
 	"cmpd/internal/platform/postgres/pgtest"
 	"cmpd/internal/platform/process"
 	"cmpd/internal/platform/seal"
@@ -94,11 +94,11 @@ func inState(s *Server, stack string) map[string]string {
 	if reply.Status == 404 {
 		return ids
 	}
-	state, err := tfstate.Parse([]byte(reply.Body))
+	state, err := terraform.Driver{}.InspectImport([]byte(reply.Body))
 	if err != nil {
 		s.T.Fatalf("the saved state of %s: %d: %v", stack, reply.Status, err)
 	}
-	for _, object := range state.Objects() {
+	for _, object := range state.Resources {
 		ids[object.Address] = object.ID
 	}
 	return ids

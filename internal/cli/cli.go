@@ -12,7 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform"
+	"cmpd/internal/executor/local"
 	"cmpd/internal/platform/process"
 	"cmpd/internal/processors/sandbox"
 )
@@ -20,8 +21,8 @@ import (
 // Main runs the process in its role, and gives its exit code.
 func Main() int {
 	switch process.Role() {
-	case engine.SupervisorRole:
-		return engine.Supervise(os.Args[1:])
+	case local.SupervisorRole:
+		return local.Supervise(os.Args[1:], terraform.SupervisorHooks())
 	case sandbox.Role:
 		return sandbox.Serve()
 	}

@@ -31,6 +31,8 @@ type Follower struct {
 	Observer driver.Observer
 	// Parse reads one line of output, and reports whether that is an error of the engine's. Nil takes each as text.
 	Parse func(line []byte) (event driver.Event, isError bool)
+	// Explain words the error of a run that failed. Nil leaves it a FailedRun.
+	Explain func(FailedRun) error
 	// Patience is how long the end of a run is offered to an observer that fails. Zero is five minutes.
 	Patience time.Duration
 }
@@ -45,8 +47,8 @@ type FailedRun struct {
 func (f FailedRun) Unwrap() error { return f.Failure }
 
 // Run starts a run, follows it to its end, and releases it. When ctx ends, the run is stopped gently, and Run returns
-// once it has. The observer gets the last state however the run ends. The error is a FailedRun, or a driver.RunError
-// if the end of the stream could not be stored. Such a run is left for Recover.
+// once it has. The observer gets the last state however the run ends. The error is a driver.RunError if
+// some of the stream was lost, or could not be stored. In the latter case the run is left for Recover.
 func (f Follower) Run(ctx context.Context, spec Spec) (Result, error) {
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
@@ -57,6 +59,9 @@ func (f Follower) Run(ctx context.Context, spec Spec) (Result, error) {
 	result, err := f.follow(ctx, spec)
 	if driver.EndingOf(err) == driver.Unread && spec.ChangesStack {
 		return result, err
+	}
+	if result.Cause() == NoRoom {
+		err = driver.RunError{Ending: driver.Unread, Err: err}
 	}
 	return result, errors.Join(err, f.Executor.Release(spec.Handle))
 }
@@ -75,10 +80,14 @@ func (f Follower) follow(ctx context.Context, spec Spec) (Result, error) {
 	if err := r.passRest(ctx); err != nil {
 		return Result{}, driver.RunError{Ending: driver.Unread, Err: err}
 	}
-	if r.result.Failure != nil {
-		return *r.result, FailedRun{Failure: r.result.Failure, Errors: r.errors, LastLines: r.lastLines}
+	if r.result.Failure == nil {
+		return *r.result, nil
 	}
-	return *r.result, nil
+	failed := FailedRun{Failure: r.result.Failure, Errors: r.errors, LastLines: r.lastLines}
+	if f.Explain != nil {
+		return *r.result, f.Explain(failed)
+	}
+	return *r.result, failed
 }
 
 // Recover does the work of driver.Driver's Recover, for a run whose recorded handle is a Handle. It waits for the run
@@ -100,8 +109,11 @@ func (f Follower) Recover(ctx context.Context, run driver.Run) (driver.Ending, e
 		return driver.Unread, ctx.Err()
 	}
 	r := &reader{Follower: f, stream: attachment, withState: true, position: attachment.Acknowledged}
-	if err := r.passRest(ctx); err != nil || !attachment.Whole {
+	if err := r.passRest(ctx); err != nil {
 		return driver.Unread, err
+	}
+	if !attachment.Whole || r.result.Cause() == NoRoom {
+		return driver.Unread, nil
 	}
 	return driver.CutShort, nil
 }

@@ -18,6 +18,14 @@ type Result struct {
 	Downloads *filetree.Tree `json:"downloads,omitempty"`
 }
 
+// Cause gives that of the failure; empty if there is none.
+func (r Result) Cause() Cause {
+	if r.Failure == nil {
+		return ""
+	}
+	return r.Failure.Cause
+}
+
 // Failure is why a run did not succeed.
 type Failure struct {
 	Cause   Cause  `json:"cause"`

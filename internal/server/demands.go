@@ -3,77 +3,87 @@ package server
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"cmpd/internal/api"
 	"cmpd/internal/catalog"
-	"cmpd/internal/doctor"
+	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform"
-	"cmpd/internal/driver/terraform/engine"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/stacks"
 )
 
-// demands gives what the items and live stacks need, but for those that run on another node.
-func (s *Server) demands(ctx context.Context, key *seal.Key, runner *engine.Runner) (demands []doctor.Demand, err error) {
-	services, err := s.wire(s.pool, key, s.settings.engines(runner).Drivers, runner.Scratch())
+// demands gives what Terraform's items and live stacks need of this machine. It leaves out those of other nodes.
+func (s *Server) demands(ctx context.Context, key *seal.Key, machine *machine) ([]terraform.Demand, error) {
+	services, err := s.wire(s.pool, key, s.settings.engines(machine).Drivers, machine.dir.Scratch())
 	if err != nil {
 		return nil, err
 	}
 	items, err := services.Catalog.Items.List(ctx, s.pool)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("listing the items: %w", err)
 	}
-	elsewhere := map[string]bool{}
-	isTerraform := func(name string) bool { return slices.Contains(terraform.Driver{}.Engines(), name) }
+	var demands []terraform.Demand
+	nodes, elsewhere := append([]string{"", "local"}, s.settings.Nodes...), map[string]bool{}
 	for _, item := range items {
 		if !isTerraform(item.Engine) {
 			continue
 		}
 		source, err := services.Templates.Providers.Get(ctx, s.pool, item.ConfigProvider)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("reading the source of the item %s: %w", item.Name, err)
 		}
-		if elsewhere[item.Name] = !slices.Contains(append([]string{"", "local"}, s.settings.Nodes...), source.URL); elsewhere[item.Name] {
+		if !slices.Contains(nodes, source.URL) {
+			elsewhere[item.Name] = true
 			continue
 		}
-		if demand, err := demandOf(ctx, services.Services, item); err == nil {
+		demand, err := demandOfItem(ctx, services.Services, item)
+		if err == nil {
 			demands = append(demands, demand)
 		} else if code := fault.CodeOf(err); code != fault.NotFound && code != fault.Invalid {
-			return nil, err
+			return nil, fmt.Errorf("reading the template of the item %s: %w", item.Name, err)
 		}
 	}
-	deployments, err := stacks.Deployments(ctx, s.pool)
-	for _, d := range deployments {
-		demand := doctor.Demand{Who: "the stack " + d.Stack, Engine: engine.Need{Name: d.Engine, Last: d.EngineVersion}}
-		if d.Stacks > 1 {
-			demand.Who += fmt.Sprintf(" and %d like it", d.Stacks-1)
-		}
-		if demand.Providers, err = engine.ParseLockFile(d.LockFile); err != nil {
-			return nil, err
-		}
-		if !elsewhere[d.Item] && isTerraform(d.Engine) {
-			demands = append(demands, demand)
-		}
-	}
-	return demands, err
+	ofStacks, err := s.demandsOfStacks(ctx, elsewhere)
+	return append(demands, ofStacks...), err
 }
 
-func demandOf(ctx context.Context, services api.Services, item *catalog.Item) (demand doctor.Demand, err error) {
+func isTerraform(engine string) bool { return slices.Contains(terraform.Driver{}.Engines(), engine) }
+
+func demandOfItem(ctx context.Context, services api.Services, item *catalog.Item) (terraform.Demand, error) {
 	found, err := services.Templates.Find(ctx, services.DB, item.ConfigProvider, item.Template, item.TemplateVersion)
 	if err != nil {
-		return demand, err
+		return terraform.Demand{}, err
 	}
 	template, err := services.Templates.Read(ctx, services.DB, found.Version, item.Engine)
 	if err != nil {
-		return demand, err
+		return terraform.Demand{}, err
 	}
-	demand.Who = "the item " + item.Name
-	demand.Engine = terraform.NeedOf(item.Settings(), template.Schema, "")
-	for _, source := range slices.Sorted(maps.Values(template.Providers)) {
-		demand.Providers = append(demand.Providers, engine.Provider{Address: source})
+	return terraform.DemandOfItem("the item "+item.Name, item.Settings(), template.Schema), nil
+}
+
+// demandsOfStacks leaves out the stacks of the items that run elsewhere.
+func (s *Server) demandsOfStacks(ctx context.Context, elsewhere map[string]bool) ([]terraform.Demand, error) {
+	deployments, err := stacks.Deployments(ctx, s.pool)
+	if err != nil {
+		return nil, fmt.Errorf("listing what the stacks have run with: %w", err)
 	}
-	return demand, nil
+	var demands []terraform.Demand
+	for _, d := range deployments {
+		if elsewhere[d.Item] || !isTerraform(d.Engine) {
+			continue
+		}
+		who := "the stack " + d.Stack
+		if d.Stacks > 1 {
+			who += fmt.Sprintf(" and %d like it", d.Stacks-1)
+		}
+		last := driver.Deployment{Engine: d.Engine, EngineVersion: d.EngineVersion, LockFile: d.LockFile}
+		demand, err := terraform.DemandOfStack(who, last)
+		if err != nil {
+			return nil, err
+		}
+		demands = append(demands, demand)
+	}
+	return demands, nil
 }

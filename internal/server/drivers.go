@@ -3,7 +3,6 @@ package server
 import (
 	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform"
-	"cmpd/internal/driver/terraform/engine"
 	"cmpd/internal/executor"
 )
 
@@ -15,11 +14,11 @@ type Engines struct {
 }
 
 // engines gives those that cmpd ships, unless the settings name others.
-func (s *Settings) engines(machine *engine.Runner) Engines {
+func (s *Settings) engines(machine *machine) Engines {
 	if s.Engines != nil {
 		return *s.Engines
 	}
-	return Engines{Disk: terraform.Disk{Runner: machine}, Drivers: driver.Set{
-		terraform.Driver{Runner: machine},
+	return Engines{Disk: machine.executor, Drivers: driver.Set{
+		terraform.New(machine.executor, executor.Limits{CancelGrace: s.CancelGrace}, machine.terraform),
 	}}
 }

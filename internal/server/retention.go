@@ -4,19 +4,18 @@ import (
 	"context"
 	"time"
 
-	"cmpd/internal/driver/terraform/engine"
 	"cmpd/internal/orders/retention"
 )
 
 // Retention is how long things are kept that nothing needs. 0 is for ever.
 type Retention struct{ Logs, Plans, Caches time.Duration }
 
-func (s *Server) startPruning(orders *retention.Service, runner *engine.Runner) {
+func (s *Server) startPruning(orders *retention.Service, machine *machine) {
 	keep := s.settings.Retention
 	s.prune("logs", keep.Logs, orders.PruneLogs)
 	s.prune("plans", keep.Plans, orders.PrunePlans)
 	s.prune("caches", keep.Caches, func(ctx context.Context, age time.Duration) (int, error) {
-		return runner.Prune(ctx, age, orders.InUse)
+		return machine.terraform.Prune(ctx, age, orders.InUse)
 	})
 }
 

@@ -124,17 +124,17 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	machine, err := s.settings.runner()
+	machine, err := s.newMachine()
 	if err != nil {
 		return err
 	}
 	if name := s.settings.EngineUser; name != "" {
-		if err := machine.RunAs(ctx, name); err != nil {
+		if err := machine.executor.RunAs(ctx, name); err != nil {
 			return fmt.Errorf("--engine-user %s: %w", name, err)
 		}
 	}
 	engines := s.settings.engines(machine)
-	services, err := s.wire(s.pool, key, engines.Drivers, machine.Scratch())
+	services, err := s.wire(s.pool, key, engines.Drivers, machine.dir.Scratch())
 	if err != nil {
 		return err
 	}

@@ -9,9 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
-
-	"cmpd/internal/driver/terraform/engine"
-	"cmpd/internal/format/textfile"
 )
 
 // Settings are what `cmpd serve` or `cmpd worker` is told.
@@ -97,23 +94,6 @@ func (s *Settings) check() (err error) {
 
 // connections is the size of the pool. A running order has its heartbeat and its work; the rest is for requests and the queue.
 func (s *Settings) connections() int { return min(2*s.Workers+12, 80) }
-
-func (s *Settings) runner() (*engine.Runner, error) {
-	runner := &engine.Runner{Dir: s.DataDir, EngineDirs: s.EngineDirs, ProviderDirs: s.ProviderDirs, Offline: s.Offline, CancelGrace: s.CancelGrace}
-	if s.ProviderMirror != "" {
-		runner.NetworkMirror = strings.TrimRight(s.ProviderMirror, "/") + "/"
-	}
-	runner.EngineMirror.URL = strings.TrimRight(s.EngineMirror, "/")
-	if s.EngineMirrorKey == "" {
-		return runner, nil
-	}
-	key, err := textfile.Read(s.EngineMirrorKey)
-	if err != nil {
-		return nil, fmt.Errorf("--engine-mirror-key: %w", err)
-	}
-	runner.EngineMirror.PublicKey = string(key)
-	return runner, nil
-}
 
 func (s *Settings) trustedProxies() ([]netip.Prefix, error) {
 	proxies := make([]netip.Prefix, len(s.TrustedProxies))

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"cmpd/internal/driver"
-	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/binaries"
 	"cmpd/internal/driver/terraform/tfconfig"
 	"cmpd/internal/format/filetree"
 )
@@ -46,11 +46,11 @@ func (Driver) Discover(source *filetree.Tree) []driver.Found {
 			}
 		}
 		t := driver.Found{
-			Path: dir, RunsAt: dir, Engine: engine.Terraform, Warnings: module.Warnings, Config: driver.Config{},
+			Path: dir, RunsAt: dir, Engine: binaries.Terraform, Warnings: module.Warnings, Config: driver.Config{},
 			Readme: source.Readme(dir),
 		}
 		if !hasFile(files, isTerraformFile) {
-			t.Engine = engine.Tofu
+			t.Engine = binaries.Tofu
 		}
 		if err != nil {
 			t.Error = err.Error()

@@ -1,7 +1,7 @@
 package terraform
 
 import (
-	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/binaries"
 	"cmpd/internal/driver/terraform/tfconfig"
 	"cmpd/internal/format/filetree"
 )
@@ -16,7 +16,7 @@ func ParseValues(name string, data []byte) (map[string]any, error) {
 
 // ReachesOutside reports whether the module in a folder calls a module, or names a file, above the top of its source.
 func ReachesOutside(source *filetree.Tree, engineName, dir string) bool {
-	reader := tfconfig.Reader{Source: source.Config, Tofu: engineName == engine.Tofu}
+	reader := tfconfig.Reader{Source: source.Config, Tofu: engineName == binaries.Tofu}
 	module, _ := reader.Read(dir) // a module that is broken still tells what it reached
 	return module.ReachesOutside
 }

@@ -3,39 +3,54 @@ package terraform
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 
+	"github.com/hashicorp/go-version"
+
 	"cmpd/internal/driver"
-	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/binaries"
+	"cmpd/internal/driver/terraform/lockfile"
+	"cmpd/internal/driver/terraform/overrides"
 	"cmpd/internal/driver/terraform/tfplan"
+	"cmpd/internal/driver/terraform/tfspec"
+	"cmpd/internal/executor"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/seal"
 )
 
-// job is a request with its prepared folder.
+// job is a request, with the engine and the providers that were chosen for it.
 type job struct {
-	engine.Job
-	runner     *engine.Runner
-	redactor   *seal.Redactor
+	driver     Driver
+	request    driver.Request
+	module     tfspec.Module
 	deployment driver.Deployment
 }
 
 func (j *job) Plan(ctx context.Context, observer driver.Observer) (*driver.Plan, error) {
-	made, err := j.runner.Plan(ctx, j.Job, eventsFor{observer})
+	spec, err := j.spec(tfspec.Plan, nil)
 	if err != nil {
 		return nil, err
 	}
-	plan := &driver.Plan{Deployment: j.deployment, Basis: j.basis(), Archive: made.Archive, JSON: made.JSON}
-	if plan.Shown, err = tfplan.Parse(made.JSON, j.redactor); err != nil {
+	follower := j.driver.follower(observer)
+	follower.Parse = parseText
+	result, err := run(ctx, follower, spec, j.request.Template)
+	if err != nil {
 		return nil, err
 	}
-	plan.Judged, err = tfplan.Parse(made.JSON, nil)
-	return plan, err
+	plan := &driver.Plan{
+		Deployment: j.deployment, Basis: j.basis(),
+		Archive: result.Artifacts[tfspec.PlanArchive], JSON: result.Artifacts[tfspec.PlanJSON],
+	}
+	if plan.Shown, err = tfplan.Parse(plan.JSON, j.request.Redactor); err != nil {
+		return nil, err
+	}
+	if plan.Judged, err = tfplan.Parse(plan.JSON, nil); err != nil {
+		return nil, err
+	}
+	return plan, nil
 }
 
 // CanApply is false after a credential was rotated, too, since a plan holds its variables.
@@ -45,26 +60,33 @@ func (j *job) CanApply(_ context.Context, saved *driver.Plan) (bool, error) {
 
 // basis is stored with saved plans, so a change to what it covers makes each of them plan again.
 func (j *job) basis() string {
-	values := maps.Clone(j.Variables)
-	maps.DeleteFunc(values, func(name string, _ any) bool { return slices.Contains(j.Ephemeral, name) })
-	all := []any{j.deployment, j.Options, j.Destroy, string(j.State), values}
-	for _, name := range slices.Sorted(maps.Keys(j.Providers)) {
-		all = append(all, name, j.Providers[name])
+	request := j.request
+	values := maps.Clone(request.Variables)
+	maps.DeleteFunc(values, func(name string, _ any) bool { return j.isEphemeral(name) })
+	all := []any{j.deployment, request.Options, request.Destroy, string(request.State), values}
+	for _, name := range slices.Sorted(maps.Keys(request.Providers)) {
+		all = append(all, name, request.Providers[name])
 	}
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(jsonval.Text(seal.Reveal(all)))))
+}
+
+// isEphemeral reports whether a variable is one that a plan does not hold.
+func (j *job) isEphemeral(name string) bool {
+	variable := moduleOf(j.request.Template.Schema).Variable(name)
+	return variable != nil && variable.Ephemeral
 }
 
 // Discard has nothing to do: a plan leaves nothing behind.
 func (*job) Discard(context.Context, *driver.Plan) error { return nil }
 
 func (j *job) Record(*driver.Plan) (driver.Record, error) {
-	locked, err := engine.ParseLockFile(j.deployment.LockFile)
+	locked, err := lockfile.Parse(j.deployment.LockFile)
 	if err != nil {
 		return driver.Record{}, fmt.Errorf("reading the lock file: %w", err)
 	}
 	record := driver.Record{
 		Deployment: j.deployment, Providers: map[string]string{},
-		Recipe: []byte(jsonval.Text(j.Recipe())), Handle: []byte(jsonval.Text(j.Claim)),
+		Recipe: []byte(jsonval.Text(recipeOf(j.request))), Handle: []byte(jsonval.Text(handleOf(j.request))),
 	}
 	for _, provider := range locked {
 		record.Providers[provider.Address] = provider.Version
@@ -76,46 +98,70 @@ func (j *job) Record(*driver.Plan) (driver.Record, error) {
 var cutShort = regexp.MustCompile(`Plugin did not respond|Request cancelled|execution halted|context canceled|signal: `)
 
 func (j *job) Apply(ctx context.Context, plan *driver.Plan, observer driver.Observer) error {
-	run := j.Job
-	if plan != nil {
-		run.Plan = plan.Archive
-	}
-	switch err := j.runner.Run(ctx, run, eventsFor{observer}); {
-	case errors.Is(err, engine.ErrUnsaved), errors.Is(err, engine.ErrNoRoom):
-		return driver.RunError{Ending: driver.Unread, Err: err}
-	case err != nil && cutShort.MatchString(err.Error()):
-		return driver.RunError{Ending: driver.CutShort, Err: err}
-	default:
+	spec, err := j.spec(tfspec.Apply, plan)
+	if err != nil {
 		return err
 	}
+	_, err = run(ctx, j.driver.follower(observer), spec, j.request.Template)
+	if err != nil && driver.EndingOf(err) == driver.RanToEnd && cutShort.MatchString(err.Error()) {
+		return driver.RunError{Ending: driver.CutShort, Err: err}
+	}
+	return err
 }
 
-// Recover reads what this machine's disk holds of the run.
-func (d Driver) Recover(ctx context.Context, run driver.Run, observer driver.Observer) (driver.Ending, error) {
-	var claim engine.Claim
-	if err := json.Unmarshal(run.Handle, &claim); err != nil {
-		return driver.Unread, fmt.Errorf("reading the run's handle: %w", err)
+// spec gives that of a plan or an apply. Saved is the plan to apply, if any.
+func (j *job) spec(command string, saved *driver.Plan) (executor.Spec, error) {
+	request := j.request
+	providers, values := overrides.ForProviders(request.Providers)
+	maps.Copy(values, request.Variables)
+	settings := tfspec.Settings{
+		Engine: binaries.Need{Name: j.deployment.Engine, Exactly: j.deployment.EngineVersion},
+		Module: j.module, Destroy: request.Destroy, Options: request.Options, Providers: providers,
 	}
-	if left, ok := d.Runner.Leftover(claim.StackID); !ok || left != claim {
-		return driver.Unread, nil
+	if saved != nil {
+		repeatsAll := j.repeatsVariables()
+		maps.DeleteFunc(values, func(name string, _ any) bool { return !repeatsAll && !j.isEphemeral(name) })
+		settings.PlanNeedsVariables = repeatsAll || len(values) > 0
 	}
-	whole, err := d.Runner.Collect(ctx, claim, eventsFor{observer})
-	if err != nil || !whole {
-		return driver.Unread, err
+	plain, secret, err := encodeVariables(values)
+	if err != nil {
+		return executor.Spec{}, fmt.Errorf("encoding the variables: %w", err)
 	}
-	return driver.CutShort, nil
+	settings.Variables = plain
+	spec, err := j.driver.newSpec(request, command, settings, tfspec.Secrets{Variables: secret})
+	if err != nil {
+		return spec, err
+	}
+	spec.ChangesStack, spec.State, spec.Env = command == tfspec.Apply, request.State, map[string]string{}
+	for name, value := range request.Env {
+		spec.Env[name] = jsonval.Text(seal.Reveal(value))
+	}
+	if saved != nil {
+		spec.Artifacts = map[string][]byte{tfspec.PlanArchive: saved.Archive}
+	}
+	return spec, nil
 }
 
-// eventsFor passes the engine's events on to an observer.
-type eventsFor struct{ driver.Observer }
+// repeatsVariables reports whether a saved plan's apply needs all of them again. OpenTofu compares
+// the plan's values with a template's own *.auto.tfvars, unless a -var-file beats those.
+func (j *job) repeatsVariables() bool {
+	v, err := version.NewVersion(j.deployment.EngineVersion)
+	return err == nil && j.deployment.Engine == binaries.Tofu && slices.Compare(v.Segments(), []int{1, 8}) >= 0
+}
 
-func (o eventsFor) Events(ctx context.Context, events []engine.Event) error {
-	passed := make([]driver.Event, len(events))
-	for i, event := range events {
-		passed[i] = driver.Event{
-			Text: event.Text, Phase: driver.Phase(event.Phase), Action: driver.Action(event.Action),
-			Address: event.Address, ID: event.ID,
+// encodeVariables gives two JSON objects: one with the values that hold no secret, and one with the others, in clear.
+func encodeVariables(values map[string]any) (plain, secret []byte, err error) {
+	plainValues, secretValues := map[string]any{}, map[string]any{}
+	for name, value := range values {
+		if seal.HasSecret(value) {
+			secretValues[name] = seal.Reveal(value)
+		} else {
+			plainValues[name] = value
 		}
 	}
-	return o.Observer.Events(ctx, passed)
+	if plain, err = jsonval.Marshal(plainValues); err != nil {
+		return nil, nil, err
+	}
+	secret, err = jsonval.Marshal(secretValues)
+	return plain, secret, err
 }

@@ -3,112 +3,109 @@ package terraform
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"strings"
 
 	"cmpd/internal/driver"
-	"cmpd/internal/driver/terraform/engine"
-	"cmpd/internal/format/filetree"
+	"cmpd/internal/driver/terraform/binaries"
+	"cmpd/internal/driver/terraform/lockfile"
+	"cmpd/internal/driver/terraform/tfspec"
+	"cmpd/internal/executor"
+	"cmpd/internal/format/jsonval"
 )
 
-// Prepare chooses the engine, and runs init if this version of the template has had none.
+// Prepare is a run that chooses the engine, and runs init if the executor has had none for this version.
 func (d Driver) Prepare(ctx context.Context, request driver.Request) (driver.Job, error) {
-	prepared, err := d.prepareFolder(ctx, request)
+	settings := prepareSettings(request)
+	spec, err := d.newSpec(request, tfspec.Prepare, settings, tfspec.Secrets{})
 	if err != nil {
 		return nil, err
 	}
-	j := &job{runner: d.Runner, redactor: request.Redactor, Job: engine.Job{
-		Claim: engine.Claim{StackID: request.StackID, OrderID: request.OrderID}, Options: request.Options,
-		Prepared: prepared, Destroy: request.Destroy, State: request.State,
-		Variables: request.Variables, Env: request.Env, Providers: request.Providers,
-	}}
-	j.deployment = driver.Deployment{
-		TemplateVersion: request.Template.Version, LockFile: prepared.LockFile,
-		Engine: request.Settings.Engine, EngineVersion: prepared.Engine.Version.String(),
+	result, err := d.runPrepare(ctx, request, spec, settings.Module)
+	if err != nil {
+		return nil, err
 	}
-	for name := range request.Variables {
-		if moduleOf(request.Template.Schema).Variable(name).Ephemeral {
-			j.Ephemeral = append(j.Ephemeral, name)
-		}
+	var prepared tfspec.Prepared
+	if err := json.Unmarshal(result.Value, &prepared); err != nil {
+		return nil, fmt.Errorf("reading what the template was prepared with: %w", err)
 	}
+	j := &job{
+		driver: d, request: request, module: settings.Module,
+		deployment: driver.Deployment{
+			TemplateVersion: request.Template.Version, LockFile: prepared.LockFile,
+			Engine: request.Settings.Engine, EngineVersion: prepared.EngineVersion,
+		},
+	}
+	j.module.LockFile = prepared.LockFile
 	return j, nil
 }
 
-// prepareFolder keeps to the providers of the saved plan, or else to the stack's own, and to that plan's engine if it
-// is at hand.
-func (d Driver) prepareFolder(ctx context.Context, request driver.Request) (engine.Prepared, error) {
-	template, name, last := request.Template, request.Settings.Engine, request.Last
-	need := NeedOf(request.Settings, template.Schema, "")
-	if last.Engine == name {
-		need.Last = last.EngineVersion
+// runPrepare lets one order at a time bring a module's files. So when many come at once for a new version, only the
+// first loads its source.
+func (d Driver) runPrepare(
+	ctx context.Context, request driver.Request, spec executor.Spec, module tfspec.Module,
+) (executor.Result, error) {
+	follower := d.follower(logObserver(request.Log))
+	follower.Parse = nil // these lines are cmpd's own
+	result, err := follower.Run(ctx, spec)
+	if result.Cause() != executor.NeedsFiles {
+		return result, err
+	}
+	unlock, err := d.bringingFiles.Lock(ctx, jsonval.Text([]any{
+		spec.Files.Version, spec.Engine, module.Workspace, module.LockFile, module.ProviderVersions,
+	}))
+	if err != nil {
+		return executor.Result{}, err
+	}
+	defer unlock()
+	return run(ctx, follower, spec, request.Template)
+}
+
+// prepareSettings keeps to the providers of the saved plan, or else to the stack's own, and to that plan's engine if
+// it is at hand.
+func prepareSettings(request driver.Request) tfspec.Settings {
+	template, engine, last := request.Template, request.Settings.Engine, request.Last
+	config := moduleOf(template.Schema)
+	settings := tfspec.Settings{
+		Engine: needOf(request.Settings, template.Schema, ""),
+		Module: tfspec.Module{
+			Path: template.Path, Repairs: config.Repairs, CallsRemote: template.Downloads,
+			FromRegistry: config.FromRegistry(), Workspace: request.Settings.Workspace,
+			ProviderVersions: map[string]string{},
+		},
+	}
+	if last.Engine == engine {
+		settings.Engine.Last = last.EngineVersion
 	}
 	if request.Saved != nil {
 		last = request.Saved.Deployment
-		same := need
-		same.Constraints = append([]string{last.EngineVersion}, need.Constraints...)
-		if d.Runner.Check(ctx, same) == nil {
-			need = same
-		}
+		settings.PreferredVersion = last.EngineVersion
 	}
-	chosen, err := d.Runner.Choose(ctx, need, request.Log)
-	if err != nil {
-		return engine.Prepared{}, err
-	}
-	auth := request.SourceAuth
-	module := engine.Module{
-		Version: template.Version, Path: template.Path, FromRegistry: moduleOf(template.Schema).FromRegistry(),
-		Workspace: request.Settings.Workspace,
-		GitEnv:    auth.Env, RegistryTokens: map[string]string{}, ProviderVersions: map[string]string{},
-		Extract: func(ctx context.Context, dir string) error { return extract(ctx, template, dir) },
-	}
-	if template.Downloads {
-		module.Modules = moduleStore{template.Source, name}
-	}
-	if auth.Token != "" {
-		for _, host := range auth.Hosts {
-			module.RegistryTokens[strings.TrimPrefix(strings.TrimPrefix(host, "https://"), "http://")] = auth.Token
-		}
-	}
+	wanted := settings.Module.ProviderVersions
 	for provider, constraint := range request.Settings.ProviderVersions {
-		module.ProviderVersions[cmp.Or(template.Providers[provider], strings.ToLower(provider))] = constraint
+		wanted[cmp.Or(template.Providers[provider], strings.ToLower(provider))] = constraint
 	}
-	if last.TemplateVersion == template.Version && last.Engine == name && !engine.Overrules(module.ProviderVersions, last.LockFile) {
-		module.LockFile = last.LockFile
+	if last.TemplateVersion == template.Version && last.Engine == engine && !lockfile.Overrules(wanted, last.LockFile) {
+		settings.Module.LockFile = last.LockFile
 	}
-	return d.Runner.Prepare(ctx, chosen, module, request.Log)
+	return settings
 }
 
-// extract writes a template's source into a folder.
-func extract(ctx context.Context, template *driver.Template, dir string) error {
-	files, err := template.Source.Files(ctx)
-	if err != nil {
-		return err
-	}
-	return files.Extract(dir, moduleOf(template.Schema).Repairs)
+// needOf says which engines will do for a template. Last is the version that last ran the stack, if any.
+func needOf(settings driver.Settings, schema *driver.Schema, last string) binaries.Need {
+	constraints := append([]string{settings.EngineVersion}, moduleOf(schema).RequiredVersions...)
+	return binaries.Need{Name: settings.Engine, Constraints: constraints, Last: last}
 }
 
-// moduleStore keeps the remote modules of one template version, as one engine downloaded them.
-type moduleStore struct {
-	source driver.Source
-	engine string
-}
+// logObserver adds what a run prints to the order's log.
+type logObserver func(line string)
 
-func (m moduleStore) Restore(ctx context.Context, dir string) (bool, error) {
-	files, err := m.source.Downloads(ctx, m.engine)
-	if err != nil || files == nil {
-		return false, err
-	}
-	return true, files.Extract(dir, nil)
-}
+func (logObserver) State(context.Context, []byte) error { return nil }
 
-func (m moduleStore) Keep(ctx context.Context, dir string) error {
-	files, err := filetree.FromFolder(dir)
-	// A module's repository is not ours to mend, and the link may be in a part that is not used.
-	if _, ok := errors.AsType[filetree.LinkError](err); ok {
-		files.DropBadLinks()
-	} else if err != nil {
-		return fmt.Errorf("keeping the template's modules: %w", err)
+func (log logObserver) Events(_ context.Context, events []driver.Event) error {
+	for _, event := range events {
+		log(event.Text)
 	}
-	return m.source.KeepDownloads(ctx, m.engine, files)
+	return nil
 }

@@ -1,5 +1,6 @@
-// Package terraform is the driver of Terraform and OpenTofu. The packages below it read their modules, states and
-// plans, and are for this driver alone.
+// Package terraform is the driver of Terraform and OpenTofu. This package is its half beside the database: it reads
+// templates, states and plans, and describes runs to an executor. Its Machine is the half that runs the engines. The
+// packages below it are for this driver alone.
 package terraform
 
 import (
@@ -14,21 +15,33 @@ import (
 	"github.com/hashicorp/go-version"
 
 	"cmpd/internal/driver"
-	"cmpd/internal/driver/terraform/engine"
+	"cmpd/internal/driver/terraform/binaries"
 	"cmpd/internal/driver/terraform/tfconfig"
 	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/executor"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/keylock"
 )
 
 // ScriptFormat is the form in which scripts read the state of every engine.
 var ScriptFormat driver.ScriptFormat = tfstate.ScriptFormat{}
 
-// Driver runs Terraform and OpenTofu.
-type Driver struct{ Runner *engine.Runner }
+// Driver runs Terraform and OpenTofu. The zero value can read templates and states, and run nothing.
+type Driver struct {
+	executor      executor.Executor
+	limits        executor.Limits
+	machine       *Machine
+	bringingFiles *keylock.Locks
+}
+
+// New makes a driver whose runs happen on an executor. The machine is only asked whether an order can get its engine.
+func New(on executor.Executor, limits executor.Limits, machine *Machine) Driver {
+	return Driver{executor: on, limits: limits, machine: machine, bringingFiles: &keylock.Locks{}}
+}
 
 // Engines names both.
-func (Driver) Engines() []string { return []string{engine.Terraform, engine.Tofu} }
+func (Driver) Engines() []string { return binaries.Names() }
 
 // Features lists all but the import by a name.
 func (Driver) Features() []driver.Feature {
@@ -41,7 +54,7 @@ func (Driver) Features() []driver.Feature {
 // Describe reads the root module in a folder.
 func (Driver) Describe(engineName, dir string, config driver.Config) (*driver.Schema, error) {
 	reader := &tfconfig.Reader{
-		Source: func(dir string) map[string][]byte { return config[dir] }, Tofu: engineName == engine.Tofu,
+		Source: func(dir string) map[string][]byte { return config[dir] }, Tofu: engineName == binaries.Tofu,
 	}
 	module, err := reader.Read(dir)
 	if err != nil {
@@ -53,11 +66,14 @@ func (Driver) Describe(engineName, dir string, config driver.Config) (*driver.Sc
 // moduleOf gives the module that Describe made a schema of.
 func moduleOf(schema *driver.Schema) *tfconfig.Module { return schema.Rules.(*tfconfig.Module) }
 
+var workspaceName = regexp.MustCompile(`^([\w-][\w.-]*)?$`)
+
 // CheckSettings checks the constraints and the workspace's name.
 func (Driver) CheckSettings(problems *fault.Problems, settings driver.Settings) {
 	checkConstraint(problems, "engine_version", settings.EngineVersion)
-	if err := engine.CheckWorkspace(settings.Workspace); err != nil {
-		problems.Add("workspace", "%s", err)
+	if len(settings.Workspace) > 90 || !workspaceName.MatchString(settings.Workspace) {
+		problems.Add("workspace",
+			"a workspace's name has up to 90 letters, digits, _, - and ., and does not start with a dot")
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings.ProviderVersions)) {
 		checkConstraint(problems, "provider_versions."+name, settings.ProviderVersions[name])
@@ -72,13 +88,7 @@ func checkConstraint(problems *fault.Problems, location, constraint string) {
 
 // CheckEngine looks on this machine, and among the releases that can be downloaded.
 func (d Driver) CheckEngine(ctx context.Context, settings driver.Settings, schema *driver.Schema, last string) error {
-	return d.Runner.Check(ctx, NeedOf(settings, schema, last))
-}
-
-// NeedOf says which engines will do for a template. Last is the version that last ran the stack, if any.
-func NeedOf(settings driver.Settings, schema *driver.Schema, last string) engine.Need {
-	constraints := append([]string{settings.EngineVersion}, moduleOf(schema).RequiredVersions...)
-	return engine.Need{Name: settings.Engine, Constraints: constraints, Last: last}
+	return d.machine.Binaries.Check(ctx, needOf(settings, schema, last))
 }
 
 // Inspect reads a state file.
@@ -109,23 +119,4 @@ func (Driver) InspectImport(data []byte) (*driver.Snapshot, error) {
 		return nil, errors.New("this state is encrypted: " + how)
 	}
 	return nil, fmt.Errorf("%w; %s", err, how)
-}
-
-// CheckAddress takes the address of a resource or a module.
-func (Driver) CheckAddress(address string) error { return engine.CheckAddress(address) }
-
-// CheckMove refuses to move a resource to another type.
-func (Driver) CheckMove(from, to string) error {
-	if typeAt(from) != typeAt(to) {
-		return fmt.Errorf("a %s can only move to the address of another", typeAt(from))
-	}
-	return nil
-}
-
-var instanceKey = regexp.MustCompile(`\[(\d+|"(\\.|[^"\\])*")\]`)
-
-// typeAt gives the type of the resource at an address, or module.
-func typeAt(address string) string {
-	parts := strings.Split(instanceKey.ReplaceAllString(address, ""), ".")
-	return parts[len(parts)-2]
 }

@@ -81,7 +81,6 @@ type ending struct {
 	// linesBefore holds the number of lines before each position that a chunk gave.
 	linesBefore map[executor.Position]int
 	state       string
-	cause       executor.Cause
 }
 
 func attach(t *testing.T, on executor.Executor, handle executor.Handle) executor.Attachment {
@@ -103,9 +102,6 @@ func readToEnd(t *testing.T, stream executor.Stream, position executor.Position)
 		if chunk.Result != nil {
 			equal(t, "the lines beside the result", len(chunk.Lines), 0)
 			end.Result = *chunk.Result
-			if end.Failure != nil {
-				end.cause = end.Failure.Cause
-			}
 			return end
 		}
 		if chunk.Next <= position {
@@ -147,7 +143,7 @@ func testFailure(t *testing.T, on executor.Executor) {
 	end := runToEnd(t, on, Script{Print: []string{"why"}, Save: `{"n":1}`, Fail: true}.Spec())
 	end.startsWith(t, "why")
 	equal(t, "the state", end.state, `{"n":1}`)
-	equal(t, "the cause", end.cause, executor.EngineFailed)
+	equal(t, "the cause", end.Cause(), executor.EngineFailed)
 }
 
 func testReadOnly(t *testing.T, on executor.Executor) {
@@ -174,7 +170,8 @@ func testReadAgain(t *testing.T, on executor.Executor) {
 		equal(t, "whole", again.Whole, true)
 		rest := readToEnd(t, again, position)
 		if !slices.Equal(rest.lines, first.lines[before:]) {
-			t.Errorf("after %d there are %d lines, and not the last %d", position, len(rest.lines), len(first.lines)-before)
+			t.Errorf("after %d there are %d lines, and not the last %d",
+				position, len(rest.lines), len(first.lines)-before)
 		}
 		equal(t, "the state", rest.state, first.state)
 		equal(t, "the result", rest.Result, first.Result)
@@ -186,7 +183,7 @@ func testFiles(t *testing.T, on executor.Executor) {
 	succeed(t, err)
 	spec := Script{PrintFile: "main.tf", Save: `{"n":1}`}.Spec()
 	end := runToEnd(t, on, spec)
-	equal(t, "the cause", end.cause, executor.NeedsFiles)
+	equal(t, "the cause", end.Cause(), executor.NeedsFiles)
 	equal(t, "the state", end.state, "")
 
 	spec.Files.Source = source
@@ -194,7 +191,7 @@ func testFiles(t *testing.T, on executor.Executor) {
 	spec.Files.Source, spec.Handle.StackID = nil, "stack-2"
 	runToEnd(t, on, spec).startsWith(t, "one")
 	spec.Files.Version = "v2"
-	equal(t, "the cause for another version", runToEnd(t, on, spec).cause, executor.NeedsFiles)
+	equal(t, "the cause for another version", runToEnd(t, on, spec).Cause(), executor.NeedsFiles)
 }
 
 func testCancel(t *testing.T, on executor.Executor) {
@@ -209,7 +206,7 @@ func testCancel(t *testing.T, on executor.Executor) {
 	end := readToEnd(t, attach(t, on, spec.Handle), 0)
 	end.startsWith(t, Waiting, "stopping")
 	equal(t, "the state", end.state, `{"n":2}`)
-	equal(t, "the cause", end.cause, executor.EngineFailed)
+	equal(t, "the cause", end.Cause(), executor.EngineFailed)
 	succeed(t, on.Cancel(t.Context(), spec.Handle))
 }
 

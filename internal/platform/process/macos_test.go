@@ -82,8 +82,8 @@ func faultsOn(t *testing.T, goos string) map[string]bool {
 	for path := range c.sources {
 		_, _ = c.Import(path)
 	}
-	if c.checked["cmpd/internal/driver/terraform/engine"] == nil {
-		t.Error("the package engine was not checked")
+	if c.checked["cmpd/internal/executor/local"] == nil {
+		t.Error("the local executor was not checked")
 	}
 	return c.faults
 }

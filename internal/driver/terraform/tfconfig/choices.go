@@ -29,7 +29,8 @@ func (m *Module) Choices(name string) []any {
 	var out []any
 	for _, choice := range found.values {
 		// A form's default should be among its choices.
-		if i := slices.IndexFunc(defaults, func(d any) bool { return sameChoice(choice, d, found.anyCase) }); i >= 0 && !slices.Contains(found.values, defaults[i]) {
+		i := slices.IndexFunc(defaults, func(d any) bool { return sameChoice(choice, d, found.anyCase) })
+		if i >= 0 && !slices.Contains(found.values, defaults[i]) {
 			choice = defaults[i]
 		}
 		if !slices.Contains(out, choice) {
@@ -94,7 +95,8 @@ func (f finder) when(condition hclsyntax.Expression, outcome bool) choices {
 			return f.when(e.Val, !outcome)
 		}
 	case *hclsyntax.ConditionalExpr:
-		return f.when(e.Condition, true).and(f.when(e.TrueResult, outcome)).or(f.when(e.Condition, false).and(f.when(e.FalseResult, outcome)))
+		return f.when(e.Condition, true).and(f.when(e.TrueResult, outcome)).
+			or(f.when(e.Condition, false).and(f.when(e.FalseResult, outcome)))
 	case *hclsyntax.BinaryOpExpr:
 		switch {
 		case e.Op != hclsyntax.OpLogicalAnd && e.Op != hclsyntax.OpLogicalOr:
@@ -227,7 +229,8 @@ func (f finder) matching(args []hclsyntax.Expression) choices {
 	var words []cty.Value
 	for _, alternative := range alternatives {
 		word := strings.NewReplacer(`\.`, ".", `\-`, "-", `\/`, "/", `\+`, "+", `\*`, "*").Replace(alternative)
-		if regexp.QuoteMeta(word) != strings.NewReplacer(`\-`, "-", `\/`, "/").Replace(alternative) || strings.Contains(word, `\`) {
+		if regexp.QuoteMeta(word) != strings.NewReplacer(`\-`, "-", `\/`, "/").Replace(alternative) ||
+			strings.Contains(word, `\`) {
 			return choices{}
 		}
 		words = append(words, cty.StringVal(word))
@@ -244,7 +247,8 @@ func (f finder) reads(expression hclsyntax.Expression) (recase func(string) stri
 	} else if args := call(expression, "upper", 1); args != nil {
 		expression, recase = args[0], strings.ToUpper
 	}
-	if args := call(expression, "coalesce", 2); args != nil && driver.Kind(f.constants.eval(args[1]).Type().FriendlyName()) == f.of.Kind {
+	args := call(expression, "coalesce", 2)
+	if args != nil && driver.Kind(f.constants.eval(args[1]).Type().FriendlyName()) == f.of.Kind {
 		expression = args[0]
 	}
 	return recase, names(expression, f.subject...) && (recase == nil || f.of.Kind == driver.String)
@@ -264,7 +268,9 @@ func (f finder) among(expression hclsyntax.Expression, list cty.Value, converts 
 	return found
 }
 
-var primitives = map[driver.Kind]cty.Type{driver.String: cty.String, driver.Number: cty.Number, driver.Bool: cty.Bool, driver.Any: cty.DynamicPseudoType}
+var primitives = map[driver.Kind]cty.Type{
+	driver.String: cty.String, driver.Number: cty.Number, driver.Bool: cty.Bool, driver.Any: cty.DynamicPseudoType,
+}
 
 // typed gives the items of a list that a value of the type can equal, or be converted to if the comparison converts.
 func typed(t *driver.Type, list cty.Value, converts bool) choices {
@@ -277,7 +283,8 @@ func typed(t *driver.Type, list cty.Value, converts bool) choices {
 		if !item.IsNull() && !item.Type().IsPrimitiveType() {
 			return choices{}
 		}
-		if value, err := convert.Convert(item, want); err == nil && toJSON(value) != nil && (converts || value.Type() == item.Type()) {
+		value, err := convert.Convert(item, want)
+		if err == nil && toJSON(value) != nil && (converts || value.Type() == item.Type()) {
 			found.values = append(found.values, toJSON(value))
 		}
 	}

@@ -86,7 +86,8 @@ func TestChoicesAreFoundAsAuthorsWriteThem(t *testing.T) {
 				choice = []any{choice}
 			}
 			var problems fault.Problems
-			if failures := module.Validate(map[string]any{"x": x.Check(&problems, "x", choice)}); failures != nil || problems != nil {
+			failures := module.Validate(map[string]any{"x": x.Check(&problems, "x", choice)})
+			if failures != nil || problems != nil {
 				t.Errorf("%s refuses its own choice %v", c[1], choice)
 			}
 		}
@@ -94,6 +95,7 @@ func TestChoicesAreFoundAsAuthorsWriteThem(t *testing.T) {
 }
 
 func TestAChoiceMustMeetEveryRule(t *testing.T) {
-	module := withRules(t, "string", `length(var.x) > 0`, `contains(["c", "a", "b"], var.x)`, `contains(local.words, var.x)`)
+	module := withRules(t, "string",
+		`length(var.x) > 0`, `contains(["c", "a", "b"], var.x)`, `contains(local.words, var.x)`)
 	same(t, module.Choices("x"), `["a","b"]`)
 }

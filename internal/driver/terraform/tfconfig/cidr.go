@@ -11,7 +11,8 @@ import (
 // leadingZero is refused by Go, and read as decimal by the engine.
 var leadingZero = regexp.MustCompile(`^([\da-fA-F.:]*[./:])?0\d[\da-fA-F.:/]*$`)
 
-// withIPv4 runs a function on an IPv4 prefix and small whole numbers. Anything else that may be valid is left to the engine.
+// withIPv4 runs a function on an IPv4 prefix and small whole numbers. Anything else that may be valid is
+// left to the engine.
 func withIPv4(args []cty.Value, run func(base uint64, free int, numbers []int64) (string, bool)) (cty.Value, error) {
 	text := args[0].AsString()
 	prefix, err := netip.ParsePrefix(text)

@@ -33,7 +33,8 @@ func nested(depth int) string {
 	if depth == 0 {
 		return `1`
 	}
-	return "[[" + nested(depth-1) + `],[],[null,` + strings.Repeat("[", depth) + `"a"` + strings.Repeat("]", depth) + "]]"
+	return "[[" + nested(depth-1) + `],[],[null,` +
+		strings.Repeat("[", depth) + `"a"` + strings.Repeat("]", depth) + "]]"
 }
 
 // eachDearOrder gives visit the check of each order that is shaped to be dear, at each size.
@@ -58,7 +59,9 @@ func eachDearOrder(t testing.TB, sizes []int, visit func(name string, check func
 		{"any", `can(toset(var.x))`, func(size int) string {
 			return strings.Repeat("[", min(size, 5000)) + strings.Repeat("]", min(size, 5000))
 		}},
-		{"map(list(bool))", `length(var.x) > 0`, func(size int) string { return "{" + textOf("k")(size/2) + ":" + listOf("#")(size/2) + "}" }},
+		{"map(list(bool))", `length(var.x) > 0`, func(size int) string {
+			return "{" + textOf("k")(size/2) + ":" + listOf("#")(size/2) + "}"
+		}},
 		{"object({a = string})", `var.x.a != ""`, func(size int) string { return "{" + textOf("k")(size) + ":1}" }},
 		{"number", `var.x % 2 == 0`, textOf("1")},
 		{"string", `var.x % 2 == 0`, always(`"1e600000000"`)},
@@ -140,8 +143,11 @@ func BenchmarkDearestOrder(b *testing.B) {
 func TestValuesOfAUsualSizeAreWithinTheBudget(t *testing.T) {
 	for _, c := range [][3]string{
 		{"list(string)", `length(distinct(var.x)) != length(var.x)`, listOf(`"name-#"`)(2000)},
-		{"list(object({a = string, b = number}))", `!alltrue([for o in var.x : can(regex("^[a-z0-9-]{1,63}$", o.a)) && o.b >= 0])`, listOf(`{"a":"n-#","b":#}`)(4000)},
-		{"string", `!can(jsondecode(var.x))`, jsonval.Quote(listOf(`{"Effect":"Allow","Action":["service:Action#"]}`)(6000))},
+		{"list(object({a = string, b = number}))",
+			`!alltrue([for o in var.x : can(regex("^[a-z0-9-]{1,63}$", o.a)) && o.b >= 0])`,
+			listOf(`{"a":"n-#","b":#}`)(4000)},
+		{"string", `!can(jsondecode(var.x))`,
+			jsonval.Quote(listOf(`{"Effect":"Allow","Action":["service:Action#"]}`)(6000))},
 		{"string", `length(var.x) < 16384`, textOf("a")(100_000)},
 	} {
 		value, _ := jsonval.Decode([]byte(c[2]))

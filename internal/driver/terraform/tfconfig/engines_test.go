@@ -43,7 +43,10 @@ func ruleCases(t *testing.T) (cases []ruleCase) {
 		}
 		line, left := strings.CutPrefix(line, "?")
 		fields := append(strings.Split(line, " ::"), "", "[]")
-		c := ruleCase{kind: fields[0], condition: fields[1], arguments: strings.ReplaceAll(fields[2], ";", "\n"), leftToEngine: left}
+		c := ruleCase{
+			kind: fields[0], condition: fields[1], arguments: strings.ReplaceAll(fields[2], ";", "\n"),
+			leftToEngine: left,
+		}
 		if fields[3] != "" {
 			if err := jsonval.Unmarshal([]byte(fields[3]), &c.values); err != nil {
 				t.Fatalf("%s: %v", line, err)
@@ -65,7 +68,8 @@ func (c ruleCase) source(name string) string {
 	if strings.Contains(c.arguments, "sensitive") {
 		quoted = "a secret"
 	}
-	text := fmt.Sprintf("variable %q {\ntype = %s\n%s\nvalidation {\ncondition = %s\nerror_message = \"The author refuses %s.\"\n}\n}\n",
+	text := fmt.Sprintf("variable %q {\ntype = %s\n%s\n"+
+		"validation {\ncondition = %s\nerror_message = \"The author refuses %s.\"\n}\n}\n",
 		name, c.kind, c.arguments, condition, quoted)
 	if c.uses("Y") || c.uses("L") {
 		text += fmt.Sprintf("variable \"%s_y\" { type = %s }\n", name, c.kind)
@@ -135,7 +139,8 @@ func runEngine(t *testing.T, dir string, args ...string) []byte {
 
 var trialName = regexp.MustCompile(`\bv\d+`)
 
-// plan fills in the engine's verdicts. An error may hide others, so what drew none is planned again, until a plan succeeds.
+// plan fills in the engine's verdicts. An error may hide others, so what drew none is planned again, until
+// a plan succeeds.
 func plan(t *testing.T, trials []*trial) {
 	dir := t.TempDir()
 	for len(trials) > 0 {
@@ -162,7 +167,9 @@ func plan(t *testing.T, trials []*trial) {
 			}
 			return
 		}
-		trials = slices.DeleteFunc(slices.Clone(trials), func(tr *trial) bool { return tr.theirs != "" || tr.theirError != "" })
+		trials = slices.DeleteFunc(slices.Clone(trials), func(tr *trial) bool {
+			return tr.theirs != "" || tr.theirError != ""
+		})
 	}
 }
 
@@ -249,14 +256,16 @@ func TestValidationAgreesWithTheEngines(t *testing.T) {
 			}
 		case tr.leftToEngine:
 			left++
-		case tr.theirs == "" && !strings.HasPrefix(tr.theirError, "Invalid value for input") && !strings.HasPrefix(tr.theirError, "Required variable"):
+		case tr.theirs == "" && !strings.HasPrefix(tr.theirError, "Invalid value for input") &&
+			!strings.HasPrefix(tr.theirError, "Required variable"):
 			broken++
 		default:
 			refused++
 			t.Logf("missed: %s %s", label, tr.theirError)
 		}
 	}
-	t.Logf("%d cases: %d accepted; %d refused by a type or a rule, of which we catch %d; left to the engine: %d errors in a condition, %d others",
+	t.Logf("%d cases: %d accepted; %d refused by a type or a rule, of which we catch %d; "+
+		"left to the engine: %d errors in a condition, %d others",
 		len(trials), accepted, refused, caught, broken, left)
 	if caught*100 < refused*95 || caught*100 < (refused+broken+left)*85 || min(accepted, refused) < len(trials)/4 {
 		t.Error("too few refusals are caught, or the cases lean to one side")

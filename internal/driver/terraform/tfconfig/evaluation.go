@@ -63,7 +63,8 @@ func (w *watched) doubtful(value cty.Value) bool {
 	case *hclsyntax.BinaryOpExpr:
 		// Only newer engines let && and || take a null, or pass over an error in the side that doesn't count.
 		left, right := e.LHS.(*watched), e.RHS.(*watched)
-		return w.run.catching > 0 && e.Op.ShortCircuit != nil && (left.failed || right.failed || left.null || right.null)
+		return w.run.catching > 0 && e.Op.ShortCircuit != nil &&
+			(left.failed || right.failed || left.null || right.null)
 	case *hclsyntax.ConditionalExpr:
 		// The side not taken has a say in the type: true ? 1 : "a" is "1".
 		return value.Type() != cty.String && (e.TrueResult.(*watched).untyped || e.FalseResult.(*watched).untyped)

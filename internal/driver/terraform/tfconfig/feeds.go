@@ -60,7 +60,8 @@ func native(expression hcl.Expression) hclsyntax.Expression {
 	if value.Type() != cty.String {
 		return &hclsyntax.LiteralValueExpr{Val: value}
 	}
-	parsed, problems := hclsyntax.ParseTemplate([]byte(value.AsString()), expression.Range().Filename, expression.Range().Start)
+	where := expression.Range()
+	parsed, problems := hclsyntax.ParseTemplate([]byte(value.AsString()), where.Filename, where.Start)
 	if problems.HasErrors() {
 		return nil
 	}

@@ -86,7 +86,9 @@ var (
 	}}
 	settingsSchema = &hcl.BodySchema{
 		Attributes: []hcl.AttributeSchema{{Name: "required_version"}},
-		Blocks:     []hcl.BlockHeaderSchema{{Type: "required_providers"}, {Type: "cloud"}, {Type: "backend", LabelNames: []string{"type"}}},
+		Blocks: []hcl.BlockHeaderSchema{
+			{Type: "required_providers"}, {Type: "cloud"}, {Type: "backend", LabelNames: []string{"type"}},
+		},
 	}
 )
 
@@ -145,7 +147,8 @@ func parseFile(name string, data []byte) (hcl.Body, hcl.Diagnostics) {
 func checkNesting(name string, data []byte) hcl.Diagnostics {
 	const maxNesting, maxTokens = 5000, 400_000
 	// Counting is far quicker than lexing, and settles it for nearly every file.
-	if len(data) <= maxTokens && bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("(")) <= maxNesting {
+	if len(data) <= maxTokens &&
+		bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("(")) <= maxNesting {
 		return nil
 	}
 	if strings.HasSuffix(name, ".json") {
@@ -162,7 +165,8 @@ func checkNesting(name string, data []byte) hcl.Diagnostics {
 	}
 	for _, token := range tokens {
 		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen,
+			hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
 			depth++
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
 			depth--

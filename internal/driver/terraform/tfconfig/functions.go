@@ -36,12 +36,15 @@ var functions = map[string]function.Function{
 	"upper": stdlib.UpperFunc, "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
 	"range": stdlib.RangeFunc, "strrev": stdlib.ReverseFunc,
 
-	"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),
-	"tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)), "toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
-	"tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
+	"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number),
+	"tostring": stdlib.MakeToFunc(cty.String),
+	"tolist":   stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
+	"toset":    stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
+	"tomap":    stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
 
 	"alltrue": truth(false), "anytrue": truth(true),
-	"startswith": stringTest(strings.HasPrefix), "endswith": stringTest(strings.HasSuffix), "strcontains": stringTest(strings.Contains),
+	"startswith": stringTest(strings.HasPrefix), "endswith": stringTest(strings.HasSuffix),
+	"strcontains":  stringTest(strings.Contains),
 	"length":       define(length, cty.DynamicPseudoType),
 	"replace":      define(replace, cty.String, cty.String, cty.String),
 	"regex":        define(regex, cty.String, cty.String),
@@ -82,7 +85,9 @@ func define(run implementation, types ...cty.Type) function.Function {
 }
 
 func variadic(run implementation) function.Function {
-	return newFunction(run, &function.Spec{VarParam: &function.Parameter{Type: cty.DynamicPseudoType, AllowNull: true, AllowDynamicType: true}})
+	return newFunction(run, &function.Spec{
+		VarParam: &function.Parameter{Type: cty.DynamicPseudoType, AllowNull: true, AllowDynamicType: true},
+	})
 }
 
 // truth makes anytrue, which looks for a true, or alltrue, which looks for anything else.
@@ -163,7 +168,8 @@ func coalesce(args []cty.Value) (cty.Value, error) {
 		return cty.DynamicVal, nil
 	}
 	for _, arg := range args {
-		if value, err := convert.Convert(arg, common); err != nil || !value.IsNull() && !value.RawEquals(cty.StringVal("")) {
+		value, err := convert.Convert(arg, common)
+		if err != nil || !value.IsNull() && !value.RawEquals(cty.StringVal("")) {
 			return value, err
 		}
 	}
@@ -221,7 +227,9 @@ func timeCompare(args []cty.Value) (cty.Value, error) {
 }
 
 func encoder(encode func(string) string) function.Function {
-	return define(func(args []cty.Value) (cty.Value, error) { return cty.StringVal(encode(args[0].AsString())), nil }, cty.String)
+	return define(func(args []cty.Value) (cty.Value, error) {
+		return cty.StringVal(encode(args[0].AsString())), nil
+	}, cty.String)
 }
 
 func base64Decode(args []cty.Value) (cty.Value, error) {

@@ -37,7 +37,8 @@ func (m *Module) readMetadata() {
 		} `json:"Metadata"`
 	}
 	if err := json.Unmarshal(trailingComma.ReplaceAll(text, []byte("$1")), &file); err != nil {
-		m.Warnings = append(m.Warnings, fmt.Sprintf("%s is not JSON of the expected shape, so its variables are free text: %s", metadataFile, err))
+		m.Warnings = append(m.Warnings, fmt.Sprintf(
+			"%s is not JSON of the expected shape, so its variables are free text: %s", metadataFile, err))
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.Metadata.Variables)) {

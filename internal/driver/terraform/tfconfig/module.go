@@ -60,7 +60,9 @@ func (r *Reader) folder(dir string) *folder {
 // Read reads the root module in a folder. With an error, the module still lists the folders that it reached.
 func (r *Reader) Read(dir string) (*Module, error) {
 	root := r.folder(dir)
-	m := &Module{root: root, byName: map[string]*Variable{}, providers: map[string]string{}, Repairs: map[string][]byte{}}
+	m := &Module{
+		root: root, byName: map[string]*Variable{}, providers: map[string]string{}, Repairs: map[string][]byte{},
+	}
 	if len(moduleFiles(root.files, r.Tofu)) == 0 {
 		return m, fmt.Errorf("%s has no .tf files; .tofu files need engine: tofu", dir)
 	}
@@ -76,10 +78,12 @@ func (r *Reader) Read(dir string) (*Module, error) {
 	}
 	m.readMetadata()
 	if root.backend != "" {
-		m.Warnings = append(m.Warnings, fmt.Sprintf("its %s block is overridden: cmpd keeps the state, not the template's backend", root.backend))
+		m.Warnings = append(m.Warnings, fmt.Sprintf(
+			"its %s block is overridden: cmpd keeps the state, not the template's backend", root.backend))
 	}
 	if len(m.Repairs) > 0 {
-		m.Warnings = append(m.Warnings, `it has types in quotes, such as "string", from before Terraform 0.12; cmpd runs it without the quotes`)
+		m.Warnings = append(m.Warnings,
+			`it has types in quotes, such as "string", from before Terraform 0.12; cmpd runs it without the quotes`)
 	}
 	return m, describe(w.problems)
 }
@@ -175,12 +179,14 @@ func (w *walk) called(f *folder, call *block) *folder {
 	if dir == ".." || strings.HasPrefix(dir, "../") {
 		w.module.ReachesOutside = true
 		w.problems = append(w.problems, problemAt(call.where,
-			"the module %q is at %s, outside the source: make the source a folder that holds both", call.name, source)...)
+			"the module %q is at %s, outside the source: make the source a folder that holds both",
+			call.name, source)...)
 		return nil
 	}
 	child := w.folder(dir)
 	if len(moduleFiles(child.files, w.Tofu)) == 0 {
-		w.problems = append(w.problems, problemAt(call.where, "the module %q is at %s, which has no Terraform files", call.name, source)...)
+		w.problems = append(w.problems, problemAt(call.where,
+			"the module %q is at %s, which has no Terraform files", call.name, source)...)
 		return nil
 	}
 	return child

@@ -42,8 +42,10 @@ func same(t *testing.T, got any, want string) {
 
 func TestOnlyAVariableThatIsHandedOnAsItIsFeedsAProvider(t *testing.T) {
 	for argument, want := range map[string]string{
-		`var.x`: "[x]", `"${var.x}"`: "[x]", `local.same`: "[x]", `coalesce(var.x, "a")`: "[x]", `var.x == "" ? null : var.x`: "[x]",
-		`file(var.x)`: "[]", `local.table[var.x]`: "[]", `"a-${var.x}"`: "[]", `var.x.key`: "[]", `local.loop`: "[]",
+		`var.x`: "[x]", `"${var.x}"`: "[x]", `local.same`: "[x]", `coalesce(var.x, "a")`: "[x]",
+		`var.x == "" ? null : var.x`: "[x]",
+		`file(var.x)`:                "[]", `local.table[var.x]`: "[]", `"a-${var.x}"`: "[]",
+		`var.x.key`: "[]", `local.loop`: "[]",
 	} {
 		module := read(t, "main.tf", `variable "x" {}
 locals {
@@ -70,7 +72,8 @@ func TestFeedsAreFoundInJSONUnderOtherNamesAndThroughModules(t *testing.T) {
 	same(t, module.Feeding("aws", "region"), `{"":["a"],"west":["b"]}`)
 	same(t, module.Feeding("aws", "secret_key"), `{"":["c"]}`)
 	same(t, module.BlockName("aws.west"), "amazon.west")
-	same(t, []any{module.UsesProvider("google"), module.UsesProvider("amazon"), module.Remote}, `[true,false,["acme/thing/google"]]`)
+	same(t, []any{module.UsesProvider("google"), module.UsesProvider("amazon"), module.Remote},
+		`[true,false,["acme/thing/google"]]`)
 }
 
 func TestVariablesAreReadAsTheEngineMergesThem(t *testing.T) {
@@ -94,7 +97,8 @@ variable "disk" { type = list(object({ z = string, a = optional(object({ gb = op
 	}
 	same(t, names, `["size","old","key","disk","terraform"]`)
 	size, disk := module.Variable("size"), module.Variable("disk")
-	same(t, []any{size.Type.Kind, size.Description, size.Default, size.Sensitive, module.Variable("key").Sensitive}, `["number","How many.",2,true,true]`)
+	same(t, []any{size.Type.Kind, size.Description, size.Default, size.Sensitive, module.Variable("key").Sensitive},
+		`["number","How many.",2,true,true]`)
 	same(t, disk.Default, `[{"a":{"gb":20},"z":"z"}]`)
 	same(t, []any{disk.Type.Element.Members[0].Name, disk.Type.Element.Members[1].Type.Members[0].Default}, `["z",20]`)
 	same(t, strings.Contains(string(module.Repairs["main.tf"]), `"old" { type = list(any) }`), "true")
@@ -121,7 +125,8 @@ func TestABrokenModuleNamesItsLine(t *testing.T) {
 }
 
 func TestValuesAreCheckedByPathWithoutBeingQuoted(t *testing.T) {
-	v := read(t, "main.tf", `variable "v" { type = object({ s = string, n = number, m = optional(map(list(bool))) }) }`).Variable("v")
+	v := read(t, "main.tf",
+		`variable "v" { type = object({ s = string, n = number, m = optional(map(list(bool))) }) }`).Variable("v")
 	check := func(text string) (any, fault.Problems) {
 		var problems fault.Problems
 		value, _ := jsonval.Decode([]byte(text))
@@ -130,12 +135,14 @@ func TestValuesAreCheckedByPathWithoutBeingQuoted(t *testing.T) {
 	value, problems := check(`{"s": 1.10, "n": "007", "m": {"a": ["True", false]}}`)
 	same(t, []any{value, problems}, `[{"m":{"a":[true,false]},"n":7,"s":"1.10"},null]`)
 	_, problems = check(`{"n": "secret", "m": {"a": ["secret"]}, "ss": 1}`)
-	same(t, problems.Err("bad").Error(), `bad: v.s: this attribute is required; v.n: this must be a number, and is text; `+
-		`v.m.a[0]: this must be true or false, and is text; v.ss: unknown attribute "ss"; did you mean "s"?`)
+	same(t, problems.Err("bad").Error(),
+		`bad: v.s: this attribute is required; v.n: this must be a number, and is text; `+
+			`v.m.a[0]: this must be true or false, and is text; v.ss: unknown attribute "ss"; did you mean "s"?`)
 }
 
 func TestADefaultOfNestedLoopsIsLeftToTheEngine(t *testing.T) {
 	many := "[" + strings.Repeat("1,", 1000) + "]"
-	v := read(t, "main.tf", fmt.Sprintf(`variable "v" { default = [for a in %s : [for b in %[1]s : [for c in %[1]s : c]]] }`, many)).Variable("v")
+	v := read(t, "main.tf", fmt.Sprintf(
+		`variable "v" { default = [for a in %s : [for b in %[1]s : [for c in %[1]s : c]]] }`, many)).Variable("v")
 	same(t, []any{v.HasDefault, v.Default}, "[true,null]")
 }

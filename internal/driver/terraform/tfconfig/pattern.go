@@ -11,7 +11,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// patterns keeps short compiled patterns. cty's regex() compiles twice for each call, which is most of what checking an order takes.
+// patterns keeps short compiled patterns. cty's regex() compiles twice for each call, which is most of
+// what checking an order takes.
 var patterns = struct {
 	sync.Mutex
 	byText map[string]*regexp.Regexp

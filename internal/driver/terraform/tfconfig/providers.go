@@ -48,7 +48,8 @@ func (m *Module) BlockName(configuration string) string {
 	return ""
 }
 
-// Arguments gives each use of a provider's argument with its value where that can be worked out from the given variables.
+// Arguments gives each use of a provider's argument with its value where that can be worked out from the
+// given variables.
 func (m *Module) Arguments(provider, argument string, values map[string]any) []driver.Argument {
 	s := m.scopeOf(values)
 	var uses []driver.Argument

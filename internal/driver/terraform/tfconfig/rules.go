@@ -47,7 +47,8 @@ func (s *scope) message(expression hclsyntax.Expression) string {
 	for _, part := range parts {
 		if literal, ok := part.(*hclsyntax.LiteralValueExpr); ok && literal.Val.Type() == cty.String {
 			out.WriteString(literal.Val.AsString())
-		} else if text, err := convert.Convert(s.eval(part), cty.String); err == nil && text.IsKnown() && !text.IsNull() {
+		} else if text, err := convert.Convert(s.eval(part), cty.String); err == nil &&
+			text.IsKnown() && !text.IsNull() {
 			out.WriteString(jsonval.Shorten(text.AsString(), maxPart))
 		} else {
 			out.WriteString("…")

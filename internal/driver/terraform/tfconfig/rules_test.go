@@ -48,10 +48,12 @@ variable "secret" {
 
 func TestCheckShowsNoKeyOfASecretMap(t *testing.T) {
 	var problems fault.Problems
-	withRules(t, "map(number)\nsensitive = true").Variable("x").Check(&problems, "x", map[string]any{"hidden": "hidden"})
+	withRules(t, "map(number)\nsensitive = true").Variable("x").
+		Check(&problems, "x", map[string]any{"hidden": "hidden"})
 	withRules(t, "map(map(any))\nsensitive = true").Variable("x").Check(&problems, "x",
 		map[string]any{"hidden": map[string]any{"a": "hidden", "b": []any{}}})
-	same(t, problems.Err("bad").Error(), "bad: x.*: this must be a number, and is text; x: the items of a list or map here must all be of one type")
+	same(t, problems.Err("bad").Error(),
+		"bad: x.*: this must be a number, and is text; x: the items of a list or map here must all be of one type")
 }
 
 func TestARuleThatNeedsAnUnknownValueIsLeftToTheEngine(t *testing.T) {
@@ -66,7 +68,8 @@ func TestOrdersShareAModule(t *testing.T) {
 	for _, text := range strings.Split("abababab", "") {
 		orders.Go(func() {
 			for range 50 {
-				if failures := module.Validate(map[string]any{"x": []any{map[string]any{"a": text}}}); (failures == nil) != (text == "a") {
+				failures := module.Validate(map[string]any{"x": []any{map[string]any{"a": text}}})
+				if (failures == nil) != (text == "a") {
 					t.Errorf("%s gives %v", text, failures)
 				}
 			}

@@ -29,7 +29,9 @@ func describeType(t cty.Type, defaults *typeexpr.Defaults, expression hcl.Expres
 		defaults = &typeexpr.Defaults{}
 	}
 	collection := func(kind driver.Kind) *driver.Type {
-		return &driver.Type{Kind: kind, Element: describeType(t.ElementType(), defaults.Children[""], argument(expression))}
+		return &driver.Type{
+			Kind: kind, Element: describeType(t.ElementType(), defaults.Children[""], argument(expression)),
+		}
 	}
 	switch {
 	case t.IsPrimitiveType():
@@ -44,7 +46,8 @@ func describeType(t cty.Type, defaults *typeexpr.Defaults, expression hcl.Expres
 		tuple := &driver.Type{Kind: driver.Tuple}
 		for i, item := range t.TupleElementTypes() {
 			name := strconv.Itoa(i)
-			tuple.Members = append(tuple.Members, driver.Member{Name: name, Type: describeType(item, defaults.Children[name], nil)})
+			tuple.Members = append(tuple.Members,
+				driver.Member{Name: name, Type: describeType(item, defaults.Children[name], nil)})
 		}
 		return tuple
 	case t.IsObjectType():

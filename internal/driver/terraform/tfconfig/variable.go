@@ -60,7 +60,8 @@ func readVariable(b *block) (*Variable, hcl.Diagnostics) {
 	content, _, _ := b.body.PartialContent(variableSchema)
 	for _, validation := range content.Blocks {
 		attributes := attributesOf(validation.Body)
-		if condition, message := attributes["condition"], attributes["error_message"]; condition != nil && message != nil {
+		condition, message := attributes["condition"], attributes["error_message"]
+		if condition != nil && message != nil {
 			v.rules = append(v.rules, rule{native(condition.Expr), native(message.Expr)})
 		}
 	}

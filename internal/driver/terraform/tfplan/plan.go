@@ -42,8 +42,11 @@ func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 		Drift   []rawResource        `json:"resource_drift"`
 		Outputs map[string]rawChange `json:"output_changes"`
 	}
-	if err := jsonval.Unmarshal(data, &raw); err != nil || !strings.HasPrefix(raw.Format, "1.") {
-		return driver.Changes{}, fmt.Errorf("reading the plan: it is not of format 1 (%v)", err) //nolint:errorlint // err may be nil
+	if err := jsonval.Unmarshal(data, &raw); err != nil {
+		return driver.Changes{}, fmt.Errorf("reading the plan: it is not of format 1 (%w)", err)
+	}
+	if !strings.HasPrefix(raw.Format, "1.") {
+		return driver.Changes{}, fmt.Errorf("reading the plan: it is not of format 1 (%q)", raw.Format)
 	}
 	for _, resource := range slices.Concat(raw.Changes, raw.Drift) {
 		before, after := resource.Change.values()
@@ -111,7 +114,9 @@ func (r rawResource) show(action driver.Action, redactor *seal.Redactor) driver.
 			forcing = driver.JoinPath(forcing, step)
 		}
 		for i, attribute := range change.Attributes {
-			change.Attributes[i].ForcesReplacement = attribute.ForcesReplacement || driver.IsWithin(attribute.Path, forcing) || driver.IsWithin(forcing, attribute.Path)
+			if driver.IsWithin(attribute.Path, forcing) || driver.IsWithin(forcing, attribute.Path) {
+				change.Attributes[i].ForcesReplacement = true
+			}
 		}
 	}
 	return change

@@ -79,7 +79,9 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if got, want := len((ScriptFormat{}).Redact(state.Snapshot(), &seal.Redactor{}).Resources), len(state.Objects()); got != want {
+		got, want := len((ScriptFormat{}).Redact(state.Snapshot(), &seal.Redactor{}).Resources),
+			len(state.Objects())
+		if got != want {
 			t.Errorf("redacting left %d of %d objects", got, want)
 		}
 	})
@@ -91,7 +93,8 @@ func TestScriptsReadAnotherEnginesSnapshotAsAStateFile(t *testing.T) {
 		Serial: 2, Secrets: []any{"canary-canary"},
 		Outputs: map[string]driver.Output{"Url": {Value: "https://canary-canary@host"}},
 		Resources: []driver.Resource{
-			{Address: "Queue", Type: "AWS::SQS::Queue", Provider: "aws", ID: "q", Managed: true, DependsOn: []string{"Inner/Key"},
+			{Address: "Queue", Type: "AWS::SQS::Queue", Provider: "aws", ID: "q", Managed: true,
+				DependsOn:  []string{"Inner/Key"},
 				Attributes: map[string]any{"Pin": seal.Hide("1")}},
 			{Address: "Inner/Key", Type: "AWS::KMS::Key", Provider: "aws", ID: "k", Managed: true, Retained: true},
 		},
@@ -101,8 +104,10 @@ func TestScriptsReadAnotherEnginesSnapshotAsAStateFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	queue, key := read.Resources[0], read.Resources[1]
-	got := fmt.Sprint(queue.Address, " ", queue.Provider, queue.Attributes, queue.DependsOn, key.Address, " ", key.Retained, read.Outputs)
-	if want := "Queue awsmap[Pin:(sensitive) id:q] [Inner/Key]Inner/Key true map[Url:{https://(sensitive)@host false}]"; got != want {
+	got := fmt.Sprint(queue.Address, " ", queue.Provider, queue.Attributes, queue.DependsOn,
+		key.Address, " ", key.Retained, read.Outputs)
+	want := "Queue awsmap[Pin:(sensitive) id:q] [Inner/Key]Inner/Key true map[Url:{https://(sensitive)@host false}]"
+	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

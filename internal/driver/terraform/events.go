@@ -1,0 +1,90 @@
+package terraform
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"cmpd/internal/driver"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+// phases holds the types of the engine's messages that are about a change to a resource.
+var phases = map[string]driver.Phase{
+	"planned_change": driver.Planned, "apply_start": driver.Begun,
+	"apply_complete": driver.Finished, "apply_errored": driver.Failed,
+}
+
+type resourceChange struct {
+	Resource struct {
+		Addr string `json:"addr"`
+	} `json:"resource"`
+	Action driver.Action `json:"action"`
+	ID     string        `json:"id_value"`
+}
+
+type message struct {
+	Text       string         `json:"@message"`
+	Type       string         `json:"type"`
+	Hook       resourceChange `json:"hook"`
+	Change     resourceChange `json:"change"`
+	Diagnostic *diagnostic    `json:"diagnostic"`
+}
+
+type diagnostic struct {
+	tfjson.Diagnostic
+	Address string `json:"address"`
+}
+
+// parseEvent reads one line. What is not one of the engine's JSON messages, such as a crash, is text.
+func parseEvent(line []byte) (event driver.Event, isError bool) {
+	var m message
+	if !bytes.HasPrefix(line, []byte("{")) || json.Unmarshal(line, &m) != nil || m.Type == "" {
+		return driver.Event{Text: string(line)}, false
+	}
+	if m.Diagnostic != nil {
+		return driver.Event{Text: m.Diagnostic.String()}, m.Diagnostic.Severity == tfjson.DiagnosticSeverityError
+	}
+	event = driver.Event{Text: m.Text}
+	change := m.Hook
+	if m.Type == "planned_change" {
+		change = m.Change
+	}
+	if phase := phases[m.Type]; phase != "" && change.Action != "read" {
+		event.Phase, event.Address, event.Action, event.ID = phase, change.Resource.Addr, change.Action, change.ID
+	}
+	return event, false
+}
+
+// parseText is parseEvent for a plan, which changes nothing and so has only text for the log.
+func parseText(line []byte) (driver.Event, bool) {
+	event, isError := parseEvent(line)
+	return driver.Event{Text: event.Text}, isError
+}
+
+// String writes a diagnostic much as the engine does for people.
+func (d *diagnostic) String() string {
+	var out strings.Builder
+	label := "Warning"
+	if d.Severity == tfjson.DiagnosticSeverityError {
+		label = "Error"
+	}
+	fmt.Fprintf(&out, "%s: %s", label, d.Summary)
+	if d.Address != "" {
+		fmt.Fprintf(&out, "\n  with %s", d.Address)
+	}
+	// The snippet of a variables file would show a value.
+	if d.Range != nil && !strings.Contains(d.Range.Filename, ".tfvars") {
+		fmt.Fprintf(&out, "\n  on %s line %d", d.Range.Filename, d.Range.Start.Line)
+		if d.Snippet != nil {
+			first, _, _ := strings.Cut(d.Snippet.Code, "\n")
+			out.WriteString(": " + strings.TrimSpace(first))
+		}
+	}
+	if detail := strings.TrimSpace(d.Detail); detail != "" {
+		out.WriteString("\n" + detail)
+	}
+	return out.String()
+}

@@ -1,0 +1,87 @@
+package terraform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"cmpd/internal/driver"
+	"cmpd/internal/driver/terraform/tfspec"
+	"cmpd/internal/executor"
+	"cmpd/internal/format/jsonval"
+)
+
+// Recover reads what the executor still has of the run.
+func (d Driver) Recover(ctx context.Context, run driver.Run, observer driver.Observer) (driver.Ending, error) {
+	return d.follower(observer).Recover(ctx, run)
+}
+
+func (d Driver) follower(observer driver.Observer) executor.Follower {
+	return executor.Follower{Executor: d.executor, Observer: observer, Parse: parseEvent, Explain: explain}
+}
+
+// explain gives a failure the engine's own words, where the executor has only the exit status.
+func explain(failed executor.FailedRun) error {
+	switch {
+	case failed.Cause == executor.NoRoom:
+		return errors.New(strings.Join(append([]string{failed.Message}, failed.Errors...), "\n\n"))
+	case failed.Cause != executor.EngineFailed:
+		return failed
+	case len(failed.Errors) > 0:
+		return errors.New(strings.TrimPrefix(strings.Join(failed.Errors, "\n\n"), "Error: "))
+	}
+	return fmt.Errorf("%s\n%s", failed.Message, strings.Join(failed.LastLines, "\n"))
+}
+
+func handleOf(request driver.Request) executor.Handle {
+	return executor.Handle{StackID: request.StackID, OrderID: request.OrderID}
+}
+
+// newSpec fills in what every run of a request has. Any of them may be the first on its machine, and have to run init.
+func (d Driver) newSpec(
+	request driver.Request, command string, settings tfspec.Settings, secrets tfspec.Secrets,
+) (spec executor.Spec, err error) {
+	spec = executor.Spec{
+		Handle: handleOf(request), Engine: request.Settings.Engine, Command: command,
+		Files: executor.Files{Version: request.Template.Version}, Limits: d.limits,
+	}
+	if spec.Settings, err = jsonval.Marshal(settings); err != nil {
+		return spec, fmt.Errorf("encoding the run's settings: %w", err)
+	}
+	secrets.SourceAuth = request.SourceAuth
+	if spec.Secrets, err = jsonval.Marshal(secrets); err != nil {
+		return spec, fmt.Errorf("encoding the run's secrets: %w", err)
+	}
+	return spec, nil
+}
+
+// run runs a spec to its end. It loads the template's files only if the executor asks for them.
+func run(
+	ctx context.Context, follower executor.Follower, spec executor.Spec, template *driver.Template,
+) (executor.Result, error) {
+	result, err := follower.Run(ctx, spec)
+	if result.Cause() != executor.NeedsFiles {
+		return result, err
+	}
+	if spec.Files.Source, err = template.Source.Files(ctx); err != nil {
+		return result, fmt.Errorf("unpacking the template: %w", err)
+	}
+	runWithDownloads := func() (result executor.Result, err error) {
+		if template.Downloads {
+			if spec.Files.Downloads, err = template.Source.Downloads(ctx, spec.Engine); err != nil {
+				return result, err
+			}
+		}
+		return follower.Run(ctx, spec)
+	}
+	result, err = runWithDownloads()
+	if result.Cause() != executor.NeedsFiles || result.Downloads == nil {
+		return result, err
+	}
+	// What is stored is what runs, and another worker may have been first to store its own.
+	if err := template.Source.KeepDownloads(ctx, spec.Engine, result.Downloads); err != nil {
+		return result, fmt.Errorf("storing the template's modules: %w", err)
+	}
+	return runWithDownloads()
+}

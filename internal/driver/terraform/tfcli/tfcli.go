@@ -1,0 +1,114 @@
+// Package tfcli runs one command of Terraform or OpenTofu under the local executor's supervisor. terraform-exec makes
+// the command line, and takes the supervisor for the engine.
+package tfcli
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/terraform-exec/tfexec"
+
+	"cmpd/internal/driver/terraform/attach"
+	"cmpd/internal/driver/terraform/binaries"
+	"cmpd/internal/driver/terraform/overrides"
+	"cmpd/internal/executor/local"
+	"cmpd/internal/platform/process"
+)
+
+// What an engine has at the top of a folder.
+const (
+	VariablesFile = "variables.tfvars.json"
+	SecretsFile   = "secrets.tfvars.json"
+	PlanFile      = "plan"
+	// PrivateDir holds what init signs in with.
+	PrivateDir = "private"
+)
+
+const stateFileName = "terraform.tfstate"
+
+// Layout names those files for the executor.
+func Layout() local.Layout {
+	return local.Layout{
+		Inputs:       []string{PrivateDir, VariablesFile, SecretsFile},
+		Outputs:      []string{PlanFile},
+		Secrets:      []string{SecretsFile},
+		StateFiles:   []string{"*/" + stateFileName, stateFileName},
+		UnsavedState: "errored.tfstate",
+	}
+}
+
+// StateFile is where the local backend keeps a workspace's state.
+func StateFile(folder local.Folder, workspace string) string {
+	if overrides.IsDefaultWorkspace(workspace) {
+		return filepath.Join(folder.StateDir(), stateFileName)
+	}
+	return filepath.Join(folder.StateDir(), workspace, stateFileName)
+}
+
+const versionNote = "version"
+
+// Command describes a run of an engine to the supervisor. The provider may be the zero value.
+func Command(binary binaries.Binary, env map[string]string, provider attach.Provider) local.Command {
+	defaults := binaries.Env()
+	// Engines and providers are Go programs that spend much of a run collecting garbage.
+	defaults["GOGC"] = "200"
+	notes := provider.Notes()
+	notes[versionNote] = binary.Version.String()
+	return local.Command{Path: binary.Path, Defaults: defaults, Env: env, Notes: notes}
+}
+
+// Launch gives the launcher for one call of terraform-exec, in a root module's folder.
+func Launch(run *local.Run, root string, call func(*tfexec.Terraform) error) local.Launcher {
+	return func(env map[string]string) error {
+		tf, err := tfexec.NewTerraform(root, process.Self)
+		if err != nil {
+			return err
+		}
+		if err := tf.SetEnv(env); err != nil {
+			return err
+		}
+		// After this delay it kills the supervisor, which by then should have killed the engine.
+		if err := tf.SetWaitDelay(run.CancelGrace() + 10*time.Second); err != nil {
+			return err
+		}
+		return call(tf)
+	}
+}
+
+// LaunchShow gives the launcher that prints a plan as JSON. terraform-exec would look for that on a pipe, and the
+// supervisor writes to a file.
+func LaunchShow(ctx context.Context, root, planFile string) local.Launcher {
+	return func(env map[string]string) error {
+		cmd := exec.CommandContext(ctx, process.Self, "show", "-json", planFile)
+		cmd.Dir, cmd.Env = root, process.Environ(env)
+		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGINT) }
+		cmd.SysProcAttr = process.Tied(&syscall.SysProcAttr{}, syscall.SIGTERM)
+		return cmd.Run()
+	}
+}
+
+// Hooks gives what the supervisor does for these engines in particular.
+func Hooks() local.Hooks {
+	return local.Hooks{Engines: binaries.Names(), Arguments: arguments, StartHelper: attach.Start}
+}
+
+func arguments(args []string, notes map[string]string) (changed []string, answered bool) {
+	if len(args) == 0 {
+		return args, false
+	}
+	switch args[0] {
+	case "version":
+		// terraform-exec asks before some commands. The answer is known, and the engine takes 60 ms to give it.
+		fmt.Printf(`{"terraform_version": %q}`, notes[versionNote])
+		return nil, true
+	case "apply", "destroy", "plan":
+		// Asked for JSON itself, terraform-exec would start a second supervisor for the version.
+		return slices.Insert(args, 1, "-json"), false
+	}
+	return args, false
+}

@@ -1,0 +1,191 @@
+package local
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"cmpd/internal/executor"
+	"cmpd/internal/platform/process"
+)
+
+// SupervisorRole is the role of the process that stands between a worker and an engine.
+const SupervisorRole = "supervisor"
+
+// defaultCancelGrace is for a run whose limits have none.
+const defaultCancelGrace = 2 * time.Minute
+
+// taskVariable holds the supervisor's task, as JSON.
+const taskVariable = "CMPD_SUPERVISED_TASK"
+
+// task is what a supervisor is told.
+type task struct {
+	Engine string `json:"engine"`
+	Path   string `json:"path"`
+	Folder Folder `json:"folder"`
+	Layout Layout `json:"layout"`
+	// Output is the name of the folder's file that the engine prints to.
+	Output string `json:"output"`
+	// StateFile is empty if no copies are to be kept.
+	StateFile   string              `json:"state_file,omitempty"`
+	CancelGrace time.Duration       `json:"cancel_grace"`
+	User        *syscall.Credential `json:"user,omitempty"`
+	Notes       map[string]string   `json:"notes,omitempty"`
+}
+
+// Hooks are a driver's code in the supervisor's process. Each function may be nil, and gets the Notes of the Command.
+type Hooks struct {
+	Engines []string
+	// Arguments gives those to start the engine with. If it has answered in the engine's place, none is started.
+	Arguments func(args []string, notes map[string]string) (changed []string, answered bool)
+	// StartHelper starts a process that serves the engine, whose command is ready and may still be added to. It gives
+	// up when stop receives. Its end is called once the engine has ended, and also after an error.
+	StartHelper func(
+		folder Folder, engine *exec.Cmd, notes map[string]string, stop <-chan os.Signal,
+	) (end func(), err error)
+}
+
+// The parent-death signal belongs to the first thread, so the supervisor's main must stay on it.
+func init() {
+	if process.Role() == SupervisorRole {
+		runtime.LockOSThread()
+	}
+}
+
+// Supervise is the main function of a supervisor. It runs the engine with the given arguments, and gives its exit
+// code. It keeps the last whole copy of the state, and if the worker dies it stops the engine gently, so that the
+// state is complete.
+func Supervise(args []string, hooks ...Hooks) int {
+	err := supervise(args, hooks)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return exit.ExitCode()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "the engine did not finish:", err)
+		return 1
+	}
+	return 0
+}
+
+type supervisor struct {
+	task
+	hooks  Hooks
+	output *os.File
+	// stop takes the signals that stop the engine: SIGINT for a cancel, and another for the worker's death.
+	stop chan os.Signal
+}
+
+func supervise(args []string, hooks []Hooks) error {
+	s := &supervisor{stop: make(chan os.Signal, 4)}
+	if err := json.Unmarshal([]byte(os.Getenv(taskVariable)), &s.task); err != nil {
+		return fmt.Errorf("reading the supervisor's task: %w", err)
+	}
+	if i := slices.IndexFunc(hooks, func(h Hooks) bool { return slices.Contains(h.Engines, s.Engine) }); i >= 0 {
+		s.hooks = hooks[i]
+	}
+	if s.hooks.Arguments != nil {
+		var answered bool
+		if args, answered = s.hooks.Arguments(args, s.Notes); answered {
+			return nil
+		}
+	}
+	return s.run(args)
+}
+
+func (s *supervisor) run(args []string) error {
+	signal.Notify(s.stop, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // not Ignore, which the engine would inherit
+	// The Launcher may have asked for SIGKILL on the worker's death.
+	if err := process.OnParentDeath(syscall.SIGTERM); err != nil {
+		return err
+	}
+	lock, err := process.Lock(s.Folder.File(supervisorFile), true)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	defer s.Folder.removeSecrets(s.Layout)
+	// An engine that writes to a pipe whose reader has died gets SIGPIPE, and loses its state.
+	if s.output, err = openToAppend(s.Folder.File(s.Output)); err != nil {
+		return err
+	}
+	defer s.output.Close()
+	if s.StateFile == "" {
+		return s.runEngine(args)
+	}
+	keeper := &keeper{
+		folder: s.Folder, stateFile: s.StateFile, unsavedFile: s.Layout.UnsavedState, output: s.output, stop: s.stop,
+	}
+	if err := keeper.start(); err != nil {
+		return err
+	}
+	start := time.Now()
+	outcome := s.runEngine(args)
+	fmt.Fprintf(s.output, "The engine ran for %.3f s.\n", time.Since(start).Seconds())
+	return keeper.finish(outcome)
+}
+
+// runEngine returns once the engine and all of its group have ended.
+func (s *supervisor) runEngine(args []string) error {
+	cmd := exec.Command(s.Path, args...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "CMPD_") })
+	cmd.Stdout, cmd.Stderr = s.output, s.output
+	cmd.SysProcAttr = process.Tied(&syscall.SysProcAttr{}, syscall.SIGINT)
+	if err := s.dropRights(cmd); err != nil {
+		return err
+	}
+	defer s.Folder.closeToUser()
+	if s.hooks.StartHelper != nil {
+		endHelper, err := s.hooks.StartHelper(s.Folder, cmd, s.Notes, s.stop)
+		defer endHelper()
+		if err != nil {
+			return err
+		}
+	}
+	exited, err := process.Start(cmd)
+	if err != nil {
+		return err
+	}
+	group := cmd.Process.Pid
+	// This file outlives a supervisor only if it is killed, and then says what is left to end.
+	_ = os.WriteFile(s.Folder.File(groupFile), []byte(strconv.Itoa(group)), 0o600)
+	defer os.Remove(s.Folder.File(groupFile))
+	err = s.await(group, exited)
+	if syscall.Kill(-group, syscall.SIGKILL) == nil {
+		process.End(string(s.Folder), func(info process.Info) bool { return info.Group == group }, 0)
+	}
+	return err
+}
+
+// await signals the engine's whole group, or the programs that it has started would live on.
+func (s *supervisor) await(group int, exited <-chan error) error {
+	var cancelGraceOver, orphanGraceOver <-chan time.Time
+	for {
+		select {
+		case err := <-exited:
+			return err
+		case sig := <-s.stop:
+			// Only once: at a second SIGINT an engine quits without writing its state.
+			if cancelGraceOver == nil {
+				_ = syscall.Kill(-group, syscall.SIGINT)
+				cancelGraceOver = time.After(s.CancelGrace)
+			}
+			if sig != syscall.SIGINT && orphanGraceOver == nil {
+				orphanGraceOver = time.After(executor.OrphanGrace)
+			}
+		case <-cancelGraceOver:
+			_ = syscall.Kill(-group, syscall.SIGKILL)
+		case <-orphanGraceOver:
+			_ = syscall.Kill(-group, syscall.SIGKILL)
+		}
+	}
+}
