@@ -34,16 +34,14 @@ func signInRoutes(site *ui.Site) {
 		ctx := request.Context()
 		request.Body = http.MaxBytesReader(w, request.Body, 16<<10)
 		form := signInForm{name: request.PostFormValue("name"), next: request.PostFormValue("next")}
-		session, err := site.Users.SessionByPassword(ctx, form.name, request.PostFormValue("password"), gate.Caller(ctx).Source)
-		if err == nil {
-			err = site.Gate.StartSession(w, request, session, form.next)
-		}
+		err := signInByPassword(site, w, request, form)
 		if err == nil {
 			return
 		}
 		status, known := site.Gate.Explain(ctx, err)
 		// A 401 promises a challenge that the browser could answer.
-		if form.refusal = known.Message; status == http.StatusUnauthorized {
+		form.refusal = known.Message
+		if status == http.StatusUnauthorized {
 			status = http.StatusForbidden
 		}
 		show(w, request, status, form)
@@ -63,4 +61,13 @@ func ShowNotice(w http.ResponseWriter, notice api.Notice) {
 		w.Header().Set(name, value)
 	}
 	(&ui.Site{Services: api.Services{Log: slog.Default()}}).Render(w, &ui.Request{Request: &http.Request{URL: &url.URL{}}}, notice.Status, noticePage(notice))
+}
+
+func signInByPassword(site *ui.Site, w http.ResponseWriter, request *http.Request, form signInForm) error {
+	ctx, password := request.Context(), request.PostFormValue("password")
+	session, err := site.Users.SessionByPassword(ctx, form.name, password, gate.Caller(ctx).Source)
+	if err != nil {
+		return err
+	}
+	return site.Gate.StartSession(w, request, session, form.next)
 }

@@ -30,12 +30,14 @@ func (r *routes) governanceRoutes() {
 			) (*Reply[*orders.Order], error) {
 				var decision orders.Decision
 				wait, err := in.duration()
-				if err == nil {
-					err = in.decode(maxOrderBody, &decision)
+				if err != nil {
+					return nil, err
 				}
-				if err == nil {
-					_, err = r.Orders.Decide(ctx, caller, in.ID, verb == "approve", decision)
+				err = in.decode(maxOrderBody, &decision)
+				if err != nil {
+					return nil, err
 				}
+				_, err = r.Orders.Decide(ctx, caller, in.ID, verb == "approve", decision)
 				if err != nil {
 					return nil, err
 				}

@@ -68,14 +68,14 @@ func (r *routes) useLink(w http.ResponseWriter, request *http.Request) error {
 	return r.Gate.StartSession(w, request, session, "/")
 }
 
-// trip is what a browser keeps while it is at the provider.
-type trip struct {
+// pendingSignIn is what a browser keeps while it is at the provider.
+type pendingSignIn struct {
 	users.Visit
 	Next string `json:"next"`
 }
 
-// tripCookie differs for each trip, so that two tabs can sign in at once.
-func tripCookie(state string) string { return "cmpd_oidc_" + state[:min(len(state), 8)] }
+// pendingSignInCookie differs for each sign-in, so that two tabs can sign in at once.
+func pendingSignInCookie(state string) string { return "cmpd_oidc_" + state[:min(len(state), 8)] }
 
 func (r *routes) beginOIDC(w http.ResponseWriter, request *http.Request) error {
 	query := request.URL.Query()
@@ -83,11 +83,11 @@ func (r *routes) beginOIDC(w http.ResponseWriter, request *http.Request) error {
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(trip{visit, gate.LocalPath(query.Get("next"))})
+	data, err := json.Marshal(pendingSignIn{visit, gate.LocalPath(query.Get("next"))})
 	if err != nil {
 		return err
 	}
-	r.Gate.SetCookie(w, request, tripCookie(visit.State), base64.RawURLEncoding.EncodeToString(data), callbackPath, visitLife)
+	r.Gate.SetCookie(w, request, pendingSignInCookie(visit.State), base64.RawURLEncoding.EncodeToString(data), callbackPath, visitLife)
 	http.Redirect(w, request, address, http.StatusFound)
 	return nil
 }
@@ -95,8 +95,8 @@ func (r *routes) beginOIDC(w http.ResponseWriter, request *http.Request) error {
 func (r *routes) finishOIDC(w http.ResponseWriter, request *http.Request) error {
 	query := request.URL.Query()
 	answer := users.Answer{State: query.Get("state"), Code: query.Get("code"), Error: strings.TrimSpace(query.Get("error") + " " + query.Get("error_description"))}
-	var kept trip
-	if cookie, err := request.Cookie(tripCookie(answer.State)); err == nil {
+	var kept pendingSignIn
+	if cookie, err := request.Cookie(pendingSignInCookie(answer.State)); err == nil {
 		r.Gate.SetCookie(w, request, cookie.Name, "", callbackPath, 0)
 		if data, err := base64.RawURLEncoding.DecodeString(cookie.Value); err != nil || json.Unmarshal(data, &kept) != nil {
 			return fault.New(fault.Unauthenticated, "this sign-in's cookie can't be read: begin again")

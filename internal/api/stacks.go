@@ -109,7 +109,8 @@ func (r *routes) settle(ctx context.Context, caller auth.Caller, in *struct {
 	if err := in.decode(maxOrderBody, &request); err != nil {
 		return nil, err
 	}
-	if in.Wait = cmp.Or(in.Wait, "10m"); !request.Absent {
+	in.Wait = cmp.Or(in.Wait, "10m")
+	if !request.Absent {
 		return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) { return r.Orders.Settle(ctx, by, in.Stack, request) })
 	}
 	if _, err := r.Orders.Settle(ctx, orders.Submission{Caller: caller, DryRun: in.DryRun}, in.Stack, request); err != nil {

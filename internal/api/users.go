@@ -103,11 +103,13 @@ func (r *routes) withSignIn(others Handler) Handler {
 
 func (r *routes) login(w http.ResponseWriter, request *http.Request) {
 	var login Login
-	var made users.NewToken
-	err := (&Payload{request.Body, request.ContentLength}).decode(maxSignInBody, &login)
-	if err == nil {
-		made, err = r.Users.Login(request.Context(), login.User, login.Password, gate.Caller(request.Context()).Source, login.TokenRequest)
+	body := Payload{request.Body, request.ContentLength}
+	if err := body.decode(maxSignInBody, &login); err != nil {
+		r.refuse(w, request, err)
+		return
 	}
+	ctx := request.Context()
+	made, err := r.Users.Login(ctx, login.User, login.Password, gate.Caller(ctx).Source, login.TokenRequest)
 	if err != nil {
 		r.refuse(w, request, err)
 		return

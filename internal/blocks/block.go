@@ -41,11 +41,14 @@ var (
 	reserved = []string{CheckDrift, ImportStack, AbandonStack, ImportResource, MoveResource, ForgetResource, RestoreState}
 )
 
+// StepType says what a step calls.
+type StepType string
+
 // The types of step.
 const (
-	cloudAPI      = "cloud_api"
-	scriptStep    = "script"
-	operationStep = "operation"
+	cloudAPI      StepType = "cloud_api"
+	scriptStep    StepType = "script"
+	operationStep StepType = "operation"
 )
 
 // Block says what each operation on a stack does.
@@ -73,8 +76,8 @@ type Operation struct {
 
 // Step is one call of a CAPI method, a script or another operation.
 type Step struct {
-	Name string `json:"name"`
-	Type string `json:"type,omitempty" enum:"cloud_api,script,operation"`
+	Name string   `json:"name"`
+	Type StepType `json:"type,omitempty" enum:"cloud_api,script,operation"`
 	capi.Key
 	Script             string         `json:"script,omitempty"`
 	Block              string         `json:"block,omitempty"`
@@ -167,8 +170,8 @@ func (b *Block) find(name string) *Operation {
 	return nil
 }
 
-// lacks is the error for an operation that the block does not have. It suggests one of the block's, or of also.
-func (b *Block) lacks(name string, also []string) error {
+// noOperationError is the error for an operation that the block does not have. It suggests one of the block's, or of also.
+func (b *Block) noOperationError(name string, also []string) error {
 	for _, operation := range b.operations() {
 		if !slices.Contains(also, operation.Name) {
 			also = append(also, operation.Name)

@@ -2,7 +2,6 @@ package blocks
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -31,7 +30,13 @@ var builtIn = []string{
 
 func (s *Service) check(ctx context.Context, c *defs.Checker, block *Block) error {
 	lib, err := s.library(ctx, c.DB)
-	if err = errors.Join(err, s.checkClass(ctx, c, block), s.checkStillServes(ctx, c, block)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := s.checkClass(ctx, c, block); err != nil {
+		return err
+	}
+	if err := s.checkStillServes(ctx, c, block); err != nil {
 		return err
 	}
 	interfaces, operations := uniqueNames{}, uniqueNames{}
@@ -131,11 +136,14 @@ func checkUndo(c *defs.Checker, at string, step Step) {
 
 // checkFields reports a field that belongs to another type of step.
 func checkFields(c *defs.Checker, at string, step Step) {
-	c.OneOf(at+".type", step.Type, cloudAPI, scriptStep, operationStep)
+	defs.CheckChoice(c, at+".type", step.Type, cloudAPI, scriptStep, operationStep)
 	if strings.Contains(step.Name, separator) {
 		c.Add(at+".name", "a step's name has no %s", separator)
 	}
-	for _, field := range []struct{ name, value, owner string }{
+	for _, field := range []struct {
+		name, value string
+		owner       StepType
+	}{
 		{"provider", step.Provider, cloudAPI}, {"interface", step.Interface, cloudAPI},
 		{"method", step.Method, cloudAPI}, {"version", step.Version, cloudAPI},
 		{"script", step.Script, scriptStep}, {"block", step.Block, operationStep}, {"operation", step.Operation, operationStep},

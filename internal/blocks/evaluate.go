@@ -32,20 +32,30 @@ func (s scope) conditionHolds(ctx context.Context, step Step) (bool, error) {
 func (s scope) evaluate(ctx context.Context, what string, written map[string]any, method capi.Method) (map[string]any, error) {
 	values := map[string]any{}
 	for _, name := range defs.Keys(written) {
-		parsed, err := expr.ParseValue(written[name])
-		if err == nil {
-			values[name], err = parsed.Eval(ctx, s)
-		}
-		// Only the Terraform step takes JSON as text, as ServiceNow's includes give it. Elsewhere text stays text.
+		// Only a stateful step takes JSON as text, as ServiceNow's includes give it. Elsewhere text stays text.
 		parameter, _ := method.Parameter(name)
-		if text, isText := values[name].(string); isText && parameter.Object && method.Stateful && err == nil {
-			values[name], err = asObject(text, parsed.IsWhole())
-		}
+		value, err := s.evaluateOne(ctx, written[name], parameter.Object && method.Stateful)
 		if err != nil {
 			return nil, fmt.Errorf("%s %s: %w", what, name, err)
 		}
+		values[name] = value
 	}
 	return values, nil
+}
+
+func (s scope) evaluateOne(ctx context.Context, written any, textIsJSON bool) (any, error) {
+	parsed, err := expr.ParseValue(written)
+	if err != nil {
+		return nil, err
+	}
+	value, err := parsed.Eval(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if text, isText := value.(string); isText && textIsJSON {
+		return asObject(text, parsed.IsWhole())
+	}
+	return value, nil
 }
 
 // asObject reads the JSON text that an include returns for a parameter. Text that was joined from
@@ -64,7 +74,7 @@ var errNoObject = errors.New("it must be a JSON object, with any expressions ins
 
 // bind gives what parameter.X reads inside an operation: the order's parameters, and over them the
 // operation's own. One that was not given has its default, so no variable can stand in for it.
-func (r *run) bind(operation *Operation, given map[string]any) (map[string]any, error) {
+func (r *operationRun) bind(operation *Operation, given map[string]any) (map[string]any, error) {
 	all := maps.Clone(r.Parameters)
 	for _, parameter := range operation.Parameters {
 		value := given[parameter.Name]
@@ -80,7 +90,7 @@ func (r *run) bind(operation *Operation, given map[string]any) (map[string]any, 
 
 // parametersIn gives what parameter.X reads inside a call. A retry may undo a step of a call that it
 // never entered, so they are worked out when first needed.
-func (r *run) parametersIn(ctx context.Context, call *node) (map[string]any, error) {
+func (r *operationRun) parametersIn(ctx context.Context, call *node) (map[string]any, error) {
 	if bound, ok := r.bound[call]; ok {
 		return bound, nil
 	}

@@ -11,9 +11,9 @@ import (
 	"cmpd/internal/platform/fault"
 )
 
-// links is how a block fits the methods and operations that it names. It stores nothing, so
+// linkCheck finds out whether a block fits the methods and operations that it names. It stores nothing, so
 // an edit of one of those can ask it of every block.
-type links struct {
+type linkCheck struct {
 	fault.Problems
 	lib library
 	// block has the shipped operations too.
@@ -22,8 +22,8 @@ type links struct {
 	apis, callees map[string]bool
 }
 
-func (lib library) link(written *Block) *links {
-	l := &links{lib: lib, block: lib.blocks[written.Name], apis: map[string]bool{}, callees: map[string]bool{}}
+func (lib library) link(written *Block) *linkCheck {
+	l := &linkCheck{lib: lib, block: lib.blocks[written.Name], apis: map[string]bool{}, callees: map[string]bool{}}
 	for at, operation := range written.operations() {
 		before := len(l.Problems)
 		for i, step := range operation.Steps {
@@ -63,7 +63,7 @@ func (lib library) checkCallers(c *defs.Checker, location, except string, calls 
 }
 
 // step checks a step that runs after so many of its operation's, and gives its method, if it has one.
-func (l *links) step(at string, step Step, in *Operation, after int) (method capi.Method) {
+func (l *linkCheck) step(at string, step Step, in *Operation, after int) (method capi.Method) {
 	var field string
 	var err error
 	switch step.Type {
@@ -102,7 +102,7 @@ func (l *links) step(at string, step Step, in *Operation, after int) (method cap
 }
 
 // earlier gives the steps that may have run by then: so many of one operation, and all of the block's others.
-func (l *links) earlier(in *Operation, after int) []Step {
+func (l *linkCheck) earlier(in *Operation, after int) []Step {
 	steps := slices.Clone(in.Steps[:after])
 	for _, operation := range l.block.operations() {
 		if operation.Name != in.Name && in.Name != CreateStack {
@@ -112,7 +112,7 @@ func (l *links) earlier(in *Operation, after int) []Step {
 	return steps
 }
 
-func (l *links) values(at string, values map[string]any, in *Operation, after int) {
+func (l *linkCheck) values(at string, values map[string]any, in *Operation, after int) {
 	for _, name := range defs.Keys(values) {
 		if value, err := expr.ParseValue(values[name]); err == nil {
 			value.Walk(func(e *expr.Expr) { l.expression(at+"."+name, e, in, after) })
@@ -120,7 +120,7 @@ func (l *links) values(at string, values map[string]any, in *Operation, after in
 	}
 }
 
-func (l *links) expression(at string, e *expr.Expr, in *Operation, after int) {
+func (l *linkCheck) expression(at string, e *expr.Expr, in *Operation, after int) {
 	name, static := e.Name.Static()
 	if !static {
 		return
@@ -142,7 +142,7 @@ func (l *links) expression(at string, e *expr.Expr, in *Operation, after int) {
 }
 
 // mayCall reports whether any of the steps, or of those inside them, calls a method.
-func (l *links) mayCall(steps []Step, iface, method string, seen map[*Operation]bool) bool {
+func (l *linkCheck) mayCall(steps []Step, iface, method string, seen map[*Operation]bool) bool {
 	return slices.ContainsFunc(steps, func(step Step) bool {
 		if callee, _, err := l.lib.callee(step); err == nil && !seen[callee] {
 			seen[callee] = true
@@ -152,7 +152,7 @@ func (l *links) mayCall(steps []Step, iface, method string, seen map[*Operation]
 	})
 }
 
-func (l *links) output(at string, e *expr.Expr, alias string, earlier []Step) {
+func (l *linkCheck) output(at string, e *expr.Expr, alias string, earlier []Step) {
 	var aliases []string
 	for _, step := range earlier {
 		if step.Type != operationStep {

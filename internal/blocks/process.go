@@ -13,14 +13,14 @@ import (
 )
 
 // process runs a step's processors, and commits all that they say to the CMDB, or nothing.
-func (r *run) process(ctx context.Context, n *node, response any) error {
+func (r *operationRun) process(ctx context.Context, n *node, response any) error {
 	step, method := n.Step, n.method
 	if !method.Stateful {
 		if len(step.ResponseProcessors) == 0 {
 			return nil
 		}
 		// Only a destroy retires CIs, so a stack that may have some must not end by itself.
-		r.lasting = true
+		r.hasLastingEffect = true
 		if err := r.Recorder.MarkEffect(ctx); err != nil {
 			return err
 		}
@@ -47,18 +47,20 @@ func (r *run) process(ctx context.Context, n *node, response any) error {
 	}
 	var counts cmdb.Counts
 	err := pgx.BeginFunc(ctx, r.service.pool, func(tx pgx.Tx) (err error) {
-		if err = r.Ledger.Fence(ctx, tx); err == nil {
-			counts, err = r.service.cmdb.Reconcile(ctx, tx, report)
+		if err := r.Ledger.Fence(ctx, tx); err != nil {
+			return err
 		}
+		counts, err = r.service.cmdb.Reconcile(ctx, tx, report)
 		return err
 	})
-	if err == nil {
-		r.Log(fmt.Sprintf("CMDB: %d created, %d updated, %d retired.", counts.Created, counts.Updated, counts.Retired))
+	if err != nil {
+		return err
 	}
+	r.Log(fmt.Sprintf("CMDB: %d created, %d updated, %d retired.", counts.Created, counts.Updated, counts.Retired))
 	if counts.TakenOver > 0 {
 		r.Log(fmt.Sprintf("Warning: %d of these CIs were another stack's. Two states hold the same resource, and a destroy of either removes it.", counts.TakenOver))
 	}
-	return err
+	return nil
 }
 
 // Salvage runs the processors of the step at which an order's worker died, on the state as saved. It undoes

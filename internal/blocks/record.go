@@ -7,25 +7,28 @@ import (
 	"cmpd/internal/capi"
 )
 
+// StepStatus says how far a step has come.
+type StepStatus string
+
 // The statuses of a step.
 const (
-	Pending   = "pending"
-	Running   = "running"
-	Succeeded = "succeeded"
-	Skipped   = "skipped"
-	Failed    = "failed"
-	Undone    = "undone"
+	Pending   StepStatus = "pending"
+	Running   StepStatus = "running"
+	Succeeded StepStatus = "succeeded"
+	Skipped   StepStatus = "skipped"
+	Failed    StepStatus = "failed"
+	Undone    StepStatus = "undone"
 )
 
 // StepReport is what an order shows of one of its steps. It holds no secret.
 type StepReport struct {
-	Name  string `json:"name" doc:"A step of an operation that was called has its caller's name and a slash before its own."`
-	Type  string `json:"type,omitempty" enum:"cloud_api,script,operation"`
-	Owner string `json:"owner,omitempty" doc:"The block that it is written in."`
+	Name  string   `json:"name" doc:"A step of an operation that was called has its caller's name and a slash before its own."`
+	Type  StepType `json:"type,omitempty" enum:"cloud_api,script,operation"`
+	Owner string   `json:"owner,omitempty" doc:"The block that it is written in."`
 	capi.Key
-	Block     string `json:"block,omitempty"`
-	Operation string `json:"operation,omitempty"`
-	Status    string `json:"status" enum:"pending,running,succeeded,skipped,failed,undone,cancelled,interrupted"`
+	Block     string     `json:"block,omitempty"`
+	Operation string     `json:"operation,omitempty"`
+	Status    StepStatus `json:"status" enum:"pending,running,succeeded,skipped,failed,undone,cancelled,interrupted"`
 	// Called outlives a failure of the step's processors, so that a retry does not call the method again.
 	Called     bool           `json:"called" doc:"Whether the method has run to its end."`
 	CallID     string         `json:"call_id,omitempty" doc:"The same in each retry that takes this call over."`
@@ -43,11 +46,13 @@ type StepReport struct {
 
 func (r *StepReport) undone() bool { return r.Status == Undone || r.Undo != nil && r.Undo.Called }
 
-// stands reports whether the call ran to its end, and was not undone.
-func (r *StepReport) stands() bool { return r.Called && !r.undone() }
+// inEffect reports whether the call ran to its end, and was not undone.
+func (r *StepReport) inEffect() bool { return r.Called && !r.undone() }
 
-// inDoubt reports whether its undo broke off at a point where it may have worked.
-func (r *StepReport) inDoubt() bool { return r.Undo != nil && r.Undo.Effect && !r.Undo.Called }
+// undoMayHaveWorked reports whether its undo broke off at a point where it may have worked.
+func (r *StepReport) undoMayHaveWorked() bool {
+	return r.Undo != nil && r.Undo.Effect && !r.Undo.Called
+}
 
 // StepRecord is all that is stored of a step.
 type StepRecord struct {

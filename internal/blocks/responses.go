@@ -21,7 +21,7 @@ type pastCall struct {
 }
 
 // history gives the stack's past calls, newest first.
-func (r *run) history(ctx context.Context) ([]pastCall, error) {
+func (r *operationRun) history(ctx context.Context) ([]pastCall, error) {
 	if r.past != nil {
 		return r.past, nil
 	}
@@ -43,7 +43,7 @@ func (r *run) history(ctx context.Context) ([]pastCall, error) {
 			step.Status = Undone
 		}
 		for _, id := range step.Undid {
-			released[id] = released[id] || step.stands()
+			released[id] = released[id] || step.inEffect()
 		}
 		r.past = append(r.past, pastCall{PastStep: step, released: released[step.CallID]})
 	}
@@ -66,10 +66,10 @@ func (s scope) isStep(report *StepReport, name string) bool {
 	return report.Owner == s.call.Block && (report.Name == name || strings.HasSuffix(report.Name, separator+name))
 }
 
-// standingCalls gives the calls of a step, and those inside them; none if all have been taken back.
-func (s scope) standingCalls(ctx context.Context, name string) (ids []string, err error) {
+// callsInEffect gives the calls of a step, and those inside them; none if all have been taken back.
+func (s scope) callsInEffect(ctx context.Context, name string) (ids []string, err error) {
 	past, err := s.visiblePast(ctx)
-	i := slices.IndexFunc(past, func(call pastCall) bool { return call.stands() && !call.released && s.isStep(&call.StepReport, name) })
+	i := slices.IndexFunc(past, func(call pastCall) bool { return call.inEffect() && !call.released && s.isStep(&call.StepReport, name) })
 	if i < 0 {
 		return nil, err
 	}
@@ -97,14 +97,14 @@ func (s scope) operationOutput(ctx context.Context, ref expr.Reference) (any, er
 
 // response reads the last matching call that stands: of this order, or else of the stack's earlier ones.
 func (s scope) response(ctx context.Context, ref expr.Reference, what string, matches func(*StepReport) bool) (any, error) {
-	// standingCalls has read the history, if there is anything to take back.
+	// callsInEffect has read the history, if there is anything to take back.
 	for _, call := range s.past {
-		if slices.Contains(s.undoing, call.CallID) && call.stands() && matches(&call.StepReport) {
+		if slices.Contains(s.undoing, call.CallID) && call.inEffect() && matches(&call.StepReport) {
 			return call.follow(ctx, ref.Path)
 		}
 	}
 	for _, record := range slices.Backward(s.records[:s.before]) {
-		if record.stands() && strings.HasPrefix(record.Name, s.call.prefix()) && matches(&record.StepReport) {
+		if record.inEffect() && strings.HasPrefix(record.Name, s.call.prefix()) && matches(&record.StepReport) {
 			return expr.Follow(record.Response, ref.Path)
 		}
 	}
@@ -115,7 +115,7 @@ func (s scope) response(ctx context.Context, ref expr.Reference, what string, ma
 	past = slices.DeleteFunc(past, func(call pastCall) bool { return !matches(&call.StepReport) })
 	// A destroy may still name what it has released, as in a ticket. Nothing else may build on it.
 	i := slices.IndexFunc(past, func(call pastCall) bool {
-		return call.stands() && (s.Sequence.name == DeleteStack || !call.released && !call.inDoubt())
+		return call.inEffect() && (s.Sequence.name == DeleteStack || !call.released && !call.undoMayHaveWorked())
 	})
 	switch {
 	case i >= 0:

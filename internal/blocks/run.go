@@ -50,7 +50,8 @@ type Request struct {
 	Log      func(line string)
 }
 
-type run struct {
+// operationRun is the state of one operation while its steps run.
+type operationRun struct {
 	Request
 	service *Service
 	scripts *processors.Session
@@ -61,14 +62,14 @@ type run struct {
 	past []pastCall
 	// tried holds the calls whose undo this order has run, so that none runs twice.
 	tried []string
-	// lasting is set once the order has, or has taken over, an effect that no undo takes back.
-	lasting bool
+	// hasLastingEffect is set once the order has, or has taken over, an effect that no undo takes back.
+	hasLastingEffect bool
 	// onlyProcessors is set if the failure came after a call that did its work.
 	onlyProcessors bool
 }
 
-func (s *Service) newRun(order Request) *run {
-	return &run{Request: order, service: s, bound: map[*node]map[string]any{}, scripts: s.scripts.NewSession(processors.Scope{
+func (s *Service) newRun(order Request) *operationRun {
+	return &operationRun{Request: order, service: s, bound: map[*node]map[string]any{}, scripts: s.scripts.NewSession(processors.Scope{
 		StackID: order.Ledger.Subject().StackID, Requester: order.Requester, Place: order.Place, DB: s.pool, Redactor: order.Redactor, Log: order.Log,
 	})}
 }
@@ -78,7 +79,7 @@ func (s *Service) newRun(order Request) *run {
 func (s *Service) Run(ctx context.Context, order Request) (err error) {
 	r := s.newRun(order)
 	defer r.scripts.Close()
-	r.takeOver()
+	r.loadRecords()
 	for _, n := range r.Sequence.nodes {
 		if err := r.save(ctx, n); err != nil {
 			return err
@@ -100,30 +101,30 @@ func (s *Service) Run(ctx context.Context, order Request) (err error) {
 	return errors.Join(failure, r.rollBack(context.WithoutCancel(ctx)))
 }
 
-// takeOver gives each step its record: for a retry, that of a call which still stands.
-func (r *run) takeOver() {
+// loadRecords gives each step its record: for a retry, that of a call which still stands.
+func (r *operationRun) loadRecords() {
 	stale := false
 	for _, n := range r.Sequence.nodes {
 		record := StepRecord{StepReport: n.pending()}
 		if i := slices.IndexFunc(r.Earlier, func(e StepRecord) bool { return e.Name == n.path && e.Called }); i >= 0 {
 			earlier := r.Earlier[i]
-			stale = stale || earlier.undone() || earlier.inDoubt()
+			stale = stale || earlier.undone() || earlier.undoMayHaveWorked()
 			// A step that runs again may give another response, which Terraform has to apply.
-			if earlier.stands() && (!stale || !n.method.Stateful) {
-				record, r.lasting = earlier, r.lasting || !r.Resumed || n.method.Stateful || len(n.ResponseProcessors) > 0
+			if earlier.inEffect() && (!stale || !n.method.Stateful) {
+				record, r.hasLastingEffect = earlier, r.hasLastingEffect || !r.Resumed || n.method.Stateful || len(n.ResponseProcessors) > 0
 			}
 		}
 		r.records = append(r.records, &record)
 	}
 }
 
-func (r *run) steps(ctx context.Context, parent *node) error {
+func (r *operationRun) steps(ctx context.Context, parent *node) error {
 	for _, n := range parent.children {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		record := r.records[n.position]
-		if record.inDoubt() && n.undo != nil {
+		if record.undoMayHaveWorked() && n.undo != nil {
 			if err := r.undo(ctx, n); err != nil {
 				return err
 			}
@@ -143,16 +144,16 @@ func (r *run) steps(ctx context.Context, parent *node) error {
 	return nil
 }
 
-func (r *run) save(ctx context.Context, n *node) error {
+func (r *operationRun) save(ctx context.Context, n *node) error {
 	return r.Recorder.SaveStep(context.WithoutCancel(ctx), n.position, *r.records[n.position])
 }
 
-func (r *run) methodCall(n *node, parameters map[string]any) capi.Call {
+func (r *operationRun) methodCall(n *node, parameters map[string]any) capi.Call {
 	return capi.Call{Step: n.path, Intent: r.Intent, Parameters: parameters, Ledger: r.Ledger, Redactor: r.Redactor, Log: r.Log}
 }
 
 // finish records how a step ended. One that was stopped is left running, for the order to mark with its own status.
-func (r *run) finish(ctx context.Context, n *node, record *StepRecord, failure error) error {
+func (r *operationRun) finish(ctx context.Context, n *node, record *StepRecord, failure error) error {
 	record.FinishedAt = new(time.Now())
 	switch {
 	case capi.IsSuspension(failure):
@@ -167,16 +168,16 @@ func (r *run) finish(ctx context.Context, n *node, record *StepRecord, failure e
 }
 
 // step runs a step or an undo.
-func (r *run) step(ctx context.Context, n *node, record *StepRecord, in scope) error {
+func (r *operationRun) step(ctx context.Context, n *node, record *StepRecord, in scope) error {
 	record.Status, record.Error, record.StartedAt, record.FinishedAt = Running, "", new(time.Now()), nil
 	if record.Called && n.callee == nil {
 		r.Log(fmt.Sprintf("Step %s: %s had finished already, so only its processors run.", n.path, n.method.Method))
-		return r.conclude(ctx, n, record, nil)
+		return r.storeAndProcess(ctx, n, record, nil)
 	}
 	var parameters map[string]any
 	var skip string
 	err := postgres.RetryWhileDown(ctx, func(ctx context.Context) (err error) {
-		parameters, skip, err = r.ready(ctx, n, record, in)
+		parameters, skip, err = r.prepareStep(ctx, n, record, in)
 		return err
 	})
 	if err != nil {
@@ -197,13 +198,13 @@ func (r *run) step(ctx context.Context, n *node, record *StepRecord, in scope) e
 	return r.callMethod(ctx, n, record, parameters)
 }
 
-// ready gives a step's parameters, or the reason to skip it.
-func (r *run) ready(ctx context.Context, n *node, record *StepRecord, in scope) (parameters map[string]any, skip string, err error) {
+// prepareStep gives a step's parameters, or the reason to skip it.
+func (r *operationRun) prepareStep(ctx context.Context, n *node, record *StepRecord, in scope) (parameters map[string]any, skip string, err error) {
 	if r.Narrow && !n.inNarrowRun() {
 		return nil, "it is not marked read_only", nil
 	}
 	if n.Undoes != "" && !record.Called {
-		if record.Undid, err = in.standingCalls(ctx, n.Undoes); err != nil {
+		if record.Undid, err = in.callsInEffect(ctx, n.Undoes); err != nil {
 			return nil, "", err
 		} else if len(record.Undid) == 0 {
 			return nil, "nothing is left of the step " + n.Undoes, nil
@@ -226,7 +227,7 @@ func (r *run) ready(ctx context.Context, n *node, record *StepRecord, in scope) 
 	return parameters, "", err
 }
 
-func (r *run) skip(n *node, record *StepRecord) {
+func (r *operationRun) skip(n *node, record *StepRecord) {
 	if !record.Called || n.callee != nil {
 		record.Status = Skipped
 	}
@@ -235,17 +236,22 @@ func (r *run) skip(n *node, record *StepRecord) {
 	}
 }
 
-func (r *run) saveInside(ctx context.Context, n *node) (err error) {
+func (r *operationRun) saveInside(ctx context.Context, n *node) error {
 	for _, child := range n.children {
-		err = errors.Join(err, r.save(ctx, child), r.saveInside(ctx, child))
+		if err := r.save(ctx, child); err != nil {
+			return err
+		}
+		if err := r.saveInside(ctx, child); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-func (r *run) callMethod(ctx context.Context, n *node, record *StepRecord, parameters map[string]any) error {
+func (r *operationRun) callMethod(ctx context.Context, n *node, record *StepRecord, parameters map[string]any) error {
 	r.Log(fmt.Sprintf("Step %s: %s", n.path, n.method.Method))
 	// The mark comes first, so that it is there if the worker dies in the call. Terraform sets its own.
-	if record.Effect = n.Type == cloudAPI && !n.method.Stateful && !n.harmless() && (!n.method.ReadOnly || n.undo != nil); record.Effect {
+	if record.Effect = n.Type == cloudAPI && !n.method.Stateful && !n.isReadOnly() && (!n.method.ReadOnly || n.undo != nil); record.Effect {
 		if err := r.Recorder.MarkEffect(ctx); err != nil {
 			record.Effect = false
 			return err
@@ -274,15 +280,15 @@ func (r *run) callMethod(ctx context.Context, n *node, record *StepRecord, param
 		return failure
 	}
 	record.Called, record.Response, record.Shown = failure == nil, response, shown(response)
-	return r.conclude(ctx, n, record, failure)
+	return r.storeAndProcess(ctx, n, record, failure)
 }
 
-// conclude stores a response, and runs its processors.
-func (r *run) conclude(ctx context.Context, n *node, record *StepRecord, failure error) error {
+// storeAndProcess stores a response, and runs its processors.
+func (r *operationRun) storeAndProcess(ctx context.Context, n *node, record *StepRecord, failure error) error {
 	ctx = context.WithoutCancel(ctx)
 	err := r.save(ctx, n)
 	if err == nil && record.Called && n.method.Stateful {
-		err = r.keepBefore(ctx, n)
+		err = r.markKeptBefore(ctx, n)
 	}
 	if err == nil && !r.Intent.PlanOnly {
 		err = postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return r.process(ctx, n, record.Response) })
@@ -292,7 +298,7 @@ func (r *run) conclude(ctx context.Context, n *node, record *StepRecord, failure
 }
 
 // callOperation runs the steps of another operation. Its outputs are the step's response.
-func (r *run) callOperation(ctx context.Context, n *node, record *StepRecord, parameters map[string]any) (err error) {
+func (r *operationRun) callOperation(ctx context.Context, n *node, record *StepRecord, parameters map[string]any) (err error) {
 	r.Log(fmt.Sprintf("Step %s: %s of %s", n.path, n.Operation, n.Block))
 	if r.bound[n], err = r.bind(n.callee, parameters); err != nil {
 		return err
@@ -304,7 +310,7 @@ func (r *run) callOperation(ctx context.Context, n *node, record *StepRecord, pa
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	inside := scope{run: r, call: n, before: len(r.records), lenient: r.Sequence.name == DeleteStack || r.Narrow}
+	inside := scope{operationRun: r, call: n, before: len(r.records), lenient: r.Sequence.name == DeleteStack || r.Narrow}
 	outputs, err := postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (map[string]any, error) {
 		return inside.evaluate(ctx, "output", n.callee.Outputs, capi.Method{})
 	})
@@ -317,7 +323,7 @@ func (r *run) callOperation(ctx context.Context, n *node, record *StepRecord, pa
 	}
 	record.Called, record.Response = true, r.Redactor.Value(outputs)
 	record.Shown = shown(record.Response)
-	return r.conclude(ctx, n, record, nil)
+	return r.storeAndProcess(ctx, n, record, nil)
 }
 
 func shown(value any) any {

@@ -17,7 +17,7 @@ import (
 
 // scope is the place in a sequence from which expressions look.
 type scope struct {
-	*run
+	*operationRun
 	// call is the operation that they are written in.
 	call *node
 	// before is the position of the first step whose response they can't read.
@@ -28,13 +28,13 @@ type scope struct {
 	undoing []string
 }
 
-func (r *run) scopeOf(n *node) scope {
-	return scope{run: r, call: n.parent, before: n.position, lenient: (r.Sequence.name == DeleteStack || r.Narrow) && n.stateful()}
+func (r *operationRun) scopeOf(n *node) scope {
+	return scope{operationRun: r, call: n.parent, before: n.position, lenient: (r.Sequence.name == DeleteStack || r.Narrow) && n.stateful()}
 }
 
 // Resolve gives an expression its value for this order.
 func (s scope) Resolve(ctx context.Context, ref expr.Reference) (any, error) {
-	r := s.run
+	r := s.operationRun
 	switch ref.Form {
 	case expr.Parameter:
 		parameters, err := r.parametersIn(ctx, s.call)
@@ -68,7 +68,7 @@ func (s scope) Resolve(ctx context.Context, ref expr.Reference) (any, error) {
 	return s.operationOutput(ctx, ref)
 }
 
-func (r *run) lookUp(ctx context.Context, ref expr.Reference) (any, error) {
+func (r *operationRun) lookUp(ctx context.Context, ref expr.Reference) (any, error) {
 	conditions := make([][]cmdb.Condition, len(ref.Args))
 	described := make([]string, len(ref.Args))
 	for i, arg := range ref.Args {
@@ -92,7 +92,7 @@ func (r *run) lookUp(ctx context.Context, ref expr.Reference) (any, error) {
 	return r.column(ctx, records[0], ref.Path)
 }
 
-func (r *run) column(ctx context.Context, record cmdb.Record, path []string) (any, error) {
+func (r *operationRun) column(ctx context.Context, record cmdb.Record, path []string) (any, error) {
 	record, path, err := cmdb.Walk(ctx, r.service.pool, record, path)
 	if err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func (r *run) column(ctx context.Context, record cmdb.Record, path []string) (an
 	return expr.Follow(record, path)
 }
 
-func (r *run) stackItem(ctx context.Context, ref expr.Reference) (any, error) {
+func (r *operationRun) stackItem(ctx context.Context, ref expr.Reference) (any, error) {
 	ci, err := cmdb.InStack(ctx, r.service.pool, r.Ledger.Subject().StackID, ref.Name)
 	switch {
 	case err != nil:
@@ -114,7 +114,7 @@ func (r *run) stackItem(ctx context.Context, ref expr.Reference) (any, error) {
 }
 
 // nodeCredential is empty for an empty name, as that of a config provider with no credential.
-func (r *run) nodeCredential(ctx context.Context, name string) (any, error) {
+func (r *operationRun) nodeCredential(ctx context.Context, name string) (any, error) {
 	if name == "" {
 		return "", nil
 	}
@@ -126,7 +126,7 @@ func (r *run) nodeCredential(ctx context.Context, name string) (any, error) {
 	return credential.Handles(), nil
 }
 
-func (r *run) cloudCredential(field string) (any, error) {
+func (r *operationRun) cloudCredential(field string) (any, error) {
 	if r.Credential == nil {
 		return nil, errors.New("the account has no credential")
 	}

@@ -44,7 +44,7 @@ func (lib library) callee(step Step) (operation *Operation, field string, err er
 		return nil, "block", fmt.Errorf("there is no ResourceBlock %q%s", step.Block, fault.Suggest(step.Block, defs.Keys(lib.blocks)))
 	}
 	if operation = block.find(step.Operation); operation == nil {
-		return nil, "operation", block.lacks(step.Operation, nil)
+		return nil, "operation", block.noOperationError(step.Operation, nil)
 	}
 	return operation, "", nil
 }
@@ -84,12 +84,12 @@ func (n *node) stateful() bool {
 	return n.method.Stateful || slices.ContainsFunc(n.children, (*node).stateful)
 }
 
-// harmless reports whether a node is marked read_only, or is inside a call that is.
-func (n *node) harmless() bool { return n.ReadOnly || n.parent != nil && n.parent.harmless() }
+// isReadOnly reports whether a node is marked read_only, or is inside a call that is.
+func (n *node) isReadOnly() bool { return n.ReadOnly || n.parent != nil && n.parent.isReadOnly() }
 
 // inNarrowRun reports whether a node runs in an order that leaves out the steps with effects of their own.
 func (n *node) inNarrowRun() bool {
-	return n.method.Stateful || n.harmless() || slices.ContainsFunc(n.children, (*node).inNarrowRun)
+	return n.method.Stateful || n.isReadOnly() || slices.ContainsFunc(n.children, (*node).inNarrowRun)
 }
 
 // Stateful reports whether the sequence has a Terraform step.
@@ -110,7 +110,7 @@ func (s *Service) Sequence(ctx context.Context, db postgres.DB, block *Block, na
 		if create != nil {
 			also = []string{UpdateStack, CheckDrift}
 		}
-		return nil, fault.At("operation", "%s", block.lacks(name, also))
+		return nil, fault.At("operation", "%s", block.noOperationError(name, also))
 	}
 	lib, err := s.library(ctx, db)
 	if err != nil {
@@ -118,7 +118,7 @@ func (s *Service) Sequence(ctx context.Context, db postgres.DB, block *Block, na
 	}
 	root, err := lib.expand(block.Name, operation)
 	if err != nil {
-		return nil, fault.New(fault.Conflict, "%s of the block %s can't run: %s", name, block.Name, err)
+		return nil, fault.New(fault.Conflict, "%s of the block %s can't operationRun: %s", name, block.Name, err)
 	}
 	sequence := &Sequence{name: name, root: root}
 	sequence.add(root, implied)
@@ -154,18 +154,23 @@ func (e *expansion) fill(parent *node, callers []string) error {
 		return fmt.Errorf("the calls go round in a circle: %s", strings.Join(append(callers, name), " calls "))
 	}
 	for _, step := range parent.callee.Steps {
-		if e.count++; e.count > maxSteps {
+		e.count++
+		if e.count > maxSteps {
 			return fmt.Errorf("with the operations that it calls, it has more than %d steps", maxSteps)
 		}
 		n, err := e.node(parent, step)
-		if err == nil && step.Undo != nil {
-			n.undo, err = e.node(parent, *step.Undo)
-		}
-		if err == nil && n.callee != nil {
-			err = e.fill(n, append(callers, name))
-		}
 		if err != nil {
 			return err
+		}
+		if step.Undo != nil {
+			if n.undo, err = e.node(parent, *step.Undo); err != nil {
+				return err
+			}
+		}
+		if n.callee != nil {
+			if err := e.fill(n, append(callers, name)); err != nil {
+				return err
+			}
 		}
 		parent.children = append(parent.children, n)
 	}

@@ -44,7 +44,7 @@ func (s *Service) Try(ctx context.Context, order Request, questions Questions) (
 	order.Log = func(string) {}
 	r := s.newRun(order)
 	defer r.scripts.Close()
-	in := scope{run: r, call: r.Sequence.root}
+	in := scope{operationRun: r, call: r.Sequence.root}
 	r.bound[in.call] = maps.Clone(r.Parameters)
 	maps.Copy(r.bound[in.call], questions.Parameters)
 	answers := make([]Answer, len(questions.Expressions))

@@ -32,8 +32,8 @@ type Values struct {
 	Options []any `json:"options,omitempty" doc:"The only values allowed; for a list, those of its items."`
 }
 
-// in gives the field as it holds in an order's accounts, the order's own last. Each account's limits hold, and ok is false if they disagree.
-func (f Field) in(accounts []string) (_ Field, ok bool) {
+// forAccounts gives the field as it holds in an order's accounts, the order's own last. Each account's limits hold, and ok is false if they disagree.
+func (f Field) forAccounts(accounts []string) (_ Field, ok bool) {
 	var own Values
 	ok = true
 	for _, account := range accounts {
@@ -111,8 +111,9 @@ func keepFieldSecrets(c *defs.Checker, item, previous *Item) {
 				if !defs.IsKept(*value) {
 					return
 				}
-				if *value = stored; stored == nil {
-					c.Add("fields."+name+path+"."+key, "{set: true} keeps a stored value, and there is none: give the value")
+				*value = stored
+				if stored == nil {
+					c.Add("fields."+name+path+"."+key, defs.NothingToKeep)
 				}
 			}
 			keep("default", &values.Default, before.Default)
@@ -131,7 +132,7 @@ func variableNames(template *driver.Template) []string {
 }
 
 func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, template *driver.Template) error {
-	sheet, err := s.sheet(ctx, c.DB, auth.Server, item, template, nil)
+	rules, err := s.formRules(ctx, c.DB, auth.Server, item, template, nil)
 	if err != nil {
 		return err
 	}
@@ -139,8 +140,8 @@ func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, 
 		switch {
 		case template.Variable(name) == nil:
 			c.Add(location, "the template has no variable %q%s", name, fault.Suggest(name, variableNames(template)))
-		case sheet.mapped[name] != "":
-			c.Add(location, "%s is filled from the %s account, and is not part of the form", name, sheet.mapped[name])
+		case rules.mapped[name] != "":
+			c.Add(location, "%s is filled from the %s account, and is not part of the form", name, rules.mapped[name])
 		default:
 			return true
 		}
@@ -169,11 +170,12 @@ func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, 
 	fixed := map[string]any{}
 	for _, variable := range template.Variables {
 		field := item.Fields[variable.Name]
-		if fixed[variable.Name] = (driver.UnknownValue{}); field.Value != nil {
+		fixed[variable.Name] = driver.UnknownValue{}
+		if field.Value != nil {
 			fixed[variable.Name] = variable.Check(new(fault.Problems), "", field.Value)
 		}
 		hasValue := variable.HasDefault && !field.Required || field.Default != nil || field.Value != nil || len(field.Accounts) > 0
-		if !hasValue && sheet.mapped[variable.Name] == "" && !sheet.asks(variable.Name) {
+		if !hasValue && rules.mapped[variable.Name] == "" && !rules.asksFor(variable.Name) {
 			location := "expose"
 			if field.Hidden {
 				location = "fields." + variable.Name + ".hidden"

@@ -46,33 +46,35 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 	if request.Account != "" {
 		var problems fault.Problems
 		access, err = s.placeMain(ctx, db, request.Caller, &problems, item, template, accounts, Placement{request.Account, request.Location})
-		// A form may be read before its location is chosen.
-		if access == nil || request.Location != "" {
-			err = cmp.Or(err, problems.Err("the form can't be made"))
-		}
 		if err != nil {
 			return nil, err
 		}
+		// A form may be read before its location is chosen.
+		if access == nil || request.Location != "" {
+			if err := problems.Err("the form can't be made"); err != nil {
+				return nil, err
+			}
+		}
 	}
-	sheet, err := s.sheet(ctx, db, request.Caller, item, template, access)
+	rules, err := s.formRules(ctx, db, request.Caller, item, template, access)
 	if err != nil {
 		return nil, err
 	}
-	form := sheet.form()
-	sheet.anyAccount = request.Caller.Can(auth.SeeAll)
+	form := rules.form()
+	rules.anyAccount = request.Caller.Can(auth.SeeAll)
 	for _, account := range accounts {
 		if !slices.Contains(choices, account.Name) {
 			continue
 		}
 		form.Accounts = append(form.Accounts, Choice{account.Name, account.Cloud, account.Locations})
-		sheet.possible = append(sheet.possible, account.Account)
+		rules.possible = append(rules.possible, account.Account)
 	}
-	return form, s.addChoices(ctx, db, sheet, form, request.Values)
+	return form, s.addChoices(ctx, db, rules, form, request.Values)
 }
 
 // UpdateForm gives the form of a change to a stack's inputs. The redactor knows the stack's secrets, and no value with one is shown.
 func (s *Service) UpdateForm(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change, redactor *seal.Redactor) (*Schema, error) {
-	sheet, err := s.revisedSheet(ctx, db, base, access, change)
+	rules, err := s.revisedRules(ctx, db, base, access, change)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +82,7 @@ func (s *Service) UpdateForm(ctx context.Context, db postgres.DB, base Inputs, a
 	if err != nil {
 		return nil, err
 	}
-	form := sheet.form()
+	form := rules.form()
 	for _, property := range form.Properties {
 		value, isKept := kept[property.Name]
 		if link, isLinked := base.Links[property.Name]; isLinked {
@@ -96,14 +98,14 @@ func (s *Service) UpdateForm(ctx context.Context, db postgres.DB, base Inputs, a
 	values := map[string]any{}
 	maps.Copy(values, base.Values)
 	maps.Copy(values, change.Parameters)
-	return form, s.addChoices(ctx, db, sheet, form, values)
+	return form, s.addChoices(ctx, db, rules, form, values)
 }
 
 // addChoices fills in the pools, as the values narrow them.
-func (s *Service) addChoices(ctx context.Context, db postgres.DB, sheet *sheet, form *Schema, values map[string]any) error {
+func (s *Service) addChoices(ctx context.Context, db postgres.DB, rules *formRules, form *Schema, values map[string]any) error {
 	for _, property := range form.Properties {
-		variable := sheet.template.Variable(property.Name)
-		offer, err := s.offer(ctx, db, sheet, variable, values)
+		variable := rules.template.Variable(property.Name)
+		offer, err := s.offer(ctx, db, rules, variable, values)
 		if offer != nil {
 			err = offer.describe(ctx, variable, property.Schema)
 		}
@@ -131,41 +133,41 @@ func asInvalid(location string, err error) error {
 	return fault.At(location, "%s", err)
 }
 
-func (sh *sheet) form() *Schema {
+func (rules *formRules) form() *Schema {
 	form := &Schema{
-		Dialect: dialect, Type: "object", TemplateVersion: sh.template.Version, Engine: sh.item.Engine,
-		Title: cmp.Or(sh.item.Title, sh.item.Name), Description: sh.item.Description,
+		Dialect: dialect, Type: "object", TemplateVersion: rules.template.Version, Engine: rules.item.Engine,
+		Title: cmp.Or(rules.item.Title, rules.item.Name), Description: rules.item.Description,
 		Properties: Properties{}, Required: []string{}, AdditionalProperties: false,
-		Clouds: sh.clouds, Providers: sh.template.Configurations(),
+		Clouds: rules.clouds, Providers: rules.template.Configurations(),
 	}
-	for _, variable := range sh.template.Variables {
-		if !sh.asks(variable.Name) {
+	for _, variable := range rules.template.Variables {
+		if !rules.asksFor(variable.Name) {
 			continue
 		}
-		form.Properties = append(form.Properties, Property{variable.Name, sh.property(variable)})
-		if sh.needs(variable) {
+		form.Properties = append(form.Properties, Property{variable.Name, rules.property(variable)})
+		if rules.requires(variable) {
 			form.Required = append(form.Required, variable.Name)
 		}
 	}
 	return form
 }
 
-func (sh *sheet) property(variable *driver.Variable) *Schema {
-	field := sh.field(variable.Name)
+func (rules *formRules) property(variable *driver.Variable) *Schema {
+	field := rules.field(variable.Name)
 	schema := typeSchema(variable.Type)
 	schema.Title, schema.Group = cmp.Or(field.Label, variable.Label), cmp.Or(field.Group, variable.Group)
 	schema.Description = cmp.Or(field.Description, variable.Description)
 	schema.WriteOnly, schema.Nullable = variable.Sensitive, variable.Nullable && !field.Required
 	switch {
-	case variable.Sensitive || sh.needs(variable):
+	case variable.Sensitive || rules.requires(variable):
 	case field.Default != nil:
 		schema.Default = new(variable.Check(new(fault.Problems), "", field.Default))
 	default:
 		schema.Default = &variable.Default
 	}
-	choices := sh.options(variable)
+	choices := rules.options(variable)
 	if choices == nil {
-		choices = sh.template.Choices(variable.Name)
+		choices = rules.template.Choices(variable.Name)
 	}
 	if variable.Type.IsList() {
 		schema.Items.Enum, schema.Items.Bounds = choices, variable.Bounds
@@ -188,7 +190,8 @@ func OperationForm(operation *blocks.Operation) *Schema {
 		if parameter.Default != nil {
 			schema.Default = &parameter.Default
 		}
-		if form.Properties = append(form.Properties, Property{parameter.Name, schema}); parameter.Required {
+		form.Properties = append(form.Properties, Property{parameter.Name, schema})
+		if parameter.Required {
 			form.Required = append(form.Required, parameter.Name)
 		}
 	}

@@ -14,13 +14,13 @@ func (item *Item) isGranted(caller auth.Caller) bool {
 	return caller.Can(auth.PlaceOrders) && caller.IsGranted(item.Groups) && caller.Reaches(item.Name)
 }
 
-func (item *Item) isSeen(caller auth.Caller) bool {
+func (item *Item) isVisible(caller auth.Caller) bool {
 	return item.isGranted(caller) || caller.Can(auth.ReadDefinitions) && caller.Reaches(item.Name)
 }
 
 // showItem leaves, for one who may only order an item, none but their own groups and accounts in it.
 func (s *Service) showItem(ctx context.Context, db postgres.DB, caller auth.Caller, item *Item) (bool, error) {
-	if seen := item.isSeen(caller); !seen || caller.Can(auth.ReadDefinitions) {
+	if seen := item.isVisible(caller); !seen || caller.Can(auth.ReadDefinitions) {
 		return seen, nil
 	}
 	item.Groups = slices.DeleteFunc(item.Groups, func(group string) bool { return !slices.Contains(caller.Groups, group) })
@@ -50,16 +50,16 @@ func (s *Service) isAccountGranted(ctx context.Context, db postgres.DB, caller a
 	return err == nil && caller.IsGranted(account.Groups), err
 }
 
-// Seen lists the items that the caller may see, by name. They are whole, secrets included, and not for showing.
-func (s *Service) Seen(ctx context.Context, db postgres.DB, caller auth.Caller) ([]*Item, error) {
+// Visible lists the items that the caller may see, by name. They are whole, secrets included, and not for showing.
+func (s *Service) Visible(ctx context.Context, db postgres.DB, caller auth.Caller) ([]*Item, error) {
 	items, err := s.Items.List(ctx, db)
-	return slices.DeleteFunc(items, func(item *Item) bool { return !item.isSeen(caller) }), err
+	return slices.DeleteFunc(items, func(item *Item) bool { return !item.isVisible(caller) }), err
 }
 
-// Find is Seen for one item. One that is hidden gives the error of one that does not exist.
+// Find is Visible for one item. One that is hidden gives the error of one that does not exist.
 func (s *Service) Find(ctx context.Context, db postgres.DB, caller auth.Caller, name string) (*Item, error) {
 	item, err := s.Items.Get(ctx, db, name)
-	if fault.CodeOf(err) == fault.NotFound || err == nil && !item.isSeen(caller) {
+	if fault.CodeOf(err) == fault.NotFound || err == nil && !item.isVisible(caller) {
 		return nil, s.Items.Absent(ctx, db, caller, name)
 	}
 	return item, err

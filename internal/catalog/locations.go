@@ -13,18 +13,18 @@ import (
 )
 
 // checkLocations refuses values that would put a provider or resource outside its account's locations.
-func (sh *sheet) checkLocations(problems *fault.Problems, values, given map[string]any) {
-	if sh.access == nil {
+func (rules *formRules) checkLocations(problems *fault.Problems, values, given map[string]any) {
+	if rules.access == nil {
 		return
 	}
-	for _, owner := range sh.access.Whole() {
+	for _, owner := range rules.access.Whole() {
 		for _, provider := range owner.Mapping.Provider {
-			if !sh.template.UsesProvider(provider) && !sh.template.IsOpaque() {
+			if !rules.template.UsesProvider(provider) && !rules.template.IsOpaque() {
 				continue
 			}
 			for _, argument := range owner.Mapping.LocationArguments() {
-				guard := locationGuard{sh, problems, owner, argument, given}
-				guard.settings(sh.template.Arguments(provider, argument, values))
+				guard := locationGuard{rules, problems, owner, argument, given}
+				guard.settings(rules.template.Arguments(provider, argument, values))
 				guard.feeds(provider)
 				guard.attributes()
 			}
@@ -34,7 +34,7 @@ func (sh *sheet) checkLocations(problems *fault.Problems, values, given map[stri
 
 // locationGuard looks at one argument of one account's providers, such as region.
 type locationGuard struct {
-	*sheet
+	*formRules
 	problems *fault.Problems
 	owner    creds.Access
 	argument string
@@ -72,7 +72,7 @@ func (g locationGuard) settings(settings []driver.Argument) {
 		i := slices.IndexFunc(setting.Variables, g.isGiven)
 		// An alias that the requester leaves alone works where its author put it.
 		if i < 0 && !strings.Contains(setting.Configuration, ".") {
-			i = slices.IndexFunc(setting.Variables, g.asks)
+			i = slices.IndexFunc(setting.Variables, g.asksFor)
 		}
 		switch {
 		case i < 0 || placed && !setting.InResource:

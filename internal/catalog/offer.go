@@ -38,8 +38,8 @@ type offer struct {
 }
 
 // binding gives the designer's pool for a variable or, unless the designer gave options, the template's own.
-func (sh *sheet) binding(variable *driver.Variable) *Binding {
-	field := sh.field(variable.Name)
+func (rules *formRules) binding(variable *driver.Variable) *Binding {
+	field := rules.field(variable.Name)
 	own := variable.Pool
 	if field.Pool != nil || field.Options != nil || own == nil || !takesChoices(variable) {
 		return field.Pool
@@ -48,9 +48,9 @@ func (sh *sheet) binding(variable *driver.Variable) *Binding {
 }
 
 // offer is nil for a variable with no pool. A template may name a pool that this server lacks, and is then free text.
-func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable *driver.Variable, values map[string]any) (*offer, error) {
-	binding := sh.binding(variable)
-	if binding == nil || !sh.asks(variable.Name) {
+func (s *Service) offer(ctx context.Context, db postgres.DB, rules *formRules, variable *driver.Variable, values map[string]any) (*offer, error) {
+	binding := rules.binding(variable)
+	if binding == nil || !rules.asksFor(variable.Name) {
 		return nil, nil
 	}
 	pool, err := s.Pools.Get(ctx, db, binding.Name)
@@ -59,14 +59,14 @@ func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable
 	} else if err != nil {
 		return nil, err
 	}
-	o := &offer{db: db, cmdb: s.cmdb, caller: sh.caller, pool: pool, column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{}}
-	o.accounts, o.anyAccount = sh.possible, sh.anyAccount && sh.access == nil
-	if sh.access != nil {
-		o.accounts, o.narrowing["account"], o.narrowing["location"] = []*creds.Account{sh.access.Account}, sh.account(), sh.access.Location
+	o := &offer{db: db, cmdb: s.cmdb, caller: rules.caller, pool: pool, column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{}}
+	o.accounts, o.anyAccount = rules.possible, rules.anyAccount && rules.access == nil
+	if rules.access != nil {
+		o.accounts, o.narrowing["account"], o.narrowing["location"] = []*creds.Account{rules.access.Account}, rules.account(), rules.access.Location
 	}
 	for _, filter := range defs.Keys(binding.Filter) {
-		if other := sh.template.Variable(binding.Filter[filter]); other != nil && slices.Contains(pool.filterNames(), filter) {
-			o.narrowing[filter], _ = defs.Scalar(sh.effective(other, values))
+		if other := rules.template.Variable(binding.Filter[filter]); other != nil && slices.Contains(pool.filterNames(), filter) {
+			o.narrowing[filter], _ = defs.Scalar(rules.effective(other, values))
 			o.dependsOn = append(o.dependsOn, other.Name)
 		}
 	}
@@ -74,9 +74,9 @@ func (s *Service) offer(ctx context.Context, db postgres.DB, sh *sheet, variable
 }
 
 // effective gives what a variable is, with its default where values lack it.
-func (sh *sheet) effective(variable *driver.Variable, values map[string]any) any {
-	field := sh.field(variable.Name)
-	if fill, filled := sh.fills[variable.Name]; filled {
+func (rules *formRules) effective(variable *driver.Variable, values map[string]any) any {
+	field := rules.field(variable.Name)
+	if fill, filled := rules.fills[variable.Name]; filled {
 		return fill.Value()
 	}
 	if value, set := values[variable.Name]; set && field.Value == nil {
@@ -90,7 +90,7 @@ func (sh *sheet) effective(variable *driver.Variable, values map[string]any) any
 	return variable.Default
 }
 
-func (o *offer) selection(caller auth.Caller, limit int) cmdb.Search {
+func (o *offer) search(caller auth.Caller, limit int) cmdb.Search {
 	search := cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, Limit: limit, Caller: caller, Reach: cmdb.Unowned}
 	search.HostedIn = cmdb.Hosts{Only: !o.anyAccount, Location: o.narrowing["location"]}
 	for _, account := range o.accounts {
@@ -99,12 +99,12 @@ func (o *offer) selection(caller auth.Caller, limit int) cmdb.Search {
 	return search
 }
 
-// isOpen reports whether the pool has no CIs in this place yet, and so takes free text. Hidden CIs count, or one could be typed in.
-func (o *offer) isOpen(ctx context.Context) (bool, error) {
+// takesFreeText reports whether the pool has no CIs in this place yet, and so takes free text. Hidden CIs count, or one could be typed in.
+func (o *offer) takesFreeText(ctx context.Context) (bool, error) {
 	if o.pool.Class == "" {
 		return false, nil
 	}
-	cis, err := o.cmdb.Search(ctx, o.db, o.selection(auth.Server, 1))
+	cis, err := o.cmdb.Search(ctx, o.db, o.search(auth.Server, 1))
 	return len(cis) == 0, err
 }
 
@@ -116,8 +116,8 @@ func (o *offer) among(values []string) []cmdb.Condition {
 	return conditions
 }
 
-// choices lists what is offered; of CIs, only those with one of the values, if that is not nil.
-func (o *offer) choices(ctx context.Context, values []string) ([]Option, error) {
+// choices lists what is offered; of CIs, only those that also meet one condition of each group.
+func (o *offer) choices(ctx context.Context, groups ...[]cmdb.Condition) ([]Option, error) {
 	choices := slices.DeleteFunc(slices.Clone(o.pool.Options), func(option Option) bool {
 		return slices.ContainsFunc(defs.Keys(option.When), func(name string) bool {
 			if name == "account" && !o.anyAccount {
@@ -130,7 +130,7 @@ func (o *offer) choices(ctx context.Context, values []string) ([]Option, error) 
 	if o.pool.Class == "" {
 		return choices, nil
 	}
-	selection := o.selection(o.caller, maxOffered)
+	selection := o.search(o.caller, maxOffered)
 	selection.Order = []cmdb.Sort{{Field: "name"}}
 	schema, err := o.cmdb.Schema(ctx, o.db)
 	if err != nil {
@@ -146,17 +146,18 @@ func (o *offer) choices(ctx context.Context, values []string) ([]Option, error) 
 			selection.AllOf = append(selection.AllOf, group)
 		}
 	}
-	if values != nil {
-		selection.AllOf = append(selection.AllOf, o.among(values))
-	}
+	selection.AllOf = append(selection.AllOf, groups...)
 	cis, err := o.cmdb.Search(ctx, o.db, selection)
+	if err != nil {
+		return nil, err
+	}
 	seen := map[string]bool{"": true}
 	for _, ci := range cis {
 		if value := jsonval.Text(jsonval.At(ci, o.column)); !seen[value] {
 			seen[value], choices = true, append(choices, Option{Value: value, Label: jsonval.Text(ci["name"])})
 		}
 	}
-	return choices, err
+	return choices, nil
 }
 
 // allows reports whether each of the values may be chosen.
@@ -164,7 +165,7 @@ func (o *offer) allows(ctx context.Context, values []string) (bool, error) {
 	if len(values) > maxOffered {
 		return false, nil
 	}
-	open, err := o.isOpen(ctx)
+	open, err := o.takesFreeText(ctx)
 	if err != nil || open && o.column != "object_id" {
 		return true, err
 	}
@@ -175,22 +176,22 @@ func (o *offer) allows(ctx context.Context, values []string) (bool, error) {
 		})
 		return len(elsewhere) == 0, err
 	}
-	choices, err := o.choices(ctx, values)
+	choices, err := o.choices(ctx, o.among(values))
 	return !slices.ContainsFunc(values, func(value string) bool {
 		return !slices.ContainsFunc(choices, func(choice Option) bool { return choice.Value == value })
 	}), err
 }
 
 // checkPools holds to its pool each variable that is among those touched, or whose pool depends on one that is.
-func (s *Service) checkPools(ctx context.Context, db postgres.DB, problems *fault.Problems, sh *sheet, values map[string]any, touched []string) error {
+func (s *Service) checkPools(ctx context.Context, db postgres.DB, problems *fault.Problems, rules *formRules, values map[string]any, touched []string) error {
 	isGiven := func(name string) bool { return slices.Contains(touched, name) }
-	for _, variable := range sh.template.Variables {
+	for _, variable := range rules.template.Variables {
 		at := "parameters." + variable.Name
-		o, err := s.offer(ctx, db, sh, variable, values)
+		o, err := s.offer(ctx, db, rules, variable, values)
 		if err != nil {
 			return err
 		}
-		value := sh.effective(variable, values)
+		value := rules.effective(variable, values)
 		switch {
 		case o == nil, !isGiven(variable.Name) && !slices.ContainsFunc(o.dependsOn, isGiven):
 			continue
@@ -200,7 +201,8 @@ func (s *Service) checkPools(ctx context.Context, db postgres.DB, problems *faul
 			continue // left blank, as its author allows
 		}
 		items, ok := value.([]any)
-		if o.final = true; !ok || !variable.Type.IsList() {
+		o.final = true
+		if !ok || !variable.Type.IsList() {
 			items = []any{value}
 		}
 		chosen := make([]string, len(items))
@@ -221,7 +223,7 @@ func (o *offer) refusal(ctx context.Context) string {
 	if len(o.dependsOn) > 0 {
 		where += ", for this " + strings.Join(o.dependsOn, " and ")
 	}
-	choices, _ := o.choices(ctx, nil)
+	choices, _ := o.choices(ctx)
 	values := make([]string, len(choices))
 	for i, choice := range choices {
 		values[i] = choice.Value
@@ -232,10 +234,10 @@ func (o *offer) refusal(ctx context.Context) string {
 // describe gives a variable's schema the choices of its pool.
 func (o *offer) describe(ctx context.Context, variable *driver.Variable, schema *Schema) error {
 	schema.Pool, schema.DependsOn = o.pool.Name, o.dependsOn
-	if open, err := o.isOpen(ctx); err != nil || open {
+	if open, err := o.takesFreeText(ctx); err != nil || open {
 		return err
 	}
-	choices, err := o.choices(ctx, nil)
+	choices, err := o.choices(ctx)
 	if variable.Type.IsList() {
 		schema = schema.Items
 	}

@@ -79,13 +79,13 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 	if err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
-	sheet, err := s.sheet(ctx, db, request.Caller, item, template, access)
+	rules, err := s.formRules(ctx, db, request.Caller, item, template, access)
 	if err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
-	inputs := Inputs{Item: item, TemplateVersion: template.Version, Values: sheet.fill(problems, nil, request.Parameters)}
+	inputs := Inputs{Item: item, TemplateVersion: template.Version, Values: rules.fill(problems, nil, request.Parameters)}
 	checkRulesApply(problems, "item", item, template)
-	if err := s.checkPools(ctx, db, problems, sheet, inputs.Values, variableNames(template)); err != nil {
+	if err := s.checkPools(ctx, db, problems, rules, inputs.Values, variableNames(template)); err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
 	access = cmp.Or(access, &creds.Access{})
@@ -145,7 +145,8 @@ func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs,
 			value = variable.Default
 		}
 		value = inputs.hide(variable, value, redactor)
-		if variables[variable.Name] = value; isGiven {
+		variables[variable.Name] = value
+		if isGiven {
 			given[variable.Name] = value
 		}
 	}
@@ -181,7 +182,8 @@ func (s *Service) Values(ctx context.Context, db postgres.DB, inputs Inputs, red
 
 func (inputs Inputs) hide(variable *driver.Variable, value any, redactor *seal.Redactor) any {
 	secrets := inputs.Links[variable.Name].Secrets
-	if redactor.Add(secrets); variable.Sensitive {
+	redactor.Add(secrets)
+	if variable.Sensitive {
 		redactor.Add(value)
 	}
 	if value != nil && (variable.Sensitive || len(secrets) > 0) {

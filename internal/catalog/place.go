@@ -44,7 +44,8 @@ func (s *Service) candidates(ctx context.Context, db postgres.DB, item *Item, te
 			}
 		}
 		c := candidate{account, mappings[account.Cloud]}
-		if all = append(all, c); c.mapping.Serves(template) {
+		all = append(all, c)
+		if c.mapping.Serves(template) {
 			fitting = append(fitting, c)
 		}
 	}

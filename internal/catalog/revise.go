@@ -1,9 +1,7 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 
@@ -32,11 +30,11 @@ func (c Change) IsEmpty() bool { return len(c.Parameters)+len(c.Unset) == 0 && c
 // warnings. lastEngine is the version that last ran the stack.
 func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change, lastEngine string,
 ) (Inputs, []string, error) {
-	sheet, err := s.revisedSheet(ctx, db, base, access, change)
+	rules, err := s.revisedRules(ctx, db, base, access, change)
 	if err != nil {
 		return Inputs{}, nil, err
 	}
-	item, template := sheet.item, sheet.template
+	item, template := rules.item, rules.template
 	var problems fault.Problems
 	var warnings []string
 	if template.Version != base.TemplateVersion {
@@ -44,13 +42,14 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 	}
 	kept, given := maps.Clone(base.Values), map[string]any{}
 	for name, value := range change.Refreshed {
-		if template.Variable(name) != nil && sheet.asks(name) {
+		if template.Variable(name) != nil && rules.asksFor(name) {
 			given[name] = value
 		}
 	}
 	maps.Copy(given, change.Parameters)
 	for i, name := range change.Unset {
-		if delete(kept, name); template.Variable(name) == nil {
+		delete(kept, name)
+		if template.Variable(name) == nil {
 			problems.Add(fmt.Sprintf("unset[%d]", i), "the form has no variable %q", name)
 		} else if _, given := change.Parameters[name]; given {
 			problems.Add(fmt.Sprintf("unset[%d]", i), "%s is given a value too", name)
@@ -61,14 +60,19 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 			warnings = append(warnings, fmt.Sprintf("the value of %s is dropped: this template version has no such variable", name))
 		}
 	}
-	inputs := Inputs{Item: item, TemplateVersion: template.Version, Providers: base.Providers, Values: sheet.fill(&problems, kept, given)}
-	err = errors.Join(s.checkPools(ctx, db, &problems, sheet, inputs.Values, append(defs.Keys(given), change.Unset...)),
-		s.checkEngine(ctx, &problems, item, template, lastEngine))
-	return inputs, warnings, cmp.Or(err, problems.Err("the order is not valid"))
+	inputs := Inputs{Item: item, TemplateVersion: template.Version, Providers: base.Providers, Values: rules.fill(&problems, kept, given)}
+	touched := append(defs.Keys(given), change.Unset...)
+	if err := s.checkPools(ctx, db, &problems, rules, inputs.Values, touched); err != nil {
+		return inputs, warnings, err
+	}
+	if err := s.checkEngine(ctx, &problems, item, template, lastEngine); err != nil {
+		return inputs, warnings, err
+	}
+	return inputs, warnings, problems.Err("the order is not valid")
 }
 
-// revisedSheet gives the item and the template that a change is held to.
-func (s *Service) revisedSheet(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change) (*sheet, error) {
+// revisedRules gives the item and the template that a change is held to.
+func (s *Service) revisedRules(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change) (*formRules, error) {
 	item, err := s.Items.Get(ctx, db, base.Item.Name)
 	if fault.CodeOf(err) == fault.NotFound || err == nil && (item.ConfigProvider != base.Item.ConfigProvider || item.Template != base.Item.Template) {
 		item, err = base.Item, nil
@@ -91,7 +95,7 @@ func (s *Service) revisedSheet(ctx context.Context, db postgres.DB, base Inputs,
 	if access, err = s.Reach(ctx, db, access, base); err != nil {
 		return nil, err
 	}
-	return s.sheet(ctx, db, change.Caller, item, template, &access)
+	return s.formRules(ctx, db, change.Caller, item, template, &access)
 }
 
 func (s *Service) revisedTemplate(ctx context.Context, db postgres.DB, item *Item, base Inputs, asked string) (*driver.Template, error) {

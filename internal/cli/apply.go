@@ -170,26 +170,35 @@ func discoverCommand(console Console) *cobra.Command {
 
 func (a applier) printTemplates(ctx context.Context, provider string) error {
 	items, err := a.list(ctx, "/templates", url.Values{"config_provider": {provider}}, 0)
-	if err == nil && len(items) == 0 {
+	if err != nil {
+		return err
+	}
+	if len(items) == 0 {
 		fmt.Fprintln(a.console.Out, "  it has no templates")
 	}
 	for _, item := range items {
 		var template templates.Template
-		err = errors.Join(err, json.Unmarshal(item, &template))
+		if err := json.Unmarshal(item, &template); err != nil {
+			return fmt.Errorf("reading the list of templates: %w", err)
+		}
 		notes := template.Warnings
 		if template.Error != "" {
 			notes = []string{"broken: " + template.Error}
 		}
 		fmt.Fprintln(a.console.Out, printable(strings.Join(append([]string{"  template " + template.Path}, notes...), "\n    ")))
 	}
-	return err
+	return nil
 }
 
 func (a applier) printDiff(one applied) error {
 	var before, after bytes.Buffer
-	err := manifest.WriteYAML(&after, one.After)
+	if err := manifest.WriteYAML(&after, one.After); err != nil {
+		return err
+	}
 	if one.Before != nil {
-		err = errors.Join(err, manifest.WriteYAML(&before, one.Before))
+		if err := manifest.WriteYAML(&before, one.Before); err != nil {
+			return err
+		}
 	}
 	changes := string(diff.Diff("stored", before.Bytes(), "new", after.Bytes()))
 	if _, hunks, ok := strings.Cut(changes, "+++ new\n"); ok {
@@ -197,5 +206,5 @@ func (a applier) printDiff(one applied) error {
 	} else {
 		fmt.Fprintln(a.console.Out, "  a secret changes")
 	}
-	return err
+	return nil
 }

@@ -79,10 +79,11 @@ or in DATA_DIR/secret.key. If it fails, nothing has changed. Afterwards, what wa
 		}
 		if check {
 			summary, err := backup.Check(in)
-			if err == nil {
-				fmt.Fprintf(console.Out, "The file is whole: it is %s.\n", describeBackup(summary))
+			if err != nil {
+				return err
 			}
-			return err
+			fmt.Fprintf(console.Out, "The file is whole: it is %s.\n", describeBackup(summary))
+			return nil
 		}
 		summary, err := server.Restore(ctx, settings, log, in)
 		if err != nil {
@@ -106,10 +107,11 @@ func holdCommand(console Console) *cobra.Command {
 		Example: "  cmpd hold --database-url postgres://cmpd@db.example.com/cmpd", Args: arguments(0, 0),
 	}, &settings, func(ctx context.Context, log *slog.Logger, _ []string) error {
 		err := server.Hold(ctx, settings, log)
-		if err == nil {
-			fmt.Fprintln(console.Out, "Held. Start the server, and see what waits for your word: cmpd resume --dry-run")
+		if err != nil {
+			return err
 		}
-		return err
+		fmt.Fprintln(console.Out, "Held. Start the server, and see what waits for your word: cmpd resume --dry-run")
+		return nil
 	})
 }
 

@@ -43,7 +43,11 @@ func connect(console Console) (client, error) {
 		c.Token = saved.Token
 	}
 	if c.Token == "" {
-		return c, cmp.Or(err, fmt.Errorf("there is no token for %s: run cmpd login, or set CMPD_TOKEN", c.URL))
+		// A login file that can't be read matters only where the environment has no token.
+		if err != nil {
+			return c, err
+		}
+		return c, fmt.Errorf("there is no token for %s: run cmpd login, or set CMPD_TOKEN", c.URL)
 	}
 	return c, nil
 }
@@ -98,7 +102,10 @@ func (c client) open(ctx context.Context, method, path string, body any, header 
 		request.Header = header
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token)
-	request.Header.Set("Content-Type", map[bool]string{false: "application/json", true: "application/gzip"}[isArchive])
+	request.Header.Set("Content-Type", "application/json")
+	if isArchive {
+		request.Header.Set("Content-Type", "application/gzip")
+	}
 	response, err := noRedirects.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("no answer from %s; is cmpd serve running there? %w", c.URL, errors.Unwrap(err))

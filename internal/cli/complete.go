@@ -71,8 +71,8 @@ func addCompletion(console Console, cmd *cobra.Command) {
 	}
 }
 
-// inert matches what means nothing to a shell, whose scripts may expand what they are offered. After a tab comes a description.
-var inert = regexp.MustCompile(`^[\pL\pN _.@:/+\t-]+$`)
+// shellSafe matches what means nothing to a shell, whose scripts may expand what they are offered. After a tab comes a description.
+var shellSafe = regexp.MustCompile(`^[\pL\pN _.@:/+\t-]+$`)
 
 // completion offers nothing, and says nothing, where the server refuses or is slow: somebody is typing.
 func (from source) completion(console Console) cobra.CompletionFunc {
@@ -84,7 +84,7 @@ func (from source) completion(console Console) cobra.CompletionFunc {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
 		defer cancel()
 		return slices.DeleteFunc(from(ctx, c, args, begun), func(word string) bool {
-			return !strings.HasPrefix(word, begun) || !inert.MatchString(word)
+			return !strings.HasPrefix(word, begun) || !shellSafe.MatchString(word)
 		}), cobra.ShellCompDirectiveNoFileComp
 	}
 }

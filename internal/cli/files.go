@@ -34,8 +34,8 @@ func readFile(console Console, path string) ([]byte, error) {
 	return data, err
 }
 
-// beside gives a path that a file names, as seen from that file's folder.
-func beside(file, path string) string {
+// relativeTo gives a path that a file names, as seen from that file's folder.
+func relativeTo(file, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
@@ -61,8 +61,8 @@ func (l *loader) load(path string) error {
 
 func (l *loader) parse(path string, data []byte) error {
 	documents, err := manifest.Parse(path, data, &manifest.Outside{Env: l.console.Env, File: func(name string) ([]byte, string, error) {
-		data, err := readFile(l.console, beside(path, name))
-		return data, beside(path, name), err
+		data, err := readFile(l.console, relativeTo(path, name))
+		return data, relativeTo(path, name), err
 	}})
 	l.documents = append(l.documents, documents...)
 	return err
@@ -115,5 +115,5 @@ func sourceFolder(document manifest.Document) string {
 	if object["kind"] != "ConfigProvider" || !templates.IsFolder(source) {
 		return ""
 	}
-	return beside(document.File, source)
+	return relativeTo(document.File, source)
 }

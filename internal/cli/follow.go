@@ -20,8 +20,8 @@ import (
 	"cmpd/internal/stacks"
 )
 
-// patience is how long a follower keeps trying to reach a server that has gone away.
-const patience = time.Minute
+// reconnectFor is how long a follower keeps trying to reach a server that has gone away.
+const reconnectFor = time.Minute
 
 // follower places an order and follows it.
 type follower struct {
@@ -53,7 +53,11 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 	var order orders.Order
 	header := http.Header{"Idempotency-Key": {f.idempotencyKey}}
 	if f.dryRun {
-		path += map[bool]string{false: "?", true: "&"}[strings.Contains(path, "?")] + "dry_run=true"
+		separator := "?"
+		if strings.Contains(path, "?") {
+			separator = "&"
+		}
+		path += separator + "dry_run=true"
 	}
 	if err := c.callWith(ctx, http.MethodPost, path, request, header, &order); err != nil {
 		return err
@@ -62,7 +66,11 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 		fmt.Fprintln(f.progress(), "The order is valid. It was not placed.")
 		return nil
 	}
-	fmt.Fprintf(f.progress(), "Order %d: %s of %s\n", order.Number, printable(map[bool]string{true: "preview of "}[order.Preview]+order.Operation), order.Stack)
+	what := order.Operation
+	if order.Preview {
+		what = "preview of " + what
+	}
+	fmt.Fprintf(f.progress(), "Order %d: %s of %s\n", order.Number, printable(what), order.Stack)
 	if order.Waiting != "" {
 		fmt.Fprintln(f.progress(), printable("Waiting: "+order.Waiting))
 	}
@@ -76,21 +84,21 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 }
 
 func (f follower) follow(ctx context.Context, c client, order orders.Order) error {
-	err := c.followLog(ctx, f.progress(), order.ID)
-	if err == nil {
-		err = c.get(ctx, route("orders", order.ID), &order)
-	}
-	if err != nil {
+	lostTouch := func(err error) error {
 		return fmt.Errorf("no longer following order %d (%s); it goes on: see cmpd logs %[1]d --follow, or cmpd cancel %[1]d", order.Number, err.Error())
 	}
-	if f.output != "" {
-		err = f.output.print(f.console.Out, order)
-	} else {
+	if err := c.followLog(ctx, f.progress(), order.ID); err != nil {
+		return lostTouch(err)
+	}
+	if err := c.get(ctx, route("orders", order.ID), &order); err != nil {
+		return lostTouch(err)
+	}
+	if f.output == "" {
 		f.printPlan(order)
+	} else if err := f.output.print(f.console.Out, order); err != nil {
+		return err
 	}
 	switch {
-	case err != nil:
-		return err
 	case order.Status == orders.AwaitingApproval:
 		return awaitsApproval{order}
 	case order.Status == orders.Rejected:
@@ -111,7 +119,8 @@ func (f follower) printPlan(order orders.Order) {
 		return
 	}
 	if order.Operation == blocks.CheckDrift {
-		if printChanges(out, "Changed outside cmpd:", order.Drift); len(order.Drift) > 0 {
+		printChanges(out, "Changed outside cmpd:", order.Drift)
+		if len(order.Drift) > 0 {
 			fmt.Fprintf(out, "\nTo put it right (%s): cmpd update %s\n", tally(order.Changes), order.Stack)
 		}
 		return
@@ -125,7 +134,8 @@ func (f follower) printPlan(order orders.Order) {
 	if order.Status != orders.Succeeded {
 		return
 	}
-	if fmt.Fprintf(out, "\nPlan: %s.\n", tally(order.Changes)); !order.Preview {
+	fmt.Fprintf(out, "\nPlan: %s.\n", tally(order.Changes))
+	if !order.Preview {
 		return
 	}
 	command, known := map[string]string{
@@ -194,7 +204,7 @@ func (c client) followLog(ctx context.Context, out io.Writer, order string) erro
 			}
 			lastHeard = time.Now()
 		}
-		if refused, ok := errors.AsType[*refusal](err); ok && refused.Status < http.StatusInternalServerError || time.Since(lastHeard) > patience {
+		if refused, ok := errors.AsType[*refusal](err); ok && refused.Status < http.StatusInternalServerError || time.Since(lastHeard) > reconnectFor {
 			return err
 		}
 		select {

@@ -187,7 +187,11 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 		return g.printUnsettled(ctx, name)
 	case view[1] == "state":
 		g.output = cmp.Or(g.output, "json")
-		return g.show(ctx, route(view[0], name, view[1]), map[bool]string{true: "set-aside"}[kind == "order-state"])
+		var filters []string
+		if kind == "order-state" {
+			filters = []string{"set-aside"}
+		}
+		return g.show(ctx, route(view[0], name, view[1]), filters...)
 	case isView:
 		return g.show(ctx, route(view[0], name, view[1]))
 	case kind == "output":

@@ -54,13 +54,14 @@ func decideCommand(console Console, verb, short string) *cobra.Command {
 				f.printPlan(order)
 			}
 			decision.Plan = order.PlanID
-			err := f.confirm(yes, fmt.Sprintf("%s %s of %s, by %s?", strings.ToUpper(verb[:1])+verb[1:], printable(order.Operation), order.Stack, printable(order.Requester)))
-			if err == nil {
-				err = c.call(cmd.Context(), http.MethodPost, route("orders", order.ID, verb), decision, &order)
+			question := fmt.Sprintf("%s %s of %s, by %s?", strings.ToUpper(verb[:1])+verb[1:], printable(order.Operation), order.Stack, printable(order.Requester))
+			if err := f.confirm(yes, question); err != nil {
+				return err
+			}
+			if err := c.call(cmd.Context(), http.MethodPost, route("orders", order.ID, verb), decision, &order); err != nil {
+				return err
 			}
 			switch {
-			case err != nil:
-				return err
 			case verb == "approve" && !f.detach:
 				return f.follow(cmd.Context(), c, order)
 			case f.output != "":
@@ -72,7 +73,8 @@ func decideCommand(console Console, verb, short string) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&decision.Comment, "comment", "", "why, for the requester and the record")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "don't ask")
-	if f.output.addFlag(cmd); verb == "approve" {
+	f.output.addFlag(cmd)
+	if verb == "approve" {
 		cmd.Flags().BoolVar(&f.detach, "detach", false, "return once it is approved")
 	}
 	return cmd

@@ -34,7 +34,10 @@ func readLogin(console Console) (saved client, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return saved, nil
 	}
-	if err = cmp.Or(err, json.Unmarshal(data, &saved)); err != nil {
+	if err != nil {
+		return client{}, fmt.Errorf("reading %s: %w; run cmpd login again", loginFile(console), err)
+	}
+	if err := json.Unmarshal(data, &saved); err != nil {
 		return client{}, fmt.Errorf("reading %s: %w; run cmpd login again", loginFile(console), err)
 	}
 	return saved, nil

@@ -26,15 +26,18 @@ func notifierTestCommand(console Console) *cobra.Command {
 		Use: "test NAME", Short: "Send a test message, and say how that went", Example: "  cmpd notifier test team-chat", Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var tried postgres.List[notify.Delivery]
-			err := c.call(cmd.Context(), http.MethodPost, route("notifiers", args[0], "test"), nil, &tried)
+			if err := c.call(cmd.Context(), http.MethodPost, route("notifiers", args[0], "test"), nil, &tried); err != nil {
+				return err
+			}
+			var failures []error
 			for _, d := range tried.Items {
 				if receiver := cmp.Or(d.Recipient, d.Notifier); d.Status == notify.Sent {
 					fmt.Fprintln(console.Out, "Sent to", printable(receiver))
 				} else {
-					err = errors.Join(err, fmt.Errorf("sending to %s: %s", receiver, d.LastError))
+					failures = append(failures, fmt.Errorf("sending to %s: %s", receiver, d.LastError))
 				}
 			}
-			return err
+			return errors.Join(failures...)
 		}),
 	}
 }

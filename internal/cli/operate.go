@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -201,11 +201,16 @@ func settleCommand(console Console) *cobra.Command {
 					addresses = append(addresses, resource.Address)
 				}
 			}
+			path += "?dry_run=" + strconv.FormatBool(f.dryRun)
+			verb := "is"
+			if f.dryRun {
+				verb = "would be"
+			}
 			for _, request.Address = range addresses {
-				if err := c.call(cmd.Context(), http.MethodPost, path+"?"+url.Values{"dry_run": {fmt.Sprint(f.dryRun)}}.Encode(), request, nil); err != nil {
+				if err := c.call(cmd.Context(), http.MethodPost, path, request, nil); err != nil {
 					return err
 				}
-				fmt.Fprintln(f.progress(), printable(request.Address), map[bool]string{false: "is", true: "would be"}[f.dryRun], "settled as absent.")
+				fmt.Fprintln(f.progress(), printable(request.Address), verb, "settled as absent.")
 			}
 			return nil
 		}),

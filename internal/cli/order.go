@@ -101,12 +101,13 @@ func cancelCommand(console Console) *cobra.Command {
 			}
 			var order orders.Order
 			err := c.call(cmd.Context(), http.MethodPost, route("orders", args[0], "cancel"), nil, &order)
-			if err == nil {
-				err = c.await(cmd.Context(), &order)
+			if err != nil {
+				return err
+			}
+			if err := c.await(cmd.Context(), &order); err != nil {
+				return err
 			}
 			switch {
-			case err != nil:
-				return err
 			case order.Status != orders.Cancelled:
 				return fmt.Errorf("order %d %s before it could be cancelled", order.Number, order.Status)
 			case output != "":

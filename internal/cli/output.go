@@ -63,9 +63,10 @@ func (f format) print(out io.Writer, value any) error {
 	default:
 		err = manifest.WriteYAML(&text, data)
 	}
-	if err == nil {
-		_, err = text.WriteTo(out)
+	if err != nil {
+		return err
 	}
+	_, err = text.WriteTo(out)
 	return err
 }
 
@@ -105,8 +106,10 @@ func printTable(out io.Writer, columns []string, items []json.RawMessage) error 
 		}
 		cells := make([]string, len(columns))
 		for i, column := range columns {
-			if cells[i] = cell(shorter(column, jsonval.At(value, column))); column == "notes" {
+			if column == "notes" {
 				cells[i] = cell(notes(value))
+			} else {
+				cells[i] = cell(forDisplay(column, jsonval.At(value, column)))
 			}
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
@@ -127,8 +130,8 @@ func notes(value any) string {
 
 var longDigest = regexp.MustCompile(`^(sha256:[0-9a-f]{12})[0-9a-f]{52}$`)
 
-// shorter drops what people don't read: the end of a digest, parts of a second, and a list's brackets.
-func shorter(column string, value any) any {
+// forDisplay drops what people don't read: the end of a digest, parts of a second, and a list's brackets.
+func forDisplay(column string, value any) any {
 	if items, ok := value.([]any); ok {
 		texts := make([]string, len(items))
 		for i, item := range items {

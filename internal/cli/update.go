@@ -23,7 +23,7 @@ func updateCommand(console Console) *cobra.Command {
 	request := orders.OperateRequest{Operation: blocks.UpdateStack}
 	var values valueFlags
 	var all bool
-	r := rollout{follower: follower{console: console}}
+	r := bulkUpdate{follower: follower{console: console}}
 	cmd := &cobra.Command{
 		Use:   "update STACK",
 		Short: "Change a stack's variables or template version",
@@ -44,11 +44,11 @@ With --item and --all, it moves each stack that is behind to the item's version,
 			case !all && cmd.Flags().Changed("parallel"):
 				return errors.New("--parallel is for --all")
 			case !all:
-				err = c.get(cmd.Context(), route("stacks", args[0]), &stack)
+				if err := c.get(cmd.Context(), route("stacks", args[0]), &stack); err != nil {
+					return err
+				}
 			}
-			if err == nil {
-				request.Parameters, err = values.read(console, c.itemForm(cmd.Context(), stack.Item, stack.Account))
-			}
+			request.Parameters, err = values.read(console, c.itemForm(cmd.Context(), stack.Item, stack.Account))
 			if err != nil {
 				return err
 			} else if all {
@@ -72,14 +72,14 @@ With --item and --all, it moves each stack that is behind to the item's version,
 	return cmd
 }
 
-// rollout moves an item's stacks to its version.
-type rollout struct {
+// bulkUpdate moves an item's stacks to its version.
+type bulkUpdate struct {
 	follower
 	item     string
 	parallel int
 }
 
-func (r rollout) run(ctx context.Context, c client, request orders.OperateRequest) error {
+func (r bulkUpdate) run(ctx context.Context, c client, request orders.OperateRequest) error {
 	switch {
 	case r.parallel < 1:
 		return errors.New("--parallel must be 1 or more")
@@ -132,22 +132,25 @@ func (r rollout) run(ctx context.Context, c client, request orders.OperateReques
 	return r.report(placed, len(behind), failures, left)
 }
 
-func (r rollout) move(ctx context.Context, c client, stack stacks.Stack, request orders.OperateRequest) (order orders.Order, said string, err error) {
-	err = c.call(ctx, http.MethodPost, route("stacks", stack.ID, "orders")+"?dry_run="+strconv.FormatBool(r.dryRun), request, &order)
-	if r.dryRun {
-		return order, "the order is valid", err
+func (r bulkUpdate) move(ctx context.Context, c client, stack stacks.Stack, request orders.OperateRequest) (order orders.Order, said string, err error) {
+	path := route("stacks", stack.ID, "orders") + "?dry_run=" + strconv.FormatBool(r.dryRun)
+	if err := c.call(ctx, http.MethodPost, path, request, &order); err != nil {
+		return order, "", err
 	}
-	if err == nil {
-		err = c.await(ctx, &order)
+	if r.dryRun {
+		return order, "the order is valid", nil
+	}
+	if err := c.await(ctx, &order); err != nil {
+		return order, "", err
 	}
 	said = fmt.Sprintf("order %d %s", order.Number, order.Status)
-	if err == nil && order.Status != orders.Succeeded && order.Status != orders.AwaitingApproval {
+	if order.Status != orders.Succeeded && order.Status != orders.AwaitingApproval {
 		err = errors.New(strings.TrimSuffix(said+": "+order.Error, ": "))
 	}
 	return order, said + ": " + tally(order.Changes), err
 }
 
-func (r rollout) report(placed []orders.Order, behind int, failures, left []string) (err error) {
+func (r bulkUpdate) report(placed []orders.Order, behind int, failures, left []string) (err error) {
 	if r.output != "" {
 		err = r.output.print(r.console.Out, listOf(placed))
 	}

@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -24,9 +23,21 @@ import (
 
 const maxAge = 5 * time.Minute
 
-// Request is what a CI job asks for.
+// Action is what a CI job asks for.
+type Action string
+
+// The actions.
+const (
+	Ensure   Action = "ensure"
+	Preview  Action = "preview"
+	Destroy  Action = "destroy"
+	Discover Action = "discover"
+	Status   Action = "status"
+)
+
+// Request is an action, with what it is about.
 type Request struct {
-	Action string `json:"action" enum:"ensure,preview,destroy,discover,status"`
+	Action Action `json:"action" enum:"ensure,preview,destroy,discover,status"`
 	catalog.Request
 	Stack  string        `json:"stack,omitempty"`
 	Group  string        `json:"group,omitempty" doc:"Of a new stack, as is the lease."`
@@ -37,19 +48,19 @@ type Request struct {
 
 const orderFields = "item stack account location group lease parameters providers template_version"
 
-// actionFields gives what each action takes. Destroy and discover bear the rest of an order, so that a job can send one body with each.
-var actionFields = map[string]string{"ensure": orderFields, "preview": orderFields, "destroy": orderFields, "discover": orderFields, "status": "order stack"}
+// actionFields gives what each action takes. Destroy and discover tolerate the rest of an order, so that a job can send one body with each.
+var actionFields = map[Action]string{Ensure: orderFields, Preview: orderFields, Destroy: orderFields, Discover: orderFields, Status: "order stack"}
 
 // namesAction reports whether a body is a Request, whatever its headers say. No event has one of these as its action.
 func namesAction(body []byte) bool {
-	var request struct{ Action string }
+	var request struct{ Action Action }
 	return json.Unmarshal(body, &request) == nil && actionFields[request.Action] != ""
 }
 
 func (r Request) check() error {
 	takes, known := actionFields[r.Action]
 	if !known {
-		return fault.At("action", "this must be one of: %s", strings.Join(defs.Keys(actionFields), ", "))
+		return fault.At("action", "this must be one of: %s, %s, %s, %s, %s", Destroy, Discover, Ensure, Preview, Status)
 	}
 	var problems fault.Problems
 	given, _ := jsonval.Of(r).(map[string]any)
@@ -58,9 +69,9 @@ func (r Request) check() error {
 			problems.Add(field, "%s does not take this", r.Action)
 		}
 	}
-	if r.Action == "status" && (r.Order == "") == (r.Stack == "") {
+	if r.Action == Status && (r.Order == "") == (r.Stack == "") {
 		problems.Add("order", "name either an order or a stack")
-	} else if takes == orderFields && r.Action != "discover" && r.Stack == "" {
+	} else if takes == orderFields && r.Action != Discover && r.Stack == "" {
 		problems.Add("stack", "this is required")
 	}
 	sent, err := time.Parse(time.RFC3339, r.SentAt)
@@ -85,7 +96,7 @@ func (c call) takeRequest(ctx context.Context, d Delivery) (outcome Outcome, err
 	if request.Item != "" && !c.caller.Reaches(request.Item) {
 		return outcome, fault.New(fault.Forbidden, "the item %q is not among this webhook's: %s", jsonval.Shorten(request.Item, 200), strings.Join(c.hook.Items, ", "))
 	}
-	if request.Action == "status" {
+	if request.Action == Status {
 		return c.status(ctx, request, d.Wait)
 	}
 	if d.ID == "" && request.SentAt != "" {
@@ -118,21 +129,21 @@ func (c call) submission(key string) orders.Submission {
 
 func (c call) act(ctx context.Context, key string, request Request) (Outcome, error) {
 	switch request.Action {
-	case "discover":
+	case Discover:
 		return c.discoverItems(ctx, request.Item)
-	case "destroy":
+	case Destroy:
 		return c.destroy(ctx, key, request)
 	}
 	request.Item = c.hook.itemOr(request.Item)
 	order, err := c.Orders.Ensure(ctx, c.submission(key), orders.CreateRequest{
-		Request: request.Request, Stack: request.Stack, Group: request.Group, Lease: request.Lease, Preview: request.Action == "preview",
+		Request: request.Request, Stack: request.Stack, Group: request.Group, Lease: request.Lease, Preview: request.Action == Preview,
 	})
 	return Outcome{Order: order, Accepted: true}, err
 }
 
 // destroy does no harm to a stack that is gone, or on its way.
 func (c call) destroy(ctx context.Context, key string, request Request) (Outcome, error) {
-	gone := nothing("there is no live stack named %s", request.Stack)
+	gone := noAction("there is no live stack named %s", request.Stack)
 	// A live stack that is out of reach must not be reported as gone. That its name is taken is no secret.
 	if stack, err := c.Stacks.Stack(ctx, auth.Server, request.Stack); fault.CodeOf(err) == fault.NotFound || err == nil && stack.EndedAt != nil {
 		return gone, nil
@@ -141,7 +152,8 @@ func (c call) destroy(ctx context.Context, key string, request Request) (Outcome
 	if err != nil {
 		return gone, err
 	}
-	if cmp.Or(request.Item, stack.Item) != stack.Item || cmp.Or(request.Account, stack.Account) != stack.Account || cmp.Or(request.Location, stack.Location) != stack.Location {
+	differs := func(given, actual string) bool { return given != "" && given != actual }
+	if differs(request.Item, stack.Item) || differs(request.Account, stack.Account) || differs(request.Location, stack.Location) {
 		return gone, fault.New(fault.Conflict, "the stack %s is of the item %s, in %s and %s", stack.Name, stack.Item, stack.Account, stack.Location)
 	}
 	unfinished, err := c.unfinished(ctx, stack.ID)
@@ -181,13 +193,10 @@ func (s *Service) source(ctx context.Context, db postgres.DB, itemName string) (
 	return item, provider, err
 }
 
-// providers gives the config providers of the webhook's items, or of one, by name.
-func (c call) providers(ctx context.Context, only string) (map[string]*templates.ConfigProvider, error) {
+// providers gives the config providers of some items, by name.
+func (c call) providers(ctx context.Context, items []string) (map[string]*templates.ConfigProvider, error) {
 	providers := map[string]*templates.ConfigProvider{}
-	for _, item := range c.hook.Items {
-		if only != "" && item != only {
-			continue
-		}
+	for _, item := range items {
 		_, provider, err := c.source(ctx, c.Pool, item)
 		if err != nil {
 			return nil, err
@@ -199,12 +208,23 @@ func (c call) providers(ctx context.Context, only string) (map[string]*templates
 
 // discoverItems answers once it is done, so that the job's next order has the new version.
 func (c call) discoverItems(ctx context.Context, only string) (Outcome, error) {
-	providers, err := c.providers(ctx, only)
-	names := defs.Keys(providers)
-	for _, name := range names {
-		err = cmp.Or(err, c.discover(ctx, name))
+	items := c.hook.Items
+	if only != "" {
+		items = []string{only}
 	}
-	return Outcome{Message: "discovered " + strings.Join(names, ", "), Accepted: true}, err
+	providers, err := c.providers(ctx, items)
+	if err != nil {
+		return Outcome{}, err
+	}
+	names := defs.Keys(providers)
+	// One source that can't be read does not keep the others from being discovered.
+	var firstFailure error
+	for _, name := range names {
+		if err := c.discover(ctx, name); firstFailure == nil {
+			firstFailure = err
+		}
+	}
+	return Outcome{Message: "discovered " + strings.Join(names, ", "), Accepted: true}, firstFailure
 }
 
 // discover lends a user who may order a designer's role for this one call: it changes no definition, and the item's place in the webhook is the grant.

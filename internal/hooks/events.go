@@ -11,8 +11,8 @@ import (
 	"cmpd/internal/platform/git"
 )
 
-// eventPatience is well within the 10 seconds for which GitHub and GitLab wait.
-const eventPatience = 4 * time.Second
+// eventWait is well within the 10 seconds for which GitHub and GitLab wait.
+const eventWait = 4 * time.Second
 
 // takeEvent stores the work that an event calls for. It then waits a little, so that the sender's log mostly shows how that went.
 func (c call) takeEvent(ctx context.Context, d Delivery) (Outcome, error) {
@@ -29,14 +29,14 @@ func (c call) takeEvent(ctx context.Context, d Delivery) (Outcome, error) {
 		case e.ref != "":
 			outcome, subjects, err = c.takePush(ctx, d.Source, e)
 		default:
-			outcome = nothing("the secret is right; the event %s calls for nothing", jsonval.Shorten(cmp.Or(d.GitHubEvent, d.GitLabEvent), 100))
+			outcome = noAction("the secret is right; the event %s calls for nothing", jsonval.Shorten(cmp.Or(d.GitHubEvent, d.GitLabEvent), 100))
 		}
 		return outcome, err
 	})
 	if err != nil || subjects == nil || e.change == nil && d.Wait == 0 {
 		return outcome, err
 	}
-	orderID, err := c.awaitTasks(ctx, subjects, cmp.Or(d.Wait, eventPatience))
+	orderID, err := c.awaitTasks(ctx, subjects, cmp.Or(d.Wait, eventWait))
 	if err == nil && orderID != "" {
 		outcome.Order, err = c.Orders.Order(ctx, c.caller, orderID, time.Until(deadline))
 	}
@@ -44,15 +44,20 @@ func (c call) takeEvent(ctx context.Context, d Delivery) (Outcome, error) {
 }
 
 func (c call) takePush(ctx context.Context, source string, e event) (outcome Outcome, subjects []string, err error) {
-	providers, err := c.providers(ctx, "")
+	providers, err := c.providers(ctx, c.hook.Items)
+	if err != nil {
+		return outcome, nil, err
+	}
 	for _, name := range defs.Keys(providers) {
 		if p := providers[name]; git.IsURL(p.Source) && e.repository.isAt(p.Source) && e.moves(p.Ref) {
 			subjects = append(subjects, name)
-			err = cmp.Or(err, c.queueTask(ctx, c.Pool, name, source))
+			if err := queueTask(ctx, c.Pool, c.hook.Name, name, source); err != nil {
+				return outcome, nil, err
+			}
 		}
 	}
 	if subjects == nil {
-		return nothing("none of this webhook's items follows %s of this repository", jsonval.Shorten(e.ref, 200)), nil, err
+		return noAction("none of this webhook's items follows %s of this repository", jsonval.Shorten(e.ref, 200)), nil, nil
 	}
-	return Outcome{Message: "discovering " + strings.Join(subjects, ", "), Accepted: true}, subjects, err
+	return Outcome{Message: "discovering " + strings.Join(subjects, ", "), Accepted: true}, subjects, nil
 }

@@ -35,8 +35,8 @@ type repository struct {
 
 var scpLike = regexp.MustCompile(`^[^/@]+@([^/:]+):(.*)$`)
 
-// place gives what the HTTPS and SSH addresses of one repository have in common.
-func place(address string) string {
+// repositoryKey gives what the HTTPS and SSH addresses of one repository have in common.
+func repositoryKey(address string) string {
 	host, path := "", address
 	if match := scpLike.FindStringSubmatch(address); match != nil {
 		host, path = match[1], match[2]
@@ -48,7 +48,7 @@ func place(address string) string {
 
 func (r repository) isAt(source string) bool {
 	return slices.ContainsFunc([]string{r.CloneURL, r.SSHURL, r.HTMLURL, r.GitHTTPURL, r.GitSSHURL, r.WebURL}, func(address string) bool {
-		return address != "" && place(address) == place(source)
+		return address != "" && repositoryKey(address) == repositoryKey(source)
 	})
 }
 
@@ -119,7 +119,8 @@ func parseGitHub(name string, body []byte) (e event, err error) {
 	} else if err := json.Unmarshal(body, &payload); err != nil {
 		return e, err
 	}
-	if e.repository = payload.Repository; name == "push" {
+	e.repository = payload.Repository
+	if name == "push" {
 		e.ref = payload.Ref
 		return e, nil
 	}
@@ -156,7 +157,8 @@ func parseGitLab(name string, body []byte) (e event, err error) {
 	} else if err := json.Unmarshal(body, &payload); err != nil {
 		return e, err
 	}
-	if e.repository = payload.Project; isPush {
+	e.repository = payload.Project
+	if isPush {
 		e.ref = payload.Ref
 		return e, nil
 	}

@@ -56,11 +56,11 @@ func (c call) takeChange(ctx context.Context, source string, e event) (outcome O
 	change := *e.change
 	switch {
 	case c.hook.PullRequests == nil:
-		return nothing("this webhook has no pull_requests"), nil, nil
+		return noAction("this webhook has no pull_requests"), nil, nil
 	case change.step == otherStep:
-		return nothing("this step of a pull request calls for nothing"), nil, nil
+		return noAction("this step of a pull request calls for nothing"), nil, nil
 	case !change.isOwn:
-		return nothing("a pull request from a fork gets no stack"), nil, nil
+		return noAction("a pull request from a fork gets no stack"), nil, nil
 	case change.number <= 0 || change.at.IsZero() || change.step != closed && !wholeHash.MatchString(change.commit):
 		return outcome, nil, fault.New(fault.Invalid, "the event lacks the request's number, its updated_at or its commit")
 	}
@@ -68,26 +68,26 @@ func (c call) takeChange(ctx context.Context, source string, e event) (outcome O
 	if err != nil {
 		return outcome, nil, err
 	} else if !e.repository.isAt(provider.Source) {
-		return nothing("this repository is not the source of %s", item.Name), nil, nil
+		return noAction("this repository is not the source of %s", item.Name), nil, nil
 	}
 	// Its slash keeps it apart from the name of a config provider.
-	subject := fmt.Sprintf("%s#%d", place(provider.Source), change.number)
-	outcome = nothing("the event is late, or brings no new commit")
+	subject := fmt.Sprintf("%s#%d", repositoryKey(provider.Source), change.number)
+	outcome = noAction("the event is late, or brings no new commit")
 	err = pgx.BeginFunc(ctx, c.Pool, func(tx pgx.Tx) error {
-		var before pullRequest
-		if err := tx.QueryRow(ctx, `
-			INSERT INTO hook_tasks (hook, subject, pull_request) VALUES ($1, $2, '{}')
-			ON CONFLICT (hook, subject) DO UPDATE SET hook = $1 RETURNING pull_request`, c.hook.Name, subject).Scan(&before); err != nil {
+		before, err := lockPullRequest(ctx, tx, c.hook.Name, subject)
+		if err != nil {
 			return err
 		}
 		now := before.after(change)
 		now.Number, now.Stack = change.number, cmp.Or(before.Stack, c.hook.stackPrefix()+strconv.Itoa(change.number))
-		_, err := tx.Exec(ctx, `UPDATE hook_tasks SET pull_request = $3 WHERE hook = $1 AND subject = $2`, c.hook.Name, subject, now)
-		if err != nil || before.Stack != "" && now.Open == before.Open && (!now.Open || now.Commit == before.Commit) {
+		if err := updatePullRequest(ctx, tx, c.hook.Name, subject, now); err != nil {
 			return err
 		}
+		if before.Stack != "" && now.Open == before.Open && (!now.Open || now.Commit == before.Commit) {
+			return nil // the stack has nothing new to follow
+		}
 		outcome, subjects = Outcome{Message: "the stack " + now.Stack + " will follow the request", Accepted: true}, []string{subject}
-		return c.queueTask(ctx, tx, subject, source)
+		return queueTask(ctx, tx, c.hook.Name, subject, source)
 	})
 	return outcome, subjects, err
 }
@@ -129,7 +129,7 @@ func (c call) follow(ctx context.Context, t task) (*orders.Order, error) {
 	if err != nil {
 		return nil, err
 	}
-	if current, err := c.isCurrent(ctx, t); err != nil || !current {
+	if current, err := taskIsCurrent(ctx, c.Pool, t); err != nil || !current {
 		return nil, err
 	}
 	parameters := map[string]any{}

@@ -12,7 +12,6 @@ import (
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
-	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 )
 
@@ -46,7 +45,7 @@ type Outcome struct {
 	Accepted bool
 }
 
-func nothing(format string, args ...any) Outcome {
+func noAction(format string, args ...any) Outcome {
 	return Outcome{Message: fmt.Sprintf(format, args...)}
 }
 
@@ -64,38 +63,41 @@ func (s *Service) Receive(ctx context.Context, d Delivery) (outcome Outcome, err
 }
 
 // once does the work unless a delivery with that id has done it, and then gives the same outcome. Two at the same moment
-// may both do it: an order is then guarded by its idempotency key, and all other work bears repeating.
+// may both do it: an order is then guarded by its idempotency key, and all other work is safe to repeat.
 func (c call) once(ctx context.Context, id string, content []byte, work func() (Outcome, error)) (outcome Outcome, err error) {
 	if id == "" {
 		return work()
 	}
-	db, id, digest := c.Pool, postgres.Text(id), c.Key.Digest(content)
-	var earlier []byte
-	var orderID string
-	err = db.QueryRow(ctx, `SELECT digest, order_id, message, accepted FROM hook_receipts WHERE hook = $1 AND delivery = $2`, c.hook.Name, id).
-		Scan(&earlier, &orderID, &outcome.Message, &outcome.Accepted)
-	switch {
-	case err == nil && !bytes.Equal(earlier, digest):
-		return outcome, fault.At("Idempotency-Key", "this key was used for another request")
-	case err == nil && orderID != "":
-		outcome.Order, err = c.Orders.Order(ctx, c.caller, orderID, 0)
-		return outcome, err
-	case !errors.Is(err, pgx.ErrNoRows):
+	digest := c.Key.Digest(content)
+	earlier, err := selectReceipt(ctx, c.Pool, c.hook.Name, id)
+	if err == nil {
+		return c.replay(ctx, earlier, digest)
+	} else if !errors.Is(err, pgx.ErrNoRows) {
 		return outcome, err
 	}
 	if outcome, err = work(); err != nil {
 		return outcome, err
-	} else if outcome.Order != nil {
-		orderID = outcome.Order.ID
 	}
-	_, err = db.Exec(context.WithoutCancel(ctx), `
-		INSERT INTO hook_receipts (hook, delivery, digest, order_id, message, accepted) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
-		c.hook.Name, id, digest, orderID, postgres.Text(outcome.Message), outcome.Accepted)
+	answer := receipt{Digest: digest, Message: outcome.Message, Accepted: outcome.Accepted}
+	if outcome.Order != nil {
+		answer.OrderID = outcome.Order.ID
+	}
+	return outcome, insertReceipt(context.WithoutCancel(ctx), c.Pool, c.hook.Name, id, answer)
+}
+
+// replay gives the outcome of an earlier delivery, with its order as it is now.
+func (c call) replay(ctx context.Context, earlier receipt, digest []byte) (outcome Outcome, err error) {
+	if !bytes.Equal(earlier.Digest, digest) {
+		return outcome, fault.At("Idempotency-Key", "this key was used for another request")
+	}
+	outcome = Outcome{Message: earlier.Message, Accepted: earlier.Accepted}
+	if earlier.OrderID != "" {
+		outcome.Order, err = c.Orders.Order(ctx, c.caller, earlier.OrderID, 0)
+	}
 	return outcome, err
 }
 
 // Prune forgets old deliveries.
 func (s *Service) Prune(ctx context.Context) error {
-	_, err := s.Pool.Exec(ctx, `DELETE FROM hook_receipts WHERE at < now() - $1::interval`, receiptsKeptFor)
-	return err
+	return deleteOldReceipts(ctx, s.Pool)
 }

@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -19,17 +18,17 @@ import (
 // secret is without the line break that ends a file.
 func (h *Webhook) secret() string { return strings.TrimSpace(h.Secret.Reveal()) }
 
-// same takes a time that depends on neither text's content nor length.
-func same(a, b string) bool {
+// equalSecrets takes a time that depends on neither text's content nor length.
+func equalSecrets(a, b string) bool {
 	left, right := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
 	return subtle.ConstantTimeCompare(left[:], right[:]) == 1
 }
 
 func (h *Webhook) accepts(d Delivery) bool {
 	if d.Signature != "" {
-		return same(strings.ToLower(d.Signature), notify.Sign(h.secret(), d.Body))
+		return equalSecrets(strings.ToLower(d.Signature), notify.Sign(h.secret(), d.Body))
 	}
-	return d.Token != "" && same(d.Token, h.secret())
+	return d.Token != "" && equalSecrets(d.Token, h.secret())
 }
 
 // call is a webhook at work.
@@ -55,15 +54,15 @@ func (s *Service) verify(ctx context.Context, d Delivery) (call, error) {
 	hook, err := s.Webhooks.Get(ctx, s.Pool, d.Hook)
 	switch {
 	case fault.CodeOf(err) == fault.NotFound:
-		return call{}, cmp.Or(s.refuse(ctx, d.Source, "a webhook that does not exist"), errUnverified)
+		return call{}, s.refuse(ctx, d.Source, "a webhook that does not exist", errUnverified)
 	case err != nil:
 		return call{}, err
 	case !hook.accepts(d):
-		return call{}, cmp.Or(s.refuse(ctx, d.Source, "Webhook "+hook.Name+": the signature or token is wrong"), errUnverified)
+		return call{}, s.refuse(ctx, d.Source, "Webhook "+hook.Name+": the signature or token is wrong", errUnverified)
 	}
 	c, err := s.begin(ctx, hook, d.Source)
 	if fault.CodeOf(err) == fault.Unauthenticated {
-		err = cmp.Or(s.refuse(ctx, d.Source, "Webhook "+hook.Name+": "+err.Error()), err)
+		err = s.refuse(ctx, d.Source, "Webhook "+hook.Name+": "+err.Error(), err)
 	}
 	return c, err
 }
@@ -74,33 +73,36 @@ const refusalPause = time.Minute
 type refusals struct {
 	mu      sync.Mutex
 	written map[string]time.Time
-	passed  map[string]int
+	skipped map[string]int
 }
 
 // note reports whether a refusal is to be written, and how many like it were not.
-func (r *refusals) note(cause string) (write bool, passed int) {
+func (r *refusals) note(cause string) (write bool, skipped int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.written == nil {
-		r.written, r.passed = map[string]time.Time{}, map[string]int{}
+		r.written, r.skipped = map[string]time.Time{}, map[string]int{}
 	}
 	if time.Since(r.written[cause]) < refusalPause {
-		r.passed[cause]++
+		r.skipped[cause]++
 		return false, 0
 	}
-	passed = r.passed[cause]
-	r.written[cause], r.passed[cause] = time.Now(), 0
-	return true, passed
+	skipped = r.skipped[cause]
+	r.written[cause], r.skipped[cause] = time.Now(), 0
+	return true, skipped
 }
 
-// refuse writes at most one entry a minute for each cause, since anybody can call.
-func (s *Service) refuse(ctx context.Context, source, cause string) error {
-	write, passed := s.refusals.note(cause)
+// refuse audits a refusal and gives it back. It writes at most one entry a minute for each cause, since anybody can call.
+func (s *Service) refuse(ctx context.Context, source, cause string, refusal error) error {
+	write, skipped := s.refusals.note(cause)
 	if !write {
-		return nil
+		return refusal
 	}
-	if passed > 0 {
-		cause += fmt.Sprintf(", and %d more times since the last such entry", passed)
+	if skipped > 0 {
+		cause += fmt.Sprintf(", and %d more times since the last such entry", skipped)
 	}
-	return audit.Record(context.WithoutCancel(ctx), s.Pool, auth.Caller{Source: source}, "refuse webhook", cause)
+	if err := audit.Record(context.WithoutCancel(ctx), s.Pool, auth.Caller{Source: source}, "refuse webhook", cause); err != nil {
+		return err
+	}
+	return refusal
 }

@@ -68,18 +68,13 @@ type Service struct {
 func New(store *defs.Store, needs Needs) *Service {
 	s := &Service{Needs: needs}
 	s.Webhooks = defs.Register(store, defs.Kind[*Webhook]{
-		Name: "Webhook", Plural: "webhooks", Check: s.check, Deleted: forget,
+		Name: "Webhook", Plural: "webhooks", Check: s.check, Deleted: deleteReceiptsAndTasks,
 		Prepare: func(c *defs.Checker, hook, previous *Webhook) {
 			hook.Secret.Keep(c, "secret", cmp.Or(previous, &Webhook{}).Secret)
 		},
 		Mask: func(_ context.Context, _ postgres.DB, hook *Webhook) { hook.Secret.Mask() },
 	})
 	return s
-}
-
-func forget(ctx context.Context, db postgres.DB, name string) error {
-	_, err := db.Exec(ctx, `WITH forgotten AS (DELETE FROM hook_receipts WHERE hook = $1) DELETE FROM hook_tasks WHERE hook = $1`, name)
-	return err
 }
 
 // itemOr gives the item that is named, else the webhook's only one.

@@ -88,7 +88,7 @@ func addSteps(ctx context.Context, db postgres.DB, order *Order) error {
 		// A step that was stopped, or whose worker died, ended as its order did.
 		for _, step := range []*blocks.StepReport{&order.Steps[i], order.Steps[i].Undo} {
 			if step != nil && step.Status == blocks.Running && !order.InProgress() {
-				step.Status = string(order.Status)
+				step.Status = blocks.StepStatus(order.Status)
 			}
 		}
 	}

@@ -42,7 +42,7 @@ type planGlobal struct {
 
 // Verdict is what one policy says of one order.
 type Verdict struct {
-	Action  string         `json:"action" doc:"deny, set or require_approval; empty where the policy does not hold."`
+	Action  Action         `json:"action" doc:"deny, set or require_approval; empty where the policy does not hold."`
 	Message string         `json:"message,omitempty"`
 	Values  map[string]any `json:"values,omitempty"`
 }

@@ -2,7 +2,6 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,29 +16,35 @@ import (
 	"cmpd/internal/users"
 )
 
-// The stages at which a policy judges.
+// Stage is the moment at which a policy judges.
+type Stage string
+
+// The stages.
 const (
-	OrderStage = "order"
-	PlanStage  = "plan"
+	OrderStage Stage = "order"
+	PlanStage  Stage = "plan"
 )
 
-// What a policy does where it holds.
+// Action is what a policy does where it holds.
+type Action string
+
+// The actions.
 const (
-	Deny            = "deny"
-	Set             = "set"
-	RequireApproval = "require_approval"
+	Deny            Action = "deny"
+	Set             Action = "set"
+	RequireApproval Action = "require_approval"
 )
 
 // Policy is one rule.
 type Policy struct {
 	defs.Header
 	Disabled   bool              `json:"disabled,omitempty" doc:"It can be tried against past orders, and judges none."`
-	Stage      string            `json:"stage" enum:"order,plan"`
+	Stage      Stage             `json:"stage" enum:"order,plan"`
 	Items      []string          `json:"items,omitempty" doc:"Left out, any. So for accounts and operations."`
 	Accounts   []string          `json:"accounts,omitempty"`
 	Operations []string          `json:"operations,omitempty"`
 	When       string            `json:"when,omitempty" doc:"JavaScript on order, and at the stage plan on plan. Left out, it always holds."`
-	Action     string            `json:"action" enum:"deny,set,require_approval"`
+	Action     Action            `json:"action" enum:"deny,set,require_approval"`
 	Message    string            `json:"message,omitempty"`
 	Approvers  []string          `json:"approvers,omitempty" doc:"The groups of which one member must approve. Left out, any approver may."`
 	Set        map[string]any    `json:"set,omitempty" doc:"Plain values, by variable. A map is merged into the variable's."`
@@ -69,8 +74,8 @@ func New(store *defs.Store, people *users.Service, credentials *creds.Service, i
 }
 
 func (s *Service) checkPolicy(ctx context.Context, c *defs.Checker, p *Policy) error {
-	c.OneOf("stage", p.Stage, OrderStage, PlanStage)
-	c.OneOf("action", p.Action, Deny, Set, RequireApproval)
+	defs.CheckChoice(c, "stage", p.Stage, OrderStage, PlanStage)
+	defs.CheckChoice(c, "action", p.Action, Deny, Set, RequireApproval)
 	switch sets := len(p.Set)+len(p.Compute) > 0; {
 	case p.Action == Set && p.Stage == PlanStage:
 		c.Add("action", "set is for the stage order: a plan has its values already")
@@ -90,14 +95,21 @@ func (s *Service) checkPolicy(ctx context.Context, c *defs.Checker, p *Policy) e
 		s.creds.Accounts.Use(ctx, c, fmt.Sprintf("accounts[%d]", i), name)
 	}
 	known, err := s.Operations(ctx, c.DB)
+	if err != nil {
+		return err
+	}
 	for i, name := range p.Operations {
 		c.OneOf(fmt.Sprintf("operations[%d]", i), name, known...)
 	}
-	err = cmp.Or(err, processors.CheckSyntax(ctx, c, "when", p.When))
-	for _, name := range defs.Keys(p.Compute) {
-		err = cmp.Or(err, processors.CheckSyntax(ctx, c, "compute."+name, parenthesized(p.Compute[name])))
+	if err := processors.CheckSyntax(ctx, c, "when", p.When); err != nil {
+		return err
 	}
-	return err
+	for _, name := range defs.Keys(p.Compute) {
+		if err := processors.CheckSyntax(ctx, c, "compute."+name, parenthesized(p.Compute[name])); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // parenthesized has {a: 1} read as an object, and not as a block.
@@ -113,7 +125,7 @@ func (p *Policy) Covers(order Subject) bool {
 }
 
 // For lists, by name, the policies of a stage that are switched on and cover an order.
-func (s *Service) For(ctx context.Context, db postgres.DB, stage string, order Subject) ([]*Policy, error) {
+func (s *Service) For(ctx context.Context, db postgres.DB, stage Stage, order Subject) ([]*Policy, error) {
 	all, err := s.Policies.List(ctx, db)
 	return slices.DeleteFunc(all, func(p *Policy) bool { return p.Disabled || p.Stage != stage || !p.Covers(order) }), err
 }

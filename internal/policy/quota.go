@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -58,6 +57,9 @@ func (s *Service) checkQuota(ctx context.Context, c *defs.Checker, quota *Quota)
 		c.Add("max_stacks", "give max_stacks, of 0 or more, or limits")
 	}
 	schema, err := s.cmdb.Schema(ctx, c.DB)
+	if err != nil {
+		return err
+	}
 	for i, limit := range quota.Limits {
 		at := fmt.Sprintf("limits[%d]", i)
 		if limit.Max < 0 {
@@ -70,7 +72,7 @@ func (s *Service) checkQuota(ctx context.Context, c *defs.Checker, quota *Quota)
 			c.Add(at+".sum", "%s has no number named %q%s", limit.Class, limit.Sum, fault.Suggest(limit.Sum, schema.Columns(limit.Class)))
 		}
 	}
-	return err
+	return nil
 }
 
 // Holder is a stack, as quotas see it. An empty Owner or Group matches no quota.
@@ -83,13 +85,13 @@ func (s *Service) quotasOf(ctx context.Context, db postgres.DB, holder Holder) (
 	}), err
 }
 
-// holding gives the holder's quotas, and keeps all others from drawing on any until the transaction ends.
-func (s *Service) holding(ctx context.Context, tx pgx.Tx, holder Holder) ([]*Quota, error) {
+// lockedQuotasOf gives the holder's quotas, and keeps all others from drawing on any until the transaction ends.
+func (s *Service) lockedQuotasOf(ctx context.Context, tx pgx.Tx, holder Holder) ([]*Quota, error) {
 	quotas, err := s.quotasOf(ctx, tx, holder)
-	if len(quotas) > 0 {
-		_, err = tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('cmpd quotas'))`)
+	if err != nil || len(quotas) == 0 {
+		return nil, err
 	}
-	return quotas, err
+	return quotas, lockQuotas(ctx, tx)
 }
 
 // Bounds reports whether any quota is about the holder, and whether one is about its CIs, which takes a look at each plan.
@@ -98,34 +100,13 @@ func (s *Service) Bounds(ctx context.Context, db postgres.DB, holder Holder) (st
 	return len(quotas) > 0, slices.ContainsFunc(quotas, func(q *Quota) bool { return len(q.Limits) > 0 }), err
 }
 
-const underQuota = `ended_at IS NULL AND (group_name = nullif($1, '') OR owner = $2)`
-
-func countStacks(ctx context.Context, db postgres.DB, quota *Quota) (count float64, err error) {
-	err = db.QueryRow(ctx, `SELECT count(*) FROM stacks WHERE `+underQuota, quota.Group, quota.User).Scan(&count)
-	return count, err
-}
-
-// tally gives what one stack holds now, and what the quota's others hold or have reserved.
-func tally(ctx context.Context, db postgres.DB, schema cmdb.Schema, quota *Quota, limit Limit, stackID string) (own, others float64, err error) {
-	classes := slices.DeleteFunc(defs.Keys(schema), func(class string) bool { return !schema.IsA(class, limit.Class) })
-	err = db.QueryRow(ctx, `
-		SELECT coalesce(sum(held) FILTER (WHERE id = $3), 0), coalesce(sum(greatest(held, reserved)) FILTER (WHERE id <> $3), 0) FROM (
-			SELECT id,
-				(SELECT sum(CASE WHEN $5 = '' THEN 1 WHEN jsonb_typeof(attributes -> $5) = 'number' THEN (attributes -> $5)::float8 END)
-				 FROM cis WHERE stack_id = s.id AND NOT retired AND class = ANY($4)) AS held,
-				(SELECT max(amount) FROM reservations WHERE stack_id = s.id AND measure = $6) AS reserved
-			FROM stacks s WHERE `+underQuota+`) each`,
-		quota.Group, quota.User, stackID, classes, limit.Sum, limit.String()).Scan(&own, &others)
-	return own, others, err
-}
-
 func exceeded(quota *Quota, what string, limit int, wanted float64) error {
 	return fault.New(fault.Forbidden, "the quota %s allows %d for %s, and this would make it %v", quota.Name, limit, what, wanted)
 }
 
 // Admit refuses a stack that the transaction has made, or given to this holder, if it doesn't fit.
 func (s *Service) Admit(ctx context.Context, tx pgx.Tx, holder Holder) error {
-	quotas, err := s.holding(ctx, tx, holder)
+	quotas, err := s.lockedQuotasOf(ctx, tx, holder)
 	if err != nil || len(quotas) == 0 {
 		return err
 	}
@@ -140,10 +121,12 @@ func (s *Service) Admit(ctx context.Context, tx pgx.Tx, holder Holder) error {
 			return exceeded(quota, "stacks", *quota.MaxStacks, count)
 		}
 		for _, limit := range quota.Limits {
-			if own, others, err := tally(ctx, tx, schema, quota, limit, holder.StackID); err != nil {
+			held, err := sumAmounts(ctx, tx, schema, quota, limit, holder.StackID)
+			if err != nil {
 				return err
-			} else if own > 0 && own+others > float64(limit.Max) {
-				return exceeded(quota, limit.String(), limit.Max, own+others)
+			}
+			if held.Own > 0 && held.total() > float64(limit.Max) {
+				return exceeded(quota, limit.String(), limit.Max, held.total())
 			}
 		}
 	}
@@ -153,7 +136,7 @@ func (s *Service) Admit(ctx context.Context, tx pgx.Tx, holder Holder) error {
 // Reserve refuses a plan that would take a quota over a limit, and otherwise holds what the stack will have until Release.
 // A reservation is the stack's whole amount, so that it and the CIs that it becomes are never counted both.
 func (s *Service) Reserve(ctx context.Context, tx pgx.Tx, holder Holder, changes []driver.Change) error {
-	quotas, err := s.holding(ctx, tx, holder)
+	quotas, err := s.lockedQuotasOf(ctx, tx, holder)
 	if err != nil || len(quotas) == 0 {
 		return err
 	}
@@ -163,26 +146,23 @@ func (s *Service) Reserve(ctx context.Context, tx pgx.Tx, holder Holder, changes
 	}
 	for _, quota := range quotas {
 		for _, limit := range quota.Limits {
-			growth, errGrowth := s.growth(ctx, tx, schema, quota, limit, changes)
-			own, others, err := tally(ctx, tx, schema, quota, limit, holder.StackID)
-			switch err = cmp.Or(errGrowth, err); {
-			case err != nil:
+			growth, err := s.growth(ctx, tx, schema, quota, limit, changes)
+			if err != nil {
 				return err
-			case growth > 0 && others+own+growth > float64(limit.Max):
-				return exceeded(quota, limit.String(), limit.Max, others+own+growth)
 			}
-			if _, err := tx.Exec(ctx, `INSERT INTO reservations VALUES ($1, $2, $3) ON CONFLICT (stack_id, measure) DO UPDATE SET amount = $3`,
-				holder.StackID, limit.String(), own+growth); err != nil {
+			held, err := sumAmounts(ctx, tx, schema, quota, limit, holder.StackID)
+			if err != nil {
+				return err
+			}
+			if growth > 0 && held.total()+growth > float64(limit.Max) {
+				return exceeded(quota, limit.String(), limit.Max, held.total()+growth)
+			}
+			if err := upsertReservation(ctx, tx, holder.StackID, limit, held.Own+growth); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// Release gives back what a stack's order reserved. From then on, its CIs count.
-func Release(batch *pgx.Batch, stackID string) {
-	batch.Queue(`DELETE FROM reservations WHERE stack_id = $1`, stackID)
 }
 
 // growth says by how much a plan changes a limit's measure, by the resource mappings.
@@ -217,21 +197,33 @@ type Usage struct {
 
 // Usage lists the limits of the caller and their groups, or all for one who sees all.
 func (s *Service) Usage(ctx context.Context, db postgres.DB, caller auth.Caller) ([]Usage, error) {
-	quotas, errQuotas := s.Quotas.List(ctx, db)
+	quotas, err := s.Quotas.List(ctx, db)
+	if err != nil {
+		return nil, err
+	}
 	schema, err := s.cmdb.Schema(ctx, db)
+	if err != nil {
+		return nil, err
+	}
 	all := []Usage{}
 	for _, quota := range quotas {
 		if !caller.Can(auth.SeeAll) && !caller.Holds(quota.User, quota.Group) {
 			continue
 		}
 		if quota.MaxStacks != nil {
-			used, errCount := countStacks(ctx, db, quota)
-			all, err = append(all, Usage{quota.Name, quota.Group, quota.User, "stacks", used, *quota.MaxStacks}), cmp.Or(err, errCount)
+			used, err := countStacks(ctx, db, quota)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, Usage{quota.Name, quota.Group, quota.User, "stacks", used, *quota.MaxStacks})
 		}
 		for _, limit := range quota.Limits {
-			_, used, errTally := tally(ctx, db, schema, quota, limit, "")
-			all, err = append(all, Usage{quota.Name, quota.Group, quota.User, limit.String(), used, limit.Max}), cmp.Or(err, errTally)
+			held, err := sumAmounts(ctx, db, schema, quota, limit, "")
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, Usage{quota.Name, quota.Group, quota.User, limit.String(), held.total(), limit.Max})
 		}
 	}
-	return all, cmp.Or(errQuotas, err)
+	return all, nil
 }

@@ -42,7 +42,8 @@ func (s *Session) read(ctx context.Context, request, argument string) (string, e
 		return "", err
 	}
 	query.Caller = auth.Server
-	if query.Offset = max(0, query.Offset); query.Limit <= 0 || query.Limit > maxRows {
+	query.Offset = max(0, query.Offset)
+	if query.Limit <= 0 || query.Limit > maxRows {
 		query.Limit = maxRows + 1
 	}
 	rows, err := s.rows(ctx, request, query)

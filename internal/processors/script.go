@@ -17,24 +17,27 @@ import (
 	"cmpd/internal/processors/sandbox"
 )
 
+// ScriptType says what a script is for, and so how cmpd calls it.
+type ScriptType string
+
 // The types of script.
 const (
-	ResponseProcessor = "response_processor"
-	Include           = "include"
-	CloudScript       = "cloud_script"
-	StepScript        = "step"
+	ResponseProcessor ScriptType = "response_processor"
+	Include           ScriptType = "include"
+	CloudScript       ScriptType = "cloud_script"
+	StepScript        ScriptType = "step"
 )
 
 const maxSource = 1 << 20
 
 // entryPoints names the function that cmpd calls in each type of script.
-var entryPoints = map[string]string{ResponseProcessor: "processResponse", CloudScript: "evaluateTemplate", StepScript: "execute"}
+var entryPoints = map[ScriptType]string{ResponseProcessor: "processResponse", CloudScript: "evaluateTemplate", StepScript: "execute"}
 
 // Script is a piece of JavaScript.
 type Script struct {
 	defs.Header
-	Type   string `json:"type" enum:"response_processor,include,cloud_script,step"`
-	Source string `json:"source"`
+	Type   ScriptType `json:"type" enum:"response_processor,include,cloud_script,step"`
+	Source string     `json:"source"`
 }
 
 // Service keeps scripts and resource mappings.
@@ -58,7 +61,7 @@ func New(store *defs.Store, cis *cmdb.Service, states driver.ScriptFormat) *Serv
 var includeName = regexp.MustCompile(`^([A-Za-z_$][\w$]*\.)?[A-Za-z_$][\w$]*$`)
 
 func checkScript(ctx context.Context, c *defs.Checker, script *Script) error {
-	c.OneOf("type", script.Type, ResponseProcessor, Include, CloudScript, StepScript)
+	defs.CheckChoice(c, "type", script.Type, ResponseProcessor, Include, CloudScript, StepScript)
 	c.Require("source", strings.TrimSpace(script.Source))
 	if script.Type == Include && !includeName.MatchString(script.Name) {
 		c.Add("name", "an include is named after the class that it defines, as Name or scope.Name")
@@ -84,7 +87,7 @@ func checkScript(ctx context.Context, c *defs.Checker, script *Script) error {
 }
 
 // Draft gives a script that is not stored, if it passes the checks of one that is.
-func Draft(ctx context.Context, name, scriptType, source string) (*Script, error) {
+func Draft(ctx context.Context, name string, scriptType ScriptType, source string) (*Script, error) {
 	script, c := &Script{Header: defs.Header{Name: name}, Type: scriptType, Source: source}, &defs.Checker{}
 	if err := checkScript(ctx, c, script); err != nil {
 		return nil, err
@@ -106,7 +109,7 @@ func CheckSyntax(ctx context.Context, c *defs.Checker, location, source string) 
 }
 
 // Find gives the script of a name and type. An include's scope may be left out of its definition's name.
-func (s *Service) Find(ctx context.Context, db postgres.DB, name, scriptType string) (*Script, error) {
+func (s *Service) Find(ctx context.Context, db postgres.DB, name string, scriptType ScriptType) (*Script, error) {
 	script, err := s.Scripts.Get(ctx, db, name)
 	if _, short, scoped := strings.Cut(name, "."); scoped && scriptType == Include && fault.CodeOf(err) == fault.NotFound {
 		if unscoped, errShort := s.Scripts.Get(ctx, db, short); errShort == nil {
@@ -120,9 +123,10 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, name, scriptType str
 }
 
 // Use reports a script that is missing or of another type, and keeps it from being deleted.
-func (s *Service) Use(ctx context.Context, c *defs.Checker, location, name, scriptType string) {
+func (s *Service) Use(ctx context.Context, c *defs.Checker, location, name string, scriptType ScriptType) {
 	script, err := s.Find(ctx, c.DB, name, scriptType)
-	if c.Fail(location, err); err == nil {
+	c.Fail(location, err)
+	if err == nil {
 		s.Scripts.Use(ctx, c, location, script.Name)
 	}
 }

@@ -51,7 +51,7 @@ func (s *Service) NewSession(order Scope) *Session { return &Session{service: s,
 // Close gives up the session's child process.
 func (s *Session) Close() { s.box.Close() }
 
-func (s *Session) find(ctx context.Context, name, scriptType string) (*Script, error) {
+func (s *Session) find(ctx context.Context, name string, scriptType ScriptType) (*Script, error) {
 	if draft := s.order.Draft; draft != nil && draft.Name == name && draft.Type == scriptType {
 		return draft, nil
 	}

@@ -19,7 +19,7 @@ import (
 func Backup(ctx context.Context, settings Settings, log *slog.Logger, w io.Writer) (backup.Summary, error) {
 	s := &Server{settings: settings, log: log}
 	defer s.Stop()
-	if _, err := s.visit(ctx); err != nil {
+	if _, err := s.connectCommand(ctx); err != nil {
 		return backup.Summary{}, err
 	}
 	return backup.Write(ctx, s.pool, settings.Version, w)

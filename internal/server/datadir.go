@@ -24,19 +24,19 @@ const (
 	lockFile   = "cmpd.lock"
 )
 
-// keep gives the content of a file in the data folder, which it first makes if there is none.
-func (s *Server) keep(name string, generate func() string) (string, error) {
+// readOrCreateFile gives the content of a file in the data folder, which it first makes if there is none.
+func (s *Server) readOrCreateFile(name string, generate func() string) (string, error) {
 	path := filepath.Join(s.settings.DataDir, name)
 	data, err := textfile.Read(path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return strings.TrimSpace(string(data)), err
 	}
 	value := generate()
-	return value, s.put(name, value)
+	return value, s.writeDataFile(name, value)
 }
 
-// put writes a file in the data folder. It must be on disk, and whole, before the database comes to depend on it.
-func (s *Server) put(name, value string) error {
+// writeDataFile writes a file in the data folder. It must be on disk, and whole, before the database comes to depend on it.
+func (s *Server) writeDataFile(name, value string) error {
 	return durable.Write(filepath.Join(s.settings.DataDir, name), func(w io.Writer) error {
 		_, err := io.WriteString(w, value+"\n")
 		return err

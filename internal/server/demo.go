@@ -32,7 +32,8 @@ func loadDemo(ctx context.Context, services api.Services) error {
 			if _, err := services.Defs.Get(ctx, auth.Server, ref); seen[ref] || fault.CodeOf(err) != fault.NotFound {
 				continue
 			}
-			if seen[ref] = true; ref.Kind == "ConfigProvider" {
+			seen[ref] = true
+			if ref.Kind == "ConfigProvider" {
 				if object["source"], err = uploadDemo(ctx, services, path.Join(path.Dir(name), jsonval.Text(object["source"]))); err != nil {
 					return err
 				}

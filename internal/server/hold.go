@@ -30,8 +30,8 @@ func (s *Server) watchHold(ctx context.Context, hub *postgres.Hub) error {
 	return nil
 }
 
-// unasked is background for work that acts on what the database says of the world, which after a restore may be past.
-func (s *Server) unasked(work func(ctx context.Context)) {
+// backgroundAfterResume is background for work that acts on what the database says of the world, which after a restore may be past.
+func (s *Server) backgroundAfterResume(work func(ctx context.Context)) {
 	s.background(func(ctx context.Context) {
 		select {
 		case <-s.resumed:
@@ -46,7 +46,7 @@ func Hold(ctx context.Context, settings Settings, log *slog.Logger) error {
 	s := &Server{settings: settings, log: log}
 	defer s.Stop()
 	// An older schema will do: a start would migrate it, but would also set off what has to be held.
-	if _, err := s.visit(ctx); err != nil {
+	if _, err := s.connectCommand(ctx); err != nil {
 		return err
 	}
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return backup.HoldStopped(ctx, tx) })

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,8 +61,11 @@ func (s *Server) newKey() (*seal.Key, error) {
 // findKey gives the key that opens the ring of what: the database or the backup. It changes nothing.
 func (s *Server) findKey(ring keyring.Ring, what string) (*seal.Key, error) {
 	given, source, err := s.givenKey()
-	next, errNext := s.newKey()
-	if err = cmp.Or(err, errNext); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	next, err := s.newKey()
+	if err != nil {
 		return nil, err
 	}
 	keys := []*seal.Key{given, next}
@@ -94,7 +96,7 @@ func (s *Server) beginKeyring(ctx context.Context) error {
 			return errors.New("a worker needs the server's key: set CMPD_SECRET_KEY")
 		}
 		var text string
-		if text, err = s.keep(keyFile, seal.GenerateKey); err == nil {
+		if text, err = s.readOrCreateFile(keyFile, seal.GenerateKey); err == nil {
 			key, err = parseKey(source, text)
 		}
 	}
@@ -115,13 +117,13 @@ func (s *Server) keepKey(key *seal.Key) error {
 	}
 	for _, k := range []*seal.Key{old, key} {
 		if k != nil && err == nil {
-			err = s.put(keyFileOf(k.ID()), k.Text())
+			err = s.writeDataFile(keyFileOf(k.ID()), k.Text())
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return s.put(keyFile, key.Text())
+	return s.writeDataFile(keyFile, key.Text())
 }
 
 // holdKey gives the database's key, which follows each rotation until the server stops.
@@ -136,10 +138,10 @@ func (s *Server) holdKey(ctx context.Context) (*seal.Key, error) {
 		return nil, err
 	}
 	key, err := s.findKey(ring, "the database")
-	if err == nil {
-		err = s.keepKey(key)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := s.keepKey(key); err != nil {
 		return nil, err
 	}
 	holder, err := keyring.Hold(ctx, s.pool, key, s.keyChanged)

@@ -23,7 +23,7 @@ func (s *Server) prune(what string, age time.Duration, remove func(context.Conte
 	if age == 0 {
 		return
 	}
-	s.unasked(s.every(min(age/4, 15*time.Minute), "removing old "+what, func(ctx context.Context) error {
+	s.backgroundAfterResume(s.every(min(age/4, 15*time.Minute), "removing old "+what, func(ctx context.Context) error {
 		count, err := remove(ctx, age)
 		if count > 0 {
 			s.log.Info("removed old "+what, "count", count)

@@ -28,7 +28,7 @@ func RotateKey(ctx context.Context, settings Settings, log *slog.Logger) (r Rota
 	if err := s.refuseRoot(); err != nil && s.keyOnDisk() {
 		return r, err
 	}
-	if err := s.visitCurrent(ctx); err != nil {
+	if err := s.connectWritingCommand(ctx); err != nil {
 		return r, err
 	}
 	ring, err := keyring.Load(ctx, s.pool)
@@ -43,12 +43,14 @@ func RotateKey(ctx context.Context, settings Settings, log *slog.Logger) (r Rota
 	if key, err = s.switchKey(ctx, key); err != nil {
 		return r, err
 	}
-	if r.To = key.ID(); s.keyOnDisk() {
+	r.To = key.ID()
+	if s.keyOnDisk() {
 		r.File, r.OldFile = filepath.Join(settings.DataDir, keyFile), filepath.Join(settings.DataDir, keyFileOf(r.From))
 	}
-	if err = s.keepKey(key); err == nil {
-		r.Resealed, err = keyring.Complete(ctx, s.pool, key)
+	if err := s.keepKey(key); err != nil {
+		return r, err
 	}
+	r.Resealed, err = keyring.Complete(ctx, s.pool, key)
 	return r, err
 }
 
@@ -64,7 +66,7 @@ func (s *Server) switchKey(ctx context.Context, old *seal.Key) (*seal.Key, error
 		return old, err
 	}
 	if s.keyOnDisk() {
-		if err := s.put(keyFileOf(next.ID()), next.Text()); err != nil {
+		if err := s.writeDataFile(keyFileOf(next.ID()), next.Text()); err != nil {
 			return nil, fmt.Errorf("keeping the new key: %w", err)
 		}
 	}
@@ -75,7 +77,7 @@ func (s *Server) switchKey(ctx context.Context, old *seal.Key) (*seal.Key, error
 func InspectKey(ctx context.Context, settings Settings, log *slog.Logger) (keyring.Status, error) {
 	s := &Server{settings: settings, log: log}
 	defer s.Stop()
-	if _, err := s.visit(ctx); err != nil {
+	if _, err := s.connectCommand(ctx); err != nil {
 		return keyring.Status{}, err
 	}
 	return keyring.Inspect(ctx, s.pool)

@@ -151,16 +151,16 @@ func (s *Server) start(ctx context.Context) error {
 	if services.Gate, err = s.startSignIn(ctx, services.Users); err != nil {
 		return err
 	}
-	s.unasked(s.every(time.Second, "ending leases", services.Leases.EndLeases))
-	s.unasked(s.every(2*time.Second, "ordering drift checks", services.Orders.OrderDriftChecks))
+	s.backgroundAfterResume(s.every(time.Second, "ending leases", services.Leases.EndLeases))
+	s.backgroundAfterResume(s.every(2*time.Second, "ordering drift checks", services.Orders.OrderDriftChecks))
 	s.repeat(time.Minute, "summing up ended orders", func(ctx context.Context) error { return census.Tally(ctx, s.pool) })
 	if s.settings.Demo {
 		if err := loadDemo(ctx, services.Services); err != nil {
 			return fmt.Errorf("loading the examples: %w", err)
 		}
 	}
-	s.unasked(func(ctx context.Context) { services.Notify.KeepSending(ctx, services.Hub, s.log) })
-	s.unasked(services.Hooks.KeepWorking)
+	s.backgroundAfterResume(func(ctx context.Context) { services.Notify.KeepSending(ctx, services.Hub, s.log) })
+	s.backgroundAfterResume(services.Hooks.KeepWorking)
 	s.repeat(time.Hour, "forgetting old notifications", services.Notify.Prune)
 	s.repeat(time.Hour, "forgetting old webhook deliveries", services.Hooks.Prune)
 	s.background(func(ctx context.Context) { services.Templates.KeepDiscovering(ctx, s.log) })
@@ -236,7 +236,7 @@ func (s *Server) connect(ctx context.Context) (err error) {
 
 func (s *Server) startWorker(ctx context.Context, services services, disk executor.Disk) error {
 	s.background(func(ctx context.Context) { services.Hub.Run(ctx, s.pool) })
-	id, err := s.keep(workerFile, postgres.NewID)
+	id, err := s.readOrCreateFile(workerFile, postgres.NewID)
 	if err != nil {
 		return err
 	}

@@ -52,12 +52,15 @@ func newLink(ctx context.Context, people *users.Service, base string) (string, e
 func Recover(ctx context.Context, settings Settings, log *slog.Logger) (token, link string, err error) {
 	s := &Server{settings: settings, log: log}
 	defer s.Stop()
-	if err := s.visitCurrent(ctx); err != nil {
+	if err := s.connectWritingCommand(ctx); err != nil {
 		return "", "", err
 	}
-	var started bool
-	if err := s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM first_start)`).Scan(&started); err != nil || !started {
-		return "", "", cmp.Or(err, keyring.ErrUnused)
+	started, err := users.HasStarted(ctx, s.pool)
+	if err != nil {
+		return "", "", err
+	}
+	if !started {
+		return "", "", keyring.ErrUnused
 	}
 	key, err := s.holdKey(ctx)
 	if err != nil {
@@ -79,5 +82,5 @@ func (s *Server) firstToken() (string, error) {
 		return token, nil
 	}
 	s.log.Info("the user admin has a new API token", "file", filepath.Join(s.settings.DataDir, tokenFile))
-	return s.keep(tokenFile, users.GenerateToken)
+	return s.readOrCreateFile(tokenFile, users.GenerateToken)
 }

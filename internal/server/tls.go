@@ -44,10 +44,11 @@ func (c *certificate) load() error {
 		return err
 	}
 	pair, err := tls.X509KeyPair(cert, key)
-	if err == nil {
-		c.current = &pair
+	if err != nil {
+		return err
 	}
-	return err
+	c.current = &pair
+	return nil
 }
 
 func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {

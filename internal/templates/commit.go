@@ -3,11 +3,8 @@ package templates
 import (
 	"context"
 
-	"github.com/jackc/pgx/v5"
-
 	"cmpd/internal/creds"
 	"cmpd/internal/platform/fault"
-	"cmpd/internal/platform/postgres"
 )
 
 // VersionAt gives the version that a template has at a commit of its config provider's repository, named by its whole hash.
@@ -34,13 +31,11 @@ func (s *Service) VersionAt(ctx context.Context, provider ConfigProvider, path, 
 		if t.Path != path {
 			continue
 		}
-		batch := &pgx.Batch{}
-		if err := s.queueVersion(batch, t, r.digest); err != nil {
+		sealed, err := s.sealTemplate(t, r.digest)
+		if err != nil {
 			return "", err
 		}
-		batch.Queue(`INSERT INTO templates (config_provider, path, version, newest, is_root) VALUES ($1, $2, $3, false, $4) ON CONFLICT DO NOTHING`,
-			provider.Name, postgres.Text(t.Path), t.Version, t.IsRoot)
-		return t.Version, s.pool.SendBatch(ctx, batch).Close()
+		return t.Version, insertOlderTemplate(ctx, s.pool, provider.Name, sealed)
 	}
 	return "", fault.New(fault.Invalid, "the commit %s has no Terraform files in %q", commit, path)
 }

@@ -19,7 +19,6 @@ import (
 	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/git"
-	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
 )
 
@@ -55,7 +54,7 @@ func New(pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *cred
 	s := &Service{pool: pool, key: key, store: store, creds: credentials, drivers: drivers, scratch: scratch}
 	s.Providers = defs.Register(store, defs.Kind[*ConfigProvider]{
 		Name: "ConfigProvider", Plural: "config-providers", Write: auth.Design,
-		Prepare: prepareProvider, Stored: s.discoverStored, Deleted: forgetTemplates,
+		Prepare: prepareProvider, Stored: s.discoverStored, Deleted: deleteTemplates,
 	})
 	return s
 }
@@ -106,11 +105,6 @@ func (s *Service) checkProvider(ctx context.Context, c *defs.Checker, provider *
 		c.Add("discover_interval", "this must be a time of a second or more, such as 15m or 7d, or 0 for never")
 	}
 	return credential, len(c.Problems) == before
-}
-
-func forgetTemplates(ctx context.Context, db postgres.DB, name string) error {
-	_, err := db.Exec(ctx, `WITH forgotten AS (DELETE FROM discoveries WHERE config_provider = $1) DELETE FROM templates WHERE config_provider = $1`, name)
-	return err
 }
 
 // Views shows the config providers as the two tables that ServiceNow's expressions read.

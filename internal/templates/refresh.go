@@ -1,7 +1,6 @@
 package templates
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -19,7 +18,6 @@ import (
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/git"
-	"cmpd/internal/platform/postgres"
 )
 
 // Discovered is the topic that is notified when a source has been read.
@@ -47,50 +45,58 @@ func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider 
 	}
 	// The secret store may be of this batch, which only the checker's transaction sees.
 	unread, err := s.creds.Locate(ctx, c.DB, credential)
-	if c.Fail("credential", err); err != nil {
+	if err != nil {
+		c.Fail("credential", err)
 		return nil
 	}
 	result, done := defs.Outside(c, "source", func(ctx context.Context) (reading, error) { return s.read(ctx, provider, unread) })
 	if !done {
 		return nil
 	}
-	batch := &pgx.Batch{}
-	batch.Queue(`
-		INSERT INTO discoveries (config_provider, origin, commit, snapshot, due_at) VALUES ($1, $2, $3, $4, now() + nullif($5::interval, '0'))
-		ON CONFLICT (config_provider) DO UPDATE SET (origin, commit, snapshot, due_at, read_at, error) = ($2, $3, $4, excluded.due_at, now(), '')`,
-		provider.Name, provider.Source, result.commit, result.digest, provider.interval())
-	if err := s.queueTemplates(batch, provider.Name, result); err != nil {
-		return err
+	sealed := make([]sealedTemplate, len(result.templates))
+	for i, t := range result.templates {
+		if sealed[i], err = s.sealTemplate(t, result.digest); err != nil {
+			return err
+		}
 	}
-	return errors.Join(c.DB.SendBatch(ctx, batch).Close(), postgres.Notify(ctx, c.DB, Discovered))
+	return storeDiscovery(ctx, c.DB, provider, result, sealed)
 }
 
-func (s *Service) read(ctx context.Context, provider *ConfigProvider, unread creds.Unread) (r reading, err error) {
-	var source *filetree.Tree
-	if r.digest = provider.Source; git.IsURL(provider.Source) {
-		err = s.pool.QueryRow(ctx, `SELECT commit, snapshot FROM discoveries WHERE config_provider = $1 AND origin = $2`, provider.Name, provider.Source).
-			Scan(&r.commit, &r.digest)
-		if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-			return r, err
-		}
-		var credential *creds.Credential
-		if credential, err = unread.Read(ctx); err != nil {
-			return r, err
-		}
-		repository := git.Source{URL: provider.Source, Ref: provider.Ref, Auth: git.AuthOf(credential.Reveal, git.Origin(provider.Source))}
-		if r.commit, source, err = git.Read(ctx, s.scratch, repository, r.commit); err != nil {
-			return r, err
-		}
+func (s *Service) read(ctx context.Context, provider *ConfigProvider, unread creds.Unread) (reading, error) {
+	if !git.IsURL(provider.Source) {
+		return s.readStored(ctx, reading{digest: provider.Source})
+	}
+	last, err := lastReading(ctx, s.pool, provider)
+	if err != nil {
+		return reading{}, err
+	}
+	credential, err := unread.Read(ctx)
+	if err != nil {
+		return reading{}, err
+	}
+	repository := git.Source{URL: provider.Source, Ref: provider.Ref, Auth: git.AuthOf(credential.Reveal, git.Origin(provider.Source))}
+	commit, source, err := git.Read(ctx, s.scratch, repository, last.commit)
+	if err != nil {
+		return reading{}, err
 	}
 	if source == nil {
-		source, err = s.loadSource(ctx, r.digest)
-	} else {
-		r.digest, err = s.Save(ctx, source)
+		return s.readStored(ctx, last) // the commit is the same, so nothing was downloaded
 	}
-	if err == nil {
-		r.templates = s.discover(source)
+	digest, err := s.Save(ctx, source)
+	if err != nil {
+		return reading{}, err
 	}
-	return r, err
+	return reading{commit: commit, digest: digest, templates: s.discover(source)}, nil
+}
+
+// readStored adds its templates to the reading of a source that is stored already.
+func (s *Service) readStored(ctx context.Context, r reading) (reading, error) {
+	source, err := s.loadSource(ctx, r.digest)
+	if err != nil {
+		return reading{}, err
+	}
+	r.templates = s.discover(source)
+	return r, nil
 }
 
 // Upload is Save for a tar.gz.
@@ -141,18 +147,20 @@ func (s *Service) Discover(ctx context.Context, caller auth.Caller, name string)
 		return fault.New(fault.Conflict, "the config provider %s has no source yet: upload one", name)
 	}
 	before, _ := s.LastDiscovery(ctx, auth.Server, name)
-	if err = s.storeAgain(ctx, caller, found); err == nil {
-		if after, _ := s.LastDiscovery(ctx, auth.Server, name); after.Commit != before.Commit {
-			err = audit.Record(ctx, s.pool, caller, "new commit", "ConfigProvider "+name+", "+after.Commit)
-		}
-	}
+	err = s.storeAgain(ctx, caller, found)
 	if invalid, ok := errors.AsType[*fault.Error](err); ok && len(invalid.Problems) > 0 {
 		invalid.Message = "the source could not be read"
-		_, errNoting := s.pool.Exec(ctx, `UPDATE discoveries SET error = $2, due_at = now() + nullif($3::interval, '0') WHERE config_provider = $1`,
-			name, postgres.Text(invalid.Problems[0].Message), provider.interval())
-		return cmp.Or(errNoting, err)
+		if err := markDiscoveryFailed(ctx, s.pool, provider, invalid.Problems[0].Message); err != nil {
+			return err
+		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	if after, _ := s.LastDiscovery(ctx, auth.Server, name); after.Commit != before.Commit {
+		return audit.Record(ctx, s.pool, caller, "new commit", "ConfigProvider "+name+", "+after.Commit)
+	}
+	return nil
 }
 
 func (s *Service) storeAgain(ctx context.Context, caller auth.Caller, found defs.Found) error {
@@ -166,25 +174,20 @@ func (s *Service) LastDiscovery(ctx context.Context, caller auth.Caller, name st
 	if _, err := s.store.Get(ctx, caller, s.Providers.Ref(name)); err != nil {
 		return Discovery{}, err
 	}
-	rows, err := postgres.Rows[Discovery](ctx, s.pool,
-		`SELECT commit, read_at, error, due_at FROM discoveries WHERE config_provider = $1`, postgres.Text(name))
-	if err != nil || len(rows) == 0 {
-		return Discovery{}, cmp.Or(err, fault.New(fault.NotFound, "there is no config provider %q with a source", name))
+	discovery, err := selectDiscovery(ctx, s.pool, name)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Discovery{}, fault.New(fault.NotFound, "there is no config provider %q with a source", name)
 	}
-	return rows[0], nil
+	return discovery, err
 }
 
 // KeepDiscovering reads each git source when it is due, until ctx ends. Of several servers, one reads it.
 func (s *Service) KeepDiscovering(ctx context.Context, log *slog.Logger) {
 	for {
-		// Should this server die at it, another takes it up after ten minutes.
-		due, _ := postgres.Column[string](ctx, s.pool, `
-			UPDATE discoveries SET due_at = now() + interval '10 minutes' WHERE config_provider = (
-				SELECT config_provider FROM discoveries WHERE due_at <= now() ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
-			) RETURNING config_provider`)
-		if len(due) > 0 {
-			if err := s.Discover(ctx, auth.Server, due[0]); err != nil && ctx.Err() == nil {
-				log.Warn("a scheduled discovery failed", "config_provider", due[0], "error", err)
+		// Should the database be away, the next round asks again.
+		if name, err := claimDueDiscovery(ctx, s.pool); err == nil {
+			if err := s.Discover(ctx, auth.Server, name); err != nil && ctx.Err() == nil {
+				log.Warn("a scheduled discovery failed", "config_provider", name, "error", err)
 			}
 			continue
 		}

@@ -26,9 +26,6 @@ type Template struct {
 	Warnings       []string `json:"warnings" nullable:"false"`
 }
 
-const selectTemplates = `
-	SELECT config_provider, t.path, version, engine, error, warnings FROM templates t JOIN template_versions USING (version)`
-
 // List gives the newest version of each root module, of one config provider or of all.
 func (s *Service) List(ctx context.Context, caller auth.Caller, provider string, page postgres.Page) (list postgres.List[Template], err error) {
 	if err := caller.Require(auth.ReadDefinitions); err != nil {
@@ -39,15 +36,7 @@ func (s *Service) List(ctx context.Context, caller auth.Caller, provider string,
 			return list, err
 		}
 	}
-	var filter postgres.Filter
-	filter.Add("newest AND is_root")
-	filter.AddIf("config_provider = ?", provider)
-	clauses, err := filter.Paged(page, "config_provider || '/' || t.path", false)
-	if err != nil {
-		return list, err
-	}
-	all, err := postgres.Rows[Template](ctx, s.pool, selectTemplates+clauses, filter.Args...)
-	return postgres.Cut(page, all, func(t Template) string { return t.ConfigProvider + "/" + t.Path }), err
+	return listNewest(ctx, s.pool, provider, page)
 }
 
 // Find gives a version of a config provider's template: the newest, or the one whose name starts with version.
@@ -55,9 +44,7 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, vers
 	if version != "" && !strings.HasPrefix(version, DigestPrefix) {
 		version = DigestPrefix + version
 	}
-	matches, err := postgres.Rows[Template](ctx, db, selectTemplates+`
-		WHERE config_provider = $1 AND t.path = $2 AND CASE $3 WHEN '' THEN newest ELSE starts_with(version, $3) END`,
-		provider, postgres.Text(path), postgres.Text(version))
+	matches, err := matchVersions(ctx, db, provider, path, version)
 	switch {
 	case err != nil:
 		return Template{}, err
@@ -69,8 +56,7 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, vers
 		return Template{}, fault.New(fault.NotFound, "the template %s has no version %s", path, version)
 	}
 	const shown = 20
-	paths, err := postgres.Column[string](ctx, db,
-		`SELECT path FROM templates WHERE config_provider = $1 AND newest AND is_root ORDER BY path`, provider)
+	paths, err := listPaths(ctx, db, provider)
 	if err != nil {
 		return Template{}, err
 	}
@@ -85,13 +71,11 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, vers
 
 // Readme gives the Markdown beside a template version, as discovery last found it.
 func (s *Service) Readme(ctx context.Context, provider, path, version string) ([]byte, error) {
-	sealed, err := postgres.Column[[]byte](ctx, s.pool, `
-		SELECT sealed_readme FROM templates WHERE config_provider = $1 AND path = $2 AND version = $3 AND sealed_readme IS NOT NULL`,
-		provider, path, version)
-	if len(sealed) == 0 {
+	sealed, err := selectReadme(ctx, s.pool, provider, path, version)
+	if err != nil || sealed == nil {
 		return nil, err
 	}
-	return s.key.Open("readme "+version, sealed[0])
+	return s.key.Open("readme "+version, sealed)
 }
 
 // parsed is a template as the cache keeps it.
@@ -145,27 +129,24 @@ func (s *Service) Read(ctx context.Context, db postgres.DB, version, engine stri
 	if err != nil {
 		return nil, err
 	}
-	template, source := &driver.Template{Version: version}, storedSource{service: s, version: version}
-	var writtenFor string
-	var sealed []byte
-	err = db.QueryRow(ctx, `SELECT path, snapshot, engine, sealed_config FROM template_versions WHERE version = $1`,
-		postgres.Text(version)).Scan(&template.Path, &source.digest, &writtenFor, &sealed)
+	stored, err := selectVersion(ctx, db, version)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, fault.New(fault.NotFound, "there is no template version %q", version)
 	case err != nil:
-		return nil, fmt.Errorf("reading the template: %w", err)
-	case !slices.Contains(reader.Engines(), writtenFor):
-		return nil, fault.New(fault.Invalid, "the template %s is for the engine %s, and not for %s", template.Path, writtenFor, engine)
+		return nil, err
+	case !slices.Contains(reader.Engines(), stored.Engine):
+		return nil, fault.New(fault.Invalid, "the template %s is for the engine %s, and not for %s", stored.Path, stored.Engine, engine)
 	}
 	var config driver.Config
-	if err := s.key.OpenJSON("template "+version, sealed, &config); err != nil {
+	if err := s.key.OpenJSON("template "+version, stored.SealedConfig, &config); err != nil {
 		return nil, err
 	}
-	if template.Schema, err = reader.Describe(engine, template.Path, config); err != nil {
-		return nil, fault.New(fault.Invalid, "the template %s is broken: %s", template.Path, err)
+	template := &driver.Template{Version: version, Path: stored.Path}
+	if template.Schema, err = reader.Describe(engine, stored.Path, config); err != nil {
+		return nil, fault.New(fault.Invalid, "the template %s is broken: %s", stored.Path, err)
 	}
-	template.Source = source
-	s.parsed.put(cacheKey, parsed{template, len(sealed)})
+	template.Source = storedSource{service: s, version: version, digest: stored.Digest}
+	s.parsed.put(cacheKey, parsed{template, len(stored.SealedConfig)})
 	return template, nil
 }

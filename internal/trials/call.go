@@ -13,12 +13,12 @@ import (
 
 // CallRequest asks what a script returns that is no response processor.
 type CallRequest struct {
-	Type       string         `json:"type" enum:"include,cloud_script,step"`
-	Source     string         `json:"source,omitempty" doc:"JavaScript to run in place of the stored script, which need not exist."`
-	Stack      string         `json:"stack,omitempty" doc:"The stack whose account and location it runs in."`
-	Function   string         `json:"function,omitempty" doc:"For an include."`
-	Arguments  []any          `json:"arguments,omitempty" doc:"For an include's function."`
-	Parameters map[string]any `json:"parameters,omitempty" doc:"For a step."`
+	Type       processors.ScriptType `json:"type" enum:"include,cloud_script,step"`
+	Source     string                `json:"source,omitempty" doc:"JavaScript to run in place of the stored script, which need not exist."`
+	Stack      string                `json:"stack,omitempty" doc:"The stack whose account and location it runs in."`
+	Function   string                `json:"function,omitempty" doc:"For an include."`
+	Arguments  []any                 `json:"arguments,omitempty" doc:"For an include's function."`
+	Parameters map[string]any        `json:"parameters,omitempty" doc:"For a step."`
 }
 
 // Called is what a script returned, and what it logged.

@@ -134,6 +134,13 @@ func markFirstStart(ctx context.Context, db postgres.DB) (bool, error) {
 	return inserted.RowsAffected() > 0, fault.Wrap(err, "recording the first start")
 }
 
+// HasStarted reports whether a server has ever given admin a first token in this database.
+func HasStarted(ctx context.Context, db postgres.DB) (bool, error) {
+	var started bool
+	err := db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM first_start)`).Scan(&started)
+	return started, fault.Wrap(err, "looking for the first start")
+}
+
 // Who users are at their identity providers.
 
 // findIdentity gives the name of the subject's user, or pgx.ErrNoRows.

@@ -14,21 +14,21 @@ import (
 	"cmpd/web/ui"
 )
 
-// holder is a user with their API tokens.
-type holder struct {
+// userTokens is a user with their API tokens.
+type userTokens struct {
 	*users.User
 	tokens postgres.List[users.Token]
 	// server is the address that the CLI is given.
 	server string
 }
 
-func (h holder) path(parts ...string) string {
+func (h userTokens) path(parts ...string) string {
 	return ui.Path(append([]string{"users", h.Name}, parts...)...)
 }
 
-func (p pages) holder(ctx context.Context, r *ui.Request, user *users.User) (holder, error) {
+func (p pages) userTokens(ctx context.Context, r *ui.Request, user *users.User) (userTokens, error) {
 	tokens, err := p.Users.Tokens(ctx, r.Caller, user.Name, r.Page(20))
-	return holder{user, tokens, p.Gate.BaseURL(r.Request)}, err
+	return userTokens{user, tokens, p.Gate.BaseURL(r.Request)}, err
 }
 
 var roleMeanings = map[string]string{
@@ -59,6 +59,6 @@ func (p pages) account(ctx context.Context, r *ui.Request) (templ.Component, err
 	if err != nil {
 		return nil, err
 	}
-	me, err := p.holder(ctx, r, user)
+	me, err := p.userTokens(ctx, r, user)
 	return accountPage(me, r.Caller), err
 }

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -63,9 +62,12 @@ func (p pages) home(ctx context.Context, r *ui.Request) (templ.Component, error)
 	if !r.Caller.Can(auth.Administer) {
 		return nil, startOf(r.Caller)
 	}
-	me, errUser := p.Users.Users.Get(ctx, p.DB, r.Caller.Name)
-	succeeded, errOrders := p.newestCreation(ctx, r.Caller, orders.Succeeded)
-	if err := cmp.Or(errUser, errOrders); err != nil {
+	me, err := p.Users.Users.Get(ctx, p.DB, r.Caller.Name)
+	if err != nil {
+		return nil, err
+	}
+	succeeded, err := p.newestCreation(ctx, r.Caller, orders.Succeeded)
+	if err != nil {
 		return nil, err
 	}
 	canSignIn := me.Password != nil || me.IdentityProvider != ""
@@ -84,21 +86,39 @@ func (p pages) home(ctx context.Context, r *ui.Request) (templ.Component, error)
 func (p pages) newestCreation(ctx context.Context, caller auth.Caller, status orders.Status) (*orders.Order, error) {
 	for page := (postgres.Page{Limit: 10}); ; {
 		list, err := p.Orders.Orders(ctx, caller, orders.OrderQuery{Operation: blocks.CreateStack, Status: status}, page)
-		if i := slices.IndexFunc(list.Items, func(order *orders.Order) bool { return !order.Preview }); i >= 0 {
-			return list.Items[i], err
-		}
-		if page.Cursor = list.Next; err != nil || list.Next == "" {
+		if err != nil {
 			return nil, err
 		}
+		if i := slices.IndexFunc(list.Items, func(order *orders.Order) bool { return !order.Preview }); i >= 0 {
+			return list.Items[i], nil
+		}
+		if list.Next == "" {
+			return nil, nil
+		}
+		page.Cursor = list.Next
 	}
 }
 
 func (p pages) checklist(ctx context.Context, caller auth.Caller, canSignIn bool) (list checklist, err error) {
-	accounts, errAccounts := p.Defs.List(ctx, caller, "ServiceAccount", one)
-	providers, errProviders := p.Defs.List(ctx, caller, "ConfigProvider", one)
-	templates, errTemplates := p.Templates.List(ctx, caller, "", one)
-	items, errItems := p.Defs.List(ctx, caller, "CatalogItem", one)
-	list.attempt, err = p.newestCreation(ctx, caller, "")
+	accounts, err := p.Defs.List(ctx, caller, "ServiceAccount", one)
+	if err != nil {
+		return list, err
+	}
+	providers, err := p.Defs.List(ctx, caller, "ConfigProvider", one)
+	if err != nil {
+		return list, err
+	}
+	templates, err := p.Templates.List(ctx, caller, "", one)
+	if err != nil {
+		return list, err
+	}
+	items, err := p.Defs.List(ctx, caller, "CatalogItem", one)
+	if err != nil {
+		return list, err
+	}
+	if list.attempt, err = p.newestCreation(ctx, caller, ""); err != nil {
+		return list, err
+	}
 	source := step{
 		title: "Bring in your templates", done: len(templates.Items) > 0,
 		advice: "Point cmpd at a git repository or a folder. It finds the Terraform modules there, and reads their variables.",
@@ -132,5 +152,5 @@ func (p pages) checklist(ctx context.Context, caller auth.Caller, canSignIn bool
 			links:  []ui.Tab{{Text: "Open the catalog", URL: "/catalog"}},
 		},
 	}
-	return list, cmp.Or(errAccounts, errProviders, errTemplates, errItems, err)
+	return list, nil
 }

@@ -172,7 +172,7 @@ func userPage(u profile) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if isAdmin {
-				templ_7745c5c3_Err = tokensCard(u.holder).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = tokensCard(u.userTokens).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -30,8 +29,8 @@ func (p pages) directory(ctx context.Context, caller auth.Caller) (d directory, 
 	return d, err
 }
 
-// givers names the user's groups that give a role.
-func (d directory) givers(user *users.User, role string) (names []string) {
+// groupsGiving names the user's groups that give a role.
+func (d directory) groupsGiving(user *users.User, role string) (names []string) {
 	for _, group := range d.groups {
 		if slices.Contains(group.Roles, role) && slices.Contains(user.Groups, group.Name) {
 			names = append(names, group.Name)
@@ -43,7 +42,7 @@ func (d directory) givers(user *users.User, role string) (names []string) {
 // roles gives the user's own and their groups'.
 func (d directory) roles(user *users.User) []string {
 	return slices.DeleteFunc(slices.Clone(auth.Roles), func(role string) bool {
-		return !slices.Contains(user.Roles, role) && d.givers(user, role) == nil
+		return !slices.Contains(user.Roles, role) && d.groupsGiving(user, role) == nil
 	})
 }
 
@@ -56,8 +55,14 @@ func state(user *users.User) string {
 
 func (p pages) users(ctx context.Context, r *ui.Request) (templ.Component, error) {
 	d, err := p.directory(ctx, r.Caller)
+	if err != nil {
+		return nil, err
+	}
 	page := r.Page(50)
-	after, errCursor := page.After()
+	after, err := page.After()
+	if err != nil {
+		return nil, err
+	}
 	search, role, group, status := strings.ToLower(r.Query("search")), r.Query("role"), r.Query("group"), r.Query("status")
 	found := slices.DeleteFunc(slices.Clone(d.users), func(user *users.User) bool {
 		return user.Name <= after ||
@@ -66,12 +71,12 @@ func (p pages) users(ctx context.Context, r *ui.Request) (templ.Component, error
 			group != "" && !slices.Contains(user.Groups, group) ||
 			status != "" && status != state(user)
 	})
-	return usersPage(d, postgres.Cut(page, found, func(user *users.User) string { return user.Name })), cmp.Or(err, errCursor)
+	return usersPage(d, postgres.Cut(page, found, func(user *users.User) string { return user.Name })), nil
 }
 
 // profile is what a user's page shows.
 type profile struct {
-	holder
+	userTokens
 	directory
 	version int
 	stacks  postgres.List[*stacks.Stack]
@@ -89,12 +94,12 @@ func (p pages) user(ctx context.Context, r *ui.Request) (templ.Component, error)
 	if err != nil {
 		return nil, err
 	}
-	u := profile{holder: holder{User: found.Definition.(*users.User)}, version: found.Version}
+	u := profile{userTokens: userTokens{User: found.Definition.(*users.User)}, version: found.Version}
 	if u.directory, err = p.directory(ctx, r.Caller); err != nil {
 		return nil, err
 	}
 	if r.Caller.Can(auth.Administer) {
-		if u.holder, err = p.holder(ctx, r, u.User); err != nil {
+		if u.userTokens, err = p.userTokens(ctx, r, u.User); err != nil {
 			return nil, err
 		}
 	}

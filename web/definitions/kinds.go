@@ -99,7 +99,8 @@ func (p pages) kinds() (kinds []kind) {
 func (p pages) kind(r *ui.Request) (kind, error) {
 	var plurals []string
 	for _, k := range p.kinds() {
-		if plurals = append(plurals, k.Plural); k.Plural == r.Param("plural") {
+		plurals = append(plurals, k.Plural)
+		if k.Plural == r.Param("plural") {
 			return k, nil
 		}
 	}
@@ -156,13 +157,13 @@ func summary(def defs.Definition) string {
 	case *blocks.Block:
 		parts = []string{d.Class}
 	case *processors.Script:
-		parts = []string{ui.Sentence(d.Type)}
+		parts = []string{ui.Sentence(string(d.Type))}
 	case *processors.Mapping:
 		parts = []string{d.Class}
 	case *cmdb.Class:
 		parts = []string{d.Parent}
 	case *policy.Policy:
-		parts = []string{ui.Sentence(d.Action), d.Message}
+		parts = []string{ui.Sentence(string(d.Action)), d.Message}
 	case *policy.Quota:
 		parts = []string{"For " + cmp.Or(d.Group, d.User)}
 	case *users.User:

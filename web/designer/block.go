@@ -1,7 +1,6 @@
 package designer
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/a-h/templ"
@@ -18,8 +17,8 @@ import (
 type library struct {
 	Methods capi.Registry `json:"methods"`
 	// Scripts are names, by type.
-	Scripts map[string][]string `json:"scripts"`
-	Blocks  []callable          `json:"blocks"`
+	Scripts map[processors.ScriptType][]string `json:"scripts"`
+	Blocks  []callable                         `json:"blocks"`
 	classes []*cmdb.Class
 }
 
@@ -39,11 +38,23 @@ func (p pages) block(ctx context.Context, r *ui.Request) (templ.Component, error
 }
 
 func (p pages) library(ctx context.Context, r *ui.Request) (library, error) {
-	scripts, errScripts := defs.All[*processors.Script](ctx, p.Defs, r.Caller, scriptKind.name)
-	others, errBlocks := defs.All[*blocks.Block](ctx, p.Defs, r.Caller, blockKind.name)
-	classes, errClasses := defs.All[*cmdb.Class](ctx, p.Defs, r.Caller, "CIClass")
-	methods, errMethods := p.Blocks.APIs.Methods(ctx, p.DB)
-	lib := library{Methods: methods, Scripts: map[string][]string{}, classes: classes}
+	scripts, err := defs.All[*processors.Script](ctx, p.Defs, r.Caller, scriptKind.name)
+	if err != nil {
+		return library{}, err
+	}
+	others, err := defs.All[*blocks.Block](ctx, p.Defs, r.Caller, blockKind.name)
+	if err != nil {
+		return library{}, err
+	}
+	classes, err := defs.All[*cmdb.Class](ctx, p.Defs, r.Caller, "CIClass")
+	if err != nil {
+		return library{}, err
+	}
+	methods, err := p.Blocks.APIs.Methods(ctx, p.DB)
+	if err != nil {
+		return library{}, err
+	}
+	lib := library{Methods: methods, Scripts: map[processors.ScriptType][]string{}, classes: classes}
 	for _, script := range scripts {
 		lib.Scripts[script.Type] = append(lib.Scripts[script.Type], script.Name)
 	}
@@ -56,5 +67,5 @@ func (p pages) library(ctx context.Context, r *ui.Request) (library, error) {
 		}
 		lib.Blocks = append(lib.Blocks, c)
 	}
-	return lib, cmp.Or(errScripts, errBlocks, errClasses, errMethods)
+	return lib, nil
 }

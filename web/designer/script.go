@@ -10,7 +10,10 @@ import (
 )
 
 // scriptType is what the editor says of a type of script, and the source that a new one starts with.
-type scriptType struct{ name, label, purpose, starter string }
+type scriptType struct {
+	name                    processors.ScriptType
+	label, purpose, starter string
+}
 
 var scriptTypes = []scriptType{
 	{processors.ResponseProcessor, "Response processor", "It turns a step's response into CIs.",

@@ -155,7 +155,7 @@ func scriptPage(s subject, script *processors.Script) templ.Component {
 	})
 }
 
-func typeField(s subject, current string) templ.Component {
+func typeField(s subject, current processors.ScriptType) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

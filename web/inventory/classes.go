@@ -21,7 +21,8 @@ func className(class string) string {
 	}
 	words := strings.Split(strings.TrimPrefix(class, cmdb.RootClass+"_"), "_")
 	for i, word := range words {
-		if words[i] = cmp.Or(acronyms[word], word); i == 0 && acronyms[word] == "" {
+		words[i] = cmp.Or(acronyms[word], word)
+		if i == 0 && acronyms[word] == "" {
 			words[i] = ui.Sentence(word)
 		}
 	}

@@ -46,20 +46,23 @@ func (p pages) list(ctx context.Context, r *ui.Request) (_ templ.Component, err 
 	if l.schema, err = p.CMDB.Schema(ctx, p.DB); err != nil {
 		return nil, err
 	}
-	query := cmdb.Query{Class: l.class, Encoded: r.Query("query"), Text: r.Query("search"), Retired: r.Query("retired") != ""}
-	if r.Query("stack") != "" {
-		var stack *stacks.Stack
-		if stack, err = p.Stacks.Stack(ctx, r.Caller, r.Query("stack")); err == nil {
-			query.StackID = stack.ID
-		}
-	}
-	if err == nil {
-		l.List, err = p.CMDB.List(ctx, r.Caller, query, r.Page(50))
-	}
+	l.List, err = p.findCIs(ctx, r, l.class)
 	if code := fault.CodeOf(err); code == fault.Invalid || code == fault.NotFound {
 		l.refusal, err = strings.TrimPrefix(err.Error(), "the request is not valid: "), nil
 	}
 	return listPage(l), err
+}
+
+func (p pages) findCIs(ctx context.Context, r *ui.Request, class string) (postgres.List[*cmdb.CI], error) {
+	query := cmdb.Query{Class: class, Encoded: r.Query("query"), Text: r.Query("search"), Retired: r.Query("retired") != ""}
+	if r.Query("stack") != "" {
+		stack, err := p.Stacks.Stack(ctx, r.Caller, r.Query("stack"))
+		if err != nil {
+			return postgres.List[*cmdb.CI]{}, err
+		}
+		query.StackID = stack.ID
+	}
+	return p.CMDB.List(ctx, r.Caller, query, r.Page(50))
 }
 
 // detail is one CI with all that stands round it.
@@ -80,7 +83,8 @@ func (p pages) ci(ctx context.Context, r *ui.Request) (_ templ.Component, err er
 	if d.CI, err = p.CMDB.Read(ctx, r.Caller, r.Param("id")); err != nil {
 		return nil, err
 	}
-	if d.WithSources(); d.StackID != "" {
+	d.WithSources()
+	if d.StackID != "" {
 		if d.stack, err = p.Stacks.Stack(ctx, r.Caller, d.StackID); err != nil {
 			return nil, err
 		}
@@ -92,7 +96,7 @@ func (p pages) ci(ctx context.Context, r *ui.Request) (_ templ.Component, err er
 		d.impact, err = p.CMDB.Impact(ctx, r.Caller, d.ID, 100, 500)
 	case "relations":
 		if d.relations, err = p.CMDB.Relations(ctx, r.Caller, d.ID, r.Page(100)); err == nil {
-			_, err = p.surround(ctx, r.Caller, &d)
+			_, err = p.loadRelated(ctx, r.Caller, &d)
 		}
 	default:
 		err = p.overview(ctx, r.Caller, &d)
@@ -100,8 +104,8 @@ func (p pages) ci(ctx context.Context, r *ui.Request) (_ templ.Component, err er
 	return ciPage(d), err
 }
 
-// surround reads the CIs that a detail names, and gives the relations among them.
-func (p pages) surround(ctx context.Context, caller auth.Caller, d *detail) ([]cmdb.Relation, error) {
+// loadRelated reads the CIs that a detail names, and gives the relations among them.
+func (p pages) loadRelated(ctx context.Context, caller auth.Caller, d *detail) ([]cmdb.Relation, error) {
 	ids := []string{d.ID}
 	for _, relation := range d.relations.Items {
 		ids = append(ids, relation.Parent, relation.Child)
@@ -123,10 +127,12 @@ func (p pages) surround(ctx context.Context, caller auth.Caller, d *detail) ([]c
 
 // overview draws the CI between what it needs and what would suffer from its loss.
 func (p pages) overview(ctx context.Context, caller auth.Caller, d *detail) (err error) {
-	var errImpact error
 	d.relations, err = p.CMDB.Relations(ctx, caller, d.ID, postgres.Page{Limit: 200})
-	d.impact, errImpact = p.CMDB.Impact(ctx, caller, d.ID, 3, mostDrawn/2)
-	if err = cmp.Or(err, errImpact); err != nil {
+	if err != nil {
+		return err
+	}
+	d.impact, err = p.CMDB.Impact(ctx, caller, d.ID, 3, mostDrawn/2)
+	if err != nil {
 		return err
 	}
 	d.relations.Items = slices.DeleteFunc(d.relations.Items, func(relation cmdb.Relation) bool {
@@ -135,7 +141,7 @@ func (p pages) overview(ctx context.Context, caller auth.Caller, d *detail) (err
 	})
 	leftOut := d.impact.Truncated || d.relations.Next != "" || len(d.relations.Items) > mostDrawn/2
 	d.relations.Items = d.relations.Items[:min(len(d.relations.Items), mostDrawn/2)]
-	relations, err := p.surround(ctx, caller, d)
+	relations, err := p.loadRelated(ctx, caller, d)
 	tones := map[string]string{d.ID: "current"}
 	cis := []*cmdb.CI{d.CI}
 	add := func(id, tone string) {

@@ -18,7 +18,7 @@ import (
 	"cmpd/web/ui"
 )
 
-func revisions(h holding, list postgres.List[stacks.Revision], diff *stacks.Diff) templ.Component {
+func revisions(h stackView, list postgres.List[stacks.Revision], diff *stacks.Diff) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -267,7 +267,7 @@ func revisions(h holding, list postgres.List[stacks.Revision], diff *stacks.Diff
 	})
 }
 
-func compare(h holding, diff *stacks.Diff) templ.Component {
+func compare(h stackView, diff *stacks.Diff) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -2,7 +2,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -41,19 +40,19 @@ func (p pages) orders(ctx context.Context, r *ui.Request) (templ.Component, erro
 	return ordersPage(list), err
 }
 
-// run is an order with all that its page shows.
-type run struct {
+// orderView is an order with all that its page shows.
+type orderView struct {
 	*orders.Order
 	progress []state.Progress
 	// stack is nil for an approver who sees it no longer.
 	stack *stacks.Stack
 }
 
-func (r run) operable(ctx context.Context) bool {
+func (r orderView) operable(ctx context.Context) bool {
 	return r.stack != nil && r.stack.CanBeOperatedBy(ui.Current(ctx).Caller)
 }
 
-func (r run) finished() (count int) {
+func (r orderView) finished() (count int) {
 	for _, resource := range r.progress {
 		if resource.Phase == driver.Finished {
 			count++
@@ -63,11 +62,11 @@ func (r run) finished() (count int) {
 }
 
 // applies reports whether its resources are being changed, or were, and not only planned.
-func (r run) applies() bool {
+func (r orderView) applies() bool {
 	return slices.ContainsFunc(r.progress, func(resource state.Progress) bool { return resource.Phase != driver.Planned })
 }
 
-func (p pages) read(ctx context.Context, r *ui.Request) (one run, err error) {
+func (p pages) read(ctx context.Context, r *ui.Request) (one orderView, err error) {
 	if one.Order, err = p.Orders.Order(ctx, r.Caller, r.Param("id"), 0); err != nil {
 		return one, err
 	}
@@ -98,8 +97,8 @@ func (p pages) stacks(ctx context.Context, r *ui.Request) (templ.Component, erro
 	return stacksPage(list), err
 }
 
-// holding is a stack with what its page shows on every tab.
-type holding struct {
+// stackView is a stack with what its page shows on every tab.
+type stackView struct {
 	*stacks.Stack
 	operable   bool
 	operations []orders.Offered
@@ -110,7 +109,7 @@ func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error
 	if err != nil {
 		return nil, err
 	}
-	h := holding{Stack: stack, operable: stack.CanBeOperatedBy(r.Caller) && stack.EndedAt == nil}
+	h := stackView{Stack: stack, operable: stack.CanBeOperatedBy(r.Caller) && stack.EndedAt == nil}
 	if h.operable {
 		// A stack whose account has changed under it still has its page.
 		if h.operations, err = p.Orders.Operations(ctx, r.Caller, stack.ID); err != nil && fault.CodeOf(err) == fault.Internal {
@@ -131,22 +130,30 @@ func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error
 	return stackPage(h, content), err
 }
 
-func (p pages) overview(ctx context.Context, r *ui.Request, h holding) (templ.Component, error) {
+func (p pages) overview(ctx context.Context, r *ui.Request, h stackView) (templ.Component, error) {
 	var last, drift *orders.Order
-	recent, errRecent := p.Orders.Orders(ctx, r.Caller, orders.OrderQuery{Stack: h.ID}, postgres.Page{Limit: pageSize})
+	recent, err := p.Orders.Orders(ctx, r.Caller, orders.OrderQuery{Stack: h.ID}, postgres.Page{Limit: pageSize})
+	if err != nil {
+		return nil, err
+	}
 	for _, order := range slices.Backward(recent.Items) {
 		if !order.Preview && order.Operation != blocks.CheckDrift {
 			last = order
 		}
 	}
 	picture, err := inventory.StackPicture(ctx, p.Site, r.Caller, h.ID)
-	if h.Drifted && h.CanBeReadBy(r.Caller) && err == nil {
-		drift, err = p.Orders.Order(ctx, r.Caller, h.DriftOrder, 0)
+	if err != nil {
+		return nil, err
 	}
-	return overview(h, last, drift, picture), cmp.Or(errRecent, err)
+	if h.Drifted && h.CanBeReadBy(r.Caller) {
+		if drift, err = p.Orders.Order(ctx, r.Caller, h.DriftOrder, 0); err != nil {
+			return nil, err
+		}
+	}
+	return overview(h, last, drift, picture), nil
 }
 
-func (p pages) revisions(ctx context.Context, r *ui.Request, h holding) (templ.Component, error) {
+func (p pages) revisions(ctx context.Context, r *ui.Request, h stackView) (templ.Component, error) {
 	list, err := p.Stacks.Revisions(ctx, r.Caller, h.ID, r.Page(20))
 	if err != nil || h.Revision == 0 || !h.CanBeReadBy(r.Caller) {
 		return revisions(h, list, nil), err

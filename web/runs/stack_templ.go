@@ -25,7 +25,7 @@ func stackTabs(id, current string) (tabs []ui.Tab) {
 	return tabs
 }
 
-func stackPage(h holding, content templ.Component) templ.Component {
+func stackPage(h stackView, content templ.Component) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -75,7 +75,7 @@ func stackPage(h holding, content templ.Component) templ.Component {
 	})
 }
 
-func stackActions(h holding) templ.Component {
+func stackActions(h stackView) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -159,7 +159,7 @@ func stackActions(h holding) templ.Component {
 	})
 }
 
-func destroyDialog(h holding) templ.Component {
+func destroyDialog(h stackView) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -264,7 +264,7 @@ func destroyDialog(h holding) templ.Component {
 	})
 }
 
-func extendDialog(h holding) templ.Component {
+func extendDialog(h stackView) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -325,7 +325,7 @@ func extendDialog(h holding) templ.Component {
 	})
 }
 
-func protection(h holding) ui.Action {
+func protection(h stackView) ui.Action {
 	action := ui.Action{API: "PATCH " + ui.Path("stacks", h.ID), Body: jsonval.Text(stacks.Amendment{Protected: new(!h.Protected)}), Button: "Protect"}
 	if h.Protected {
 		action.Button = "Lift"

@@ -32,8 +32,8 @@ func what(order *orders.Order) string {
 
 func orderPath(order *orders.Order) string { return ui.Path("orders", fmt.Sprint(order.Number)) }
 
-// took gives how long something ran, or has run so far.
-func took(start, end *time.Time) string {
+// elapsed gives how long something ran, or has run so far.
+func elapsed(start, end *time.Time) string {
 	switch {
 	case start == nil:
 		return ""

@@ -17,15 +17,15 @@ import (
 // markdown leaves out a README's own HTML. Alignment is left out too, since it would be an inline style.
 var markdown = goldmark.New(
 	goldmark.WithExtensions(extension.Strikethrough, extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))),
-	goldmark.WithParserOptions(parser.WithASTTransformers(util.Prioritized(tame{}, 1000))),
+	goldmark.WithParserOptions(parser.WithASTTransformers(util.Prioritized(readmeSanitizer{}, 1000))),
 )
 
 var outside = regexp.MustCompile(`^(?i:https?://|mailto:)`)
 
-// tame fits a README into a page. Only a link to elsewhere stays one, and an image becomes its text, so that nothing is loaded.
-type tame struct{}
+// readmeSanitizer fits a README into a page. Only a link to elsewhere stays one, and an image becomes its text, so that nothing is loaded.
+type readmeSanitizer struct{}
 
-func (tame) Transform(document *ast.Document, reader text.Reader, _ parser.Context) {
+func (readmeSanitizer) Transform(document *ast.Document, reader text.Reader, _ parser.Context) {
 	var unwrapped []ast.Node
 	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		if !entering {

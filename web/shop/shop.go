@@ -53,7 +53,7 @@ func icon(item *catalog.Item) string {
 }
 
 func (p pages) catalog(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	items, err := p.Catalog.Seen(ctx, p.DB, r.Caller)
+	items, err := p.Catalog.Visible(ctx, p.DB, r.Caller)
 	var categories []string
 	for _, item := range items {
 		categories = append(categories, category(item))
@@ -113,9 +113,12 @@ func (p pages) run(ctx context.Context, r *ui.Request) (templ.Component, error) 
 		return nil, err
 	}
 	offered, err := p.Orders.Operations(ctx, r.Caller, stack.ID)
+	if err != nil {
+		return nil, err
+	}
 	i := slices.IndexFunc(offered, func(o orders.Offered) bool { return o.Name == r.Param("operation") })
 	if i < 0 {
-		return nil, cmp.Or(err, fault.New(fault.NotFound, "the stack %s has no such operation", stack.Name))
+		return nil, fault.New(fault.NotFound, "the stack %s has no such operation", stack.Name)
 	}
 	operation := offered[i]
 	return changePage(stack, operation.Name, operation.Description, form{

@@ -81,15 +81,17 @@ func (p pages) attention(ctx context.Context, r *ui.Request) (templ.Component, e
 		c := &all[i]
 		if c.orderQuery != nil {
 			list, err := p.Orders.Orders(ctx, r.Caller, *c.orderQuery, page)
-			if c.orders, c.more = list.Items, list.Next != ""; err != nil {
+			if err != nil {
 				return nil, err
 			}
+			c.orders, c.more = list.Items, list.Next != ""
 			continue
 		}
 		list, err := p.Stacks.Stacks(ctx, r.Caller, *c.stackQuery, page)
-		if c.stacks, c.more = list.Items, list.Next != ""; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		c.stacks, c.more = list.Items, list.Next != ""
 	}
 	if !r.Caller.Can(auth.SeeAll) {
 		return attentionPage(all, backup.Hold{}), nil
@@ -100,10 +102,13 @@ func (p pages) attention(ctx context.Context, r *ui.Request) (templ.Component, e
 
 func (p pages) approvals(ctx context.Context, r *ui.Request) (templ.Component, error) {
 	list, err := p.Orders.Orders(ctx, r.Caller, orders.OrderQuery{Status: orders.AwaitingApproval}, r.Page(10))
+	if err != nil {
+		return nil, err
+	}
 	for i, order := range list.Items {
-		if err == nil {
-			list.Items[i], err = p.Orders.Order(ctx, r.Caller, order.ID, 0)
+		if list.Items[i], err = p.Orders.Order(ctx, r.Caller, order.ID, 0); err != nil {
+			return nil, err
 		}
 	}
-	return approvalsPage(list), err
+	return approvalsPage(list), nil
 }

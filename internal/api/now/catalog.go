@@ -38,7 +38,7 @@ func (r *routes) listItems(ctx context.Context, w http.ResponseWriter, c *call) 
 	if err := c.params.done(); err != nil {
 		return err
 	}
-	items, err := r.Catalog.Seen(ctx, r.DB, c.caller)
+	items, err := r.Catalog.Visible(ctx, r.DB, c.caller)
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (r *routes) variables(ctx context.Context, caller auth.Caller, item *catalo
 
 // findItem takes a sys_id or a name.
 func (r *routes) findItem(ctx context.Context, caller auth.Caller, id string) (*catalog.Item, error) {
-	items, err := r.Catalog.Seen(ctx, r.DB, caller)
+	items, err := r.Catalog.Visible(ctx, r.DB, caller)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,8 @@ type payload struct {
 func readPayload(body map[string]any) (out cmdb.Payload, err error) {
 	var in payload
 	var problems fault.Problems
-	if defs.Decode(&problems, "", body, &in); in.Items == nil {
+	defs.Decode(&problems, "", body, &in)
+	if in.Items == nil {
 		problems.Add("items", "this is required")
 	}
 	for i, item := range in.Items {
@@ -109,7 +110,8 @@ func describe(all []cmdb.Outcome, failed bool) []outcome {
 			errs = append(errs, outcomeError{"INVALID_INPUT_DATA", message})
 		}
 		if failed {
-			if o.Operation = cmdb.NoChange; len(errs) == 0 {
+			o.Operation = cmdb.NoChange
+			if len(errs) == 0 {
 				errs = append(errs, outcomeError{"ABANDONED", "another part of the payload has an error, so nothing was written"})
 			}
 		}

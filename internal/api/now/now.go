@@ -69,11 +69,11 @@ func New(services Services) chi.Router {
 func (r *routes) handle(handler func(context.Context, http.ResponseWriter, *call) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		c := &call{Request: request, caller: gate.Caller(request.Context())}
-		err := c.open(w)
-		if err == nil {
-			err = handler(request.Context(), w, c)
+		if err := c.open(w); err != nil {
+			r.failure(request.Context(), err).write(w)
+			return
 		}
-		if err != nil {
+		if err := handler(request.Context(), w, c); err != nil {
 			r.failure(request.Context(), err).write(w)
 		}
 	}

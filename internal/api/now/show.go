@@ -68,8 +68,8 @@ type pair struct {
 	Value        *string `json:"value,omitempty"`
 }
 
-// shower shows a page of records.
-type shower struct {
+// presenter shows a page of records.
+type presenter struct {
 	*table
 	// linked holds the CIs that references lead to, and nil for one that is gone. wanted holds the ids of those not yet read.
 	linked map[string]cmdb.Record
@@ -80,7 +80,7 @@ type shower struct {
 
 // show goes over the page again for each step of the dot-walks, which costs one query a step and not one a record.
 func (t *table) show(ctx context.Context, records []cmdb.Record) ([]row, error) {
-	s := shower{t, map[string]cmdb.Record{}, map[string]bool{}, map[string][]string{}}
+	s := presenter{t, map[string]cmdb.Record{}, map[string]bool{}, map[string][]string{}}
 	for rows := make([]row, len(records)); ; clear(s.wanted) {
 		for i, record := range records {
 			rows[i] = s.row(record)
@@ -105,7 +105,7 @@ func (t *table) show(ctx context.Context, records []cmdb.Record) ([]row, error) 
 	}
 }
 
-func (s shower) follow(id string) cmdb.Record {
+func (s presenter) follow(id string) cmdb.Record {
 	record, known := s.linked[id]
 	if !known && postgres.IsID(id) {
 		s.wanted[id] = true
@@ -113,10 +113,11 @@ func (s shower) follow(id string) cmdb.Record {
 	return record
 }
 
-func (s shower) row(record cmdb.Record) row {
+func (s presenter) row(record cmdb.Record) row {
 	class, fields := jsonval.Text(record["sys_class_name"]), s.format.fields
 	if fields == nil {
-		if fields = defs.Keys(record); s.schema[class] != nil {
+		fields = defs.Keys(record)
+		if s.schema[class] != nil {
 			if s.columns[class] == nil {
 				s.columns[class] = s.schema.Columns(class)
 			}
@@ -134,7 +135,7 @@ func (s shower) row(record cmdb.Record) row {
 }
 
 // field follows a path from a record, which is nil past an empty reference.
-func (s shower) field(class string, record cmdb.Record, path string) (shown any, exists bool) {
+func (s presenter) field(class string, record cmdb.Record, path string) (shown any, exists bool) {
 	name, rest, isWalk := strings.Cut(path, ".")
 	column, isDeclared := s.schema.Column(class, name)
 	value, isSet := record[name]
@@ -156,7 +157,7 @@ func (s shower) field(class string, record cmdb.Record, path string) (shown any,
 	return nil, false
 }
 
-func (s shower) cell(name string, column cmdb.Column, value string) any {
+func (s presenter) cell(name string, column cmdb.Column, value string) any {
 	display, link := cmp.Or(labels[name][value], value), ""
 	if column.Type == cmdb.Reference && value != "" {
 		if s.format.display != stored {

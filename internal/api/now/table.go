@@ -25,7 +25,8 @@ type table struct {
 
 // openTable is called once a route has taken its own parameters.
 func (r *routes) openTable(ctx context.Context, c *call) (t *table, err error) {
-	t = &table{routes: r, caller: c.caller, name: chi.URLParam(c.Request, "table"), format: readFormat(&c.params), origin: r.Gate.BaseURL(c.Request)}
+	format := readFormat(&c.params)
+	t = &table{routes: r, caller: c.caller, name: chi.URLParam(c.Request, "table"), format: format, origin: r.Gate.BaseURL(c.Request)}
 	if err := c.params.done(); err != nil {
 		return nil, err
 	}

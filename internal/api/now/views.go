@@ -26,7 +26,7 @@ const (
 // AddViews adds the read-only tables that clients expect: the catalog's items, and the users, whom they read to test a sign-in.
 func AddViews(cis *cmdb.Service, db postgres.DB, items *catalog.Service, people *users.Service) {
 	cis.AddView(itemTable, func(ctx context.Context, caller auth.Caller) ([]cmdb.Record, error) {
-		all, err := items.Seen(ctx, db, caller)
+		all, err := items.Visible(ctx, db, caller)
 		records := make([]cmdb.Record, len(all))
 		for i, item := range all {
 			records[i] = cmdb.Record{

@@ -52,10 +52,10 @@ type outcome struct {
 
 func (e endpoint) run(ctx context.Context, call capi.Call) (any, error) {
 	r, err := e.build(call)
-	if err == nil {
-		err = e.sign(ctx, r, call.Redactor)
-	}
 	if err != nil {
+		return nil, capi.Unchanged{Err: err}
+	}
+	if err := e.sign(ctx, r, call.Redactor); err != nil {
 		return nil, capi.Unchanged{Err: err}
 	}
 	retries := 0

@@ -98,8 +98,8 @@ func (r rig) behind(want int) {
 
 func TestARotationCoversEveryColumnThatIsNamedAsSealed(t *testing.T) {
 	pool := pgtest.Pool(t)
-	named := must(postgres.Rows[column](t.Context(), pool, `
-		SELECT quote_ident(table_name), quote_ident(column_name)
+	named := must(postgres.Select[column](t.Context(), pool, `
+		SELECT quote_ident(table_name) AS "table", quote_ident(column_name) AS name
 		FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
 		WHERE column_name LIKE '%sealed%' AND table_type <> 'VIEW'
 		  AND table_schema NOT IN ('pg_catalog', 'information_schema')`))

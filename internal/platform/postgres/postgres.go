@@ -85,12 +85,6 @@ func SelectOne[T any](ctx context.Context, db DB, sql string, args ...any) (T, e
 	return pgx.CollectOneRow(rows, pgx.RowToStructByName[T])
 }
 
-// Rows runs a query, and scans each row into a T's fields, in their order.
-func Rows[T any](ctx context.Context, db DB, sql string, args ...any) ([]T, error) {
-	rows, _ := db.Query(ctx, sql, args...) // CollectRows reports the error
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[T])
-}
-
 // Column runs a query that selects one column.
 func Column[T any](ctx context.Context, db DB, sql string, args ...any) ([]T, error) {
 	rows, _ := db.Query(ctx, sql, args...)

@@ -21,7 +21,10 @@ func Serve() int {
 	out.SetEscapeHTML(false)
 	ask := func(request string, args ...string) (string, error) {
 		var answer reply
-		if err := errors.Join(out.Encode(message{Request: request, Args: args}), in.Decode(&answer)); err != nil {
+		if err := out.Encode(message{Request: request, Args: args}); err != nil {
+			os.Exit(1)
+		}
+		if err := in.Decode(&answer); err != nil {
 			os.Exit(1)
 		}
 		if answer.Error != "" {
@@ -52,8 +55,8 @@ func limitSelf() error {
 	debug.SetMemoryLimit(MemoryLimit * 3 / 4)
 	debug.SetMaxStack(MemoryLimit / 8)
 	size := pages*uint64(os.Getpagesize()) + MemoryLimit
-	return errors.Join(
-		syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: size, Max: size}),
-		syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}),
-	)
+	if err := syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: size, Max: size}); err != nil {
+		return fmt.Errorf("limiting memory: %w", err)
+	}
+	return syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
 }

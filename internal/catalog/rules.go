@@ -15,9 +15,9 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
-// sheet is an item's variables as they stand in one place. The form and the check of an order both
+// formRules is an item's variables as they stand in one place. The form and the check of an order both
 // read it, so that what a form doesn't offer can't be ordered either.
-type sheet struct {
+type formRules struct {
 	// caller is whose CIs the pools have.
 	caller   auth.Caller
 	item     *Item
@@ -36,66 +36,66 @@ type sheet struct {
 	clouds []string
 }
 
-// sheet takes every mapping that serves the template, so that no form asks for a credential, whichever accounts there are.
-func (s *Service) sheet(ctx context.Context, db postgres.DB, caller auth.Caller, item *Item, template *driver.Template, access *creds.Access) (*sheet, error) {
-	sh := &sheet{caller: caller, item: item, template: template, access: access, mapped: map[string]string{}}
+// formRules takes every mapping that serves the template, so that no form asks for a credential, whichever accounts there are.
+func (s *Service) formRules(ctx context.Context, db postgres.DB, caller auth.Caller, item *Item, template *driver.Template, access *creds.Access) (*formRules, error) {
+	rules := &formRules{caller: caller, item: item, template: template, access: access, mapped: map[string]string{}}
 	mappings, err := s.creds.Mappings.List(ctx, db)
 	for _, mapping := range mappings {
 		if !mapping.Serves(template) {
 			continue
 		}
-		sh.clouds = append(sh.clouds, mapping.Name)
+		rules.clouds = append(rules.clouds, mapping.Name)
 		for name := range (creds.Access{Mapping: mapping}).Fills(template) {
-			sh.mapped[name] = mapping.Name
+			rules.mapped[name] = mapping.Name
 		}
 	}
 	if access != nil {
-		sh.fills = access.Fills(template)
+		rules.fills = access.Fills(template)
 	}
-	for name, fill := range sh.fills {
-		sh.mapped[name] = fill.Access.Mapping.Name
+	for name, fill := range rules.fills {
+		rules.mapped[name] = fill.Access.Mapping.Name
 	}
-	return sh, err
+	return rules, err
 }
 
-func (sh *sheet) account() string {
-	if sh.access == nil {
+func (rules *formRules) account() string {
+	if rules.access == nil {
 		return ""
 	}
-	return sh.access.Account.Name
+	return rules.access.Account.Name
 }
 
 // accounts lists the order's accounts, its own last.
-func (sh *sheet) accounts() (names []string) {
-	if sh.access == nil {
+func (rules *formRules) accounts() (names []string) {
+	if rules.access == nil {
 		return nil
 	}
-	for _, further := range sh.access.Further {
+	for _, further := range rules.access.Further {
 		names = append(names, further.Account.Name)
 	}
 	slices.Sort(names)
-	return append(names, sh.account())
+	return append(names, rules.account())
 }
 
-func (sh *sheet) field(name string) Field {
-	field, _ := sh.item.Fields[name].in(sh.accounts())
+func (rules *formRules) field(name string) Field {
+	field, _ := rules.item.Fields[name].forAccounts(rules.accounts())
 	return field
 }
 
-// asks reports whether a requester may give the variable.
-func (sh *sheet) asks(name string) bool {
-	field := sh.field(name)
-	exposed := sh.item.Expose == nil || slices.Contains(*sh.item.Expose, name)
-	return exposed && !field.Hidden && field.Value == nil && sh.mapped[name] == ""
+// asksFor reports whether a requester may give the variable.
+func (rules *formRules) asksFor(name string) bool {
+	field := rules.field(name)
+	exposed := rules.item.Expose == nil || slices.Contains(*rules.item.Expose, name)
+	return exposed && !field.Hidden && field.Value == nil && rules.mapped[name] == ""
 }
 
-// needs reports whether a requester has to give the variable.
-func (sh *sheet) needs(variable *driver.Variable) bool {
-	field := sh.field(variable.Name)
+// requires reports whether a requester has to give the variable.
+func (rules *formRules) requires(variable *driver.Variable) bool {
+	field := rules.field(variable.Name)
 	// A default is no way round the designer's options.
 	var outside fault.Problems
-	if fallback := sh.effective(variable, nil); fallback != nil && field.Options != nil {
-		checkChoice(&outside, "", variable, variable.Check(&outside, "", fallback), sh.options(variable))
+	if fallback := rules.effective(variable, nil); fallback != nil && field.Options != nil {
+		checkChoice(&outside, "", variable, variable.Check(&outside, "", fallback), rules.options(variable))
 	}
 	return len(outside) > 0 || field.Default == nil && (!variable.HasDefault || field.Required)
 }
@@ -104,8 +104,8 @@ func isBlank(value any) bool {
 	return slices.Contains([]string{"", "[]", "{}"}, strings.TrimSpace(jsonval.Text(value)))
 }
 
-func (sh *sheet) options(variable *driver.Variable) []any {
-	return typedOptions(new(fault.Problems), "", variable, sh.field(variable.Name).Options)
+func (rules *formRules) options(variable *driver.Variable) []any {
+	return typedOptions(new(fault.Problems), "", variable, rules.field(variable.Name).Options)
 }
 
 // typedOptions gives options in the variable's type, or for a list in that of its items.
@@ -146,78 +146,79 @@ func checkChoice(problems *fault.Problems, location string, variable *driver.Var
 const shownChoices = 12
 
 // fill lays given values over kept ones, adds the designer's, and reports all that is wrong.
-func (sh *sheet) fill(problems *fault.Problems, kept, given map[string]any) map[string]any {
+func (rules *formRules) fill(problems *fault.Problems, kept, given map[string]any) map[string]any {
 	var asked []string
 	values, known := map[string]any{}, map[string]any{}
-	for _, variable := range sh.template.Variables {
+	for _, variable := range rules.template.Variables {
 		name, before := variable.Name, len(*problems)
-		if sh.asks(name) {
+		if rules.asksFor(name) {
 			asked = append(asked, name)
 		}
-		value, set := sh.value(problems, variable, kept, given)
+		value, set := rules.value(problems, variable, kept, given)
 		switch {
-		case len(*problems) > before || sh.mapped[name] != "" && sh.access == nil:
+		case len(*problems) > before || rules.mapped[name] != "" && rules.access == nil:
 			known[name] = driver.UnknownValue{}
-		case sh.fills[name].Access.Account != nil && sh.fills[name].Value() != nil:
-			known[name] = sh.fills[name].Value() // a handle counts as unknown
+		case rules.fills[name].Access.Account != nil && rules.fills[name].Value() != nil:
+			known[name] = rules.fills[name].Value() // a handle counts as unknown
 		case set:
 			values[name], known[name] = value, value
 		}
 	}
 	for _, name := range defs.Keys(given) {
-		if sh.template.Variable(name) == nil {
+		if rules.template.Variable(name) == nil {
 			problems.Add("parameters."+name, "unknown variable %q%s", name, fault.Suggest(name, asked))
 		}
 	}
-	for _, failure := range sh.template.Validate(known) {
+	for _, failure := range rules.template.Validate(known) {
 		problems.Add("parameters."+failure.Variable, "%s", failure.Message)
 	}
-	sh.checkLocations(problems, known, given)
+	rules.checkLocations(problems, known, given)
 	return values
 }
 
-func (sh *sheet) value(problems *fault.Problems, variable *driver.Variable, kept, given map[string]any) (value any, set bool) {
-	name, field := variable.Name, sh.field(variable.Name)
+func (rules *formRules) value(problems *fault.Problems, variable *driver.Variable, kept, given map[string]any) (value any, set bool) {
+	name, field := variable.Name, rules.field(variable.Name)
 	at := "parameters." + name
 	value, isGiven := given[name]
 	keptValue, isKept := kept[name]
-	_, agreed := sh.item.Fields[name].in(sh.accounts())
+	_, agreed := rules.item.Fields[name].forAccounts(rules.accounts())
 	switch {
 	case !agreed:
 		problems.Add("providers", "the item fixes %s at different values in these accounts", name)
-	case isGiven && sh.mapped[name] != "":
+	case isGiven && rules.mapped[name] != "":
 		problems.Add(at, "this is filled from the account and its location, and can't be given")
-	case isGiven && !sh.asks(name):
+	case isGiven && !rules.asksFor(name):
 		problems.Add(at, "the item sets this, and it can't be given")
 	case isGiven && field.Required && isBlank(value):
 		problems.Add(at, "this is required, and can't be empty")
 	case isGiven:
 		before := len(*problems)
-		if value = variable.Check(problems, at, value); len(*problems) == before {
-			checkChoice(problems, at, variable, value, sh.options(variable))
+		value = variable.Check(problems, at, value)
+		if len(*problems) == before {
+			checkChoice(problems, at, variable, value, rules.options(variable))
 		}
 		return value, true
-	case sh.mapped[name] != "":
+	case rules.mapped[name] != "":
 		// An alias's place may not overrule what the designer says of the variable that feeds it.
-		if fill, filled := sh.fills[name]; filled && field.Value != nil {
+		if fill, filled := rules.fills[name]; filled && field.Value != nil {
 			checkChoice(problems, "providers", variable, fill.Value(), []any{field.Value})
 		} else if filled {
-			checkChoice(problems, "providers", variable, fill.Value(), sh.options(variable))
-		} else if !variable.HasDefault && sh.access != nil {
-			problems.Add("account", "the variable %s is filled from an account of the cloud %s, and the order has none", name, sh.mapped[name])
+			checkChoice(problems, "providers", variable, fill.Value(), rules.options(variable))
+		} else if !variable.HasDefault && rules.access != nil {
+			problems.Add("account", "the variable %s is filled from an account of the cloud %s, and the order has none", name, rules.mapped[name])
 		}
 	case field.Value != nil:
 		value = variable.Check(problems, at, field.Value)
-		checkChoice(problems, at, variable, value, sh.options(variable))
+		checkChoice(problems, at, variable, value, rules.options(variable))
 		return value, true
 	case isKept:
 		return variable.Check(problems, at, keptValue), true
-	case sh.needs(variable) && sh.asks(name):
+	case rules.requires(variable) && rules.asksFor(name):
 		problems.Add(at, "this is required")
 	case field.Default != nil:
 		return variable.Check(problems, at, field.Default), true
 	case !variable.HasDefault:
-		problems.Add(at, "the template requires this, and the item neither asks for it nor gives it a value in the account %s", sh.account())
+		problems.Add(at, "the template requires this, and the item neither asks for it nor gives it a value in the account %s", rules.account())
 	}
 	return nil, false
 }

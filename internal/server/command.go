@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +11,8 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
-// visit connects a command to the database of a server, running or not, and gives its schema's version. It migrates nothing.
-func (s *Server) visit(ctx context.Context) (version int64, err error) {
+// connectCommand connects a command to the database of a server, running or not, and gives its schema's version. It migrates nothing.
+func (s *Server) connectCommand(ctx context.Context) (version int64, err error) {
 	if s.settings.DatabaseURL == "" {
 		dir, err := os.Open(filepath.Join(s.settings.DataDir, privateDir))
 		if err != nil {
@@ -22,7 +21,9 @@ func (s *Server) visit(ctx context.Context) (version int64, err error) {
 		s.atStop(func() { dir.Close() })
 		if err := s.takeDataDir(); errors.Is(err, errDataDirTaken) {
 			s.settings.DatabaseURL = postgres.PrivateURL(dir)
-		} else if err = cmp.Or(err, s.refuseRoot()); err != nil {
+		} else if err != nil {
+			return 0, err
+		} else if err := s.refuseRoot(); err != nil {
 			return 0, err
 		}
 	}
@@ -35,9 +36,9 @@ func (s *Server) visit(ctx context.Context) (version int64, err error) {
 	return version, err
 }
 
-// visitCurrent is visit for a command that writes. An upgrade is left to the server's start.
-func (s *Server) visitCurrent(ctx context.Context) error {
-	version, err := s.visit(ctx)
+// connectWritingCommand is connectCommand for a command that writes. An upgrade is left to the server's start.
+func (s *Server) connectWritingCommand(ctx context.Context) error {
+	version, err := s.connectCommand(ctx)
 	if err == nil && version < postgres.NewestSchema() {
 		return fmt.Errorf("the database's schema is version %d, and this cmpd's is %d: use the server's own cmpd, or upgrade the server first", version, postgres.NewestSchema())
 	}
