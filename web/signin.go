@@ -60,7 +60,8 @@ func ShowNotice(w http.ResponseWriter, notice api.Notice) {
 	for name, value := range headers {
 		w.Header().Set(name, value)
 	}
-	(&ui.Site{Services: api.Services{Log: slog.Default()}}).Render(w, &ui.Request{Request: &http.Request{URL: &url.URL{}}}, notice.Status, noticePage(notice))
+	(&ui.Site{Services: api.Services{Log: slog.Default()}}).Render(w,
+		&ui.Request{Request: &http.Request{URL: &url.URL{}}}, notice.Status, noticePage(notice))
 }
 
 func signInByPassword(site *ui.Site, w http.ResponseWriter, request *http.Request, form signInForm) error {

@@ -1,4 +1,5 @@
-// Package web is the portal. Its pages read through the services that REST calls, and change things through REST itself.
+// Package web is the portal. Its pages read through the services that REST calls,
+// and change things through REST itself.
 package web
 
 import (
@@ -27,7 +28,8 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 var headers = map[string]string{
-	"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin", "Cache-Control": "no-store",
+	"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff",
+	"Referrer-Policy": "same-origin", "Cache-Control": "no-store",
 }
 
 // New gives the handler of every page.

@@ -116,13 +116,14 @@ func New(services Services) Handler {
 func (r *routes) withServiceNow(ours chi.Router) Handler {
 	router := now.New(now.Services{Gate: r.Gate, DB: r.DB, Catalog: r.Catalog, CMDB: r.CMDB, Orders: r.Orders})
 	theirs := r.logRequests(router)
-	return Handler{Routers: []chi.Routes{ours, router}, Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if strings.HasPrefix(request.URL.Path, now.Prefix+"/") {
-			theirs.ServeHTTP(w, request)
-		} else {
-			ours.ServeHTTP(w, request)
-		}
-	})}
+	return Handler{Routers: []chi.Routes{ours, router},
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			if strings.HasPrefix(request.URL.Path, now.Prefix+"/") {
+				theirs.ServeHTTP(w, request)
+			} else {
+				ours.ServeHTTP(w, request)
+			}
+		})}
 }
 
 // schemaName puts the package first, since several have a type of the same name.
@@ -161,7 +162,8 @@ func (r *routes) logRequests(next http.Handler) http.Handler {
 			level = slog.LevelDebug
 		}
 		r.Log.Log(request.Context(), level, "request",
-			"method", request.Method, "path", request.URL.Path, "status", recorder.Status(), "ms", time.Since(start).Milliseconds())
+			"method", request.Method, "path", request.URL.Path, "status", recorder.Status(), "ms",
+			time.Since(start).Milliseconds())
 	})
 }
 
@@ -171,7 +173,8 @@ type route struct {
 	spec, summary string
 	// status is that of a success, if not 200.
 	status int
-	// body is the type of a JSON request body, which the handler reads itself. reply is that of a reply whose Go type doesn't say.
+	// body is the type of a JSON request body, which the handler reads itself.
+	// reply is that of a reply whose Go type doesn't say.
 	body, reply reflect.Type
 	// bodyType and replyType are media types other than JSON.
 	bodyType, replyType string
@@ -186,17 +189,22 @@ func (r *routes) content(goType reflect.Type, mediaType string) map[string]*huma
 	if goType == nil {
 		return map[string]*huma.MediaType{mediaType: {Schema: &huma.Schema{Type: huma.TypeString}}}
 	}
-	return map[string]*huma.MediaType{"application/json": {Schema: r.api.OpenAPI().Components.Schemas.Schema(goType, true, "")}}
+	return map[string]*huma.MediaType{
+		"application/json": {Schema: r.api.OpenAPI().Components.Schemas.Schema(goType, true, "")},
+	}
 }
 
 func handle[In, Out any](r *routes, spec route, handler func(context.Context, auth.Caller, *In) (*Out, error)) {
 	method, below, _ := strings.Cut(spec.spec, " ")
 	operation := huma.Operation{
-		Method: method, Path: Prefix + below, Summary: spec.summary, DefaultStatus: spec.status, Tags: []string{strings.Split(below, "/")[1]},
+		Method: method, Path: Prefix + below, Summary: spec.summary, DefaultStatus: spec.status,
+		Tags:        []string{strings.Split(below, "/")[1]},
 		OperationID: strings.ToLower(method) + strings.NewReplacer("/", "-", "{", "by-", "}", "").Replace(below),
 	}
 	if spec.reply != nil || spec.replyType != "" {
-		operation.Responses = map[string]*huma.Response{strconv.Itoa(cmp.Or(spec.status, http.StatusOK)): {Content: r.content(spec.reply, spec.replyType)}}
+		operation.Responses = map[string]*huma.Response{
+			strconv.Itoa(cmp.Or(spec.status, http.StatusOK)): {Content: r.content(spec.reply, spec.replyType)},
+		}
 	}
 	huma.Register(r.api, operation, func(ctx context.Context, in *In) (*Out, error) {
 		out, err := handler(ctx, gate.Caller(ctx), in)
@@ -207,7 +215,9 @@ func handle[In, Out any](r *routes, spec route, handler func(context.Context, au
 	})
 	if spec.body != nil || spec.bodyType != "" {
 		item := r.api.OpenAPI().Paths[operation.Path]
-		documented := map[string]*huma.Operation{http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch}[method]
+		documented := map[string]*huma.Operation{
+			http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch,
+		}[method]
 		documented.RequestBody = &huma.RequestBody{Required: true, Content: r.content(spec.body, spec.bodyType)}
 	}
 }

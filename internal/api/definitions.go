@@ -60,7 +60,9 @@ func (r *routes) definitionRoutes() {
 			methods, err := r.Blocks.APIs.Methods(ctx, r.DB)
 			return reply(postgres.List[capi.Method]{Items: methods}, err)
 		})
-	handle(r, route{spec: "POST /apply", summary: "Store definitions of any kinds, all or none", body: reflect.TypeFor[Batch]()},
+	handle(r, route{
+		spec: "POST /apply", summary: "Store definitions of any kinds, all or none", body: reflect.TypeFor[Batch](),
+	},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Payload
 			DryRun bool `query:"dry_run" doc:"Only check, and say what would change."`
@@ -111,10 +113,14 @@ func (r *routes) kindRoutes(kind defs.KindInfo) {
 			if in.IfMatch != "" {
 				return nil, fault.At("If-None-Match", "this can't be given together with If-Match")
 			}
-			stored, err := r.put(ctx, caller, ref(in.Name), func(now defs.Found) bool { return now.Definition == nil }, &in.Payload)
+			stored, err := r.put(ctx, caller, ref(in.Name), func(now defs.Found) bool {
+				return now.Definition == nil
+			}, &in.Payload)
 			if fault.CodeOf(err) == fault.Stale {
 				taken := ref(in.Name).String() + " exists already: choose another name"
-				err = &fault.Error{Code: fault.Stale, Message: taken, Problems: []fault.Problem{{Location: "name", Message: taken}}}
+				err = &fault.Error{
+					Code: fault.Stale, Message: taken, Problems: []fault.Problem{{Location: "name", Message: taken}},
+				}
 			}
 			return stored, err
 		})
@@ -124,7 +130,9 @@ func (r *routes) kindRoutes(kind defs.KindInfo) {
 		})
 }
 
-func (r *routes) put(ctx context.Context, caller auth.Caller, ref defs.Ref, precondition defs.Precondition, payload *Payload) (*definitionReply, error) {
+func (r *routes) put(
+	ctx context.Context, caller auth.Caller, ref defs.Ref, precondition defs.Precondition, payload *Payload,
+) (*definitionReply, error) {
 	document := map[string]any{}
 	if err := payload.decode(maxDefinitionBody, &document); err != nil {
 		return nil, err

@@ -21,7 +21,10 @@ type HandOver struct {
 
 func (r *routes) governanceRoutes() {
 	for verb, summary := range map[string]string{"approve": "Approve an order", "reject": "Reject an order"} {
-		handle(r, route{spec: "POST /orders/{id}/" + verb, summary: summary, status: http.StatusAccepted, body: reflect.TypeFor[orders.Decision]()},
+		handle(r, route{
+			spec: "POST /orders/{id}/" + verb, summary: summary, status: http.StatusAccepted,
+			body: reflect.TypeFor[orders.Decision](),
+		},
 			func(ctx context.Context, caller auth.Caller, in *struct {
 				OrderID
 				Waiting
@@ -44,11 +47,20 @@ func (r *routes) governanceRoutes() {
 				return reply(r.Orders.Order(ctx, caller, in.ID, wait))
 			})
 	}
-	handle(r, route{spec: "PATCH /stacks/{stack}", summary: "Change a stack's owner, group or protection", body: reflect.TypeFor[stacks.Amendment]()},
+	handle(r, route{
+		spec: "PATCH /stacks/{stack}", summary: "Change a stack's owner, group or protection",
+		body: reflect.TypeFor[stacks.Amendment](),
+	},
 		editing(r.Stacks.Amend))
-	handle(r, route{spec: "POST /stacks/{stack}/extend", summary: "Move the end of a stack's lease", body: reflect.TypeFor[leases.Extension]()},
+	handle(r, route{
+		spec: "POST /stacks/{stack}/extend", summary: "Move the end of a stack's lease",
+		body: reflect.TypeFor[leases.Extension](),
+	},
 		editing(r.Leases.Extend))
-	handle(r, route{spec: "POST /users/{name}/hand-over", summary: "Give a user's stacks to another", body: reflect.TypeFor[HandOver]()},
+	handle(r, route{
+		spec:    "POST /users/{name}/hand-over",
+		summary: "Give a user's stacks to another", body: reflect.TypeFor[HandOver](),
+	},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
 			Payload
@@ -81,7 +93,9 @@ type stackEdit struct {
 	Payload
 }
 
-func editing[T any](edit func(context.Context, auth.Caller, string, T) (*stacks.Stack, error)) func(context.Context, auth.Caller, *stackEdit) (*Reply[*stacks.Stack], error) {
+func editing[T any](
+	edit func(context.Context, auth.Caller, string, T) (*stacks.Stack, error),
+) func(context.Context, auth.Caller, *stackEdit) (*Reply[*stacks.Stack], error) {
 	return func(ctx context.Context, caller auth.Caller, in *stackEdit) (*Reply[*stacks.Stack], error) {
 		var request T
 		if err := in.decode(maxOrderBody, &request); err != nil {

@@ -27,7 +27,8 @@ type HookHeaders struct {
 }
 
 func (r *routes) hookRoute() {
-	handle(r, ordering("POST /hooks/{name}", "Act through a webhook, with its secret and no token", reflect.TypeFor[hooks.Request]()),
+	handle(r, ordering("POST /hooks/{name}", "Act through a webhook, with its secret and no token",
+		reflect.TypeFor[hooks.Request]()),
 		func(ctx context.Context, stranger auth.Caller, in *struct {
 			Named
 			HookHeaders
@@ -37,7 +38,8 @@ func (r *routes) hookRoute() {
 		) (_ *orderReply, err error) {
 			d := hooks.Delivery{
 				Hook: in.Name, Source: stranger.Source, Signature: in.Signature, Token: in.Token,
-				ID: cmp.Or(in.IdempotencyKey, in.GitHubDelivery, in.GitLabDelivery), GitHubEvent: in.GitHubEvent, GitLabEvent: in.GitLabEvent,
+				ID:          cmp.Or(in.IdempotencyKey, in.GitHubDelivery, in.GitLabDelivery),
+				GitHubEvent: in.GitHubEvent, GitLabEvent: in.GitLabEvent,
 			}
 			limit := int64(maxOrderBody)
 			if d.IsEvent() {

@@ -21,12 +21,14 @@ func (r *routes) serveMetrics(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 			gauges(out).of(counts, r.Version)
 			collectTotals(out, counts.Totals)
 		}))
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: slog.NewLogLogger(r.Log.Handler(), slog.LevelError)}).ServeHTTP(w, request)
+	promhttp.HandlerFor(registry,
+		promhttp.HandlerOpts{ErrorLog: slog.NewLogLogger(r.Log.Handler(), slog.LevelError)}).ServeHTTP(w, request)
 }
 
 type gauges chan<- prometheus.Metric
@@ -40,7 +42,8 @@ func (out gauges) of(c *census.Census, version string) {
 	for _, queue := range c.Queues {
 		node := prometheus.Labels{"node": queue.Node}
 		out.add("cmpd_queue_orders", queue.Orders, node, "Orders that lack only a free worker.")
-		out.add("cmpd_queue_oldest_seconds", queue.Oldest, node, "The age of the oldest order that lacks only a free worker.")
+		out.add("cmpd_queue_oldest_seconds", queue.Oldest, node,
+			"The age of the oldest order that lacks only a free worker.")
 		out.add("cmpd_queue_workers", queue.Workers, node, "Running workers that serve the node.")
 	}
 	for _, orders := range c.Unfinished {
@@ -59,16 +62,20 @@ func (out gauges) of(c *census.Census, version string) {
 	out.add("cmpd_stacks_unsettled", c.Unsettled, nil, "Stacks with resources that may exist outside their state.")
 	out.add("cmpd_stacks_lease_overdue", c.Overdue, nil, "Stacks that still exist after the end of their lease.")
 	out.add("cmpd_held", c.Held, nil, "1 from a restore until an admin resumes.")
-	out.add("cmpd_drift_oldest_check_seconds", c.OldestDriftCheck, nil, "The longest that an active stack with a drift_interval has gone without a finished check.")
+	out.add("cmpd_drift_oldest_check_seconds", c.OldestDriftCheck, nil,
+		"The longest that an active stack with a drift_interval has gone without a finished check.")
 }
 
 const workersHelp = "Processes that take orders: those that run, and those that died in the last week."
 
 var (
-	ordersEnded = prometheus.NewDesc("cmpd_orders_ended_total", "Orders that have ended.", []string{"operation", "status"}, nil)
-	orderTimes  = map[string]*prometheus.Desc{
-		census.MeasureWait: prometheus.NewDesc("cmpd_order_wait_seconds", "From the placing of an order that has ended until its start.", []string{"operation"}, nil),
-		census.MeasureRun:  prometheus.NewDesc("cmpd_order_run_seconds", "From the start of an order until its end.", []string{"operation"}, nil),
+	ordersEnded = prometheus.NewDesc("cmpd_orders_ended_total", "Orders that have ended.",
+		[]string{"operation", "status"}, nil)
+	orderTimes = map[string]*prometheus.Desc{
+		census.MeasureWait: prometheus.NewDesc("cmpd_order_wait_seconds",
+			"From the placing of an order that has ended until its start.", []string{"operation"}, nil),
+		census.MeasureRun: prometheus.NewDesc("cmpd_order_run_seconds", "From the start of an order until its end.",
+			[]string{"operation"}, nil),
 	}
 )
 
@@ -87,7 +94,8 @@ func collectTotals(out chan<- prometheus.Metric, totals []census.Total) {
 		}
 	}
 	for key, count := range ended {
-		out <- prometheus.MustNewConstMetric(ordersEnded, prometheus.CounterValue, float64(count), key.operation, key.of)
+		out <- prometheus.MustNewConstMetric(ordersEnded, prometheus.CounterValue, float64(count),
+			key.operation, key.of)
 	}
 	for key, parts := range timed {
 		out <- histogram(orderTimes[key.of], parts, key.operation)

@@ -19,7 +19,9 @@ func (r *routes) notificationRoutes() {
 		) (*Reply[deliveryList], error) {
 			return reply(r.Notify.Deliveries(ctx, caller, in.Query, in.page()))
 		})
-	handle(r, route{spec: "POST /notifiers/{name}/test", summary: "Send a test message, and say how that went for each receiver"},
+	handle(r, route{
+		spec: "POST /notifiers/{name}/test", summary: "Send a test message, and say how that went for each receiver",
+	},
 		func(ctx context.Context, caller auth.Caller, in *Named) (*Reply[deliveryList], error) {
 			tried, err := r.Notify.Test(ctx, caller, in.Name)
 			return reply(deliveryList{Items: tried}, err)

@@ -29,7 +29,9 @@ type orderReply struct {
 }
 
 // submit places an order, and waits for it if that is asked for.
-func (r *routes) submit(ctx context.Context, caller auth.Caller, in Ordering, place func(orders.Submission) (*orders.Order, error)) (*orderReply, error) {
+func (r *routes) submit(
+	ctx context.Context, caller auth.Caller, in Ordering, place func(orders.Submission) (*orders.Order, error),
+) (*orderReply, error) {
 	wait, err := in.duration()
 	if err != nil {
 		return nil, err
@@ -46,7 +48,9 @@ func (r *routes) submit(ctx context.Context, caller auth.Caller, in Ordering, pl
 }
 
 func ordering(spec, summary string, body reflect.Type) route {
-	return route{spec: spec, summary: summary, status: http.StatusAccepted, body: body, reply: reflect.TypeFor[orders.Order]()}
+	return route{
+		spec: spec, summary: summary, status: http.StatusAccepted, body: body, reply: reflect.TypeFor[orders.Order](),
+	}
 }
 
 func (r *routes) orderRoutes() {
@@ -60,9 +64,12 @@ func (r *routes) orderRoutes() {
 			if err := in.decode(maxOrderBody, &request); err != nil {
 				return nil, err
 			}
-			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) { return r.Orders.Create(ctx, by, request) })
+			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) {
+				return r.Orders.Create(ctx, by, request)
+			})
 		})
-	handle(r, ordering("POST /imports", "Take over what exists already as a new stack", reflect.TypeFor[orders.ImportRequest]()),
+	handle(r, ordering("POST /imports", "Take over what exists already as a new stack",
+		reflect.TypeFor[orders.ImportRequest]()),
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Ordering
 			Payload
@@ -72,9 +79,12 @@ func (r *routes) orderRoutes() {
 			if err := in.decode(maxImportBody, &request); err != nil {
 				return nil, err
 			}
-			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) { return r.Orders.Import(ctx, by, request) })
+			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) {
+				return r.Orders.Import(ctx, by, request)
+			})
 		})
-	handle(r, ordering("POST /stacks/{stack}/orders", "Order an operation on a stack", reflect.TypeFor[orders.OperateRequest]()),
+	handle(r, ordering("POST /stacks/{stack}/orders", "Order an operation on a stack",
+		reflect.TypeFor[orders.OperateRequest]()),
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			StackID
 			Ordering
@@ -95,7 +105,9 @@ func (r *routes) orderRoutes() {
 			Ordering
 		},
 		) (*orderReply, error) {
-			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) { return r.Orders.Retry(ctx, by, in.ID) })
+			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) {
+				return r.Orders.Retry(ctx, by, in.ID)
+			})
 		})
 	handle(r, route{spec: "POST /orders/{id}/cancel", summary: "Cancel an order", status: http.StatusAccepted},
 		func(ctx context.Context, caller auth.Caller, in *OrderID) (*Reply[*orders.Order], error) {

@@ -61,7 +61,8 @@ func (r *routes) offerLink(w http.ResponseWriter, request *http.Request) error {
 }
 
 func (r *routes) useLink(w http.ResponseWriter, request *http.Request) error {
-	session, err := r.Users.SessionByLink(request.Context(), request.FormValue("code"), gate.Caller(request.Context()).Source)
+	session, err := r.Users.SessionByLink(request.Context(), request.FormValue("code"),
+		gate.Caller(request.Context()).Source)
 	if err != nil {
 		return err
 	}
@@ -79,7 +80,8 @@ func pendingSignInCookie(state string) string { return "cmpd_oidc_" + state[:min
 
 func (r *routes) beginOIDC(w http.ResponseWriter, request *http.Request) error {
 	query := request.URL.Query()
-	address, visit, err := r.Users.BeginOIDC(request.Context(), query.Get("provider"), r.Gate.BaseURL(request)+callbackPath)
+	address, visit, err := r.Users.BeginOIDC(request.Context(), query.Get("provider"),
+		r.Gate.BaseURL(request)+callbackPath)
 	if err != nil {
 		return err
 	}
@@ -87,22 +89,28 @@ func (r *routes) beginOIDC(w http.ResponseWriter, request *http.Request) error {
 	if err != nil {
 		return err
 	}
-	r.Gate.SetCookie(w, request, pendingSignInCookie(visit.State), base64.RawURLEncoding.EncodeToString(data), callbackPath, visitLife)
+	r.Gate.SetCookie(w, request, pendingSignInCookie(visit.State), base64.RawURLEncoding.EncodeToString(data),
+		callbackPath, visitLife)
 	http.Redirect(w, request, address, http.StatusFound)
 	return nil
 }
 
 func (r *routes) finishOIDC(w http.ResponseWriter, request *http.Request) error {
 	query := request.URL.Query()
-	answer := users.Answer{State: query.Get("state"), Code: query.Get("code"), Error: strings.TrimSpace(query.Get("error") + " " + query.Get("error_description"))}
+	answer := users.Answer{
+		State: query.Get("state"), Code: query.Get("code"),
+		Error: strings.TrimSpace(query.Get("error") + " " + query.Get("error_description")),
+	}
 	var kept pendingSignIn
 	if cookie, err := request.Cookie(pendingSignInCookie(answer.State)); err == nil {
 		r.Gate.SetCookie(w, request, cookie.Name, "", callbackPath, 0)
-		if data, err := base64.RawURLEncoding.DecodeString(cookie.Value); err != nil || json.Unmarshal(data, &kept) != nil {
+		if data, err := base64.RawURLEncoding.DecodeString(cookie.Value); err != nil ||
+			json.Unmarshal(data, &kept) != nil {
 			return fault.New(fault.Unauthenticated, "this sign-in's cookie can't be read: begin again")
 		}
 	}
-	session, err := r.Users.SessionByOIDC(request.Context(), kept.Visit, answer, r.Gate.BaseURL(request)+callbackPath, gate.Caller(request.Context()).Source)
+	session, err := r.Users.SessionByOIDC(request.Context(), kept.Visit, answer, r.Gate.BaseURL(request)+callbackPath,
+		gate.Caller(request.Context()).Source)
 	if err != nil {
 		return err
 	}

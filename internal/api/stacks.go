@@ -72,12 +72,17 @@ func (r *routes) stackRoutes() {
 		) (*Reply[stacks.Diff], error) {
 			return reply(r.Stacks.Diff(ctx, caller, in.Stack, in.From, in.To))
 		})
-	handle(r, route{spec: "GET /stacks/{stack}/operations", summary: "List a stack's further operations, with their forms"},
+	handle(r, route{
+		spec: "GET /stacks/{stack}/operations", summary: "List a stack's further operations, with their forms",
+	},
 		func(ctx context.Context, caller auth.Caller, in *StackID) (*Reply[postgres.List[orders.Offered]], error) {
 			offered, err := r.Orders.Operations(ctx, caller, in.Stack)
 			return reply(postgres.List[orders.Offered]{Items: offered}, err)
 		})
-	handle(r, route{spec: "GET /stacks/{stack}/export", summary: "Download a folder for plain Terraform; audited", replyType: "application/gzip"},
+	handle(r, route{
+		spec:    "GET /stacks/{stack}/export",
+		summary: "Download a folder for plain Terraform; audited", replyType: "application/gzip",
+	},
 		func(ctx context.Context, caller auth.Caller, in *StackID) (*fileReply, error) {
 			archive, err := r.Stacks.Export(ctx, caller, in.Stack)
 			return &fileReply{"application/gzip", archive}, err
@@ -95,7 +100,8 @@ func (r *routes) stackRoutes() {
 		func(ctx context.Context, caller auth.Caller, in *Paging) (*Reply[postgres.List[runner.WorkerStatus]], error) {
 			return reply(runner.Workers(ctx, r.DB, caller, in.page()))
 		})
-	handle(r, ordering("POST /stacks/{stack}/settle", "Settle a resource: as absent, which gives 200 and the stack, or by an import, which it waits for",
+	handle(r, ordering("POST /stacks/{stack}/settle",
+		"Settle a resource: as absent, which gives 200 and the stack, or by an import, which it waits for",
 		reflect.TypeFor[orders.SettleRequest]()), r.settle)
 }
 
@@ -111,9 +117,12 @@ func (r *routes) settle(ctx context.Context, caller auth.Caller, in *struct {
 	}
 	in.Wait = cmp.Or(in.Wait, "10m")
 	if !request.Absent {
-		return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) { return r.Orders.Settle(ctx, by, in.Stack, request) })
+		return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) {
+			return r.Orders.Settle(ctx, by, in.Stack, request)
+		})
 	}
-	if _, err := r.Orders.Settle(ctx, orders.Submission{Caller: caller, DryRun: in.DryRun}, in.Stack, request); err != nil {
+	by := orders.Submission{Caller: caller, DryRun: in.DryRun}
+	if _, err := r.Orders.Settle(ctx, by, in.Stack, request); err != nil {
 		return nil, err
 	}
 	stack, err := r.Stacks.Stack(ctx, caller, in.Stack)

@@ -24,7 +24,9 @@ type Upload struct {
 type templateList = Reply[postgres.List[templates.Template]]
 
 func (r *routes) templateRoutes() {
-	handle(r, route{spec: "POST /uploads", summary: "Store a source, for a ConfigProvider to name", bodyType: "application/gzip"},
+	handle(r, route{
+		spec: "POST /uploads", summary: "Store a source, for a ConfigProvider to name", bodyType: "application/gzip",
+	},
 		func(ctx context.Context, caller auth.Caller, in *struct{ Payload }) (*Reply[Upload], error) {
 			archive, err := in.bytes(maxArchive)
 			if err != nil {
@@ -33,7 +35,10 @@ func (r *routes) templateRoutes() {
 			digest, err := r.Templates.Upload(ctx, caller, bytes.NewReader(archive))
 			return reply(Upload{digest}, err)
 		})
-	handle(r, route{spec: "PUT /config-providers/{name}/archive", summary: "Upload a config provider's source", bodyType: "application/gzip"},
+	handle(r, route{
+		spec:    "PUT /config-providers/{name}/archive",
+		summary: "Upload a config provider's source", bodyType: "application/gzip",
+	},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
 			Waiting
@@ -47,7 +52,9 @@ func (r *routes) templateRoutes() {
 			provider, err := r.Templates.Replace(ctx, caller, in.Name, bytes.NewReader(archive))
 			return reply(provider, withoutIndex(err))
 		})
-	handle(r, route{spec: "POST /config-providers/{name}/discover", summary: "Read a source again, and list its templates"},
+	handle(r, route{
+		spec: "POST /config-providers/{name}/discover", summary: "Read a source again, and list its templates",
+	},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
 			Waiting
@@ -63,7 +70,9 @@ func (r *routes) templateRoutes() {
 			}
 			return reply(r.Templates.List(ctx, caller, in.Name, in.page()))
 		})
-	handle(r, route{spec: "GET /config-providers/{name}/discovery", summary: "Say how the reading of a source last went"},
+	handle(r, route{
+		spec: "GET /config-providers/{name}/discovery", summary: "Say how the reading of a source last went",
+	},
 		func(ctx context.Context, caller auth.Caller, in *Named) (*Reply[templates.Discovery], error) {
 			return reply(r.Templates.LastDiscovery(ctx, caller, in.Name))
 		})
@@ -87,9 +96,13 @@ func (r *routes) templateRoutes() {
 			if err != nil {
 				return nil, err
 			}
-			return reply[any](r.Catalog.Form(ctx, r.DB, catalog.FormRequest{Item: in.Name, Account: in.Account, Location: in.Location, Values: values, Caller: caller}))
+			return reply[any](r.Catalog.Form(ctx, r.DB, catalog.FormRequest{
+				Item: in.Name, Account: in.Account, Location: in.Location, Values: values, Caller: caller,
+			}))
 		})
-	handle(r, route{spec: "GET /stacks/{stack}/form", summary: "Read the form of an update, with the stack's values as x-value"},
+	handle(r, route{
+		spec: "GET /stacks/{stack}/form", summary: "Read the form of an update, with the stack's values as x-value",
+	},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			StackID
 			Chosen
@@ -100,7 +113,9 @@ func (r *routes) templateRoutes() {
 			if err != nil {
 				return nil, err
 			}
-			return reply[any](r.Orders.UpdateForm(ctx, caller, in.Stack, catalog.Change{Parameters: values, TemplateVersion: in.TemplateVersion}))
+			return reply[any](r.Orders.UpdateForm(ctx, caller, in.Stack, catalog.Change{
+				Parameters: values, TemplateVersion: in.TemplateVersion,
+			}))
 		})
 }
 

@@ -11,7 +11,10 @@ import (
 )
 
 func (r *routes) trialRoutes() {
-	handle(r, route{spec: "POST /scripts/{name}/test", summary: "Say what a response processor would change, and change nothing", body: reflect.TypeFor[trials.TrialRequest]()},
+	handle(r, route{
+		spec: "POST /scripts/{name}/test", summary: "Say what a response processor would change, and change nothing",
+		body: reflect.TypeFor[trials.TrialRequest](),
+	},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
 			Payload
@@ -23,7 +26,10 @@ func (r *routes) trialRoutes() {
 			}
 			return reply(r.Trials.TryProcessor(ctx, caller, in.Name, request))
 		})
-	handle(r, route{spec: "POST /scripts/{name}/call", summary: "Say what an include, a cloud script or a step returns", body: reflect.TypeFor[trials.CallRequest]()},
+	handle(r, route{
+		spec: "POST /scripts/{name}/call", summary: "Say what an include, a cloud script or a step returns",
+		body: reflect.TypeFor[trials.CallRequest](),
+	},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
 			Payload
@@ -35,7 +41,10 @@ func (r *routes) trialRoutes() {
 			}
 			return reply(r.Trials.TryCall(ctx, caller, in.Name, request))
 		})
-	handle(r, route{spec: "POST /stacks/{stack}/evaluate", summary: "Give expressions their values for a stack", body: reflect.TypeFor[blocks.Questions]()},
+	handle(r, route{
+		spec: "POST /stacks/{stack}/evaluate", summary: "Give expressions their values for a stack",
+		body: reflect.TypeFor[blocks.Questions](),
+	},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			StackID
 			Payload

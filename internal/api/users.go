@@ -38,9 +38,15 @@ type Login struct {
 func (r *routes) userRoutes() {
 	handle(r, route{spec: "GET /me", summary: "Say who is calling"},
 		func(ctx context.Context, caller auth.Caller, _ *struct{}) (*Reply[Identity], error) {
-			return reply(Identity{caller.Name, append([]string{}, caller.Roles...), append([]string{}, caller.Groups...), gate.SignIn(ctx).ExpiresAt, r.Version}, nil)
+			return reply(Identity{
+				caller.Name, append([]string{}, caller.Roles...),
+				append([]string{}, caller.Groups...), gate.SignIn(ctx).ExpiresAt, r.Version,
+			}, nil)
 		})
-	handle(r, route{spec: "POST /users/{name}/tokens", summary: "Make an API token", status: http.StatusCreated, body: reflect.TypeFor[users.TokenRequest]()},
+	handle(r, route{
+		spec: "POST /users/{name}/tokens", summary: "Make an API token", status: http.StatusCreated,
+		body: reflect.TypeFor[users.TokenRequest](),
+	},
 		func(ctx context.Context, _ auth.Caller, in *struct {
 			Named
 			Payload
@@ -69,7 +75,10 @@ func (r *routes) userRoutes() {
 		) (*struct{}, error) {
 			return nil, r.Users.Revoke(ctx, caller, in.Name, in.ID)
 		})
-	handle(r, route{spec: "PUT /users/{name}/password", summary: "Set a user's password", body: reflect.TypeFor[users.PasswordChange]()},
+	handle(r, route{
+		spec: "PUT /users/{name}/password", summary: "Set a user's password",
+		body: reflect.TypeFor[users.PasswordChange](),
+	},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Named
 			Payload
@@ -89,16 +98,17 @@ func (r *routes) withSignIn(others Handler) Handler {
 	login.Use(r.logRequests, r.Gate.Open(r.refuse))
 	login.MethodNotAllowed(gate.NotAllowed(login, WriteProblem))
 	login.Post(Prefix+LoginPath, r.login)
-	return Handler{Routers: append(others.Routers, browser, login), Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		switch path := request.URL.Path; {
-		case path == Prefix+LoginPath:
-			login.ServeHTTP(w, request)
-		case strings.HasPrefix(path, AuthPrefix+"/"):
-			browser.ServeHTTP(w, request)
-		default:
-			others.ServeHTTP(w, request)
-		}
-	})}
+	return Handler{Routers: append(others.Routers, browser, login),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			switch path := request.URL.Path; {
+			case path == Prefix+LoginPath:
+				login.ServeHTTP(w, request)
+			case strings.HasPrefix(path, AuthPrefix+"/"):
+				browser.ServeHTTP(w, request)
+			default:
+				others.ServeHTTP(w, request)
+			}
+		})}
 }
 
 func (r *routes) login(w http.ResponseWriter, request *http.Request) {

@@ -38,7 +38,9 @@ const (
 
 var (
 	standard = []string{CreateStack, UpdateStack, DeleteStack}
-	reserved = []string{CheckDrift, ImportStack, AbandonStack, ImportResource, MoveResource, ForgetResource, RestoreState}
+	reserved = []string{
+		CheckDrift, ImportStack, AbandonStack, ImportResource, MoveResource, ForgetResource, RestoreState,
+	}
 )
 
 // StepType says what a step calls.
@@ -108,7 +110,8 @@ func New(pool *pgxpool.Pool, store *defs.Store, apis *rest.Service, cis *cmdb.Se
 ) *Service {
 	s := &Service{APIs: apis, pool: pool, cmdb: cis, scripts: scripts, creds: credentials}
 	s.Blocks = defs.Register(store, defs.Kind[*Block]{
-		Name: "ResourceBlock", Plural: "resource-blocks", Write: auth.Design, Prepare: prepare, Check: s.check, Overlay: overlay,
+		Name: "ResourceBlock", Plural: "resource-blocks", Write: auth.Design,
+		Prepare: prepare, Check: s.check, Overlay: overlay,
 	})
 	credentials.CheckBlock, apis.CheckCallers = s.checkMapped, s.checkAPICallers
 	return s
@@ -170,7 +173,8 @@ func (b *Block) find(name string) *Operation {
 	return nil
 }
 
-// noOperationError is the error for an operation that the block does not have. It suggests one of the block's, or of also.
+// noOperationError is the error for an operation that the block does not have.
+// It suggests one of the block's, or of also.
 func (b *Block) noOperationError(name string, also []string) error {
 	for _, operation := range b.operations() {
 		if !slices.Contains(also, operation.Name) {
@@ -196,7 +200,9 @@ func (b *Block) operations() iter.Seq2[string, *Operation] {
 // hasStep reports whether any step or undo of the block matches.
 func (b *Block) hasStep(matches func(Step) bool) bool {
 	for _, operation := range b.operations() {
-		if slices.ContainsFunc(operation.Steps, func(step Step) bool { return matches(step) || step.Undo != nil && matches(*step.Undo) }) {
+		if slices.ContainsFunc(operation.Steps, func(step Step) bool {
+			return matches(step) || step.Undo != nil && matches(*step.Undo)
+		}) {
 			return true
 		}
 	}

@@ -74,7 +74,8 @@ func (s *Service) checkClass(ctx context.Context, c *defs.Checker, block *Block)
 	mappings, err := s.creds.Mappings.List(ctx, c.DB)
 	for _, mapping := range mappings {
 		if mapping.Block == block.Name {
-			c.Add("class", "the credential mapping %s names this block, so its class must be %s, or one below it", mapping.Name, cmdb.DatacenterClass)
+			c.Add("class", "the credential mapping %s names this block, so its class must be %s, or one below it",
+				mapping.Name, cmdb.DatacenterClass)
 		}
 	}
 	return err
@@ -146,7 +147,8 @@ func checkFields(c *defs.Checker, at string, step Step) {
 	}{
 		{"provider", step.Provider, cloudAPI}, {"interface", step.Interface, cloudAPI},
 		{"method", step.Method, cloudAPI}, {"version", step.Version, cloudAPI},
-		{"script", step.Script, scriptStep}, {"block", step.Block, operationStep}, {"operation", step.Operation, operationStep},
+		{"script", step.Script, scriptStep}, {"block", step.Block, operationStep},
+		{"operation", step.Operation, operationStep},
 	} {
 		if field.owner == step.Type {
 			c.Require(at+"."+field.name, field.value)
@@ -218,7 +220,8 @@ func (s *Service) checkNames(ctx context.Context, c *defs.Checker, location stri
 		s.cmdb.CheckTable(ctx, c, location, name)
 		for _, arg := range e.Args {
 			if field, static := arg.Name.Static(); static && strings.ContainsAny(field, "!<>") {
-				c.Add(location, "%s: a lookup's conditions are written as field=value, with no other operator", e.Source)
+				c.Add(location,
+					"%s: a lookup's conditions are written as field=value, with no other operator", e.Source)
 			}
 		}
 	case e.Form == expr.NodeCredential && name != "":

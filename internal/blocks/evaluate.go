@@ -29,7 +29,9 @@ func (s scope) conditionHolds(ctx context.Context, step Step) (bool, error) {
 }
 
 // evaluate gives each of a step's parameters, or of an operation's outputs, its value.
-func (s scope) evaluate(ctx context.Context, what string, written map[string]any, method capi.Method) (map[string]any, error) {
+func (s scope) evaluate(
+	ctx context.Context, what string, written map[string]any, method capi.Method,
+) (map[string]any, error) {
 	values := map[string]any{}
 	for _, name := range defs.Keys(written) {
 		// Only a stateful step takes JSON as text, as ServiceNow's includes give it. Elsewhere text stays text.
@@ -70,7 +72,8 @@ func asObject(text string, whole bool) (any, error) {
 	return nil, errNoObject
 }
 
-var errNoObject = errors.New("it must be a JSON object, with any expressions inside its strings or in place of its values")
+var errNoObject = errors.New(
+	"it must be a JSON object, with any expressions inside its strings or in place of its values")
 
 // bind gives what parameter.X reads inside an operation: the order's parameters, and over them the
 // operation's own. One that was not given has its default, so no variable can stand in for it.

@@ -95,7 +95,8 @@ func checkForm(c *defs.Checker, at string, operation *Operation) {
 		c.Add(at+".name", "%s is an operation of cmpd's own: choose another name", operation.Name)
 	}
 	if slices.Contains(standard, operation.Name) && len(operation.Variables()) > 0 {
-		c.Add(at+".set", "%s takes its variables from the order; set and sets are for further operations", operation.Name)
+		c.Add(at+".set", "%s takes its variables from the order; set and sets are for further operations",
+			operation.Name)
 	}
 	names := uniqueNames{}
 	for i, parameter := range operation.Parameters {

@@ -76,7 +76,9 @@ func (l *linkCheck) step(at string, step Step, in *Operation, after int) (method
 		if callee, field, err = l.lib.callee(step); err == nil {
 			l.callees[step.Block], method.Method = true, callee.Name
 			for _, parameter := range callee.Parameters {
-				method.Parameters = append(method.Parameters, capi.Parameter{Name: parameter.Name, Required: parameter.Required})
+				method.Parameters = append(method.Parameters, capi.Parameter{
+					Name: parameter.Name, Required: parameter.Required,
+				})
 			}
 		}
 	}
@@ -95,7 +97,8 @@ func (l *linkCheck) step(at string, step Step, in *Operation, after int) (method
 			names = append(names, other.Name)
 		}
 		if !slices.Contains(names, step.Undoes) {
-			l.Add(at+".undoes", "no other operation of this block has a step %q%s", step.Undoes, fault.Suggest(step.Undoes, names))
+			l.Add(at+".undoes", "no other operation of this block has a step %q%s",
+				step.Undoes, fault.Suggest(step.Undoes, names))
 		}
 	}
 	return method
@@ -129,7 +132,9 @@ func (l *linkCheck) expression(at string, e *expr.Expr, in *Operation, after int
 	case expr.StepOutput:
 		member, static := e.Member.Static()
 		if static && !l.mayCall(l.earlier(in, after), name, member, map[*Operation]bool{}) {
-			known := slices.ContainsFunc(l.lib.methods, func(m capi.Method) bool { return m.Interface == name && m.Method == member })
+			known := slices.ContainsFunc(l.lib.methods, func(m capi.Method) bool {
+				return m.Interface == name && m.Method == member
+			})
 			if known || name == capi.ScriptInterface {
 				l.Add(at, "%s: no earlier step calls %s.%s", e.Source, name, member)
 			} else {
@@ -148,7 +153,8 @@ func (l *linkCheck) mayCall(steps []Step, iface, method string, seen map[*Operat
 			seen[callee] = true
 			return l.mayCall(callee.Steps, iface, method, seen)
 		}
-		return step.Interface == iface && step.Method == method || iface == capi.ScriptInterface && step.Script == method
+		return step.Interface == iface && step.Method == method ||
+			iface == capi.ScriptInterface && step.Script == method
 	})
 }
 
@@ -163,7 +169,8 @@ func (l *linkCheck) output(at string, e *expr.Expr, alias string, earlier []Step
 		}
 		callee, _, err := l.lib.callee(step)
 		if name, static := e.Path[0].Static(); err == nil && static && callee.Outputs[name] == nil {
-			l.Add(at, "%s: %s has no output %q%s", e.Source, callee.Name, name, fault.Suggest(name, defs.Keys(callee.Outputs)))
+			l.Add(at, "%s: %s has no output %q%s",
+				e.Source, callee.Name, name, fault.Suggest(name, defs.Keys(callee.Outputs)))
 		}
 		return
 	}
@@ -173,7 +180,8 @@ func (l *linkCheck) output(at string, e *expr.Expr, alias string, earlier []Step
 func checkParameters(problems *fault.Problems, at string, step Step, method capi.Method) {
 	for _, name := range defs.Keys(step.Parameters) {
 		parameter, err := method.Parameter(name)
-		if value, errParse := expr.ParseValue(step.Parameters[name]); errParse == nil && parameter.Object && !value.CanBeObject() {
+		value, errParse := expr.ParseValue(step.Parameters[name])
+		if errParse == nil && parameter.Object && !value.CanBeObject() {
 			err = errNoObject
 		}
 		if err != nil {

@@ -28,7 +28,8 @@ func (r *operationRun) process(ctx context.Context, n *node, response any) error
 	subject := r.Ledger.Subject()
 	report := cmdb.Report{StackID: subject.StackID, OrderID: subject.OrderID, Place: r.Place, HasState: method.Stateful}
 	input := processors.Response{
-		JSON: jsonval.Text(response), CorrelationID: subject.OrderID, Step: step.Name, UserID: r.Requester, GroupID: r.Group,
+		JSON: jsonval.Text(response), CorrelationID: subject.OrderID,
+		Step: step.Name, UserID: r.Requester, GroupID: r.Group,
 	}
 	for _, name := range step.ResponseProcessors {
 		if err := r.scripts.Process(ctx, name, input, &report); err != nil {
@@ -58,7 +59,8 @@ func (r *operationRun) process(ctx context.Context, n *node, response any) error
 	}
 	r.Log(fmt.Sprintf("CMDB: %d created, %d updated, %d retired.", counts.Created, counts.Updated, counts.Retired))
 	if counts.TakenOver > 0 {
-		r.Log(fmt.Sprintf("Warning: %d of these CIs were another stack's. Two states hold the same resource, and a destroy of either removes it.", counts.TakenOver))
+		r.Log(fmt.Sprintf("Warning: %d of these CIs were another stack's. "+
+			"Two states hold the same resource, and a destroy of either removes it.", counts.TakenOver))
 	}
 	return nil
 }

@@ -54,7 +54,9 @@ func (r *operationRun) history(ctx context.Context) ([]pastCall, error) {
 // or, if there are none, those of its own block's steps.
 func (s scope) visiblePast(ctx context.Context) ([]pastCall, error) {
 	all, err := s.history(ctx)
-	visible := slices.DeleteFunc(slices.Clone(all), func(call pastCall) bool { return !strings.HasPrefix(call.Name, s.call.prefix()) })
+	visible := slices.DeleteFunc(slices.Clone(all), func(call pastCall) bool {
+		return !strings.HasPrefix(call.Name, s.call.prefix())
+	})
 	if len(visible) == 0 {
 		visible = slices.DeleteFunc(slices.Clone(all), func(call pastCall) bool { return call.Owner != s.call.Block })
 	}
@@ -69,7 +71,9 @@ func (s scope) isStep(report *StepReport, name string) bool {
 // callsInEffect gives the calls of a step, and those inside them; none if all have been taken back.
 func (s scope) callsInEffect(ctx context.Context, name string) (ids []string, err error) {
 	past, err := s.visiblePast(ctx)
-	i := slices.IndexFunc(past, func(call pastCall) bool { return call.inEffect() && !call.released && s.isStep(&call.StepReport, name) })
+	i := slices.IndexFunc(past, func(call pastCall) bool {
+		return call.inEffect() && !call.released && s.isStep(&call.StepReport, name)
+	})
 	if i < 0 {
 		return nil, err
 	}
@@ -96,7 +100,9 @@ func (s scope) operationOutput(ctx context.Context, ref expr.Reference) (any, er
 }
 
 // response reads the last matching call that stands: of this order, or else of the stack's earlier ones.
-func (s scope) response(ctx context.Context, ref expr.Reference, what string, matches func(*StepReport) bool) (any, error) {
+func (s scope) response(
+	ctx context.Context, ref expr.Reference, what string, matches func(*StepReport) bool,
+) (any, error) {
 	// callsInEffect has read the history, if there is anything to take back.
 	for _, call := range s.past {
 		if slices.Contains(s.undoing, call.CallID) && call.inEffect() && matches(&call.StepReport) {

@@ -22,14 +22,18 @@ type scope struct {
 	call *node
 	// before is the position of the first step whose response they can't read.
 	before int
-	// lenient is set for what a destroy or a preview can't skip, such as Terraform. It reads an undone response, and null for none.
+	// lenient is set for what a destroy or a preview can't skip, such as Terraform.
+	// It reads an undone response, and null for none.
 	lenient bool
 	// undoing are the calls that the step takes back, whose responses come before any other.
 	undoing []string
 }
 
 func (r *operationRun) scopeOf(n *node) scope {
-	return scope{operationRun: r, call: n.parent, before: n.position, lenient: (r.Sequence.name == DeleteStack || r.Narrow) && n.stateful()}
+	return scope{
+		operationRun: r, call: n.parent, before: n.position,
+		lenient: (r.Sequence.name == DeleteStack || r.Narrow) && n.stateful(),
+	}
 }
 
 // Resolve gives an expression its value for this order.
@@ -78,7 +82,9 @@ func (r *operationRun) lookUp(ctx context.Context, ref expr.Reference) (any, err
 		conditions[i] = []cmdb.Condition{{Field: arg.Name, Value: jsonval.Text(arg.Value)}}
 		described[i] = fmt.Sprintf("%s = %q", arg.Name, jsonval.Text(arg.Value))
 	}
-	records, err := r.service.cmdb.Search(ctx, r.service.pool, cmdb.Search{Table: ref.Name, AllOf: conditions, Limit: 2, Caller: auth.Server})
+	records, err := r.service.cmdb.Search(ctx, r.service.pool, cmdb.Search{
+		Table: ref.Name, AllOf: conditions, Limit: 2, Caller: auth.Server,
+	})
 	switch {
 	case err != nil:
 		return nil, err
@@ -132,7 +138,8 @@ func (r *operationRun) cloudCredential(field string) (any, error) {
 	}
 	handles := r.Credential.Handles()
 	if handles[field] == nil {
-		return nil, fmt.Errorf("the credential %s has no field %q%s", r.Credential.Name, field, fault.Suggest(field, defs.Keys(handles)))
+		return nil, fmt.Errorf("the credential %s has no field %q%s",
+			r.Credential.Name, field, fault.Suggest(field, defs.Keys(handles)))
 	}
 	return handles[field], nil
 }

@@ -41,7 +41,8 @@ func (s *Service) library(ctx context.Context, db postgres.DB) (library, error) 
 func (lib library) callee(step Step) (operation *Operation, field string, err error) {
 	block := lib.blocks[step.Block]
 	if block == nil {
-		return nil, "block", fmt.Errorf("there is no ResourceBlock %q%s", step.Block, fault.Suggest(step.Block, defs.Keys(lib.blocks)))
+		return nil, "block", fmt.Errorf("there is no ResourceBlock %q%s",
+			step.Block, fault.Suggest(step.Block, defs.Keys(lib.blocks)))
 	}
 	if operation = block.find(step.Operation); operation == nil {
 		return nil, "operation", block.noOperationError(step.Operation, nil)

@@ -28,7 +28,8 @@ func (r *operationRun) rollBack(ctx context.Context) error {
 	if err := errors.Join(failures...); err != nil {
 		return UndoError{err}
 	}
-	if r.hasLastingEffect || slices.ContainsFunc(r.records, func(record *StepRecord) bool { return record.Effect && !record.undone() }) {
+	if r.hasLastingEffect ||
+		slices.ContainsFunc(r.records, func(record *StepRecord) bool { return record.Effect && !record.undone() }) {
 		return nil
 	}
 	return r.Recorder.ClearEffect(ctx)

@@ -32,7 +32,8 @@ type Values struct {
 	Options []any `json:"options,omitempty" doc:"The only values allowed; for a list, those of its items."`
 }
 
-// forAccounts gives the field as it holds in an order's accounts, the order's own last. Each account's limits hold, and ok is false if they disagree.
+// forAccounts gives the field as it holds in an order's accounts, the order's own last.
+// Each account's limits hold, and ok is false if they disagree.
 func (f Field) forAccounts(accounts []string) (_ Field, ok bool) {
 	var own Values
 	ok = true
@@ -49,7 +50,9 @@ func (f Field) forAccounts(accounts []string) (_ Field, ok bool) {
 			own.Options = next.Options
 		} else if next.Options != nil {
 			own.Options = slices.DeleteFunc(slices.Clone(own.Options), func(a any) bool {
-				return !slices.ContainsFunc(next.Options, func(b any) bool { return jsonval.Text(a) == jsonval.Text(b) })
+				return !slices.ContainsFunc(next.Options, func(b any) bool {
+					return jsonval.Text(a) == jsonval.Text(b)
+				})
 			})
 		}
 	}
@@ -174,13 +177,16 @@ func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, 
 		if field.Value != nil {
 			fixed[variable.Name] = variable.Check(new(fault.Problems), "", field.Value)
 		}
-		hasValue := variable.HasDefault && !field.Required || field.Default != nil || field.Value != nil || len(field.Accounts) > 0
+		hasValue := variable.HasDefault && !field.Required || field.Default != nil || field.Value != nil ||
+			len(field.Accounts) > 0
 		if !hasValue && rules.mapped[variable.Name] == "" && !rules.asksFor(variable.Name) {
 			location := "expose"
 			if field.Hidden {
 				location = "fields." + variable.Name + ".hidden"
 			}
-			c.Add(location, "%s is required and the form doesn't ask for it: ask for it, or give it a value under fields", variable.Name)
+			c.Add(location,
+				"%s is required and the form doesn't ask for it: ask for it, or give it a value under fields",
+				variable.Name)
 		}
 	}
 	for _, failure := range template.Validate(fixed) {
@@ -189,13 +195,17 @@ func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, 
 	return nil
 }
 
-// checkRulesApply refuses a template version that lacks a variable which the item limits. Under another name, it would be free.
+// checkRulesApply refuses a template version that lacks a variable which the item limits.
+// Under another name, it would be free.
 func checkRulesApply(problems *fault.Problems, location string, item *Item, template *driver.Template) {
 	for _, name := range defs.Keys(item.Fields) {
 		field := item.Fields[name]
-		limits := field.Hidden || field.Value != nil || field.Options != nil || field.Pool != nil || field.Accounts != nil
+		limits := field.Hidden || field.Value != nil || field.Options != nil || field.Pool != nil ||
+			field.Accounts != nil
 		if limits && template.Variable(name) == nil {
-			problems.Add(location, "the item sets a rule for %s, which this template version lacks: mend the item, or pin its version", name)
+			problems.Add(location,
+				"the item sets a rule for %s, which this template version lacks: mend the item, or pin its version",
+				name)
 		}
 	}
 }
@@ -221,7 +231,8 @@ func (s *Service) checkField(ctx context.Context, c *defs.Checker, item *Item, v
 			variable.Check(&c.Problems, at+".value", values.Value)
 		}
 		if values.Default != nil {
-			checkChoice(&c.Problems, at+".default", variable, variable.Check(&c.Problems, at+".default", values.Default), options)
+			checkChoice(&c.Problems, at+".default", variable,
+				variable.Check(&c.Problems, at+".default", values.Default), options)
 		}
 	})
 }

@@ -45,7 +45,8 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 	var access *creds.Access
 	if request.Account != "" {
 		var problems fault.Problems
-		access, err = s.placeMain(ctx, db, request.Caller, &problems, item, template, accounts, Placement{request.Account, request.Location})
+		access, err = s.placeMain(ctx, db, request.Caller, &problems, item, template, accounts,
+			Placement{request.Account, request.Location})
 		if err != nil {
 			return nil, err
 		}
@@ -72,8 +73,11 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 	return form, s.addChoices(ctx, db, rules, form, request.Values)
 }
 
-// UpdateForm gives the form of a change to a stack's inputs. The redactor knows the stack's secrets, and no value with one is shown.
-func (s *Service) UpdateForm(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change, redactor *seal.Redactor) (*Schema, error) {
+// UpdateForm gives the form of a change to a stack's inputs.
+// The redactor knows the stack's secrets, and no value with one is shown.
+func (s *Service) UpdateForm(
+	ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change, redactor *seal.Redactor,
+) (*Schema, error) {
 	rules, err := s.revisedRules(ctx, db, base, access, change)
 	if err != nil {
 		return nil, err
@@ -102,7 +106,9 @@ func (s *Service) UpdateForm(ctx context.Context, db postgres.DB, base Inputs, a
 }
 
 // addChoices fills in the pools, as the values narrow them.
-func (s *Service) addChoices(ctx context.Context, db postgres.DB, rules *formRules, form *Schema, values map[string]any) error {
+func (s *Service) addChoices(
+	ctx context.Context, db postgres.DB, rules *formRules, form *Schema, values map[string]any,
+) error {
 	for _, property := range form.Properties {
 		variable := rules.template.Variable(property.Name)
 		offer, err := s.offer(ctx, db, rules, variable, values)
@@ -113,7 +119,8 @@ func (s *Service) addChoices(ctx context.Context, db postgres.DB, rules *formRul
 			return err
 		}
 		// A default that is not among the choices is none.
-		if schema := property.Schema; schema.Enum != nil && schema.Default != nil && !slices.ContainsFunc(schema.Enum, func(choice any) bool {
+		schema := property.Schema
+		if schema.Enum != nil && schema.Default != nil && !slices.ContainsFunc(schema.Enum, func(choice any) bool {
 			return jsonval.Text(choice) == jsonval.Text(*schema.Default)
 		}) {
 			if !isBlank(*schema.Default) && offer != nil {
@@ -185,7 +192,8 @@ func OperationForm(operation *blocks.Operation) *Schema {
 	}
 	for _, parameter := range operation.Parameters {
 		schema := &Schema{
-			Title: parameter.Label, Description: parameter.Description, Type: parameter.Type, Enum: parameter.Options, WriteOnly: parameter.Sensitive,
+			Title: parameter.Label, Description: parameter.Description, Type: parameter.Type,
+			Enum: parameter.Options, WriteOnly: parameter.Sensitive,
 		}
 		if parameter.Default != nil {
 			schema.Default = &parameter.Default

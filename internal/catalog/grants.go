@@ -23,7 +23,9 @@ func (s *Service) showItem(ctx context.Context, db postgres.DB, caller auth.Call
 	if seen := item.isVisible(caller); !seen || caller.Can(auth.ReadDefinitions) {
 		return seen, nil
 	}
-	item.Groups = slices.DeleteFunc(item.Groups, func(group string) bool { return !slices.Contains(caller.Groups, group) })
+	item.Groups = slices.DeleteFunc(item.Groups, func(group string) bool {
+		return !slices.Contains(caller.Groups, group)
+	})
 	names := slices.Clone(item.Accounts)
 	for _, field := range item.Fields {
 		names = slices.AppendSeq(names, maps.Keys(field.Accounts))
@@ -65,7 +67,8 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, caller auth.Caller, 
 	return item, err
 }
 
-// withoutSource keeps the other templates of a source, which the error for a missing one lists, from those who may not read it.
+// withoutSource keeps the other templates of a source, which the error for a missing one lists,
+// from those who may not read it.
 func withoutSource(caller auth.Caller, err error) error {
 	if fault.CodeOf(err) == fault.NotFound && !caller.Can(auth.ReadDefinitions) {
 		return fault.New(fault.NotFound, "the item's source does not have its template, or not in that version")

@@ -31,7 +31,7 @@ type Item struct {
 	Engine           string            `json:"engine,omitempty" enum:"terraform,tofu,cloudformation" doc:"Left out, it follows from the template."`
 	EngineVersion    string            `json:"engine_version,omitempty" doc:"A constraint, such as ~> 1.5."`
 	ProviderVersions map[string]string `json:"provider_versions,omitempty" doc:"Constraints, by a provider's type or source address."`
-	Workspace        string            `json:"workspace,omitempty" doc:"What deploy.workspace is."`
+	Workspace        string            `json:"workspace,omitempty" doc:"What terraform.workspace is."`
 	DriftInterval    defs.Duration     `json:"drift_interval,omitempty" doc:"How often each stack is checked for drift, such as 24h. Left out, only on demand."`
 	Timeout          defs.Duration     `json:"timeout,omitempty" doc:"How long an order may run. Left out, the worker's --order-timeout."`
 	Accounts         []string          `json:"accounts,omitempty" doc:"Where it may be ordered. Left out, anywhere."`
@@ -46,7 +46,8 @@ var icons = strings.Fields("box bucket cloud code database key network server sh
 // Settings gives what the item says about its engine.
 func (item *Item) Settings() driver.Settings {
 	return driver.Settings{
-		Engine: item.Engine, EngineVersion: item.EngineVersion, Workspace: item.Workspace, ProviderVersions: item.ProviderVersions,
+		Engine: item.Engine, EngineVersion: item.EngineVersion, Workspace: item.Workspace,
+		ProviderVersions: item.ProviderVersions,
 	}
 }
 
@@ -65,13 +66,21 @@ type Service struct {
 }
 
 // New registers the kinds CatalogItem and ResourcePool.
-func New(store *defs.Store, people *users.Service, sources *templates.Service, credentials *creds.Service, cis *cmdb.Service, drivers driver.Set, runsOrders bool) *Service {
-	s := &Service{users: people, templates: sources, creds: credentials, cmdb: cis, drivers: drivers, runsOrders: runsOrders}
+func New(
+	store *defs.Store, people *users.Service, sources *templates.Service, credentials *creds.Service, cis *cmdb.Service,
+	drivers driver.Set, runsOrders bool,
+) *Service {
+	s := &Service{
+		users: people, templates: sources, creds: credentials, cmdb: cis, drivers: drivers, runsOrders: runsOrders,
+	}
 	s.Items = defs.Register(store, defs.Kind[*Item]{
-		Name: "CatalogItem", Plural: "catalog-items", Write: auth.Design, Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
+		Name: "CatalogItem", Plural: "catalog-items", Write: auth.Design,
+		Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
 		Show: s.showItem, Complete: s.completeItem,
 	})
-	s.Pools = defs.Register(store, defs.Kind[*Pool]{Name: "ResourcePool", Plural: "resource-pools", Write: auth.Design, Prepare: preparePool, Check: s.checkPool})
+	s.Pools = defs.Register(store, defs.Kind[*Pool]{
+		Name: "ResourcePool", Plural: "resource-pools", Write: auth.Design, Prepare: preparePool, Check: s.checkPool,
+	})
 	return s
 }
 
@@ -82,7 +91,8 @@ func prepareItem(c *defs.Checker, item, previous *Item) {
 	keepFieldSecrets(c, item, previous)
 }
 
-// completeItem gives an item that names no engine that of its template. If there is no such template, checkItem says so.
+// completeItem gives an item that names no engine that of its template.
+// If there is no such template, checkItem says so.
 func (s *Service) completeItem(ctx context.Context, db postgres.DB, item *Item) error {
 	if item.Engine != "" {
 		return nil
@@ -150,7 +160,9 @@ type Release struct {
 }
 
 // Releases gives those of the items whose names are wanted. An item whose template is gone is left out.
-func (s *Service) Releases(ctx context.Context, db postgres.DB, wanted func(item string) bool) (releases []Release, err error) {
+func (s *Service) Releases(
+	ctx context.Context, db postgres.DB, wanted func(item string) bool,
+) (releases []Release, err error) {
 	items, err := s.Items.List(ctx, db)
 	for _, item := range items {
 		if !wanted(item.Name) {

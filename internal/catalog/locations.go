@@ -98,7 +98,8 @@ func (g locationGuard) feeds(provider string) {
 	}
 }
 
-// attributes covers what can't be followed, into modules or through for_each: any declared attribute that has the argument's name.
+// attributes covers what can't be followed, into modules or through for_each:
+// any declared attribute that has the argument's name.
 func (g locationGuard) attributes() {
 	accounts := append([]creds.Access{g.owner}, slices.Collect(maps.Values(g.access.Further))...)
 	var visit func(name string, t *driver.Type, value any)

@@ -33,7 +33,8 @@ type offer struct {
 	accounts   []*creds.Account
 	anyAccount bool
 	dependsOn  []string
-	// final is set for an order, where a filter that is blank matches no option that asks for it. In a form it is yet to be chosen.
+	// final is set for an order, where a filter that is blank matches no option that asks for it.
+	// In a form it is yet to be chosen.
 	final bool
 }
 
@@ -48,7 +49,9 @@ func (rules *formRules) binding(variable *driver.Variable) *Binding {
 }
 
 // offer is nil for a variable with no pool. A template may name a pool that this server lacks, and is then free text.
-func (s *Service) offer(ctx context.Context, db postgres.DB, rules *formRules, variable *driver.Variable, values map[string]any) (*offer, error) {
+func (s *Service) offer(
+	ctx context.Context, db postgres.DB, rules *formRules, variable *driver.Variable, values map[string]any,
+) (*offer, error) {
 	binding := rules.binding(variable)
 	if binding == nil || !rules.asksFor(variable.Name) {
 		return nil, nil
@@ -59,13 +62,19 @@ func (s *Service) offer(ctx context.Context, db postgres.DB, rules *formRules, v
 	} else if err != nil {
 		return nil, err
 	}
-	o := &offer{db: db, cmdb: s.cmdb, caller: rules.caller, pool: pool, column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{}}
+	o := &offer{
+		db: db, cmdb: s.cmdb, caller: rules.caller, pool: pool,
+		column: cmp.Or(binding.Value, pool.Value), narrowing: map[string]string{},
+	}
 	o.accounts, o.anyAccount = rules.possible, rules.anyAccount && rules.access == nil
 	if rules.access != nil {
-		o.accounts, o.narrowing["account"], o.narrowing["location"] = []*creds.Account{rules.access.Account}, rules.account(), rules.access.Location
+		o.accounts = []*creds.Account{rules.access.Account}
+		o.narrowing["account"] = rules.account()
+		o.narrowing["location"] = rules.access.Location
 	}
 	for _, filter := range defs.Keys(binding.Filter) {
-		if other := rules.template.Variable(binding.Filter[filter]); other != nil && slices.Contains(pool.filterNames(), filter) {
+		other := rules.template.Variable(binding.Filter[filter])
+		if other != nil && slices.Contains(pool.filterNames(), filter) {
 			o.narrowing[filter], _ = defs.Scalar(rules.effective(other, values))
 			o.dependsOn = append(o.dependsOn, other.Name)
 		}
@@ -99,7 +108,8 @@ func (o *offer) search(caller auth.Caller, limit int) cmdb.Search {
 	return search
 }
 
-// takesFreeText reports whether the pool has no CIs in this place yet, and so takes free text. Hidden CIs count, or one could be typed in.
+// takesFreeText reports whether the pool has no CIs in this place yet, and so takes free text.
+// Hidden CIs count, or one could be typed in.
 func (o *offer) takesFreeText(ctx context.Context) (bool, error) {
 	if o.pool.Class == "" {
 		return false, nil
@@ -121,10 +131,13 @@ func (o *offer) choices(ctx context.Context, groups ...[]cmdb.Condition) ([]Opti
 	choices := slices.DeleteFunc(slices.Clone(o.pool.Options), func(option Option) bool {
 		return slices.ContainsFunc(defs.Keys(option.When), func(name string) bool {
 			if name == "account" && !o.anyAccount {
-				return !slices.ContainsFunc(o.accounts, func(account *creds.Account) bool { return slices.Contains(option.When[name], account.Name) })
+				return !slices.ContainsFunc(o.accounts, func(account *creds.Account) bool {
+					return slices.Contains(option.When[name], account.Name)
+				})
 			}
 			_, isFed := o.narrowing[name]
-			return (o.narrowing[name] != "" || isFed && o.final) && !slices.Contains(option.When[name], o.narrowing[name])
+			return (o.narrowing[name] != "" || isFed && o.final) &&
+				!slices.Contains(option.When[name], o.narrowing[name])
 		})
 	})
 	if o.pool.Class == "" {
@@ -140,7 +153,8 @@ func (o *offer) choices(ctx context.Context, groups ...[]cmdb.Condition) ([]Opti
 		value := o.narrowing[filter]
 		group := []cmdb.Condition{{Field: name, Value: value}}
 		if column, _ := schema.Column(o.pool.Class, name); column.Type == cmdb.Reference {
-			group = append(group, cmdb.Condition{Field: name + ".object_id", Value: value}, cmdb.Condition{Field: name + ".name", Value: value})
+			group = append(group, cmdb.Condition{Field: name + ".object_id", Value: value},
+				cmdb.Condition{Field: name + ".name", Value: value})
 		}
 		if value != "" {
 			selection.AllOf = append(selection.AllOf, group)
@@ -172,7 +186,8 @@ func (o *offer) allows(ctx context.Context, values []string) (bool, error) {
 	if open {
 		// Free text is no way to what is known to be in another account or location.
 		elsewhere, err := o.cmdb.Search(ctx, o.db, cmdb.Search{
-			Scope: cmdb.Live, Table: o.pool.Class, AllOf: [][]cmdb.Condition{o.among(values)}, Limit: 1, Caller: auth.Server,
+			Scope: cmdb.Live, Table: o.pool.Class,
+			AllOf: [][]cmdb.Condition{o.among(values)}, Limit: 1, Caller: auth.Server,
 		})
 		return len(elsewhere) == 0, err
 	}
@@ -183,7 +198,10 @@ func (o *offer) allows(ctx context.Context, values []string) (bool, error) {
 }
 
 // checkPools holds to its pool each variable that is among those touched, or whose pool depends on one that is.
-func (s *Service) checkPools(ctx context.Context, db postgres.DB, problems *fault.Problems, rules *formRules, values map[string]any, touched []string) error {
+func (s *Service) checkPools(
+	ctx context.Context, db postgres.DB, problems *fault.Problems, rules *formRules, values map[string]any,
+	touched []string,
+) error {
 	isGiven := func(name string) bool { return slices.Contains(touched, name) }
 	for _, variable := range rules.template.Variables {
 		at := "parameters." + variable.Name
@@ -228,7 +246,8 @@ func (o *offer) refusal(ctx context.Context) string {
 	for i, choice := range choices {
 		values[i] = choice.Value
 	}
-	return fmt.Sprintf("this is not in the pool %s %s; it has: %s", o.pool.Name, where, cmp.Or(fault.Some(values, shownChoices), "nothing"))
+	return fmt.Sprintf("this is not in the pool %s %s; it has: %s",
+		o.pool.Name, where, cmp.Or(fault.Some(values, shownChoices), "nothing"))
 }
 
 // describe gives a variable's schema the choices of its pool.
@@ -248,7 +267,8 @@ func (o *offer) describe(ctx context.Context, variable *driver.Variable, schema 
 		var problems fault.Problems
 		typed := typedOptions(&problems, "", variable, []any{choice.Value})
 		if len(problems) == 0 && (allowed == nil || slices.Contains(allowed, typed[0])) {
-			schema.Enum, schema.Labels = append(schema.Enum, typed[0]), append(schema.Labels, cmp.Or(choice.Label, choice.Value))
+			schema.Enum = append(schema.Enum, typed[0])
+			schema.Labels = append(schema.Labels, cmp.Or(choice.Label, choice.Value))
 		}
 	}
 	return err

@@ -27,7 +27,9 @@ type candidate struct {
 // candidates lists where an item can be ordered. Unless it names accounts, those are the ones of
 // the template's cloud, or all if no account's mapping serves it. Grants are applied later,
 // so that a cloud whose accounts are hidden is still known to be needed.
-func (s *Service) candidates(ctx context.Context, db postgres.DB, item *Item, template *driver.Template) ([]candidate, error) {
+func (s *Service) candidates(
+	ctx context.Context, db postgres.DB, item *Item, template *driver.Template,
+) ([]candidate, error) {
 	accounts, err := s.creds.Accounts.List(ctx, db)
 	if err != nil {
 		return nil, err
@@ -56,10 +58,13 @@ func (s *Service) candidates(ctx context.Context, db postgres.DB, item *Item, te
 }
 
 // placeMain checks the order's own account and location.
-func (s *Service) placeMain(ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, item *Item, template *driver.Template,
-	candidates []candidate, want Placement,
+func (s *Service) placeMain(
+	ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems,
+	item *Item, template *driver.Template, candidates []candidate, want Placement,
 ) (*creds.Access, error) {
-	needsCloud := slices.ContainsFunc(candidates, func(c candidate) bool { return c.mapping.Serves(template) && !c.mapping.Covers(builtInProvider) })
+	needsCloud := slices.ContainsFunc(candidates, func(c candidate) bool {
+		return c.mapping.Serves(template) && !c.mapping.Covers(builtInProvider)
+	})
 	access, err := s.place(ctx, db, caller, problems, "", item, candidates, want)
 	if access != nil && needsCloud && !access.Mapping.Serves(template) {
 		problems.Add("account", "the account %s is of the cloud %s, which the template doesn't use; %s",
@@ -79,8 +84,9 @@ func chooseFrom(accounts []string) string {
 }
 
 // place checks a placement, and fills what is left out where there is one choice. It gives nil if no account is found.
-func (s *Service) place(ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, at string, item *Item,
-	candidates []candidate, want Placement,
+func (s *Service) place(
+	ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems,
+	at string, item *Item, candidates []candidate, want Placement,
 ) (*creds.Access, error) {
 	choices := granted(caller, candidates)
 	switch {
@@ -90,7 +96,8 @@ func (s *Service) place(ctx context.Context, db postgres.DB, caller auth.Caller,
 		problems.Add(at+"account", noneGranted)
 		return nil, nil
 	case want.Account == "" && len(choices) == 0:
-		problems.Add(at+"account", "there is no account for this yet: apply a ServiceAccount (cloud: local needs no credential)")
+		problems.Add(at+"account",
+			"there is no account for this yet: apply a ServiceAccount (cloud: local needs no credential)")
 		return nil, nil
 	case want.Account == "":
 		problems.Add(at+"account", "choose an account: %s", strings.Join(choices, ", "))
@@ -104,7 +111,8 @@ func (s *Service) place(ctx context.Context, db postgres.DB, caller auth.Caller,
 		problems.Add(at+"account", "%s can't be ordered in %q; %s", item.Name, want.Account, chooseFrom(choices))
 		return nil, nil
 	case !isGranted:
-		problems.Add(at+"account", "there is no ServiceAccount %q%s", want.Account, fault.Suggest(want.Account, choices))
+		problems.Add(at+"account", "there is no ServiceAccount %q%s",
+			want.Account, fault.Suggest(want.Account, choices))
 		return nil, nil
 	}
 	access, err := s.creds.Access(ctx, db, want.Account, want.Location)
@@ -123,7 +131,8 @@ func (s *Service) place(ctx context.Context, db postgres.DB, caller auth.Caller,
 	case want.Location == "":
 		problems.Add(at+"location", "choose a location: %s", strings.Join(locations, ", "))
 	case !slices.Contains(locations, want.Location):
-		problems.Add(at+"location", "the account %s has no location %q; choose from %s", want.Account, want.Location, strings.Join(locations, ", "))
+		problems.Add(at+"location", "the account %s has no location %q; choose from %s",
+			want.Account, want.Location, strings.Join(locations, ", "))
 	}
 	return &access, nil
 }

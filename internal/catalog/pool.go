@@ -87,7 +87,9 @@ func takesChoices(variable *driver.Variable) bool {
 	return t.Element == nil && t.Kind != driver.Object && t.Kind != driver.Tuple
 }
 
-func (s *Service) checkBinding(ctx context.Context, c *defs.Checker, at string, binding *Binding, template *driver.Template) {
+func (s *Service) checkBinding(
+	ctx context.Context, c *defs.Checker, at string, binding *Binding, template *driver.Template,
+) {
 	pool, ok := s.Pools.Use(ctx, c, at, binding.Name)
 	if !ok {
 		return
@@ -97,10 +99,12 @@ func (s *Service) checkBinding(ctx context.Context, c *defs.Checker, at string, 
 	}
 	for _, filter := range defs.Keys(binding.Filter) {
 		if !slices.Contains(pool.filterNames(), filter) {
-			c.Add(at+".filter."+filter, "the pool %s has no filter %q%s", pool.Name, filter, fault.Suggest(filter, pool.filterNames()))
+			c.Add(at+".filter."+filter, "the pool %s has no filter %q%s",
+				pool.Name, filter, fault.Suggest(filter, pool.filterNames()))
 		}
 		if name := binding.Filter[filter]; template.Variable(name) == nil {
-			c.Add(at+".filter."+filter, "the template has no variable %q%s", name, fault.Suggest(name, variableNames(template)))
+			c.Add(at+".filter."+filter, "the template has no variable %q%s",
+				name, fault.Suggest(name, variableNames(template)))
 		}
 	}
 }

@@ -36,8 +36,12 @@ type formRules struct {
 	clouds []string
 }
 
-// formRules takes every mapping that serves the template, so that no form asks for a credential, whichever accounts there are.
-func (s *Service) formRules(ctx context.Context, db postgres.DB, caller auth.Caller, item *Item, template *driver.Template, access *creds.Access) (*formRules, error) {
+// formRules takes every mapping that serves the template, so that no form asks for a credential,
+// whichever accounts there are.
+func (s *Service) formRules(
+	ctx context.Context, db postgres.DB, caller auth.Caller, item *Item, template *driver.Template,
+	access *creds.Access,
+) (*formRules, error) {
 	rules := &formRules{caller: caller, item: item, template: template, access: access, mapped: map[string]string{}}
 	mappings, err := s.creds.Mappings.List(ctx, db)
 	for _, mapping := range mappings {
@@ -137,7 +141,9 @@ func checkChoice(problems *fault.Problems, location string, variable *driver.Var
 	if !ok || !variable.Type.IsList() {
 		items = []any{value}
 	}
-	if !slices.ContainsFunc(items, func(item any) bool { return item == nil || !slices.Contains(allowed, jsonval.Text(item)) }) {
+	if !slices.ContainsFunc(items, func(item any) bool {
+		return item == nil || !slices.Contains(allowed, jsonval.Text(item))
+	}) {
 		return
 	}
 	problems.Add(location, "this must be one of: %s", fault.Some(allowed, shownChoices))
@@ -176,7 +182,9 @@ func (rules *formRules) fill(problems *fault.Problems, kept, given map[string]an
 	return values
 }
 
-func (rules *formRules) value(problems *fault.Problems, variable *driver.Variable, kept, given map[string]any) (value any, set bool) {
+func (rules *formRules) value(
+	problems *fault.Problems, variable *driver.Variable, kept, given map[string]any,
+) (value any, set bool) {
 	name, field := variable.Name, rules.field(variable.Name)
 	at := "parameters." + name
 	value, isGiven := given[name]
@@ -205,7 +213,8 @@ func (rules *formRules) value(problems *fault.Problems, variable *driver.Variabl
 		} else if filled {
 			checkChoice(problems, "providers", variable, fill.Value(), rules.options(variable))
 		} else if !variable.HasDefault && rules.access != nil {
-			problems.Add("account", "the variable %s is filled from an account of the cloud %s, and the order has none", name, rules.mapped[name])
+			problems.Add("account", "the variable %s is filled from an account of the cloud %s, and the order has none",
+				name, rules.mapped[name])
 		}
 	case field.Value != nil:
 		value = variable.Check(problems, at, field.Value)
@@ -218,7 +227,9 @@ func (rules *formRules) value(problems *fault.Problems, variable *driver.Variabl
 	case field.Default != nil:
 		return variable.Check(problems, at, field.Default), true
 	case !variable.HasDefault:
-		problems.Add(at, "the template requires this, and the item neither asks for it nor gives it a value in the account %s", rules.account())
+		problems.Add(at,
+			"the template requires this, and the item neither asks for it nor gives it a value in the account %s",
+			rules.account())
 	}
 	return nil, false
 }

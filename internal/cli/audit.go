@@ -23,7 +23,8 @@ func auditCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "List or export who did what",
-		Long:  "List the audit log, newest first. The table has the newest 100 entries. With -o, all are written, page by page.",
+		Long: "List the audit log, newest first. The table has the newest 100 entries. " +
+			"With -o, all are written, page by page.",
 		Example: `  cmpd audit --actor dana --since 24h
   cmpd audit --action reveal --target web1
   cmpd audit --since 2026-01-01 --until 2026-04-01 -o csv > audit.csv`,
@@ -46,7 +47,8 @@ func auditCommand(console Console) *cobra.Command {
 	filters.String("action", "", "only this action, or those that start with these words")
 	filters.String("target", "", "only the entries whose target holds this text")
 	filters.String("source", "", "only what came from this address")
-	filters.String("since", "", "from this time on: 2026-03-01T08:00:00Z, a date in UTC, or a time ago, such as 24h or 7d")
+	filters.String("since", "",
+		"from this time on: 2026-03-01T08:00:00Z, a date in UTC, or a time ago, such as 24h or 7d")
 	filters.String("until", "", "before this time")
 	cmd.Flags().AddFlagSet(filters)
 	return cmd

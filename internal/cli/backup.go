@@ -19,15 +19,17 @@ import (
 )
 
 func describeBackup(s backup.Summary) string {
-	return printable(fmt.Sprintf("the backup of %s (live stacks: %d, orders: %d, key: %s)", s.At.UTC().Format(time.RFC3339), s.Stacks, s.Orders, s.Keyring.KeyID()))
+	return printable(fmt.Sprintf("the backup of %s (live stacks: %d, orders: %d, key: %s)",
+		s.At.UTC().Format(time.RFC3339), s.Stacks, s.Orders, s.Keyring.KeyID()))
 }
 
 func backupCommand(console Console) *cobra.Command {
 	var settings server.Settings
 	return onServer(console, &cobra.Command{
 		Use: "backup FILE", Short: "Write the database to a file, on the server's machine",
-		Long: `Write the database, as it is at one moment, to a new file, or with - to standard output. The server may be running.
-The key is not in the file, and a restore needs it: keep a copy of it somewhere else.`,
+		Long: `Write the database, as it is at one moment, to a new file, or with - to standard output. The server
+may be running. The key is not in the file, and a restore needs it: keep a copy of it somewhere
+else.`,
 		Example: `  cmpd backup cmpd-$(date +%F).backup
   cmpd backup - --database-url postgres://cmpd@db.example.com/cmpd | ssh vault 'cat > cmpd.backup'`,
 		Args: arguments(1, 1),
@@ -62,8 +64,9 @@ func restoreCommand(console Console) *cobra.Command {
 	var check bool
 	cmd := onServer(console, &cobra.Command{
 		Use: "restore FILE", Short: "Fill an empty database from a backup, before the server starts",
-		Long: `Fill an empty database from a backup, or with - from standard input. It needs the backup's key, in CMPD_SECRET_KEY
-or in DATA_DIR/secret.key. If it fails, nothing has changed. Afterwards, what was queued or due waits for cmpd resume.`,
+		Long: `Fill an empty database from a backup, or with - from standard input. It needs the backup's key, in
+CMPD_SECRET_KEY or in DATA_DIR/secret.key. If it fails, nothing has changed. Afterwards, what was
+queued or due waits for cmpd resume.`,
 		Example: `  CMPD_SECRET_KEY=… cmpd restore cmpd.backup
   cmpd restore cmpd.backup --check`,
 		Args: arguments(1, 1),
@@ -92,10 +95,13 @@ or in DATA_DIR/secret.key. If it fails, nothing has changed. Afterwards, what wa
 		for _, table := range summary.Skipped {
 			fmt.Fprintf(console.Err, "The table %s is not cmpd's, and was left out.\n", printable(table))
 		}
-		fmt.Fprintf(console.Out, "Restored %s.\nStart the server, and see what waits for your word: cmpd resume --dry-run\n", describeBackup(summary))
+		fmt.Fprintf(console.Out,
+			"Restored %s.\nStart the server, and see what waits for your word: cmpd resume --dry-run\n",
+			describeBackup(summary))
 		return nil
 	})
-	cmd.Flags().BoolVar(&check, "check", false, "only read the file to its end, and say whether it is whole; needs no key")
+	cmd.Flags().BoolVar(&check, "check", false,
+		"only read the file to its end, and say whether it is whole; needs no key")
 	return cmd
 }
 
@@ -103,7 +109,8 @@ func holdCommand(console Console) *cobra.Command {
 	var settings server.Settings
 	return onServer(console, &cobra.Command{
 		Use: "hold", Short: "Hold a database that PostgreSQL's own tools brought back, before the server starts",
-		Long:    "Have what was queued or due wait for cmpd resume, as cmpd restore does. Run it after pg_restore or a point-in-time recovery.",
+		Long: "Have what was queued or due wait for cmpd resume, as cmpd restore does. " +
+			"Run it after pg_restore or a point-in-time recovery.",
 		Example: "  cmpd hold --database-url postgres://cmpd@db.example.com/cmpd", Args: arguments(0, 0),
 	}, &settings, func(ctx context.Context, log *slog.Logger, _ []string) error {
 		err := server.Hold(ctx, settings, log)
@@ -118,9 +125,10 @@ func holdCommand(console Console) *cobra.Command {
 func resumeCommand(console Console) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
-		Use: "resume", Short: "Let go what has waited since a restore",
-		Long: `Let go what has waited since a restore: the orders that were queued in the backup, lease expiry, scheduled drift checks,
-notifications, webhooks' tasks and retention. First cancel each order that has run since the backup, and extend each lease that was extended.`,
+		Use: "resume", Short: "Resume what a restore has paused",
+		Long: `Resume what a restore has paused: the orders that were queued in the backup, lease expiry, scheduled
+drift checks, notifications, webhooks' tasks and retention. First cancel each order that has run
+since the backup, and extend each lease that was extended.`,
 		Example: "  cmpd resume --dry-run\n  cmpd resume", Args: arguments(0, 0),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, _ []string) error {
 			method, path, title := http.MethodPost, "/resume", "Resumed:"
@@ -135,7 +143,8 @@ notifications, webhooks' tasks and retention. First cancel each order that has r
 				fmt.Fprintln(console.Out, "Nothing is held.")
 				return nil
 			}
-			fmt.Fprintf(console.Out, "%s\n  orders: %d\n  stacks whose lease has ended: %d\n  notifications: %d\n  webhooks' tasks: %d\n",
+			fmt.Fprintf(console.Out,
+				"%s\n  orders: %d\n  stacks whose lease has ended: %d\n  notifications: %d\n  webhooks' tasks: %d\n",
 				title, hold.Orders, hold.ExpiredLeases, hold.Notifications, hold.WebhookTasks)
 			return nil
 		}),

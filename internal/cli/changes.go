@@ -70,7 +70,8 @@ func diffCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff STACK [FROM [TO]]",
 		Short: "Show what differs between two revisions of a stack",
-		Long:  "Show what differs between two revisions of a stack. Left out, TO is the newest, and FROM the one before it. cmpd get revisions STACK lists them.",
+		Long: "Show what differs between two revisions of a stack. " +
+			"Left out, TO is the newest, and FROM the one before it. cmpd get revisions STACK lists them.",
 		Example: `  cmpd diff web1
   cmpd diff web1 2 5`,
 		Args: arguments(1, 3),

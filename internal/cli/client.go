@@ -29,7 +29,8 @@ type client struct {
 }
 
 func normalURL(address string) string {
-	if address = strings.TrimRight(strings.TrimSpace(address), "/"); address != "" && !strings.Contains(address, "://") {
+	address = strings.TrimRight(strings.TrimSpace(address), "/")
+	if address != "" && !strings.Contains(address, "://") {
 		return "http://" + address
 	}
 	return address
@@ -38,7 +39,10 @@ func normalURL(address string) string {
 // connect takes the environment first, then what login saved. A saved token goes to its own server only.
 func connect(console Console) (client, error) {
 	saved, err := readLogin(console)
-	c := client{URL: cmp.Or(normalURL(console.env("CMPD_URL")), saved.URL, defaultURL), Token: strings.TrimSpace(console.env("CMPD_TOKEN"))}
+	c := client{
+		URL:   cmp.Or(normalURL(console.env("CMPD_URL")), saved.URL, defaultURL),
+		Token: strings.TrimSpace(console.env("CMPD_TOKEN")),
+	}
 	if c.Token == "" && c.URL == saved.URL {
 		c.Token = saved.Token
 	}
@@ -53,7 +57,9 @@ func connect(console Console) (client, error) {
 }
 
 // withClient connects before it runs a command.
-func withClient(console Console, run func(cmd *cobra.Command, c client, args []string) error) func(*cobra.Command, []string) error {
+func withClient(
+	console Console, run func(cmd *cobra.Command, c client, args []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		c, err := connect(console)
 		if err != nil {
@@ -86,7 +92,9 @@ func (r *refusal) Error() string {
 }
 
 // noRedirects keeps a change from passing for done: after a 301 or 302, Go would send a DELETE again as a GET.
-var noRedirects = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var noRedirects = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // open sends a request, and gives a successful reply's body. A body that is not bytes is sent as JSON.
 func (c client) open(ctx context.Context, method, path string, body any, header http.Header) (io.ReadCloser, error) {
@@ -116,7 +124,8 @@ func (c client) open(ctx context.Context, method, path string, body any, header 
 	defer response.Body.Close()
 	var problem refusal
 	if to, err := response.Location(); err == nil && response.StatusCode < http.StatusBadRequest {
-		problem.Detail = fmt.Sprintf("%s redirects to %s://%s, and redirects are not followed: give the server's own address to cmpd login, or in CMPD_URL",
+		problem.Detail = fmt.Sprintf("%s redirects to %s://%s, and redirects are not followed: "+
+			"give the server's own address to cmpd login, or in CMPD_URL",
 			c.URL, to.Scheme, to.Host)
 	} else if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Detail == "" {
 		problem.Detail = fmt.Sprintf("%s answered %s", c.URL, response.Status)

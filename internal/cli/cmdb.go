@@ -76,7 +76,9 @@ func impactCommand(console Console) *cobra.Command {
 				fmt.Fprintln(console.Out, "Nothing depends on it.")
 				return nil
 			}
-			return printTable(console.Out, []string{"depth", "class", "name", "object_id", "stack", "owner", "group"}, impact.Items)
+			return printTable(console.Out, []string{
+				"depth", "class", "name", "object_id", "stack", "owner", "group",
+			}, impact.Items)
 		}),
 	}
 	output.addFlag(cmd)

@@ -22,17 +22,21 @@ type source func(ctx context.Context, c client, args []string, begun string) []s
 var (
 	// argumentSources are by the word that stands for an argument in a command's Use.
 	argumentSources = map[string]source{
-		"ITEM": named("catalog-items"), "STACK": named("stacks"), "ORDER": named("orders"), "CONFIG_PROVIDER": named("config-providers"),
-		"USER": named("users"), "TO_USER": named("users"), "KIND": kindNames, "OPERATION": operationNames,
+		"ITEM": named("catalog-items"), "STACK": named("stacks"), "ORDER": named("orders"),
+		"CONFIG_PROVIDER": named("config-providers"),
+		"USER":            named("users"), "TO_USER": named("users"), "KIND": kindNames, "OPERATION": operationNames,
 	}
 	// nameSources say what NAME is, by the command below cmpd.
 	nameSources = map[string]source{
 		"get": namesOfKind, "delete": namesOfKind,
-		"script": named("scripts"), "policy": named("policies"), "notifier": named("notifiers"), "credential": named("credentials"),
+		"script": named("scripts"), "policy": named("policies"),
+		"notifier": named("notifiers"), "credential": named("credentials"),
 	}
 	flagSources = map[string]source{
-		"stack": named("stacks"), "item": named("catalog-items"), "account": named("service-accounts"), "config-provider": named("config-providers"),
-		"credential": named("credentials"), "group": named("groups"), "owner": named("users"), "class": named("ci-classes"), "from-preview": named("orders"),
+		"stack": named("stacks"), "item": named("catalog-items"), "account": named("service-accounts"),
+		"config-provider": named("config-providers"),
+		"credential":      named("credentials"), "group": named("groups"), "owner": named("users"),
+		"class": named("ci-classes"), "from-preview": named("orders"),
 	}
 )
 
@@ -67,11 +71,13 @@ func addCompletion(console Console, cmd *cobra.Command) {
 		_ = cmd.RegisterFlagCompletionFunc(flag, from.completion(console))
 	}
 	if flag := cmd.Flags().Lookup("output"); flag != nil && flag.Value.Type() == new(format).Type() {
-		_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml", "csv", "table"}, cobra.ShellCompDirectiveNoFileComp))
+		_ = cmd.RegisterFlagCompletionFunc("output",
+			cobra.FixedCompletions([]string{"json", "yaml", "csv", "table"}, cobra.ShellCompDirectiveNoFileComp))
 	}
 }
 
-// shellSafe matches what means nothing to a shell, whose scripts may expand what they are offered. After a tab comes a description.
+// shellSafe matches what means nothing to a shell, whose scripts may expand what they are offered.
+// After a tab comes a description.
 var shellSafe = regexp.MustCompile(`^[\pL\pN _.@:/+\t-]+$`)
 
 // completion offers nothing, and says nothing, where the server refuses or is slow: somebody is typing.

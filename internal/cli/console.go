@@ -38,7 +38,8 @@ func (c Console) readLine() string {
 	return strings.TrimSpace(string(textfile.Clean(line)))
 }
 
-// secretAsker gives a function that reads one secret: at a prompt that does not show it, or else as a line of standard input.
+// secretAsker gives a function that reads one secret: at a prompt that does not show it,
+// or else as a line of standard input.
 func (c Console) secretAsker() func(prompt string) string {
 	lines := bufio.NewReader(io.LimitReader(c.In, 1<<16))
 	return func(prompt string) string {

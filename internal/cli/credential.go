@@ -24,12 +24,14 @@ func credentialTestCommand(console Console) *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use: "test NAME", Short: "Read a credential's external fields, and ask AWS whose key it is",
-		Long: `Read a credential's fields from their secret stores. For an AWS key, also ask whose it is, and assume the role,
-for each account that uses it. Other types are not tried at their cloud. It exits 1 if anything failed.`,
+		Long: `Read a credential's fields from their secret stores. For an AWS key, also ask whose it is, and
+assume the role, for each account that uses it. Other types are not tried at their cloud. It exits 1
+if anything failed.`,
 		Example: "  cmpd credential test aws-dev\n  cmpd credential test aws-next --account dev", Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var trial creds.Trial
-			err := c.call(cmd.Context(), http.MethodPost, route("credentials", args[0], "test")+"?account="+url.QueryEscape(account), nil, &trial)
+			err := c.call(cmd.Context(), http.MethodPost,
+				route("credentials", args[0], "test")+"?account="+url.QueryEscape(account), nil, &trial)
 			switch {
 			case err != nil:
 				return err
@@ -39,7 +41,8 @@ for each account that uses it. Other types are not tried at their cloud. It exit
 				err = output.print(console.Out, trial)
 			default:
 				for _, finding := range trial.Findings {
-					fmt.Fprintf(console.Out, "%-9s  %s\n", strings.ReplaceAll(string(finding.Result), "_", " "), printable(finding.Subject+": "+finding.Detail))
+					fmt.Fprintf(console.Out, "%-9s  %s\n", strings.ReplaceAll(string(finding.Result), "_", " "),
+						printable(finding.Subject+": "+finding.Detail))
 				}
 			}
 			if err == nil && !trial.OK {

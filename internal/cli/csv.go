@@ -36,7 +36,8 @@ func writeCSV(out io.Writer, data []byte) error {
 		}
 	}
 	columns := slices.DeleteFunc(slices.Clone(leadingColumns), func(name string) bool { return !names[name] })
-	columns = append(columns, slices.DeleteFunc(defs.Keys(names), func(name string) bool { return slices.Contains(columns, name) })...)
+	columns = append(columns,
+		slices.DeleteFunc(defs.Keys(names), func(name string) bool { return slices.Contains(columns, name) })...)
 	rows := make([][]string, len(list.Items)+1)
 	for _, column := range columns {
 		rows[0] = append(rows[0], csvcell.Of(column))

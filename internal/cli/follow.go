@@ -35,7 +35,8 @@ func (f *follower) addFlags(cmd *cobra.Command) {
 	f.output.addFlag(cmd)
 	cmd.Flags().BoolVar(&f.detach, "detach", false, "return once the order is placed")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only check the order")
-	cmd.Flags().StringVar(&f.idempotencyKey, "idempotency-key", "", "the same command under the same key gives the same order")
+	cmd.Flags().StringVar(&f.idempotencyKey, "idempotency-key", "",
+		"the same command under the same key gives the same order")
 }
 
 // progress is where people read. With -o, standard output holds the result alone.
@@ -85,7 +86,9 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 
 func (f follower) follow(ctx context.Context, c client, order orders.Order) error {
 	lostTouch := func(err error) error {
-		return fmt.Errorf("no longer following order %d (%s); it goes on: see cmpd logs %[1]d --follow, or cmpd cancel %[1]d", order.Number, err.Error())
+		return fmt.Errorf(
+			"no longer following order %d (%s); it goes on: see cmpd logs %[1]d --follow, or cmpd cancel %[1]d",
+			order.Number, err.Error())
 	}
 	if err := c.followLog(ctx, f.progress(), order.ID); err != nil {
 		return lostTouch(err)
@@ -125,7 +128,8 @@ func (f follower) printPlan(order orders.Order) {
 		}
 		return
 	}
-	if !order.Preview && order.Operation != blocks.ImportStack && (order.Status == orders.Succeeded || order.PlanID == "") {
+	if !order.Preview && order.Operation != blocks.ImportStack &&
+		(order.Status == orders.Succeeded || order.PlanID == "") {
 		return
 	}
 	printChanges(out, "Changed outside cmpd:", order.Drift)
@@ -204,7 +208,8 @@ func (c client) followLog(ctx context.Context, out io.Writer, order string) erro
 			}
 			lastHeard = time.Now()
 		}
-		if refused, ok := errors.AsType[*refusal](err); ok && refused.Status < http.StatusInternalServerError || time.Since(lastHeard) > reconnectFor {
+		refused, ok := errors.AsType[*refusal](err)
+		if ok && refused.Status < http.StatusInternalServerError || time.Since(lastHeard) > reconnectFor {
 			return err
 		}
 		select {

@@ -32,25 +32,41 @@ type listing struct {
 
 var listings = []listing{
 	{
-		plural: "stacks", columns: []string{"name", "status", "item", "account", "location", "owner", "created_at", "notes"},
+		plural:  "stacks",
+		columns: []string{"name", "status", "item", "account", "location", "owner", "created_at", "notes"},
 		filters: []string{"status", "item", "account", "behind", "drifted", "unsettled", "out-of-date"},
 	},
 	{plural: "workers", columns: []string{"id", "host", "nodes", "slots", "running", "alive", "started_at"}},
-	{plural: "orders", columns: []string{"number", "status", "operation", "stack", "requester", "created_at", "notes", "error"}, filters: []string{"stack", "status", "item"}},
-	{plural: "cis", columns: []string{"class", "name", "object_id", "address", "retired", "notes"}, filters: []string{"stack", "class", "query", "retired"}},
-	{plural: "templates", columns: []string{"config_provider", "path", "version", "error", "warnings"}, filters: []string{"config-provider"}},
+	{
+		plural:  "orders",
+		columns: []string{"number", "status", "operation", "stack", "requester", "created_at", "notes", "error"},
+		filters: []string{"stack", "status", "item"},
+	},
+	{
+		plural: "cis", columns: []string{"class", "name", "object_id", "address", "retired", "notes"},
+		filters: []string{"stack", "class", "query", "retired"},
+	},
+	{
+		plural: "templates", columns: []string{"config_provider", "path", "version", "error", "warnings"},
+		filters: []string{"config-provider"},
+	},
 }
 
 var definitionColumns = map[string][]string{
 	"SecretStore": {"type", "address", "mount"},
-	"Credential":  {"type"}, "ServiceAccount": {"cloud", "account_id", "locations"}, "CredentialMapping": {"provider", "block"},
-	"ConfigProvider": {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"}, "ResourceMapping": {"class"}, "ResourcePool": {"class"}, "CIClass": {"parent"},
+	"Credential":  {"type"}, "ServiceAccount": {"cloud", "account_id", "locations"},
+	"CredentialMapping": {"provider", "block"},
+	"ConfigProvider":    {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"},
+	"ResourceMapping": {"class"}, "ResourcePool": {"class"}, "CIClass": {"parent"},
 	"Notifier": {"type", "events"}, "Webhook": {"run_as", "items"},
 	"CatalogItem": {"config_provider", "template", "engine", "title"},
-	"User":        {"roles", "groups", "identity_provider", "disabled"}, "Group": {"roles"}, "IdentityProvider": {"issuer", "client_id"},
+	"User":        {"roles", "groups", "identity_provider", "disabled"}, "Group": {"roles"},
+	"IdentityProvider": {"issuer", "client_id"},
 }
 
-var nicknames = map[string]string{"item": "catalog-items", "account": "service-accounts", "block": "resource-blocks", "pool": "resource-pools"}
+var nicknames = map[string]string{
+	"item": "catalog-items", "account": "service-accounts", "block": "resource-blocks", "pool": "resource-pools",
+}
 
 func plainName(name string) string {
 	return strings.TrimSuffix(strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name)), "s")
@@ -67,7 +83,9 @@ func (c client) findListing(ctx context.Context, name string) (listing, error) {
 		if plainName(name) == plainName(kind.Name) {
 			name = kind.Plural
 		}
-		all = append(all, listing{plural: kind.Plural, columns: append([]string{"name"}, definitionColumns[kind.Name]...), isDefinition: true})
+		all = append(all, listing{
+			plural: kind.Plural, columns: append([]string{"name"}, definitionColumns[kind.Name]...), isDefinition: true,
+		})
 	}
 	var known []string
 	for _, l := range all {
@@ -95,9 +113,10 @@ func getCommand(console Console) *cobra.Command {
 		Short: "List or show definitions, stacks, orders, CIs and templates",
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
-KIND is stacks, orders, cis, templates, workers, or a kind of definition, such as items, accounts, credentials, blocks or scripts.
-There are also: form ITEM, state STACK, order-state ORDER, revisions STACK, operations STACK, unsettled STACK,
-relations CI, history CI, discovery CONFIG_PROVIDER, and output STACK.NAME, which reveals a sensitive one.`,
+KIND is stacks, orders, cis, templates, workers, or a kind of definition, such as items, accounts,
+credentials, blocks or scripts. There are also: form ITEM, state STACK, order-state ORDER, revisions
+STACK, operations STACK, unsettled STACK, relations CI, history CI, discovery CONFIG_PROVIDER, and
+output STACK.NAME, which reveals a sensitive one.`,
 		Example: `  cmpd get items
   cmpd get form web-server
   cmpd get stack web1 -o json
@@ -174,11 +193,16 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 	case (isView || kind == "output") && name == "":
 		return fmt.Errorf("get %s needs a name; see cmpd get --help", kind)
 	case kind == "history":
-		return g.printList(ctx, route(view[0], name, view[1]), listing{plural: "changes", columns: []string{"at", "action", "actor", "order_number", "changes"}})
+		return g.printList(ctx, route(view[0], name, view[1]), listing{
+			plural: "changes", columns: []string{"at", "action", "actor", "order_number", "changes"},
+		})
 	case kind == "form":
 		return g.show(ctx, route(view[0], name, view[1]), "account", "location")
 	case kind == "revisions":
-		columns := []string{"number", "order_number", "operation", "status", "requester", "template_version", "engine_version", "created_at"}
+		columns := []string{
+			"number", "order_number", "operation", "status", "requester",
+			"template_version", "engine_version", "created_at",
+		}
 		return g.printList(ctx, route(view[0], name, view[1]), listing{plural: kind, columns: columns})
 	case kind == "relations":
 		g.output = cmp.Or(g.output, "yaml")
@@ -236,7 +260,9 @@ func (g getter) printUnsettled(ctx context.Context, name string) error {
 	} else if err := g.get(ctx, route("stacks", name), &stack); err != nil {
 		return err
 	}
-	return g.printItems(stack.Unsettled, listing{plural: "unsettled resources", columns: []string{"address", "phase", "id", "order"}})
+	return g.printItems(stack.Unsettled, listing{
+		plural: "unsettled resources", columns: []string{"address", "phase", "id", "order"},
+	})
 }
 
 func (g getter) printList(ctx context.Context, path string, l listing) error {
@@ -274,7 +300,8 @@ func deleteCommand(console Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "delete KIND NAME",
 		Short: "Delete a definition",
-		Long:  "Delete a definition that nothing uses. If cmpd comes with one of that name, that one takes effect again.",
+		Long: `Delete a definition that nothing uses. If cmpd comes with one of that name, that one takes effect
+again.`,
 		Example: `  cmpd delete item web-server
   cmpd delete block "AWS Datacenter"`,
 		Args: arguments(2, 2),

@@ -23,7 +23,8 @@ import (
 type awaitsApproval struct{ order orders.Order }
 
 func (a awaitsApproval) Error() string {
-	return fmt.Sprintf("order %d awaits approval. An approver decides with: cmpd approve %[1]d, or cmpd reject %[1]d", a.order.Number)
+	return fmt.Sprintf("order %d awaits approval. An approver decides with: cmpd approve %[1]d, or cmpd reject %[1]d",
+		a.order.Number)
 }
 
 func approveCommand(console Console) *cobra.Command {
@@ -40,7 +41,8 @@ func decideCommand(console Console, verb, short string) *cobra.Command {
 	f := follower{console: console}
 	cmd := &cobra.Command{
 		Use: verb + " ORDER", Short: short, Args: arguments(1, 1),
-		Long:    short + ". At a terminal it shows the plan, and asks first. cmpd get orders --status awaiting_approval lists those that wait.",
+		Long: short + ". At a terminal it shows the plan, and asks first. " +
+			"cmpd get orders --status awaiting_approval lists those that wait.",
 		Example: "  cmpd " + verb + " 12 --comment 'See change 4711'",
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			if err := f.output.refuseCSV(); err != nil {
@@ -54,11 +56,13 @@ func decideCommand(console Console, verb, short string) *cobra.Command {
 				f.printPlan(order)
 			}
 			decision.Plan = order.PlanID
-			question := fmt.Sprintf("%s %s of %s, by %s?", strings.ToUpper(verb[:1])+verb[1:], printable(order.Operation), order.Stack, printable(order.Requester))
+			question := fmt.Sprintf("%s %s of %s, by %s?",
+				strings.ToUpper(verb[:1])+verb[1:], printable(order.Operation), order.Stack, printable(order.Requester))
 			if err := f.confirm(yes, question); err != nil {
 				return err
 			}
-			if err := c.call(cmd.Context(), http.MethodPost, route("orders", order.ID, verb), decision, &order); err != nil {
+			path := route("orders", order.ID, verb)
+			if err := c.call(cmd.Context(), http.MethodPost, path, decision, &order); err != nil {
 				return err
 			}
 			switch {
@@ -88,14 +92,17 @@ func extendCommand(console Console) *cobra.Command {
   cmpd extend web1 --until 2030-01-31`,
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var stack stacks.Stack
-			if err := c.call(cmd.Context(), http.MethodPost, route("stacks", args[0], "extend"), request, &stack); err != nil {
+			err := c.call(cmd.Context(), http.MethodPost, route("stacks", args[0], "extend"), request, &stack)
+			if err != nil {
 				return err
 			}
-			fmt.Fprintf(console.Out, "The lease of %s ends at %s.\n", stack.Name, stack.LeaseExpiresAt.Local().Format(time.DateTime))
+			fmt.Fprintf(console.Out, "The lease of %s ends at %s.\n",
+				stack.Name, stack.LeaseExpiresAt.Local().Format(time.DateTime))
 			return nil
 		}),
 	}
-	cmd.Flags().StringVar((*string)(&request.By), "by", "", "how much longer, such as 12h or 3d; by default, the item's lease")
+	cmd.Flags().StringVar((*string)(&request.By), "by", "",
+		"how much longer, such as 12h or 3d; by default, the item's lease")
 	cmd.Flags().StringVar(&request.Until, "until", "", "a date, or a time such as 2030-01-31T18:00:00Z")
 	return cmd
 }
@@ -136,13 +143,18 @@ func amendCommand(console Console) *cobra.Command {
 
 func handOverCommand(console Console) *cobra.Command {
 	return &cobra.Command{
-		Use: "hand-over USER TO_USER", Short: "Give all of a user's stacks to another", Example: "  cmpd hand-over dana kim", Args: arguments(2, 2),
+		Use: "hand-over USER TO_USER", Short: "Give all of a user's stacks to another",
+		Example: "  cmpd hand-over dana kim", Args: arguments(2, 2),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var names postgres.List[string]
-			if err := c.call(cmd.Context(), http.MethodPost, route("users", args[0], "hand-over"), api.HandOver{To: args[1]}, &names); err != nil {
+			err := c.call(cmd.Context(), http.MethodPost, route("users", args[0], "hand-over"),
+				api.HandOver{To: args[1]}, &names)
+			if err != nil {
 				return err
 			}
-			fmt.Fprintln(console.Out, printable(strings.TrimSuffix(fmt.Sprintf("%s now owns %d more: %s", args[1], len(names.Items), strings.Join(names.Items, ", ")), ": ")))
+			fmt.Fprintln(console.Out,
+				printable(strings.TrimSuffix(fmt.Sprintf("%s now owns %d more: %s",
+					args[1], len(names.Items), strings.Join(names.Items, ", ")), ": ")))
 			return nil
 		}),
 	}
@@ -153,15 +165,20 @@ func policyCommand(console Console) *cobra.Command {
 	var last int
 	test := &cobra.Command{
 		Use: "test NAME", Short: "Show what a policy would have said of past orders", Args: arguments(1, 1),
-		Long:    "Show what a policy would have said of past orders. Apply it with disabled: true first, and it judges no new one.",
+		Long: "Show what a policy would have said of past orders. " +
+			"Apply it with disabled: true first, and it judges no new one.",
 		Example: "  cmpd policy test no-public-bucket --last 500",
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var verdicts postgres.List[json.RawMessage]
-			if err := c.get(cmd.Context(), route("policies", args[0], "verdicts")+"?"+url.Values{"limit": {strconv.Itoa(last)}}.Encode(), &verdicts); err != nil {
+			err := c.get(cmd.Context(), route("policies", args[0], "verdicts")+"?"+
+				url.Values{"limit": {strconv.Itoa(last)}}.Encode(), &verdicts)
+			if err != nil {
 				return err
 			}
 			columns := []string{"number", "stack", "operation", "requester", "action", "message", "values"}
-			return getter{console: console, output: output}.printItems(verdicts.Items, listing{plural: "orders that it covers", columns: columns})
+			return getter{console: console, output: output}.printItems(verdicts.Items, listing{
+				plural: "orders that it covers", columns: columns,
+			})
 		}),
 	}
 	test.Flags().IntVar(&last, "last", 100, "how many of the newest orders to try, up to 1,000")
@@ -179,7 +196,9 @@ func usageCommand(console Console) *cobra.Command {
 			if err := c.get(cmd.Context(), "/usage", &usage); err != nil {
 				return err
 			}
-			return getter{console: console, output: output}.printItems(usage.Items, listing{plural: "quotas", columns: []string{"quota", "group", "user", "measure", "used", "max"}})
+			return getter{console: console, output: output}.printItems(usage.Items, listing{
+				plural: "quotas", columns: []string{"quota", "group", "user", "measure", "used", "max"},
+			})
 		}),
 	}
 	output.addFlag(cmd)

@@ -37,9 +37,11 @@ If it is interrupted, nothing is lost: run it again. Earlier backups still need 
 		case r.To == r.From:
 			fmt.Fprintf(console.Out, "The key is %s already.\n", r.To)
 		case r.File != "":
-			fmt.Fprintf(console.Out, "The key is now %s, in %s: keep a copy of it somewhere else.\nKeep the key %s, in %s, for the backups that were taken under it.\n", r.To, r.File, r.From, r.OldFile)
+			fmt.Fprintf(console.Out, "The key is now %s, in %s: keep a copy of it somewhere else.\nKeep the key %s, "+
+				"in %s, for the backups that were taken under it.\n", r.To, r.File, r.From, r.OldFile)
 		default:
-			fmt.Fprintf(console.Out, "The key is now %s: put it in CMPD_SECRET_KEY wherever that is set.\nKeep the key %s for the backups that were taken under it.\n", r.To, r.From)
+			fmt.Fprintf(console.Out, "The key is now %s: put it in CMPD_SECRET_KEY wherever that is set.\nKeep the "+
+				"key %s for the backups that were taken under it.\n", r.To, r.From)
 		}
 		if err != nil {
 			return fmt.Errorf("not every value is under the new key yet, and cmpd key status counts them: %w", err)
@@ -52,14 +54,16 @@ If it is interrupted, nothing is lost: run it again. Earlier backups still need 
 func keyStatusCommand(console Console) *cobra.Command {
 	var settings server.Settings
 	return onServer(console, &cobra.Command{
-		Use: "status", Short: "Say which key the database has, which processes have it, and what is still under another",
+		Use:     "status",
+		Short:   "Say which key the database has, which processes have it, and what is still under another",
 		Example: "  cmpd key status", Args: arguments(0, 0),
 	}, &settings, func(ctx context.Context, log *slog.Logger, _ []string) error {
 		status, err := server.InspectKey(ctx, settings, log)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(console.Out, "The key is %s, since %s.\nValues under another key: %d\n", status.KeyID(), status.Since.UTC().Format(time.RFC3339), status.Behind)
+		fmt.Fprintf(console.Out, "The key is %s, since %s.\nValues under another key: %d\n",
+			status.KeyID(), status.Since.UTC().Format(time.RFC3339), status.Behind)
 		for _, p := range status.Processes {
 			has := "has"
 			if p.Silent {

@@ -71,8 +71,9 @@ func loginCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "login [URL]",
 		Short: "Save a server's address and a token for later commands",
-		Long: `Check a token, and save it with the server's address. The token is read from CMPD_TOKEN, from standard input, or at a prompt.
-With --user, a password is read instead, and the server makes a new token.`,
+		Long: `Check a token, and save it with the server's address. The token is read from CMPD_TOKEN, from
+standard input, or at a prompt. With --user, a password is read instead, and the server makes a new
+token.`,
 		Example: `  cmpd login < ~/.local/share/cmpd/admin.token
   cmpd login https://cmpd.example.com --user dana`,
 		Args: arguments(0, 1),
@@ -100,11 +101,13 @@ With --user, a password is read instead, and the server makes a new token.`,
 			if err := durable.Write(path, func(w io.Writer) error { return json.NewEncoder(w).Encode(c) }); err != nil {
 				return err
 			}
-			fmt.Fprintf(console.Out, "Logged in to %s as %s, until %s. Saved in %s.\n", c.URL, printable(me.Name), me.ExpiresAt.Local().Format(time.DateTime), path)
+			fmt.Fprintf(console.Out, "Logged in to %s as %s, until %s. Saved in %s.\n",
+				c.URL, printable(me.Name), me.ExpiresAt.Local().Format(time.DateTime), path)
 			return nil
 		},
 	}
 	cmd.Flags().StringVar(&login.User, "user", "", "sign in with this user's password")
-	cmd.Flags().StringVar((*string)(&login.ExpiresIn), "expires-in", "", "how long the new token lasts, such as 12h; 90d if left out")
+	cmd.Flags().StringVar((*string)(&login.ExpiresIn), "expires-in", "",
+		"how long the new token lasts, such as 12h; 90d if left out")
 	return cmd
 }

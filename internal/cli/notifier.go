@@ -23,10 +23,12 @@ func notifierCommand(console Console) *cobra.Command {
 
 func notifierTestCommand(console Console) *cobra.Command {
 	return &cobra.Command{
-		Use: "test NAME", Short: "Send a test message, and say how that went", Example: "  cmpd notifier test team-chat", Args: arguments(1, 1),
+		Use: "test NAME", Short: "Send a test message, and say how that went",
+		Example: "  cmpd notifier test team-chat", Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var tried postgres.List[notify.Delivery]
-			if err := c.call(cmd.Context(), http.MethodPost, route("notifiers", args[0], "test"), nil, &tried); err != nil {
+			err := c.call(cmd.Context(), http.MethodPost, route("notifiers", args[0], "test"), nil, &tried)
+			if err != nil {
 				return err
 			}
 			var failures []error
@@ -49,11 +51,14 @@ func deliveriesCommand(console Console) *cobra.Command {
 		Use: "deliveries [NAME]", Short: "List notifications, newest first, each with its last error",
 		Example: "  cmpd notifier deliveries team-chat --status pending", Args: arguments(0, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			items, err := c.list(cmd.Context(), "/deliveries", url.Values{"notifier": args, "status": {status}}, max(g.limit, 0))
+			items, err := c.list(cmd.Context(), "/deliveries", url.Values{"notifier": args, "status": {status}},
+				max(g.limit, 0))
 			if err != nil {
 				return err
 			}
-			columns := []string{"created_at", "notifier", "recipient", "event.type", "event.stack", "status", "attempts", "last_error"}
+			columns := []string{
+				"created_at", "notifier", "recipient", "event.type", "event.stack", "status", "attempts", "last_error",
+			}
 			return g.printItems(items, listing{plural: "deliveries", columns: columns})
 		}),
 	}

@@ -15,8 +15,13 @@ import (
 	"cmpd/internal/stacks"
 )
 
-// operation makes a command whose first argument is a stack, and which orders the request on it once fill has completed that.
-func operation(console Console, cmd *cobra.Command, request *orders.OperateRequest, fill func(f follower, c client, args []string) error) *cobra.Command {
+// operation makes a command whose first argument is a stack,
+// and which orders the request on it once fill has completed that.
+func operation(
+	console Console, cmd *cobra.Command, request *orders.OperateRequest, fill func(
+		f follower, c client, args []string,
+	) error,
+) *cobra.Command {
 	f := follower{console: console}
 	cmd.RunE = withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 		if err := fill(f, c, args); err != nil {
@@ -64,7 +69,8 @@ func destroyCommand(console Console) *cobra.Command {
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "don't ask")
 	cmd.Flags().BoolVar(&request.Force, "force", false, "even if other stacks take its outputs")
-	cmd.Flags().BoolVar(&noRefresh, "no-refresh", false, "don't read the cloud first, which gets past a data source that no longer matches")
+	cmd.Flags().BoolVar(&noRefresh, "no-refresh", false,
+		"don't read the cloud first, which gets past a data source that no longer matches")
 	addPreviewFlags(cmd, &request.Preview, &request.FromPreview)
 	return cmd
 }
@@ -73,9 +79,10 @@ func abandonCommand(console Console) *cobra.Command {
 	var yes bool
 	request := &orders.OperateRequest{Operation: blocks.AbandonStack}
 	cmd := operation(console, &cobra.Command{
-		Use:     "abandon STACK",
-		Short:   "Stop managing a stack, and destroy nothing",
-		Long:    "Stop managing a stack. Its resources and CIs stay, and cmpd export still gives its state and template.",
+		Use:   "abandon STACK",
+		Short: "Stop managing a stack, and destroy nothing",
+		Long: `Stop managing a stack. Its resources and CIs stay, and cmpd export still gives its state and
+template.`,
 		Example: "  cmpd abandon web1 && cmpd export web1 ./web1",
 		Args:    arguments(1, 1),
 	}, request, func(f follower, _ client, args []string) error {
@@ -88,9 +95,10 @@ func abandonCommand(console Console) *cobra.Command {
 
 func driftCommand(console Console) *cobra.Command {
 	return operation(console, &cobra.Command{
-		Use:     "drift STACK",
-		Short:   "Show what was changed outside cmpd",
-		Long:    "Show what was changed outside cmpd, and mark the stack and its CIs. It changes nothing in the cloud; cmpd update STACK puts it right.",
+		Use:   "drift STACK",
+		Short: "Show what was changed outside cmpd",
+		Long: "Show what was changed outside cmpd, and mark the stack and its CIs. " +
+			"It changes nothing in the cloud; cmpd update STACK puts it right.",
 		Example: "  cmpd drift web1",
 		Args:    arguments(1, 1),
 	}, &orders.OperateRequest{Operation: blocks.CheckDrift}, func(follower, client, []string) error { return nil })
@@ -144,7 +152,7 @@ func runCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run STACK OPERATION",
 		Short: "Order a further operation of a stack's block",
-		Long:  "Order a further operation of a stack's block. cmpd get operations STACK lists them, with their forms.",
+		Long:  `Order a further operation of a stack's block. cmpd get operations STACK lists them, with their forms.`,
 		Example: `  cmpd run web1 Stop
   cmpd run web1 Resize --set size=t3.large`,
 		Args: arguments(2, 2),
@@ -179,7 +187,8 @@ func settleCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "settle STACK [ADDRESS]",
 		Short: "Say what became of a resource that a crash left out of the state",
-		Long:  "Say what became of a resource that a crash left out of the state. Look in the cloud first. cmpd get unsettled STACK lists them.",
+		Long: "Say what became of a resource that a crash left out of the state. Look in the cloud first. " +
+			"cmpd get unsettled STACK lists them.",
 		Example: `  cmpd settle web1 aws_vpc.main --import-id vpc-0a1b2c3d
   cmpd settle web1 aws_subnet.a --absent
   cmpd settle web1 --all --absent`,

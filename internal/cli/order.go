@@ -21,15 +21,20 @@ type newStackFlags struct {
 
 func (n *newStackFlags) add(cmd *cobra.Command, request *orders.CreateRequest) {
 	cmd.Flags().StringVar(&request.Stack, "stack", "", "the name of the new stack")
-	cmd.Flags().StringVar(&request.Account, "account", "", "the service account; may be left out where there is one choice")
+	cmd.Flags().StringVar(&request.Account, "account", "",
+		"the service account; may be left out where there is one choice")
 	cmd.Flags().StringVar(&request.Location, "location", "", "the location; may be left out where there is one choice")
-	cmd.Flags().StringArrayVar(&n.providers, "provider", nil, "the place of a further provider or alias, as NAME=ACCOUNT/LOCATION; repeatable")
+	cmd.Flags().StringArrayVar(&n.providers, "provider", nil,
+		"the place of a further provider or alias, as NAME=ACCOUNT/LOCATION; repeatable")
 	cmd.Flags().StringVar(&request.Group, "group", "", "the group that the stack belongs to")
-	cmd.Flags().StringVar((*string)(&request.Lease), "lease", "", "how long the stack lives, such as 12h or 3d; by default, what the item says")
+	cmd.Flags().StringVar((*string)(&request.Lease), "lease", "",
+		"how long the stack lives, such as 12h or 3d; by default, what the item says")
 	n.values.addFlags(cmd)
 }
 
-func (n *newStackFlags) fill(ctx context.Context, console Console, c client, item string, request *orders.CreateRequest) (err error) {
+func (n *newStackFlags) fill(
+	ctx context.Context, console Console, c client, item string, request *orders.CreateRequest,
+) (err error) {
 	if request.Stack == "" && request.FromPreview == "" {
 		return errors.New("name the new stack with --stack")
 	}
@@ -53,7 +58,8 @@ func orderCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "order ITEM --stack NAME",
 		Short: "Order a catalog item, and follow its progress",
-		Long:  "Order a catalog item as a new stack, and follow the order. The exit code is 0 only if it succeeds. cmpd get form ITEM shows its variables.",
+		Long: "Order a catalog item as a new stack, and follow the order. The exit code is 0 only if it succeeds. " +
+			"cmpd get form ITEM shows its variables.",
 		Example: `  cmpd order web-server --stack web1 --set name=web1
   cmpd order web-server --stack web2 --account dev --location eu-west-1 --var-file web.tfvars --preview
   cmpd order web-server --stack web3 --set 'tags={team: web}' --set-output vpc=network.vpc_id -o json`,
@@ -74,9 +80,10 @@ func orderCommand(console Console) *cobra.Command {
 func retryCommand(console Console) *cobra.Command {
 	f := follower{console: console}
 	cmd := &cobra.Command{
-		Use:     "retry ORDER",
-		Short:   "Run a failed order again, from where it stopped",
-		Long:    "Order the same again with today's scripts and credentials, from the first step or processor that did not finish. ORDER is a number or an id.",
+		Use:   "retry ORDER",
+		Short: "Run a failed order again, from where it stopped",
+		Long: "Order the same again with today's scripts and credentials, " +
+			"from the first step or processor that did not finish. ORDER is a number or an id.",
 		Example: "  cmpd retry 12",
 		Args:    arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
@@ -126,7 +133,8 @@ func logsCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs ORDER",
 		Short: "Print an order's log",
-		Long:  "Print an order's log so far. With --follow it goes on until the order ends, and the exit code is 0 only if that succeeds.",
+		Long: "Print an order's log so far. " +
+			"With --follow it goes on until the order ends, and the exit code is 0 only if that succeeds.",
 		Example: `  cmpd logs 12
   cmpd logs 12 --follow`,
 		Args: arguments(1, 1),

@@ -120,7 +120,9 @@ func printTable(out io.Writer, columns []string, items []json.RawMessage) error 
 // notes names each flag of a stack, an order or a CI that is set.
 func notes(value any) string {
 	var set []string
-	for _, flag := range []string{"preview", "waiting", "behind", "drifted", "out_of_date", "unsettled", "protected", "expiry_error"} {
+	for _, flag := range []string{
+		"preview", "waiting", "behind", "drifted", "out_of_date", "unsettled", "protected", "expiry_error",
+	} {
 		if text := jsonval.Text(jsonval.At(value, flag)); text != "" && text != "false" && text != "[]" {
 			set = append(set, strings.ReplaceAll(flag, "_", " "))
 		}

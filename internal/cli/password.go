@@ -17,7 +17,8 @@ func passwordCommand(console Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "password [USER]",
 		Short: "Change your password, or as an admin set anyone's",
-		Long:  "Ask for the present password and a new one. An admin is asked for the new one only. Without a terminal, each is a line of standard input.",
+		Long: "Ask for the present password and a new one. An admin is asked for the new one only. " +
+			"Without a terminal, each is a line of standard input.",
 		Example: `  cmpd password
   cmpd password dana`,
 		Args: arguments(0, 1),

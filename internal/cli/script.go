@@ -76,7 +76,8 @@ func printTrial(out io.Writer, trial trials.Trial) {
 	}
 	for _, relation := range trial.Relations {
 		reads, _, _ := strings.Cut(relation.Type, "::")
-		lines = append(lines, fmt.Sprintf("new relation: %s %s %s", relation.Parent, strings.ToLower(reads), relation.Child))
+		lines = append(lines,
+			fmt.Sprintf("new relation: %s %s %s", relation.Parent, strings.ToLower(reads), relation.Child))
 	}
 	if trial.Error == "" {
 		lines = append(lines, fmt.Sprintf("%d CIs would change. Nothing was changed.", len(trial.Changes)))

@@ -35,10 +35,13 @@ Three settings are variables only:
   cmpd serve --offline --engine-dir /opt/terraform --provider-dir /opt/providers`,
 	})
 	cmd.Flags().StringVar(&settings.Listen, "listen", "127.0.0.1:8080", "the address to listen on")
-	cmd.Flags().StringVar(&settings.TLSCert, "tls-cert", "", "a PEM file with the certificate and its chain, to speak HTTPS; read again when it changes")
+	cmd.Flags().StringVar(&settings.TLSCert, "tls-cert", "",
+		"a PEM file with the certificate and its chain, to speak HTTPS; read again when it changes")
 	cmd.Flags().StringVar(&settings.TLSKey, "tls-key", "", "a PEM file with that certificate's key")
-	cmd.Flags().StringSliceVar(&settings.TrustedProxies, "trusted-proxy", nil, "an address or CIDR range whose X-Forwarded-For and -Proto count; repeatable")
-	cmd.Flags().IntVar(&settings.RateLimit, "rate-limit", 1000, "the requests a second of one user, and ten times those of an address that has not signed in; 0 for no limit")
+	cmd.Flags().StringSliceVar(&settings.TrustedProxies, "trusted-proxy", nil,
+		"an address or CIDR range whose X-Forwarded-For and -Proto count; repeatable")
+	cmd.Flags().IntVar(&settings.RateLimit, "rate-limit", 1000,
+		"the requests a second of one user, and ten times those of an address that has not signed in; 0 for no limit")
 	retentionFlag(cmd.Flags(), &settings.Retention.Logs, "keep-logs", "90d", "an order's log is kept after its end")
 	retentionFlag(cmd.Flags(), &settings.Retention.Plans, "keep-plans", "30d", "an order's plan is kept after its end")
 	cmd.Flags().BoolVar(&settings.Demo, "demo", false, "load examples that need no cloud and no download")
@@ -100,20 +103,31 @@ func serverCommand(console Console, settings *server.Settings, cmd *cobra.Comman
 	flags.StringVar(&settings.DataDir, "data-dir", userDir(console, "XDG_DATA_HOME", ".local/share"),
 		"the folder for the private database, the key, caches and work folders")
 	flags.StringVar(&settings.DatabaseURL, "database-url", "", "an outside PostgreSQL, 15 or later")
-	flags.StringVar(&settings.PublicURL, "public-url", "", "the address at which people reach the server, for links and for signing in")
+	flags.StringVar(&settings.PublicURL, "public-url", "",
+		"the address at which people reach the server, for links and for signing in")
 	flags.IntVar(&settings.Workers, "workers", 4, "how many orders run at once; 0 for none")
-	flags.StringArrayVar(&settings.EngineDirs, "engine-dir", nil, "where to look for terraform and tofu before PATH; repeatable")
-	flags.StringVar(&settings.EngineUser, "engine-user", "", "run engines as this user, who can't read the data folder or cmpd's environment; needs root")
-	flags.StringArrayVar(&settings.ProviderDirs, "provider-dir", nil, "a filesystem mirror to take providers from; repeatable")
-	flags.StringVar(&settings.ProviderMirror, "provider-mirror", "", "a network mirror to take providers from, instead of their registries")
-	flags.StringVar(&settings.EngineMirror, "engine-mirror", "", "a mirror of HashiCorp's releases to download Terraform from")
-	flags.StringVar(&settings.EngineMirrorKey, "engine-mirror-key", "", "a file with the PGP key that signs that mirror's checksums, if it is not HashiCorp's")
+	flags.StringArrayVar(&settings.EngineDirs, "engine-dir", nil,
+		"where to look for terraform and tofu before PATH; repeatable")
+	flags.StringVar(&settings.EngineUser, "engine-user", "",
+		"run engines as this user, who can't read the data folder or cmpd's environment; needs root")
+	flags.StringArrayVar(&settings.ProviderDirs, "provider-dir", nil,
+		"a filesystem mirror to take providers from; repeatable")
+	flags.StringVar(&settings.ProviderMirror, "provider-mirror", "",
+		"a network mirror to take providers from, instead of their registries")
+	flags.StringVar(&settings.EngineMirror, "engine-mirror", "",
+		"a mirror of HashiCorp's releases to download Terraform from")
+	flags.StringVar(&settings.EngineMirrorKey, "engine-mirror-key", "",
+		"a file with the PGP key that signs that mirror's checksums, if it is not HashiCorp's")
 	flags.BoolVar(&settings.Offline, "offline", false, "download no engine, provider or registry module")
 	flags.StringArrayVar(&settings.Nodes, "node", nil, "also take the steps whose NodeAddress is this; repeatable")
-	flags.DurationVar(&settings.OrderTimeout, "order-timeout", 12*time.Hour, "how long an order may run, unless its item has a timeout")
-	flags.DurationVar(&settings.CancelGrace, "cancel-grace", 2*time.Minute, "how long an engine that is told to stop gets, before it is killed")
-	flags.DurationVar(&settings.StopGrace, "stop-grace", 20*time.Second, "how long running orders get to finish when the server stops")
-	retentionFlag(flags, &settings.Retention.Caches, "keep-caches", "30d", "a prepared folder, provider or downloaded engine is kept after its last use")
+	flags.DurationVar(&settings.OrderTimeout, "order-timeout", 12*time.Hour,
+		"how long an order may run, unless its item has a timeout")
+	flags.DurationVar(&settings.CancelGrace, "cancel-grace", 2*time.Minute,
+		"how long an engine that is told to stop gets, before it is killed")
+	flags.DurationVar(&settings.StopGrace, "stop-grace", 20*time.Second,
+		"how long running orders get to finish when the server stops")
+	retentionFlag(flags, &settings.Retention.Caches, "keep-caches", "30d",
+		"a prepared folder, provider or downloaded engine is kept after its last use")
 	flags.StringVar(&logFormat, "log-format", "json", "json or text")
 	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
 	return cmd

@@ -37,14 +37,16 @@ func tokenCommand(console Console) *cobra.Command {
   cmpd token revoke ID`,
 	}
 	cmd.PersistentFlags().StringVar(&user, "user", "", "whose tokens, for an admin; your own if left out")
-	return group(cmd, createTokenCommand(console, &user), listTokensCommand(console, &user), revokeTokenCommand(console, &user))
+	return group(cmd, createTokenCommand(console, &user), listTokensCommand(console, &user),
+		revokeTokenCommand(console, &user))
 }
 
 func createTokenCommand(console Console, user *string) *cobra.Command {
 	var output format
 	var expiresIn string
 	cmd := &cobra.Command{
-		Use: "create [NAME]", Short: "Make a token, and print it this once", Example: "  cmpd token create pipeline --user ci --expires-in 30d", Args: arguments(0, 1),
+		Use: "create [NAME]", Short: "Make a token, and print it this once",
+		Example: "  cmpd token create pipeline --user ci --expires-in 30d", Args: arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, name, err := connectFor(cmd.Context(), console, *user)
 			if err != nil {
@@ -55,13 +57,15 @@ func createTokenCommand(console Console, user *string) *cobra.Command {
 			}
 			var made users.NewToken
 			request := users.TokenRequest{Name: append(args, "")[0], ExpiresIn: defs.Duration(expiresIn)}
-			if err := c.call(cmd.Context(), http.MethodPost, route("users", name, "tokens"), request, &made); err != nil {
+			path := route("users", name, "tokens")
+			if err := c.call(cmd.Context(), http.MethodPost, path, request, &made); err != nil {
 				return err
 			}
 			if output != "" {
 				return output.print(console.Out, made)
 			}
-			fmt.Fprintf(console.Err, "Token %s of %s expires at %s. It is not shown again.\n", cell(made.ID), cell(name), made.ExpiresAt.Local().Format(time.DateTime))
+			fmt.Fprintf(console.Err, "Token %s of %s expires at %s. It is not shown again.\n",
+				cell(made.ID), cell(name), made.ExpiresAt.Local().Format(time.DateTime))
 			fmt.Fprintln(console.Out, printable(made.Secret))
 			return nil
 		},
@@ -89,7 +93,9 @@ func listTokensCommand(console Console, user *string) *cobra.Command {
 			} else if output != "" {
 				return output.print(console.Out, tokens)
 			}
-			return printTable(console.Out, []string{"id", "name", "created_by", "created_at", "expires_at", "last_used_at", "expired"}, tokens)
+			return printTable(console.Out, []string{
+				"id", "name", "created_by", "created_at", "expires_at", "last_used_at", "expired",
+			}, tokens)
 		},
 	}
 	output.addFlag(cmd)
@@ -98,7 +104,8 @@ func listTokensCommand(console Console, user *string) *cobra.Command {
 
 func revokeTokenCommand(console Console, user *string) *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke ID|NAME", Short: "End a token at once", Example: "  cmpd token revoke pipeline --user ci", Args: arguments(1, 1),
+		Use: "revoke ID|NAME", Short: "End a token at once",
+		Example: "  cmpd token revoke pipeline --user ci", Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, name, err := connectFor(cmd.Context(), console, *user)
 			if err != nil {
@@ -110,7 +117,8 @@ func revokeTokenCommand(console Console, user *string) *cobra.Command {
 					return err
 				}
 			}
-			if err := c.call(cmd.Context(), http.MethodDelete, route("users", name, "tokens", id), nil, nil); err != nil {
+			path := route("users", name, "tokens", id)
+			if err := c.call(cmd.Context(), http.MethodDelete, path, nil, nil); err != nil {
 				return err
 			}
 			fmt.Fprintf(console.Out, "Revoked token %s of %s.\n", cell(id), cell(name))

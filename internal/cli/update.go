@@ -27,9 +27,11 @@ func updateCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "update STACK",
 		Short: "Change a stack's variables or template version",
-		Long: `Apply a stack's template again. Variables that are left out keep their values, and the stack keeps its template version unless it is given another.
+		Long: `Apply a stack's template again. Variables that are left out keep their values, and the stack keeps
+its template version unless it is given another.
 
-With --item and --all, it moves each stack that is behind to the item's version, a few at a time, and starts no more after a failure.`,
+With --item and --all, it moves each stack that is behind to the item's version, a few at a time,
+and starts no more after a failure.`,
 		Example: `  cmpd update web1 --set size=large --preview
   cmpd update web1 --from-preview 12
   cmpd update web1 --unset tags --template-version latest
@@ -83,8 +85,10 @@ func (r bulkUpdate) run(ctx context.Context, c client, request orders.OperateReq
 	switch {
 	case r.parallel < 1:
 		return errors.New("--parallel must be 1 or more")
-	case r.detach || r.idempotencyKey != "" || request.Revision != 0 || request.FromPreview+request.TemplateVersion != "":
-		return errors.New("--all takes no --detach, --idempotency-key, --revision, --from-preview or --template-version")
+	case r.detach || r.idempotencyKey != "" || request.Revision != 0 ||
+		request.FromPreview+request.TemplateVersion != "":
+		return errors.New(
+			"--all takes no --detach, --idempotency-key, --revision, --from-preview or --template-version")
 	}
 	// The version is fixed first, so that a push in the meantime does not split the stacks between two.
 	var current struct {
@@ -132,7 +136,9 @@ func (r bulkUpdate) run(ctx context.Context, c client, request orders.OperateReq
 	return r.report(placed, len(behind), failures, left)
 }
 
-func (r bulkUpdate) move(ctx context.Context, c client, stack stacks.Stack, request orders.OperateRequest) (order orders.Order, said string, err error) {
+func (r bulkUpdate) move(
+	ctx context.Context, c client, stack stacks.Stack, request orders.OperateRequest,
+) (order orders.Order, said string, err error) {
 	path := route("stacks", stack.ID, "orders") + "?dry_run=" + strconv.FormatBool(r.dryRun)
 	if err := c.call(ctx, http.MethodPost, path, request, &order); err != nil {
 		return order, "", err
@@ -154,7 +160,9 @@ func (r bulkUpdate) report(placed []orders.Order, behind int, failures, left []s
 	if r.output != "" {
 		err = r.output.print(r.console.Out, listOf(placed))
 	}
-	waiting := slices.IndexFunc(placed, func(order orders.Order) bool { return order.Status == orders.AwaitingApproval })
+	waiting := slices.IndexFunc(placed, func(order orders.Order) bool {
+		return order.Status == orders.AwaitingApproval
+	})
 	switch {
 	case len(failures)+len(left) == 0 && waiting >= 0:
 		return awaitsApproval{placed[waiting]}

@@ -23,8 +23,10 @@ type valueFlags struct {
 }
 
 func (v *valueFlags) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&v.sets, "set", nil, "a variable, as NAME=VALUE, read by its type; a list or map as JSON or YAML; repeatable")
-	cmd.Flags().StringArrayVar(&v.outputs, "set-output", nil, "a variable that takes another stack's output, as NAME=STACK.OUTPUT; repeatable")
+	cmd.Flags().StringArrayVar(&v.sets, "set", nil,
+		"a variable, as NAME=VALUE, read by its type; a list or map as JSON or YAML; repeatable")
+	cmd.Flags().StringArrayVar(&v.outputs, "set-output", nil,
+		"a variable that takes another stack's output, as NAME=STACK.OUTPUT; repeatable")
 	cmd.Flags().StringArrayVar(&v.files, "var-file", nil,
 		"variables in a .tfvars, JSON or YAML file, or - for standard input; repeatable, and --set wins")
 }
@@ -39,7 +41,8 @@ type form struct {
 	Properties map[string]property `json:"properties"`
 }
 
-// itemForm gives an empty form for one that can't be read: the order itself says what is wrong, or the stack has outlived its item.
+// itemForm gives an empty form for one that can't be read: the order itself says what is wrong,
+// or the stack has outlived its item.
 func (c client) itemForm(ctx context.Context, item, account string) func() form {
 	return func() (f form) {
 		_ = c.get(ctx, route("catalog-items", item, "form")+"?"+url.Values{"account": {account}}.Encode(), &f)
@@ -105,7 +108,8 @@ func parseVarFile(path string, data []byte) (map[string]any, error) {
 	return values, err
 }
 
-// parse reads a --set value. Text stays as it is typed; the server turns it into a number or a boolean where the type is one.
+// parse reads a --set value. Text stays as it is typed;
+// the server turns it into a number or a boolean where the type is one.
 func (p property) parse(name, text string) (any, error) {
 	trimmed := strings.TrimSpace(text)
 	structured := strings.HasPrefix(trimmed, "[") || strings.HasPrefix(trimmed, "{")
@@ -132,7 +136,8 @@ func (p property) parse(name, text string) (any, error) {
 		return text, nil
 	}
 	// Terraform's own {a = "b"}, then YAML's {a: b}.
-	if values, err := terraform.ParseValues("--set", []byte("value = "+text)); err == nil && strings.Contains(text, "=") {
+	if values, err := terraform.ParseValues("--set", []byte("value = "+text)); err == nil &&
+		strings.Contains(text, "=") {
 		return values["value"], nil
 	}
 	documents, err := manifest.Parse("--set "+name, []byte("value: "+text), nil)

@@ -48,8 +48,11 @@ type Request struct {
 
 const orderFields = "item stack account location group lease parameters providers template_version"
 
-// actionFields gives what each action takes. Destroy and discover tolerate the rest of an order, so that a job can send one body with each.
-var actionFields = map[Action]string{Ensure: orderFields, Preview: orderFields, Destroy: orderFields, Discover: orderFields, Status: "order stack"}
+// actionFields gives what each action takes.
+// Destroy and discover tolerate the rest of an order, so that a job can send one body with each.
+var actionFields = map[Action]string{
+	Ensure: orderFields, Preview: orderFields, Destroy: orderFields, Discover: orderFields, Status: "order stack",
+}
 
 // namesAction reports whether a body is a Request, whatever its headers say. No event has one of these as its action.
 func namesAction(body []byte) bool {
@@ -81,7 +84,8 @@ func (r Request) check() error {
 	if r.SentAt != "" && err != nil {
 		problems.Add("sent_at", "this must be a time such as 2026-03-01T08:00:00Z, or seconds since 1970")
 	} else if r.SentAt != "" && time.Since(sent).Abs() > maxAge {
-		problems.Add("sent_at", "this is more than 5 minutes from the server's time, %s", time.Now().UTC().Format(time.RFC3339))
+		problems.Add("sent_at", "this is more than 5 minutes from the server's time, %s",
+			time.Now().UTC().Format(time.RFC3339))
 	}
 	return problems.Err("the request is not valid")
 }
@@ -94,7 +98,8 @@ func (c call) takeRequest(ctx context.Context, d Delivery) (outcome Outcome, err
 		return outcome, err
 	}
 	if request.Item != "" && !c.caller.Reaches(request.Item) {
-		return outcome, fault.New(fault.Forbidden, "the item %q is not among this webhook's: %s", jsonval.Shorten(request.Item, 200), strings.Join(c.hook.Items, ", "))
+		return outcome, fault.New(fault.Forbidden, "the item %q is not among this webhook's: %s",
+			jsonval.Shorten(request.Item, 200), strings.Join(c.hook.Items, ", "))
 	}
 	if request.Action == Status {
 		return c.status(ctx, request, d.Wait)
@@ -103,7 +108,9 @@ func (c call) takeRequest(ctx context.Context, d Delivery) (outcome Outcome, err
 		d.ID = fmt.Sprintf("body/%x", c.Key.Digest(d.Body))
 	}
 	request.SentAt = "" // a repeat under a key may have a new one
-	outcome, err = c.once(ctx, d.ID, []byte(jsonval.Text(request)), func() (Outcome, error) { return c.act(ctx, d.ID, request) })
+	outcome, err = c.once(ctx, d.ID, []byte(jsonval.Text(request)), func() (Outcome, error) {
+		return c.act(ctx, d.ID, request)
+	})
 	if err == nil && outcome.Order != nil && d.Wait > 0 {
 		outcome.Order, err = c.Orders.Order(ctx, c.caller, outcome.Order.ID, d.Wait)
 	}
@@ -136,7 +143,8 @@ func (c call) act(ctx context.Context, key string, request Request) (Outcome, er
 	}
 	request.Item = c.hook.itemOr(request.Item)
 	order, err := c.Orders.Ensure(ctx, c.submission(key), orders.CreateRequest{
-		Request: request.Request, Stack: request.Stack, Group: request.Group, Lease: request.Lease, Preview: request.Action == Preview,
+		Request: request.Request, Stack: request.Stack, Group: request.Group,
+		Lease: request.Lease, Preview: request.Action == Preview,
 	})
 	return Outcome{Order: order, Accepted: true}, err
 }
@@ -145,7 +153,8 @@ func (c call) act(ctx context.Context, key string, request Request) (Outcome, er
 func (c call) destroy(ctx context.Context, key string, request Request) (Outcome, error) {
 	gone := noAction("there is no live stack named %s", request.Stack)
 	// A live stack that is out of reach must not be reported as gone. That its name is taken is no secret.
-	if stack, err := c.Stacks.Stack(ctx, auth.Server, request.Stack); fault.CodeOf(err) == fault.NotFound || err == nil && stack.EndedAt != nil {
+	if stack, err := c.Stacks.Stack(ctx, auth.Server, request.Stack); fault.CodeOf(err) == fault.NotFound ||
+		err == nil && stack.EndedAt != nil {
 		return gone, nil
 	}
 	stack, err := c.Stacks.Stack(ctx, c.caller, request.Stack)
@@ -153,8 +162,10 @@ func (c call) destroy(ctx context.Context, key string, request Request) (Outcome
 		return gone, err
 	}
 	differs := func(given, actual string) bool { return given != "" && given != actual }
-	if differs(request.Item, stack.Item) || differs(request.Account, stack.Account) || differs(request.Location, stack.Location) {
-		return gone, fault.New(fault.Conflict, "the stack %s is of the item %s, in %s and %s", stack.Name, stack.Item, stack.Account, stack.Location)
+	if differs(request.Item, stack.Item) || differs(request.Account, stack.Account) ||
+		differs(request.Location, stack.Location) {
+		return gone, fault.New(fault.Conflict, "the stack %s is of the item %s, in %s and %s",
+			stack.Name, stack.Item, stack.Account, stack.Location)
 	}
 	unfinished, err := c.unfinished(ctx, stack.ID)
 	if err != nil {
@@ -164,7 +175,8 @@ func (c call) destroy(ctx context.Context, key string, request Request) (Outcome
 	if i := slices.IndexFunc(unfinished, destroys); i >= 0 {
 		order, err = c.Orders.Order(ctx, c.caller, unfinished[i].ID, 0)
 	} else {
-		order, err = c.Orders.Operate(ctx, c.submission(key), stack.ID, orders.OperateRequest{Operation: blocks.DeleteStack})
+		order, err = c.Orders.Operate(ctx, c.submission(key), stack.ID,
+			orders.OperateRequest{Operation: blocks.DeleteStack})
 	}
 	if fault.CodeOf(err) == fault.Conflict {
 		if now, errNow := c.Stacks.Stack(ctx, c.caller, stack.ID); errNow == nil && now.EndedAt != nil {
@@ -184,7 +196,9 @@ func (c call) unfinished(ctx context.Context, stack string) ([]*orders.Order, er
 	return slices.DeleteFunc(list.Items, func(order *orders.Order) bool { return order.FinishedAt != nil }), err
 }
 
-func (s *Service) source(ctx context.Context, db postgres.DB, itemName string) (*catalog.Item, *templates.ConfigProvider, error) {
+func (s *Service) source(
+	ctx context.Context, db postgres.DB, itemName string,
+) (*catalog.Item, *templates.ConfigProvider, error) {
 	item, err := s.Catalog.Items.Get(ctx, db, itemName)
 	if err != nil {
 		return nil, nil, err
@@ -227,14 +241,16 @@ func (c call) discoverItems(ctx context.Context, only string) (Outcome, error) {
 	return Outcome{Message: "discovered " + strings.Join(names, ", "), Accepted: true}, firstFailure
 }
 
-// discover lends a user who may order a designer's role for this one call: it changes no definition, and the item's place in the webhook is the grant.
+// discover lends a user who may order a designer's role for this one call: it changes no definition, and the item's
+// place in the webhook is the grant.
 func (c call) discover(ctx context.Context, provider string) error {
 	if err := c.caller.Require(auth.PlaceOrders); err != nil {
 		return err
 	}
 	designer := c.caller
 	designer.Roles = []string{auth.Designer}
-	if err := audit.Record(ctx, c.Pool, c.caller, "discover", c.Templates.Providers.Ref(provider).String()); err != nil {
+	target := c.Templates.Providers.Ref(provider).String()
+	if err := audit.Record(ctx, c.Pool, c.caller, "discover", target); err != nil {
 		return err
 	}
 	return c.Templates.Discover(ctx, designer, provider)

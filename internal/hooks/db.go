@@ -55,7 +55,8 @@ func lockPullRequest(ctx context.Context, tx pgx.Tx, hook, subject string) (pull
 }
 
 func updatePullRequest(ctx context.Context, tx pgx.Tx, hook, subject string, request pullRequest) error {
-	_, err := tx.Exec(ctx, `UPDATE hook_tasks SET pull_request = $3 WHERE hook = $1 AND subject = $2`, hook, subject, request)
+	_, err := tx.Exec(ctx, `UPDATE hook_tasks SET pull_request = $3 WHERE hook = $1 AND subject = $2`,
+		hook, subject, request)
 	return fault.Wrap(err, "storing a pull request")
 }
 
@@ -103,8 +104,8 @@ func claimTasks(ctx context.Context, db postgres.DB, limit int) ([]task, error) 
 		) RETURNING hook, subject, source, ticket, attempts, pull_request`, claimTime, limit)
 }
 
-// releaseTask ends the claim on a task, and stores how the attempt went unless another event has come meanwhile. With no
-// pause, there is no further attempt.
+// releaseTask ends the claim on a task, and stores how the attempt went unless another event has come meanwhile. With
+// no pause, there is no further attempt.
 func releaseTask(ctx context.Context, db postgres.DB, t task, orderID, cause string, pause *time.Duration) error {
 	batch := &pgx.Batch{}
 	batch.Queue(`

@@ -14,7 +14,8 @@ import (
 // eventWait is well within the 10 seconds for which GitHub and GitLab wait.
 const eventWait = 4 * time.Second
 
-// takeEvent stores the work that an event calls for. It then waits a little, so that the sender's log mostly shows how that went.
+// takeEvent stores the work that an event calls for.
+// It then waits a little, so that the sender's log mostly shows how that went.
 func (c call) takeEvent(ctx context.Context, d Delivery) (Outcome, error) {
 	e, err := parseEvent(d)
 	if err != nil {
@@ -29,7 +30,8 @@ func (c call) takeEvent(ctx context.Context, d Delivery) (Outcome, error) {
 		case e.ref != "":
 			outcome, subjects, err = c.takePush(ctx, d.Source, e)
 		default:
-			outcome = noAction("the secret is right; the event %s calls for nothing", jsonval.Shorten(cmp.Or(d.GitHubEvent, d.GitLabEvent), 100))
+			outcome = noAction("the secret is right; the event %s calls for nothing",
+				jsonval.Shorten(cmp.Or(d.GitHubEvent, d.GitLabEvent), 100))
 		}
 		return outcome, err
 	})
@@ -57,7 +59,8 @@ func (c call) takePush(ctx context.Context, source string, e event) (outcome Out
 		}
 	}
 	if subjects == nil {
-		return noAction("none of this webhook's items follows %s of this repository", jsonval.Shorten(e.ref, 200)), nil, nil
+		return noAction("none of this webhook's items follows %s of this repository",
+			jsonval.Shorten(e.ref, 200)), nil, nil
 	}
 	return Outcome{Message: "discovering " + strings.Join(subjects, ", "), Accepted: true}, subjects, nil
 }

@@ -13,7 +13,8 @@ import (
 	"cmpd/internal/platform/fault"
 )
 
-// event is what matters of one of GitHub's or GitLab's. It has a ref for a push, a change for a pull request, and otherwise neither.
+// event is what matters of one of GitHub's or GitLab's.
+// It has a ref for a push, a change for a pull request, and otherwise neither.
 type event struct {
 	repository repository
 	ref        string
@@ -47,9 +48,10 @@ func repositoryKey(address string) string {
 }
 
 func (r repository) isAt(source string) bool {
-	return slices.ContainsFunc([]string{r.CloneURL, r.SSHURL, r.HTMLURL, r.GitHTTPURL, r.GitSSHURL, r.WebURL}, func(address string) bool {
-		return address != "" && repositoryKey(address) == repositoryKey(source)
-	})
+	return slices.ContainsFunc([]string{r.CloneURL, r.SSHURL, r.HTMLURL, r.GitHTTPURL, r.GitSSHURL, r.WebURL},
+		func(address string) bool {
+			return address != "" && repositoryKey(address) == repositoryKey(source)
+		})
 }
 
 // moves reports whether a push may have moved a config provider's ref.
@@ -126,7 +128,9 @@ func parseGitHub(name string, body []byte) (e event, err error) {
 	}
 	request, head := payload.Request, payload.Request.Head
 	e.change = &change{
-		step:   map[string]step{"opened": pushed, "synchronize": pushed, "reopened": reopened, "closed": closed}[payload.Action],
+		step: map[string]step{
+			"opened": pushed, "synchronize": pushed, "reopened": reopened, "closed": closed,
+		}[payload.Action],
 		number: cmp.Or(request.Number, payload.Number), branch: head.Ref, commit: head.SHA, at: request.UpdatedAt,
 		// The flag named fork does not tell: it is also set for a branch of a repository that began as one.
 		isOwn: head.Repo.ID != 0 && head.Repo.ID == e.repository.ID && head.Repo.FullName == e.repository.FullName,
@@ -165,8 +169,11 @@ func parseGitLab(name string, body []byte) (e event, err error) {
 	request := payload.Request
 	e.change = &change{
 		// An update may be a new title. It is its commit that tells.
-		step:   map[string]step{"open": pushed, "update": pushed, "reopen": reopened, "close": closed, "merge": closed}[request.Action],
-		number: request.IID, branch: request.Branch, commit: request.LastCommit.ID, isOwn: request.From != 0 && request.From == request.To,
+		step: map[string]step{
+			"open": pushed, "update": pushed, "reopen": reopened, "close": closed, "merge": closed,
+		}[request.Action],
+		number: request.IID, branch: request.Branch, commit: request.LastCommit.ID,
+		isOwn: request.From != 0 && request.From == request.To,
 	}
 	if (request.State == "closed" || request.State == "merged") && e.change.step != otherStep {
 		e.change.step = closed

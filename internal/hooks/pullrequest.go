@@ -31,7 +31,8 @@ type pullRequest struct {
 	CommitAt time.Time `json:"commit_at"`
 }
 
-// after gives the request once a change is known, in whichever order the changes come. Times are in whole seconds: in a tie, closed wins.
+// after gives the request once a change is known, in whichever order the changes come.
+// Times are in whole seconds: in a tie, closed wins.
 func (p pullRequest) after(c change) pullRequest {
 	if c.commit != "" && !c.at.Before(p.CommitAt) {
 		p.Branch, p.Commit, p.CommitAt = postgres.Text(c.branch), c.commit, c.at
@@ -62,7 +63,8 @@ func (c call) takeChange(ctx context.Context, source string, e event) (outcome O
 	case !change.isOwn:
 		return noAction("a pull request from a fork gets no stack"), nil, nil
 	case change.number <= 0 || change.at.IsZero() || change.step != closed && !wholeHash.MatchString(change.commit):
-		return outcome, nil, fault.New(fault.Invalid, "the event lacks the request's number, its updated_at or its commit")
+		return outcome, nil, fault.New(fault.Invalid,
+			"the event lacks the request's number, its updated_at or its commit")
 	}
 	item, provider, err := c.source(ctx, c.Pool, c.hook.itemOr(c.hook.PullRequests.Item))
 	if err != nil {
@@ -86,7 +88,8 @@ func (c call) takeChange(ctx context.Context, source string, e event) (outcome O
 		if before.Stack != "" && now.Open == before.Open && (!now.Open || now.Commit == before.Commit) {
 			return nil // the stack has nothing new to follow
 		}
-		outcome, subjects = Outcome{Message: "the stack " + now.Stack + " will follow the request", Accepted: true}, []string{subject}
+		outcome = Outcome{Message: "the stack " + now.Stack + " will follow the request", Accepted: true}
+		subjects = []string{subject}
 		return queueTask(ctx, tx, c.hook.Name, subject, source)
 	})
 	return outcome, subjects, err
@@ -111,14 +114,17 @@ func (c call) follow(ctx context.Context, t task) (*orders.Order, error) {
 	if !request.Open {
 		// The destroy would wait behind an order that nobody will approve any more.
 		for _, order := range unfinished {
-			if order.Status == orders.Running || destroys(order) || order.Requester != c.caller.Name || order.Item != item.Name {
+			if order.Status == orders.Running || destroys(order) || order.Requester != c.caller.Name ||
+				order.Item != item.Name {
 				continue
 			}
 			if _, err := c.Orders.Cancel(ctx, c.caller, order.ID); err != nil && fault.CodeOf(err) != fault.Conflict {
 				return nil, err
 			}
 		}
-		outcome, err := c.destroy(ctx, t.Ticket, Request{Stack: request.Stack, Request: catalog.Request{Item: item.Name}})
+		outcome, err := c.destroy(ctx, t.Ticket, Request{
+			Stack: request.Stack, Request: catalog.Request{Item: item.Name},
+		})
 		return outcome.Order, err
 	}
 	// An update behind a destroy would be dropped with the stack.
@@ -138,7 +144,9 @@ func (c call) follow(ctx context.Context, t task) (*orders.Order, error) {
 		parameters[variable] = request.facts()[fact]
 	}
 	return c.Orders.Ensure(ctx, c.submission(t.Ticket), orders.CreateRequest{
-		Request: catalog.Request{Item: item.Name, Placement: settings.Placement, Parameters: parameters, TemplateVersion: version},
-		Stack:   request.Stack, Group: settings.Group,
+		Request: catalog.Request{
+			Item: item.Name, Placement: settings.Placement, Parameters: parameters, TemplateVersion: version,
+		},
+		Stack: request.Stack, Group: settings.Group,
 	})
 }

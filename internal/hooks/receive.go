@@ -62,9 +62,11 @@ func (s *Service) Receive(ctx context.Context, d Delivery) (outcome Outcome, err
 	return c.takeRequest(ctx, d)
 }
 
-// once does the work unless a delivery with that id has done it, and then gives the same outcome. Two at the same moment
-// may both do it: an order is then guarded by its idempotency key, and all other work is safe to repeat.
-func (c call) once(ctx context.Context, id string, content []byte, work func() (Outcome, error)) (outcome Outcome, err error) {
+// once does the work unless a delivery with that id has done it, and then gives the same outcome. Two at the same
+// moment may both do it: an order is then guarded by its idempotency key, and all other work is safe to repeat.
+func (c call) once(
+	ctx context.Context, id string, content []byte, work func() (Outcome, error),
+) (outcome Outcome, err error) {
 	if id == "" {
 		return work()
 	}

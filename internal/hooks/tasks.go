@@ -24,7 +24,8 @@ const (
 )
 
 // task is work that an event has called for, and that may take longer than its sender waits: the discovery of
-// the config provider that Subject names, or the following of a pull request. Each subject has one, run by one server at a time.
+// the config provider that Subject names, or the following of a pull request.
+// Each subject has one, run by one server at a time.
 type task struct {
 	Hook, Subject, Source string
 	// Ticket is new for each event that calls for the work.

@@ -48,7 +48,8 @@ func (s *Service) begin(ctx context.Context, hook *Webhook, source string) (call
 
 // A stranger can't tell a wrong secret from a wrong name.
 var errUnverified = fault.New(fault.Unauthenticated,
-	"no webhook of this name has that secret: sign the body as X-Hub-Signature-256: sha256=HEX, or send the secret as X-Gitlab-Token")
+	"no webhook of this name has that secret: sign the body as X-Hub-Signature-256: "+
+		"sha256=HEX, or send the secret as X-Gitlab-Token")
 
 func (s *Service) verify(ctx context.Context, d Delivery) (call, error) {
 	hook, err := s.Webhooks.Get(ctx, s.Pool, d.Hook)
@@ -69,7 +70,8 @@ func (s *Service) verify(ctx context.Context, d Delivery) (call, error) {
 
 const refusalPause = time.Minute
 
-// refusals counts those that were not written to the audit log, by their cause. No stranger's text is in a cause, so there are few.
+// refusals counts those that were not written to the audit log, by their cause.
+// No stranger's text is in a cause, so there are few.
 type refusals struct {
 	mu      sync.Mutex
 	written map[string]time.Time
@@ -92,7 +94,8 @@ func (r *refusals) note(cause string) (write bool, skipped int) {
 	return true, skipped
 }
 
-// refuse audits a refusal and gives it back. It writes at most one entry a minute for each cause, since anybody can call.
+// refuse audits a refusal and gives it back.
+// It writes at most one entry a minute for each cause, since anybody can call.
 func (s *Service) refuse(ctx context.Context, source, cause string, refusal error) error {
 	write, skipped := s.refusals.note(cause)
 	if !write {
@@ -101,7 +104,8 @@ func (s *Service) refuse(ctx context.Context, source, cause string, refusal erro
 	if skipped > 0 {
 		cause += fmt.Sprintf(", and %d more times since the last such entry", skipped)
 	}
-	if err := audit.Record(context.WithoutCancel(ctx), s.Pool, auth.Caller{Source: source}, "refuse webhook", cause); err != nil {
+	err := audit.Record(context.WithoutCancel(ctx), s.Pool, auth.Caller{Source: source}, "refuse webhook", cause)
+	if err != nil {
 		return err
 	}
 	return refusal

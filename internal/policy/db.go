@@ -32,7 +32,9 @@ type amounts struct{ Own, Others float64 }
 
 func (a amounts) total() float64 { return a.Own + a.Others }
 
-func sumAmounts(ctx context.Context, db postgres.DB, schema cmdb.Schema, quota *Quota, limit Limit, stackID string) (amounts, error) {
+func sumAmounts(
+	ctx context.Context, db postgres.DB, schema cmdb.Schema, quota *Quota, limit Limit, stackID string,
+) (amounts, error) {
 	classes := slices.DeleteFunc(defs.Keys(schema), func(class string) bool { return !schema.IsA(class, limit.Class) })
 	sums, err := postgres.SelectOne[amounts](ctx, db, `
 		SELECT coalesce(sum(held) FILTER (WHERE id = $3), 0) AS own,

@@ -66,10 +66,15 @@ type Service struct {
 }
 
 // New registers the kinds Policy and Quota.
-func New(store *defs.Store, people *users.Service, credentials *creds.Service, items *catalog.Service, cis *cmdb.Service, scripts *processors.Service) *Service {
+func New(
+	store *defs.Store, people *users.Service, credentials *creds.Service, items *catalog.Service, cis *cmdb.Service,
+	scripts *processors.Service,
+) *Service {
 	s := &Service{users: people, creds: credentials, catalog: items, cmdb: cis, scripts: scripts}
 	s.Policies = defs.Register(store, defs.Kind[*Policy]{Name: "Policy", Plural: "policies", Check: s.checkPolicy})
-	s.Quotas = defs.Register(store, defs.Kind[*Quota]{Name: "Quota", Plural: "quotas", Prepare: prepareQuota, Check: s.checkQuota})
+	s.Quotas = defs.Register(store, defs.Kind[*Quota]{
+		Name: "Quota", Plural: "quotas", Prepare: prepareQuota, Check: s.checkQuota,
+	})
 	return s
 }
 
@@ -118,7 +123,8 @@ func parenthesized(expression string) string { return "(" + expression + "\n)" }
 // Covers reports whether the policy is about an order, whatever its when says.
 func (p *Policy) Covers(order Subject) bool {
 	within := func(allowed []string, names ...string) bool {
-		return len(allowed) == 0 || slices.ContainsFunc(names, func(name string) bool { return slices.Contains(allowed, name) })
+		return len(allowed) == 0 ||
+			slices.ContainsFunc(names, func(name string) bool { return slices.Contains(allowed, name) })
 	}
 	covered := within(p.Operations, order.Operation) || order.Applies && within(p.Operations, blocks.UpdateStack)
 	return covered && within(p.Items, order.Item) && within(p.Accounts, order.Accounts...)
@@ -127,5 +133,7 @@ func (p *Policy) Covers(order Subject) bool {
 // For lists, by name, the policies of a stage that are switched on and cover an order.
 func (s *Service) For(ctx context.Context, db postgres.DB, stage Stage, order Subject) ([]*Policy, error) {
 	all, err := s.Policies.List(ctx, db)
-	return slices.DeleteFunc(all, func(p *Policy) bool { return p.Disabled || p.Stage != stage || !p.Covers(order) }), err
+	return slices.DeleteFunc(all, func(p *Policy) bool {
+		return p.Disabled || p.Stage != stage || !p.Covers(order)
+	}), err
 }

@@ -68,8 +68,10 @@ func (s *Service) checkQuota(ctx context.Context, c *defs.Checker, quota *Quota)
 		if !s.cmdb.UseClass(ctx, c, at+".class", limit.Class) || limit.Sum == "" {
 			continue
 		}
-		if column, _ := schema.Column(limit.Class, limit.Sum); column.Type != cmdb.Integer && column.Type != cmdb.Number {
-			c.Add(at+".sum", "%s has no number named %q%s", limit.Class, limit.Sum, fault.Suggest(limit.Sum, schema.Columns(limit.Class)))
+		column, _ := schema.Column(limit.Class, limit.Sum)
+		if column.Type != cmdb.Integer && column.Type != cmdb.Number {
+			c.Add(at+".sum", "%s has no number named %q%s",
+				limit.Class, limit.Sum, fault.Suggest(limit.Sum, schema.Columns(limit.Class)))
 		}
 	}
 	return nil
@@ -94,14 +96,16 @@ func (s *Service) lockedQuotasOf(ctx context.Context, tx pgx.Tx, holder Holder) 
 	return quotas, lockQuotas(ctx, tx)
 }
 
-// Bounds reports whether any quota is about the holder, and whether one is about its CIs, which takes a look at each plan.
+// Bounds reports whether any quota is about the holder, and whether one is about its CIs,
+// which takes a look at each plan.
 func (s *Service) Bounds(ctx context.Context, db postgres.DB, holder Holder) (stacks, cis bool, err error) {
 	quotas, err := s.quotasOf(ctx, db, holder)
 	return len(quotas) > 0, slices.ContainsFunc(quotas, func(q *Quota) bool { return len(q.Limits) > 0 }), err
 }
 
 func exceeded(quota *Quota, what string, limit int, wanted float64) error {
-	return fault.New(fault.Forbidden, "the quota %s allows %d for %s, and this would make it %v", quota.Name, limit, what, wanted)
+	return fault.New(fault.Forbidden, "the quota %s allows %d for %s, and this would make it %v",
+		quota.Name, limit, what, wanted)
 }
 
 // Admit refuses a stack that the transaction has made, or given to this holder, if it doesn't fit.
@@ -133,8 +137,8 @@ func (s *Service) Admit(ctx context.Context, tx pgx.Tx, holder Holder) error {
 	return nil
 }
 
-// Reserve refuses a plan that would take a quota over a limit, and otherwise holds what the stack will have until Release.
-// A reservation is the stack's whole amount, so that it and the CIs that it becomes are never counted both.
+// Reserve refuses a plan that would take a quota over a limit, and otherwise holds what the stack will have until
+// Release. A reservation is the stack's whole amount, so that it and the CIs that it becomes are never counted both.
 func (s *Service) Reserve(ctx context.Context, tx pgx.Tx, holder Holder, changes []driver.Change) error {
 	quotas, err := s.lockedQuotasOf(ctx, tx, holder)
 	if err != nil || len(quotas) == 0 {
@@ -166,7 +170,9 @@ func (s *Service) Reserve(ctx context.Context, tx pgx.Tx, holder Holder, changes
 }
 
 // growth says by how much a plan changes a limit's measure, by the resource mappings.
-func (s *Service) growth(ctx context.Context, db postgres.DB, schema cmdb.Schema, quota *Quota, limit Limit, changes []driver.Change) (total float64, err error) {
+func (s *Service) growth(
+	ctx context.Context, db postgres.DB, schema cmdb.Schema, quota *Quota, limit Limit, changes []driver.Change,
+) (total float64, err error) {
 	forecast, err := s.scripts.Forecaster(ctx, db)
 	if err != nil {
 		return 0, err
@@ -178,7 +184,8 @@ func (s *Service) growth(ctx context.Context, db postgres.DB, schema cmdb.Schema
 		before, _ := forecast.Amount(change.Type, change.Before, limit.Sum)
 		after, known := forecast.Amount(change.Type, change.After, limit.Sum)
 		if !known {
-			return 0, fault.New(fault.Forbidden, "the quota %s limits %s, which the plan does not tell for %s", quota.Name, limit, change.Address)
+			return 0, fault.New(fault.Forbidden, "the quota %s limits %s, which the plan does not tell for %s",
+				quota.Name, limit, change.Address)
 		}
 		total += after - before
 	}

@@ -38,7 +38,9 @@ func (s *Session) evaluate(ctx context.Context, name, expression string, globals
 		args[i] = jsonval.ForScript(globals[name])
 	}
 	source := fmt.Sprintf("function main(%s) { return %s; }", strings.Join(names, ", "), expression)
-	value, err := s.value(ctx, sandbox.Call{Mode: sandbox.Function, Name: name, Source: source, Function: "main", Args: args})
+	value, err := s.value(ctx, sandbox.Call{
+		Mode: sandbox.Function, Name: name, Source: source, Function: "main", Args: args,
+	})
 	if failure, ok := errors.AsType[*sandbox.Error](err); ok && ctx.Err() == nil {
 		return nil, scriptError{errors.New(failure.Message)}
 	}

@@ -31,8 +31,8 @@ func (f Forecast) mapping(resourceType string) *Mapping {
 // Class gives the class of a type's CIs.
 func (f Forecast) Class(resourceType string) string { return f.mapping(resourceType).Class }
 
-// Amount gives a number among the attributes of a resource's CI: 1 for no attribute, and 0 for no resource, or for a number
-// that it does not have. Known is false if the resource has something there that doesn't give a number yet.
+// Amount gives a number among the attributes of a resource's CI: 1 for no attribute, and 0 for no resource, or for a
+// number that it does not have. Known is false if the resource has something there that doesn't give a number yet.
 func (f Forecast) Amount(resourceType string, resource any, attribute string) (amount float64, known bool) {
 	attributes, exists := resource.(map[string]any)
 	switch {

@@ -128,7 +128,9 @@ func (l layout) entry(p *placed) entry {
 	object, m := p.object, p.mapping
 	e := entry{
 		Identification: p.chain(), Address: object.Address, Deposed: object.Deposed, References: &map[string][]entry{},
-		Attributes: map[string]any{"name": object.Address, "resource_type": object.Type, "tainted": nil, "deposed": nil},
+		Attributes: map[string]any{
+			"name": object.Address, "resource_type": object.Type, "tainted": nil, "deposed": nil,
+		},
 	}
 	if object.Tainted {
 		e.Attributes["tainted"] = true
@@ -146,7 +148,9 @@ func (l layout) entry(p *placed) entry {
 		}
 	}
 	for _, other := range l.resolve(p) {
-		(*e.References)[other.class] = append((*e.References)[other.class], entry{Identification: other.chain(), Attributes: map[string]any{}})
+		(*e.References)[other.class] = append((*e.References)[other.class], entry{
+			Identification: other.chain(), Attributes: map[string]any{},
+		})
 	}
 	return e
 }

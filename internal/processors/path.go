@@ -39,15 +39,19 @@ type filter struct {
 var filters = map[string]filter{
 	"arn_region": {apply: matching(`^arn:[^:]*:[^:]*:([^:]+):`)},
 	// Azure takes both "West Europe" and westeurope.
-	"azure_region": {apply: onText(func(text string, _ int) string { return strings.ToLower(strings.ReplaceAll(text, " ", "")) })},
+	"azure_region": {
+		apply: onText(func(text string, _ int) string { return strings.ToLower(strings.ReplaceAll(text, " ", "")) }),
+	},
 	// A resource's id is the end of the self link by which others refer to it.
 	"google_id": {apply: matching(`(?:^|/)(projects/.+)$`)},
 	// Of a region, a zone, or a link to either. Multi-regions such as US and EUR4 have none.
-	"google_region": {apply: onText(func(text string, _ int) string { return firstGroup(googleRegion, strings.ToLower(text)) })},
-	"up":            {apply: onText(up), takesNumber: true},
-	"times":         {apply: times, takesNumber: true},
-	"vcpus":         {apply: vcpus},
-	"tags":          {apply: asTags},
+	"google_region": {
+		apply: onText(func(text string, _ int) string { return firstGroup(googleRegion, strings.ToLower(text)) }),
+	},
+	"up":    {apply: onText(up), takesNumber: true},
+	"times": {apply: times, takesNumber: true},
+	"vcpus": {apply: vcpus},
+	"tags":  {apply: asTags},
 }
 
 var googleRegion = regexp.MustCompile(`(?:^|/)([a-z]+-[a-z]+\d+)(?:-[a-z\d]+)?$`)
@@ -64,7 +68,8 @@ func matching(pattern string) func(any, int) any {
 	return onText(func(text string, _ int) string { return firstGroup(compiled, text) })
 }
 
-// onText makes a filter for text, or for each text in a list. It passes over a secret, whose mask it could cut or change.
+// onText makes a filter for text, or for each text in a list.
+// It passes over a secret, whose mask it could cut or change.
 func onText(change func(string, int) string) func(any, int) any {
 	return func(value any, number int) any {
 		return jsonval.Map(value, func(leaf any) any {
@@ -129,7 +134,8 @@ func checkExpression(expression string) error {
 			return fault.New(fault.Invalid, "write a filter as PATH | FILTER, with spaces")
 		case c.filter == "":
 		case !known:
-			return fault.New(fault.Invalid, "there is no filter %q%s", c.filter, fault.Suggest(c.filter, defs.Keys(filters)))
+			return fault.New(fault.Invalid, "there is no filter %q%s",
+				c.filter, fault.Suggest(c.filter, defs.Keys(filters)))
 		case f.takesNumber && (err != nil || number < 1):
 			return fault.New(fault.Invalid, "the filter %s takes a whole number above 0", c.filter)
 		case !f.takesNumber && c.argument != "":

@@ -48,7 +48,8 @@ func (s *Session) read(ctx context.Context, request, argument string) (string, e
 	}
 	rows, err := s.rows(ctx, request, query)
 	if len(rows) > maxRows {
-		return "", fmt.Errorf("the query of %s finds more than %d rows: narrow it, or use setLimit", query.Table, maxRows)
+		return "", fmt.Errorf("the query of %s finds more than %d rows: narrow it, or use setLimit",
+			query.Table, maxRows)
 	}
 	return jsonval.Text(rows), err
 }

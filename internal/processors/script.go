@@ -31,7 +31,9 @@ const (
 const maxSource = 1 << 20
 
 // entryPoints names the function that cmpd calls in each type of script.
-var entryPoints = map[ScriptType]string{ResponseProcessor: "processResponse", CloudScript: "evaluateTemplate", StepScript: "execute"}
+var entryPoints = map[ScriptType]string{
+	ResponseProcessor: "processResponse", CloudScript: "evaluateTemplate", StepScript: "execute",
+}
 
 // Script is a piece of JavaScript.
 type Script struct {
@@ -53,8 +55,12 @@ type Service struct {
 // New registers the kinds Script and ResourceMapping.
 func New(store *defs.Store, cis *cmdb.Service, states driver.ScriptFormat) *Service {
 	s := &Service{States: states, cmdb: cis}
-	s.Scripts = defs.Register(store, defs.Kind[*Script]{Name: "Script", Plural: "scripts", Write: auth.Design, Check: checkScript})
-	s.Mappings = defs.Register(store, defs.Kind[*Mapping]{Name: "ResourceMapping", Plural: "resource-mappings", Write: auth.Design, Check: s.checkMapping})
+	s.Scripts = defs.Register(store, defs.Kind[*Script]{
+		Name: "Script", Plural: "scripts", Write: auth.Design, Check: checkScript,
+	})
+	s.Mappings = defs.Register(store, defs.Kind[*Mapping]{
+		Name: "ResourceMapping", Plural: "resource-mappings", Write: auth.Design, Check: s.checkMapping,
+	})
 	return s
 }
 
@@ -67,7 +73,8 @@ func checkScript(ctx context.Context, c *defs.Checker, script *Script) error {
 		c.Add("name", "an include is named after the class that it defines, as Name or scope.Name")
 	}
 	if previous, ok := c.Previous.(*Script); ok && previous.Type != script.Type {
-		c.Add("type", "the script of this name is of type %s, and what calls it counts on that: use another name", previous.Type)
+		c.Add("type", "the script of this name is of type %s, and what calls it counts on that: use another name",
+			previous.Type)
 	}
 	if len(script.Source) > maxSource {
 		c.Add("source", "the script is larger than %d MB", maxSource>>20)
@@ -95,7 +102,8 @@ func Draft(ctx context.Context, name string, scriptType ScriptType, source strin
 	return script, c.Err("the script can't run")
 }
 
-// CheckSyntax reports JavaScript that doesn't parse. Even the parser runs in the sandbox, since deep nesting overflows its stack.
+// CheckSyntax reports JavaScript that doesn't parse.
+// Even the parser runs in the sandbox, since deep nesting overflows its stack.
 func CheckSyntax(ctx context.Context, c *defs.Checker, location, source string) error {
 	var box sandbox.Sandbox
 	defer box.Close()
@@ -111,13 +119,15 @@ func CheckSyntax(ctx context.Context, c *defs.Checker, location, source string) 
 // Find gives the script of a name and type. An include's scope may be left out of its definition's name.
 func (s *Service) Find(ctx context.Context, db postgres.DB, name string, scriptType ScriptType) (*Script, error) {
 	script, err := s.Scripts.Get(ctx, db, name)
-	if _, short, scoped := strings.Cut(name, "."); scoped && scriptType == Include && fault.CodeOf(err) == fault.NotFound {
+	_, short, scoped := strings.Cut(name, ".")
+	if scoped && scriptType == Include && fault.CodeOf(err) == fault.NotFound {
 		if unscoped, errShort := s.Scripts.Get(ctx, db, short); errShort == nil {
 			script, err = unscoped, nil
 		}
 	}
 	if err == nil && script.Type != scriptType {
-		return nil, fault.New(fault.Invalid, "the script %q is of type %s, and must be of type %s here", script.Name, script.Type, scriptType)
+		return nil, fault.New(fault.Invalid, "the script %q is of type %s, and must be of type %s here",
+			script.Name, script.Type, scriptType)
 	}
 	return script, err
 }

@@ -65,7 +65,8 @@ func (s *Session) run(ctx context.Context, call sandbox.Call) (json.RawMessage, 
 			return nil, err
 		}
 		if draft := s.order.Draft; draft != nil {
-			scripts = append(slices.DeleteFunc(scripts, func(stored *Script) bool { return stored.Name == draft.Name }), draft)
+			scripts = append(slices.DeleteFunc(scripts, func(stored *Script) bool { return stored.Name == draft.Name }),
+				draft)
 		}
 		s.includes = map[string]string{}
 		for _, script := range scripts {
@@ -106,7 +107,9 @@ func (s *Session) EvaluateTemplate(ctx context.Context, name string) (any, error
 	if err != nil {
 		return nil, err
 	}
-	return s.value(ctx, sandbox.Call{Mode: sandbox.Function, Name: name, Source: script.Source, Function: entryPoints[CloudScript]})
+	return s.value(ctx, sandbox.Call{
+		Mode: sandbox.Function, Name: name, Source: script.Source, Function: entryPoints[CloudScript],
+	})
 }
 
 // Execute runs the script of a step, and gives what it returns, redacted.
@@ -116,7 +119,8 @@ func (s *Session) Execute(ctx context.Context, name string, parameters map[strin
 		return nil, err
 	}
 	value, err := s.value(ctx, sandbox.Call{
-		Mode: sandbox.Function, Name: name, Source: script.Source, Function: entryPoints[StepScript], Args: []any{jsonval.ForScript(parameters)},
+		Mode: sandbox.Function, Name: name, Source: script.Source, Function: entryPoints[StepScript],
+		Args: []any{jsonval.ForScript(parameters)},
 	})
 	return s.order.Redactor.Value(value), err
 }
@@ -124,7 +128,8 @@ func (s *Session) Execute(ctx context.Context, name string, parameters map[strin
 // Holds reports whether a step's condition is true.
 func (s *Session) Holds(ctx context.Context, condition expr.JavaScript) (bool, error) {
 	value, err := s.value(ctx, sandbox.Call{
-		Mode: sandbox.Truth, Name: "condition", Source: condition.Source, Function: expr.ValuesName, Args: condition.Values,
+		Mode: sandbox.Truth, Name: "condition", Source: condition.Source,
+		Function: expr.ValuesName, Args: condition.Values,
 	})
 	return value == true, err
 }
@@ -150,7 +155,8 @@ func (s *Session) Process(ctx context.Context, name string, response Response, r
 	result, err := s.run(ctx, sandbox.Call{
 		Mode: sandbox.Function, Name: name, Source: script.Source, Function: entryPoints[ResponseProcessor],
 		Args: []any{
-			response.JSON, s.order.Place.AccountID, s.order.Place.Location, response.CorrelationID, response.Step, requester, s.order.StackID,
+			response.JSON, s.order.Place.AccountID, s.order.Place.Location, response.CorrelationID,
+			response.Step, requester, s.order.StackID,
 		},
 	})
 	if err != nil {
@@ -179,7 +185,9 @@ func (s *Session) Process(ctx context.Context, name string, response Response, r
 	return nil
 }
 
-var requestArgs = map[string]int{"log": 2, "include": 1, "find": 1, "aggregate": 1, "record": 1, "columns": 1, "map": 3, "retire": 3}
+var requestArgs = map[string]int{
+	"log": 2, "include": 1, "find": 1, "aggregate": 1, "record": 1, "columns": 1, "map": 3, "retire": 3,
+}
 
 func (s *Session) answer(ctx context.Context, request string, args []string) (string, error) {
 	if want, known := requestArgs[request]; !known || want != len(args) {

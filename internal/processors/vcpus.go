@@ -10,10 +10,16 @@ import (
 var (
 	awsSize = regexp.MustCompile(`^([a-z][a-z\d-]*)\.(?:metal-(\d+)xl|(\d*)xlarge|(nano|micro|small|medium|large))$`)
 	// Azure's Standard_D4s_v5 and Standard_E8-2s_v5, Google's n2-standard-4 and n2-custom-4-8192, IBM's bx2-4x16.
-	countedSize = regexp.MustCompile(`^(?i:standard_[a-z]+(?:\d+-)?(\d+).*)$|^(?:\w+-)?(?:standard|highmem|highcpu|megamem|ultramem|custom)-(\d+)(?:-.*)?$|^[a-z]x\d\w*-(\d+)x\d+.*$`)
+	countedSize = regexp.MustCompile(
+		`^(?i:standard_[a-z]+(?:\d+-)?(\d+).*)$` +
+			`|^(?:\w+-)?(?:standard|highmem|highcpu|megamem|ultramem|custom)-(\d+)(?:-.*)?$` +
+			`|^[a-z]x\d\w*-(\d+)x\d+.*$`)
 	// In Azure's older series, such as Standard_DS3_v2, the number is no count.
 	uncountedSize = regexp.MustCompile(`^(?i:standard_(a\d+|ds?\d+(-\d+)?(_v2)?|gs?\d(-\d+)?))$`)
-	fixedSizes    = map[string]int{"t1.micro": 1, "t2.nano": 1, "t2.micro": 1, "t2.small": 1, "m1.small": 1, "e2-micro": 2, "e2-small": 2, "e2-medium": 2, "f1-micro": 1, "g1-small": 1}
+	fixedSizes    = map[string]int{
+		"t1.micro": 1, "t2.nano": 1, "t2.micro": 1, "t2.small": 1, "m1.small": 1, "e2-micro": 2, "e2-small": 2,
+		"e2-medium": 2, "f1-micro": 1, "g1-small": 1,
+	}
 )
 
 // vcpus reads the number of virtual CPUs off the name of a size.

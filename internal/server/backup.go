@@ -74,7 +74,9 @@ func (s *Server) restorePrivate(ctx context.Context, file *backup.File) (summary
 		}
 	}()
 	if entries, err := os.ReadDir(final); len(entries) > 0 {
-		return summary, fmt.Errorf("%s is not empty: a restore replaces nothing, so give it another --data-dir, or move that folder away", final)
+		return summary, fmt.Errorf(
+			"%s is not empty: a restore replaces nothing, so give it another --data-dir, or move that folder away",
+			final)
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return summary, err
 	}

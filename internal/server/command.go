@@ -11,12 +11,14 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
-// connectCommand connects a command to the database of a server, running or not, and gives its schema's version. It migrates nothing.
+// connectCommand connects a command to the database of a server, running or not, and gives its schema's version.
+// It migrates nothing.
 func (s *Server) connectCommand(ctx context.Context) (version int64, err error) {
 	if s.settings.DatabaseURL == "" {
 		dir, err := os.Open(filepath.Join(s.settings.DataDir, privateDir))
 		if err != nil {
-			return 0, fmt.Errorf("finding the server's database: %w; give the server's --data-dir or --database-url", err)
+			return 0, fmt.Errorf("finding the server's database: %w; give the server's --data-dir or --database-url",
+				err)
 		}
 		s.atStop(func() { dir.Close() })
 		if err := s.takeDataDir(); errors.Is(err, errDataDirTaken) {
@@ -40,7 +42,8 @@ func (s *Server) connectCommand(ctx context.Context) (version int64, err error) 
 func (s *Server) connectWritingCommand(ctx context.Context) error {
 	version, err := s.connectCommand(ctx)
 	if err == nil && version < postgres.NewestSchema() {
-		return fmt.Errorf("the database's schema is version %d, and this cmpd's is %d: use the server's own cmpd, or upgrade the server first", version, postgres.NewestSchema())
+		return fmt.Errorf("the database's schema is version %d, and this cmpd's is %d: "+
+			"use the server's own cmpd, or upgrade the server first", version, postgres.NewestSchema())
 	}
 	return err
 }

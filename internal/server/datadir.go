@@ -35,7 +35,8 @@ func (s *Server) readOrCreateFile(name string, generate func() string) (string, 
 	return value, s.writeDataFile(name, value)
 }
 
-// writeDataFile writes a file in the data folder. It must be on disk, and whole, before the database comes to depend on it.
+// writeDataFile writes a file in the data folder.
+// It must be on disk, and whole, before the database comes to depend on it.
 func (s *Server) writeDataFile(name, value string) error {
 	return durable.Write(filepath.Join(s.settings.DataDir, name), func(w io.Writer) error {
 		_, err := io.WriteString(w, value+"\n")
@@ -72,7 +73,9 @@ func (s *Server) refuseRoot() error {
 		return nil
 	}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 {
-		return fmt.Errorf("%s is that of the user %d, who could not read what root writes there: run this with sudo -u '#%[2]d'", s.settings.DataDir, stat.Uid)
+		return fmt.Errorf(
+			"%s is that of the user %d, who could not read what root writes there: run this with sudo -u '#%[2]d'",
+			s.settings.DataDir, stat.Uid)
 	}
 	return nil
 }

@@ -34,7 +34,9 @@ func loadDemo(ctx context.Context, services api.Services) error {
 			}
 			seen[ref] = true
 			if ref.Kind == "ConfigProvider" {
-				if object["source"], err = uploadDemo(ctx, services, path.Join(path.Dir(name), jsonval.Text(object["source"]))); err != nil {
+				object["source"], err = uploadDemo(ctx, services,
+					path.Join(path.Dir(name), jsonval.Text(object["source"])))
+				if err != nil {
 					return err
 				}
 			}

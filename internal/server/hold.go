@@ -19,7 +19,8 @@ func (s *Server) watchHold(ctx context.Context, hub *postgres.Hub) error {
 		close(s.resumed)
 		return err
 	}
-	s.log.Warn("the database was restored: its queued orders, lease expiry, drift checks, notifications, webhooks' tasks and retention wait until an admin runs cmpd resume",
+	s.log.Warn("the database was restored: its queued orders, lease expiry, drift checks, notifications, "+
+		"webhooks' tasks and retention wait until an admin runs cmpd resume",
 		"orders", hold.Orders, "expired_leases", hold.ExpiredLeases)
 	s.background(func(ctx context.Context) {
 		if backup.AwaitResume(ctx, s.pool, hub) {
@@ -30,7 +31,8 @@ func (s *Server) watchHold(ctx context.Context, hub *postgres.Hub) error {
 	return nil
 }
 
-// backgroundAfterResume is background for work that acts on what the database says of the world, which after a restore may be past.
+// backgroundAfterResume is background for work that acts on what the database says of the world,
+// which after a restore may be past.
 func (s *Server) backgroundAfterResume(work func(ctx context.Context)) {
 	s.background(func(ctx context.Context) {
 		select {

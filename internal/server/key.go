@@ -80,12 +80,15 @@ func (s *Server) findKey(ring keyring.Ring, what string) (*seal.Key, error) {
 	}
 	switch {
 	case given == nil:
-		return nil, fmt.Errorf("%s is encrypted, and its key is missing: set CMPD_SECRET_KEY to the key %s, or put back %s", what, ring.KeyID(), source)
+		return nil, fmt.Errorf(
+			"%s is encrypted, and its key is missing: set CMPD_SECRET_KEY to the key %s, or put back %s",
+			what, ring.KeyID(), source)
 	case slices.Contains(ring.Retired, given.ID()):
 		return nil, fmt.Errorf("the key in %s has been rotated out: since %s, %s needs the key %s",
 			source, ring.Since.UTC().Format(time.RFC3339), what, ring.KeyID())
 	}
-	return nil, fmt.Errorf("the key in %s is not the one that %s was encrypted with: it is the key %s, and not %s", source, what, given.ID(), ring.KeyID())
+	return nil, fmt.Errorf("the key in %s is not the one that %s was encrypted with: it is the key %s, and not %s",
+		source, what, given.ID(), ring.KeyID())
 }
 
 // beginKeyring gives a new database its key, which it makes if none is given.
@@ -157,7 +160,9 @@ func (s *Server) holdKey(ctx context.Context) (*seal.Key, error) {
 func (s *Server) keyChanged(key *seal.Key) {
 	next, _ := s.newKey() // the start has checked it
 	if err := s.keepKey(key); err != nil {
-		s.log.Error("the key was rotated, and the new one could not be written to the data folder; the next start needs it", "key", key.ID(), "error", err)
+		s.log.Error(
+			"the key was rotated, and the new one could not be written to the data folder; the next start needs it",
+			"key", key.ID(), "error", err)
 	} else if s.keyOnDisk() || next != nil && next.Text() == key.Text() {
 		s.log.Info("the key was rotated", "key", key.ID())
 	} else {

@@ -57,7 +57,8 @@ func RotateKey(ctx context.Context, settings Settings, log *slog.Logger) (r Rota
 func (s *Server) switchKey(ctx context.Context, old *seal.Key) (*seal.Key, error) {
 	if s.settings.NewSecretKey == "" {
 		if !s.keyOnDisk() {
-			return nil, errors.New("the key is in CMPD_SECRET_KEY, so the new one is yours to keep: make it with openssl rand -base64 32, store it, and set CMPD_NEW_SECRET_KEY")
+			return nil, errors.New("the key is in CMPD_SECRET_KEY, so the new one is yours to keep: " +
+				"make it with openssl rand -base64 32, store it, and set CMPD_NEW_SECRET_KEY")
 		}
 		s.settings.NewSecretKey = seal.GenerateKey()
 	}

@@ -39,7 +39,8 @@ func (s *Server) startSignIn(ctx context.Context, people *users.Service) (*gate.
 	}
 	s.repeat(10*time.Minute, "deleting what has expired", people.Sweep)
 	return gate.New(gate.Settings{
-		Log: s.log, DB: s.pool, Users: people, PublicURL: s.settings.PublicURL, TrustedProxies: proxies, Rate: s.settings.RateLimit,
+		Log: s.log, DB: s.pool, Users: people, PublicURL: s.settings.PublicURL,
+		TrustedProxies: proxies, Rate: s.settings.RateLimit,
 	})
 }
 
@@ -48,7 +49,8 @@ func newLink(ctx context.Context, people *users.Service, base string) (string, e
 	return strings.TrimRight(base, "/") + api.FirstPath + "?code=" + code, err
 }
 
-// Recover gives a token and a one-time link of admin to one who has the database and its key. The server may be running or not.
+// Recover gives a token and a one-time link of admin to one who has the database and its key.
+// The server may be running or not.
 func Recover(ctx context.Context, settings Settings, log *slog.Logger) (token, link string, err error) {
 	s := &Server{settings: settings, log: log}
 	defer s.Stop()

@@ -7,9 +7,11 @@ import (
 	"cmpd/internal/platform/fault"
 )
 
-// VersionAt gives the version that a template has at a commit of its config provider's repository, named by its whole hash.
-// An order can then ask for that version. Which one is the newest does not change.
-func (s *Service) VersionAt(ctx context.Context, provider ConfigProvider, path, commit string) (version string, err error) {
+// VersionAt gives the version that a template has at a commit of its config provider's repository, named by its whole
+// hash. An order can then ask for that version. Which one is the newest does not change.
+func (s *Service) VersionAt(
+	ctx context.Context, provider ConfigProvider, path, commit string,
+) (version string, err error) {
 	var credential *creds.Credential
 	if provider.Credential != "" {
 		if credential, err = s.creds.Credentials.Get(ctx, s.pool, provider.Credential); err != nil {

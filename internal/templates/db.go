@@ -15,24 +15,28 @@ import (
 // Sources.
 
 func insertSource(ctx context.Context, db postgres.DB, digest string, sealed []byte) error {
-	_, err := db.Exec(ctx, `INSERT INTO snapshots (digest, sealed_archive) VALUES ($1, $2) ON CONFLICT DO NOTHING`, digest, sealed)
+	_, err := db.Exec(ctx, `INSERT INTO snapshots (digest, sealed_archive) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
+		digest, sealed)
 	return fault.Wrap(err, "storing a source")
 }
 
 // selectSource gives pgx.ErrNoRows if no source has the digest.
 func selectSource(ctx context.Context, db postgres.DB, digest string) (sealed []byte, err error) {
-	err = db.QueryRow(ctx, `SELECT sealed_archive FROM snapshots WHERE digest = $1`, postgres.Text(digest)).Scan(&sealed)
+	err = db.QueryRow(ctx, `SELECT sealed_archive FROM snapshots WHERE digest = $1`,
+		postgres.Text(digest)).Scan(&sealed)
 	return sealed, fault.Wrap(err, "reading a source")
 }
 
 func insertDownloads(ctx context.Context, db postgres.DB, version, engine string, sealed []byte) error {
-	_, err := db.Exec(ctx, `INSERT INTO template_modules VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, version, engine, sealed)
+	_, err := db.Exec(ctx, `INSERT INTO template_modules VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+		version, engine, sealed)
 	return fault.Wrap(err, "storing the template's modules")
 }
 
 // selectDownloads gives pgx.ErrNoRows if the engine has downloaded nothing for the version yet.
 func selectDownloads(ctx context.Context, db postgres.DB, version, engine string) (sealed []byte, err error) {
-	err = db.QueryRow(ctx, `SELECT sealed_archive FROM template_modules WHERE version = $1 AND engine = $2`, version, engine).Scan(&sealed)
+	err = db.QueryRow(ctx, `SELECT sealed_archive FROM template_modules WHERE version = $1 AND engine = $2`,
+		version, engine).Scan(&sealed)
 	return sealed, fault.Wrap(err, "reading the template's modules")
 }
 
@@ -51,7 +55,8 @@ func queueVersion(batch *pgx.Batch, t sealedTemplate) {
 		INSERT INTO template_versions (version, snapshot, path, sealed_config, error, warnings, engine)
 		VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (version) DO UPDATE SET error = $5, warnings = $6, engine = $7`,
-		t.Version, t.digest, postgres.Text(t.RunsAt), t.config, postgres.Text(t.Error), append([]string{}, t.Warnings...), t.Engine)
+		t.Version, t.digest, postgres.Text(t.RunsAt), t.config, postgres.Text(t.Error), append([]string{},
+			t.Warnings...), t.Engine)
 }
 
 // insertOlderTemplate stores a version, and leaves which one is the newest as it is.
@@ -103,7 +108,9 @@ func selectTemplates(ctx context.Context, db postgres.DB, clauses string, args .
 	return all, fault.Wrap(err, "reading templates")
 }
 
-func listNewest(ctx context.Context, db postgres.DB, provider string, page postgres.Page) (postgres.List[Template], error) {
+func listNewest(
+	ctx context.Context, db postgres.DB, provider string, page postgres.Page,
+) (postgres.List[Template], error) {
 	var filter postgres.Filter
 	filter.Add("newest AND is_root")
 	filter.AddIf("config_provider = ?", provider)
@@ -145,7 +152,8 @@ type versionRow struct {
 // selectVersion gives pgx.ErrNoRows if there is no such version.
 func selectVersion(ctx context.Context, db postgres.DB, version string) (versionRow, error) {
 	row, err := postgres.SelectOne[versionRow](ctx, db,
-		`SELECT path, engine, snapshot, sealed_config FROM template_versions WHERE version = $1`, postgres.Text(version))
+		`SELECT path, engine, snapshot, sealed_config FROM template_versions WHERE version = $1`,
+		postgres.Text(version))
 	return row, fault.Wrap(err, "reading the template")
 }
 
@@ -175,8 +183,8 @@ func markDiscoveryFailed(ctx context.Context, db postgres.DB, p *ConfigProvider,
 	return fault.Wrap(err, "recording a failed discovery")
 }
 
-// claimDueDiscovery gives the name of a config provider, or pgx.ErrNoRows. Should this server die at it, another takes it up
-// after ten minutes.
+// claimDueDiscovery gives the name of a config provider, or pgx.ErrNoRows.
+// Should this server die at it, another takes it up after ten minutes.
 func claimDueDiscovery(ctx context.Context, db postgres.DB) (provider string, err error) {
 	err = db.QueryRow(ctx, `
 		UPDATE discoveries SET due_at = now() + interval '10 minutes' WHERE config_provider = (

@@ -68,7 +68,8 @@ func (s *Service) Save(ctx context.Context, source *filetree.Tree) (string, erro
 func (s *Service) loadSource(ctx context.Context, digest string) (*filetree.Tree, error) {
 	sealed, err := selectSource(ctx, s.pool, digest)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, fault.New(fault.NotFound, "nothing with the digest %s was uploaded to this server: name the folder instead", digest)
+		return nil, fault.New(fault.NotFound,
+			"nothing with the digest %s was uploaded to this server: name the folder instead", digest)
 	} else if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,10 @@ type Service struct {
 }
 
 // New registers the kind ConfigProvider. Repositories are read in folders under scratch.
-func New(pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *creds.Service, drivers driver.Set, scratch string) *Service {
+func New(
+	pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *creds.Service, drivers driver.Set,
+	scratch string,
+) *Service {
 	s := &Service{pool: pool, key: key, store: store, creds: credentials, drivers: drivers, scratch: scratch}
 	s.Providers = defs.Register(store, defs.Kind[*ConfigProvider]{
 		Name: "ConfigProvider", Plural: "config-providers", Write: auth.Design,
@@ -78,7 +81,9 @@ func (p *ConfigProvider) interval() time.Duration {
 }
 
 // checkProvider gives the config provider's credential, which may be nil, and whether its source can be read.
-func (s *Service) checkProvider(ctx context.Context, c *defs.Checker, provider *ConfigProvider) (credential *creds.Credential, ok bool) {
+func (s *Service) checkProvider(
+	ctx context.Context, c *defs.Checker, provider *ConfigProvider,
+) (credential *creds.Credential, ok bool) {
 	before := len(c.Problems)
 	if provider.Credential != "" {
 		if credential, ok = s.creds.Credentials.Use(ctx, c, "credential", provider.Credential); ok {
@@ -89,19 +94,24 @@ func (s *Service) checkProvider(ctx context.Context, c *defs.Checker, provider *
 	}
 	isGit := git.IsURL(provider.Source)
 	if IsFolder(provider.Source) {
-		c.Add("source", "the server reads no folders: upload it with cmpd apply, or with PUT /config-providers/NAME/archive")
+		c.Add("source",
+			"the server reads no folders: upload it with cmpd apply, or with PUT /config-providers/NAME/archive")
 	} else if err := git.CheckURL(provider.Source); isGit && err != nil {
 		c.Add("source", "%s", err)
 	}
-	for location, value := range map[string]string{"ref": provider.Ref, "discover_interval": provider.DiscoverInterval} {
+	for location, value := range map[string]string{
+		"ref": provider.Ref, "discover_interval": provider.DiscoverInterval,
+	} {
 		if value != "" && !isGit {
-			c.Add(location, "this is for a source in git; a repository on the server's own disk is written as file:///PATH")
+			c.Add(location,
+				"this is for a source in git; a repository on the server's own disk is written as file:///PATH")
 		}
 	}
 	if strings.HasPrefix(provider.Ref, "-") || strings.ContainsFunc(provider.Ref, unicode.IsControl) {
 		c.Add("ref", "this is not the name of a branch, tag or commit")
 	}
-	if text := provider.DiscoverInterval; text != "" && !never.MatchString(text) && defs.Duration(text).Value() < time.Second {
+	text := provider.DiscoverInterval
+	if text != "" && !never.MatchString(text) && defs.Duration(text).Value() < time.Second {
 		c.Add("discover_interval", "this must be a time of a second or more, such as 15m or 7d, or 0 for never")
 	}
 	return credential, len(c.Problems) == before

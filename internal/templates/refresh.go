@@ -49,7 +49,9 @@ func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider 
 		c.Fail("credential", err)
 		return nil
 	}
-	result, done := defs.Outside(c, "source", func(ctx context.Context) (reading, error) { return s.read(ctx, provider, unread) })
+	result, done := defs.Outside(c, "source", func(ctx context.Context) (reading, error) {
+		return s.read(ctx, provider, unread)
+	})
 	if !done {
 		return nil
 	}
@@ -74,7 +76,9 @@ func (s *Service) read(ctx context.Context, provider *ConfigProvider, unread cre
 	if err != nil {
 		return reading{}, err
 	}
-	repository := git.Source{URL: provider.Source, Ref: provider.Ref, Auth: git.AuthOf(credential.Reveal, git.Origin(provider.Source))}
+	repository := git.Source{
+		URL: provider.Source, Ref: provider.Ref, Auth: git.AuthOf(credential.Reveal, git.Origin(provider.Source)),
+	}
 	commit, source, err := git.Read(ctx, s.scratch, repository, last.commit)
 	if err != nil {
 		return reading{}, err
@@ -116,7 +120,9 @@ func (s *Service) Upload(ctx context.Context, caller auth.Caller, archive io.Rea
 }
 
 // Replace makes a tar.gz the source of a config provider, which it makes if need be, and discovers its templates.
-func (s *Service) Replace(ctx context.Context, caller auth.Caller, name string, archive io.Reader) (*ConfigProvider, error) {
+func (s *Service) Replace(
+	ctx context.Context, caller auth.Caller, name string, archive io.Reader,
+) (*ConfigProvider, error) {
 	digest, err := s.Upload(ctx, caller, archive)
 	if err != nil {
 		return nil, err

@@ -27,7 +27,9 @@ type Template struct {
 }
 
 // List gives the newest version of each root module, of one config provider or of all.
-func (s *Service) List(ctx context.Context, caller auth.Caller, provider string, page postgres.Page) (list postgres.List[Template], err error) {
+func (s *Service) List(
+	ctx context.Context, caller auth.Caller, provider string, page postgres.Page,
+) (list postgres.List[Template], err error) {
 	if err := caller.Require(auth.ReadDefinitions); err != nil {
 		return list, err
 	}
@@ -66,7 +68,8 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, vers
 	} else if len(paths) > 0 {
 		has = "the templates found are: " + strings.Join(paths, ", ")
 	}
-	return Template{}, fault.New(fault.NotFound, "the source of %s has no Terraform files in %q, and no template of that name; %s", provider, path, has)
+	return Template{}, fault.New(fault.NotFound,
+		"the source of %s has no Terraform files in %q, and no template of that name; %s", provider, path, has)
 }
 
 // Readme gives the Markdown beside a template version, as discovery last found it.
@@ -136,7 +139,8 @@ func (s *Service) Read(ctx context.Context, db postgres.DB, version, engine stri
 	case err != nil:
 		return nil, err
 	case !slices.Contains(reader.Engines(), stored.Engine):
-		return nil, fault.New(fault.Invalid, "the template %s is for the engine %s, and not for %s", stored.Path, stored.Engine, engine)
+		return nil, fault.New(fault.Invalid, "the template %s is for the engine %s, and not for %s",
+			stored.Path, stored.Engine, engine)
 	}
 	var config driver.Config
 	if err := s.key.OpenJSON("template "+version, stored.SealedConfig, &config); err != nil {

@@ -1,4 +1,5 @@
-// Package admin is the pages of those who run cmpd: the first steps, users and their tokens, the workers and the audit log.
+// Package admin is the pages of those who run cmpd: the first steps, users and their tokens,
+// the workers and the audit log.
 package admin
 
 import (

@@ -23,12 +23,14 @@ func auditQuery(r *ui.Request) audit.Query {
 }
 
 func exportLink(q audit.Query) string {
-	return ui.Link("/audit.csv", "actor", q.Actor, "action", q.Action, "target", q.Target, "source", q.Source, "since", q.Since, "until", q.Until)
+	return ui.Link("/audit.csv", "actor", q.Actor, "action", q.Action, "target", q.Target, "source", q.Source, "since",
+		q.Since, "until", q.Until)
 }
 
 func (p pages) audit(ctx context.Context, r *ui.Request) (templ.Component, error) {
 	list, err := audit.List(ctx, p.DB, r.Caller, auditQuery(r), r.Page(50))
-	if refusal, ok := errors.AsType[*fault.Error](err); ok && len(refusal.Problems) == 1 && refusal.Problems[0].Location != "cursor" {
+	refusal, ok := errors.AsType[*fault.Error](err)
+	if ok && len(refusal.Problems) == 1 && refusal.Problems[0].Location != "cursor" {
 		return auditPage(auditQuery(r), list, refusal.Problems[0]), nil
 	}
 	return auditPage(auditQuery(r), list, fault.Problem{}), err

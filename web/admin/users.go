@@ -63,7 +63,10 @@ func (p pages) users(ctx context.Context, r *ui.Request) (templ.Component, error
 	if err != nil {
 		return nil, err
 	}
-	search, role, group, status := strings.ToLower(r.Query("search")), r.Query("role"), r.Query("group"), r.Query("status")
+	search := strings.ToLower(r.Query("search"))
+	role := r.Query("role")
+	group := r.Query("group")
+	status := r.Query("status")
 	found := slices.DeleteFunc(slices.Clone(d.users), func(user *users.User) bool {
 		return user.Name <= after ||
 			!strings.Contains(strings.ToLower(user.Name+"\n"+user.Email+"\n"+user.Description), search) ||
@@ -103,6 +106,7 @@ func (p pages) user(ctx context.Context, r *ui.Request) (templ.Component, error)
 			return nil, err
 		}
 	}
-	u.stacks, err = p.Stacks.Stacks(ctx, r.Caller, stacks.StackQuery{Owner: u.Name, Live: true}, postgres.Page{Limit: 5})
+	u.stacks, err = p.Stacks.Stacks(ctx, r.Caller, stacks.StackQuery{Owner: u.Name, Live: true},
+		postgres.Page{Limit: 5})
 	return userPage(u), err
 }

@@ -37,7 +37,8 @@ func (p pages) create(ctx context.Context, r *ui.Request) (templ.Component, erro
 }
 
 var forms = map[string]func(kind, choices) templ.Component{
-	"Credential": credentialForm, "ServiceAccount": accountForm, "ConfigProvider": providerForm, "CatalogItem": itemForm,
+	"Credential": credentialForm, "ServiceAccount": accountForm,
+	"ConfigProvider": providerForm, "CatalogItem": itemForm,
 }
 
 func (p pages) duplicate(ctx context.Context, caller auth.Caller, ref defs.Ref) (string, error) {
@@ -79,7 +80,9 @@ func (c choices) cloudFor(credential string) string {
 	return ""
 }
 
-var typeNames = map[string]string{"aws": "AWS", "azure": "Azure", "git": "Git", "google": "Google Cloud", "ibm": "IBM Cloud", "vsphere": "vSphere"}
+var typeNames = map[string]string{
+	"aws": "AWS", "azure": "Azure", "git": "Git", "google": "Google Cloud", "ibm": "IBM Cloud", "vsphere": "vSphere",
+}
 
 // fieldWords are the label and hint of a credential's field, where its name does not say enough.
 var fieldWords = map[string]struct {
@@ -91,12 +94,16 @@ var fieldWords = map[string]struct {
 	"azure.client_id":       {label: "Client ID"},
 	"azure.subscription_id": {label: "Subscription ID", hint: "Left empty, the account's ID."},
 	"git.token":             {hint: "For HTTPS, give a token, or a user name and password."},
-	"git.hosts":             {hint: "The only hosts that the token is sent to, with commas between them. Left empty, that of the source."},
-	"git.private_key":       {hint: "For SSH, with the known hosts.", hasLines: true},
-	"git.known_hosts":       {hint: "The server's line of a known_hosts file.", hasLines: true},
-	"git.ca_certificate":    {label: "CA certificate", hint: "In PEM, for a server with a private authority.", hasLines: true},
-	"google.credentials":    {label: "Key file", hint: "The JSON of a service account's key.", hasLines: true},
-	"google.project":        {hint: "Left empty, the account's ID."},
+	"git.hosts": {
+		hint: "The only hosts that the token is sent to, with commas between them. Left empty, that of the source.",
+	},
+	"git.private_key": {hint: "For SSH, with the known hosts.", hasLines: true},
+	"git.known_hosts": {hint: "The server's line of a known_hosts file.", hasLines: true},
+	"git.ca_certificate": {
+		label: "CA certificate", hint: "In PEM, for a server with a private authority.", hasLines: true,
+	},
+	"google.credentials": {label: "Key file", hint: "The JSON of a service account's key.", hasLines: true},
+	"google.project":     {hint: "Left empty, the account's ID."},
 
 	"ibm.ibmcloud_api_key":      {label: "API key"},
 	"ibm.iaas_classic_username": {label: "Classic infrastructure user"},

@@ -1,4 +1,5 @@
-// Package definitions is the pages of every kind of definition: lists, YAML, versions, new ones, and the templates that were discovered.
+// Package definitions is the pages of every kind of definition: lists, YAML, versions, new ones,
+// and the templates that were discovered.
 package definitions
 
 import (

@@ -27,7 +27,9 @@ func (p pages) entry(ctx context.Context, r *ui.Request) (e entry, err error) {
 }
 
 // version reads the version that a field of the query names, or else the one with that number.
-func (p pages) version(ctx context.Context, r *ui.Request, ref defs.Ref, field string, number int) (defs.Version, error) {
+func (p pages) version(
+	ctx context.Context, r *ui.Request, ref defs.Ref, field string, number int,
+) (defs.Version, error) {
 	if text := r.Query(field); text != "" {
 		var err error
 		if number, err = strconv.Atoi(text); err != nil {

@@ -14,7 +14,8 @@ import (
 	"cmpd/web/ui"
 )
 
-// line is one of a diff. Its sign is +, - or a space, or @ where lines are skipped. A number is 0 on the side that lacks it.
+// line is one of a diff. Its sign is +, - or a space, or @ where lines are skipped.
+// A number is 0 on the side that lacks it.
 type line struct {
 	sign          byte
 	before, after int

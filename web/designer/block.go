@@ -62,7 +62,9 @@ func (p pages) library(ctx context.Context, r *ui.Request) (library, error) {
 		c := callable{Name: block.Name, Operations: []blocks.Operation{}}
 		for _, iface := range block.Interfaces {
 			for _, operation := range iface.Operations {
-				c.Operations = append(c.Operations, blocks.Operation{Name: operation.Name, Parameters: operation.Parameters})
+				c.Operations = append(c.Operations, blocks.Operation{
+					Name: operation.Name, Parameters: operation.Parameters,
+				})
 			}
 		}
 		lib.Blocks = append(lib.Blocks, c)

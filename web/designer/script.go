@@ -17,7 +17,8 @@ type scriptType struct {
 
 var scriptTypes = []scriptType{
 	{processors.ResponseProcessor, "Response processor", "It turns a step's response into CIs.",
-		`function processResponse(response, cloudServiceAccountId, ldc, correlationId, step, requestorContext, stackId) {
+		`function processResponse(response, cloudServiceAccountId, ldc, correlationId, step, ` +
+			`requestorContext, stackId) {
   // After a destroy, terraform has "state.before" and "state.after" instead.
   var state = JSON.parse(JSON.parse(response).terraform.state);
   var entries = new sn_cmp_terraform.TerraformResponseProcessor()
@@ -46,7 +47,9 @@ Names.prototype = {
 }
 
 func (p pages) script(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	s, err := p.subject(ctx, r, scriptKind, &processors.Script{Type: scriptTypes[0].name, Source: scriptTypes[0].starter})
+	s, err := p.subject(ctx, r, scriptKind, &processors.Script{
+		Type: scriptTypes[0].name, Source: scriptTypes[0].starter,
+	})
 	if err != nil {
 		return nil, err
 	}

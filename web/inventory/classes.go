@@ -10,7 +10,8 @@ import (
 )
 
 var acronyms = map[string]string{
-	"vm": "VM", "aws": "AWS", "ibm": "IBM", "nic": "NIC", "os": "OS", "dns": "DNS", "ip": "IP", "iam": "IAM", "nat": "NAT", "vcenter": "vCenter",
+	"vm": "VM", "aws": "AWS", "ibm": "IBM", "nic": "NIC", "os": "OS", "dns": "DNS", "ip": "IP",
+	"iam": "IAM", "nat": "NAT", "vcenter": "vCenter",
 	"cmp": "Other", "api": "API", "ipaddress": "IP address",
 }
 
@@ -30,8 +31,10 @@ func className(class string) string {
 }
 
 var classIcons = [][2]string{
-	{"account", "key"}, {"datacenter", "cloud"}, {"zone", "cloud"}, {"security", "shield"}, {"instance", "server"}, {"object_storage", "bucket"},
-	{"database", "database"}, {"volume", "database"}, {"network", "network"}, {"subnet", "network"}, {"nic", "network"}, {"balancer", "graph"},
+	{"account", "key"}, {"datacenter", "cloud"}, {"zone", "cloud"}, {"security", "shield"},
+	{"instance", "server"}, {"object_storage", "bucket"},
+	{"database", "database"}, {"volume", "database"}, {"network", "network"}, {"subnet", "network"},
+	{"nic", "network"}, {"balancer", "graph"},
 	{"key", "key"}, {"template", "file"}, {"function", "code"},
 }
 

@@ -54,7 +54,9 @@ func (p pages) list(ctx context.Context, r *ui.Request) (_ templ.Component, err 
 }
 
 func (p pages) findCIs(ctx context.Context, r *ui.Request, class string) (postgres.List[*cmdb.CI], error) {
-	query := cmdb.Query{Class: class, Encoded: r.Query("query"), Text: r.Query("search"), Retired: r.Query("retired") != ""}
+	query := cmdb.Query{
+		Class: class, Encoded: r.Query("query"), Text: r.Query("search"), Retired: r.Query("retired") != "",
+	}
 	if r.Query("stack") != "" {
 		stack, err := p.Stacks.Stack(ctx, r.Caller, r.Query("stack"))
 		if err != nil {

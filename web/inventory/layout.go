@@ -65,7 +65,9 @@ func draw(label string, cis []*cmdb.CI, relations []cmdb.Relation) *picture {
 	}
 	// A line to what is needed by way of another would only run behind that one.
 	p.edges = slices.DeleteFunc(p.edges, func(e edge) bool {
-		return slices.ContainsFunc(e.from.needs, func(other *node) bool { return other != e.to && other.reaches(e.to, map[*node]bool{e.from: true}) })
+		return slices.ContainsFunc(e.from.needs, func(other *node) bool {
+			return other != e.to && other.reaches(e.to, map[*node]bool{e.from: true})
+		})
 	})
 	if len(p.edges) == 0 {
 		columns = slices.Collect(slices.Chunk(p.nodes, max(1, (len(p.nodes)+3)/4)))
@@ -108,12 +110,15 @@ func (p *picture) arrange(columns [][]*node) {
 		return sum / max(1, len(n.needs))
 	}
 	for i, column := range columns {
-		slices.SortStableFunc(column, func(a, b *node) int { return cmp.Or(cmp.Compare(pull(a), pull(b)), cmp.Compare(a.Name, b.Name)) })
+		slices.SortStableFunc(column, func(a, b *node) int {
+			return cmp.Or(cmp.Compare(pull(a), pull(b)), cmp.Compare(a.Name, b.Name))
+		})
 		for j, n := range column {
 			n.x, n.y = margin+i*(nodeWidth+gapAcross), margin+(2*j+tallest-len(column))*(nodeHeight+gapDown)/2
 		}
 	}
-	p.width, p.height = 2*margin+len(columns)*(nodeWidth+gapAcross)-gapAcross, 2*margin+tallest*(nodeHeight+gapDown)-gapDown
+	p.width = 2*margin + len(columns)*(nodeWidth+gapAcross) - gapAcross
+	p.height = 2*margin + tallest*(nodeHeight+gapDown) - gapDown
 }
 
 // reads gives a relation in the words that hold from one of its ends.

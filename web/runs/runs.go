@@ -35,7 +35,8 @@ func Routes(site *ui.Site) {
 
 func (p pages) orders(ctx context.Context, r *ui.Request) (templ.Component, error) {
 	list, err := p.Orders.Orders(ctx, r.Caller, orders.OrderQuery{
-		Stack: r.Query("stack"), Status: orders.Status(r.Query("status")), Item: r.Query("item"), Requester: r.Query("requester"),
+		Stack: r.Query("stack"), Status: orders.Status(r.Query("status")),
+		Item: r.Query("item"), Requester: r.Query("requester"),
 	}, r.Page(pageSize))
 	return ordersPage(list), err
 }
@@ -63,7 +64,9 @@ func (r orderView) finished() (count int) {
 
 // applies reports whether its resources are being changed, or were, and not only planned.
 func (r orderView) applies() bool {
-	return slices.ContainsFunc(r.progress, func(resource state.Progress) bool { return resource.Phase != driver.Planned })
+	return slices.ContainsFunc(r.progress, func(resource state.Progress) bool {
+		return resource.Phase != driver.Planned
+	})
 }
 
 func (p pages) read(ctx context.Context, r *ui.Request) (one orderView, err error) {
@@ -91,8 +94,10 @@ func (p pages) plan(ctx context.Context, r *ui.Request) (templ.Component, error)
 func (p pages) stacks(ctx context.Context, r *ui.Request) (templ.Component, error) {
 	is := func(name string) bool { return r.Query(name) == "true" || r.Query("only") == name }
 	list, err := p.Stacks.Stacks(ctx, r.Caller, stacks.StackQuery{
-		Search: r.Query("search"), Status: stacks.Status(r.Query("status")), Item: r.Query("item"), Owner: r.Query("owner"), Live: r.Query("status") == "",
-		Drifted: is("drifted"), Unsettled: is("unsettled"), Expiring: is("expiring"), Behind: is("behind"), OutOfDate: is("out_of_date"),
+		Search: r.Query("search"), Status: stacks.Status(r.Query("status")), Item: r.Query("item"),
+		Owner: r.Query("owner"), Live: r.Query("status") == "",
+		Drifted: is("drifted"), Unsettled: is("unsettled"), Expiring: is("expiring"),
+		Behind: is("behind"), OutOfDate: is("out_of_date"),
 	}, r.Page(pageSize))
 	return stacksPage(list), err
 }
@@ -112,7 +117,8 @@ func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error
 	h := stackView{Stack: stack, operable: stack.CanBeOperatedBy(r.Caller) && stack.EndedAt == nil}
 	if h.operable {
 		// A stack whose account has changed under it still has its page.
-		if h.operations, err = p.Orders.Operations(ctx, r.Caller, stack.ID); err != nil && fault.CodeOf(err) == fault.Internal {
+		h.operations, err = p.Orders.Operations(ctx, r.Caller, stack.ID)
+		if err != nil && fault.CodeOf(err) == fault.Internal {
 			return nil, err
 		}
 	}

@@ -17,7 +17,8 @@ import (
 )
 
 var verbs = map[string]string{
-	blocks.CreateStack: "Create", blocks.UpdateStack: "Update", blocks.DeleteStack: "Destroy", blocks.CheckDrift: "Check drift",
+	blocks.CreateStack: "Create", blocks.UpdateStack: "Update",
+	blocks.DeleteStack: "Destroy", blocks.CheckDrift: "Check drift",
 	blocks.ImportStack: "Import", blocks.AbandonStack: "Abandon",
 }
 
@@ -77,7 +78,10 @@ func shortVersion(version string) string {
 
 // operate gives the call that orders something on a stack, and then shows that order.
 func operate(stackID, button string, request orders.OperateRequest) ui.Action {
-	return ui.Action{API: "POST " + ui.Path("stacks", stackID, "orders"), Body: jsonval.Text(request), Then: "/orders/{number}", Button: button}
+	return ui.Action{
+		API: "POST " + ui.Path("stacks", stackID, "orders"), Body: jsonval.Text(request),
+		Then: "/orders/{number}", Button: button,
+	}
 }
 
 func applyPreview(order *orders.Order) ui.Action {

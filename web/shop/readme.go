@@ -16,13 +16,15 @@ import (
 
 // markdown leaves out a README's own HTML. Alignment is left out too, since it would be an inline style.
 var markdown = goldmark.New(
-	goldmark.WithExtensions(extension.Strikethrough, extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))),
+	goldmark.WithExtensions(extension.Strikethrough,
+		extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))),
 	goldmark.WithParserOptions(parser.WithASTTransformers(util.Prioritized(readmeSanitizer{}, 1000))),
 )
 
 var outside = regexp.MustCompile(`^(?i:https?://|mailto:)`)
 
-// readmeSanitizer fits a README into a page. Only a link to elsewhere stays one, and an image becomes its text, so that nothing is loaded.
+// readmeSanitizer fits a README into a page.
+// Only a link to elsewhere stays one, and an image becomes its text, so that nothing is loaded.
 type readmeSanitizer struct{}
 
 func (readmeSanitizer) Transform(document *ast.Document, reader text.Reader, _ parser.Context) {

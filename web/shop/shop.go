@@ -42,10 +42,14 @@ var iconWords = [][2]string{
 }
 
 func icon(item *catalog.Item) string {
-	words := strings.FieldsFunc(strings.ToLower(item.Name+" "+item.Title), func(r rune) bool { return strings.ContainsRune(" -_.", r) })
+	words := strings.FieldsFunc(strings.ToLower(item.Name+" "+item.Title), func(r rune) bool {
+		return strings.ContainsRune(" -_.", r)
+	})
 	guess := "box"
 	for _, pair := range slices.Backward(iconWords) {
-		if slices.ContainsFunc(strings.Fields(pair[1]), func(word string) bool { return slices.Contains(words, word) }) {
+		if slices.ContainsFunc(strings.Fields(pair[1]), func(word string) bool {
+			return slices.Contains(words, word)
+		}) {
 			guess = pair[0]
 		}
 	}
@@ -61,9 +65,13 @@ func (p pages) catalog(ctx context.Context, r *ui.Request) (templ.Component, err
 	items = slices.DeleteFunc(items, func(item *catalog.Item) bool {
 		text := strings.ToLower(strings.Join([]string{item.Name, item.Title, item.Description, item.Category}, " "))
 		return cmp.Or(r.Query("category"), category(item)) != category(item) ||
-			slices.ContainsFunc(strings.Fields(strings.ToLower(r.Query("search"))), func(word string) bool { return !strings.Contains(text, word) })
+			slices.ContainsFunc(strings.Fields(strings.ToLower(r.Query("search"))), func(word string) bool {
+				return !strings.Contains(text, word)
+			})
 	})
-	slices.SortFunc(items, func(a, b *catalog.Item) int { return cmp.Compare(strings.ToLower(title(a)), strings.ToLower(title(b))) })
+	slices.SortFunc(items, func(a, b *catalog.Item) int {
+		return cmp.Compare(strings.ToLower(title(a)), strings.ToLower(title(b)))
+	})
 	return catalogPage(items, slices.Compact(slices.Sorted(slices.Values(categories)))), err
 }
 

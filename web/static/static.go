@@ -14,7 +14,8 @@ import (
 //go:embed *.css *.js *.svg
 var files embed.FS
 
-// prefix has a digest of all the files, so that a browser may keep each for good, and scripts can import their neighbours.
+// prefix has a digest of all the files, so that a browser may keep each for good,
+// and scripts can import their neighbours.
 var prefix = sync.OnceValue(func() string {
 	sum := sha256.New()
 	entries, _ := files.ReadDir(".")

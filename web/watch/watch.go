@@ -50,27 +50,33 @@ func concerns() []concern {
 	return []concern{
 		{
 			id: "failed", title: "Failed", icon: "warning", tone: ui.Bad, all: "/orders?status=failed",
-			advice: "Read the cause, then retry, update or destroy.", orderQuery: &orders.OrderQuery{Status: orders.Failed, Unresolved: true},
+			advice:     "Read the cause, then retry, update or destroy.",
+			orderQuery: &orders.OrderQuery{Status: orders.Failed, Unresolved: true},
 		},
 		{
 			id: "interrupted", title: "Interrupted", icon: "flag", tone: ui.Bad, all: "/orders?status=interrupted",
-			advice: "Their worker stopped. Start it again if you can, then retry.", orderQuery: &orders.OrderQuery{Status: orders.Interrupted, Unresolved: true},
+			advice:     "Their worker stopped. Start it again if you can, then retry.",
+			orderQuery: &orders.OrderQuery{Status: orders.Interrupted, Unresolved: true},
 		},
 		{
 			id: "unsettled", title: "Unsettled", icon: "search", tone: ui.Bad, all: "/stacks?unsettled=true",
-			advice: "These may exist in the cloud, and are not in the state. An operator settles each.", stackQuery: &stacks.StackQuery{Unsettled: true},
+			advice:     "These may exist in the cloud, and are not in the state. An operator settles each.",
+			stackQuery: &stacks.StackQuery{Unsettled: true},
 		},
 		{
 			id: "drifted", title: "Drifted", icon: "pulse", tone: ui.Warn, all: "/stacks?drifted=true",
-			advice: "They were changed outside cmpd. An update puts that right.", stackQuery: &stacks.StackQuery{Drifted: true},
+			advice:     "They were changed outside cmpd. An update puts that right.",
+			stackQuery: &stacks.StackQuery{Drifted: true},
 		},
 		{
 			id: "expiring", title: "Expiring", icon: "clock", tone: ui.Warn, all: "/stacks?expiring=true",
-			advice: "They are destroyed when their lease ends, unless it is extended.", stackQuery: &stacks.StackQuery{Expiring: true},
+			advice:     "They are destroyed when their lease ends, unless it is extended.",
+			stackQuery: &stacks.StackQuery{Expiring: true},
 		},
 		{
 			id: "waiting", title: "Waiting to start", icon: "server", tone: ui.Warn, all: "/orders?status=queued",
-			advice: "No running worker can take them, or a restore holds them.", orderQuery: &orders.OrderQuery{Waiting: true},
+			advice:     "No running worker can take them, or a restore holds them.",
+			orderQuery: &orders.OrderQuery{Waiting: true},
 		},
 	}
 }

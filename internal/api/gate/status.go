@@ -41,8 +41,8 @@ func (g *Gate) Explain(ctx context.Context, err error) (int, *fault.Error) {
 		e.reply.Set("Retry-After", strconv.Itoa(int(known.RetryAfter.Seconds())))
 	case fault.Forbidden:
 		target := jsonval.Shorten(e.route, 500) + ": " + jsonval.Shorten(known.Error(), 1000)
-		if err := audit.Record(context.WithoutCancel(ctx), g.settings.DB, e.signIn.Caller, "denied",
-			target); err != nil {
+		ctx := context.WithoutCancel(ctx)
+		if err := audit.Record(ctx, g.settings.DB, e.signIn.Caller, "denied", target); err != nil {
 			g.settings.Log.Error("auditing a denial", "error", err)
 		}
 	}

@@ -48,12 +48,14 @@ func (r *routes) listItems(ctx context.Context, w http.ResponseWriter, c *call) 
 			continue
 		}
 		listed := listedItem{
-			ID: sysID(itemTable, item.Name), CatalogName: item.Name, BlueprintName: item.Name, ShortDescription: item.Description,
+			ID: sysID(itemTable, item.Name), CatalogName: item.Name,
+			BlueprintName: item.Name, ShortDescription: item.Description,
 			CatalogType: "1", OperationName: "Provision", Active: true,
 		}
 		if withVariables {
 			// One item whose template is broken must not hide the others.
-			if listed.Variables, err = r.variables(ctx, c.caller, item); err != nil && fault.CodeOf(err) == fault.Internal {
+			listed.Variables, err = r.variables(ctx, c.caller, item)
+			if err != nil && fault.CodeOf(err) == fault.Internal {
 				return err
 			}
 		}
@@ -165,7 +167,9 @@ func (r *routes) writeRequestItem(ctx context.Context, w http.ResponseWriter, or
 	}
 	submitted := map[string]any{}
 	maps.Copy(submitted, values)
-	maps.Copy(submitted, map[string]any{stackField: stack.Name, accountField: stack.Account, locationField: stack.Location, groupField: stack.Group})
+	maps.Copy(submitted, map[string]any{
+		stackField: stack.Name, accountField: stack.Account, locationField: stack.Location, groupField: stack.Group,
+	})
 	return writeJSON(w, http.StatusOK, requestItem{
 		Number: order.RequestNumber(), SysID: order.ID, CatItem: sysID(itemTable, order.Item),
 		Stage: progress[order.Status].stage, State: progress[order.Status].state,

@@ -59,7 +59,9 @@ func (e edit) store(ctx context.Context, class string) (err error) {
 }
 
 func (e edit) idOf(ctx context.Context, field, class, name string) (any, error) {
-	records, err := e.CMDB.Search(ctx, e.DB, cmdb.Search{Table: class, AllOf: where("name", "=", name), Scope: cmdb.Live, Limit: 2, Caller: e.caller})
+	records, err := e.CMDB.Search(ctx, e.DB, cmdb.Search{
+		Table: class, AllOf: where("name", "=", name), Scope: cmdb.Live, Limit: 2, Caller: e.caller,
+	})
 	switch {
 	case err != nil:
 		return nil, err

@@ -40,7 +40,8 @@ func readPayload(body map[string]any) (out cmdb.Payload, err error) {
 	}
 	for i, item := range in.Items {
 		if len(item.Lookup)+len(item.Related) > 0 {
-			problems.Add(fmt.Sprintf("items[%d]", i), "lookup and related are not supported: send those records as items, with relations")
+			problems.Add(fmt.Sprintf("items[%d]", i),
+				"lookup and related are not supported: send those records as items, with relations")
 		}
 		out.Items = append(out.Items, cmdb.Item{Class: item.ClassName, Values: item.Values})
 	}
@@ -49,7 +50,9 @@ func readPayload(body map[string]any) (out cmdb.Payload, err error) {
 			problems.Add(fmt.Sprintf("relations[%d]", i), "parent and child are required, as indexes into items")
 			continue
 		}
-		out.Relations = append(out.Relations, cmdb.ItemRelation{Parent: *relation.Parent, Child: *relation.Child, Type: relation.Type})
+		out.Relations = append(out.Relations, cmdb.ItemRelation{
+			Parent: *relation.Parent, Child: *relation.Child, Type: relation.Type,
+		})
 	}
 	return out, problems.Err("the payload is not valid")
 }
@@ -97,8 +100,12 @@ func (r *routes) identify(ctx context.Context, w http.ResponseWriter, c *call) e
 	for i := range out.Relations {
 		out.Relations[i].Class = "cmdb_rel_ci"
 	}
-	failed := slices.ContainsFunc(slices.Concat(out.Items, out.Relations), func(o cmdb.Outcome) bool { return len(o.Errors) > 0 })
-	return writeJSON(w, http.StatusOK, result[outcomes]{outcomes{describe(out.Items, failed), describe(out.Relations, failed), failed}})
+	failed := slices.ContainsFunc(slices.Concat(out.Items, out.Relations), func(o cmdb.Outcome) bool {
+		return len(o.Errors) > 0
+	})
+	return writeJSON(w, http.StatusOK, result[outcomes]{
+		outcomes{describe(out.Items, failed), describe(out.Relations, failed), failed},
+	})
 }
 
 // describe gives every part of a failed payload an error, since a client that saw none would take that part as written.
@@ -112,7 +119,9 @@ func describe(all []cmdb.Outcome, failed bool) []outcome {
 		if failed {
 			o.Operation = cmdb.NoChange
 			if len(errs) == 0 {
-				errs = append(errs, outcomeError{"ABANDONED", "another part of the payload has an error, so nothing was written"})
+				errs = append(errs, outcomeError{
+					"ABANDONED", "another part of the payload has an error, so nothing was written",
+				})
 			}
 		}
 		described[i] = outcome{o.Class, o.Operation, o.ID, len(errs), errs}

@@ -24,7 +24,8 @@ const (
 
 // open reads what every route needs of a request.
 func (c *call) open(w http.ResponseWriter) (err error) {
-	if accept := c.Header.Get("Accept"); strings.Contains(accept, "xml") && !strings.Contains(accept, "json") && !strings.Contains(accept, "/*") {
+	accept := c.Header.Get("Accept")
+	if strings.Contains(accept, "xml") && !strings.Contains(accept, "json") && !strings.Contains(accept, "/*") {
 		return refusal(http.StatusNotAcceptable, "replies are JSON only")
 	}
 	// URL.Query would drop the pair that it can't read, and with it a filter.
@@ -105,7 +106,9 @@ func (p *params) number(name string, least, otherwise int) int {
 // done reports what was wrong with the parameters, and those that were not read.
 func (p *params) done() error {
 	// These choose among an instance's domains and database replicas, of which cmpd has one.
-	for _, name := range []string{"sysparm_query_no_domain", "sysparm_query_category", "sysparm_read_replica_category"} {
+	for _, name := range []string{
+		"sysparm_query_no_domain", "sysparm_query_category", "sysparm_read_replica_category",
+	} {
 		p.values.Del(name)
 	}
 	for _, name := range defs.Keys(p.values) {

@@ -27,7 +27,8 @@ type page struct {
 
 func readPage(p *params) page {
 	return page{
-		query: p.text("sysparm_query"), limit: p.number("sysparm_limit", 1, maxPage), offset: p.number("sysparm_offset", 0, 0),
+		query: p.text("sysparm_query"), limit: p.number("sysparm_limit", 1, maxPage),
+		offset:  p.number("sysparm_offset", 0, 0),
 		noCount: p.flag("sysparm_no_count"), noLinks: p.flag("sysparm_suppress_pagination_header"),
 	}
 }
@@ -59,7 +60,8 @@ func (r *routes) listRecords(ctx context.Context, w http.ResponseWriter, c *call
 	// The one record past the limit tells whether more follow.
 	limit := min(page.limit, maxPage)
 	search := cmdb.Search{
-		Table: t.name, Query: page.query, AllOf: pairs, Limit: limit + 1, Offset: page.offset, Scope: cmdb.LiveAndRetired, Caller: c.caller,
+		Table: t.name, Query: page.query, AllOf: pairs, Limit: limit + 1, Offset: page.offset,
+		Scope: cmdb.LiveAndRetired, Caller: c.caller,
 	}
 	records, err := r.CMDB.Search(ctx, r.DB, search)
 	more := len(records) > limit
@@ -68,7 +70,8 @@ func (r *routes) listRecords(ctx context.Context, w http.ResponseWriter, c *call
 		return err
 	case more && page.limit > maxPage:
 		// Scripts ask for everything with a huge limit, and would take a cut list for the whole.
-		return fault.At("sysparm_limit", "a page may have %d records, and more match: page with sysparm_offset", maxPage)
+		return fault.At("sysparm_limit",
+			"a page may have %d records, and more match: page with sysparm_offset", maxPage)
 	case len(records) == 0 && strings.HasPrefix(c.URL.Path, Prefix+"/v1/"):
 		return noRecord("no record matches")
 	}

@@ -46,7 +46,9 @@ func New(services Services) chi.Router {
 	router.NotFound(func(w http.ResponseWriter, request *http.Request) {
 		refusal(http.StatusNotFound, "there is no route "+request.URL.Path).write(w)
 	})
-	router.MethodNotAllowed(gate.NotAllowed(router, func(w http.ResponseWriter, status int, detail string) { refusal(status, detail).write(w) }))
+	router.MethodNotAllowed(gate.NotAllowed(router, func(w http.ResponseWriter, status int, detail string) {
+		refusal(status, detail).write(w)
+	}))
 	for _, base := range []string{Prefix, Prefix + "/v1", Prefix + "/v2"} {
 		router.Get(base+"/table/{table}", r.handle(r.listRecords))
 		router.Post(base+"/table/{table}", r.handle(r.createRecord))

@@ -39,7 +39,10 @@ type format struct {
 }
 
 func readFormat(p *params) format {
-	f := format{display: cmp.Or(strings.ToLower(p.text("sysparm_display_value")), stored), noLinks: p.flag("sysparm_exclude_reference_link")}
+	f := format{
+		display: cmp.Or(strings.ToLower(p.text("sysparm_display_value")), stored),
+		noLinks: p.flag("sysparm_exclude_reference_link"),
+	}
 	if !slices.Contains([]string{stored, displayed, both}, f.display) {
 		p.Add("sysparm_display_value", "this must be true, false or all")
 	}
@@ -48,7 +51,8 @@ func readFormat(p *params) format {
 			f.fields = append(f.fields, field)
 		}
 	}
-	if len(f.fields) > maxFields || slices.ContainsFunc(f.fields, func(field string) bool { return strings.Count(field, ".") >= maxWalk }) {
+	if len(f.fields) > maxFields ||
+		slices.ContainsFunc(f.fields, func(field string) bool { return strings.Count(field, ".") >= maxWalk }) {
 		p.Add("sysparm_fields", "there may be %d fields, of up to %d steps each", maxFields, maxWalk)
 	}
 	// A view is a choice of fields, and sysparm_fields overrides it.
@@ -71,7 +75,8 @@ type pair struct {
 // presenter shows a page of records.
 type presenter struct {
 	*table
-	// linked holds the CIs that references lead to, and nil for one that is gone. wanted holds the ids of those not yet read.
+	// linked holds the CIs that references lead to, and nil for one that is gone.
+	// wanted holds the ids of those not yet read.
 	linked map[string]cmdb.Record
 	wanted map[string]bool
 	// columns holds those of each class met so far.
@@ -90,7 +95,8 @@ func (t *table) show(ctx context.Context, records []cmdb.Record) ([]row, error) 
 		}
 		ids := defs.Keys(s.wanted)
 		found, err := t.CMDB.Search(ctx, t.DB, cmdb.Search{
-			Table: cmdb.RootClass, AllOf: where("sys_id", "IN", strings.Join(ids, ",")), Scope: cmdb.LiveAndRetired, Limit: len(ids),
+			Table: cmdb.RootClass, AllOf: where("sys_id", "IN", strings.Join(ids, ",")),
+			Scope: cmdb.LiveAndRetired, Limit: len(ids),
 			Caller: t.caller, Reach: cmdb.Near,
 		})
 		if err != nil {

@@ -26,8 +26,8 @@ const (
 	leaseField    = "LeaseEndDate"
 )
 
-// unusedFields are on each of ServiceNow's order forms, and mean nothing here. Each may be empty, or have the value that
-// asks for nothing. Any other is refused, since a schedule that was dropped unseen would leave a stack running.
+// unusedFields are on each of ServiceNow's order forms, and mean nothing here. Each may be empty, or have the value
+// that asks for nothing. Any other is refused, since a schedule that was dropped unseen would leave a stack running.
 var unusedFields = map[string]string{
 	"Application": "", "BusinessService": "", "CostCenter": "", "ScheduleTimeZone": "", "Workspace": "",
 	"ScheduleProfile": "-- No Schedule --", "UseExistingWorkspace": "false",
@@ -40,16 +40,21 @@ var (
 )
 
 // readSubmission makes an order of the flat object that a client sends.
-func (r *routes) readSubmission(ctx context.Context, caller auth.Caller, item *catalog.Item, body map[string]any) (request orders.CreateRequest, err error) {
+func (r *routes) readSubmission(
+	ctx context.Context, caller auth.Caller, item *catalog.Item, body map[string]any,
+) (request orders.CreateRequest, err error) {
 	var problems fault.Problems
 	for name, into := range map[string]*string{
-		stackField: &request.Stack, accountField: &request.Account, locationField: &request.Location, groupField: &request.Group,
+		stackField: &request.Stack, accountField: &request.Account,
+		locationField: &request.Location, groupField: &request.Group,
 	} {
 		defs.Decode(&problems, name, body[name], into)
 		delete(body, name)
 	}
 	request.Item, request.Location = item.Name, datacenterLabel.ReplaceAllString(request.Location, "")
-	form, err := r.Catalog.Form(ctx, r.DB, catalog.FormRequest{Caller: caller, Item: item.Name, Account: request.Account, Location: request.Location})
+	form, err := r.Catalog.Form(ctx, r.DB, catalog.FormRequest{
+		Caller: caller, Item: item.Name, Account: request.Account, Location: request.Location,
+	})
 	if err != nil {
 		return request, err
 	}
@@ -125,7 +130,8 @@ func defaultOf(schema *catalog.Schema) any {
 
 // takesJSON goes by the default for a variable with no type, since one of those may as well hold a policy as text.
 func takesJSON(schema *catalog.Schema) bool {
-	return schema.Type == "array" || schema.Type == "object" || schema.Type == "" && jsonval.Depth(defaultOf(schema)) > 0
+	return schema.Type == "array" || schema.Type == "object" ||
+		schema.Type == "" && jsonval.Depth(defaultOf(schema)) > 0
 }
 
 // fromText reads a list, map or object that came as JSON text. Other text is left for the catalog to convert or refuse.
@@ -144,7 +150,10 @@ func inSubmittedNames(err error) error {
 	if !ok {
 		return err
 	}
-	names := map[string]string{"stack": stackField, "account": accountField, "location": locationField, "group": groupField, "lease": leaseField, "item": "cat_id"}
+	names := map[string]string{
+		"stack": stackField, "account": accountField, "location": locationField,
+		"group": groupField, "lease": leaseField, "item": "cat_id",
+	}
 	problems := slices.Clone(known.Problems)
 	for i, problem := range problems {
 		problems[i].Location = cmp.Or(names[problem.Location], strings.TrimPrefix(problem.Location, "parameters."))

@@ -26,7 +26,10 @@ type table struct {
 // openTable is called once a route has taken its own parameters.
 func (r *routes) openTable(ctx context.Context, c *call) (t *table, err error) {
 	format := readFormat(&c.params)
-	t = &table{routes: r, caller: c.caller, name: chi.URLParam(c.Request, "table"), format: format, origin: r.Gate.BaseURL(c.Request)}
+	t = &table{
+		routes: r, caller: c.caller, name: chi.URLParam(c.Request, "table"),
+		format: format, origin: r.Gate.BaseURL(c.Request),
+	}
 	if err := c.params.done(); err != nil {
 		return nil, err
 	}
@@ -53,7 +56,8 @@ func where(field, operator, value string) [][]cmdb.Condition {
 func (t *table) find(ctx context.Context, c *call) (cmdb.Record, error) {
 	id := chi.URLParam(c.Request, "id")
 	records, err := t.CMDB.Search(ctx, t.DB, cmdb.Search{
-		Table: t.name, AllOf: where("sys_id", "=", id), Scope: cmdb.LiveAndRetired, Limit: 1, Caller: t.caller, Reach: cmdb.Near,
+		Table: t.name, AllOf: where("sys_id", "=", id), Scope: cmdb.LiveAndRetired,
+		Limit: 1, Caller: t.caller, Reach: cmdb.Near,
 	})
 	// A view that the caller may not list has no record for them.
 	if err != nil && fault.CodeOf(err) != fault.Forbidden {

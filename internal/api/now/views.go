@@ -23,7 +23,8 @@ const (
 	userTable = "sys_user"
 )
 
-// AddViews adds the read-only tables that clients expect: the catalog's items, and the users, whom they read to test a sign-in.
+// AddViews adds the read-only tables that clients expect: the catalog's items, and the users,
+// whom they read to test a sign-in.
 func AddViews(cis *cmdb.Service, db postgres.DB, items *catalog.Service, people *users.Service) {
 	cis.AddView(itemTable, func(ctx context.Context, caller auth.Caller) ([]cmdb.Record, error) {
 		all, err := items.Visible(ctx, db, caller)
@@ -41,7 +42,8 @@ func AddViews(cis *cmdb.Service, db postgres.DB, items *catalog.Service, people 
 		for _, user := range all {
 			if user.Name == caller.Name || caller.Can(auth.SeeAll) {
 				records = append(records, cmdb.Record{
-					"sys_id": sysID(userTable, user.Name), "sys_class_name": userTable, "user_name": user.Name, "name": user.Name,
+					"sys_id": sysID(userTable, user.Name), "sys_class_name": userTable,
+					"user_name": user.Name, "name": user.Name,
 					"email": user.Email, "active": !user.Disabled,
 				})
 			}

@@ -105,7 +105,9 @@ type Service struct {
 // New registers the kind CloudAPI. No definition can take the provider of a built-in method.
 func New(db postgres.DB, store *defs.Store, credentials *creds.Service, builtIn capi.Registry) *Service {
 	s := &Service{db: db, creds: credentials, builtIn: builtIn}
-	s.APIs = defs.Register(store, defs.Kind[*CloudAPI]{Name: "CloudAPI", Plural: "cloud-apis", Write: auth.Design, Prepare: prepare, Check: s.check})
+	s.APIs = defs.Register(store, defs.Kind[*CloudAPI]{
+		Name: "CloudAPI", Plural: "cloud-apis", Write: auth.Design, Prepare: prepare, Check: s.check,
+	})
 	return s
 }
 
@@ -137,7 +139,9 @@ func (s *Service) Methods(ctx context.Context, db postgres.DB) (capi.Registry, e
 func (s *Service) method(api *CloudAPI, m APIMethod) capi.Method {
 	parameters := make([]capi.Parameter, len(m.Parameters))
 	for i, p := range m.Parameters {
-		parameters[i] = capi.Parameter{Name: p.Name, Required: p.Required, Object: p.Type == objectType, Description: p.Description}
+		parameters[i] = capi.Parameter{
+			Name: p.Name, Required: p.Required, Object: p.Type == objectType, Description: p.Description,
+		}
 	}
 	return capi.Method{
 		Key:        capi.Key{Provider: api.Provider, Interface: m.Interface, Method: m.Method, Version: m.Version},

@@ -29,7 +29,8 @@ var (
 	literalPath = regexp.MustCompile(`^/([\w.~!&'()*+,;=:@/-]|%[0-9A-Fa-f]{2})*$`)
 	// ownHeaders say where a request goes, or how it is framed.
 	ownHeaders = []string{
-		"Host", "Connection", "Content-Length", "Transfer-Encoding", "Accept-Encoding", "Upgrade", "Te", "Trailer", "Expect",
+		"Host", "Connection", "Content-Length", "Transfer-Encoding",
+		"Accept-Encoding", "Upgrade", "Te", "Trailer", "Expect",
 	}
 )
 
@@ -65,7 +66,9 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, api *CloudAPI) err
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(methods, func(m capi.Method) bool { return m.Provider == api.Provider && m.CloudAPI != api.Name }) {
+	if slices.ContainsFunc(methods, func(m capi.Method) bool {
+		return m.Provider == api.Provider && m.CloudAPI != api.Name
+	}) {
 		c.Add("provider", "there is already a provider named %q", api.Provider)
 	}
 	if previous, ok := c.Previous.(*CloudAPI); ok {
@@ -92,8 +95,10 @@ func checkBaseURL(c *defs.Checker, api *CloudAPI) {
 }
 
 func checkLimits(c *defs.Checker, at string, limits APILimits) {
-	if timeout, err := time.ParseDuration(limits.Timeout); limits.Timeout != "" && (err != nil || timeout <= 0 || timeout > maxTimeout) {
-		c.Add(defs.Join(at, "timeout"), "this must be a time such as 30s, above zero and up to %.0fm", maxTimeout.Minutes())
+	timeout, err := time.ParseDuration(limits.Timeout)
+	if limits.Timeout != "" && (err != nil || timeout <= 0 || timeout > maxTimeout) {
+		c.Add(defs.Join(at, "timeout"), "this must be a time such as 30s, above zero and up to %.0fm",
+			maxTimeout.Minutes())
 	}
 	if size := limits.MaxReplyBytes; size != nil && (*size < 1 || *size > maxReplyBytes) {
 		c.Add(defs.Join(at, "max_reply_bytes"), "this must be from 1 to %d", maxReplyBytes)
@@ -140,7 +145,8 @@ func checkMethod(c *defs.Checker, at string, m APIMethod) {
 		c.Add(at+".interface", "no expression could read the responses of an interface of this name: choose another")
 	}
 	if !readable("I", m.Method) {
-		c.Add(at+".method", "no expression could read the response of a method of this name: leave out dots and brackets")
+		c.Add(at+".method",
+			"no expression could read the response of a method of this name: leave out dots and brackets")
 	}
 	c.OneOf(at+".http_method", m.HTTPMethod, "GET", "POST", "PUT", "PATCH", "DELETE")
 	checkLimits(c, at, m.APILimits)
@@ -157,7 +163,8 @@ func checkMethod(c *defs.Checker, at string, m APIMethod) {
 		}
 	}
 	if shape := placeholder.ReplaceAllString(m.Path, "x"); !literalPath.MatchString(shape) || hasDotSegment(shape) {
-		c.Add(at+".path", "a path starts with /, has {name} for each parameter, and has no query, space, expression, . or ..")
+		c.Add(at+".path",
+			"a path starts with /, has {name} for each parameter, and has no query, space, expression, . or ..")
 	}
 }
 

@@ -89,7 +89,9 @@ func (e endpoint) run(ctx context.Context, call capi.Call) (any, error) {
 
 func (e endpoint) client() *http.Client {
 	// On a connection that it has used before, net/http sends some requests again on its own.
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10,
+	}
 	if e.api.CACertificate != "" {
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(e.api.CACertificate))
@@ -118,7 +120,9 @@ func (e endpoint) attempt(ctx context.Context, r request, redactor *seal.Redacto
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var connected atomic.Bool
-	out, err := r.with(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}))
+	out, err := r.with(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	}))
 	if err != nil {
 		return outcome{err: err, unchanged: true}
 	}

@@ -6,7 +6,8 @@ import "time"
 // sandbox. Each call has a JavaScript runtime of its own, and sees nothing of an earlier one.
 const (
 	idleFor = time.Minute
-	// lightWork is the time that a child's calls may have taken in all. It bounds what they can have left in its memory.
+	// lightWork is the time that a child's calls may have taken in all.
+	// It bounds what they can have left in its memory.
 	lightWork = 500 * time.Millisecond
 )
 

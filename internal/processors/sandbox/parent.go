@@ -133,7 +133,8 @@ func (c *child) causeOfDeath(limited context.Context, err error) string {
 		return fmt.Sprintf("its output is larger than %d MB", OutputLimit>>20)
 	case strings.Contains(said, "stack exceeds") || strings.Contains(said, "stack overflow"):
 		return tooDeep
-	case strings.Contains(said, "memory") || strings.Contains(said, "allocate") || strings.Contains(said, "pthread_create"):
+	case strings.Contains(said, "memory") || strings.Contains(said, "allocate") ||
+		strings.Contains(said, "pthread_create"):
 		return fmt.Sprintf("it used more than %d MB of memory", MemoryLimit>>20)
 	case limited.Err() != nil:
 		return tooLong

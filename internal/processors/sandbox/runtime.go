@@ -32,7 +32,8 @@ var (
 
 // api is the function that starts a call. Each file's value is a function, and ends in a semicolon.
 var api = sync.OnceValues(func() (*goja.Program, error) {
-	return compile(apiName, "(() => { const start =\n"+apiSource+"\nconst glide =\n"+glideSource+"\nreturn (call) => start(call, glide); })()")
+	return compile(apiName, "(() => { const start =\n"+apiSource+"\nconst glide =\n"+glideSource+
+		"\nreturn (call) => start(call, glide); })()")
 })
 
 // compile turns source maps off: a sourceMappingURL comment would make the parser open a file of the host.
@@ -90,8 +91,10 @@ func evaluate(call Call, ask asker) (json.RawMessage, error) {
 	}
 	start, _ := goja.AssertFunction(value)
 	value, err = start(goja.Undefined(), vm.ToValue(map[string]any{
-		"mode": string(call.Mode), "name": call.Name, "functionName": call.Function, "args": args, "includes": call.Includes,
-		"own": ownValue(call), "user": call.User, "ask": ask, "runSource": func() goja.Value { return execute(program) },
+		"mode": string(call.Mode), "name": call.Name, "functionName": call.Function,
+		"args": args, "includes": call.Includes,
+		"own": ownValue(call), "user": call.User, "ask": ask,
+		"runSource": func() goja.Value { return execute(program) },
 		"loadInclude": func(name, source string) (goja.Value, error) {
 			// On one line, so that the include's line numbers hold.
 			program, err := compile(name, "(function () { "+source+"\n;return "+valueOf(name)+"; })()")
@@ -132,7 +135,8 @@ func describe(script string, err error) *Error {
 	} else if e, ok := errors.AsType[*goja.Exception](err); ok {
 		failure.Message, frames = strings.TrimPrefix(thrown(e), "GoError: "), e.Stack()
 	} else if list, ok := errors.AsType[parser.ErrorList](err); ok {
-		failure.Message, failure.Place.Line = "SyntaxError: "+list[0].Message, list[0].File.Position(list[0].Offset).Line
+		failure.Message = "SyntaxError: " + list[0].Message
+		failure.Place.Line = list[0].File.Position(list[0].Offset).Line
 	} else if e, ok := errors.AsType[*goja.CompilerSyntaxError](err); ok && e.File != nil {
 		failure.Message, failure.Place.Line = "SyntaxError: "+e.Message, e.File.Position(e.Offset).Line
 	} else {
