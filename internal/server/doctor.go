@@ -158,7 +158,8 @@ func (s *Server) examineKey(ctx context.Context, schema int64, readable bool) (*
 		return c, nil
 	}
 	if s.keyOnDisk() && othersCanRead(source, s.settings.DataDir) {
-		c.Find("other users can read "+source, "chmod 600 "+source+", and if they may have read it, run cmpd key rotate.")
+		c.Find("other users can read "+source,
+			"chmod 600 "+source+", and if they may have read it, run cmpd key rotate.")
 	}
 	if !readable {
 		c.Skipped = "whether it is the database's"

@@ -16,7 +16,8 @@ type Settings struct {
 	Listen, DataDir, DatabaseURL string
 	Workers                      int
 	EngineDirs, ProviderDirs     []string
-	// ProviderMirror and EngineMirror are URLs. EngineMirrorKey is the file of the key that signs the latter's checksums.
+	// ProviderMirror and EngineMirror are URLs. EngineMirrorKey is the file of the key that signs the latter's
+	// checksums.
 	ProviderMirror, EngineMirror, EngineMirrorKey string
 	Demo                                          bool
 	Offline                                       bool
@@ -69,7 +70,8 @@ func (s *Settings) check() (err error) {
 		return errors.New("CMPD_BOOTSTRAP_TOKEN must have no spaces")
 	}
 	if s.PublicURL = strings.TrimRight(s.PublicURL, "/"); s.PublicURL != "" {
-		if u, err := url.Parse(s.PublicURL); err != nil || u.Host == "" || s.PublicURL != "https://"+u.Host && s.PublicURL != "http://"+u.Host {
+		u, err := url.Parse(s.PublicURL)
+		if err != nil || u.Host == "" || s.PublicURL != "https://"+u.Host && s.PublicURL != "http://"+u.Host {
 			return errors.New("--public-url is a scheme and a host with no path, such as https://cmpd.example.com")
 		}
 	}
@@ -92,7 +94,8 @@ func (s *Settings) check() (err error) {
 	return nil
 }
 
-// connections is the size of the pool. A running order has its heartbeat and its work; the rest is for requests and the queue.
+// connections is the size of the pool. A running order has its heartbeat and its work; the rest is for requests
+// and the queue.
 func (s *Settings) connections() int { return min(2*s.Workers+12, 80) }
 
 func (s *Settings) trustedProxies() ([]netip.Prefix, error) {
