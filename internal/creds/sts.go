@@ -3,15 +3,8 @@ package creds
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
-	"net/url"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,10 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/aws/smithy-go"
-	"golang.org/x/net/http/httpproxy"
 
-	"cmpd/internal/platform/process"
+	"cmpd/internal/platform/awsapi"
 )
 
 const (
@@ -32,59 +23,28 @@ const (
 	stsTimeout = 15 * time.Second
 )
 
-// tokenService is AWS's Security Token Service, as an engine with this environment would reach it.
-type tokenService struct {
-	region string
-	env    map[string]string
-}
+// tokenService is AWS's Security Token Service, as an engine with an account's environment would reach it.
+type tokenService struct{ route awsapi.Route }
 
 func newTokenService(region string, accountEnv map[string]string) tokenService {
-	env := process.PassedOn()
-	maps.Copy(env, accountEnv)
-	return tokenService{region, env}
+	return tokenService{awsapi.NewRoute(region, accountEnv)}
 }
 
 // endpoint is empty for AWS's own.
-func (t tokenService) endpoint() string {
-	return cmp.Or(t.env["AWS_ENDPOINT_URL_STS"], t.env["AWS_ENDPOINT_URL"])
-}
-
-func (t tokenService) httpClient() (*http.Client, error) {
-	either := func(name string) string { return cmp.Or(t.env[name], t.env[strings.ToLower(name)]) }
-	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
-	transport := &http.Transport{
-		Proxy:             func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
-		DisableKeepAlives: true, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12},
-	}
-	if bundle := t.env["AWS_CA_BUNDLE"]; bundle != "" {
-		pem, err := os.ReadFile(bundle)
-		if transport.TLSClientConfig.RootCAs = x509.NewCertPool(); err != nil || !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("AWS_CA_BUNDLE is %s, which is no file of certificates on this machine", bundle)
-		}
-	}
-	// A redirect would take the session token along.
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, nil
-}
+func (t tokenService) endpoint() string { return aws.ToString(t.route.Endpoint("STS")) }
 
 // client signs with the key, and takes nothing from cmpd's own AWS settings.
 func (t tokenService) client(key *Credential) (*sts.Client, error) {
-	web, err := t.httpClient()
+	web, err := t.route.HTTPClient()
 	if err != nil {
 		return nil, err
 	}
-	options := sts.Options{
-		Region: t.region, HTTPClient: web,
-		Retryer: retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff = time.Second }),
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-			return aws.Credentials{AccessKeyID: key.Reveal("access_key"), SecretAccessKey: key.Reveal("secret_key"), SessionToken: key.Reveal(tokenField)}, nil
-		}),
-	}
-	if t.endpoint() != "" {
-		options.BaseEndpoint = new(t.endpoint())
-	} else if strings.EqualFold(t.env["AWS_USE_FIPS_ENDPOINT"], "true") {
-		options.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateEnabled
-	}
-	return sts.New(options), nil
+	return sts.New(sts.Options{
+		Region: t.route.Region, HTTPClient: web, BaseEndpoint: t.route.Endpoint("STS"),
+		EndpointOptions: sts.EndpointResolverOptions{UseFIPSEndpoint: t.route.FIPS("STS")},
+		Retryer:         retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff = time.Second }),
+		Credentials:     awsapi.Key(key.Reveal("access_key"), key.Reveal("secret_key"), key.Reveal(tokenField)),
+	}), nil
 }
 
 // identity is whose key one is.
@@ -162,10 +122,8 @@ func awsKey(name, id, secret, token string) *Credential {
 }
 
 func explainSTS(err error) error {
-	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
-		// A complaint about a signature goes on to quote the request, with its token.
-		message, _, _ := strings.Cut(refusal.ErrorMessage(), "\n")
-		return fmt.Errorf("STS answered %s: %.400s", refusal.ErrorCode(), message)
+	if code, message := awsapi.Refusal(err); code != "" {
+		return fmt.Errorf("STS answered %s: %.400s", code, message)
 	}
 	if cause := unreachable(err); cause != nil {
 		return fmt.Errorf("STS can't be reached: %w", cause)

@@ -50,6 +50,7 @@ type placed struct {
 // conventions says where the types of a provider keep their region and their tags.
 var conventions = map[string]struct{ location, tags string }{
 	"aws":     {"region or arn | arn_region", "tags_all or tags"},
+	"AWS":     {"region", "tags"}, // CloudFormation's types
 	"azurerm": {"location | azure_region", "tags"},
 	"google":  {"region | google_region or zone | google_region or location | google_region", "effective_labels or labels"},
 	"ibm":     {"", "tags | tags"},
@@ -58,7 +59,7 @@ var conventions = map[string]struct{ location, tags string }{
 // unmapped gives the mapping for a type that has none. Of other providers nothing is read, since
 // their "location" or "tags" may mean anything.
 func unmapped(object driver.Resource) *Mapping {
-	provider, _, _ := strings.Cut(object.Type, "_")
+	provider, _, _ := strings.Cut(strings.Replace(object.Type, "::", "_", 1), "_")
 	convention := conventions[provider]
 	mapping := &Mapping{Class: cmdb.ResourceClass, Location: convention.location}
 	// A few types have tags of another shape. Where there are none, the null removes those that the CI had.

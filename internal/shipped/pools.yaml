@@ -41,3 +41,16 @@ kind: ResourcePool
 name: ResourceGroupPool
 class: cmdb_ci_resource_group
 value: name
+---
+# These three are for CloudFormation's types of parameter.
+kind: ResourcePool
+name: InstancePool
+class: cmdb_ci_vm_instance
+---
+kind: ResourcePool
+name: VolumePool
+class: cmdb_ci_storage_volume
+---
+kind: ResourcePool
+name: DNSZonePool
+class: cmdb_ci_dns_zone

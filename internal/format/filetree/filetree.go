@@ -244,3 +244,9 @@ func (s *Tree) Readme(dir string) []byte {
 	}
 	return nil
 }
+
+// File gives the content of the file at a path, with links followed. Ok is false if there is no file there.
+func (s *Tree) File(name string) (data []byte, executable, ok bool) {
+	f, ok := s.files[s.Resolve(name)]
+	return f.data, f.executable, ok
+}

@@ -1,0 +1,371 @@
+# Each has the class and the object_id of its type in resource-mappings-aws.yaml. A path that starts with a capital is a
+# property of the template. The others are what the driver adds, which docs/cloudformation.md lists.
+kind: ResourceMapping
+name: AWS::EC2::VPC
+class: cmdb_ci_network
+location: region
+attributes:
+  name: tags.Name
+  arn: arn
+  cidr: CidrBlock
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::EC2::Subnet
+class: cmdb_ci_cloud_subnet
+location: region
+attributes:
+  name: tags.Name
+  arn: arn
+  availability_zone: availability_zone or AvailabilityZone
+  cidr: CidrBlock or cidr
+  tags: tags
+references:
+  - {class: cmdb_ci_network, object_id: VpcId or vpc_id}
+---
+kind: ResourceMapping
+name: AWS::EC2::SecurityGroup
+class: cmdb_ci_compute_security_group
+object_id: group_id or id
+location: region
+attributes:
+  name: tags.Name or GroupName or name
+  arn: arn
+  short_description: GroupDescription
+  tags: tags
+references:
+  - {class: cmdb_ci_network, object_id: VpcId or vpc_id}
+---
+kind: ResourceMapping
+name: AWS::EC2::Instance
+class: cmdb_ci_vm_instance
+location: region
+attributes:
+  name: tags.Name
+  arn: arn
+  availability_zone: availability_zone or AvailabilityZone
+  instance_type: InstanceType or instance_type
+  cpus: InstanceType | vcpus or instance_type | vcpus
+  ip_address: private_ip or PrivateIpAddress
+  public_ip_address: public_ip
+  key_name: KeyName or key_name
+  state:
+    from: instance_state
+    values: {pending: "on", running: "on", stopping: "off", stopped: "off", shutting-down: "off"}
+  tags: tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: subnet_id or SubnetId or NetworkInterfaces.*.SubnetId}
+  - {class: cmdb_ci_compute_security_group, object_id: security_groups or SecurityGroupIds or NetworkInterfaces.*.GroupSet}
+  - {class: cmdb_ci_os_template, object_id: ImageId or image_id}
+---
+kind: ResourceMapping
+name: AWS::AutoScaling::AutoScalingGroup
+class: cmdb_ci_instance_scale_set
+object_id: arn or id
+location: region
+attributes:
+  name: id
+  arn: arn
+  min_size: MinSize
+  max_size: MaxSize
+  tags: tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: VPCZoneIdentifier}
+  - {class: cmdb_ci_lb_pool, object_id: TargetGroupARNs}
+---
+kind: ResourceMapping
+name: AWS::EC2::KeyPair
+class: cmdb_ci_cloud_key_pair
+object_id: key_pair_id or id
+location: region
+attributes:
+  name: KeyName or id
+  arn: arn
+  fingerprint: fingerprint
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::ResourceGroups::Group
+class: cmdb_ci_resource_group
+object_id: arn
+location: region
+attributes:
+  name: Name or id
+  arn: arn
+  short_description: Description
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::EC2::NetworkInterface
+class: cmdb_ci_nic
+location: region
+attributes:
+  name: tags.Name
+  arn: arn
+  ip_address: private_ip or PrivateIpAddress
+  mac_address: mac_address
+  tags: tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: SubnetId}
+  - {class: cmdb_ci_compute_security_group, object_id: security_groups or GroupSet}
+---
+kind: ResourceMapping
+name: AWS::EC2::EIP
+class: cmdb_ci_cloud_public_ipaddress
+object_id: allocation_id or id
+location: region
+attributes:
+  name: tags.Name or id
+  arn: arn
+  public_ip_address: id
+  tags: tags
+references:
+  - {class: cmdb_ci_nic, object_id: network_interface}
+---
+kind: ResourceMapping
+name: AWS::EC2::NatGateway
+class: cmdb_ci_nat_gateway
+location: region
+attributes:
+  name: tags.Name
+  ip_address: private_ip or PrivateIpAddress
+  public_ip_address: public_ip
+  tags: tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: SubnetId}
+  - {class: cmdb_ci_cloud_public_ipaddress, object_id: AllocationId}
+---
+kind: ResourceMapping
+name: AWS::EC2::RouteTable
+class: cmdb_ci_route_table
+location: region
+attributes:
+  name: tags.Name
+  arn: arn
+  tags: tags
+references:
+  - {class: cmdb_ci_network, object_id: VpcId}
+  - {class: cmdb_ci_nat_gateway, object_id: nat_gateways}
+---
+kind: ResourceMapping
+name: AWS::EC2::Volume
+class: cmdb_ci_storage_volume
+location: region
+attributes:
+  name: tags.Name
+  arn: arn
+  availability_zone: availability_zone or AvailabilityZone
+  size_gb: Size or size
+  storage_type: VolumeType or type
+  encrypted: Encrypted or encrypted
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::S3::Bucket
+class: cmdb_ci_cloud_object_storage
+object_id: arn
+location: region
+attributes:
+  name: id
+  arn: arn
+  fqdn: fqdn
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::EFS::FileSystem
+class: cmdb_ci_storage_fileshare
+location: region
+attributes:
+  name: tags.Name
+  arn: arn
+  fqdn: fqdn
+  encrypted: Encrypted
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::RDS::DBInstance
+class: cmdb_ci_cloud_database
+object_id: arn
+location: region
+attributes:
+  name: id
+  arn: arn
+  engine: engine or Engine
+  version: version or EngineVersion
+  instance_type: DBInstanceClass
+  availability_zone: availability_zone or AvailabilityZone
+  size_gb: AllocatedStorage
+  fqdn: fqdn
+  port: port or Port
+  tags: tags
+references:
+  - {class: cmdb_ci_compute_security_group, object_id: VPCSecurityGroups}
+---
+kind: ResourceMapping
+name: AWS::RDS::DBCluster
+class: cmdb_ci_cloud_database
+object_id: arn
+location: region
+attributes:
+  name: id
+  arn: arn
+  engine: engine or Engine
+  version: version or EngineVersion
+  fqdn: fqdn
+  port: port or Port
+  tags: tags
+references:
+  - {class: cmdb_ci_compute_security_group, object_id: VpcSecurityGroupIds}
+---
+kind: ResourceMapping
+name: AWS::DynamoDB::Table
+class: cmdb_ci_cloud_database
+object_id: arn
+location: region
+attributes:
+  name: id
+  arn: arn
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::ElastiCache::CacheCluster
+class: cmdb_ci_cloud_database
+object_id: arn
+location: region
+attributes:
+  name: id
+  arn: arn
+  engine: Engine
+  version: version or EngineVersion
+  instance_type: CacheNodeType
+  port: Port or port
+  tags: tags
+references:
+  - {class: cmdb_ci_compute_security_group, object_id: VpcSecurityGroupIds}
+---
+kind: ResourceMapping
+name: AWS::ElasticLoadBalancingV2::LoadBalancer
+class: cmdb_ci_cloud_load_balancer
+object_id: arn
+location: region
+attributes:
+  name: name
+  arn: arn
+  fqdn: fqdn
+  type: Type or type
+  tags: tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: Subnets or SubnetMappings.*.SubnetId}
+  - {class: cmdb_ci_compute_security_group, object_id: SecurityGroups}
+---
+kind: ResourceMapping
+name: AWS::ElasticLoadBalancingV2::TargetGroup
+class: cmdb_ci_lb_pool
+object_id: arn
+location: region
+attributes:
+  name: name
+  arn: arn
+  port: Port
+  protocol: Protocol
+  tags: tags
+references:
+  - {class: cmdb_ci_network, object_id: VpcId}
+---
+kind: ResourceMapping
+name: AWS::EKS::Cluster
+class: cmdb_ci_kubernetes_cluster
+object_id: arn
+location: region
+attributes:
+  name: id
+  arn: arn
+  version: Version
+  tags: tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: ResourcesVpcConfig.SubnetIds}
+  - {class: cmdb_ci_compute_security_group, object_id: ResourcesVpcConfig.SecurityGroupIds}
+  - {class: cmdb_ci_cloud_identity, object_id: RoleArn, global: true}
+---
+kind: ResourceMapping
+name: AWS::Route53::HostedZone
+class: cmdb_ci_dns_zone
+global: true
+attributes:
+  name: fqdn
+  arn: arn
+  fqdn: fqdn
+  short_description: HostedZoneConfig.Comment
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::Route53::RecordSet
+class: cmdb_ci_dns_name
+object_id: record_id
+global: true
+attributes:
+  name: fqdn
+  fqdn: fqdn
+  type: Type
+  ttl: TTL
+  records: ResourceRecords
+references:
+  - {class: cmdb_ci_dns_zone, object_id: zone_id, global: true}
+---
+kind: ResourceMapping
+name: AWS::SQS::Queue
+class: cmdb_ci_cloud_queue
+object_id: arn
+location: region
+attributes:
+  name: name
+  arn: arn
+  endpoint: id
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::SNS::Topic
+class: cmdb_ci_cloud_topic
+object_id: arn
+location: region
+attributes:
+  name: name
+  arn: arn
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::Lambda::Function
+class: cmdb_ci_cloud_function
+object_id: arn
+location: region
+attributes:
+  name: id
+  arn: arn
+  runtime: Runtime
+  memory: MemorySize
+  tags: tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: VpcConfig.SubnetIds}
+  - {class: cmdb_ci_compute_security_group, object_id: VpcConfig.SecurityGroupIds}
+  - {class: cmdb_ci_cloud_identity, object_id: Role, global: true}
+---
+kind: ResourceMapping
+name: AWS::IAM::Role
+class: cmdb_ci_cloud_identity
+object_id: arn
+global: true
+attributes:
+  name: id
+  arn: arn
+  short_description: Description
+  tags: tags
+---
+kind: ResourceMapping
+name: AWS::IAM::User
+class: cmdb_ci_cloud_identity
+object_id: arn
+global: true
+attributes:
+  name: id
+  arn: arn
+  tags: tags
