@@ -1,9 +1,20 @@
 // The variables of a form: the required ones first, and the rest in folds under a search.
-import { controlFor, firstControl, isCompound, json, labelled, newID, same } from "./controls.js";
+import { controlFor, firstControl, isCompound, json, labelled, newID, same, written } from "./controls.js";
 import { byID, element, toast } from "./kit.js";
 
 /** A fold with no more than so many starts open. */
 const few = 6;
+
+/** Says in words what a schema's bounds allow. The server holds the value to them. */
+function bounds(schema) {
+  const { minLength, maxLength, minimum, maximum } = schema.items ?? schema;
+  const range = (least, most) => {
+    if (least == null) return most == null ? "" : `At most ${written(most)}`;
+    return most == null ? `At least ${written(least)}` : `From ${written(least)} to ${written(most)}`;
+  };
+  const [length, size] = [range(minLength, maxLength), range(minimum, maximum)];
+  return (length || size) && `${length ? `${length} characters` : size}${schema.items ? " each" : ""}.`;
+}
 
 class Variable {
   constructor(name, schema, required, onChange) {
@@ -23,6 +34,7 @@ class Variable {
     this.control = asJSON ? json(value, context) : controlFor(schema, value, context);
     const words = [
       schema.description,
+      bounds(schema),
       schema.writeOnly && this.isStored && "It has a secret value, which stays unless you give another.",
     ];
     const hints = words.filter(Boolean).map((text) => element("p", { class: "hint", id: newID() }, text));
@@ -136,6 +148,14 @@ function fold(title, members, isOpen) {
   );
 }
 
+/** Gives the variables that have no group, and then each group under its heading. */
+function underHeadings(members) {
+  const groups = Map.groupBy(members, (variable) => variable.schema["x-group"] ?? "");
+  return [...groups]
+    .sort(([a], [b]) => Boolean(a) - Boolean(b))
+    .flatMap(([title, group]) => [...(title ? [element("h3", {}, title)] : []), ...group.map(({ node }) => node)]);
+}
+
 /** Shows a schema, or a narrower one of the same form. A field that is the same in both stays as it is. */
 export function showVariables(schema, onChange) {
   const [before, focused] = [new Map(variables), document.activeElement];
@@ -149,7 +169,7 @@ export function showVariables(schema, onChange) {
   const all = [...variables.values()];
   const [required, optional] = [true, false].map((is) => all.filter((variable) => variable.required === is));
   byID("required").hidden = !required.length;
-  byID("required").lastElementChild.replaceChildren(...required.map((variable) => variable.node));
+  byID("required").lastElementChild.replaceChildren(...underHeadings(required));
   byID("optional").hidden = !optional.length;
   byID("find").hidden = optional.length <= few;
   const rest = optional.some((variable) => variable.schema["x-group"]) ? "Other settings" : "Settings with a default";

@@ -62,3 +62,18 @@ func TestSettingsOfOtherEnginesAreRefused(t *testing.T) {
 	fast.CheckSettings(&problems, driver.Settings{EngineVersion: "1", Workspace: "a", ProviderVersions: map[string]string{"aws": "6"}})
 	equal(t, len(problems), "3")
 }
+
+func TestGatherTakesOnlyWhatTheTemplateReaches(t *testing.T) {
+	dir := t.TempDir()
+	err := tree(
+		"team/app/main.yaml", nesting("../shared/code.yaml"), "team/app/README.md", "", "team/app/keys.env", "",
+		"team/shared/code.yaml", "Resources: {F: {Type: AWS::Lambda::Function, Properties: {Code: src}}}",
+		"team/shared/src/a.py", "", "team/shared/other.yaml", queues, "plain.yaml", "a: 1",
+	).Extract(dir, nil)
+	equal(t, err, "")
+	source, top, err := Gather(dir + "/team/app/main.yaml")
+	equal(t, []any{err, top == dir+"/team", source.Paths()},
+		`[null,true,["app/README.md","app/main.yaml","shared/code.yaml","shared/src/a.py"]]`)
+	_, _, err = Gather(dir + "/plain.yaml")
+	contains(t, err, "plain.yaml is no CloudFormation template")
+}

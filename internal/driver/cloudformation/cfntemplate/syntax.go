@@ -34,7 +34,8 @@ func errorAt(node *yaml.Node, format string, args ...any) error {
 // parseTree reads JSON or YAML into one kind of tree, which keeps the lines and the order of keys.
 func parseTree(name string, text []byte) (*yaml.Node, error) {
 	isYAML := strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml")
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && (!isYAML || json.Valid(text)) {
+	startsAsJSON := bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+	if strings.HasSuffix(name, ".json") || startsAsJSON && (!isYAML || json.Valid(text)) {
 		return parseJSON(text)
 	}
 	return parseYAML(text)

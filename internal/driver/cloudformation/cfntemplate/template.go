@@ -67,7 +67,7 @@ var (
 	yamlSigns = regexp.MustCompile(
 		`(?m)^["']?AWSTemplateFormatVersion["']?\s*:|^["']?Resources["']?\s*:(?s:.*)Type["']?\s*:\s*["']?\w+::\w`)
 	jsonSigns = regexp.MustCompile(
-		`^\s*\{(?s:.*)("AWSTemplateFormatVersion"\s*:|"Resources"\s*:\s*\{(?s:.*)"Type"\s*:\s*"\w+::\w)`)
+		`"AWSTemplateFormatVersion"\s*:|"Resources"\s*:\s*\{(?s:.*)"Type"\s*:\s*"\w+::\w`)
 )
 
 // HasExtension reports whether a file of this name may be a template.

@@ -42,6 +42,7 @@ func TestWhatIsATemplate(t *testing.T) {
 		{"a.yaml", "AWSTemplateFormatVersion: 2010-09-09", true},
 		{"broken.yaml", "Resources:\n  A:\n    Type: AWS::SNS::Topic\n   B: [", true},
 		{"broken.json", `{"Resources": {"A": {"Type": "AWS::SNS::Topic",}}}`, true},
+		{"noted.json", "// a note\n" + `{"AWSTemplateFormatVersion": "2010-09-09"}`, true},
 		{"a.md", oneTopic, false},
 		{"empty.yaml", "", false},
 		{"serverless.yml", "service: a\nresources:\n  " + oneTopic, false},
