@@ -149,7 +149,10 @@ func (r *operationRun) save(ctx context.Context, n *node) error {
 }
 
 func (r *operationRun) methodCall(n *node, parameters map[string]any) capi.Call {
-	return capi.Call{Step: n.path, Intent: r.Intent, Parameters: parameters, Ledger: r.Ledger, Redactor: r.Redactor, Log: r.Log}
+	return capi.Call{
+		Step: n.path, Intent: r.Intent, Parameters: parameters, OrderParameters: r.Parameters,
+		Ledger: r.Ledger, Redactor: r.Redactor, Log: r.Log,
+	}
 }
 
 // finish records how a step ended. One that was stopped is left running, for the order to mark with its own status.

@@ -59,6 +59,8 @@ func (u Unchanged) Unwrap() error { return u.Err }
 type Call struct {
 	// Parameters are JSON values, which may hold handles.
 	Parameters map[string]any
+	// OrderParameters are the order's own, of which the step's are made.
+	OrderParameters map[string]any
 	// Step is the name of the step on its order.
 	Step     string
 	Intent   Intent

@@ -88,6 +88,7 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 	if err := s.checkPools(ctx, db, problems, rules, inputs.Values, variableNames(template)); err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
+	checkBucket(problems, "account", template, access)
 	access = cmp.Or(access, &creds.Access{})
 	inputs.Providers = map[string]Placement{}
 	for configuration, further := range access.Further {
@@ -105,6 +106,14 @@ func (s *Service) Reach(ctx context.Context, db postgres.DB, access creds.Access
 		}
 	}
 	return access, err
+}
+
+// checkBucket takes nil for an order that has no account yet.
+func checkBucket(problems *fault.Problems, location string, template *driver.Template, access *creds.Access) {
+	if template.NeedsBucket != "" && access != nil && access.Bucket() == "" {
+		problems.Add(location, "%s, and the account %s has no artifact_bucket to pass it through",
+			template.NeedsBucket, access.Account.Name)
+	}
 }
 
 func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, item *Item, template *driver.Template, last string) error {

@@ -113,6 +113,10 @@ func (c client) upload(ctx context.Context, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return c.uploadTree(ctx, source)
+}
+
+func (c client) uploadTree(ctx context.Context, source *filetree.Tree) (string, error) {
 	archive, err := source.Archive()
 	if err != nil {
 		return "", err

@@ -54,8 +54,8 @@ func Run(ctx context.Context, console Console, args []string) int {
 func Command(console Console) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "cmpd",
-		Short: "A self-service cloud catalog, Terraform orchestrator and CMDB",
-		Long: `cmpd is a self-service cloud catalog, Terraform orchestrator and CMDB.
+		Short: "A self-service cloud catalog, orchestrator of Terraform and CloudFormation, and CMDB",
+		Long: `cmpd is a self-service cloud catalog, orchestrator of Terraform and CloudFormation, and CMDB.
 
 The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmpd login saved.`,
 		Example: `  cmpd serve

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"cmpd/internal/driver/cloudformation"
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/format/manifest"
 	"cmpd/internal/format/textfile"
@@ -82,6 +83,9 @@ func (l *loader) loadFolder(dir string) error {
 		}
 		path := filepath.Join(dir, entry.Name())
 		data, err := readFile(l.console, path)
+		if err == nil && cloudformation.IsTemplate(path, data) {
+			continue
+		}
 		// Other JSON is common beside definitions: a key file, say.
 		if err == nil && (!strings.HasSuffix(path, ".json") || bytes.Contains(textfile.Clean(data), []byte(`"kind"`))) {
 			err = l.parse(path, data)

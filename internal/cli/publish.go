@@ -19,8 +19,10 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/catalog"
+	"cmpd/internal/driver/cloudformation"
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/format/filetree"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/postgres"
 )
@@ -34,13 +36,15 @@ type publisher struct {
 func publishCommand(console Console) *cobra.Command {
 	p := publisher{applier: applier{console: console}}
 	cmd := &cobra.Command{
-		Use:   "publish DIR|URL",
-		Short: "Make a Terraform module a catalog item",
-		Long: `Make a config provider and a catalog item of a module, in a folder or in git. Run it again to publish a change:
-what a designer has added to the item stays.
+		Use:   "publish DIR|FILE|URL",
+		Short: "Make a Terraform module or a CloudFormation template a catalog item",
+		Long: `Make a config provider and a catalog item of a module or a template, on this machine or in git. Run it again
+to publish a change: what a designer has added to the item stays.
 
-If a folder's module reaches above it, as with ../modules, the upload starts that far up.`,
+If a folder's module reaches above it, as with ../modules, the upload starts that far up.
+With a CloudFormation template, it has only that file, the local files that it names, and a README.md beside it.`,
 		Example: `  cmpd publish ./network
+  cmpd publish ./queue.yaml
   cmpd publish https://git.example.com/team/infra.git --ref v2.1.0 --template stacks/app --credential team-git
   cmpd publish 'git@git.example.com:team/infra.git//stacks/app?ref=main' --name app`,
 		Args: arguments(1, 1),
@@ -50,12 +54,12 @@ If a folder's module reaches above it, as with ../modules, the upload starts tha
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&p.name, "name", "", "the item's name; by default that of the module's folder")
+	flags.StringVar(&p.name, "name", "", "the item's name; by default that of the module's folder, or of the file")
 	flags.StringVar(&p.title, "title", "", "the item's title")
-	flags.StringVar(&p.template, "template", "", "the root module's folder in the source; by default its top")
+	flags.StringVar(&p.template, "template", "", "the module's folder or the template's file in the source; by default its top")
 	flags.StringVar(&p.ref, "ref", "", "the branch, tag or commit")
 	flags.StringVar(&p.credential, "credential", "", "the Credential for git and private modules")
-	flags.StringVar(&p.engine, "engine", "", "terraform or tofu")
+	flags.StringVar(&p.engine, "engine", "", "terraform or tofu, for a module; by default it follows from the files")
 	flags.StringArrayVar(&p.accounts, "account", nil, "an account that it may be ordered in; repeatable")
 	return cmd
 }
@@ -69,11 +73,15 @@ func (p publisher) publish(ctx context.Context, from string) (err error) {
 		ref, _ := url.QueryUnescape(parts[3])
 		source, top = parts[1], strings.TrimSuffix(strings.ReplaceAll(parts[1], ":", "/"), ".git")
 		p.template, p.ref = cmp.Or(p.template, parts[2]), cmp.Or(p.ref, ref)
-	} else if source, top, err = p.uploadModule(ctx, from); err != nil {
+	} else if source, top, err = p.uploadLocal(ctx, from); err != nil {
 		return err
 	}
 	place, named := path.Join(top, p.template), p.name != ""
-	p.name = cmp.Or(p.name, strings.TrimLeft(path.Base(place), "-"))
+	stem := path.Base(place)
+	if cloudformation.HasExtension(p.template) {
+		stem = strings.TrimSuffix(stem, path.Ext(stem))
+	}
+	p.name = cmp.Or(p.name, strings.TrimLeft(stem, "-"))
 	// prod/app and dev/app both come to the name app.
 	origin := "Published from " + path.Join(path.Base(path.Dir(place)), path.Base(place)) + "."
 
@@ -125,13 +133,34 @@ func (p publisher) existing(ctx context.Context, plural string, into *map[string
 	return err
 }
 
-// uploadModule uploads the smallest folder that holds all that the module reaches, and gives its digest and path.
-func (p *publisher) uploadModule(ctx context.Context, from string) (digest, top string, err error) {
-	const furthestUp = 4
-	dir, err := filepath.Abs(from)
-	if info, errStat := os.Stat(dir); err != nil || errStat != nil || !info.IsDir() {
-		return "", "", fmt.Errorf("%s is neither a folder nor a git URL", from)
+// uploadLocal gives the upload's digest, and the folder that it starts at.
+func (p *publisher) uploadLocal(ctx context.Context, from string) (digest, top string, err error) {
+	place, err := filepath.Abs(from)
+	if err != nil {
+		return "", "", fmt.Errorf("finding %s: %w", from, err)
 	}
+	info, err := os.Stat(place)
+	switch {
+	case err != nil:
+		return "", "", fmt.Errorf("%s is neither a folder nor a git URL, and there is no such file", from)
+	case info.IsDir():
+		return p.uploadModule(ctx, place)
+	case p.template != "":
+		return "", "", fmt.Errorf("%s is the template itself: leave out --template", from)
+	}
+	source, top, err := cloudformation.Gather(place)
+	if err != nil {
+		return "", "", err
+	}
+	p.template = strings.TrimPrefix(place[len(top):], "/")
+	fmt.Fprintf(p.console.Out, "Uploading %s from %s\n", printable(fault.Some(source.Paths(), 8)), printable(top))
+	digest, err = p.uploadTree(ctx, source)
+	return digest, top, err
+}
+
+// uploadModule uploads the smallest folder that holds all that the module reaches, and gives its digest and path.
+func (p *publisher) uploadModule(ctx context.Context, dir string) (digest, top string, err error) {
+	const furthestUp = 4
 	for up := 0; ; up++ {
 		source, err := filetree.FromFolder(dir)
 		_, outside := errors.AsType[filetree.LinkError](err)

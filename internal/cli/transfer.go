@@ -55,8 +55,9 @@ Nothing is applied.`,
 func exportCommand(console Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "export STACK DIR",
-		Short:   "Write a stack's template, values and state into a folder for plain Terraform",
-		Long:    "Write a stack's template, values and state into a new folder, in which plain Terraform plans no change. It holds the stack's secrets, but no credential.",
+		Short:   "Write a stack's template, values and state into a folder for its plain engine",
+		Long:    `Write a stack's template, values and state into a new folder, in which plain Terraform plans no change.
+Of a CloudFormation stack, AWS keeps the state. The folder holds the stack's secrets, but no credential.`,
 		Example: "  cmpd export web1 ./web1",
 		Args:    arguments(2, 2),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
@@ -77,7 +78,7 @@ func exportCommand(console Console) *cobra.Command {
 			}
 			return filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
 				if root, found := strings.CutSuffix(path, "/EXPORTED.md"); found {
-					fmt.Fprintf(console.Out, "The root module is %s. Its EXPORTED.md says how to go on.\n", printable(root))
+					fmt.Fprintf(console.Out, "The template is in %s. Its EXPORTED.md says how to go on.\n", printable(root))
 				}
 				return err
 			})

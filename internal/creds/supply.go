@@ -141,10 +141,20 @@ type Supply struct {
 	Bucket string `json:"bucket"`
 }
 
+// Bucket gives the artifact bucket of the order's own account or, if that names none, of a further one.
+func (a Access) Bucket() (name string) {
+	for _, access := range a.Whole() {
+		if bucket := access.Account.ArtifactBucket; bucket != "" {
+			name = strings.ReplaceAll(bucket, locationPlaceholder, access.Location)
+		}
+	}
+	return name
+}
+
 // Supply works out what a template is given.
 func (a Access) Supply(template Template) Supply {
 	supply := Supply{Variables: map[string]any{}, Env: map[string]any{}, Providers: map[string]map[string]any{}}
-	supply.Bucket = strings.ReplaceAll(a.Account.ArtifactBucket, locationPlaceholder, a.Location)
+	supply.Bucket = a.Bucket()
 	fills := a.Fills(template)
 	for name, fill := range fills {
 		// An optional field that the credential lacks, such as a session token, is null where it must be given.

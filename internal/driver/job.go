@@ -34,6 +34,9 @@ type Request struct {
 	Variables map[string]any
 	// Env is the account's environment with its mapped credentials, as text or handles.
 	Env map[string]any
+	// AccountEnv is the same as the order has it, also where its block passes on none of it. It is for an engine that
+	// can do nothing without its cloud.
+	AccountEnv map[string]any
 	// Providers holds the arguments to replace in provider blocks, by the block's name.
 	Providers map[string]map[string]any
 	// Bucket is where the account lets an engine put files for its service to read; empty if it names none.

@@ -11,6 +11,8 @@ type Schema struct {
 	Providers map[string]string
 	// Downloads is set if a part of it has to be fetched, and Opaque if that part may use providers that aren't listed.
 	Downloads, Opaque bool
+	// NeedsBucket says why it runs only in an account that has an artifact bucket. It is empty if any will do.
+	NeedsBucket string
 	Rules
 	ProviderBlocks
 

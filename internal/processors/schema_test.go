@@ -83,7 +83,7 @@ func TestShippedMappingsUseDeclaredClassesAndAttributes(t *testing.T) {
 		if classes[mapping.Class] == nil {
 			t.Errorf("%s: there is no class %s", name, mapping.Class)
 		}
-		if _, short, _ := strings.Cut(name, "_"); !strings.Contains(docs, "`"+short+"`") {
+		if _, short, _ := strings.Cut(strings.Replace(name, "::", "_", 1), "_"); !strings.Contains(docs, "`"+short+"`") {
 			t.Errorf("the docs don't list %s", name)
 		}
 		for attribute := range mapping.Attributes {
@@ -101,6 +101,26 @@ func TestShippedMappingsUseDeclaredClassesAndAttributes(t *testing.T) {
 				t.Errorf("%s refers to %s, whose pool offers names", name, reference.Class)
 			}
 		}
+	}
+}
+
+func TestCloudFormationsTypesAreMappedAsTerraformsAre(t *testing.T) {
+	shapes := map[string][]string{}
+	for name, mapping := range shippedMappings(t) {
+		var related []string
+		for _, reference := range mapping.References {
+			related = append(related, reference.Class)
+		}
+		// CloudFormation's driver has no way to learn a Kubernetes cluster's endpoint.
+		attributes := slices.DeleteFunc(defs.Keys(mapping.Attributes), func(attribute string) bool {
+			return attribute == "endpoint" && mapping.Class == "cmdb_ci_kubernetes_cluster"
+		})
+		byARN := strings.HasPrefix(mapping.ObjectID, "arn")
+		shapes[name[:4]] = append(shapes[name[:4]], fmt.Sprint(mapping.Class, byARN, mapping.Global, attributes, related))
+	}
+	terraform, cloudFormation := slices.Sorted(slices.Values(shapes["aws_"])), slices.Sorted(slices.Values(shapes["AWS:"]))
+	if len(terraform) == 0 || !slices.Equal(terraform, cloudFormation) {
+		t.Errorf("Terraform's:\n%s\nCloudFormation's:\n%s", strings.Join(terraform, "\n"), strings.Join(cloudFormation, "\n"))
 	}
 }
 

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmpd/internal/driver"
+	"cmpd/internal/driver/cloudformation"
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/executor"
 )
@@ -20,5 +21,6 @@ func (s *Settings) engines(machine *machine) Engines {
 	}
 	return Engines{Disk: machine.executor, Drivers: driver.Set{
 		terraform.New(machine.executor, executor.Limits{CancelGrace: s.CancelGrace}, machine.terraform),
+		cloudformation.Driver{},
 	}}
 }

@@ -121,7 +121,7 @@ func (p pages) checklist(ctx context.Context, caller auth.Caller, canSignIn bool
 	}
 	source := step{
 		title: "Bring in your templates", done: len(templates.Items) > 0,
-		advice: "Point cmpd at a git repository or a folder. It finds the Terraform modules there, and reads their variables.",
+		advice: "Point cmpd at a git repository or a folder. It finds the Terraform modules and CloudFormation templates there.",
 		links:  []ui.Tab{{Text: "Add a config provider", URL: "/new/config-providers"}},
 	}
 	if len(providers.Items) > 0 && !source.done {

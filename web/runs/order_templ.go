@@ -328,7 +328,7 @@ func orderActions(r orderView) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<p>The engine is stopped gently. What it has made stays, and is in the stack's state.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<p>The engine is stopped gently. What Terraform has made stays, and is in the stack's state. CloudFormation undoes what it has begun.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

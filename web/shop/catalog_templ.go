@@ -133,7 +133,7 @@ func catalogPage(items []*catalog.Item, categories []string) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = ui.Empty("catalog", "The catalog is empty", "Any Terraform module can be an item, and its variables are the form.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = ui.Empty("catalog", "The catalog is empty", "Any Terraform module or CloudFormation template can be an item, and its inputs are the form.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

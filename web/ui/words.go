@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -80,3 +81,8 @@ func Words[S ~string](all ...S) []string {
 	}
 	return words
 }
+
+var engineNames = map[string]string{"terraform": "Terraform", "tofu": "OpenTofu", "cloudformation": "CloudFormation"}
+
+// EngineName gives an engine's name as its makers write it.
+func EngineName(engine string) string { return cmp.Or(engineNames[engine], engine) }

@@ -1,12 +1,14 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 
 	"cmpd/internal/defs"
 	"cmpd/internal/driver"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/seal"
 )
@@ -19,9 +21,12 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 	request = driver.Request{
 		StackID: subject.StackID, StackName: subject.StackName, OrderID: subject.OrderID, Step: s.Step,
 		Settings: given.Settings, Destroy: given.destroy, DriftOnly: s.Intent.DriftOnly, Options: s.Intent.Options,
-		Env: given.Env, Providers: given.Providers, Bucket: given.Bucket, SourceAuth: given.auth,
+		Env: given.Env, Providers: given.Providers, SourceAuth: given.auth,
 		State: s.Intent.Adopt, Redactor: s.Redactor, Log: s.Log,
 	}
+	ofAccount, _ := s.OrderParameters[ProviderParameters].(map[string]any)
+	request.AccountEnv, _ = ofAccount["env"].(map[string]any)
+	request.Bucket = cmp.Or(given.Bucket, jsonval.Text(ofAccount["bucket"]))
 	if given.auth.Token != "" {
 		s.Redactor.Add([]any{given.auth.Token, given.auth.Header()})
 	}

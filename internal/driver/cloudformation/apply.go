@@ -184,10 +184,13 @@ func (a application) finishRollback(ctx context.Context, current *types.Stack) e
 }
 
 func (a application) update(ctx context.Context, current *types.Stack, saved *archive) (err error) {
-	if saved != nil && saved.Allowed != nil {
-		if saved, err = a.changeSetWithin(ctx, aws.ToString(current.StackName), saved.Allowed); err != nil {
-			return err
-		}
+	if saved == nil {
+		saved, err = a.changeSetForDrift(ctx, current)
+	} else if saved.Allowed != nil {
+		saved, err = a.changeSetWithin(ctx, aws.ToString(current.StackName), saved.Allowed)
+	}
+	if err != nil {
+		return err
 	}
 	if saved != nil && saved.ChangeSet != "" {
 		return a.execute(ctx, updating, saved)
@@ -212,16 +215,26 @@ func (a application) update(ctx context.Context, current *types.Stack, saved *ar
 	})
 }
 
+// changeSetForDrift gives nil for a stack that has not drifted. Only a change set can put drift right.
+func (a application) changeSetForDrift(ctx context.Context, current *types.Stack) (*archive, error) {
+	drifted, err := a.hasDrifted(ctx, current)
+	if err != nil || !drifted {
+		return nil, err
+	}
+	set, err := a.makeUpdate(ctx, aws.ToString(current.StackName), true)
+	if err != nil {
+		return nil, err
+	}
+	return new(archive).take(set), nil
+}
+
 // changeSetWithin makes the change set that could not be made when the plan was, and holds it to that plan.
 func (a application) changeSetWithin(
 	ctx context.Context, stackName string, allowed map[string]driver.Action,
 ) (*archive, error) {
-	set, err := a.makeChangeSet(ctx, stackName, types.ChangeSetTypeUpdate)
+	set, err := a.makeUpdate(ctx, stackName, false)
 	if err != nil {
 		return nil, err
-	}
-	if set.isEmpty() {
-		return &archive{}, nil
 	}
 	set.each("", func(prefix string, one *changeSet) {
 		changes := one.changes()
@@ -236,7 +249,7 @@ func (a application) changeSetWithin(
 		a.tidyUp(ctx, set.id(), set.stackID())
 		return nil, err
 	}
-	return &archive{ChangeSet: set.id(), StackID: set.stackID(), StackName: stackName}, nil
+	return new(archive).take(set), nil
 }
 
 func (a application) execute(ctx context.Context, kind operationKind, saved *archive) error {

@@ -53,14 +53,16 @@ func (c *changeSet) isEmpty() bool {
 }
 
 // makeChangeSet waits until AWS has worked one out. One that is empty has been deleted again.
-func (j *job) makeChangeSet(ctx context.Context, stackName string, kind types.ChangeSetType) (*changeSet, error) {
+func (j *job) makeChangeSet(
+	ctx context.Context, stackName string, kind types.ChangeSetType, mode types.DeploymentMode,
+) (*changeSet, error) {
 	given, err := j.submit(ctx)
 	if err != nil {
 		return nil, err
 	}
 	name := "cmpd-" + rand.Text()
 	created, err := j.api.CreateChangeSet(ctx, &cfn.CreateChangeSetInput{
-		StackName: &stackName, ChangeSetName: &name, ClientToken: &name, ChangeSetType: kind,
+		StackName: &stackName, ChangeSetName: &name, ClientToken: &name, ChangeSetType: kind, DeploymentMode: mode,
 		Description: aws.String("For the cmpd order " + j.request.OrderID), IncludeNestedStacks: aws.Bool(true),
 		TemplateBody: given.body, TemplateURL: given.url, Parameters: given.parameters, Capabilities: capabilities,
 	})
@@ -79,6 +81,20 @@ func (j *job) makeChangeSet(ctx context.Context, stackName string, kind types.Ch
 		j.tidyUp(ctx, aws.ToString(created.Id), aws.ToString(created.StackId))
 	}
 	return made, err
+}
+
+// makeUpdate makes the change set of an update. An ordinary one compares only the templates, so for a stack that has
+// drifted it asks for one that also puts the resources right, as an update does with every engine.
+func (j *job) makeUpdate(ctx context.Context, stackName string, drifted bool) (*changeSet, error) {
+	if drifted {
+		j.log("The stack has drifted, so the change set reverts that too.")
+		set, err := j.makeChangeSet(ctx, stackName, types.ChangeSetTypeUpdate, types.DeploymentModeRevertDrift)
+		if err == nil || ctx.Err() != nil || isPassing(err) {
+			return set, err
+		}
+		j.warn("the drift stays, since AWS can't revert it: %s", err)
+	}
+	return j.makeChangeSet(ctx, stackName, types.ChangeSetTypeUpdate, "")
 }
 
 // tidyUp removes a change set that nothing will come of, also after a cancel.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -140,4 +141,22 @@ func (r resource) withDrifted(
 		all[name] = value
 	}
 	return all
+}
+
+// hasDrifted reports whether the last detection found drift in the stack, or in one that it nests.
+func (s *session) hasDrifted(ctx context.Context, current *types.Stack) (bool, error) {
+	stacks := []*types.Stack{current}
+	for _, r := range s.state.held() {
+		if isStack(r.Type) && r.ID != "" {
+			nested, err := s.describe(ctx, r.ID)
+			if err != nil {
+				return false, err
+			}
+			stacks = append(stacks, nested)
+		}
+	}
+	return slices.ContainsFunc(stacks, func(one *types.Stack) bool {
+		return one != nil && one.DriftInformation != nil &&
+			one.DriftInformation.StackDriftStatus == types.StackDriftStatusDrifted
+	}), nil
 }

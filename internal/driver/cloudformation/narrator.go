@@ -1,6 +1,7 @@
 package cloudformation
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,8 +23,9 @@ type narrator struct {
 // unsent gives the events that have not been passed on, by this worker or an earlier one.
 func (h *history) unsent() []driver.Event {
 	var unsent []driver.Event
+	sent := maps.Clone(h.position) // the order of time need not be that of a feed
 	for _, e := range inOrderOfTime(h.events[h.told:]) {
-		if told := h.narrate(e); e.number > h.position[e.feed.name()] {
+		if told := h.narrate(e); e.number > sent[e.feed.name()] {
 			unsent = append(unsent, h.advance(told, e.feed.name(), e.number)...)
 		}
 	}
@@ -33,7 +35,7 @@ func (h *history) unsent() []driver.Event {
 
 // advance moves the position, and puts it on the last of the events. An operation that only prepares is never resumed.
 func (h *history) advance(events []driver.Event, feed string, count int) []driver.Event {
-	h.position[feed] = count
+	h.position[feed] = max(h.position[feed], count)
 	if len(events) > 0 && !h.operation.Prepares {
 		events[len(events)-1].Position = jsonval.Text(h.position)
 	}

@@ -26,6 +26,14 @@ type archive struct {
 	Allowed map[string]driver.Action `json:"allowed"`
 }
 
+// take makes it execute a change set, unless that is empty.
+func (a *archive) take(set *changeSet) *archive {
+	if !set.isEmpty() {
+		a.ChangeSet, a.StackID, a.StackName = set.id(), set.stackID(), aws.ToString(set.reply.StackName)
+	}
+	return a
+}
+
 func archiveOf(plan *driver.Plan) (*archive, error) {
 	var a archive
 	if err := jsonval.Unmarshal(plan.Archive, &a); err != nil {
@@ -89,14 +97,17 @@ func (j *job) planChange(ctx context.Context, current *types.Stack, c *compariso
 	switch {
 	case current == nil || isFailedCreate(current.StackStatus):
 		c.startsOver = true
-		set, err = j.makeChangeSet(ctx, j.nextName(current), types.ChangeSetTypeCreate)
+		set, err = j.makeChangeSet(ctx, j.nextName(current), types.ChangeSetTypeCreate, "")
 	case current.StackStatus == types.StackStatusUpdateRollbackFailed:
 		j.warn("the stack is %s, so this plan is made from the templates, and can't tell what would be replaced",
 			current.StackStatus)
 	case current.StackStatus == types.StackStatusDeleteFailed:
 		err = halfDeleted(current)
 	default:
-		set, err = j.makeChangeSet(ctx, aws.ToString(current.StackName), types.ChangeSetTypeUpdate)
+		var drifted bool
+		if drifted, err = j.hasDrifted(ctx, current); err == nil {
+			set, err = j.makeUpdate(ctx, aws.ToString(current.StackName), drifted)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -114,7 +125,7 @@ func (j *job) planChange(ctx context.Context, current *types.Stack, c *compariso
 		a.Allowed = c.actions()
 		return nil, nil
 	}
-	a.ChangeSet, a.StackID, a.StackName = set.id(), set.stackID(), aws.ToString(set.reply.StackName)
+	a.take(set)
 	var replies []any
 	set.each("", func(_ string, one *changeSet) { replies = append(replies, one.reply) })
 	return replies, nil

@@ -128,3 +128,18 @@ func TestDriftIsCloudFormationsOwn(t *testing.T) {
 	r.aws.Do(t, "DeleteStack", url.Values{"StackName": {r.awsName()}})
 	equal(t, actions(r.plan(nil).Shown.Drift), "delete Net, delete Net/Vpc, delete Subnet")
 }
+
+func TestAnUpdatePutsDetectedDriftRight(t *testing.T) {
+	r := newRig(t, queues)
+	r.ok(r.apply(nil))
+	r.aws.Drift("Dead", map[string]any{"DelaySeconds": "9"})
+	r.request.DriftOnly = true
+	equal(t, actions(r.plan(nil).Shown.Drift), "update Dead")
+	r.request.DriftOnly = false
+
+	r.aws.Refuse("CreateChangeSet", "ValidationError", 1)
+	r.ok(r.apply(nil))
+	contains(t, r.logText(), "the drift stays, since AWS can't revert it")
+	r.ok(r.apply(nil))
+	equal(t, r.phase(driver.Finished), "update Dead")
+}

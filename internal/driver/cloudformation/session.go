@@ -33,7 +33,13 @@ func (d Driver) open(request driver.Request) (*session, error) {
 		return nil, err
 	}
 	request.Redactor.Add(s.state.Secrets)
-	if s.client, err = d.connect(request.Env); err != nil {
+	// A step that has a key of its own gets nothing of the account's, whose session token would not fit it.
+	env := map[string]any{}
+	if request.Env["AWS_ACCESS_KEY_ID"] == nil {
+		maps.Copy(env, request.AccountEnv)
+	}
+	maps.Copy(env, request.Env)
+	if s.client, err = d.connect(env); err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -218,7 +218,9 @@ func (t *Template) Schema() *driver.Schema {
 			pool.Filter = map[string]string{"Network": networks[0]}
 		}
 	}
-	return driver.NewSchema(variables, map[string]string{"aws": "aws"}, t)
+	schema := driver.NewSchema(variables, map[string]string{"aws": "aws"}, t)
+	schema.NeedsBucket = t.WhyBucket()
+	return schema
 }
 
 func (p *Parameter) variable() *driver.Variable {

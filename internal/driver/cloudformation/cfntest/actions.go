@@ -70,6 +70,9 @@ func (a *AWS) onStack(action string, s *stack, arguments url.Values) (object, er
 	case "ListChangeSets":
 		return page(arguments, "Summaries", a.changeSetsOf(s)), nil
 	case "DetectStackDrift":
+		s.drifted = slices.ContainsFunc(a.drifts(s), func(drift object) bool {
+			return drift["StackResourceDriftStatus"] != "IN_SYNC"
+		})
 		return object{"StackDriftDetectionId": s.id}, nil
 	case "DescribeStackResourceDrifts":
 		return page(arguments, "StackResourceDrifts", a.drifts(s)), nil
@@ -190,6 +193,7 @@ func (s *stack) describe() object {
 		"StackId": s.id, "StackName": s.name, "StackStatus": s.status, "StackStatusReason": s.reason,
 		"LastUpdatedTime": s.events[0]["Timestamp"], "Parameters": s.describeParameters(),
 	}
+	described["DriftInformation"] = object{"StackDriftStatus": either(s.drifted, "DRIFTED", "IN_SYNC")}
 	var outputs []object
 	for _, name := range slices.Sorted(maps.Keys(s.outputs)) {
 		outputs = append(outputs, object{"OutputKey": name, "OutputValue": s.outputs[name]})

@@ -40,9 +40,22 @@ func (a *AWS) createChangeSet(arguments url.Values) (object, error) {
 			return nil, err
 		}
 	}
+	if arguments.Get("DeploymentMode") == "REVERT_DRIFT" {
+		a.noticeDrift(s)
+	}
 	set := a.newChangeSet(s, wanted, arguments.Get("IncludeNestedStacks") == "true")
 	set.isEmpty = a.changesNothing(s, wanted)
 	return object{"Id": set.id, "StackId": s.id}, nil
+}
+
+// noticeDrift makes the stack's own resources count as what they have drifted to, so that an update changes them back.
+func (a *AWS) noticeDrift(s *stack) {
+	for logicalID, r := range s.resources {
+		if changed := a.drift[logicalID]; changed != nil {
+			r.values, _ = jsonval.Overlay(r.values, changed).(object)
+			delete(a.drift, logicalID)
+		}
+	}
 }
 
 func (a *AWS) newChangeSet(s *stack, wanted definition, withNested bool) *changeSet {

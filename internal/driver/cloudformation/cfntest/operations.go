@@ -19,6 +19,8 @@ type stack struct {
 	parent                   *stack
 	resources                map[string]*resource
 	outputs                  map[string]string
+	// drifted is what the last detection found.
+	drifted bool
 	// events has the newest first.
 	events []object
 	tokens map[string]bool
