@@ -184,7 +184,8 @@ func TestAWSCloudFormationImportsAStackByItsName(t *testing.T) {
 		"Parameters.member.1.ParameterKey": {"Name"}, "Parameters.member.1.ParameterValue": {"old"},
 	})
 	Contains(t, s.CLIFails("import", "app", "--stack", "missing"), "no CloudFormation stack named missing")
-	Contains(t, s.CLIFails("import", "app", "--stack", "differs", "--existing", "ByHand"), `the parameter Name is "old"`)
+	Contains(t, s.CLIFails("import", "app", "--stack", "differs", "--existing", "ByHand"), "would replace Data")
+	Contains(t, s.OrderLog(s.Get("/orders/2")), `the parameter Name is "old"`)
 	s.CLI("import", "app", "--stack", "shop", "--existing", "ByHand", "--set", "Name=old")
 	Equal(t, []any{s.CIs("stack=shop", "name"), aws.ChangeSets()}, `[["Host","old","old-data"],0]`)
 	s.CLIFails("import", "app", "--stack", "twice", "--existing", "ByHand", "--set", "Name=old")
@@ -204,12 +205,16 @@ Resources:
   Host:
     Type: AWS::EC2::Instance
     Properties: {PrivateIpAddress: !Ref address}`)+"/server.yaml")
-	s.CLI("order", "server", "--stack", "host1", "--account", "office", "--provider", "aws=dev/us-east-1")
+	// The example's block is as it comes. Its step passes on no environment.
+	mapping := s.Get("/credential-mappings/aws").Any.(Object)
+	mapping["block"] = "IPAM Datacenter"
+	s.Apply(ValueOf(mapping).String())
+	s.CLI("order", "server", "--stack", "host1")
 	Equal(t, s.CIs("stack=host1", "attributes.ip_address"), `["10.0.0.1"]`)
 	s.Destroy("host1")
 	Contains(t, ipam.Took(), "DELETE /api/reservations/r1")
 
 	aws.Fail(cfntest.Create, "Host", "There is no capacity.")
-	s.CLIFails("order", "server", "--stack", "host2", "--account", "office", "--provider", "aws=dev/us-east-1")
+	s.CLIFails("order", "server", "--stack", "host2")
 	Contains(t, ipam.Took(), "DELETE /api/reservations/r2")
 }

@@ -141,14 +141,9 @@ type Supply struct {
 	Bucket string `json:"bucket"`
 }
 
-// Bucket gives the artifact bucket of the order's own account or, if that names none, of a further one.
-func (a Access) Bucket() (name string) {
-	for _, access := range a.Whole() {
-		if bucket := access.Account.ArtifactBucket; bucket != "" {
-			name = strings.ReplaceAll(bucket, locationPlaceholder, access.Location)
-		}
-	}
-	return name
+// Bucket gives the account's artifact bucket in this location; empty if it names none.
+func (a Access) Bucket() string {
+	return strings.ReplaceAll(a.Account.ArtifactBucket, locationPlaceholder, a.Location)
 }
 
 // Supply works out what a template is given.

@@ -106,7 +106,7 @@ func hideMarked(value any) any {
 }
 
 func parseState(data []byte) (state, error) {
-	if len(data) == 0 {
+	if data == nil {
 		return state{Format: stateFormat}, nil
 	}
 	var s state
