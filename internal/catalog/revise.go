@@ -39,7 +39,7 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 	var warnings []string
 	if template.Version != base.TemplateVersion {
 		checkRulesApply(&problems, "template_version", item, template)
-		checkBucket(&problems, "template_version", template, sheet.access)
+		checkBucket(&problems, "template_version", template, &access)
 	}
 	kept, given := maps.Clone(base.Values), map[string]any{}
 	for name, value := range change.Refreshed {
