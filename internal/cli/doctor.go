@@ -19,7 +19,8 @@ func doctorCommand(console Console) *cobra.Command {
 	cmd := serveWith(console, settings)
 	cmd.Use, cmd.Short = "doctor", "Check the database, engines, providers, key and disk, on the server's machine"
 	cmd.Long = `Check what the server depends on, and say how to mend each finding. The exit code is 1 if there is any.
-Give it the server's flags and variables, and run it as the server's user. It changes nothing, and the server may be running or not.`
+Give it the server's flags and variables, and run it as the server's user.
+It changes nothing, and the server may be running or not.`
 	cmd.Example = `  cmpd doctor
   cmpd doctor --data-dir /var/lib/cmpd --offline --provider-dir /opt/providers`
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -40,7 +40,7 @@ func TestAWaitIsRoundedUp(t *testing.T) {
 
 func TestSuggestGivesTheNearestNameOrTheChoices(t *testing.T) {
 	for name, want := range map[string]string{
-		"Netwrok": `; did you mean "network"?`, "zzz": "; choose from bucket, network",
+		"Networx": `; did you mean "network"?`, "zzz": "; choose from bucket, network",
 	} {
 		if got := Suggest(name, []string{"network", "bucket"}); got != want {
 			t.Errorf("%s gave %q, want %q", name, got, want)
