@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,7 +14,8 @@ import (
 // party is who takes turns for a stack s: its group or, with none, its owner. No name has a slash.
 const party = `CASE s.group_name WHEN '' THEN '/' || s.owner ELSE s.group_name END`
 
-// selectNextStack gives the stack whose turn it is: that of the party with the fewest orders running, and then of the one
+// selectNextStack gives the stack whose turn it is: that of the party with the fewest orders running, and then of the
+// one
 // that has waited longest since its last start. A party's own orders start as they came.
 func selectNextStack(ctx context.Context, db postgres.DB, node string, passed []string) (id string, err error) {
 	err = db.QueryRow(ctx, `
@@ -39,11 +41,13 @@ func storeStart(ctx context.Context, tx pgx.Tx, order *orders.Order, worker stri
 	return tx.SendBatch(ctx, batch).Close()
 }
 
-// renewLock reports whether somebody has cancelled the order. Its error is errLockLost if the worker no longer has the lock.
+// renewLock reports whether somebody has cancelled the order. Its error is errLockLost if the worker no longer has the
+// lock.
 func renewLock(ctx context.Context, db postgres.DB, order *orders.Order, worker string) (cancelled bool, err error) {
 	err = db.QueryRow(ctx, `
 		UPDATE stacks SET lock_heartbeat = now() WHERE id = $1 AND lock_order = $2 AND lock_worker = $3
-		RETURNING (SELECT cancel_requested FROM orders WHERE id = $2)`, order.StackID, order.ID, worker).Scan(&cancelled)
+		RETURNING (SELECT cancel_requested FROM orders WHERE id = $2)`, order.StackID, order.ID,
+		worker).Scan(&cancelled)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return false, errLockLost
 	}
@@ -75,13 +79,13 @@ func selectLockedBy(ctx context.Context, db postgres.DB, worker string) ([]strin
 type expiredLock struct{ StackID, OrderID string }
 
 // takeExpiredLock counts from the start of the database at the earliest, since no heartbeat could arrive before it.
-func takeExpiredLock(ctx context.Context, db postgres.DB, worker string) (expiredLock, error) {
+func takeExpiredLock(ctx context.Context, db postgres.DB, worker string, period time.Duration) (expiredLock, error) {
 	return postgres.SelectOne[expiredLock](ctx, db, `
 		UPDATE stacks SET lock_worker = $1, lock_heartbeat = now() WHERE id = (
 			SELECT id FROM stacks
 			WHERE lock_order IS NOT NULL AND greatest(lock_heartbeat, pg_postmaster_start_time()) < now() - $2::interval
 			LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-		) RETURNING id AS stack_id, lock_order AS order_id`, worker, lockPeriod)
+		) RETURNING id AS stack_id, lock_order AS order_id`, worker, period)
 }
 
 // selectLostJobs gives a job for each order that can start and has none.

@@ -13,13 +13,13 @@ import (
 func (w *Worker) keepSweeping(ctx context.Context) {
 	// After the database was away, workers get one full period to renew their locks.
 	reachableSince := time.Now()
-	for tick := time.Tick(heartbeatEvery); ; {
+	for tick := time.Tick(min(heartbeatEvery, w.LockPeriod/2)); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		if err := w.sweep(ctx, time.Since(reachableSince) > lockPeriod); err != nil && ctx.Err() == nil {
+		if err := w.sweep(ctx, time.Since(reachableSince) > w.LockPeriod); err != nil && ctx.Err() == nil {
 			reachableSince = time.Now()
 			w.log.Error("looking for interrupted orders", "error", err)
 			continue
@@ -58,7 +58,7 @@ func (w *Worker) replaceLostJobs(ctx context.Context) error {
 // recoverExpired takes over each lock whose heartbeat has stopped, to recover its order.
 func (w *Worker) recoverExpired(ctx context.Context) error {
 	for {
-		lock, err := takeExpiredLock(ctx, w.pool, w.ID)
+		lock, err := takeExpiredLock(ctx, w.pool, w.ID, w.LockPeriod)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return nil
 		} else if err != nil {
@@ -75,7 +75,8 @@ func (w *Worker) recoverExpired(ctx context.Context) error {
 func (w *Worker) storeUnsaved(ctx context.Context) {
 	for key := range w.unsaved.Range {
 		stackID := key.(string)
-		if err := w.unlessBusy(stackID, func() error { return w.recoverLeftover(ctx, stackID) }); err != nil && ctx.Err() == nil {
+		if err := w.unlessBusy(stackID, func() error { return w.recoverLeftover(ctx, stackID) }); err != nil &&
+			ctx.Err() == nil {
 			w.log.Error("storing what a work folder holds", "stack", stackID, "error", err)
 		}
 	}

@@ -35,6 +35,9 @@ type Settings struct {
 	Nodes []string
 	// OrderTimeout is for the orders of an item that has none.
 	OrderTimeout time.Duration
+	// LockPeriod is how long it lets a lock go without a heartbeat before it takes that over. Zero is the usual
+	// period. A shorter one is for tests: a real engine could outlive it.
+	LockPeriod time.Duration
 }
 
 // Worker takes orders from the queue.
@@ -64,6 +67,7 @@ type Worker struct {
 
 // NewWorker makes a worker. The job queue's own messages go to queueLog.
 func NewWorker(runner *Runner, hub *postgres.Hub, settings Settings, queueLog *slog.Logger) (*Worker, error) {
+	settings.LockPeriod = cmp.Or(settings.LockPeriod, lockPeriod)
 	w := &Worker{
 		Settings: settings, runner: runner, pool: runner.Pool, hub: hub, log: runner.Log,
 		startedAt: time.Now(), taken: make(chan struct{}, settings.Slots),
@@ -119,7 +123,8 @@ func (w *Worker) announce(ctx context.Context) error {
 		return nil
 	}
 	host, _ := os.Hostname() // it is only shown
-	return upsertWorker(ctx, w.pool, WorkerStatus{ID: w.ID, Host: host, Nodes: w.Nodes, Slots: w.Slots, StartedAt: w.startedAt})
+	return upsertWorker(ctx, w.pool,
+		WorkerStatus{ID: w.ID, Host: host, Nodes: w.Nodes, Slots: w.Slots, StartedAt: w.startedAt})
 }
 
 // Work runs one order. Its end brings a new job if its stack has another.

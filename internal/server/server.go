@@ -4,6 +4,7 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/puddle/v2"
 
 	"cmpd/internal/api"
 	"cmpd/internal/census"
@@ -68,6 +70,18 @@ func (s *Server) Stop() {
 	s.stops = nil
 }
 
+// Abort stops the server as a kill would, for the tests of recovery. From the moment at which it calls cutOff, nothing
+// more reaches the database, so running orders keep their status and their locks.
+func (s *Server) Abort(cutOff func()) {
+	go s.pool.Close() // it returns only once each connection is given back
+	for !errors.Is(s.pool.Ping(context.Background()), puddle.ErrClosedPool) {
+		time.Sleep(time.Millisecond)
+	}
+	cutOff()
+	s.settings.StopGrace = 0
+	s.Stop()
+}
+
 func (s *Server) atStop(stop func()) { s.stops = append(s.stops, stop) }
 
 // background runs work until the server stops.
@@ -86,7 +100,8 @@ func (s *Server) repeat(pause time.Duration, activity string, work func(ctx cont
 	s.background(s.every(pause, activity, work))
 }
 
-func (s *Server) every(pause time.Duration, activity string, work func(ctx context.Context) error) func(ctx context.Context) {
+func (s *Server) every(pause time.Duration, activity string,
+	work func(ctx context.Context) error) func(ctx context.Context) {
 	return func(ctx context.Context) {
 		for {
 			select {
@@ -174,7 +189,8 @@ func routes(services api.Services) http.Handler {
 	services.ShowNotice = portal.ShowNotice
 	rest, pages := api.New(services), portal.New(services)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if slices.ContainsFunc([]string{"/api/", "/auth/", "/openapi", "/metrics"}, func(start string) bool { return strings.HasPrefix(r.URL.Path, start) }) {
+		if slices.ContainsFunc([]string{"/api/", "/auth/", "/openapi", "/metrics"},
+			func(start string) bool { return strings.HasPrefix(r.URL.Path, start) }) {
 			rest.ServeHTTP(w, r)
 		} else {
 			pages.ServeHTTP(w, r)
@@ -242,6 +258,7 @@ func (s *Server) startWorker(ctx context.Context, services services, disk execut
 	}
 	worker, err := runner.NewWorker(services.Runner, services.Hub, runner.Settings{
 		ID: id, Disk: disk, Slots: s.settings.Workers, Nodes: s.settings.Nodes, OrderTimeout: s.settings.OrderTimeout,
+		LockPeriod: s.settings.LockPeriod,
 	}, s.queueLog())
 	if err == nil {
 		err = worker.Start(ctx)

@@ -43,6 +43,8 @@ type Settings struct {
 	Version      string
 	// Engines, if set, take the place of those that cmpd ships. Tests give fakes.
 	Engines *Engines
+	// LockPeriod is that of runner.Settings. It has no flag, and only tests set it.
+	LockPeriod time.Duration
 }
 
 // check also makes each folder absolute, since engines run elsewhere.

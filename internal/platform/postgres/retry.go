@@ -2,11 +2,13 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/puddle/v2"
 )
 
 // patience is how long RetryWhileDown waits for the database.
@@ -44,6 +46,9 @@ func RetryValueWhileDown[T any](ctx context.Context, work func(ctx context.Conte
 type lossTracer struct{}
 
 func noteLoss(ctx context.Context, err error, conn *pgx.Conn) {
+	if errors.Is(err, puddle.ErrClosedPool) {
+		return // this process has closed it, and no wait brings it back
+	}
 	if lost, ok := ctx.Value(lostKey{}).(*atomic.Bool); ok && err != nil && (conn == nil || conn.IsClosed()) {
 		lost.Store(true)
 	}
