@@ -192,3 +192,10 @@ func claimDueDiscovery(ctx context.Context, db postgres.DB) (provider string, er
 		) RETURNING config_provider`).Scan(&provider)
 	return provider, fault.Wrap(err, "claiming a discovery")
 }
+
+// makeDiscoveryDue gives back the claim of a discovery that was not finished.
+func makeDiscoveryDue(ctx context.Context, db postgres.DB, provider string) error {
+	_, err := db.Exec(ctx, `UPDATE discoveries SET due_at = now() WHERE config_provider = $1 AND due_at IS NOT NULL`,
+		provider)
+	return err
+}

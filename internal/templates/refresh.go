@@ -192,7 +192,12 @@ func (s *Service) KeepDiscovering(ctx context.Context, log *slog.Logger) {
 	for {
 		// Should the database be away, the next round asks again.
 		if name, err := claimDueDiscovery(ctx, s.pool); err == nil {
-			if err := s.Discover(ctx, auth.Server, name); err != nil && ctx.Err() == nil {
+			if err := s.Discover(ctx, auth.Server, name); err != nil && ctx.Err() != nil {
+				// Without this, the next server would wait for the claim to run out.
+				release, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+				_ = makeDiscoveryDue(release, s.pool, name) // that wait is all that a failure costs
+				cancel()
+			} else if err != nil {
 				log.Warn("a scheduled discovery failed", "config_provider", name, "error", err)
 			}
 			continue
