@@ -68,25 +68,3 @@ output "subnet" { value = aws_subnet.a.id }`))
 		t.Error("the tag was not put right")
 	}
 }
-
-func TestEnginesCheckForDriftOnScheduleAndGiveWay(t *testing.T) {
-	s := StartProcess(t, "--workers", "1", "--provider-dir", tool(t, "providers/plugins"))
-	flags := t.TempDir()
-	dir := Write(t, "main.tf", `data "external" "wait" {
-  program = ["sh", "-c", "while test -e `+flags+`/hold; do touch `+flags+`/held; sleep 0.1; done; echo {}"]
-}`)
-	s.Item("shapes")
-	s.Publish("app", dir)
-	s.Order("app", "a", nil, "succeeded")
-	s.Refused("{kind: CatalogItem, name: app, config_provider: app, template: ., drift_interval: often}", "drift_interval", "such as 30m")
-	s.Publish("app", dir, "drift_interval: 1s")
-	Eventually(t, "a check has run", func() bool { return s.Stack("a").Text("drift_checked_at") != "" })
-
-	Rewrite(t, flags, "hold", "")
-	Eventually(t, "a check holds the only worker", func() bool { return Exists(flags + "/held") })
-	check := s.Get("/orders?operation=CheckDrift").At("items.0")
-	Equal(t, []string{check.Text("requester"), s.Stack("a").Text("status")}, `["cmpd","active"]`)
-	s.Order("shapes", "s", nil, "succeeded")
-	Contains(t, s.Await(check, "cancelled").Text("error"), "gave way")
-	s.Operate("a", Object{"operation": "AbandonStack"}, "succeeded")
-}

@@ -3,13 +3,11 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 
 	"cmpd/internal/format/jsonval"
-	"cmpd/internal/platform/seal"
 	. "cmpd/internal/server/servertest"
 )
 
@@ -228,41 +226,4 @@ func TestBrowserBlockDesigner(t *testing.T) {
 		status, _ := read("/designer/" + path)
 		Equal(t, status, "403")
 	}
-}
-
-func TestExpressionsAreTriedAgainstAStack(t *testing.T) {
-	s := StartProcess(t)
-	const secret = "canary-5f1c-tester"
-	s.Apply(`{kind: Credential, name: key, type: token, fields: {token: ` + secret + `}}`)
-	s.Publish("vault", Write(t, "main.tf", `
-variable "password" { sensitive = true }
-variable "size" { default = 3 }
-resource "terraform_data" "one" { input = var.password }`))
-	s.Order("vault", "safe", Object{"password": secret + "-password", "size": 5}, "succeeded")
-	cases := []struct{ kind, source, want string }{
-		{"value", "${parameter.size}", `{"value":5}`},
-		{"value", "${CloudScript.scripts.TerraformDeploy}", `{"value":"apply"}`},
-		{"value", "${Configuration Orchestration Interface.ExecuteCommand.Output.resp.terraform.state}", "terraform_data"},
-		{"value", "a ${parameter.password}", seal.Mask},
-		{"value", "${parameter.TemplateParameters}", seal.Mask},
-		{"value", "${capiResolver.NodeCredentialResolver#nodeCredentialId=key}", seal.Mask},
-		{"value", "${parameter.${parameter.password}}", `"error"`},
-		{"value", "${parameter.sizes}", `"error"`},
-		{"condition", "${parameter.size} > 4", `{"value":true}`},
-		{"condition", "'${parameter.password}' > 'a'", "a secret can't be given"},
-	}
-	var expressions []Object
-	for _, c := range cases {
-		expressions = append(expressions, Object{c.kind: c.source})
-	}
-	request := Object{"expressions": expressions}
-	for i, answer := range s.Expect(200, "POST /stacks/safe/evaluate", request).List("items") {
-		if Contains(t, answer.String(), cases[i].want); strings.Contains(answer.String(), secret) {
-			t.Errorf("%s shows a secret: %s", cases[i].source, answer)
-		}
-	}
-	stranger := s.User("dee", "designer")
-	stranger.Expect(404, "POST /stacks/safe/evaluate", request)
-	stranger.Expect(404, "POST /scripts/TerraformDeploy/call", Object{"type": "cloud_script", "stack": "safe"})
-	Equal(t, stranger.Expect(200, "POST /scripts/TerraformDeploy/call", Object{"type": "cloud_script"}).At("value"), "apply")
 }

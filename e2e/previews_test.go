@@ -33,7 +33,7 @@ func previewThenApply(t *testing.T, s *Server, item ...string) {
 	Equal(t, s.Stack("t").At("status"), "terminated")
 }
 
-func TestAPreviewChangesNothingAndItsPlanIsAppliedOnce(t *testing.T) {
+func TestTerraformAppliesAPreview(t *testing.T) {
 	previewThenApply(t, StartProcess(t))
 }
 
@@ -107,52 +107,6 @@ resource "terraform_data" "app" { input = "${var.name} ${file("`+outside+`/size"
 	s.Hidden("canary-key-")
 }
 
-func TestAPreviewRunsOnlyTheReadOnlySteps(t *testing.T) {
-	s := StartProcess(t)
-	ipam := s.UseIPAM()
-	s.Script("Look", "step", `function execute() { return {seen: true}; }`)
-	s.EditSteps(0, func(steps []any) []any {
-		return append(steps, Object{"name": "look", "script": "Look", "read_only": true})
-	})
-	item := s.Get("/catalog-items").Text("items.0.name")
-	s.CLI("order", item, "--stack", "a")
-	ipam.Took()
-	preview := s.Operate("a", Object{"operation": "DeleteStack", "preview": true}, "succeeded")
-	Contains(t, StepStatuses(preview), "skipped")
-	preview = s.Await(s.Expect(202, "POST /orders", Object{"item": item, "stack": "b", "preview": true}).Value, "succeeded")
-	Contains(t, StepStatuses(preview), "skipped", "look succeeded")
-	s.CLI("drift", "a")
-	Equal(t, ipam.Took(), "")
-}
-
-func TestRevisionsCanBeComparedAndGoneBackTo(t *testing.T) {
-	s := StartProcess(t)
-	dir := Write(t, "main.tf", `
-variable "size" { default = "small" }
-resource "terraform_data" "vm" { input = var.size }
-output "size" { value = var.size }`)
-	s.Publish("vm", dir)
-	s.Order("vm", "v", nil, "succeeded")
-	second := s.Update("v", Object{"size": "large"}, "succeeded")
-	Rewrite(t, dir, "disk.tf", `resource "terraform_data" "disk" {}`)
-	s.Publish("vm", dir)
-	s.CLI("update", "v", "--template-version", "latest")
-
-	diff := s.Get("/stacks/v/diff?from=1&to=3")
-	Equal(t, diff.At("inputs"), `[{"after":"large","before":null,"path":"size"}]`)
-	Equal(t, ChangesOf(diff, "resources"), `["create terraform_data.disk","update terraform_data.vm"]`)
-	Equal(t, Attribute(diff.List("resources"), "terraform_data.vm", "input"), "small -> large")
-	Contains(t, s.CLI("diff", "v", "3", "1"), "template: ", `size: "large" -> "small"`, "- terraform_data.disk")
-	s.Expect(422, "GET /stacks/v/diff?from=9", nil, "no revision 9")
-	s.Expect(422, "POST /stacks/v/orders", Object{"operation": "UpdateStack", "revision": 9}, "no revision 9")
-
-	s.CLI("update", "v", "--revision", "1")
-	back := s.Get("/stacks/v/diff?from=1")
-	Equal(t, []any{back.At("to").Any, back.At("inputs").Any, back.At("resources").Any, back.At("versions").Any}, "[4,[],[],[]]")
-	Equal(t, s.Get("/orders/"+second.Text("id")+"/state").At("outputs.size.value"), "large")
-	Contains(t, s.CLI("get", "revisions", "v"), "UpdateStack  succeeded")
-}
-
 func TestOutputsChangeThoughNoResourceDoes(t *testing.T) {
 	s := StartProcess(t)
 	s.Item("shapes")
@@ -163,30 +117,4 @@ func TestOutputsChangeThoughNoResourceDoes(t *testing.T) {
 	Contains(t, jsonval.Text(preview.At("output_changes").Any), `tags[\"b.c\"]`)
 	s.Operate("s", Object{"from_preview": preview.Text("id")}, "succeeded")
 	Equal(t, s.Stack("s").At("outputs.names"), `["b.c"]`)
-}
-
-func TestStacksThatAreBehindAreMovedUntilOneFails(t *testing.T) {
-	s := StartProcess(t)
-	dir := Write(t, "main.tf", "variable \"fails\" { default = false }\n"+says("one"))
-	s.Publish("app", dir)
-	for _, name := range []string{"a", "b", "c"} {
-		s.Order("app", name, Object{"fails": name == "b"}, "succeeded")
-	}
-	Contains(t, s.CLI("update", "--item", "app", "--all"), "No stack of app is behind")
-	Rewrite(t, dir, "new.tf", `resource "terraform_data" "x" {
-  provisioner "local-exec" { command = "test ${var.fails} = false" }
-}`)
-	s.Publish("app", dir)
-	behind := func() (names []string) {
-		for _, stack := range s.Get("/stacks?behind=true").List("items") {
-			names = append(names, stack.Text("name")+" "+stack.Text("behind"))
-		}
-		return names
-	}
-	Equal(t, behind(), `["c true","b true","a true"]`)
-	Contains(t, s.CLIFails("update", "--item", "app", "--all", "--parallel", "1"), "stopped at b; not started: c")
-	Equal(t, behind(), `["c true","b true"]`)
-	Contains(t, s.CLI("get", "stacks"), "behind")
-	s.CLI("update", "--item", "app", "--all", "--set", "fails=false")
-	Equal(t, behind(), "null")
 }

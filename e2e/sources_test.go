@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"cmpd/internal/format/filetree"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres/pgtest"
 	. "cmpd/internal/server/servertest"
@@ -97,68 +96,6 @@ output "says" { value = module.shared.says }`)
 	Equal(t, s.Said("git", "still"), "from the submodule")
 }
 
-func TestEachRefGivesItsOwnTemplate(t *testing.T) {
-	s := StartProcess(t)
-	r := NewRepo(t, t.TempDir(), "r", "main.tf", says("first"))
-	first := r.Git("rev-parse", "HEAD")
-	for _, branch := range []string{"feature/x", "x", "both"} {
-		r.Git("switch", "--create", branch, first)
-		r.Commit("main.tf", says(branch))
-	}
-	r.Git("switch", "main")
-	r.Commit("main.tf", says("tagged"))
-	r.Git("tag", "--annotate", "v1", "--message", "One")
-	r.Git("tag", "both")
-	r.Commit("main.tf", says("main"))
-	for i, c := range [][2]string{{"", "main"}, {"x", "x"}, {"feature/x", "feature/x"}, {"v1", "tagged"}, {first, "first"}, {first[:8], "first"}, {"refs/heads/both", "both"}} {
-		s.CLI("publish", r.URL(), "--ref", c[0])
-		Equal(t, s.Said("r", fmt.Sprint("s", i)), c[1])
-	}
-	for ref, want := range map[string]string{
-		"both": "both a branch and a tag", "feature/y": `did you mean "feature/x"`, "abcdef12": "no branch, tag or commit", "--upload-pack=x": "not the name of a branch",
-	} {
-		s.Expect(422, "PUT /config-providers/bad", Object{"source": r.URL(), "ref": ref}, want)
-	}
-	for source, want := range map[string]string{
-		r.URL() + "-missing": "does not appear to be a git repository", "https://user:canary@127.0.0.1/x": "put them in a Credential", "ftp://127.0.0.1/x": "a git URL starts with",
-	} {
-		s.Expect(422, "PUT /config-providers/bad", Object{"source": source}, want)
-	}
-}
-
-func TestVersionsFollowTheSourceAndOutliveIt(t *testing.T) {
-	s := StartProcess(t)
-	const thing = "resource \"terraform_data\" \"thing\" {}\n"
-	r := NewRepo(t, t.TempDir(), "r", "a/main.tf", thing+says("a1")+`variable "gone" { default = 1 }`, "b/main.tf", says("b1"))
-	s.Expect(201, "PUT /config-providers/r", Object{"source": r.URL(), "discover_interval": "7d"})
-	s.Expect(422, "PUT /config-providers/r", Object{"source": r.URL(), "discover_interval": "weekly"}, "such as 15m or 7d")
-	s.Expect(200, "PUT /config-providers/r", Object{"source": r.URL(), "discover_interval": "1s"})
-	before := templatesOf(s, "r")
-	s.Expect(201, "PUT /catalog-items/newest", Object{"config_provider": "r", "template": "a"})
-	s.Expect(201, "PUT /catalog-items/pinned", Object{"config_provider": "r", "template": "a", "template_version": before["a"].Text("version")[:19]})
-	s.Order("newest", "old", Object{"gone": 2}, "succeeded")
-
-	commit := r.Commit("a/main.tf", thing+says("a2"), "README.md", "changed")
-	Eventually(t, "the schedule finds the commit", func() bool { return s.Get("/config-providers/r/discovery").Text("commit") == commit })
-	Equal(t, templatesOf(s, "r")["b"].At("version"), before["b"].Text("version"))
-	Equal(t, s.Get("/config-providers/r/versions").At("items.0.version"), "2")
-	Equal(t, []string{s.Said("newest", "new"), s.Said("pinned", "pinned")}, `["a2","a1"]`)
-	s.Update("old", nil, "succeeded")
-	Equal(t, s.Stack("old").At("outputs.says"), "a1")
-	Contains(t, s.CLI("update", "old", "--template-version", "latest"), "the value of gone is dropped", `says = "a2"`)
-	Contains(t, s.CLIFails("update", "pinned", "--template-version", templatesOf(s, "r")["a"].Text("version")), "pinned")
-
-	// The repository, the item and the worker's caches all go.
-	s.CLI("delete", "item", "pinned")
-	s.Stop()
-	if err := errors.Join(os.RemoveAll(r.Dir), os.RemoveAll(s.DataDir()+"/prepared")); err != nil {
-		t.Fatal(err)
-	}
-	s.Launch()
-	Eventually(t, "the schedule misses the repository", func() bool { return s.Get("/config-providers/r/discovery").Text("error") != "" })
-	Contains(t, s.OrderLog(s.Destroy("pinned")), "1 destroyed")
-}
-
 func TestPrivateSourcesAndModulesOverHTTPS(t *testing.T) {
 	t.Parallel()
 	parent := t.TempDir()
@@ -225,19 +162,6 @@ func TestPrivateSourcesAndModulesOverSSH(t *testing.T) {
 	s.Hidden(strings.Split(key, "\n")[3])
 }
 
-func TestPublishingAgainKeepsTheDesignersWork(t *testing.T) {
-	s := StartProcess(t)
-	dir := filepath.Join(Write(t, "net/main.tf", "variable \"cidr\" {}\n"+says("one")), "net")
-	Contains(t, s.CLI("publish", dir), "cmpd order net --stack NAME --set cidr=…")
-	s.Expect(200, "PUT /catalog-items/net", Object{"config_provider": "net", "template": ".", "fields": Object{"cidr": Object{"value": "x"}}})
-	Rewrite(t, dir, "main.tf", "variable \"cidr\" {}\n"+says("two"))
-	Contains(t, s.CLI("publish", dir), "ConfigProvider net updated", "CatalogItem net unchanged")
-	Equal(t, s.Said("net", "n"), "two")
-	Contains(t, s.CLIFails("publish", dir, "--name", "main"), "choose another --name")
-	Contains(t, s.CLIFails("publish", filepath.Dir(dir)), "--template:", "the templates found are: net")
-	Contains(t, s.CLI("publish", Write(t, "main.tf", `resource "aws_vpc" "x" {}`)), "needs a ServiceAccount of the cloud aws")
-}
-
 func TestWhatATemplateReachesIsPartOfItsVersion(t *testing.T) {
 	s := StartProcess(t)
 	dir := Write(t, "live/prod/app/main.tf", `
@@ -255,20 +179,4 @@ output "says" { value = "${module.net.says} ${file("${path.module}/../../../READ
 	Contains(t, s.CLIFails("publish", dir+"/live/dev/app"), "Published from prod/app", "--name")
 	s.CLI("publish", dir, "--template", "current")
 	Equal(t, s.Said("current", "c"), "dev")
-}
-
-func TestARuleIsNotLostWhenItsVariableIsRenamed(t *testing.T) {
-	s := StartProcess(t)
-	r := NewRepo(t, t.TempDir(), "r", "main.tf", `variable "public" { default = true }`)
-	s.Publish("r", r.URL(), "fields: {public: {value: false}}")
-	r.Commit("main.tf", `variable "is_public" { default = true }`)
-	s.CLI("discover", "r")
-	Contains(t, s.Check(Object{"item": "r"})[0], "a rule for public, which this template version lacks")
-}
-
-func TestARepositoryPastTheLimitIsRefused(t *testing.T) {
-	s := StartProcess(t)
-	r := NewRepo(t, t.TempDir(), "r", "main.tf", says("x"), "large", strings.Repeat("\x00", filetree.MaxBytes))
-	s.Expect(422, "PUT /config-providers/r", Object{"source": r.URL()}, "larger than 100 MB")
-	s.Expect(404, "GET /config-providers/r", nil)
 }

@@ -20,3 +20,10 @@ func TestTheSystemdUnitGivesEnginesTimeToStop(t *testing.T) {
 		t.Errorf("systemd waits %s, and a stop may take %s", given, needed)
 	}
 }
+
+func TestABadRetentionIsRefused(t *testing.T) {
+	s := Start(t)
+	for _, bad := range []string{"0", "-1h", "soon", ""} {
+		Contains(t, s.CLIFails("serve", "--keep-logs="+bad), "--keep-logs", "must be forever, or a time")
+	}
+}

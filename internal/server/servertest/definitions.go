@@ -102,7 +102,7 @@ func (s *Server) UseRotatingKey() (rotate func(key string)) {
 	rotate = func(key string) {
 		s.Apply(`{kind: Credential, name: key, type: vendor, fields: {secret: ` + key + `}}
 ---
-{kind: CredentialMapping, name: vendor, provider: terraform, block: Local Datacenter, variables: {key: credential.secret}}
+{kind: CredentialMapping, name: vendor, provider: [terraform, fake], block: Local Datacenter, variables: {key: credential.secret}}
 ---
 {kind: ServiceAccount, name: local, cloud: vendor, account_id: "1", credential: key, locations: [here]}`)
 	}

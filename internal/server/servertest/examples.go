@@ -35,10 +35,27 @@ func (s *Server) UseIPAM() *Service {
 	}
 	Rewrite(s.T, dir, "ipam.yaml",
 		strings.Replace(string(Must(os.ReadFile(dir+"/ipam.yaml"))), "https://ipam.example.com", ipam.URL, 1))
+	if !s.isProcess {
+		NoErrors(s.T, os.RemoveAll(dir+"/templates"))
+		Rewrite(s.T, dir, "templates/host/"+FakeFile, fakeHost)
+	}
 	s.ClientEnv["IPAM_TOKEN"] = IPAMToken
 	s.CLI("apply", "-f", dir)
 	return ipam
 }
+
+// fakeHost takes the place of the example's template where no Terraform runs.
+const fakeHost = `
+variables:
+  - {name: subnet, type: string, default: office}
+  - {name: address, type: string, default: ""}
+  - {name: role, type: string, default: web}
+---
+resources:
+  - name: host
+    input: {address: {{json .address}}, subnet: {{json .subnet}}, role: {{json .role}}}
+    {{if eq .role "broken"}}fails: The host did not come up.{{end}}
+outputs: {address: {{json .address}}}`
 
 // EditSteps changes the steps of one operation of the example's block.
 func (s *Server) EditSteps(operation int, edit func(steps []any) []any) {
@@ -159,3 +176,10 @@ when: plan.changes.some(c => c.action === 'delete' || c.action === 'replace')
 action: require_approval
 approvers: [web]
 message: This change destroys resources.`
+
+// UseDesignedItem stores the item d, of a Terraform template whose designer has hidden, fixed and narrowed its fields.
+func (s *Server) UseDesignedItem() {
+	s.T.Helper()
+	s.ClientEnv["DB_PASSWORD"] = "canary-in-an-item"
+	s.CLI("apply", "-f", InCheckout("e2e/testdata/designed/item.yaml"))
+}

@@ -18,7 +18,8 @@ func (s *Server) launchInProcess(flags, env []string, log *os.File) bool {
 	}
 	settings, err := cli.ServeSettings(cli.Console{Env: lookUpIn(variables)}, flags)
 	if err == nil {
-		settings.WorkerOnly = s.IsWorker
+		settings.WorkerOnly, settings.LockPeriod = s.IsWorker, s.LockPeriod
+		settings.Engines = &server.Engines{Drivers: s.fakeDrivers(), Disk: s.Executor}
 		handler := slog.NewJSONHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})
 		s.running, err = server.Start(s.T.Context(), settings, slog.New(handler))
 	}
@@ -28,6 +29,12 @@ func (s *Server) launchInProcess(flags, env []string, log *os.File) bool {
 	}
 	s.URL = s.running.URL
 	return true
+}
+
+// Kill ends a server in the test's own process as kill -9 would. Its runs are stopped, and stay on its disk.
+func (s *Server) Kill() {
+	s.running.Abort(func() { s.Executor = s.Executor.Crash() })
+	s.running = nil
 }
 
 func lookUpIn(variables map[string]string) func(name string) (string, bool) {

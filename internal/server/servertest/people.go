@@ -29,6 +29,7 @@ func (s *Server) User(name, roles string, groups ...string) *Server {
 // With gives the server as the holder of a token reaches it.
 func (s *Server) With(token string) *Server {
 	as := &Server{T: s.T, URL: s.URL, Dir: s.Dir, DatabaseURL: s.DatabaseURL, ClientEnv: maps.Clone(s.ClientEnv)}
+	as.Cloud, as.isProcess = s.Cloud, s.isProcess
 	as.ClientEnv["CMPD_TOKEN"] = token
 	return as
 }

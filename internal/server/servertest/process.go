@@ -14,7 +14,7 @@ import (
 // NewProcess makes a server that runs as a process, with the real engines. It is not started yet, and has a private
 // database.
 func NewProcess(t testing.TB, args ...string) *Server {
-	s := NewServer(t, args...)
+	s := newServer(t, args)
 	s.isProcess = true
 	if newest := InCheckout(".tools/aws/bin"); Exists(newest) {
 		s.Args = append(s.Args, "--engine-dir", newest)

@@ -113,3 +113,23 @@ func (t *Transcript) Reset() {
 	defer t.mu.Unlock()
 	t.text.Reset()
 }
+
+// Metrics gives the lines of a scrape that are the same on every server and at every moment.
+func (s *Server) Metrics() string {
+	var lines []string
+	for line := range strings.Lines(s.Expect(200, "GET metrics", nil).Body) {
+		if strings.HasPrefix(line, "cmpd_") && !strings.Contains(line, "oldest") && !strings.Contains(line, "_sum{") {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "")
+}
+
+// Measures fails unless a scrape has each of the lines, after cmpd_.
+func (s *Server) Measures(lines ...string) {
+	s.T.Helper()
+	scrape := s.Metrics()
+	for _, line := range lines {
+		Contains(s.T, scrape, "cmpd_"+line+"\n")
+	}
+}

@@ -15,8 +15,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"cmpd/internal/cli"
+	"cmpd/internal/driver/drivertest"
+	"cmpd/internal/executor/executortest"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres/pgtest"
 	"cmpd/internal/platform/process"
@@ -67,12 +70,25 @@ type Server struct {
 	Cmd       *exec.Cmd
 	Exited    <-chan error
 	isProcess bool
+
+	// Cloud and Executor are those of the fake drivers. A process has neither.
+	Cloud    *drivertest.Cloud
+	Executor *executortest.Fake
+	// LockPeriod, if set, is how soon it takes over the lock of a worker that seems dead.
+	LockPeriod time.Duration
 	// running is set while it runs in the test's process.
 	running *server.Server
 }
 
 // NewServer makes a server for the test's own process. It is not started yet, and has a private database.
 func NewServer(t testing.TB, args ...string) *Server {
+	s := newServer(t, args)
+	s.UseCloud(drivertest.NewCloud())
+	t.Cleanup(func() { s.Cloud.Release() }) // or the stop would wait for a run that is held
+	return s
+}
+
+func newServer(t testing.TB, args []string) *Server {
 	s := &Server{T: t, Dir: t.TempDir(), Args: args, ClientEnv: map[string]string{}}
 	t.Cleanup(func() {
 		s.Stop()
@@ -175,11 +191,13 @@ func (s *Server) Restart(more ...string) {
 
 // Another makes a second server on the same database, with a disk of its own. It is not started yet.
 func (s *Server) Another(args ...string) *Server {
-	newServer := NewServer
+	var other *Server
 	if s.isProcess {
-		newServer = NewProcess
+		other = NewProcess(s.T, append(args, "--offline")...)
+	} else {
+		other = NewServer(s.T, append(args, "--offline")...)
+		other.UseCloud(s.Cloud)
 	}
-	other := newServer(s.T, append(args, "--offline")...)
 	other.DatabaseURL, other.Env = s.DatabaseURL, []string{"CMPD_SECRET_KEY=" + s.Key()}
 	return other
 }

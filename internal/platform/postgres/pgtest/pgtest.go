@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"cmpd/internal/platform/postgres"
@@ -107,4 +108,19 @@ func Pool(t testing.TB) *pgxpool.Pool {
 	}
 	t.Cleanup(pool.Close)
 	return pool
+}
+
+// Unchecked begins a transaction in a new database, in which foreign keys are not checked. So a test of one table need
+// not fill all those that it refers to.
+func Unchecked(t testing.TB) pgx.Tx {
+	t.Helper()
+	tx, err := Pool(t).Begin(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = tx.Rollback(context.Background()) }) // the database is never used again
+	if _, err := tx.Exec(t.Context(), "SET LOCAL session_replication_role = replica"); err != nil {
+		t.Fatal(err)
+	}
+	return tx
 }

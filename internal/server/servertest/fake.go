@@ -1,0 +1,88 @@
+package servertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"cmpd/internal/driver"
+	"cmpd/internal/driver/drivertest"
+	"cmpd/internal/driver/terraform"
+)
+
+// FakeFile is the file that makes a folder a template of the fake driver. drivertest says how it is written.
+const FakeFile = drivertest.FakeEngine + ".yaml"
+
+// SlowInFull lists the resources of the template slow.
+const SlowInFull = `["thing.quick[0]","thing.quick[1]","thing.quick[2]","thing.slow"]`
+
+// FakeTemplate writes a template of the fake driver into a new folder.
+func FakeTemplate(t testing.TB, text string) string { return Write(t, FakeFile, text) }
+
+// Says gives the second part of a fake template, whose output says is the text.
+func Says(text string) string { return fmt.Sprintf("\n---\noutputs: {says: %q}\n", text) }
+
+// UseCloud gives a server that is not started yet a cloud, and an empty disk for its runs.
+func (s *Server) UseCloud(cloud *drivertest.Cloud) { s.Cloud, s.Executor = cloud, cloud.NewExecutor() }
+
+// Hanging orders the template slow as a new stack. It returns once the quick resources are made, and the run waits at
+// thing.slow for Cloud.Release.
+func (s *Server) Hanging(stack string) Value {
+	s.T.Helper()
+	s.Item("slow")
+	s.Cloud.Hold("thing.slow")
+	order := s.Place("slow", stack, nil)
+	s.AwaitHanging(order)
+	return order
+}
+
+// AwaitHanging waits until an order's run has made thing.slow, and cmpd has heard that it has begun to.
+func (s *Server) AwaitHanging(order Value) {
+	s.T.Helper()
+	s.AwaitLog(order, "thing.slow: create begun")
+	Eventually(s.T, "thing.slow is made", func() bool {
+		return slices.Contains(s.Cloud.Things(order.Text("stack")), "thing.slow")
+	})
+}
+
+// Saved lists the addresses in the state that cmpd has stored for a stack of the fakes.
+func (s *Server) Saved(stack string) []string {
+	s.T.Helper()
+	addresses := []string{}
+	if reply := s.Send("GET /stacks/"+stack+"/state", nil); reply.Status == 200 {
+		for _, resource := range Must(drivertest.Fake{}.Inspect([]byte(reply.Body))).Resources {
+			addresses = append(addresses, resource.Address)
+		}
+	}
+	slices.Sort(addresses)
+	return addresses
+}
+
+// AwaitSaved waits until Saved has the address.
+func (s *Server) AwaitSaved(stack, address string) {
+	s.T.Helper()
+	Eventually(s.T, "the saved state has "+address, func() bool { return slices.Contains(s.Saved(stack), address) })
+}
+
+func (s *Server) fakeDrivers() driver.Set {
+	return driver.Set{
+		terraformReader{terraform.Driver{}},
+		drivertest.Fake{Cloud: s.Cloud, Executor: s.Executor},
+		drivertest.FakeService{Cloud: s.Cloud},
+	}
+}
+
+// terraformReader reads templates as the Terraform driver does, for the tests of forms, and runs none.
+type terraformReader struct{ driver.Driver }
+
+func (terraformReader) Features() []driver.Feature { return nil }
+
+func (terraformReader) CheckEngine(context.Context, driver.Settings, *driver.Schema, string) error {
+	return nil
+}
+
+func (terraformReader) Prepare(context.Context, driver.Request) (driver.Job, error) {
+	return nil, errors.New("a server in a test's own process runs no Terraform")
+}
