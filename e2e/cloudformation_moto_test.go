@@ -20,7 +20,8 @@ func TestAWSCloudFormationExampleThroughServiceNowsBlock(t *testing.T) {
 	Contains(t, s.CLI("order", "job-queue", "--stack", "jobs", "--location", "eu-west-1", "--set", "Name=jobs"),
 		"CREATE_COMPLETE", "[Our deploy processor] info: deployed 123456789012 in eu-west-1 for admin")
 	Equal(t, m.takeSigners(), `["MAPPEDKEY in eu-west-1"]`)
-	Equal(t, s.CIs("stack=jobs", "class"), `["cmdb_ci_cloud_object_storage","cmdb_ci_cloud_queue","cmdb_ci_cloud_queue"]`)
+	Equal(t, s.CIs("stack=jobs", "class"),
+		`["cmdb_ci_cloud_object_storage","cmdb_ci_cloud_queue","cmdb_ci_cloud_queue"]`)
 	Contains(t, strings.Join(s.CIs("stack=jobs", "object_id"), " "), s.Stack("jobs").Text("outputs.QueueArn"))
 	Equal(t, ChangesOf(s.Update("jobs", Object{"Timeout": 60}, "succeeded"), "changes"), `["update Jobs"]`)
 	s.Update("jobs", nil, "succeeded")
@@ -127,11 +128,13 @@ resource "aws_vpc" "main" { cidr_block = "10.5.0.0/16" }
 output "id" { value = aws_vpc.main.id }`))
 	order("network")
 
-	Contains(t, s.CLI("publish", Write(t, "estate.yaml", estate, "parts/messages.yaml", messages, "notes.txt", "")+"/estate.yaml"),
+	Contains(t, s.CLI("publish",
+		Write(t, "estate.yaml", estate, "parts/messages.yaml", messages, "notes.txt", "")+"/estate.yaml"),
 		"To order it: cmpd order estate")
 	Equal(t, s.Get("/catalog-items/estate/form?account=dev&location=us-east-1").At("properties.Vpc.enum"),
 		`["`+s.Stack("network").Text("outputs.id")+`"]`)
-	Contains(t, s.CLIFails("order", "estate", "--stack", "early", "--location", "us-east-1", "--set-output", "Vpc=network.id"),
+	Contains(t,
+		s.CLIFails("order", "estate", "--stack", "early", "--location", "us-east-1", "--set-output", "Vpc=network.id"),
 		"artifact_bucket")
 	reply := Must(http.DefaultClient.Do(Must(http.NewRequest(http.MethodPut, m.direct+"/files-us-east-1", nil))))
 	reply.Body.Close()
@@ -141,7 +144,8 @@ output "id" { value = aws_vpc.main.id }`))
 	order("estate", "--set-output", "Vpc=network.id")
 
 	s.Publish("reader", Write(t, "main.tf", estateReader))
-	order("reader", "--set-output", "subnet=estate.Subnet", "--set-output", "host=estate.Host", "--set-output", "group=estate.Group")
+	order("reader", "--set-output", "subnet=estate.Subnet", "--set-output", "host=estate.Host", "--set-output",
+		"group=estate.Group")
 	var fromTerraform, fromCloudFormation []string
 	for _, id := range s.Stack("reader").List("outputs.ids") {
 		fromTerraform = append(fromTerraform, "cmdb_ci_"+id.String())

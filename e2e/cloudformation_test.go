@@ -66,7 +66,8 @@ func TestAWSCloudFormationPreviewsRevisionsAndRetain(t *testing.T) {
 	Equal(t, aws.Existing(), "null")
 	s.CLI("order", "app", "--stack", "a.b_c", "--from-preview", "1")
 	Equal(t, []int{len(aws.Calls("CreateChangeSet")), len(aws.Calls("ExecuteChangeSet")), len(aws.Stacks())}, "[1,1,1]")
-	Equal(t, []string{s.Stack("a.b_c").Text("engine"), s.Stack("a.b_c").Text("outputs.Login")}, `["cloudformation","(sensitive)"]`)
+	Equal(t, []string{s.Stack("a.b_c").Text("engine"), s.Stack("a.b_c").Text("outputs.Login")},
+		`["cloudformation","(sensitive)"]`)
 
 	Contains(t, s.CLIFails("update", "a.b_c", "--target", "Jobs"), "cloudformation can't update only some resources")
 	Contains(t, s.CLI("update", "a.b_c"), "The stack is up to date.")
@@ -80,7 +81,8 @@ func TestAWSCloudFormationPreviewsRevisionsAndRetain(t *testing.T) {
 	Contains(t, s.CLIFails("destroy", "a.b_c"), "protected")
 	s.CLI("amend", "a.b_c", "--protected=false")
 	s.Destroy("a.b_c")
-	Equal(t, []any{aws.Existing(), s.CIs("class=cloud_object_storage", "name"), s.CIs("class=cloud_object_storage", "stack")},
+	Equal(t, []any{aws.Existing(), s.CIs("class=cloud_object_storage", "name"),
+		s.CIs("class=cloud_object_storage", "stack")},
 		`[["Data","Data"],["jobs-data","work-data"],["",""]]`)
 	Equal(t, s.CIs("class=cloud_queue", "name"), "[]")
 
@@ -138,7 +140,8 @@ func TestAWSCloudFormationRollsBackCancelsAndDrifts(t *testing.T) {
 	Equal(t, []any{s.CIs("stack=shop", "address"), len(aws.Stacks())}, `[["Data","Host","Jobs"],1]`)
 
 	aws.Hold("Host")
-	update := s.Expect(202, "POST /stacks/shop/orders", Object{"operation": "UpdateStack", "parameters": Object{"Size": "t3.large"}}).Value
+	update := s.Expect(202, "POST /stacks/shop/orders",
+		Object{"operation": "UpdateStack", "parameters": Object{"Size": "t3.large"}}).Value
 	s.AwaitLog(update, "Host: UPDATE_IN_PROGRESS")
 	s.CLI("cancel", update.Text("number"))
 	s.Await(update, "cancelled")
@@ -172,7 +175,8 @@ func TestAWSCloudFormationOutlivesTheServer(t *testing.T) {
 	s.Restart() // a gentle stop leaves it going too
 	aws.Release("Jobs")
 	Equal(t, ChangesOf(s.Await(order, "succeeded"), "changes"), `["create Data","create Host","create Jobs"]`)
-	Equal(t, []any{s.CIs("stack=shop", "address"), len(aws.Stacks()), len(aws.Calls("CreateStack"))}, `[["Data","Host","Jobs"],1,1]`)
+	Equal(t, []any{s.CIs("stack=shop", "address"), len(aws.Stacks()), len(aws.Calls("CreateStack"))},
+		`[["Data","Host","Jobs"],1,1]`)
 	Equal(t, strings.Count(s.OrderLog(order), "Host: CREATE_COMPLETE"), "1")
 }
 

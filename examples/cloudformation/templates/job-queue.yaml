@@ -55,6 +55,9 @@ Resources:
     Type: AWS::S3::Bucket
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
+    Properties:
+      Tags:
+        - {Key: stage, Value: !Ref Stage}
 
 Outputs:
   QueueArn:

@@ -70,6 +70,7 @@ func (a application) apply(ctx context.Context, saved *archive) error {
 		if err := a.finishRollback(ctx, current); err != nil {
 			return err
 		}
+		current.StackStatus = rollingBack.goal()
 	}
 	return a.update(ctx, current, saved)
 }
@@ -81,6 +82,7 @@ func (a application) newOperation(ctx context.Context, kind operationKind, on *t
 		return o, nil
 	}
 	a.state.Name, a.state.ID, a.state.Exists = aws.ToString(on.StackName), aws.ToString(on.StackId), true
+	o.StatusBefore = on.StackStatus
 	var err error
 	o.AfterEvent, err = a.newestEvent(ctx, a.state.ID)
 	return o, err
@@ -106,7 +108,8 @@ func (a application) delete(ctx context.Context, current *types.Stack, prepares 
 		o.Before = state{Resources: settled(resolved, o.Before)}.held()
 	}
 	return a.perform(ctx, a.observer, o, func(ctx context.Context) error {
-		_, err := a.api.DeleteStack(ctx, &cfn.DeleteStackInput{StackName: current.StackId, ClientRequestToken: &o.Token})
+		_, err := a.api.DeleteStack(ctx,
+			&cfn.DeleteStackInput{StackName: current.StackId, ClientRequestToken: &o.Token})
 		return explain("DeleteStack", err)
 	})
 }
@@ -115,7 +118,8 @@ func (a application) delete(ctx context.Context, current *types.Stack, prepares 
 func (a application) create(ctx context.Context, failed *types.Stack, saved *archive) error {
 	name := a.nextName(failed)
 	if failed != nil {
-		a.log("The stack %s is %s, so it is deleted and created anew.", aws.ToString(failed.StackName), failed.StackStatus)
+		a.log("The stack %s is %s, so it is deleted and created anew.", aws.ToString(failed.StackName),
+			failed.StackStatus)
 		if err := a.delete(ctx, failed, true); err != nil {
 			return err
 		}
@@ -123,7 +127,10 @@ func (a application) create(ctx context.Context, failed *types.Stack, saved *arc
 		a.warn("the stack %s has been deleted in AWS, so it is created anew", a.state.Name)
 	}
 	if saved != nil {
-		return a.execute(ctx, creating, saved)
+		holder := &types.Stack{
+			StackName: &saved.StackName, StackId: &saved.StackID, StackStatus: types.StackStatusReviewInProgress,
+		}
+		return a.execute(ctx, creating, holder, saved.ChangeSet)
 	}
 	given, err := a.submit(ctx)
 	if err != nil {
@@ -147,26 +154,6 @@ func (a application) create(ctx context.Context, failed *types.Stack, saved *arc
 		}
 		return explain("CreateStack", err)
 	})
-}
-
-// removeReview frees a name that a stack holds only for its change sets.
-func (a application) removeReview(ctx context.Context, name string) error {
-	for pause := a.newPause(); ; {
-		holder, err := a.describe(ctx, name)
-		if err != nil || holder == nil {
-			return err
-		}
-		if holder.StackStatus == types.StackStatusReviewInProgress {
-			if _, err := a.api.DeleteStack(ctx, &cfn.DeleteStackInput{StackName: holder.StackId}); err != nil {
-				return explain("DeleteStack", err)
-			}
-		} else if holder.StackStatus != types.StackStatusDeleteInProgress {
-			return fmt.Errorf("%s is %s", name, holder.StackStatus)
-		}
-		if err := pause.wait(ctx); err != nil {
-			return err
-		}
-	}
 }
 
 func (a application) finishRollback(ctx context.Context, current *types.Stack) error {
@@ -193,7 +180,7 @@ func (a application) update(ctx context.Context, current *types.Stack, saved *ar
 		return err
 	}
 	if saved != nil && saved.ChangeSet != "" {
-		return a.execute(ctx, updating, saved)
+		return a.execute(ctx, updating, current, saved.ChangeSet)
 	}
 	o, err := a.newOperation(ctx, updating, current)
 	if err != nil {
@@ -252,15 +239,15 @@ func (a application) changeSetWithin(
 	return new(archive).take(set), nil
 }
 
-func (a application) execute(ctx context.Context, kind operationKind, saved *archive) error {
-	o, err := a.newOperation(ctx, kind, &types.Stack{StackName: &saved.StackName, StackId: &saved.StackID})
+func (a application) execute(ctx context.Context, kind operationKind, on *types.Stack, changeSetID string) error {
+	o, err := a.newOperation(ctx, kind, on)
 	if err != nil {
 		return err
 	}
 	return a.perform(ctx, a.observer, o, func(ctx context.Context) error {
 		// AWS documents true as the default of DisableRollback here.
 		_, err := a.api.ExecuteChangeSet(ctx, &cfn.ExecuteChangeSetInput{
-			ChangeSetName: &saved.ChangeSet, ClientRequestToken: &o.Token, DisableRollback: aws.Bool(false),
+			ChangeSetName: &changeSetID, ClientRequestToken: &o.Token, DisableRollback: aws.Bool(false),
 		})
 		return explain("ExecuteChangeSet", err)
 	})

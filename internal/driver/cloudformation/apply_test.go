@@ -25,7 +25,8 @@ func TestCreateUpdateAndDestroy(t *testing.T) {
 	jobs := r.resource("Jobs")
 	equal(t, []any{jobs.Attributes["arn"], jobs.Attributes["tags"], jobs.DependsOn},
 		`["arn:aws:sqs:us-east-1:123456789012:jobs",{"team":"jobs-team"},["Dead"]]`)
-	equal(t, jsonval.At(jobs.Attributes, "RedrivePolicy.deadLetterTargetArn"), r.resource("Dead").Attributes["arn"].(string))
+	equal(t, jsonval.At(jobs.Attributes, "RedrivePolicy.deadLetterTargetArn"),
+		r.resource("Dead").Attributes["arn"].(string))
 	equal(t, r.snapshot().Outputs["Url"].Value, jobs.ID)
 	contains(t, r.snapshot().Lineage, ":stack/app-")
 	equal(t, len(r.aws.Calls("CreateChangeSet")), "0")
@@ -71,7 +72,8 @@ func TestNestedStacksCount(t *testing.T) {
 	equal(t, r.addresses(), "Net Net/Vpc Net/Zlogs Subnet")
 	equal(t, r.phase(driver.Finished), "create Net/Vpc, create Net/Zlogs, create Net, create Subnet")
 	subnet := r.resource("Subnet")
-	equal(t, []any{subnet.Attributes["CidrBlock"], subnet.Attributes["VpcId"] == r.resource("Net/Vpc").ID}, `["10.0.1.0/24",true]`)
+	equal(t, []any{subnet.Attributes["CidrBlock"], subnet.Attributes["VpcId"] == r.resource("Net/Vpc").ID},
+		`["10.0.1.0/24",true]`)
 	// The nested template doesn't know that it was handed a secret.
 	equal(t, []any{r.resource("Net/Vpc").Attributes["tags"], r.snapshot().Outputs["Leak"].Sensitive},
 		`[{"note":"(sensitive)"},true]`)
@@ -107,9 +109,11 @@ Outputs:
 
 	// A password that is also another value must not hide that one from a policy.
 	plan := r.plan(values{"Pin": seal.Hide("m5.24xlarge"), "Plain": "m5.24xlarge"})
-	equal(t, plan.Shown.Resources[0].Attributes, `[{"path":"DisplayName","before":"(sensitive)","after":"(sensitive)"},`+
-		`{"path":"Other","before":"(sensitive)","after":"(sensitive)"}]`)
-	equal(t, []any{jsonval.At(plan.Judged.Resources[0].After, "Other"), jsonval.At(plan.Judged.Resources[0].After, "DisplayName")},
+	equal(t, plan.Shown.Resources[0].Attributes,
+		`[{"path":"DisplayName","before":"(sensitive)","after":"(sensitive)"},`+
+			`{"path":"Other","before":"(sensitive)","after":"(sensitive)"}]`)
+	equal(t, []any{jsonval.At(plan.Judged.Resources[0].After, "Other"),
+		jsonval.At(plan.Judged.Resources[0].After, "DisplayName")},
 		`["m5.24xlarge","(sensitive)"]`)
 }
 
@@ -138,11 +142,13 @@ Resources:
 
 	equal(t, actions(must(r.destroyJob().Plan(t.Context(), r)).Shown.Resources), "forget Data, delete Topic")
 	r.ok(r.destroy())
-	equal(t, []any{r.addresses(), r.snapshot().IsEmpty(), r.aws.Existing()}, `["Data*",true,["Data","Data","Logs","Stuck"]]`)
+	equal(t, []any{r.addresses(), r.snapshot().IsEmpty(), r.aws.Existing()},
+		`["Data*",true,["Data","Data","Logs","Stuck"]]`)
 }
 
 func TestANestedStackThatIsRetainedKeepsAllItHolds(t *testing.T) {
-	r := newRig(t, strings.Replace(parent, "  Net:\n", "  Net:\n    DeletionPolicy: Retain\n", 1), "parts/net.yaml", network)
+	r := newRig(t, strings.Replace(parent, "  Net:\n", "  Net:\n    DeletionPolicy: Retain\n", 1), "parts/net.yaml",
+		network)
 	r.request.Bucket = "artifacts"
 	r.ok(r.apply(nil))
 	r.ok(r.destroy())
@@ -200,11 +206,13 @@ Resources:
 		"Resources: {Topic: {Type: AWS::SNS::Topic}}\nOutputs: {ExportedSubnet: {Value: subnet-7}}",
 	}})
 	given := values{"Groups": []any{"sg-1", "sg-2"}}
-	equal(t, r.plan(given).Judged.Resources[0].After, `{"ImageId":"stored-images-latest","InstanceType":"(known after apply)",`+
-		`"SecurityGroupIds":["sg-1","sg-2"],"SubnetId":"subnet-7","id":"(known after apply)"}`)
+	equal(t, r.plan(given).Judged.Resources[0].After,
+		`{"ImageId":"stored-images-latest","InstanceType":"(known after apply)",`+
+			`"SecurityGroupIds":["sg-1","sg-2"],"SubnetId":"subnet-7","id":"(known after apply)"}`)
 	r.ok(r.apply(given))
 	host := r.resource("Host").Attributes
-	equal(t, []any{host["ImageId"], host["SubnetId"], host["SecurityGroupIds"]}, `["stored-images-latest","subnet-7",["sg-1","sg-2"]]`)
+	equal(t, []any{host["ImageId"], host["SubnetId"], host["SecurityGroupIds"]},
+		`["stored-images-latest","subnet-7",["sg-1","sg-2"]]`)
 }
 
 func TestKeysComeOnlyFromTheAccount(t *testing.T) {
@@ -252,11 +260,14 @@ func TestExport(t *testing.T) {
 	r := newNestedRig(t)
 	r.ok(r.apply(values{"Cidr": "10.1.0.0/16"}))
 	dir := t.TempDir()
-	exported := driver.ExportedStack{Template: r.request.Template, State: r.state, Values: values{"Cidr": "10.1.0.0/16"}}
+	exported := driver.ExportedStack{
+		Template: r.request.Template, State: r.state, Values: values{"Cidr": "10.1.0.0/16"},
+	}
 	r.ok(fast.Export(t.Context(), exported, dir))
 	read := func(name string) []byte { return must(os.ReadFile(filepath.Join(dir, name))) }
 	equal(t, string(read("parts/net.yaml")), network)
 	equal(t, must(jsonval.Decode(read("cmpd-parameters.json"))),
 		`[{"ParameterKey":"Cidr","ParameterValue":"10.1.0.0/16"},{"ParameterKey":"Token","UsePreviousValue":true}]`)
-	contains(t, string(read("EXPORTED.md")), "aws cloudformation package", "update-stack --region us-east-1 --stack-name "+r.awsName())
+	contains(t, string(read("EXPORTED.md")), "aws cloudformation package",
+		"update-stack --region us-east-1 --stack-name "+r.awsName())
 }

@@ -202,8 +202,8 @@ func (r resource) getAttribute(name string, where place) any {
 	return r.Properties[name]
 }
 
-// sizedElsewhere has the properties that quotas read, and that AWS takes from a launch template or a snapshot where they
-// are left out. A plan shows them as not known, so that they don't count as nothing.
+// sizedElsewhere has the properties that quotas read, and that AWS takes from a launch template or a snapshot where
+// they are left out. A plan shows them as not known, so that they don't count as nothing.
 var sizedElsewhere = map[string]string{"AWS::EC2::Instance": "InstanceType", "AWS::EC2::Volume": "Size"}
 
 // plannedAttributes is attributes for a resource that is yet to be made.

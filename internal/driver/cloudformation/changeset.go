@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -63,7 +64,7 @@ func (j *job) makeChangeSet(
 	name := "cmpd-" + rand.Text()
 	created, err := j.api.CreateChangeSet(ctx, &cfn.CreateChangeSetInput{
 		StackName: &stackName, ChangeSetName: &name, ClientToken: &name, ChangeSetType: kind, DeploymentMode: mode,
-		Description: aws.String("For the cmpd order " + j.request.OrderID), IncludeNestedStacks: aws.Bool(true),
+		Description: aws.String(ownDescription + j.request.OrderID), IncludeNestedStacks: aws.Bool(true),
 		TemplateBody: given.body, TemplateURL: given.url, Parameters: given.parameters, Capabilities: capabilities,
 	})
 	if err = explain("CreateChangeSet", err); saysNoChange(asCallError(err).message) {
@@ -163,17 +164,10 @@ func (c *client) removeChangeSet(ctx context.Context, id, stackID string) error 
 	if err != nil || holder == nil || holder.StackStatus != types.StackStatusReviewInProgress {
 		return err
 	}
-	for pages := cfn.NewListChangeSetsPaginator(c.api, &cfn.ListChangeSetsInput{StackName: &stackID}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return explain("ListChangeSets", err)
-		}
-		for _, other := range page.Summaries {
-			if aws.ToString(other.StackId) == stackID && aws.ToString(other.ChangeSetId) != id {
-				return nil
-			}
-		}
+	waiting, err := c.changeSetsOf(ctx, stackID)
+	isOther := func(set types.ChangeSetSummary) bool { return aws.ToString(set.ChangeSetId) != id }
+	if err != nil || slices.ContainsFunc(waiting, isOther) {
+		return err
 	}
-	_, err = c.api.DeleteStack(ctx, &cfn.DeleteStackInput{StackName: &stackID})
-	return explain("DeleteStack", err)
+	return c.deleteReview(ctx, stackID)
 }

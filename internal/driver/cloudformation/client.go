@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -209,6 +211,13 @@ func explain(action string, err error) error {
 		passing := retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
 		// The SDK would fetch a new key, and this client has only the one.
 		return callError{action, code, jsonval.Shorten(message, 2000), passing && !isExpiry(code)}
+	}
+	// What stands between cmpd and AWS, such as a proxy, has no codes.
+	reply, answered := errors.AsType[*awshttp.ResponseError](err)
+	if answered && reply.HTTPStatusCode() >= http.StatusMultipleChoices {
+		status := reply.HTTPStatusCode()
+		passing := status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
+		return callError{action, fmt.Sprint("HTTP ", status), http.StatusText(status), passing}
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err

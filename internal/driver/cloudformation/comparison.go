@@ -206,7 +206,9 @@ func (c *comparison) changes(inputs string, redactor *seal.Redactor) driver.Chan
 	// The values after a change are left out. They follow from these, apart from the name and id of a new stack.
 	covered := []any{inputs}
 	if c.after != nil {
-		c.after.stack.each("", func(prefix string, s *stack) { covered = append(covered, prefix, fmt.Sprint(s.stored)) })
+		c.after.stack.each("", func(prefix string, s *stack) {
+			covered = append(covered, prefix, fmt.Sprint(s.stored))
+		})
 	}
 	for _, d := range c.planned {
 		changes.Resources = append(changes.Resources, d.shown(c.place, redactor))

@@ -14,7 +14,8 @@ type lookup struct {
 	service awsapi.QueryService
 	// The call names the resource by its physical id, in the argument.
 	action, argument string
-	// item is the path of the resource in the answer. Fields has the path of each detail in that; [] ends that of a list.
+	// item is the path of the resource in the answer. Fields has the path of each detail in that; [] ends that of a
+	// list.
 	item   string
 	fields map[string]string
 }

@@ -23,10 +23,12 @@ func discover(files ...string) map[string]driver.Found {
 
 func TestDiscovery(t *testing.T) {
 	all := discover(
-		"app/main.yaml", parent, "app/parts/net.yaml", network, "app/README.md", "# App", "package.json", `{"name": "x"}`,
+		"app/main.yaml", parent, "app/parts/net.yaml", network, "app/README.md", "# App", "package.json",
+		`{"name": "x"}`,
 		".aws-sam/build.yaml", queues, "remote.yaml", nesting("https://example.com/a.yaml"),
 		"lost.yaml", nesting("gone.yaml"), "out.yaml", nesting("../up.yaml"), "circle.yaml", nesting("circle.yaml"),
-		"folder.yaml", nesting("app"), "outer.yaml", nesting("bad.yaml"), "bad.yaml", "Resources:\n  A: {Type: A::B}\n  B: 1",
+		"folder.yaml", nesting("app"), "outer.yaml", nesting("bad.yaml"), "bad.yaml",
+		"Resources:\n  A: {Type: A::B}\n  B: 1",
 	)
 	var lines []string
 	for _, path := range sortedKeys(all) {
@@ -44,7 +46,8 @@ outer.yaml true bad.yaml:3: the resource B needs a Type, such as AWS::SQS::Queue
 remote.yaml true`)
 	main := all["app/main.yaml"]
 	schema := must(fast.Describe(Engine, main.RunsAt, main.Config))
-	equal(t, []any{string(main.Readme), schema.Variable("Token").Sensitive, schema.UsesProvider("aws")}, `["# App",true,true]`)
+	equal(t, []any{string(main.Readme), schema.Variable("Token").Sensitive, schema.UsesProvider("aws")},
+		`["# App",true,true]`)
 }
 
 func TestAVersionCoversOnlyWhatTheTemplateReaches(t *testing.T) {
@@ -59,7 +62,8 @@ func TestSettingsOfOtherEnginesAreRefused(t *testing.T) {
 	var problems fault.Problems
 	fast.CheckSettings(&problems, driver.Settings{Engine: Engine})
 	equal(t, len(problems), "0")
-	fast.CheckSettings(&problems, driver.Settings{EngineVersion: "1", Workspace: "a", ProviderVersions: map[string]string{"aws": "6"}})
+	fast.CheckSettings(&problems,
+		driver.Settings{EngineVersion: "1", Workspace: "a", ProviderVersions: map[string]string{"aws": "6"}})
 	equal(t, len(problems), "3")
 }
 

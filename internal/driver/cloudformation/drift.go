@@ -77,7 +77,9 @@ func (j *job) driftsOf(ctx context.Context, stackID string) ([]types.StackResour
 	return drifts, nil
 }
 
-func (c *client) runDetection(ctx context.Context, stackID string) (*cfn.DescribeStackDriftDetectionStatusOutput, error) {
+func (c *client) runDetection(
+	ctx context.Context, stackID string,
+) (*cfn.DescribeStackDriftDetectionStatusOutput, error) {
 	started, err := c.api.DetectStackDrift(ctx, &cfn.DetectStackDriftInput{StackName: &stackID})
 	if err != nil {
 		return nil, explain("DetectStackDrift", err)
@@ -117,8 +119,8 @@ func (c *comparison) addDrift(r resource, drift types.StackResourceDrift) {
 	c.drifted = append(c.drifted, d)
 }
 
-// withDrifted gives the properties with those that have drifted taken from one side of AWS's report: from the JSON of all
-// its properties or, without that, from each difference.
+// withDrifted gives the properties with those that have drifted taken from one side of AWS's report: from the JSON of
+// all its properties or, without that, from each difference.
 func (r resource) withDrifted(
 	drift types.StackResourceDrift, side *string, valueIn func(types.PropertyDifference) *string,
 ) properties {

@@ -72,7 +72,8 @@ func extract(source *filetree.Tree, names []string, dir string) error {
 func instructions(last state, bundle *cfntemplate.Bundle) string {
 	region := placeOf(last.ID).region
 	var text strings.Builder
-	fmt.Fprintf(&text, "# Exported from cmpd\n\nThe stack is `%s` in %s, and stays there. To update it without cmpd:\n\n",
+	fmt.Fprintf(&text, "# Exported from cmpd\n\n"+
+		"The stack is `%s` in %s, and stays there. To update it without cmpd:\n\n",
 		last.Name, region)
 	template := "--template-body 'file://" + bundle.Path + "'"
 	if bundle.WhyBucket() != "" {
@@ -84,7 +85,8 @@ func instructions(last state, bundle *cfntemplate.Bundle) string {
 	fmt.Fprintf(&text, "    aws cloudformation update-stack --region %s --stack-name %s \\\n"+
 		"      %s --parameters file://%s \\\n"+
 		"      --capabilities CAPABILITY_IAM CAPABILITY_NAMED_IAM CAPABILITY_AUTO_EXPAND\n\n"+
-		"%[4]s holds the values that were ordered, with their secrets in clear. The others keep what they are in AWS.\n",
+		"%[4]s holds the values that were ordered, with their secrets in clear.\n"+
+		"The others keep what they are in AWS.\n",
 		region, last.Name, template, parametersFile)
 	return text.String()
 }

@@ -21,7 +21,8 @@ func TestARollbackFailsWithTheFirstResourcesOwnReason(t *testing.T) {
 	r.aws.Fail(cfntest.Create, "Vpc", "The maximum number of VPCs has been reached.")
 	err := r.apply(nil)
 	contains(t, err, "is ROLLBACK_COMPLETE. A retry or an update deletes it")
-	if !strings.HasPrefix(err.Error(), "Net/Vpc (AWS::EC2::VPC) failed: The maximum number of VPCs has been reached. The") {
+	if !strings.HasPrefix(err.Error(),
+		"Net/Vpc (AWS::EC2::VPC) failed: The maximum number of VPCs has been reached. The") {
 		t.Error(err)
 	}
 	equal(t, []any{driver.EndingOf(err), r.addresses(), r.snapshot().IsEmpty()}, `[0,"",false]`)
@@ -56,7 +57,8 @@ func TestWhatARollbackCouldNotDeleteStaysInTheStack(t *testing.T) {
 	r := newRig(t, queues)
 	r.aws.Fail(cfntest.Create, "Jobs", "denied")
 	r.aws.Fail(cfntest.Delete, "Dead", "in use")
-	contains(t, r.apply(nil), "Jobs (AWS::SQS::Queue) failed: denied. Then Dead failed to roll back: in use.", "ROLLBACK_FAILED")
+	contains(t, r.apply(nil), "Jobs (AWS::SQS::Queue) failed: denied. Then Dead failed to roll back: in use.",
+		"ROLLBACK_FAILED")
 	equal(t, r.addresses(), "Dead")
 	equal(t, actions(r.plan(nil).Shown.Resources), "replace Dead, create Jobs")
 }
@@ -65,8 +67,10 @@ func TestAFailedUpdateLeavesTheOldValues(t *testing.T) {
 	r := newRig(t, queues)
 	r.ok(r.apply(nil))
 	r.aws.Fail(cfntest.Create, "Topic", "denied")
-	contains(t, r.apply(values{"Name": "work", "Alerts": "on"}), "Topic (AWS::SNS::Topic) failed: denied", "UPDATE_ROLLBACK_COMPLETE")
-	equal(t, []any{r.addresses(), r.resource("Jobs").Attributes["QueueName"], r.aws.Existing()}, `["Dead Jobs","jobs",["Dead","Jobs"]]`)
+	contains(t, r.apply(values{"Name": "work", "Alerts": "on"}), "Topic (AWS::SNS::Topic) failed: denied",
+		"UPDATE_ROLLBACK_COMPLETE")
+	equal(t, []any{r.addresses(), r.resource("Jobs").Attributes["QueueName"], r.aws.Existing()},
+		`["Dead Jobs","jobs",["Dead","Jobs"]]`)
 	r.ok(r.apply(nil))
 }
 
@@ -93,7 +97,8 @@ func TestAPlanOnAFailedRollbackChangesNothingAndBindsTheUpdate(t *testing.T) {
 	r := stuckInRollback(t)
 	r.aws.Fail(cfntest.RollBack, "Dead", "")
 	plan := r.plan(values{"Delay": "5"})
-	equal(t, []any{actions(plan.Shown.Resources), r.statuses()}, `["update Dead, update Jobs","UPDATE_ROLLBACK_FAILED"]`)
+	equal(t, []any{actions(plan.Shown.Resources), r.statuses()},
+		`["update Dead, update Jobs","UPDATE_ROLLBACK_FAILED"]`)
 	r.ok(r.run(t.Context(), r.job(values{"Delay": "5"}), plan))
 	equal(t, r.statuses(), "UPDATE_COMPLETE")
 }
@@ -176,10 +181,12 @@ func TestALostAnswerDoesNothingTwice(t *testing.T) {
 func TestARunGoesOnWithoutItsWorker(t *testing.T) {
 	r := newNestedRig(t)
 	err := r.interrupt(r.job(nil), "Zlogs", driver.ErrWorkerLeaving)
-	equal(t, []any{driver.EndingOf(err) == driver.GoesOn, r.statuses(), r.snapshot().KeptByService}, `[true,"CREATE_IN_PROGRESS",true]`)
+	equal(t, []any{driver.EndingOf(err) == driver.GoesOn, r.statuses(), r.snapshot().KeptByService},
+		`[true,"CREATE_IN_PROGRESS",true]`)
 	r.aws.Release("Zlogs")
 	r.ok(r.resume(t.Context()))
-	equal(t, []any{r.addresses(), r.statuses(), len(r.aws.Calls("CreateStack"))}, `["Net Net/Vpc Net/Zlogs Subnet","CREATE_COMPLETE",1]`)
+	equal(t, []any{r.addresses(), r.statuses(), len(r.aws.Calls("CreateStack"))},
+		`["Net Net/Vpc Net/Zlogs Subnet","CREATE_COMPLETE",1]`)
 	equal(t, r.phase(driver.Planned), "create Net, create Net/Vpc, create Net/Zlogs, create Subnet")
 	equal(t, r.resource("Net/Vpc").Attributes["tags"], `{"note":"(sensitive)"}`)
 	lines := slices.Sorted(slices.Values(r.log))
@@ -270,7 +277,8 @@ func TestCancelRollsAnUpdateBack(t *testing.T) {
 func TestCancelDeletesAStackThatIsBeingCreated(t *testing.T) {
 	r := newRig(t, queues)
 	err := r.interrupt(r.job(nil), "Jobs", errCancelled)
-	equal(t, []any{errors.Is(err, errCancelled), r.statuses(), r.aws.Existing(), r.snapshot().IsEmpty()}, `[true,"",null,true]`)
+	equal(t, []any{errors.Is(err, errCancelled), r.statuses(), r.aws.Existing(), r.snapshot().IsEmpty()},
+		`[true,"",null,true]`)
 }
 
 func TestCancelReachesARunThatIsResumed(t *testing.T) {
@@ -286,7 +294,8 @@ func TestADeleteCantBeCancelled(t *testing.T) {
 	r := newRig(t, queues)
 	r.ok(r.apply(nil))
 	go func() {
-		for !strings.Contains(r.logText(), "can't stop a stack that is DELETE_IN_PROGRESS") && t.Context().Err() == nil {
+		for !strings.Contains(r.logText(), "can't stop a stack that is DELETE_IN_PROGRESS") &&
+			t.Context().Err() == nil {
 			time.Sleep(time.Millisecond)
 		}
 		r.aws.Release("Dead")

@@ -83,7 +83,8 @@ func (j *job) foresee(
 		}
 		if nestedLocal == nil && nestedSet == nil {
 			if listed[logicalID] != nil {
-				j.warn("AWS made no change set for the nested stack %s%s, so the plan may lack its changes", prefix, logicalID)
+				j.warn("AWS made no change set for the nested stack %s%s, so the plan may lack its changes", prefix,
+					logicalID)
 			}
 			if current.nested[logicalID] == nil {
 				continue
@@ -122,7 +123,8 @@ func (r *resolver) dropUnmet(isListed func(address string) bool) {
 		if written.Condition == "" || isListed(r.prefix+logicalID) {
 			continue
 		}
-		if holds, known := r.scope.Condition(written.Condition); !holds && (known || r.stack.members[logicalID].id == "") {
+		holds, known := r.scope.Condition(written.Condition)
+		if !holds && (known || r.stack.members[logicalID].id == "") {
 			delete(r.stack.members, logicalID)
 			delete(r.stack.nested, logicalID)
 		}

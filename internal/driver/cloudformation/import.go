@@ -43,7 +43,9 @@ func (d Driver) Find(ctx context.Context, request driver.Request, name string) (
 		return nil, err
 	}
 	s.warnOfOtherValues(bundle.Template, given, resolved.stack.parameters)
-	s.state = state{Format: stateFormat, Serial: s.state.Serial + 1, Runs: s.state.Runs, Resources: settled(resolved, nil)}
+	s.state = state{
+		Format: stateFormat, Serial: s.state.Serial + 1, Runs: s.state.Runs, Resources: settled(resolved, nil),
+	}
 	s.copyFrom(resolved)
 	return jsonval.Marshal(s.state)
 }

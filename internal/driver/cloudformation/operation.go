@@ -21,6 +21,8 @@ type operation struct {
 	// Token is its ClientRequestToken, and AfterEvent the id of the stack's last event before it.
 	Token      string `json:"token"`
 	AfterEvent string `json:"after_event,omitempty"`
+	// StatusBefore is the one that the stack had then.
+	StatusBefore types.StackStatus `json:"status_before,omitempty"`
 	// Prepares is set for one that only clears the way for the run's own.
 	Prepares bool `json:"prepares,omitempty"`
 	// Parameters are those that it applies, and Before the resources that it started with. Both go when it ends.
@@ -63,7 +65,9 @@ type run struct {
 }
 
 // newRun also gives the context for its calls, which ends only if the worker has to leave.
-func (s *session) newRun(order context.Context, observer driver.Observer, position string) (*run, context.Context, func()) {
+func (s *session) newRun(
+	order context.Context, observer driver.Observer, position string,
+) (*run, context.Context, func()) {
 	o := s.state.Operation
 	r := &run{
 		session: s, operation: o, observer: observer, order: order, history: newHistory(s.client, o, position),
@@ -117,12 +121,15 @@ func (s *session) perform(
 
 func mayBeRepeat(refusal error) bool {
 	failed := asCallError(refusal)
-	return failed.passing || strings.Contains(failed.code, "AlreadyExists") || failed.code == "InvalidChangeSetStatus" ||
+	return failed.passing || strings.Contains(failed.code, "AlreadyExists") ||
+		failed.code == "InvalidChangeSetStatus" ||
 		strings.Contains(failed.message, "_IN_PROGRESS state")
 }
 
 // Resume follows the operation that the state names.
-func (d Driver) Resume(order context.Context, request driver.Request, recorded driver.Run, observer driver.Observer) error {
+func (d Driver) Resume(
+	order context.Context, request driver.Request, recorded driver.Run, observer driver.Observer,
+) error {
 	var h handle
 	if err := jsonval.Unmarshal(recorded.Handle, &h); err != nil {
 		return fmt.Errorf("reading the run's handle: %w", err)
@@ -194,14 +201,20 @@ func (r *run) follow(ctx context.Context) error {
 	const maxSilentPolls = 40
 	for pause, polls := r.newPause(), 0; ; polls++ {
 		var current *types.Stack
-		if err := r.patiently(ctx, func() (err error) { current, err = r.look(ctx); return err }); err != nil {
+		err := r.patiently(ctx, func() (err error) {
+			current, err = r.look(ctx)
+			return err
+		})
+		if err != nil {
 			return err
 		}
-		over := current == nil || r.history.outcome() != "" || !isBusy(current.StackStatus) && !r.history.isEmpty()
 		switch {
-		case over:
+		case current == nil || r.history.outcome() != "":
 			return r.conclude(ctx, current)
-		case !isBusy(current.StackStatus) && polls > maxSilentPolls:
+		case isBusy(current.StackStatus):
+		case !r.history.isEmpty() || current.StackStatus != r.StatusBefore:
+			return r.conclude(ctx, current)
+		case polls > maxSilentPolls:
 			return r.end(ctx, current, errors.New("CloudFormation took the request, and has not begun with it"))
 		}
 		if err := r.report(ctx, current); err != nil {
@@ -274,7 +287,8 @@ func (r *run) patiently(ctx context.Context, calls func() error) error {
 		case r.answered && isExpiry(asCallError(err).code):
 			return driver.RunError{Ending: driver.GoesOn, Err: err} // a resumed run has new keys
 		case !isPassing(err) || lateTries > triesAfterStop:
-			return driver.RunError{Ending: driver.Unread, Err: fmt.Errorf("the operation may still be going on: %w", err)}
+			err = fmt.Errorf("the operation may still be going on: %w", err)
+			return driver.RunError{Ending: driver.Unread, Err: err}
 		}
 		r.warn("%s; trying again", err)
 		if err := pause.wait(ctx); err != nil {

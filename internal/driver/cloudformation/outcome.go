@@ -32,7 +32,8 @@ func (r *run) report(ctx context.Context, current *types.Stack) error {
 	return r.save(ctx)
 }
 
-// secretsIn gives the NoEcho values that the stack has in a status. Only an update that is rolled back has the old ones.
+// secretsIn gives the NoEcho values that the stack has in a status. Only an update that is rolled back has the old
+// ones.
 func (r *run) secretsIn(status types.StackStatus) map[string]string {
 	if r.Kind == creating || r.Kind == updating && !strings.HasPrefix(string(status), "UPDATE_ROLLBACK") {
 		return r.Parameters
@@ -87,7 +88,11 @@ func (r *run) endUnchanged(ctx context.Context) error {
 	r.log("The stack is up to date.")
 	r.Before = nil
 	var current *types.Stack
-	if err := r.patiently(ctx, func() (err error) { current, err = r.describe(ctx, r.state.ID); return err }); err != nil {
+	err := r.patiently(ctx, func() (err error) {
+		current, err = r.describe(ctx, r.state.ID)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	return r.end(ctx, current, nil)

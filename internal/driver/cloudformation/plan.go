@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
@@ -47,7 +48,8 @@ func summarize(current *types.Stack) string {
 	if current == nil {
 		return ""
 	}
-	return fmt.Sprint(aws.ToString(current.StackId), current.StackStatus, aws.ToTime(current.LastUpdatedTime).UnixMilli())
+	return fmt.Sprint(aws.ToString(current.StackId), current.StackStatus,
+		aws.ToTime(current.LastUpdatedTime).UnixMilli())
 }
 
 // basis leaves out the stack's name and id: the preview of a new stack is applied by an order that has its own.
@@ -126,6 +128,11 @@ func (j *job) planChange(ctx context.Context, current *types.Stack, c *compariso
 		return nil, nil
 	}
 	a.take(set)
+	if c.startsOver {
+		if err := j.sweepReviews(ctx); err != nil {
+			j.warn("the empty stacks of old previews could not be removed: %s", err)
+		}
+	}
 	var replies []any
 	set.each("", func(_ string, one *changeSet) { replies = append(replies, one.reply) })
 	return replies, nil
@@ -196,7 +203,10 @@ func (j *job) CanApply(ctx context.Context, saved *driver.Plan) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	return reply.ExecutionStatus == types.ExecutionStatusAvailable, nil
+	// One that is about to be swept must not be executed at that moment.
+	isDue := (current == nil || isFailedCreate(current.StackStatus)) &&
+		reply.CreationTime != nil && time.Since(*reply.CreationTime) > reviewLife-time.Hour
+	return reply.ExecutionStatus == types.ExecutionStatusAvailable && !isDue, nil
 }
 
 func (j *job) Discard(ctx context.Context, plan *driver.Plan) error {

@@ -22,7 +22,8 @@ func TestAPreviewIsAChangeSetThatAnotherOrderExecutes(t *testing.T) {
 
 	r.request.StackID = "stack-2"
 	job := r.job(nil)
-	equal(t, []bool{must(job.CanApply(t.Context(), plan)), must(r.job(values{"Delay": "1"}).CanApply(t.Context(), plan))},
+	equal(t,
+		[]bool{must(job.CanApply(t.Context(), plan)), must(r.job(values{"Delay": "1"}).CanApply(t.Context(), plan))},
 		"[true,false]")
 	r.ok(r.run(t.Context(), job, plan))
 	equal(t, []any{r.addresses(), r.statuses(), len(r.aws.Calls("CreateChangeSet")), len(r.aws.Calls("CreateStack"))},
@@ -57,14 +58,17 @@ func TestAPlanLooksIntoNestedStacks(t *testing.T) {
 	r := newNestedRig(t)
 	plan := r.plan(nil)
 	equal(t, actions(plan.Shown.Resources), "create Net, create Net/Vpc, create Net/Zlogs, create Subnet")
-	equal(t, plan.Judged.Resources[1].After, `{"CidrBlock":"10.0.0.0/16","Tags":[{"Key":"note","Value":"(sensitive)"}],`+
-		`"id":"(known after apply)","tags":{"note":"(sensitive)"}}`)
+	equal(t, plan.Judged.Resources[1].After,
+		`{"CidrBlock":"10.0.0.0/16","Tags":[{"Key":"note","Value":"(sensitive)"}],`+
+			`"id":"(known after apply)","tags":{"note":"(sensitive)"}}`)
 	equal(t, len(must(jsonval.Decode(plan.JSON)).([]any)), "2")
 	r.ok(r.run(t.Context(), r.job(nil), plan))
 
-	equal(t, actions(r.plan(values{"Cidr": "10.9.0.0/16"}).Shown.Resources), "update Net, replace Net/Vpc, replace Subnet")
+	equal(t, actions(r.plan(values{"Cidr": "10.9.0.0/16"}).Shown.Resources),
+		"update Net, replace Net/Vpc, replace Subnet")
 	r.publish("Resources: {Topic: {Type: AWS::SNS::Topic}}")
-	equal(t, actions(r.plan(nil).Shown.Resources), "delete Net, delete Net/Vpc, forget Net/Zlogs, delete Subnet, create Topic")
+	equal(t, actions(r.plan(nil).Shown.Resources),
+		"delete Net, delete Net/Vpc, forget Net/Zlogs, delete Subnet, create Topic")
 }
 
 func TestASavedPlanEndsWhenTheStackChangesInAWS(t *testing.T) {
@@ -142,4 +146,22 @@ func TestAnUpdatePutsDetectedDriftRight(t *testing.T) {
 	contains(t, r.logText(), "the drift stays, since AWS can't revert it")
 	r.ok(r.apply(nil))
 	equal(t, r.phase(driver.Finished), "update Dead")
+}
+
+func TestOnlyTheStacksOfOwnOldPreviewsAreSwept(t *testing.T) {
+	r := newRig(t, queues)
+	r.aws.ShiftClock(-2 * reviewLife)
+	r.aws.Do(t, "CreateChangeSet",
+		url.Values{"StackName": {"theirs"}, "ChangeSetType": {"CREATE"}, "TemplateBody": {queues}})
+	r.aws.Refuse("ListStacks", "AccessDenied", 1)
+	old := r.plan(nil)
+	contains(t, r.logText(), "the empty stacks of old previews could not be removed")
+	equal(t, []any{len(r.aws.Stacks()), must(r.job(nil).CanApply(t.Context(), old))}, "[2,false]")
+
+	r.aws.ShiftClock(2 * reviewLife)
+	later := rigOn(t, r.aws, "stack-2", queues)
+	fresh := later.plan(nil)
+	waitFor(t, func() bool { return r.aws.Stacks()[must(archiveOf(old)).StackName] == "" })
+	equal(t, []any{r.aws.Stacks()["theirs"], must(later.job(nil).CanApply(t.Context(), fresh))},
+		`["REVIEW_IN_PROGRESS",true]`)
 }

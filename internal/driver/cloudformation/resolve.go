@@ -136,15 +136,18 @@ func (r *resolver) getAttribute(logicalID, attribute string) any {
 // output gives a seal.Handle for one that is made of a secret, and nil for one that the stack doesn't have.
 func (r *resolver) output(name string) any {
 	written, inTemplate := r.stack.template.Outputs[name]
-	var value any
-	if text, exists := r.stack.outputs[name]; exists {
-		value = text
-	} else if holds, known := r.scope.Condition(written.Condition); r.stack.outputs != nil || !inTemplate || known && !holds {
-		return nil
-	} else if value = r.scope.Evaluate(written.Value); !intrinsic.IsKnown(value) {
-		return driver.Pending{}
+	text, exists := r.stack.outputs[name]
+	if !exists {
+		holds, decided := r.scope.Condition(written.Condition)
+		if isPlanned := r.stack.outputs == nil; !isPlanned || !inTemplate || decided && !holds {
+			return nil
+		}
+		value := r.scope.Evaluate(written.Value)
+		if !intrinsic.IsKnown(value) {
+			return driver.Pending{}
+		}
+		text = jsonval.Text(seal.Reveal(value))
 	}
-	text := jsonval.Text(seal.Reveal(value))
 	for _, reference := range r.scope.References(written.Value) {
 		if r.isSecret[reference.Name] || seal.HasSecret(r.getAttribute(reference.Name, reference.Attribute)) {
 			return seal.Hide(text)

@@ -33,7 +33,8 @@ func wayOn(status types.StackStatus, name string) string {
 	case isFailedCreate(status):
 		return "A retry or an update deletes it and creates it anew, and a destroy removes it."
 	case status == types.StackStatusUpdateRollbackFailed:
-		return "Remove the cause, and update again: that finishes the rollback first. To leave a resource as it is, run " +
+		return "Remove the cause, and update again: that finishes the rollback first. " +
+			"To leave a resource as it is, run " +
 			"aws cloudformation continue-update-rollback --stack-name " + name + " --resources-to-skip LOGICAL_ID"
 	case status == types.StackStatusDeleteFailed:
 		return "Remove the cause, and destroy again. To leave a resource as it is, first run " +

@@ -14,7 +14,8 @@ import (
 type stack struct {
 	id, name string
 	template *cfntemplate.Template
-	// parameters has the values that are known, and stored what Parameter Store gave for those that name an entry of it.
+	// parameters has the values that are known, and stored what Parameter Store gave for those that name an entry of
+	// it.
 	parameters, stored map[string]string
 	// members and nested are by logical id.
 	members map[string]member
@@ -65,7 +66,9 @@ func (c *client) survey(ctx context.Context, described *types.Stack) (*stack, er
 	}
 	for _, summary := range listed {
 		logicalID := aws.ToString(summary.LogicalResourceId)
-		m := member{aws.ToString(summary.ResourceType), aws.ToString(summary.PhysicalResourceId), summary.ResourceStatus}
+		m := member{
+			aws.ToString(summary.ResourceType), aws.ToString(summary.PhysicalResourceId), summary.ResourceStatus,
+		}
 		if logicalID == "" || !m.exists() {
 			continue
 		}

@@ -110,7 +110,8 @@ func filesIn(source *filetree.Tree, dir string) []string {
 	})
 }
 
-// LocalFiles lists the paths that the template itself names: the templates that it nests, and the other files and folders.
+// LocalFiles lists the paths that the template itself names: the templates that it nests, and the other files and
+// folders.
 func (t *Template) LocalFiles() (templates, others []string) {
 	for _, a := range t.artifacts(t.body) {
 		if a.content == templateFile {
@@ -218,7 +219,9 @@ func zipOf(source *filetree.Tree, target string) ([]byte, error) {
 	archive := zip.NewWriter(&out)
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		data, executable, _ := source.File(names[name])
-		header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
+		header := &zip.FileHeader{
+			Name: name, Method: zip.Deflate, Modified: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC),
+		}
 		mode := fs.FileMode(0o644)
 		if executable {
 			mode = 0o755

@@ -203,7 +203,8 @@ var (
 	}
 )
 
-// check finds what CloudFormation would refuse whatever the values, so that the designer learns of it and not a requester.
+// check finds what CloudFormation would refuse whatever the values, so that the designer learns of it and not a
+// requester.
 func (t *Template) check() error {
 	if len(t.Text) > MaxBytes {
 		return lineError{1, fmt.Sprintf("it has %d bytes, and CloudFormation takes 1 MB at most", len(t.Text))}

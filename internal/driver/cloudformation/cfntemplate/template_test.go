@@ -118,7 +118,8 @@ Resources:
 		equal(t, string(template.Text), want)
 	}
 	equal(t, string(read(t, "a.yaml", "\ufeff# kept\r\n"+oneTopic).Text), "# kept\n"+oneTopic)
-	equal(t, read(t, "a.yaml", oneTopic+oneTopic).Warnings, `["a.yaml:2: Resources is given twice, and the last one counts"]`)
+	equal(t, read(t, "a.yaml", oneTopic+oneTopic).Warnings,
+		`["a.yaml:2: Resources is given twice, and the last one counts"]`)
 }
 
 const parameters = oneTopic + `
@@ -154,11 +155,14 @@ func TestTheFormComesFromParameters(t *testing.T) {
 	}
 	equal(t, strings.Join(names, " "), "Vpc Subnets Name Count Version Ports Zones Pin Odd Image")
 	v := schema.Variable
-	equal(t, []any{v("Vpc").Label, v("Vpc").Group, v("Vpc").Pool.Name, v("Vpc").HasDefault}, `["Which network?","Network","NetworkPool",false]`)
-	equal(t, []any{v("Subnets").Type.IsList(), v("Subnets").Pool.Name, v("Subnets").Pool.Filter}, `[true,"SubnetPool",{"Network":"Vpc"}]`)
+	equal(t, []any{v("Vpc").Label, v("Vpc").Group, v("Vpc").Pool.Name, v("Vpc").HasDefault},
+		`["Which network?","Network","NetworkPool",false]`)
+	equal(t, []any{v("Subnets").Type.IsList(), v("Subnets").Pool.Name, v("Subnets").Pool.Filter},
+		`[true,"SubnetPool",{"Network":"Vpc"}]`)
 	equal(t, []any{v("Name").Bounds, v("Count").Bounds, v("Odd").Bounds},
 		`[{"minLength":2,"maxLength":4,"pattern":"^(?:[a-z]+|X)$"},{"minimum":1,"maximum":9},{}]`)
-	equal(t, []any{v("Count").Default, v("Ports").Default, v("Zones").Default, v("Image").Default}, `[3,[80,81],[],"/a/b"]`)
+	equal(t, []any{v("Count").Default, v("Ports").Default, v("Zones").Default, v("Image").Default},
+		`[3,[80,81],[],"/a/b"]`)
 	equal(t, []any{schema.Choices("Version"), schema.Choices("Zones"), v("Pin").Sensitive}, `[[1,2],["a","b"],true]`)
 
 	var problems fault.Problems

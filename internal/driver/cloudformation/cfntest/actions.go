@@ -21,6 +21,8 @@ func (a *AWS) answer(action string, arguments url.Values) (object, error) {
 		return object{"Account": Account, "Arn": "arn:aws:iam::" + Account + ":user/test"}, nil
 	case "ListExports":
 		return page(arguments, "Exports", a.exports()), nil
+	case "ListStacks":
+		return page(arguments, "StackSummaries", a.summaries(listed(arguments, "StackStatusFilter"))), nil
 	case "CreateStack":
 		return a.createStack(arguments)
 	case "CreateChangeSet":
@@ -211,6 +213,20 @@ func (s *stack) list() []object {
 		summaries = append(summaries, object{
 			"LogicalResourceId": logicalID, "PhysicalResourceId": r.id, "ResourceType": r.Type, "ResourceStatus": r.status,
 		})
+	}
+	return summaries
+}
+
+func (a *AWS) summaries(statuses []string) []object {
+	var summaries []object
+	for _, s := range a.stacks {
+		if slices.Contains(statuses, s.status) {
+			summary := object{"StackId": s.id, "CreationTime": s.events[len(s.events)-1]["Timestamp"]}
+			if s.parent != nil {
+				summary["ParentId"] = s.parent.id
+			}
+			summaries = append(summaries, summary)
+		}
 	}
 	return summaries
 }

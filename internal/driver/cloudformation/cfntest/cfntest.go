@@ -131,10 +131,14 @@ func (a *AWS) Refuse(action, code string, times int) {
 // LoseAnswer carries out the next call of an action, and then drops its connection.
 func (a *AWS) LoseAnswer(action string) { a.change(func() { a.lostAnswers[action] = true }) }
 
+// ShiftClock moves the time that it gives to what happens from now on.
+func (a *AWS) ShiftClock(by time.Duration) { a.change(func() { a.clock = a.clock.Add(by) }) }
+
 // Calls gives the arguments of each call of an action.
 func (a *AWS) Calls(action string) (calls []url.Values) {
 	a.change(func() {
-		calls = slices.DeleteFunc(slices.Clone(a.calls), func(call url.Values) bool { return call.Get("Action") != action })
+		isOther := func(call url.Values) bool { return call.Get("Action") != action }
+		calls = slices.DeleteFunc(slices.Clone(a.calls), isOther)
 	})
 	return calls
 }

@@ -6,16 +6,19 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"time"
 
 	"cmpd/internal/driver/cloudformation/cfntemplate"
 	"cmpd/internal/format/jsonval"
 )
 
 type changeSet struct {
-	id      string
-	stack   *stack
-	wanted  definition
-	changes []object
+	id          string
+	stack       *stack
+	wanted      definition
+	changes     []object
+	description string
+	made        time.Time
 	// isReady is false until it has been asked for once.
 	isNested, isEmpty, isReady, executed bool
 }
@@ -44,7 +47,7 @@ func (a *AWS) createChangeSet(arguments url.Values) (object, error) {
 		a.noticeDrift(s)
 	}
 	set := a.newChangeSet(s, wanted, arguments.Get("IncludeNestedStacks") == "true")
-	set.isEmpty = a.changesNothing(s, wanted)
+	set.isEmpty, set.description = a.changesNothing(s, wanted), arguments.Get("Description")
 	return object{"Id": set.id, "StackId": s.id}, nil
 }
 
@@ -59,7 +62,7 @@ func (a *AWS) noticeDrift(s *stack) {
 }
 
 func (a *AWS) newChangeSet(s *stack, wanted definition, withNested bool) *changeSet {
-	set := &changeSet{stack: s, wanted: wanted, changes: a.changes(s, wanted, withNested)}
+	set := &changeSet{stack: s, wanted: wanted, changes: a.changes(s, wanted, withNested), made: a.now()}
 	set.id = fmt.Sprintf("arn:aws:cloudformation:%s:%s:changeSet/set/%08d", Region, Account, a.next())
 	a.changeSets[set.id] = set
 	return set
@@ -96,7 +99,8 @@ func (a *AWS) changes(s *stack, wanted definition, withNested bool) []object {
 	}
 	for _, logicalID := range slices.Sorted(maps.Keys(s.resources)) {
 		if r := s.resources[logicalID]; !slices.Contains(order, logicalID) {
-			add(logicalID, r.Type, object{"Action": "Remove", "PolicyAction": cmp.Or(jsonval.Text(r.DeletionPolicy), "Delete")})
+			add(logicalID, r.Type,
+				object{"Action": "Remove", "PolicyAction": cmp.Or(jsonval.Text(r.DeletionPolicy), "Delete")})
 		}
 	}
 	return changes
@@ -130,7 +134,8 @@ func (a *AWS) changeSetsOf(s *stack) []object {
 	var summaries []object
 	for _, id := range slices.Sorted(maps.Keys(a.changeSets)) {
 		if set := a.changeSets[id]; set.stack == s && !set.executed {
-			summaries = append(summaries, object{"ChangeSetId": id, "StackId": s.id})
+			summaries = append(summaries,
+				object{"ChangeSetId": id, "StackId": s.id, "Description": set.description, "CreationTime": set.made})
 		}
 	}
 	return summaries
@@ -150,7 +155,7 @@ func (a *AWS) onChangeSet(action string, arguments url.Values) (object, error) {
 	}
 	described := page(arguments, "Changes", set.changes)
 	maps.Copy(described, object{
-		"ChangeSetId": set.id, "StackId": set.stack.id, "StackName": set.stack.name,
+		"ChangeSetId": set.id, "StackId": set.stack.id, "StackName": set.stack.name, "CreationTime": set.made,
 		"Parameters": set.wanted.describeParameters(), "Status": "CREATE_COMPLETE", "ExecutionStatus": "AVAILABLE",
 	})
 	switch {
@@ -177,7 +182,8 @@ func (a *AWS) execute(set *changeSet, arguments url.Values) error {
 	s := set.stack
 	start := func() {
 		if s.status != "REVIEW_IN_PROGRESS" {
-			a.begin(s, arguments.Get("ClientRequestToken"), "UPDATE_IN_PROGRESS", func() { a.updateOrRollBack(s, set.wanted) })
+			a.begin(s, arguments.Get("ClientRequestToken"), "UPDATE_IN_PROGRESS",
+				func() { a.updateOrRollBack(s, set.wanted) })
 			return
 		}
 		s.definition = set.wanted

@@ -93,7 +93,9 @@ func (a *AWS) nested(properties object) (definition, error) {
 
 // scope lets the definition refer to a stack's resources, less those that are to be made anew.
 func (a *AWS) scope(d definition, s *stack, renewed map[string]bool) *intrinsic.Scope {
-	values := object{"AWS::Region": Region, "AWS::AccountId": Account, "AWS::Partition": "aws", "AWS::StackName": s.name}
+	values := object{
+		"AWS::Region": Region, "AWS::AccountId": Account, "AWS::Partition": "aws", "AWS::StackName": s.name,
+	}
 	for name, text := range d.values {
 		if d.Parameter(name).IsStored() {
 			text = storedValue(text)

@@ -99,7 +99,8 @@ func (a *AWS) physicalID(s *stack, r *resource) string {
 	name := fmt.Sprintf("%s-%s-%d", s.name, r.logicalID, a.next())
 	switch r.Type {
 	case "AWS::SQS::Queue":
-		return "https://sqs." + Region + ".amazonaws.com/" + Account + "/" + cmp.Or(jsonval.Text(r.values["QueueName"]), name)
+		return "https://sqs." + Region + ".amazonaws.com/" + Account + "/" +
+			cmp.Or(jsonval.Text(r.values["QueueName"]), name)
 	case "AWS::SNS::Topic":
 		return "arn:aws:sns:" + Region + ":" + Account + ":" + name
 	case "AWS::S3::Bucket":
@@ -180,7 +181,9 @@ func (a *AWS) apply(s *stack, wanted definition) (failure string) {
 	scope := a.scope(wanted, s, nil)
 	order := wanted.order(scope)
 	for _, logicalID := range order {
-		r := &resource{Resource: wanted.Resources[logicalID], logicalID: logicalID, values: wanted.properties(scope, logicalID)}
+		r := &resource{
+			Resource: wanted.Resources[logicalID], logicalID: logicalID, values: wanted.properties(scope, logicalID),
+		}
 		if a.applyOne(s, r) != "" {
 			return "The following resource(s) failed: [" + logicalID + "]."
 		}

@@ -94,7 +94,8 @@ func TestATextCantGrowWithoutBound(t *testing.T) {
 }
 
 func TestReferences(t *testing.T) {
-	scope, value := scopeOf(t, `[!Sub ["${A.Arn} ${Own} ${!No}", {Own: !Ref B}], !If [Prod, !Ref B, !Ref No], !If [Open, !Ref C, !Ref D]]`)
+	scope, value := scopeOf(t,
+		`[!Sub ["${A.Arn} ${Own} ${!No}", {Own: !Ref B}], !If [Prod, !Ref B, !Ref No], !If [Open, !Ref C, !Ref D]]`)
 	want := `[{"Name":"A","Attribute":"Arn"},{"Name":"B","Attribute":""},{"Name":"C","Attribute":""},{"Name":"D","Attribute":""}]`
 	if got := jsonval.Text(scope.References(value)); got != want {
 		t.Error(got)
