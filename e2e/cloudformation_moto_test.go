@@ -109,7 +109,8 @@ data "aws_sns_topic" "it" { name = "news" }
 data "aws_s3_bucket" "it" { bucket = "estate-files" }
 output "ids" {
   value = [
-    "vm_instance ${var.host}", "cloud_subnet ${data.aws_subnet.it.id}", "compute_security_group ${data.aws_security_group.it.id}",
+    "vm_instance ${var.host}", "cloud_subnet ${data.aws_subnet.it.id}",
+    "compute_security_group ${data.aws_security_group.it.id}",
     "cloud_public_ipaddress ${data.aws_eip.it.id}", "cloud_identity ${data.aws_iam_role.it.arn}",
     "cloud_database ${data.aws_dynamodb_table.it.arn}", "cloud_queue ${data.aws_sqs_queue.it.arn}",
     "cloud_topic ${data.aws_sns_topic.it.arn}", "cloud_object_storage ${data.aws_s3_bucket.it.arn}",

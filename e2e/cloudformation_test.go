@@ -125,6 +125,9 @@ limits: [{class: vm_instance, sum: cpus, max: 4}]`)
 	kim.Decide(waiting, "approve", "succeeded")
 	Equal(t, []any{s.CIs("class=cloud_queue", "name"), len(aws.Calls("CreateChangeSet")) - made}, `[["work"],0]`)
 	Equal(t, len(aws.Calls("CreateStack"))+len(aws.Calls("UpdateStack")), "0")
+
+	s.CLI("order", "app", "--stack", "leased", "--set", "Name=brief", "--lease", "1s")
+	Eventually(t, "the lease's end has deleted its stack", func() bool { return len(aws.Stacks()) == 1 })
 }
 
 func TestAWSCloudFormationRollsBackCancelsAndDrifts(t *testing.T) {

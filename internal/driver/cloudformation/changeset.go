@@ -69,7 +69,8 @@ func (j *job) makeChangeSet(
 	})
 	if err = explain("CreateChangeSet", err); saysNoChange(asCallError(err).message) {
 		return &changeSet{reply: &cfn.DescribeChangeSetOutput{
-			StackName: &stackName, Status: types.ChangeSetStatusFailed, StatusReason: aws.String(asCallError(err).message),
+			StackName: &stackName, Status: types.ChangeSetStatusFailed,
+			StatusReason: aws.String(asCallError(err).message),
 		}}, nil
 	} else if err != nil {
 		return nil, err

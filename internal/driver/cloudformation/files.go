@@ -73,13 +73,14 @@ func (g gatherer) addTemplate(file string, isRoot bool) error {
 			continue
 		}
 		name = filepath.Join(filepath.Dir(file), name)
-		if info, errStat := os.Stat(name); errStat != nil {
+		switch info, errStat := os.Stat(name); {
+		case errStat != nil:
 			continue
-		} else if info.IsDir() {
+		case info.IsDir():
 			err = g.addFolder(name)
-		} else if i < len(nested) {
+		case i < len(nested):
 			err = g.addTemplate(name, false)
-		} else {
+		default:
 			err = g.addFile(name)
 		}
 		if err != nil {

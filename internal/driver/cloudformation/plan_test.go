@@ -18,7 +18,8 @@ func TestAPreviewIsAChangeSetThatAnotherOrderExecutes(t *testing.T) {
 	equal(t, []any{r.aws.Existing(), r.statuses(), r.state}, `[null,"REVIEW_IN_PROGRESS",null]`)
 	equal(t, jsonval.At(plan.Shown.Resources[1].After, "RedrivePolicy.deadLetterTargetArn"), driver.KnownAfterApply)
 	equal(t, jsonval.At(must(jsonval.Decode(plan.JSON)), "0.Changes.1"),
-		`{"ResourceChange":{"Action":"Add","LogicalResourceId":"Jobs","ResourceType":"AWS::SQS::Queue"},"Type":"Resource"}`)
+		`{"ResourceChange":{"Action":"Add","LogicalResourceId":"Jobs","ResourceType":"AWS::SQS::Queue"},`+
+			`"Type":"Resource"}`)
 
 	r.request.StackID = "stack-2"
 	job := r.job(nil)

@@ -137,7 +137,8 @@ func (Driver) Inspect(data []byte) (*driver.Snapshot, error) {
 		return nil, err
 	}
 	snapshot := &driver.Snapshot{
-		Serial: s.Serial, Lineage: s.ID, KeptByService: s.Exists, Secrets: s.Secrets, Outputs: map[string]driver.Output{},
+		Serial: s.Serial, Lineage: s.ID, KeptByService: s.Exists, Secrets: s.Secrets,
+		Outputs: map[string]driver.Output{},
 	}
 	for name, output := range s.Outputs {
 		snapshot.Outputs[name] = driver.Output{Value: output.Value, Sensitive: output.Sensitive}

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// MaxBytes is the size of the largest template that CloudFormation takes, and MaxBodyBytes that of the largest
-	// which it takes in a request, and not from S3.
-	MaxBytes     = 1 << 20
+	// MaxBytes is the size of the largest template that CloudFormation takes.
+	MaxBytes = 1 << 20
+	// MaxBodyBytes is that of the largest which it takes in a request, and not from S3.
 	MaxBodyBytes = 51_200
 
 	// NestedStack is the type of a resource that is a stack of its own.

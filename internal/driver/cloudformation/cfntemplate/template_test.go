@@ -62,30 +62,34 @@ func TestABrokenTemplateNamesItsLine(t *testing.T) {
 	for i := 1; i < 12; i++ {
 		bomb += fmt.Sprintf("  a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
-	for text, want := range map[string]string{
-		"Resources:\n  A:\n    Type: a: b\n":                               "t:3: mapping values are not allowed",
-		"{\n\"Resources\": {\n\"A\": 1,\n}}":                               "t:4: invalid character '}'",
-		"{\n\"Resources\": {\n\"A\": {}}}":                                 "t:3: the resource A needs a Type",
-		"#\nResources:\n  A:\n    Type: A::B\n    X: 1\n   Y: 2\n  B: 1\n": "t:6: did not find expected key",
-		"#\nResources:\n  A: [\n  1]\n  B: [1, 2\n  C:\n    D: 1\n":        "t:5: did not find expected ',' or ']'",
-		"#\nResources:\n\tA: 1\n":                                          "t:3: found character that cannot start any token",
-		"Description: x\n":                                                 "t:1: a template needs at least one entry",
-		oneTopic + "Output: {}":                                            `t:2: a template has no section Output; did you mean "Outputs"?`,
-		oneTopic + "Outputs:\n  A: {Value: !Ref Topik}":                    "t:3: there is no parameter or resource Topik",
-		oneTopic + "Outputs:\n  A: {Description: x}":                       "t:3: the output A needs a Value",
-		oneTopic + "Parameters: [A]":                                       "t:2: Parameters must be an object",
-		oneTopic + "Parameters:\n  A: {Type: string}":                      "t:3: the parameter A has the type string",
-		oneTopic + "Parameters:\n  A: {Type: Number, MinValue: x}":         "t:3: the parameter A has a MinValue that is no number",
-		oneTopic + "Parameters:\n  a_b: {Type: String}":                    "t:3: the parameter a_b may have only letters",
-		oneTopic + "Metadata: !Rain::Embed x":                              "t:2: CloudFormation has no tag !Rain::Embed",
-		"Resources:\n  A:\n    Type: A::B\n    DependsOn: B":               "t:4: A depends on B, which is no resource",
-		"Resources:\n  A:\n    Type: A::B\n    Condition: C":               "t:4: there is no condition C",
-		"Metadata: &a [*a]":                                                "t:1: this is nested more than 200 levels deep",
-		"Metadata: " + strings.Repeat("[", 300) + strings.Repeat("]", 300): "t:1: this is nested more",
-		`{"a":` + strings.Repeat("[", 100_000):                             "t:1: invalid character '[' exceeded max depth",
-		bomb:                                                               "with its aliases written out, the template is too large",
-		oneTopic + "#" + strings.Repeat("x", MaxBytes):                     "CloudFormation takes 1 MB at most",
+	for _, c := range [][2]string{
+		{"Resources:\n  A:\n    Type: a: b\n", "t:3: mapping values are not allowed"},
+		{"{\n\"Resources\": {\n\"A\": 1,\n}}", "t:4: invalid character '}'"},
+		{"{\n\"Resources\": {\n\"A\": {}}}", "t:3: the resource A needs a Type"},
+		{"#\nResources:\n  A:\n    Type: A::B\n    X: 1\n   Y: 2\n  B: 1\n", "t:6: did not find expected key"},
+		{"#\nResources:\n  A: [\n  1]\n  B: [1, 2\n  C:\n    D: 1\n", "t:5: did not find expected ',' or ']'"},
+		{"#\nResources:\n\tA: 1\n", "t:3: found character that cannot start any token"},
+		{"Description: x\n", "t:1: a template needs at least one entry"},
+		{oneTopic + "Output: {}", `t:2: a template has no section Output; did you mean "Outputs"?`},
+		{oneTopic + "Outputs:\n  A: {Value: !Ref Topik}", "t:3: there is no parameter or resource Topik"},
+		{oneTopic + "Outputs:\n  A: {Description: x}", "t:3: the output A needs a Value"},
+		{oneTopic + "Parameters: [A]", "t:2: Parameters must be an object"},
+		{oneTopic + "Parameters:\n  A: {Type: string}", "t:3: the parameter A has the type string"},
+		{
+			oneTopic + "Parameters:\n  A: {Type: Number, MinValue: x}",
+			"t:3: the parameter A has a MinValue that is no number",
+		},
+		{oneTopic + "Parameters:\n  a_b: {Type: String}", "t:3: the parameter a_b may have only letters"},
+		{oneTopic + "Metadata: !Rain::Embed x", "t:2: CloudFormation has no tag !Rain::Embed"},
+		{"Resources:\n  A:\n    Type: A::B\n    DependsOn: B", "t:4: A depends on B, which is no resource"},
+		{"Resources:\n  A:\n    Type: A::B\n    Condition: C", "t:4: there is no condition C"},
+		{"Metadata: &a [*a]", "t:1: this is nested more than 200 levels deep"},
+		{"Metadata: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "t:1: this is nested more"},
+		{`{"a":` + strings.Repeat("[", 100_000), "t:1: invalid character '[' exceeded max depth"},
+		{bomb, "with its aliases written out, the template is too large"},
+		{oneTopic + "#" + strings.Repeat("x", MaxBytes), "CloudFormation takes 1 MB at most"},
 	} {
+		text, want := c[0], c[1]
 		if _, err := Read("t", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %s", text, err, want)
 		}
@@ -93,7 +97,8 @@ func TestABrokenTemplateNamesItsLine(t *testing.T) {
 }
 
 func TestYAMLReadsAsItsJSON(t *testing.T) {
-	const inJSON = "{\n\t\"AWSTemplateFormatVersion\": \"2010-09-09\", \"Resources\": {\"A\": {\"Type\": \"A::B\", \"Properties\": {" +
+	const inJSON = "{\n\t\"AWSTemplateFormatVersion\": \"2010-09-09\", " +
+		`"Resources": {"A": {"Type": "A::B", "Properties": {` +
 		`"On": true, "Id": "012", "N": 1.10, "Face": "\ud83d\ude00\/", "Z": {"Fn::GetAZs": ""},
 		"B": {"Fn::Base64": {"Fn::GetAtt": ["A", "X.Y"]}}}}}}`
 	const inYAML = `AWSTemplateFormatVersion: 2010-09-09

@@ -211,7 +211,8 @@ func (s *stack) list() []object {
 	for _, logicalID := range slices.Sorted(maps.Keys(s.resources)) {
 		r := s.resources[logicalID]
 		summaries = append(summaries, object{
-			"LogicalResourceId": logicalID, "PhysicalResourceId": r.id, "ResourceType": r.Type, "ResourceStatus": r.status,
+			"LogicalResourceId": logicalID, "PhysicalResourceId": r.id, "ResourceType": r.Type,
+			"ResourceStatus": r.status,
 		})
 	}
 	return summaries

@@ -57,8 +57,9 @@ type AWS struct {
 func Start(t testing.TB) *AWS {
 	a := &AWS{
 		clock: time.Now().UTC(), changeSets: map[string]*changeSet{}, objects: map[string][]byte{},
-		existing: map[string]string{}, held: map[string]bool{}, reached: map[string]bool{}, failures: map[string]string{},
-		drift: map[string]map[string]any{}, refusals: map[string][]refusal{}, lostAnswers: map[string]bool{},
+		existing: map[string]string{}, held: map[string]bool{}, reached: map[string]bool{},
+		failures: map[string]string{},
+		drift:    map[string]map[string]any{}, refusals: map[string][]refusal{}, lostAnswers: map[string]bool{},
 	}
 	a.changed = sync.NewCond(&a.mu)
 	server := httptest.NewServer(a)
