@@ -107,6 +107,7 @@ data "aws_dynamodb_table" "it" { name = "carts" }
 data "aws_sqs_queue" "it" { name = "jobs" }
 data "aws_sns_topic" "it" { name = "news" }
 data "aws_s3_bucket" "it" { bucket = "estate-files" }
+resource "aws_network_interface" "own" { subnet_id = var.subnet }
 output "ids" {
   value = [
     "vm_instance ${var.host}", "cloud_subnet ${data.aws_subnet.it.id}",
@@ -124,10 +125,16 @@ func TestAWSCloudFormationAndTerraformShareOutputsAndIdentities(t *testing.T) {
 	order := func(item string, more ...string) string {
 		return s.CLI(append([]string{"order", item, "--stack", item, "--location", "us-east-1"}, more...)...)
 	}
-	s.Publish("network", Write(t, "main.tf", `
-resource "aws_vpc" "main" { cidr_block = "10.5.0.0/16" }
-output "id" { value = aws_vpc.main.id }`))
-	order("network")
+	// Only the last stack has the AWS provider, which takes long to start.
+	s.Publish("ranges", Write(t, "main.tf", `output "free" { value = cidrsubnet("10.0.0.0/8", 8, 5) }`))
+	order("ranges", "--account", "dev")
+	s.CLI("publish", Write(t, "network.json", `{
+  "Parameters": {"Range": {"Type": "String"}},
+  "Resources": {"Vpc": {"Type": "AWS::EC2::VPC", "Properties": {"CidrBlock": {"Ref": "Range"}}}},
+  "Outputs": {"id": {"Value": {"Ref": "Vpc"}}}
+}`)+"/network.json")
+	order("network", "--set-output", "Range=ranges.free")
+	Equal(t, s.CIs("stack=network", "attributes.cidr"), `["10.5.0.0/16"]`)
 
 	Contains(t, s.CLI("publish",
 		Write(t, "estate.yaml", estate, "parts/messages.yaml", messages, "notes.txt", "")+"/estate.yaml"),
@@ -166,4 +173,6 @@ output "id" { value = aws_vpc.main.id }`))
 	Contains(t, strings.Join(s.Relations(host), "\n"), "Used by cloud_subnet", "Used by compute_security_group")
 	Contains(t, strings.Join(s.Relations(s.Get("/cis?class=network").At("items.0")), "\n"), "Contained by cloud_subnet")
 	Equal(t, s.CIs("class=cloud_queue", "address"), `["Messages/Jobs"]`)
+	// What Terraform makes refers to the CI that CloudFormation's subnet has.
+	Equal(t, s.CIs("stack=reader", "attributes.cloud_subnet"), ValueOf(s.CIs("class=cloud_subnet", "id")).String())
 }

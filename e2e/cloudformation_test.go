@@ -126,7 +126,9 @@ limits: [{class: vm_instance, sum: cpus, max: 4}]`)
 	Equal(t, []any{s.CIs("class=cloud_queue", "name"), len(aws.Calls("CreateChangeSet")) - made}, `[["work"],0]`)
 	Equal(t, len(aws.Calls("CreateStack"))+len(aws.Calls("UpdateStack")), "0")
 
-	s.CLI("order", "app", "--stack", "leased", "--set", "Name=brief", "--lease", "1s")
+	s.CLI("order", "app", "--stack", "leased", "--set", "Name=brief", "--lease", "1h")
+	s.SQL(`UPDATE stacks SET expires_at = now() WHERE name = 'leased'`)
+	s.Restart()
 	Eventually(t, "the lease's end has deleted its stack", func() bool { return len(aws.Stacks()) == 1 })
 }
 
