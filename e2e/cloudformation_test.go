@@ -57,7 +57,7 @@ env: {AWS_ENDPOINT_URL: "` + aws.URL + `"}`)
 }
 
 func TestAWSCloudFormationPreviewsRevisionsAndRetain(t *testing.T) {
-	s := Start(t)
+	s := StartProcess(t)
 	aws := useStandIn(s)
 	const password = "canary-4f1b-no-echo"
 	Contains(t, s.CLIFails("order", "app", "--stack", "a.b_c", "--set", "Name=Jobs"), "small letters only")
@@ -92,7 +92,7 @@ func TestAWSCloudFormationPreviewsRevisionsAndRetain(t *testing.T) {
 }
 
 func TestAWSCloudFormationPassesTheGate(t *testing.T) {
-	s := Start(t)
+	s := StartProcess(t)
 	aws := useStandIn(s)
 	dana, kim := s.User("dana", "requester", "web"), s.User("kim", "approver", "web")
 	s.Apply(`
@@ -127,13 +127,13 @@ limits: [{class: vm_instance, sum: cpus, max: 4}]`)
 	Equal(t, len(aws.Calls("CreateStack"))+len(aws.Calls("UpdateStack")), "0")
 
 	s.CLI("order", "app", "--stack", "leased", "--set", "Name=brief", "--lease", "1h")
-	s.SQL(`UPDATE stacks SET expires_at = now() WHERE name = 'leased'`)
+	s.SQL(`UPDATE stacks SET lease_expires_at = now() WHERE name = 'leased'`)
 	s.Restart()
 	Eventually(t, "the lease's end has deleted its stack", func() bool { return len(aws.Stacks()) == 1 })
 }
 
 func TestAWSCloudFormationRollsBackCancelsAndDrifts(t *testing.T) {
-	s := Start(t)
+	s := StartProcess(t)
 	aws := useStandIn(s)
 	aws.Fail(cfntest.Create, "Jobs", "The queue's name is taken.")
 	failed := s.Order("app", "shop", nil, "failed")
@@ -186,7 +186,7 @@ func TestAWSCloudFormationOutlivesTheServer(t *testing.T) {
 }
 
 func TestAWSCloudFormationImportsAStackByItsName(t *testing.T) {
-	s := Start(t)
+	s := StartProcess(t)
 	aws := useStandIn(s)
 	aws.Do(t, "CreateStack", url.Values{
 		"StackName": {"ByHand"}, "TemplateBody": {appTemplate},
@@ -203,7 +203,7 @@ func TestAWSCloudFormationImportsAStackByItsName(t *testing.T) {
 }
 
 func TestAWSCloudFormationRunsInTheIPAMBlock(t *testing.T) {
-	s := Start(t)
+	s := StartProcess(t)
 	aws := useStandIn(s)
 	ipam := s.UseIPAM()
 	s.CLI("publish", Write(t, "server.yaml", `
