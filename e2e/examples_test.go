@@ -21,7 +21,7 @@ const shelfCanary = "canary-5c4b3a-shelf-token"
 var buildShelf = sync.OnceValues(func() (string, error) {
 	mirror := Must(filepath.Abs("../bin/shelf-mirror"))
 	build := exec.Command("../examples/storage/build", mirror)
-	build.Env = append(os.Environ(), quickBuild...)
+	build.Env = append(os.Environ(), withoutCgo)
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the shelf provider: %w\n%s", err, out)
 	}

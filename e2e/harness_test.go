@@ -1,4 +1,5 @@
-// Package e2e tests cmpd as its users meet it: a server process with real engines, its REST API and its CLI.
+// Package e2e has the tests that need a real engine, process or browser. A rule that needs none of them is tested in
+// its own package, on the fakes.
 package e2e
 
 import (

@@ -40,8 +40,8 @@ func freshClone(t *testing.T) string {
 	return clone
 }
 
-// quickBuild is the environment in which a build takes from the cache what scripts/test has compiled for the linters.
-var quickBuild = []string{"CGO_ENABLED=0", "GOFLAGS=-trimpath -ldflags=-w '-gcflags=all=-N -l -dwarf=false'"}
+// withoutCgo lets a build take from the cache what scripts/test has compiled, since it inherits that script's flags.
+const withoutCgo = "CGO_ENABLED=0"
 
 // ordersTheDemo does what the README says, as a user whose home and working folder are empty.
 func ordersTheDemo(t *testing.T, program string) {
@@ -71,7 +71,7 @@ func ordersTheDemo(t *testing.T, program string) {
 func TestAReleaseAndAFreshCloneEachRunTheDemo(t *testing.T) {
 	t.Parallel()
 	clone, dist, bin := freshClone(t), t.TempDir(), t.TempDir()
-	build := append([]string{"GOBIN=" + bin}, quickBuild...)
+	build := []string{"GOBIN=" + bin, withoutCgo}
 	succeeds(t, clone, build, "scripts/release", "--version", "v1.2.3", "--out", dist, "linux/"+runtime.GOARCH)
 	succeeds(t, clone, build, "go", "install", "./cmd/cmpd")
 	if err := os.RemoveAll(clone); err != nil {
