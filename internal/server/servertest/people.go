@@ -64,12 +64,11 @@ func (s *Server) PageReader(name, roles string, groups ...string) func(path stri
 		defer reply.Body.Close()
 		return reply.StatusCode, string(Must(io.ReadAll(reply.Body)))
 	}
-	read(client.PostForm(s.URL+"/sign-in",
-		url.Values{"name": {name}, "password": {Password}})) //nolint:bodyclose // read closes it
-	return func(path string) (int,
-		string) {
-		return read(client.Get(s.URL + path))
-	} //nolint:bodyclose // read closes it
+	form := url.Values{"name": {name}, "password": {Password}}
+	read(client.PostForm(s.URL+"/sign-in", form)) //nolint:bodyclose // read closes it
+	return func(path string) (int, string) {
+		return read(client.Get(s.URL + path)) //nolint:bodyclose // read closes it
+	}
 }
 
 // Browser keeps cookies, and follows no redirect.

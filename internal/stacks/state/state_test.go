@@ -48,6 +48,14 @@ func (s stack) save(fence int64, data string, objection error) (setAside error) 
 	return setAside
 }
 
+// put saves a state, which must become the stack's.
+func (s stack) put(fence int64, data string) {
+	s.Helper()
+	if setAside := s.save(fence, data, nil); setAside != nil {
+		s.Fatal(setAside)
+	}
+}
+
 func (s stack) has(fence int64, want string) {
 	s.Helper()
 	if data, err := s.store.Load(s.Context(), s.tx, at(fence)); string(data) != want || err != nil {
@@ -57,9 +65,9 @@ func (s stack) has(fence int64, want string) {
 
 func TestEachPointHasTheNewestStateUpToIt(t *testing.T) {
 	s := newStack(t)
-	s.save(1, withSerial(1), nil)
-	s.save(1, withSerial(2), nil)
-	s.save(3, withSerial(3), nil)
+	s.put(1, withSerial(1))
+	s.put(1, withSerial(2))
+	s.put(3, withSerial(3))
 	for fence, want := range []string{"", withSerial(2), withSerial(2), withSerial(3)} {
 		s.has(int64(fence), want)
 	}
@@ -67,7 +75,7 @@ func TestEachPointHasTheNewestStateUpToIt(t *testing.T) {
 
 func TestAStateThatMayNotReplaceTheStacksIsSetAside(t *testing.T) {
 	s := newStack(t)
-	s.save(1, withSerial(5), nil)
+	s.put(1, withSerial(5))
 	for _, c := range []struct {
 		data      string
 		objection error
@@ -90,7 +98,7 @@ func TestAStateThatMayNotReplaceTheStacksIsSetAside(t *testing.T) {
 
 func TestTheLessIsKnownOfARunsEndTheMoreIsUnsettled(t *testing.T) {
 	s := newStack(t)
-	s.save(1, withSerial(1, `{"name": "saved", "id": "1"}`), nil)
+	s.put(1, withSerial(1, `{"name": "saved", "id": "1"}`))
 	batch := &pgx.Batch{}
 	for name, phase := range map[string]driver.Phase{
 		"saved": driver.Finished, "lost": driver.Finished, "begun": driver.Begun, "failed": driver.Failed,
