@@ -75,10 +75,12 @@ func (m *moto) takeSigners() (signers []string) {
 func (m *moto) vpcs(region string) string { return m.vpcsOf("123456789012", region) }
 
 func (m *moto) vpcsOf(account, region string) string {
-	request := Must(http.NewRequest(http.MethodPost, m.direct, strings.NewReader("Action=DescribeVpcs&Version=2016-11-15")))
+	request := Must(http.NewRequest(http.MethodPost, m.direct,
+		strings.NewReader("Action=DescribeVpcs&Version=2016-11-15")))
 	request.Header.Set("X-Moto-Account-Id", account)
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/"+region+"/ec2/aws4_request, SignedHeaders=host, Signature=0")
+	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/"+region+
+		"/ec2/aws4_request, SignedHeaders=host, Signature=0")
 	reply := Must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed on the next line
 	defer reply.Body.Close()
 	return string(Must(io.ReadAll(reply.Body)))
@@ -89,7 +91,8 @@ const awsCanary = "canary-9d8e7f-aws-secret"
 // useMoto applies examples/aws, with its account pointed at moto.
 func useMoto(s *Server, m *moto) {
 	s.ClientEnv = map[string]string{
-		"AWS_ACCESS_KEY_ID": "MAPPEDKEY", "AWS_SECRET_ACCESS_KEY": awsCanary, "AWS_ACCOUNT_ID": "123456789012", "MOTO_URL": m.url,
+		"AWS_ACCESS_KEY_ID": "MAPPEDKEY", "AWS_SECRET_ACCESS_KEY": awsCanary, "AWS_ACCOUNT_ID": "123456789012",
+		"MOTO_URL": m.url,
 	}
 	s.CLI("apply", "-f", "../examples/aws")
 	s.CLI("apply", "-f", "../examples/moto")
@@ -119,20 +122,26 @@ func TestAWSOrderAndDestroyThroughServiceNowsBlock(t *testing.T) {
 	s.CLI("apply", "-f", "testdata/servicenow-block.yaml")
 	Equal(t, s.Get("/catalog-items/web-server/form").At("required"), `["name"]`)
 
-	Contains(t, s.CLI("order", "web-server", "--stack", "web", "--location", "eu-west-1", "--set", "name=web1", "--set", "tags={team: web}"),
-		"aws_instance.web: Creation complete", "[Our deploy processor] info: deployed 123456789012 in eu-west-1 for admin")
+	Contains(t, s.CLI("order", "web-server", "--stack", "web", "--location", "eu-west-1", "--set", "name=web1", "--set",
+		"tags={team: web}"),
+		"aws_instance.web: Creation complete",
+		"[Our deploy processor] info: deployed 123456789012 in eu-west-1 for admin")
 	Equal(t, m.takeSigners(), `["MAPPEDKEY in eu-west-1"]`)
-	Equal(t, s.CIs("stack=web", "class"), `["cmdb_ci_cloud_subnet","cmdb_ci_compute_security_group","cmdb_ci_network","cmdb_ci_vm_instance"]`)
+	Equal(t, s.CIs("stack=web", "class"),
+		`["cmdb_ci_cloud_subnet","cmdb_ci_compute_security_group","cmdb_ci_network","cmdb_ci_vm_instance"]`)
 	vm, network := s.Get("/cis?class=vm_instance").At("items.0"), s.Get("/cis?class=network").At("items.0")
-	Equal(t, []string{vm.Text("name"), vm.Text("attributes.state"), vm.Text("attributes.tags.team"), network.Text("attributes.cidr")},
+	Equal(t, []string{vm.Text("name"), vm.Text("attributes.state"), vm.Text("attributes.tags.team"),
+		network.Text("attributes.cidr")},
 		`["web1","on","web","10.20.0.0/16"]`)
 	Equal(t, vm.At("object_id"), s.Stack("web").Text("outputs.instance_id"))
 	Equal(t, vm.At("attributes.ip_address"), s.Stack("web").Text("outputs.private_ip"))
 	Contains(t, m.vpcs("eu-west-1"), network.Text("object_id"))
-	Equal(t, s.Relations(vm), `["vm_instance Depends on::Used by cloud_subnet","vm_instance Depends on::Used by compute_security_group",`+
-		`"vm_instance Hosted on::Hosts aws_datacenter","vm_instance Provisioned From::Provisioned os_template"]`)
-	Equal(t, s.Relations(network), `["network Contains::Contained by cloud_subnet","network Contains::Contained by compute_security_group",`+
-		`"network Hosted on::Hosts aws_datacenter"]`)
+	Equal(t, s.Relations(vm),
+		`["vm_instance Depends on::Used by cloud_subnet","vm_instance Depends on::Used by compute_security_group",`+
+			`"vm_instance Hosted on::Hosts aws_datacenter","vm_instance Provisioned From::Provisioned os_template"]`)
+	Equal(t, s.Relations(network),
+		`["network Contains::Contained by cloud_subnet","network Contains::Contained by compute_security_group",`+
+			`"network Hosted on::Hosts aws_datacenter"]`)
 	Contains(t, s.Get("/stacks/web/revisions").Text("items.0.providers"), `/hashicorp/aws":"6.46.0"}`)
 
 	Contains(t, s.CLI("destroy", "web"), "[Our destroy processor] warn: retired: true", "4 retired")

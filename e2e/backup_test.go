@@ -20,7 +20,8 @@ func TestARestoreKeepsWhatTheWorkFoldersHaveOfLaterOrders(t *testing.T) {
 	s.Launch()
 	queued := s.Place("gated", "queued", Object{"dir": dirs[1]})
 	file := s.Backup()
-	later := s.Expect(202, "POST /stacks/old/orders", Object{"operation": "UpdateStack", "parameters": Object{"more": 1}}).Value
+	later := s.Expect(202, "POST /stacks/old/orders",
+		Object{"operation": "UpdateStack", "parameters": Object{"more": 1}}).Value
 	s.Stop()
 	s.Args = append(s.Args, "--workers", "2")
 	s.Launch()

@@ -14,15 +14,18 @@ import (
 func largeState(count int, prefix string) Object {
 	blocks := map[string][]Object{}
 	for i := range count {
-		kind, attributes := "aws_route", Object{"id": fmt.Sprint(prefix, i), "region": "local", "tags": Object{"Name": fmt.Sprint("n", i), "team": "web"}}
+		kind, attributes := "aws_route", Object{"id": fmt.Sprint(prefix, i), "region": "local",
+			"tags": Object{"Name": fmt.Sprint("n", i), "team": "web"}}
 		instance := Object{"index_key": i, "attributes": attributes}
 		switch {
 		case i%20 == 0:
 			kind, attributes["cidr_block"] = "aws_vpc", "10.0.0.0/16"
 		case i%20 < 10:
-			kind, attributes["vpc_id"], instance["dependencies"] = "aws_subnet", fmt.Sprint(prefix, i/20*20), []string{"aws_vpc.all"}
+			kind, attributes["vpc_id"], instance["dependencies"] = "aws_subnet", fmt.Sprint(prefix, i/20*20),
+				[]string{"aws_vpc.all"}
 		default:
-			attributes["subnet_id"], instance["dependencies"] = fmt.Sprint(prefix, i/20*20+1), []string{"aws_subnet.all", "aws_vpc.all"}
+			attributes["subnet_id"], instance["dependencies"] = fmt.Sprint(prefix, i/20*20+1),
+				[]string{"aws_subnet.all", "aws_vpc.all"}
 		}
 		for j := range 20 {
 			attributes[fmt.Sprint("other_", j)] = "some value that no mapping reads"

@@ -70,5 +70,6 @@ func inParallel(count, parallel int, work func(i int)) {
 // memoryOf gives a measure of the server's memory: VmRSS for now, or VmHWM for its peak.
 func memoryOf(s *Server, measure string) float64 {
 	status := Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Cmd.Process.Pid)))
-	return Must(strconv.ParseFloat(string(regexp.MustCompile(measure + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
+	return Must(strconv.ParseFloat(string(regexp.MustCompile(measure + `:\s*(\d+)`).FindSubmatch(status)[1]),
+		64)) / 1024
 }

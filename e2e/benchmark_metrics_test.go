@@ -24,7 +24,8 @@ func BenchmarkScrape(b *testing.B) {
 		NoErrors(b, census.Tally(b.Context(), s.Pool()))
 	}
 	s.SQL(`VACUUM ANALYZE`)
-	s.Measures(`orders_ended_total{operation="UpdateStack",status="succeeded"} 200000`, `queue_orders{node="local"} 1000`, `stacks_drifted 100`)
+	s.Measures(`orders_ended_total{operation="UpdateStack",status="succeeded"} 200000`,
+		`queue_orders{node="local"} 1000`, `stacks_drifted 100`)
 	for b.Loop() {
 		s.Expect(200, "GET metrics", nil)
 	}

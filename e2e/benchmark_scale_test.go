@@ -36,12 +36,14 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
-// benchmarkQueue has one group queue all its orders. Four worker processes then start, and another group orders meanwhile.
+// benchmarkQueue has one group queue all its orders. Four worker processes then start, and another group orders
+// meanwhile.
 func benchmarkQueue(b *testing.B, count int) {
 	s := startOnline(b, "--offline", "--workers", "0")
 	s.Publish("it", Write(b, "main.tf", oneResource))
 	flood, other, times := s.User("flood", "requester", "flood"), s.User("other", "requester", "other"), &figures{}
-	times.time("ms/placing-all", func() { inParallel(count, 16, func(i int) { flood.Place("it", fmt.Sprint("s", i), nil) }) })
+	times.time("ms/placing-all",
+		func() { inParallel(count, 16, func(i int) { flood.Place("it", fmt.Sprint("s", i), nil) }) })
 	db, start, workers := s.Database(), time.Now(), make([]*Server, 4)
 	countOf := func(sql string) (n int) {
 		Equal(b, db.QueryRow(b.Context(), sql).Scan(&n) == nil, "true")
@@ -50,7 +52,8 @@ func benchmarkQueue(b *testing.B, count int) {
 	for i := range workers {
 		workers[i] = NewProcess(b, "--offline", "--workers", "1")
 		workers[i].DatabaseURL, workers[i].IsWorker = s.DatabaseURL, true
-		workers[i].Env = []string{"CMPD_SECRET_KEY=" + string(Must(os.ReadFile(filepath.Join(s.DataDir(), "secret.key"))))}
+		workers[i].Env = []string{"CMPD_SECRET_KEY=" +
+			string(Must(os.ReadFile(filepath.Join(s.DataDir(), "secret.key"))))}
 		workers[i].Launch()
 	}
 	const others = 9
@@ -63,7 +66,8 @@ func benchmarkQueue(b *testing.B, count int) {
 	}
 	times.add("orders/s", float64(count+others)/time.Since(start).Seconds())
 	Equal(b, []int{
-		countOf(`SELECT count(*) FROM orders WHERE status = 'succeeded'`), countOf(`SELECT count(*) FROM cis WHERE stack_id IS NOT NULL`),
+		countOf(`SELECT count(*) FROM orders WHERE status = 'succeeded'`),
+		countOf(`SELECT count(*) FROM cis WHERE stack_id IS NOT NULL`),
 	}, fmt.Sprintf("[%d,%[1]d]", count+others))
 	for i, worker := range workers {
 		times.add(fmt.Sprint("orders-of-worker-", i), float64(strings.Count(worker.Log(), `"order started"`)))
@@ -73,7 +77,8 @@ func benchmarkQueue(b *testing.B, count int) {
 
 // benchmarkLargeStack races OpenTofu by hand, since Terraform's own time is quadratic in the number of resources.
 func benchmarkLargeStack(b *testing.B, count int) {
-	r := newRace(b, fmt.Sprintf("resource \"terraform_data\" \"many\" {\n count = %d\n input = count.index\n}", count), count)
+	r := newRace(b, fmt.Sprintf("resource \"terraform_data\" \"many\" {\n count = %d\n input = count.index\n}", count),
+		count)
 	r.engine = tool(b, "tofu/bin/tofu")
 	r.Publish("it", Write(b, "main.tf", r.template), "engine: tofu")
 	for i := range 3 {
@@ -100,10 +105,12 @@ func runs(command string) string {
 	return fmt.Sprintf("resource \"terraform_data\" \"it\" {\n provisioner \"local-exec\" { command = %q }\n}", command)
 }
 
-// benchmarkLongLog has an order print so many megabytes while it is followed, and then downloads them. Terraform itself takes a second for each.
+// benchmarkLongLog has an order print so many megabytes while it is followed, and then downloads them. Terraform
+// itself takes a second for each.
 func benchmarkLongLog(b *testing.B, megabytes int) {
 	s, times := startOnline(b, "--offline"), &figures{}
-	s.Publish("it", Write(b, "main.tf", runs(fmt.Sprintf("yes %s | head -c %d", strings.Repeat("x", 999), megabytes*1_000_000))))
+	s.Publish("it",
+		Write(b, "main.tf", runs(fmt.Sprintf("yes %s | head -c %d", strings.Repeat("x", 999), megabytes*1_000_000))))
 	times.add("MB/server-before", memoryOf(s, "VmRSS"))
 	order := s.Place("it", "s", nil)
 	for _, way := range [][2]string{{"ms/order", "text/event-stream"}, {"ms/download", "text/plain"}} {
@@ -118,11 +125,14 @@ func benchmarkLongLog(b *testing.B, megabytes int) {
 	times.report(b, 50)
 }
 
-// benchmarkFollowers has an order print the time ten times a second, and gives the p95 of how late each follower reads it.
+// benchmarkFollowers has an order print the time ten times a second, and gives the p95 of how late each follower reads
+// it.
 func benchmarkFollowers(b *testing.B, count int) {
 	const lines = 150
 	s, times, dir := startOnline(b, "--offline"), &figures{}, b.TempDir()
-	s.Publish("it", Write(b, "main.tf", runs(fmt.Sprintf("until test -e %s/go; do sleep 0.1; done; for i in $(seq %d); do date +at=%%s%%N; sleep 0.1; done", dir, lines))))
+	s.Publish("it",
+		Write(b, "main.tf",
+			runs(fmt.Sprintf("until test -e %s/go; do sleep 0.1; done; for i in $(seq %d); do date +at=%%s%%N; sleep 0.1; done", dir, lines))))
 	order, stamp := s.Place("it", "s", nil), regexp.MustCompile(`at=(\d+)$`)
 	var following sync.WaitGroup
 	for range count {
@@ -131,7 +141,8 @@ func benchmarkFollowers(b *testing.B, count int) {
 			defer log.Close()
 			for scanner := bufio.NewScanner(log); scanner.Scan(); {
 				if match := stamp.FindStringSubmatch(scanner.Text()); match != nil {
-					times.add("ms/delay", time.Since(time.Unix(0, Must(strconv.ParseInt(match[1], 10, 64)))).Seconds()*1000)
+					times.add("ms/delay",
+						time.Since(time.Unix(0, Must(strconv.ParseInt(match[1], 10, 64)))).Seconds()*1000)
 				}
 			}
 		})

@@ -34,10 +34,13 @@ type race struct {
 
 func newRace(b *testing.B, template string, resources int) *race {
 	mirror := tool(b, "aws/plugins")
-	config := Write(b, "cli.tfrc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
-	r := &race{Server: startOnline(b, "--offline", "--provider-dir", mirror, "--engine-dir", tool(b, "tofu/bin")), template: template, engine: tool(b, "aws/bin/terraform"), resources: resources, env: []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + config, "TF_CLI_CONFIG_FILE=" + config + "/cli.tfrc", "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true",
-	}}
+	config := Write(b, "cli.tfrc",
+		fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
+	r := &race{Server: startOnline(b, "--offline", "--provider-dir", mirror, "--engine-dir", tool(b, "tofu/bin")),
+		template: template, engine: tool(b, "aws/bin/terraform"), resources: resources, env: []string{
+			"PATH=" + os.Getenv("PATH"), "HOME=" + config, "TF_CLI_CONFIG_FILE=" + config + "/cli.tfrc",
+			"CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true",
+		}}
 	r.Publish("it", Write(b, "main.tf", template))
 	return r
 }
@@ -62,7 +65,8 @@ func (r *race) ordered(stack string, more Object) Value {
 		body[name] = value
 	}
 	order := r.Expect(202, "POST /orders?wait=5m", body).Value
-	Equal(r.T, fmt.Sprint(order.Text("status"), order.Text("error"), len(r.CIs("stack="+stack, "id"))), fmt.Sprint("succeeded", r.resources))
+	Equal(r.T, fmt.Sprint(order.Text("status"), order.Text("error"), len(r.CIs("stack="+stack, "id"))),
+		fmt.Sprint("succeeded", r.resources))
 	return order
 }
 
@@ -76,7 +80,8 @@ func (r *race) interleave(b *testing.B, rounds int, place Object) {
 		r.time("ms/by-hand", r.byHand)
 		took := milliseconds(func() { order = r.ordered(fmt.Sprint("s", i), place) })
 		r.add("ms/cmpd", took)
-		r.add("ms/cmpd's-own-share", took-1000*Must(strconv.ParseFloat(engineTime.FindStringSubmatch(r.OrderLog(order))[1], 64)))
+		r.add("ms/cmpd's-own-share",
+			took-1000*Must(strconv.ParseFloat(engineTime.FindStringSubmatch(r.OrderLog(order))[1], 64)))
 	}
 	for i := range rounds / 3 {
 		r.Publish("it", Write(b, "main.tf", fmt.Sprint(r.template, "\n# version ", i)))
@@ -91,12 +96,14 @@ func (r *race) finish(b *testing.B) {
 	r.report(b, 50)
 }
 
-// BenchmarkSpeed gives medians of an order, from its POST until its CIs are read, beside init and apply in a new folder.
+// BenchmarkSpeed gives medians of an order, from its POST until its CIs are read, beside init and apply in a new
+// folder.
 func BenchmarkSpeed(b *testing.B) {
 	b.Run("network", func(b *testing.B) {
 		r, m := newRace(b, threeOnAWS, 3), startMoto(b)
 		useMoto(r.Server, m)
-		r.env = append(r.env, "AWS_ACCESS_KEY_ID=KEY", "AWS_SECRET_ACCESS_KEY=secret", "AWS_REGION=us-east-1", "AWS_ENDPOINT_URL="+m.url, "HTTP_PROXY="+m.url)
+		r.env = append(r.env, "AWS_ACCESS_KEY_ID=KEY", "AWS_SECRET_ACCESS_KEY=secret", "AWS_REGION=us-east-1",
+			"AWS_ENDPOINT_URL="+m.url, "HTTP_PROXY="+m.url)
 		r.interleave(b, 9, Object{"location": "us-east-1"})
 	})
 	b.Run("one", func(b *testing.B) { newRace(b, oneResource, 1).interleave(b, 45, nil) })
@@ -105,7 +112,8 @@ func BenchmarkSpeed(b *testing.B) {
 		r.ordered("first", nil)
 		for round := range 5 {
 			r.time("ms/by-hand", func() { inParallel(100, 4, func(int) { r.byHand() }) })
-			r.time("ms/cmpd", func() { inParallel(100, 4, func(i int) { r.ordered(fmt.Sprint("s", round, "-", i), nil) }) })
+			r.time("ms/cmpd",
+				func() { inParallel(100, 4, func(i int) { r.ordered(fmt.Sprint("s", round, "-", i), nil) }) })
 		}
 		r.finish(b)
 	})

@@ -11,7 +11,8 @@ import (
 	. "cmpd/internal/server/servertest"
 )
 
-// fillStacks copies the stack named first, with its revision, and gives each copy five orders. One in fifty has failed, and as many have drifted.
+// fillStacks copies the stack named first, with its revision, and gives each copy five orders. One in fifty has
+// failed, and as many have drifted.
 const fillStacks = `
 	INSERT INTO stacks (id, name, status, resting_status, item, owner, group_name, account, account_id, location, revision, lock_fence, outputs, drifted, drift_order)
 	SELECT md5('s' || n), 'stack-' || n, CASE n % 50 WHEN 2 THEN 'error' ELSE 'active' END, 'active', item, 'user-' || n % 1000, 'team-' || n % 100,
@@ -22,7 +23,8 @@ const fillStacks = `
 	INSERT INTO revisions (stack_id, number, order_id, template_version, providers, sealed_recipe)
 	SELECT md5('s' || n), 1, md5('o' || n || '-1'), template_version, '{}', '' FROM revisions, generate_series(0, COUNT / 100 - 1) n`
 
-// fillCMDB gives each of those 100 CIs: a network, nine subnets in it, ten instances in each of those but the last, and the rest on the first instance.
+// fillCMDB gives each of those 100 CIs: a network, nine subnets in it, ten instances in each of those but the last,
+// and the rest on the first instance.
 // Networks and some instances are hosted on one datacenter, which belongs to no stack.
 const fillCMDB = `
 	INSERT INTO cis (id, class, name, object_id, identity, stack_id, address, resource_type, resource_id, attributes, sources, retired)
@@ -41,7 +43,8 @@ const fillCMDB = `
 	INSERT INTO ci_relations (parent, type, child)
 	SELECT lpad(to_hex(n), 32, '0'), 'Hosted on::Hosts', id FROM cis, generate_series(0, COUNT - 1, 10) n WHERE class LIKE '%datacenter'`
 
-// routesOf gives requests about the stack of that number, each with the number of items that an admin must get, if that is fixed.
+// routesOf gives requests about the stack of that number, each with the number of items that an admin must get, if
+// that is fixed.
 func routesOf(stack int) map[string][2]string {
 	name, vm, vms := fmt.Sprint("stack-", stack), stack*100+50, "/cis?class=vm_instance&query="
 	return map[string][2]string{
@@ -69,13 +72,16 @@ func routesOf(stack int) map[string][2]string {
 
 func pagesOf(stack int) map[string]string {
 	return map[string]string{
-		"catalog": "/catalog", "form": "/catalog/shop", "stacks": "/stacks", "stacks-search": fmt.Sprint("/stacks?search=k-", stack),
-		"stack": "/stacks/first", "update": "/stacks/first/update", "orders": "/orders", "order": "/orders/1", "attention": "/attention", "approvals": "/approvals",
+		"catalog": "/catalog", "form": "/catalog/shop", "stacks": "/stacks",
+		"stacks-search": fmt.Sprint("/stacks?search=k-", stack),
+		"stack":         "/stacks/first", "update": "/stacks/first/update", "orders": "/orders", "order": "/orders/1",
+		"attention": "/attention", "approvals": "/approvals",
 		"cmdb": "/cmdb", "ci": fmt.Sprintf("/cmdb/%032x", stack*100+50),
 	}
 }
 
-// benchmarkStore gives the p95 of routes and pages, for an admin and for a requester whose group has a hundredth of the stacks.
+// benchmarkStore gives the p95 of routes and pages, for an admin and for a requester whose group has a hundredth of
+// the stacks.
 func benchmarkStore(b *testing.B, count int) {
 	s := startOnline(b, "--offline")
 	s.Publish("shop", Write(b, "main.tf", threeTiers))
@@ -84,10 +90,12 @@ func benchmarkStore(b *testing.B, count int) {
 	for _, sql := range []string{fillStacks, fillCMDB, "VACUUM ANALYZE", "CHECKPOINT"} {
 		Must(s.Database().Exec(b.Context(), strings.ReplaceAll(sql, "COUNT", fmt.Sprint(count))))
 	}
-	readers := map[*Server]func(string) (int, string){s: s.PageReader("boss", "admin"), requester: s.PageReader("ann", "requester", "team-0")}
+	readers := map[*Server]func(string) (int, string){s: s.PageReader("boss", "admin"),
+		requester: s.PageReader("ann", "requester", "team-0")}
 	random, times := rand.New(rand.NewPCG(1, 1)), &figures{}
 	for range 100 {
-		stacks := map[*Server]int{s: random.IntN(count/1000)*10 + random.IntN(9), requester: random.IntN(count/10_000) * 100}
+		stacks := map[*Server]int{s: random.IntN(count/1000)*10 + random.IntN(9),
+			requester: random.IntN(count/10_000) * 100}
 		for who, as := range map[string]*Server{"admin": s, "requester": requester} {
 			for name, request := range routesOf(stacks[as]) {
 				var reply Value

@@ -9,7 +9,8 @@ import (
 	. "cmpd/internal/server/servertest"
 )
 
-// BenchmarkStart times a start on a private PostgreSQL that exists already, and reads the idle memory. Run it without -race.
+// BenchmarkStart times a start on a private PostgreSQL that exists already, and reads the idle memory. Run it without
+// -race.
 func BenchmarkStart(b *testing.B) {
 	s := NewProcess(b)
 	s.Launch()
@@ -31,7 +32,8 @@ func idleMegabytes(s *Server) float64 {
 	return memoryOf(s, "VmRSS")
 }
 
-// BenchmarkLargeForm times the form of a module with 250 variables, each with a rule, and the check of an order that gives them all.
+// BenchmarkLargeForm times the form of a module with 250 variables, each with a rule, and the check of an order that
+// gives them all.
 func BenchmarkLargeForm(b *testing.B) {
 	s := startOnline(b, "--offline")
 	var module strings.Builder
@@ -41,9 +43,11 @@ func BenchmarkLargeForm(b *testing.B) {
 		kind, rule := "string", `contains(["a", "b", "c"], var.%s)`
 		if values[name] = "b"; i%2 == 1 {
 			kind = `list(object({ id = string, port = optional(number, 443), tls = optional(object({ on = optional(bool, true), names = optional(list(string), []) }), {}) }))`
-			rule, values[name] = `alltrue([for r in var.%s : r.port > 0 && can(regex("^[a-z]+$", r.id))])`, []Object{{"id": "a"}, {"id": "b", "port": 80}}
+			rule, values[name] = `alltrue([for r in var.%s : r.port > 0 && can(regex("^[a-z]+$", r.id))])`,
+				[]Object{{"id": "a"}, {"id": "b", "port": 80}}
 		}
-		fmt.Fprintf(&module, "variable %q {\n  description = %q\n  type = %s\n  validation {\n    condition = %s\n    error_message = \"No.\"\n  }\n}\n",
+		fmt.Fprintf(&module,
+			"variable %q {\n  description = %q\n  type = %s\n  validation {\n    condition = %s\n    error_message = \"No.\"\n  }\n}\n",
 			name, strings.Repeat("Words about it. ", 8), kind, fmt.Sprintf(rule, name))
 	}
 	s.Publish("large", Write(b, "variables.tf", module.String()))

@@ -60,7 +60,8 @@ func newTab(s *Server) *tab {
 				errors = append(errors, jsonval.Text(e.Args))
 			}
 		case *log.EventEntryAdded:
-			if e.Entry.Level == log.LevelError && (!expectedRefusal.MatchString(e.Entry.Text) || strings.Contains(e.Entry.URL, "/static/")) {
+			if e.Entry.Level == log.LevelError &&
+				(!expectedRefusal.MatchString(e.Entry.Text) || strings.Contains(e.Entry.URL, "/static/")) {
 				errors = append(errors, e.Entry.Text+" "+e.Entry.URL)
 			}
 		}
@@ -86,7 +87,8 @@ func newTab(s *Server) *tab {
 func (b *tab) signIn(name, roles string, groups ...string) {
 	b.t.Helper()
 	b.s.User(name, roles, groups...)
-	b.s.Apply(fmt.Sprintf("{kind: User, name: %s, roles: [%s], groups: [%s], password: %s}", name, roles, strings.Join(groups, ", "), Password))
+	b.s.Apply(fmt.Sprintf("{kind: User, name: %s, roles: [%s], groups: [%s], password: %s}", name, roles,
+		strings.Join(groups, ", "), Password))
 	b.open("/sign-in")
 	b.fill("User name", name)
 	b.fill("Password", Password)
@@ -109,7 +111,8 @@ func (b *tab) do(actions ...chromedp.Action) {
 
 func (b *tab) resize(width int64, scheme string) {
 	b.do(chromedp.EmulateViewport(width, 860),
-		emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}))
+		emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme",
+			Value: scheme}}))
 }
 
 func (b *tab) open(path string) {
@@ -118,7 +121,8 @@ func (b *tab) open(path string) {
 }
 
 func evaluate(script string, into any) chromedp.Action {
-	return chromedp.Evaluate(script, into, func(p *runtime.EvaluateParams) *runtime.EvaluateParams { return p.WithAwaitPromise(true) })
+	return chromedp.Evaluate(script, into,
+		func(p *runtime.EvaluateParams) *runtime.EvaluateParams { return p.WithAwaitPromise(true) })
 }
 
 // eval gives the value of an expression, as text.
@@ -138,7 +142,8 @@ func (b *tab) until(script string) {
 			return
 		}
 		if time.Now().After(deadline) || b.t.Failed() {
-			b.t.Fatalf("gave up waiting for %s\nat %s:\n%s", script[max(0, len(script)-200):], b.eval("location.href"), jsonval.Shorten(b.text(), 3000))
+			b.t.Fatalf("gave up waiting for %s\nat %s:\n%s", script[max(0, len(script)-200):], b.eval("location.href"),
+				jsonval.Shorten(b.text(), 3000))
 		}
 	}
 }
@@ -153,7 +158,8 @@ func (b *tab) see(texts ...string) {
 	}
 }
 
-// find keeps, as window.found, the first visible element whose name is this or, failing that, starts so. An open dialog hides the rest.
+// find keeps, as window.found, the first visible element whose name is this or, failing that, starts so. An open
+// dialog hides the rest.
 const find = `((selector, name) => {
 	const nameOf = e => (e.getAttribute("aria-label") || e.labels?.[0]?.innerText || e.innerText || e.querySelector("text")?.textContent || "").trim();
 	const all = [...(document.querySelector("dialog[open]") ?? document).querySelectorAll(selector)].filter(e => e.checkVisibility() && !e.disabled);

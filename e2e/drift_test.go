@@ -13,7 +13,8 @@ import (
 func (m *moto) ec2(t *testing.T, query string) string {
 	request := Must(http.NewRequest(http.MethodPost, m.direct, strings.NewReader("Version=2016-11-15&Action="+query)))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/ec2/aws4_request, SignedHeaders=host, Signature=0")
+	request.Header.Set("Authorization",
+		"AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/ec2/aws4_request, SignedHeaders=host, Signature=0")
 	reply := Must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed on the next line
 	defer reply.Body.Close()
 	body := string(Must(io.ReadAll(reply.Body)))
@@ -48,12 +49,14 @@ output "subnet" { value = aws_subnet.a.id }`))
 	m.ec2(t, "DeleteSubnet&SubnetId="+stack.Text("outputs.subnet"))
 
 	got := &Inbox{}
-	s.Apply("{kind: Notifier, name: chat, type: slack, events: [stack.drifted], url: " + NewService(t, got).URL + "/chat}")
+	s.Apply("{kind: Notifier, name: chat, type: slack, events: [stack.drifted], url: " + NewService(t, got).URL +
+		"/chat}")
 	check := s.Operate("n", Object{"operation": "CheckDrift"}, "succeeded")
 	Equal(t, ChangesOf(check, "drift"), `["delete aws_subnet.a","update aws_vpc.main"]`)
 	Equal(t, Attribute(check.List("drift"), "aws_vpc.main", "tags.team"), "web -> intruder")
 	stack = s.Stack("n")
-	Equal(t, []string{stack.Text("status"), stack.Text("drifted"), stack.Text("drift_order")}, `["active","true","`+check.Text("id")+`"]`)
+	Equal(t, []string{stack.Text("status"), stack.Text("drifted"), stack.Text("drift_order")}, `["active","true","`+
+		check.Text("id")+`"]`)
 	Equal(t, s.CIs("stack=n", "drifted"), `["false","false","true","true"]`)
 	Equal(t, len(s.Get("/stacks?drifted=true").List("items")), "1")
 	Equal(t, s.Get("/stacks/n/state").String(), state)

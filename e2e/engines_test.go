@@ -25,7 +25,8 @@ import (
 const platform = runtime.GOOS + "_" + runtime.GOARCH
 
 func allEngines(t *testing.T) []string {
-	return []string{"--engine-dir", tool(t, "aws/bin"), "--engine-dir", tool(t, "terraform-1.5/bin"), "--engine-dir", tool(t, "tofu/bin")}
+	return []string{"--engine-dir", tool(t, "aws/bin"), "--engine-dir", tool(t, "terraform-1.5/bin"), "--engine-dir",
+		tool(t, "tofu/bin")}
 }
 
 func ranOn(s *Server, stack string) string {
@@ -74,7 +75,8 @@ func TestOtherEnginesKeepTextSecretsAndWhatTheyMade(t *testing.T) {
 			}
 			const text = "\"a\" \\ ${x} %{y}\né"
 			s.Order("text", "t", Object{"text": text, "serial": Number("9007199254740993")}, "succeeded")
-			Equal(t, s.Stack("t").At("outputs"), jsonval.Text(Object{"text": text, "serial": Number("9007199254740993")}))
+			Equal(t, s.Stack("t").At("outputs"),
+				jsonval.Text(Object{"text": text, "serial": Number("9007199254740993")}))
 			Equal(t, ranOn(s, "t"), engine)
 			Contains(t, s.Order("partial", "p", nil, "failed").Text("error"), "terraform_data.second")
 			Equal(t, len(s.CIs("stack=p", "id")), "2")
@@ -84,7 +86,10 @@ func TestOtherEnginesKeepTextSecretsAndWhatTheyMade(t *testing.T) {
 			s.Order("secret", "s", Object{"password": "canary-on-" + engine[:4]}, "succeeded")
 			s.Hidden("canary-on-")
 
-			s.Publish("w", Write(t, "main.tf", "resource \"terraform_data\" \"x\" {}\noutput \"says\" { value = terraform.workspace }"), item, "workspace: blue")
+			s.Publish("w",
+				Write(t, "main.tf",
+					"resource \"terraform_data\" \"x\" {}\noutput \"says\" { value = terraform.workspace }"), item,
+				"workspace: blue")
 			Equal(t, s.Said("w", "w"), "blue")
 			Contains(t, s.OrderLog(s.Destroy("w")), "1 destroyed")
 
@@ -113,7 +118,8 @@ func TestEnginesAreChosenByConstraintAndNeverGoBack(t *testing.T) {
 	s.CLI("update", "s", "--template-version", "latest")
 	Equal(t, ranOn(s, "s"), "terraform 1.15.5")
 	s.Publish("v", Write(t, "main.tf", requires("~> 1.5.0")))
-	Contains(t, s.CLIFails("update", "s", "--template-version", "latest", "--dry-run"), "1.15.5 or later, since a stack never goes back")
+	Contains(t, s.CLIFails("update", "s", "--template-version", "latest", "--dry-run"),
+		"1.15.5 or later, since a stack never goes back")
 	s.Destroy("s")
 
 	s.Publish("t", Write(t, "main.tf", says("terraform"), "main.tofu", says("tofu")), "engine: tofu")
@@ -154,7 +160,8 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	w.Header().Set("Content-Type", map[bool]string{true: "application/zip", false: "application/json"}[strings.HasSuffix(r.URL.Path, ".zip")])
+	w.Header().Set("Content-Type",
+		map[bool]string{true: "application/zip", false: "application/json"}[strings.HasSuffix(r.URL.Path, ".zip")])
 	w.Header().Set("Content-Length", fmt.Sprint(len(data)))
 	_, _ = w.Write(data)
 }
@@ -204,8 +211,10 @@ func TestEnginesAreInstalledFromASignedMirror(t *testing.T) {
 	release := func(version string, by signer, archive []byte) {
 		sums := "terraform_" + version + "_SHA256SUMS"
 		by.publish(files, archivePath(version), archive, "/terraform/"+version+"/"+sums)
-		versions[version] = Object{"name": "terraform", "version": version, "shasums": sums, "shasums_signature": sums + ".sig", "builds": []Object{{
-			"os": runtime.GOOS, "arch": runtime.GOARCH, "filename": filepath.Base(archivePath(version)), "url": mirror.URL + archivePath(version),
+		versions[version] = Object{"name": "terraform", "version": version, "shasums": sums, "shasums_signature": sums +
+			".sig", "builds": []Object{{
+			"os": runtime.GOOS, "arch": runtime.GOARCH, "filename": filepath.Base(archivePath(version)),
+			"url": mirror.URL + archivePath(version),
 		}}}
 		files.put("/terraform/"+version+"/index.json", versions[version])
 		files.put("/terraform/index.json", Object{"name": "terraform", "versions": versions})
@@ -218,7 +227,8 @@ func TestEnginesAreInstalledFromASignedMirror(t *testing.T) {
 	release("1.6.2", trusted, genuine)
 	files.put(archivePath("1.6.2"), other)
 
-	s := startOnline(t, "--engine-mirror", mirror.URL, "--engine-mirror-key", Write(t, "key", trusted.publicKey())+"/key")
+	s := startOnline(t, "--engine-mirror", mirror.URL, "--engine-mirror-key", Write(t, "key", trusted.publicKey())+
+		"/key")
 	for constraint, want := range map[string]string{"1.6.1": "unable to verify checksums signature", "1.6.2": "checksum"} {
 		s.Publish("bad", Write(t, "main.tf", requires(constraint)))
 		Contains(t, s.Order("bad", "bad", nil, "failed").Text("error"), "installing terraform "+constraint, want)

@@ -34,7 +34,8 @@ func reachable(t *testing.T, path string) string {
 	return dir
 }
 
-// confined gives a server with an engine user, not yet started. Where the tests are not root, it sees that refused, and gives nil.
+// confined gives a server with an engine user, not yet started. Where the tests are not root, it sees that refused,
+// and gives nil.
 func confined(t *testing.T) *Server {
 	t.Parallel()
 	s := NewProcess(t)
@@ -74,7 +75,8 @@ resource "terraform_data" "look" {
 }
 output "uid" { value = data.external.me.result.uid }`
 
-// linkingTemplate puts a link to a file of cmpd's in the place of its state, and then keeps the engine from mending that.
+// linkingTemplate puts a link to a file of cmpd's in the place of its state, and then keeps the engine from mending
+// that.
 const linkingTemplate = `
 variable "data" {}
 resource "terraform_data" "link" {
@@ -97,14 +99,16 @@ func TestEnginesOfAnotherUserReachNothingOfCmpds(t *testing.T) {
 		Equal(t, Exists(filepath.Join(s.DataDir(), name)), "true")
 	}
 	s.Publish("nosy", Write(t, "main.tf", pryingTemplate), "workspace: blue")
-	request := Object{"item": "nosy", "stack": "nosy", "preview": true, "parameters": Object{"data": s.DataDir(), "pid": s.Cmd.Process.Pid}}
+	request := Object{"item": "nosy", "stack": "nosy", "preview": true,
+		"parameters": Object{"data": s.DataDir(), "pid": s.Cmd.Process.Pid}}
 	preview := s.Await(s.Expect(202, "POST /orders", request).Value, "succeeded")
 	Equal(t, preview.At("changes.0.action"), "create")
 	delete(request, "preview")
 	log := s.OrderLog(s.Await(s.Expect(202, "POST /orders", request).Value, "succeeded"))
 	Contains(t, log, ": its folder is open")
 	for _, what := range []string{
-		"the key", "a stray file", "the socket", "the environment", "the data folder", "the work folders", "the prepared folders", "the store", "the supervisor's file",
+		"the key", "a stray file", "the socket", "the environment", "the data folder", "the work folders",
+		"the prepared folders", "the store", "the supervisor's file",
 	} {
 		Contains(t, log, what+" is closed")
 	}
@@ -112,13 +116,16 @@ func TestEnginesOfAnotherUserReachNothingOfCmpds(t *testing.T) {
 
 	s.Item("text")
 	s.Order("text", "t", Object{"text": "one"}, "succeeded")
-	preview = s.Operate("t", Object{"operation": "UpdateStack", "preview": true, "parameters": Object{"text": "two"}}, "succeeded")
-	Contains(t, s.OrderLog(s.Operate("t", Object{"operation": "UpdateStack", "from_preview": preview.Text("id")}, "succeeded")), "Taking the saved plan.")
+	preview = s.Operate("t", Object{"operation": "UpdateStack", "preview": true, "parameters": Object{"text": "two"}},
+		"succeeded")
+	Contains(t, s.OrderLog(s.Operate("t", Object{"operation": "UpdateStack", "from_preview": preview.Text("id")},
+		"succeeded")), "Taking the saved plan.")
 	Equal(t, s.Stack("t").At("outputs.text"), "two")
 
 	s.Publish("linking", Write(t, "main.tf", linkingTemplate))
 	linked := s.Order("linking", "linking", Object{"data": s.DataDir()}, "failed")
-	if seen := s.Send("GET /stacks/"+linked.Text("stack_id")+"/state", nil).Body + s.OrderLog(linked); strings.Contains(seen, "canary-stray") {
+	if seen := s.Send("GET /stacks/"+linked.Text("stack_id")+"/state", nil).Body +
+		s.OrderLog(linked); strings.Contains(seen, "canary-stray") {
 		t.Errorf("cmpd followed the link: %s", seen)
 	}
 	Equal(t, string(Must(os.ReadFile(filepath.Join(s.DataDir(), "stray")))), stray)
@@ -167,11 +174,15 @@ func TestEnginesOfAnotherUserFetchPrivateModules(t *testing.T) {
 	parent := t.TempDir()
 	host := serveGitOverHTTPS(t, parent)
 	s.DatabaseURL = pgtest.URL(t)
-	s.Args = append(s.Args, "--engine-dir", reachable(t, "tofu/bin"), "--provider-dir", reachable(t, "providers/plugins"))
+	s.Args = append(s.Args, "--engine-dir", reachable(t, "tofu/bin"), "--provider-dir",
+		reachable(t, "providers/plugins"))
 	s.Launch()
-	NewRepo(t, parent, "private", "main.tf", "data \"external\" \"x\" { program = [\"echo\", \"{}\"] }\n"+says("private"))
-	NewRepo(t, parent, "top", "main.tf", `module "m" { source = "git::`+host.URL+"/private\" }\noutput \"says\" { value = module.m.says }")
-	s.Expect(201, "PUT /credentials/git", Object{"type": "git", "fields": Object{"token": gitToken, "ca_certificate": Certificate(host.Server)}})
+	NewRepo(t, parent, "private", "main.tf", "data \"external\" \"x\" { program = [\"echo\", \"{}\"] }\n"+
+		says("private"))
+	NewRepo(t, parent, "top", "main.tf", `module "m" { source = "git::`+host.URL+
+		"/private\" }\noutput \"says\" { value = module.m.says }")
+	s.Expect(201, "PUT /credentials/git",
+		Object{"type": "git", "fields": Object{"token": gitToken, "ca_certificate": Certificate(host.Server)}})
 	s.CLI("publish", host.URL+"/top", "--credential", "git")
 	s.Expect(200, "PUT /catalog-items/top", Object{"config_provider": "top", "template": ".", "engine": "tofu"})
 	Equal(t, s.Said("top", "top"), "private")
@@ -191,7 +202,8 @@ func TestEnginesGetNoUserThatCannotWork(t *testing.T) {
 	}
 	refused("no-such-user", "this machine has no such user")
 	refused("root", "that user is root")
-	for mode, want := range map[os.FileMode]string{0o700: "that user can't reach " + s.DataDir(), 0o777: "that user can change " + s.Dir} {
+	for mode, want := range map[os.FileMode]string{0o700: "that user can't reach " + s.DataDir(),
+		0o777: "that user can change " + s.Dir} {
 		if err := os.Chmod(s.Dir, mode); err != nil {
 			t.Fatal(err)
 		}

@@ -28,7 +28,8 @@ var buildShelf = sync.OnceValues(func() (string, error) {
 	return mirror, nil
 })
 
-// shelfMirror gives a folder for --provider-dir that holds the provider of examples/storage. Tests share it, and must not change it.
+// shelfMirror gives a folder for --provider-dir that holds the provider of examples/storage. Tests share it, and must
+// not change it.
 func shelfMirror(t testing.TB) string {
 	t.Helper()
 	mirror, err := buildShelf()
@@ -56,7 +57,8 @@ func (root shelf) path(name string) string { return filepath.Join(string(root), 
 func (root shelf) buckets() Object {
 	quotas := Object{}
 	for _, dir := range Must(filepath.Glob(root.path("*/*"))) {
-		quotas[Must(filepath.Rel(string(root), dir))] = strings.TrimSpace(string(Must(os.ReadFile(filepath.Join(dir, ".quota_gb")))))
+		quotas[Must(filepath.Rel(string(root),
+			dir))] = strings.TrimSpace(string(Must(os.ReadFile(filepath.Join(dir, ".quota_gb")))))
 	}
 	return quotas
 }
@@ -66,7 +68,8 @@ func whereabouts(s *Server, stack string) []string {
 	s.T.Helper()
 	described := []string{}
 	for _, ci := range s.Get("/cis?stack=" + stack).List("items") {
-		described = append(described, strings.TrimPrefix(ci.Text("class"), "cmdb_ci_")+" "+ci.Text("name")+hostsOf(s, ci.Text("id")))
+		described = append(described, strings.TrimPrefix(ci.Text("class"), "cmdb_ci_")+" "+ci.Text("name")+
+			hostsOf(s, ci.Text("id")))
 	}
 	slices.Sort(described)
 	return described
@@ -76,7 +79,8 @@ func hostsOf(s *Server, id string) (text string) {
 	for _, relation := range s.Get("/cis/" + id + "/relations").List("items") {
 		if relation.Text("type") == "Hosted on::Hosts" && relation.Text("parent") == id {
 			host := s.Get("/cis/" + relation.Text("child"))
-			text += " on " + strings.TrimPrefix(host.Text("class"), "cmdb_ci_") + " " + host.Text("object_id") + hostsOf(s, host.Text("id"))
+			text += " on " + strings.TrimPrefix(host.Text("class"), "cmdb_ci_") + " " + host.Text("object_id") +
+				hostsOf(s, host.Text("id"))
 		}
 	}
 	return text
@@ -90,7 +94,8 @@ func TestStorageExampleAddsACloudWithDefinitionsAlone(t *testing.T) {
 	s.CLI("order", "bucket", "--stack", "photos", "--location", "cellar", "--set", "name=photos")
 	Equal(t, root.buckets(), `{"cellar/photos":"10"}`)
 	Equal(t, s.Stack("photos").At("outputs"), `{"bucket_id":"cellar/photos"}`)
-	Equal(t, whereabouts(s, "photos"), `["cloud_object_storage photos on logical_datacenter cellar on cloud_service_account shelf-1"]`)
+	Equal(t, whereabouts(s, "photos"),
+		`["cloud_object_storage photos on logical_datacenter cellar on cloud_service_account shelf-1"]`)
 	Equal(t, s.CIs("stack=photos", "object_id"), `["cellar/photos"]`)
 	Equal(t, s.Get("/stacks/photos/revisions").At("items.0.providers"), `{"example.com/cmpd/shelf":"1.0.0"}`)
 	ci := "/cis/" + s.CIs("stack=photos", "id")[0]
@@ -106,7 +111,8 @@ func TestStorageExampleAddsACloudWithDefinitionsAlone(t *testing.T) {
 	s.Update("photos", nil, "succeeded")
 	Equal(t, root.buckets(), `{"cellar/photos":"50"}`)
 
-	Contains(t, s.CLIFails("order", "bucket", "--stack", "twin", "--location", "cellar", "--set", "name=photos"), "the bucket cellar/photos exists already")
+	Contains(t, s.CLIFails("order", "bucket", "--stack", "twin", "--location", "cellar", "--set", "name=photos"),
+		"the bucket cellar/photos exists already")
 	Contains(t, s.CLIFails("destroy", "photos"), "the bucket cellar/photos is not empty: it holds cat.jpg")
 	Equal(t, s.CIs("stack=photos", "name"), `["photos"]`)
 	if err := os.Remove(root.path("cellar/photos/cat.jpg")); err != nil {
@@ -156,7 +162,8 @@ resource "shelf_bucket" "main" {
   name     = %q
   quota_gb = %d
 }`, name, i+1)))
-		placed = append(placed, s.Expect(202, "POST /orders", Object{"item": name, "stack": name, "location": "attic"}).Value)
+		placed = append(placed,
+			s.Expect(202, "POST /orders", Object{"item": name, "stack": name, "location": "attic"}).Value)
 	}
 
 	// The orders have waited for workers, so that they all start together.
@@ -166,7 +173,8 @@ resource "shelf_bucket" "main" {
 	for _, order := range placed {
 		s.Await(order, "succeeded")
 	}
-	Equal(t, root.buckets(), `{"attic/v1":"1","attic/v2":"2","attic/v3":"3","attic/v4":"4","attic/v5":"5","attic/v6":"6"}`)
+	Equal(t, root.buckets(),
+		`{"attic/v1":"1","attic/v2":"2","attic/v3":"3","attic/v4":"4","attic/v5":"5","attic/v6":"6"}`)
 	Equal(t, s.CIs("class=cloud_object_storage", "name"), `["v1","v2","v3","v4","v5","v6"]`)
 	Equal(t, len(Must(filepath.Glob(filepath.Join(s.DataDir(), "providers/example.com/cmpd/shelf/*/*/*")))), "1")
 }
@@ -179,7 +187,8 @@ func TestEnginesRunTheExternalDataExamplesScript(t *testing.T) {
 	s.Order("team-host", "db", Object{"name": "db1", "team": "data"}, "succeeded")
 	Equal(t, s.Stack("db").At("outputs.tags"), `{"contact":"data@example.com","cost_center":"0725","name":"db1"}`)
 	// A data source is no CI.
-	Equal(t, whereabouts(s, "db"), `["cmp_resource terraform_data.host on logical_datacenter local on cloud_service_account local"]`)
+	Equal(t, whereabouts(s, "db"),
+		`["cmp_resource terraform_data.host on logical_datacenter local on cloud_service_account local"]`)
 
 	Contains(t, s.Update("db", Object{"team": "sales"}, "failed").Text("error"), "there is no team sales")
 	s.Update("db", Object{"team": "web"}, "succeeded")
@@ -194,11 +203,14 @@ func TestWorkspacesExampleReadsEachItemsSettings(t *testing.T) {
 	s.CLI("apply", "-f", "../examples/workspaces")
 	s.Order("service-staging", "trial", Object{"name": "shop"}, "succeeded")
 	s.Order("service-production", "live", Object{"name": "shop"}, "succeeded")
-	Equal(t, s.Stack("trial").At("outputs"), `{"hosts":["shop-1.staging.example.com"],"log_level":"debug","workspace":"staging"}`)
+	Equal(t, s.Stack("trial").At("outputs"),
+		`{"hosts":["shop-1.staging.example.com"],"log_level":"debug","workspace":"staging"}`)
 	Equal(t, s.Stack("live").At("outputs"),
 		`{"hosts":["shop-1.example.com","shop-2.example.com","shop-3.example.com"],"log_level":"warn","workspace":"production"}`)
-	Equal(t, whereabouts(s, "trial"), `["cmp_resource terraform_data.replica[0] on logical_datacenter local on cloud_service_account local"]`)
-	Equal(t, s.CIs("stack=live", "name"), `["terraform_data.replica[0]","terraform_data.replica[1]","terraform_data.replica[2]"]`)
+	Equal(t, whereabouts(s, "trial"),
+		`["cmp_resource terraform_data.replica[0] on logical_datacenter local on cloud_service_account local"]`)
+	Equal(t, s.CIs("stack=live", "name"),
+		`["terraform_data.replica[0]","terraform_data.replica[1]","terraform_data.replica[2]"]`)
 
 	// The same ids show that the update found the workspace's state.
 	before := s.CIs("stack=live", "id")
@@ -220,7 +232,8 @@ func TestMultiCloudExampleOnAWSAndShelf(t *testing.T) {
 	// A second account, so that the key shows whose credential the alias got.
 	m.owners.Store("WESTKEY", "210987654321")
 	const westCanary = "canary-7a6b5c-west-secret"
-	s.Expect(201, "PUT /credentials/west", Object{"type": "aws", "fields": Object{"access_key": "WESTKEY", "secret_key": westCanary}})
+	s.Expect(201, "PUT /credentials/west",
+		Object{"type": "aws", "fields": Object{"access_key": "WESTKEY", "secret_key": westCanary}})
 	s.Expect(201, "PUT /service-accounts/west", Object{
 		"cloud": "aws", "account_id": "210987654321", "credential": "west", "locations": []string{"eu-west-1"},
 		"env": s.Get("/service-accounts/dev").At("env").Any,
@@ -230,9 +243,11 @@ func TestMultiCloudExampleOnAWSAndShelf(t *testing.T) {
 
 	order := []string{
 		"order", "site", "--stack", "shop", "--account", "dev", "--location", "us-east-1",
-		"--provider", "aws.west=west/eu-west-1", "--provider", "shelf=storage/cellar", "--set", "name=shop", "--set", "size=medium",
+		"--provider", "aws.west=west/eu-west-1", "--provider", "shelf=storage/cellar", "--set", "name=shop", "--set",
+		"size=medium",
 	}
-	Contains(t, s.CLIFails(append(order, "--set", "platforms=[aws, azure]")...), "Each platform is aws, aws-west or shelf.")
+	Contains(t, s.CLIFails(append(order, "--set", "platforms=[aws, azure]")...),
+		"Each platform is aws, aws-west or shelf.")
 	s.CLI(append(order, "--set", "platforms=[aws, aws-west, shelf]")...)
 	Equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1","WESTKEY in eu-west-1"]`)
 	ids := s.Stack("shop").At("outputs.ids")
@@ -254,7 +269,8 @@ func TestMultiCloudExampleOnAWSAndShelf(t *testing.T) {
 	Equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1","WESTKEY in eu-west-1"]`)
 	Equal(t, s.CIs("stack=shop&retired=true", "name"), `["shop","shop-files","shop-west"]`)
 	Equal(t, root.buckets(), "{}")
-	if left := m.vpcs("us-east-1") + m.vpcsOf("210987654321", "eu-west-1"); strings.Contains(left, ids.Text("aws")) || strings.Contains(left, ids.Text("aws-west")) {
+	if left := m.vpcs("us-east-1") + m.vpcsOf("210987654321", "eu-west-1"); strings.Contains(left, ids.Text("aws")) ||
+		strings.Contains(left, ids.Text("aws-west")) {
 		t.Error("moto still has a VPC")
 	}
 	s.Hidden(awsCanary, westCanary, shelfCanary)

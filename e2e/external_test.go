@@ -41,14 +41,16 @@ func TestEnginesGetTodaysValueFromVault(t *testing.T) {
 	t.Parallel()
 	v, s := startVault(t), NewProcess(t, "--offline")
 	// None of these is cmpd's to use.
-	s.DatabaseURL, s.Env = pgtest.URL(t), []string{"VAULT_TOKEN=" + v.token, "VAULT_CACERT=/no/such/file", "VAULT_AGENT_ADDR=http://127.0.0.1:1"}
+	s.DatabaseURL, s.Env = pgtest.URL(t),
+		[]string{"VAULT_TOKEN=" + v.token, "VAULT_CACERT=/no/such/file", "VAULT_AGENT_ADDR=http://127.0.0.1:1"}
 	s.Launch()
 	useVault(s, v)
 	s.Apply(shopCloud)
 	s.Publish("shop", Write(t, "main.tf", shopTemplate), "accounts: [shop]")
 	Equal(t, s.Get("/credentials/shop").At("fields.key"), `{"key":"api","path":"teams/shop","store":"corp"}`)
 	Equal(t, s.Get("/secret-stores/corp").At("token"), `{"set":true}`)
-	Contains(t, s.Apply(s.CLI("get", "secret-store", "corp", "-o", "yaml"))+s.Apply(s.CLI("get", "credential", "shop", "-o", "yaml")), "corp unchanged", "shop unchanged")
+	Contains(t, s.Apply(s.CLI("get", "secret-store", "corp", "-o", "yaml"))+
+		s.Apply(s.CLI("get", "credential", "shop", "-o", "yaml")), "corp unchanged", "shop unchanged")
 	s.Expect(409, "DELETE /secret-stores/corp", nil, "Credential shop")
 
 	const place = `the key "api" of "teams/shop" in the secret store corp`
@@ -69,17 +71,20 @@ func TestEnginesGetTodaysValueFromVault(t *testing.T) {
 	v.call("POST sys/auth/robots", Object{"type": "approle"})
 	v.call("PUT sys/policies/acl/shop", Object{"policy": `path "secret/data/teams/*" { capabilities = ["read"] }`})
 	v.call("POST auth/robots/role/cmpd", Object{"token_policies": []string{"shop"}})
-	roleID, secretID := v.call("GET auth/robots/role/cmpd/role-id", nil).Text("data.role_id"), v.call("POST auth/robots/role/cmpd/secret-id", nil).Text("data.secret_id")
+	roleID, secretID := v.call("GET auth/robots/role/cmpd/role-id", nil).Text("data.role_id"),
+		v.call("POST auth/robots/role/cmpd/secret-id", nil).Text("data.secret_id")
 	appRole := func(secret string) {
 		s.Apply(fmt.Sprintf("{kind: SecretStore, name: corp, address: %q, approle: {mount: robots, role_id: %q, secret_id: %q}}", v.url, roleID, secret))
 	}
 	appRole("canary-wrong-secret-id")
-	Contains(t, s.Update("shop", nil, "failed").Text("error"), place, "signing in with the AppRole", "invalid role or secret ID")
+	Contains(t, s.Update("shop", nil, "failed").Text("error"), place, "signing in with the AppRole",
+		"invalid role or secret ID")
 	appRole(secretID)
 	v.put("teams/shop", Object{"api": "canary-third-value"})
 	uses(s.Update("shop", nil, "succeeded"), "canary-third-value")
 	Equal(t, len(v.call("LIST auth/token/accessors", nil).List("data.keys")), "1")
-	Contains(t, s.CLI("credential", "test", "shop"), "passed     field key: read "+place, "not tried  sign-in: cmpd tries only AWS keys")
+	Contains(t, s.CLI("credential", "test", "shop"), "passed     field key: read "+place,
+		"not tried  sign-in: cmpd tries only AWS keys")
 	Contains(t, s.Get("/audit").Text("items.0"), `"action":"test"`, "Credential shop")
 	s.Apply("{kind: Credential, name: beyond, type: shop, fields: {key: {store: corp, path: others, key: api}}}")
 	said, _, code := s.Run("", "credential", "test", "beyond")
@@ -88,7 +93,8 @@ func TestEnginesGetTodaysValueFromVault(t *testing.T) {
 	v.stop()
 	Equal(t, s.Get("/catalog-items/shop/form").At("properties"), "{}")
 	Equal(t, s.Check(Object{"item": "shop"}), "[]")
-	Contains(t, s.Operate("shop", Object{"operation": "DeleteStack"}, "failed").Text("error"), place, "can't be reached")
+	Contains(t, s.Operate("shop", Object{"operation": "DeleteStack"}, "failed").Text("error"), place,
+		"can't be reached")
 	Equal(t, len(s.CIs("stack=shop", "id")), "1")
 	s.Get("/secret-stores/corp/versions")
 	s.Hidden("canary-", secretID)
@@ -112,15 +118,18 @@ func TestEnginesGitAndMethodsSignInFromVault(t *testing.T) {
 	t.Cleanup(front.Close)
 	v.put("tokens", Object{"git": gitToken, "desk": "canary-desk-from-vault"})
 	NewRepo(t, parent, "private", "main.tf", says("private"))
-	NewRepo(t, parent, "top", "main.tf", `module "m" { source = "git::`+host.URL+"/private\" }\noutput \"says\" { value = module.m.says }")
+	NewRepo(t, parent, "top", "main.tf", `module "m" { source = "git::`+host.URL+
+		"/private\" }\noutput \"says\" { value = module.m.says }")
 	batch := func(authority string) string {
 		return strings.Join([]string{
 			fmt.Sprintf("{kind: ConfigProvider, name: top, source: %q, credential: git}", host.URL+"/top"),
 			"{kind: CatalogItem, name: top, config_provider: top, template: .}",
 			jsonval.Text(Object{"kind": "Credential", "name": "git", "type": "git", "fields": Object{
-				"token": Object{"store": "corp", "path": "tokens", "key": "git"}, "ca_certificate": Certificate(host.Server),
+				"token":          Object{"store": "corp", "path": "tokens", "key": "git"},
+				"ca_certificate": Certificate(host.Server),
 			}}),
-			jsonval.Text(Object{"kind": "SecretStore", "name": "corp", "address": front.URL, "token": v.token, "namespace": "acme/web", "ca_certificate": authority}),
+			jsonval.Text(Object{"kind": "SecretStore", "name": "corp", "address": front.URL, "token": v.token,
+				"namespace": "acme/web", "ca_certificate": authority}),
 		}, "\n---\n")
 	}
 	s.Refused(batch(""), "in the secret store corp", "unknown authority")

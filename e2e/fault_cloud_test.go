@@ -80,9 +80,11 @@ func (c *slowCloud) inventory() (all []cloudResource) {
 func (c *slowCloud) describe(kind string) (found []cloudResource) {
 	motoTurn.Lock()
 	defer motoTurn.Unlock()
-	request := Must(http.NewRequest(http.MethodPost, c.direct, strings.NewReader("Version=2016-11-15&Action=Describe"+kind)))
+	request := Must(http.NewRequest(http.MethodPost, c.direct,
+		strings.NewReader("Version=2016-11-15&Action=Describe"+kind)))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/ec2/aws4_request, SignedHeaders=host, Signature=0")
+	request.Header.Set("Authorization",
+		"AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/ec2/aws4_request, SignedHeaders=host, Signature=0")
 	reply := Must(http.DefaultClient.Do(request)) //nolint:bodyclose // closed on the next line
 	defer reply.Body.Close()
 	var answer struct {
@@ -109,7 +111,8 @@ func (c *slowCloud) describe(kind string) (found []cloudResource) {
 			for _, tag := range item.Tags {
 				tags[tag.Key] = tag.Value
 			}
-			found = append(found, cloudResource{cmp.Or(item.Gateway, item.Group, item.Subnet, item.Table, item.VPC), tags["Stack"], tags["Address"]})
+			found = append(found, cloudResource{cmp.Or(item.Gateway, item.Group, item.Subnet, item.Table, item.VPC),
+				tags["Stack"], tags["Address"]})
 		}
 	}
 	return found

@@ -39,7 +39,8 @@ func TestOrdersAndLocksOutlastADatabaseThatIsAway(t *testing.T) {
 	ending, endingDir := atGate(r.Server, "gated", "ending")
 	slow, slowDir := atGate(r.Server, "gated", "slow")
 
-	// One engine ends while the database is away. The other's worker is slow to come back, and its lock is overdue by then.
+	// One engine ends while the database is away. The other's worker is slow to come back, and its lock is overdue by
+	// then.
 	wake := freeze(r.workerOf(slow))
 	Rewrite(t, endingDir, "go", "", "end", "")
 	r.restartDatabase(21 * time.Second)

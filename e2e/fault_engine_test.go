@@ -126,7 +126,8 @@ func TestABadStateNeverReplacesAGoodOne(t *testing.T) {
 	spoil := filepath.Join(bin, "spoil")
 	script := fmt.Sprintf("#!/bin/sh\n'%s' \"$@\" || exit\nif [ \"$1\" = apply ] && [ -e '%s' ]; then cat '%[2]s' > ../state/terraform.tfstate; fi\n", engine, spoil)
 	// Another program writes it: a file that this process had open for writing could be busy when it is run.
-	if out, err := exec.Command("install", filepath.Join(Write(t, "terraform", script), "terraform"), bin).CombinedOutput(); err != nil {
+	if out, err := exec.Command("install", filepath.Join(Write(t, "terraform", script), "terraform"),
+		bin).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	s := NewProcess(t)
@@ -135,7 +136,8 @@ func TestABadStateNeverReplacesAGoodOne(t *testing.T) {
 	s.Seed()
 	publishGated(s, "gated")
 	for stack, bad := range map[string]string{
-		"empty": "", "cut": `{"version": 4, "serial": 99, "resour`, "no-state": "[]", "older": `{"version": 4, "serial": 0, "resources": []}`,
+		"empty": "", "cut": `{"version": 4, "serial": 99, "resour`, "no-state": "[]",
+		"older": `{"version": 4, "serial": 0, "resources": []}`,
 	} {
 		os.Remove(spoil)
 		s.Order("gated", stack, Object{"dir": Write(t, "go", "", "end", ""), "more": 0}, "succeeded")

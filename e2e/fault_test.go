@@ -41,7 +41,8 @@ var comebacks = []string{atOnce, beforeSettle, afterRetry}
 
 // networkAddresses are those of testdata/faults/network, each after those that it depends on.
 var networkAddresses = []string{
-	"aws_vpc.main", "aws_internet_gateway.main", "aws_security_group.main", "aws_subnet.first", "aws_route_table.main", "aws_subnet.second",
+	"aws_vpc.main", "aws_internet_gateway.main", "aws_security_group.main", "aws_subnet.first", "aws_route_table.main",
+	"aws_subnet.second",
 }
 
 // plannedFault is what a seed decides of one round.
@@ -86,7 +87,8 @@ type tally struct {
 
 func (sum *tally) add(t tally) {
 	*sum = tally{
-		sum.faults + t.faults, sum.onTofu + t.onTofu, sum.whileMaking + t.whileMaking, sum.imported + t.imported, sum.absent + t.absent,
+		sum.faults + t.faults, sum.onTofu + t.onTofu, sum.whileMaking + t.whileMaking, sum.imported + t.imported,
+		sum.absent + t.absent,
 		sum.lost + t.lost, sum.twice + t.twice, sum.stuck + t.stuck, max(sum.slowest, t.slowest),
 	}
 }
@@ -94,10 +96,12 @@ func (sum *tally) add(t tally) {
 func report(seed uint64, byKind map[string]*tally) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "seed %d\n%-26s %6s %7s %12s %8s %6s %4s %10s %5s %s\n", seed,
-		"fault", "faults", "on tofu", "while making", "imported", "absent", "lost", "made twice", "stuck", "slowest to interrupted")
+		"fault", "faults", "on tofu", "while making", "imported", "absent", "lost", "made twice", "stuck",
+		"slowest to interrupted")
 	row := func(name string, t *tally) {
 		fmt.Fprintf(&out, "%-26s %6d %7d %12d %8d %6d %4d %10d %5d %.1f s\n",
-			name, t.faults, t.onTofu, t.whileMaking, t.imported, t.absent, t.lost, t.twice, t.stuck, t.slowest.Seconds())
+			name, t.faults, t.onTofu, t.whileMaking, t.imported, t.absent, t.lost, t.twice, t.stuck,
+			t.slowest.Seconds())
 	}
 	all := &tally{}
 	for _, kind := range faultKinds {
@@ -167,7 +171,8 @@ func publishNetwork(s *Server, m *moto) {
 
 func placeNetwork(s *Server, engine, stack string) Value {
 	s.T.Helper()
-	return s.Expect(202, "POST /orders", Object{"item": engine, "stack": stack, "location": "us-east-1", "parameters": Object{"stack": stack}}).Value
+	return s.Expect(202, "POST /orders",
+		Object{"item": engine, "stack": stack, "location": "us-east-1", "parameters": Object{"stack": stack}}).Value
 }
 
 // fillCaches gives a data folder in which the template is prepared for both engines.
@@ -208,7 +213,8 @@ func (l *lane) newDisk(w *Server) {
 	// An orphaned engine may still be writing.
 	Eventually(l.T, "the disk is gone", func() bool { return os.RemoveAll(w.DataDir()) == nil })
 	for _, name := range []string{"providers", "prepared"} {
-		if err := cmp.Or(os.MkdirAll(w.DataDir(), 0o700), os.Symlink(filepath.Join(l.caches, name), filepath.Join(w.DataDir(), name))); err != nil {
+		if err := cmp.Or(os.MkdirAll(w.DataDir(), 0o700),
+			os.Symlink(filepath.Join(l.caches, name), filepath.Join(w.DataDir(), name))); err != nil {
 			l.T.Fatal(err)
 		}
 	}
@@ -255,7 +261,8 @@ func (r *round) run() {
 
 	made := r.compare("after the retry")
 	for _, address := range networkAddresses {
-		replaced := slices.ContainsFunc(finished, func(match []string) bool { return match[1] == address && !slices.Contains(made[address], match[2]) })
+		replaced := slices.ContainsFunc(finished,
+			func(match []string) bool { return match[1] == address && !slices.Contains(made[address], match[2]) })
 		if len(made[address]) > 1 || replaced {
 			r.twice++
 		}
@@ -273,7 +280,8 @@ func (r *round) strike(order Value) Value {
 	var worker *Server
 	Eventually(r.T, "the moment has come", func() bool {
 		worker = r.workerOf(order)
-		return worker != nil && r.cloud.creates.Load() >= r.creates && (r.creates > 0 || len(enginesOf(worker, order)) > 0)
+		return worker != nil && r.cloud.creates.Load() >= r.creates &&
+			(r.creates > 0 || len(enginesOf(worker, order)) > 0)
 	})
 	time.Sleep(r.delay)
 	if len(enginesOf(worker, order)) == 0 {
@@ -361,7 +369,8 @@ func (r *round) settleAll() {
 			r.Expect(200, "POST /stacks/"+stack+"/settle", Object{"address": address, "absent": true})
 			r.absent++
 		default:
-			r.Await(r.Expect(202, "POST /stacks/"+stack+"/settle", Object{"address": address, "import_id": ids[0]}).Value, "succeeded")
+			r.Await(r.Expect(202, "POST /stacks/"+stack+"/settle",
+				Object{"address": address, "import_id": ids[0]}).Value, "succeeded")
 			r.imported++
 		}
 	}

@@ -62,7 +62,8 @@ func TestAWorkerThatLostItsLockStopsItsEngineAndKeepsItsState(t *testing.T) {
 	// It freezes in mid-transaction, holding a stack's row.
 	var hold atomic.Bool
 	frozen.DatabaseURL = tapDatabase(t, r.DatabaseURL, func(statement string) verdict {
-		if strings.HasPrefix(statement, "commit") && strings.Contains(statement, "INSERT INTO states") && hold.CompareAndSwap(true, false) {
+		if strings.HasPrefix(statement, "commit") && strings.Contains(statement, "INSERT INTO states") &&
+			hold.CompareAndSwap(true, false) {
 			return swallow
 		}
 		return pass
@@ -108,7 +109,8 @@ func TestAWorkerThatLostItsLockStopsItsEngineAndKeepsItsState(t *testing.T) {
 		Equal(t, r.Listed(stack)[secondAddress], "finished")
 		r.Expect(409, "POST /stacks/"+stack+"/orders", Object{"operation": "DeleteStack"}, "unsettled")
 	}
-	r.Expect(409, "POST /stacks/taken/orders", Object{"operation": "RestoreState", "state_of": taken.Text("id")}, "newer state")
+	r.Expect(409, "POST /stacks/taken/orders", Object{"operation": "RestoreState", "state_of": taken.Text("id")},
+		"newer state")
 	r.Operate("left", Object{"operation": "RestoreState", "state_of": left.Text("id")}, "succeeded")
 	Equal(t, r.CIs("stack=left", "address"), gatedInFull)
 	Equal(t, r.Listed("left"), "{}")

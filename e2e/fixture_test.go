@@ -113,13 +113,16 @@ func useRelease(s *Server) {
 	Equal(t, s.Stack("linked").At("out_of_date"), "false")
 	Equal(t, s.Stack("source").At("outputs"), `{"serial":3,"text":"one"}`)
 
-	Equal(t, ChangesOf(s.Update("secret", Object{"password": "another-made-up-secret"}, "succeeded"), "changes"), `["update terraform_data.login"]`)
+	Equal(t, ChangesOf(s.Update("secret", Object{"password": "another-made-up-secret"}, "succeeded"), "changes"),
+		`["update terraform_data.login"]`)
 	Lacks(t, "the log", s.OrderLog(s.Destroy("secret")), releaseSecret)
 	Equal(t, s.CIs("stack=secret", "id"), "[]")
 
 	asked := s.Get("/orders?status=awaiting_approval").At("items.0")
-	s.User("ada", "approver", "hush-group").Expect(202, "POST /orders/"+asked.Text("id")+"/approve", Object{}, "cmpd resume")
-	s.Expect(204, "DELETE /notifiers/hush-notifier", nil) // the leases may have ended by now, and nothing listens for that
+	s.User("ada", "approver", "hush-group").Expect(202, "POST /orders/"+asked.Text("id")+"/approve", Object{},
+		"cmpd resume")
+	s.Expect(204, "DELETE /notifiers/hush-notifier",
+		nil) // the leases may have ended by now, and nothing listens for that
 	s.CLI("resume")
 	Contains(t, s.OrderLog(s.Await(asked, "succeeded")), "Taking the saved plan.")
 	s.CLI(s.OnMachine("backup", filepath.Join(t.TempDir(), "again"))...)

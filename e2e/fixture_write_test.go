@@ -60,12 +60,15 @@ func seedRelease(s *Server) (paths []string) {
 	}
 	s.Await(s.Send("POST /orders", releaseOrder, "Idempotency-Key", "once").Value, "succeeded")
 	s.Update("source", Object{"serial": 2}, "succeeded")
-	s.Await(inLocal(Object{"item": "text", "stack": "linked", "parameters": Object{"text": Output("source.text")}}), "succeeded")
-	s.Await(inLocal(Object{"item": "secret", "stack": "secret", "parameters": Object{"password": releaseSecret}}), "succeeded")
+	s.Await(inLocal(Object{"item": "text", "stack": "linked", "parameters": Object{"text": Output("source.text")}}),
+		"succeeded")
+	s.Await(inLocal(Object{"item": "secret", "stack": "secret", "parameters": Object{"password": releaseSecret}}),
+		"succeeded")
 	s.Await(inLocal(Object{"item": "text", "stack": "ended"}), "succeeded")
 	s.Destroy("ended")
 	s.Preview("linked", Object{"serial": 5})
-	s.Await(requester.Expect(202, "POST /orders", Object{"item": "hush-item", "stack": "asked", "account": "local"}).Value, "awaiting_approval")
+	s.Await(requester.Expect(202, "POST /orders",
+		Object{"item": "hush-item", "stack": "asked", "account": "local"}).Value, "awaiting_approval")
 	s.SeedMachines()
 
 	for _, kind := range s.Get("/kinds").List("items") {
@@ -106,7 +109,8 @@ func writeRelease(t *testing.T, dir string) {
 		"openapi.json", string(Must(json.MarshalIndent(s.Get("openapi.json").Any, "", " "))) + "\n",
 		"cmpd.backup", s.CLI(s.OnMachine("backup", "-")...),
 	}
-	local := []string{s.Dir, Must(filepath.Abs("..")), Must(filepath.EvalSymlinks(tool(t, "."))), filepath.Clean(os.TempDir()) + "/", Must(os.UserHomeDir()) + "/"}
+	local := []string{s.Dir, Must(filepath.Abs("..")), Must(filepath.EvalSymlinks(tool(t, "."))),
+		filepath.Clean(os.TempDir()) + "/", Must(os.UserHomeDir()) + "/"}
 	for i := 0; i < len(files); i += 2 {
 		all := unpackAll([]byte(files[i+1]))
 		Lacks(t, files[i], all, local...)

@@ -15,7 +15,8 @@ func TestTerraformTakesWhatAFormHasPassed(t *testing.T) {
 	s.Item("choices")
 	s.Order("choices", "c", Object{"size": "small", "zone": nil, "disk": Object{"label": "d", "gb": nil}}, "succeeded")
 	Equal(t, s.Stack("c").At("outputs.all"), `{"disk":{"gb":20,"label":"d"},"note":null,"zone":"a"}`)
-	s.Expect(422, "POST /stacks/c/orders", Object{"operation": "UpdateStack", "parameters": Object{"size": "huge"}}, "Size is small or large.")
+	s.Expect(422, "POST /stacks/c/orders", Object{"operation": "UpdateStack", "parameters": Object{"size": "huge"}},
+		"Size is small or large.")
 
 	clean := string(Must(os.ReadFile("testdata/templates/choices/main.tf")))
 	for name, saved := range map[string]string{"windows": SavedOnWindows(clean), "utf16": InUTF16(clean)} {
@@ -29,7 +30,8 @@ func TestAModuleInJSONWithNoResources(t *testing.T) {
 	s := StartProcess(t)
 	s.Item("shapes")
 	s.Order("shapes", "s", Object{"tags": Object{"Cost Center": "7", "a.b/c": "", "1st": "x"}}, "succeeded")
-	Equal(t, s.Stack("s").At("outputs"), `{"names":["1st","Cost Center","a.b/c"],"tags":{"1st":"x","Cost Center":"7","a.b/c":""}}`)
+	Equal(t, s.Stack("s").At("outputs"),
+		`{"names":["1st","Cost Center","a.b/c"],"tags":{"1st":"x","Cost Center":"7","a.b/c":""}}`)
 	Equal(t, s.CIs("stack=s", "id"), "[]")
 	s.Update("s", Object{"tags": Object{"b": "2"}}, "succeeded")
 	Equal(t, s.Stack("s").At("outputs.names"), `["b"]`)
@@ -41,7 +43,8 @@ func TestTerraformGetsTheDesignersValuesAlsoOnceTheItemIsGone(t *testing.T) {
 	s := StartProcess(t)
 	s.UseDesignedItem()
 	s.CLI("order", "d", "--stack", "d", "--account", "prod", "--set", "size=large", "--set", "owner=no")
-	Equal(t, s.Stack("d").At("outputs.all"), fmt.Sprintf(`["007","large","no","live",false,1,"quoted type","%x"]`, md5.Sum([]byte("canary-in-an-item"))))
+	Equal(t, s.Stack("d").At("outputs.all"),
+		fmt.Sprintf(`["007","large","no","live",false,1,"quoted type","%x"]`, md5.Sum([]byte("canary-in-an-item"))))
 	s.Hidden("canary-in-an-item")
 
 	// The rules stay with the stack when its item is gone.
@@ -54,12 +57,15 @@ func TestTerraformGetsTheDesignersValuesAlsoOnceTheItemIsGone(t *testing.T) {
 func TestTheDemoItemsCanBeOrdered(t *testing.T) {
 	s := StartProcess(t, "--demo")
 	Contains(t, s.CLI("order", "hello", "--stack", "h", "--set", "name=you", "--set", "language=fr"), "Bonjour, you!")
-	Contains(t, s.CLIFails("order", "team-space", "--stack", "t", "--set", "name=web", "--set", "plan=team"), "for this tier; it has: free")
-	Contains(t, s.CLI("order", "team-space", "--stack", "t", "--set", "name=web", "--set", "plan=team", "--set", "tier=standard",
+	Contains(t, s.CLIFails("order", "team-space", "--stack", "t", "--set", "name=web", "--set", "plan=team"),
+		"for this tier; it has: free")
+	Contains(t, s.CLI("order", "team-space", "--stack", "t", "--set", "name=web", "--set", "plan=team", "--set",
+		"tier=standard",
 		"--set", "members={build: {storage_gb: 10}, deploy: {}}"), "storage_gb = 15")
 
 	Contains(t, s.CLIFails("update", "t", "--unset", "tier"), "not in the pool Plans")
-	Contains(t, strings.Join(s.Check(Object{"item": "team-space", "parameters": Object{"name": "web", "plan": "team", "tier": nil}}), ""), "not in the pool")
+	Contains(t, strings.Join(s.Check(Object{"item": "team-space",
+		"parameters": Object{"name": "web", "plan": "team", "tier": nil}}), ""), "not in the pool")
 	s.CLI("order", "service-staging", "--stack", "w", "--set", "name=api")
 
 	// A later start leaves an admin's edits alone.

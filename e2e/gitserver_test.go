@@ -37,7 +37,8 @@ func trusting(t *testing.T, server *httptest.Server) string {
 func serveGitOverHTTPS(t *testing.T, dir string) *gitHost {
 	host := &gitHost{}
 	backend := &cgi.Handler{
-		Path: Must(exec.LookPath("git")), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
+		Path: Must(exec.LookPath("git")), Args: []string{"http-backend"},
+		Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
 	}
 	host.Server = TLSServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
@@ -69,7 +70,8 @@ func serveGitOverSSH(t *testing.T) (address, knownHost, privateKey string) {
 	}
 	_, hostKey := newKey()
 	userKey, user := newKey()
-	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions,
+		error) {
 		if string(key.Marshal()) != string(user.PublicKey().Marshal()) {
 			return nil, os.ErrPermission
 		}
@@ -84,7 +86,8 @@ func serveGitOverSSH(t *testing.T) (address, knownHost, privateKey string) {
 		}
 	}()
 	address = listener.Addr().String()
-	return address, knownhosts.Line([]string{address}, hostKey.PublicKey()), string(pem.EncodeToMemory(Must(ssh.MarshalPrivateKey(userKey, ""))))
+	return address, knownhosts.Line([]string{address}, hostKey.PublicKey()),
+		string(pem.EncodeToMemory(Must(ssh.MarshalPrivateKey(userKey, ""))))
 }
 
 func uploadPacks(conn net.Conn, config *ssh.ServerConfig) {

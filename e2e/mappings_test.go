@@ -58,5 +58,6 @@ resource "aws_iam_role" "run" {
 	Equal(t, only("route_table").At("attributes.network"), only("network").Text("id"))
 	Equal(t, len(s.CIs("class=network", "id")), "1")
 	s.Hidden("canary-3c2b1a-tag")
-	s.Refused("kind: ResourceMapping\nname: thing\nclass: cmdb_ci_network\nlocation: zone | gogle_region", `there is no filter "gogle_region"`)
+	s.Refused("kind: ResourceMapping\nname: thing\nclass: cmdb_ci_network\nlocation: zone | gogle_region",
+		`there is no filter "gogle_region"`)
 }

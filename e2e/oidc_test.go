@@ -23,7 +23,8 @@ func (i issuer) person(login, username string) (token, entity string) {
 	return token, entity
 }
 
-// authorize does what Vault's page does for a browser that cmpd has sent there, and gives the address that it sends it back to.
+// authorize does what Vault's page does for a browser that cmpd has sent there, and gives the address that it sends it
+// back to.
 func (i issuer) authorize(begun Response, token string, tamper ...string) string {
 	i.t.Helper()
 	if begun.Status != 302 {
@@ -34,23 +35,28 @@ func (i issuer) authorize(begun Response, token string, tamper ...string) string
 	for _, name := range tamper {
 		query.Set(name, strings.Repeat("x", 43))
 	}
-	granted := NewBrowser().Do("GET", i.url+"/v1/identity/oidc/provider/corp/authorize?"+query.Encode(), "", "X-Vault-Token", token)
+	granted := NewBrowser().Do("GET", i.url+"/v1/identity/oidc/provider/corp/authorize?"+query.Encode(), "",
+		"X-Vault-Token", token)
 	if granted.Status != 200 {
 		i.t.Fatalf("Vault gave %d: %s", granted.Status, granted.Body)
 	}
-	return query.Get("redirect_uri") + "?" + url.Values{"code": {granted.Text("code")}, "state": {granted.Text("state")}}.Encode()
+	return query.Get("redirect_uri") + "?" +
+		url.Values{"code": {granted.Text("code")}, "state": {granted.Text("state")}}.Encode()
 }
 
 func TestOIDCWithVaultAndARealClient(t *testing.T) {
 	s := Start(t)
 	corp := issuer{startVault(t)}
 	corp.put("sys/auth/userpass", Object{"type": "userpass"})
-	corp.put("identity/oidc/scope/profile", Object{"template": `{"preferred_username": {{identity.entity.metadata.username}}}`})
+	corp.put("identity/oidc/scope/profile",
+		Object{"template": `{"preferred_username": {{identity.entity.metadata.username}}}`})
 	corp.put("identity/oidc/scope/groups", Object{"template": `{"groups": {{identity.entity.groups.names}}}`})
-	corp.put("identity/oidc/provider/corp", Object{"allowed_client_ids": []string{"*"}, "scopes_supported": []string{"profile", "groups"}})
+	corp.put("identity/oidc/provider/corp",
+		Object{"allowed_client_ids": []string{"*"}, "scopes_supported": []string{"profile", "groups"}})
 	register := func(clientType string) {
 		corp.put("identity/oidc/client/"+clientType, Object{
-			"client_type": clientType, "assignments": []string{"allow_all"}, "redirect_uris": []string{s.URL + "/auth/oidc/callback"},
+			"client_type": clientType, "assignments": []string{"allow_all"},
+			"redirect_uris": []string{s.URL + "/auth/oidc/callback"},
 		})
 		client := corp.call("GET identity/oidc/client/"+clientType, nil)
 		secret := client.Text("data.client_secret")
@@ -76,7 +82,8 @@ grants:
 	twin, twinsEntity := corp.person("twin", "erin")
 	usurper, usurpersEntity := corp.person("usurper", "admin")
 	members := func(group string, entities ...string) {
-		corp.put("identity/group/name/"+group, Object{"member_entity_ids": append(entities, twinsEntity, usurpersEntity)})
+		corp.put("identity/group/name/"+group,
+			Object{"member_entity_ids": append(entities, twinsEntity, usurpersEntity)})
 	}
 	members("developers", erinsEntity)
 	begin := func(b Browser, next string) Response {
@@ -87,7 +94,8 @@ grants:
 	}
 	refused := func(reply Response, cause string) {
 		t.Helper()
-		Equal(t, []any{reply.Status, strings.Contains(strings.Join(reply.Header.Values("Set-Cookie"), " "), "cmpd_session")}, "[401,false]")
+		Equal(t, []any{reply.Status,
+			strings.Contains(strings.Join(reply.Header.Values("Set-Cookie"), " "), "cmpd_session")}, "[401,false]")
 		Contains(t, reply.Body, cause)
 	}
 	rights := func(b Browser) []any {
@@ -105,7 +113,8 @@ grants:
 	refused(signIn(NewBrowser(), twin, ""), "belongs to another user")
 	refused(signIn(NewBrowser(), usurper, ""), "belongs to another user")
 	s.Expect(409, "PUT /users/erin/password", Object{"password": DanasPassword}, "signs in at corp")
-	for _, elsewhere := range []string{"https://other.example", "//other.example", `/\other.example`, "/\t/other.example"} {
+	for _, elsewhere := range []string{"https://other.example", "//other.example", `/\other.example`,
+		"/\t/other.example"} {
 		Equal(t, signIn(b, erin, elsewhere).Header.Get("Location"), "/")
 	}
 	Equal(t, len(s.Get("/users/erin/versions").List("items")), "1")
@@ -138,5 +147,6 @@ grants:
 	Equal(t, []any{rights(b), s.Login("dana", DanasPassword).Status}, `[["dana",["requester"],["web"]],401]`)
 	s.CLI("delete", "identity-provider", "corp")
 	Equal(t, b.Me(s).Status, "401")
-	Contains(t, s.AuditLines(), "erin|127.0.0.1|sign in|identity provider corp", "erin|127.0.0.1|sign-in failed|identity provider corp: the user erin is disabled")
+	Contains(t, s.AuditLines(), "erin|127.0.0.1|sign in|identity provider corp",
+		"erin|127.0.0.1|sign-in failed|identity provider corp: the user erin is disabled")
 }

@@ -122,10 +122,12 @@ func (p *promise) schema(where string, was, now Value, sent bool) {
 	}
 	// With no type, a value may be anything.
 	if wide != nil && (narrow == nil || len(without(narrow, wide)) > 0) || was.Text("format") != now.Text("format") {
-		p.breaks(where, "is retyped from %s %s to %s %s", was.Text("type"), was.Text("format"), now.Text("type"), now.Text("format"))
+		p.breaks(where, "is retyped from %s %s to %s %s", was.Text("type"), was.Text("format"), now.Text("type"),
+			now.Text("format"))
 		return
 	}
-	if choices := words(now, "enum"); sent && choices != nil && (words(was, "enum") == nil || len(without(words(was, "enum"), choices)) > 0) {
+	if choices := words(now, "enum"); sent && choices != nil &&
+		(words(was, "enum") == nil || len(without(words(was, "enum"), choices)) > 0) {
 		p.breaks(where, "no longer takes all that it did")
 	}
 	for name, field := range Members(was, "properties") {
@@ -170,7 +172,8 @@ func TestEachBreakOfAnAPIIsFound(t *testing.T) {
 		{`"/a"`, `"/b"`, "POST /a is removed"},
 		{`"name": "q"`, `"name": "r"`, "POST /a query q is removed"},
 		{`"name": "q"`, `"name": "q", "required": true`, "POST /a query q is newly required"},
-		{`"parameters": [`, `"parameters": [{"in": "header", "name": "h", "required": true}, `, "POST /a header h is newly required"},
+		{`"parameters": [`, `"parameters": [{"in": "header", "name": "h", "required": true}, `,
+			"POST /a header h is newly required"},
 		{`["x", "y"]`, `["x"]`, "POST /a query q no longer takes all that it did"},
 		{`"requestBody": {`, `"requestBody": {"required": true, `, "POST /a body is newly required"},
 		{`"required": []`, `"required": ["size"]`, "POST /a body.size is newly required"},
@@ -184,7 +187,8 @@ func TestEachBreakOfAnAPIIsFound(t *testing.T) {
 		{`["id"], "properties": {`, `["id", "more"], "properties": {"more": {}, `, ""},
 		{`a.Out`, `b.Out`, ""},
 	} {
-		was, now := Must(jsonval.Decode([]byte(document))), Must(jsonval.Decode([]byte(strings.ReplaceAll(document, c[0], c[1]))))
+		was, now := Must(jsonval.Decode([]byte(document))),
+			Must(jsonval.Decode([]byte(strings.ReplaceAll(document, c[0], c[1]))))
 		Equal(t, strings.Join(brokenPromises(ValueOf(was), ValueOf(now)), "; "), c[2])
 	}
 }

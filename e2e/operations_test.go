@@ -19,12 +19,14 @@ func TestAWSInstanceIsStoppedAndStartedByOperations(t *testing.T) {
 	s.CLI("order", "workstation", "--stack", "w", "--location", "us-east-1", "--set", "image="+image)
 	order, providers := s.Expect(202, "POST /stacks/w/orders", Object{"operation": "Stop"}).Value, map[int]bool{}
 	Eventually(t, "the order ends", func() bool {
-		for _, pid := range process.In(s.Dir, func(info process.Info) bool { return strings.HasPrefix(info.Name, "terraform-prov") }) {
+		for _, pid := range process.In(s.Dir,
+			func(info process.Info) bool { return strings.HasPrefix(info.Name, "terraform-prov") }) {
 			providers[pid] = true
 		}
 		return s.Get("/orders/"+order.Text("id")+"?wait=200ms").Text("finished_at") != ""
 	})
-	Equal(t, fmt.Sprint(s.Stack("w").Text("outputs.power"), ", providers started: ", len(providers)), "stopped, providers started: 1")
+	Equal(t, fmt.Sprint(s.Stack("w").Text("outputs.power"), ", providers started: ", len(providers)),
+		"stopped, providers started: 1")
 	Contains(t, m.ec2(t, "DescribeInstances"), "<name>stopped</name>")
 }
 

@@ -79,7 +79,8 @@ func TestCIsFollowTheirResources(t *testing.T) {
 func TestAStackThatMadeNothingCanBeDestroyed(t *testing.T) {
 	s := StartProcess(t)
 	s.Publish("bad", Write(t, "main.tf", `output "x" { value = nonesuch.thing.id }`))
-	Contains(t, s.CLIFails("order", "bad", "--stack", "b"), "Reference to undeclared resource", "main.tf line 1", "cmpd retry 1")
+	Contains(t, s.CLIFails("order", "bad", "--stack", "b"), "Reference to undeclared resource", "main.tf line 1",
+		"cmpd retry 1")
 	s.Destroy("b")
 	Equal(t, s.Stack("b").At("status"), "terminated")
 }

@@ -64,7 +64,8 @@ func TestBrowserLeadsANewAdminToAFirstOrder(t *testing.T) {
 	s.Item("partial")
 	s.Order("partial", "half-made", nil, "failed")
 	s.Publish("shop", Write(t, "main.tf", threeTiers))
-	s.Await(s.Expect(202, "POST /orders", Object{"item": "shop", "stack": "only-a-preview", "preview": true}).Value, "succeeded")
+	s.Await(s.Expect(202, "POST /orders", Object{"item": "shop", "stack": "only-a-preview", "preview": true}).Value,
+		"succeeded")
 	at("4 of 5", "/catalog")
 	b.see("Order 1, for half-made", "Failed")
 	b.inspect("welcome")
@@ -130,7 +131,8 @@ func TestBrowserJourneyOfAnAdminWithUsers(t *testing.T) {
 	b.inspect("user")
 
 	// Another admin saves first.
-	s.Expect(200, "PUT "+path, Object{"description": "Dana <b>Ortiz</b>\nWeb team", "email": "dana@example.com", "roles": []string{"requester", "auditor"}})
+	s.Expect(200, "PUT "+path, Object{"description": "Dana <b>Ortiz</b>\nWeb team", "email": "dana@example.com",
+		"roles": []string{"requester", "auditor"}})
 	b.click("Designer")
 	b.click("data science")
 	b.click("Save")
@@ -176,7 +178,8 @@ func TestBrowserJourneyOfAnAdminWithUsers(t *testing.T) {
 	s.Expect(200, "PUT /config-providers/main", Object{"url": "frankfurt"})
 	s.Item("partial")
 	s.AwaitLog(s.Place("partial", "far-away", nil), "which no worker serves")
-	Must(s.Database().Exec(t.Context(), `INSERT INTO workers VALUES (md5('lost'), 'lost-host', '{frankfurt}', 2, now() - interval '2 days', now() - interval '1 day')`))
+	Must(s.Database().Exec(t.Context(),
+		`INSERT INTO workers VALUES (md5('lost'), 'lost-host', '{frankfurt}', 2, now() - interval '2 days', now() - interval '1 day')`))
 	b.click("Workers")
 	b.see("Live", "0 of 4", "lost-host", "Dead", "Order 2, for far-away")
 	b.inspect("workers")

@@ -39,7 +39,8 @@ provider "aws" {
 resource "aws_vpc" "main" { cidr_block = var.cidr }`
 )
 
-// addTerraformOperation gives the open block an operation whose step has the seven parameters as ServiceNow documents them.
+// addTerraformOperation gives the open block an operation whose step has the seven parameters as ServiceNow documents
+// them.
 func (b *tab) addTerraformOperation(name, cloudScript, processor string) {
 	b.t.Helper()
 	b.click("Add operation")
@@ -77,7 +78,8 @@ func TestBrowserAddsAWSAndOrdersOnIt(t *testing.T) {
 	b.click("Create")
 	b.see("Version 1, saved by ada")
 
-	for name, source := range map[string]string{"Our deploy processor": deployProcessor, "Our destroy processor": destroyProcessor} {
+	for name, source := range map[string]string{"Our deploy processor": deployProcessor,
+		"Our destroy processor": destroyProcessor} {
 		b.click("Scripts")
 		b.click("New script")
 		b.fill("Source", source)

@@ -13,7 +13,9 @@ const quotaYAML = "kind: Quota\nname: web\nuser: admin\nmax_stacks: "
 func (b *tab) marked(line, message string) {
 	b.t.Helper()
 	b.see("Line " + line + ": " + message)
-	Equal(b.t, b.eval(`[...document.querySelectorAll(".editor-code > div")].findIndex(row => row.matches(".marked")) + 1`), line)
+	Equal(b.t,
+		b.eval(`[...document.querySelectorAll(".editor-code > div")].findIndex(row => row.matches(".marked")) + 1`),
+		line)
 }
 
 func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {

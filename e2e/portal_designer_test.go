@@ -22,7 +22,8 @@ func (b *tab) valueOf(label string) string {
 func (b *tab) errorAt(label, text string) {
 	b.t.Helper()
 	b.until(fmt.Sprintf(find, "[aria-invalid=true]", jsonval.Quote(label)) +
-		`&& document.getElementById(found.getAttribute("aria-describedby").split(" ")[0]).innerText.includes(` + jsonval.Quote(text) + `)`)
+		`&& document.getElementById(found.getAttribute("aria-describedby").split(" ")[0]).innerText.includes(` +
+		jsonval.Quote(text) + `)`)
 }
 
 const recordsAVM = `function processResponse(response) {
@@ -130,7 +131,8 @@ interfaces:
 // answerAt waits until the tester shows the text under the control with that label.
 func (b *tab) answerAt(label, text string) {
 	b.t.Helper()
-	b.until(fmt.Sprintf(find, "textarea", jsonval.Quote(label)) + `?.parentNode.querySelector(".answer")?.textContent.includes(` + jsonval.Quote(text) + `)`)
+	b.until(fmt.Sprintf(find, "textarea", jsonval.Quote(label)) +
+		`?.parentNode.querySelector(".answer")?.textContent.includes(` + jsonval.Quote(text) + `)`)
 }
 
 func TestBrowserBlockDesigner(t *testing.T) {
@@ -210,7 +212,8 @@ func TestBrowserBlockDesigner(t *testing.T) {
 	b.fill("Name", "Copy")
 	b.click("Save")
 	b.see("Saved as version 1")
-	Equal(t, s.Get("/resource-blocks/Copy").At("interfaces"), s.Get("/resource-blocks/Local%20Datacenter").Text("interfaces"))
+	Equal(t, s.Get("/resource-blocks/Copy").At("interfaces"),
+		s.Get("/resource-blocks/Local%20Datacenter").Text("interfaces"))
 
 	b.click("Sign out")
 	b.see("User name")

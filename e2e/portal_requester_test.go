@@ -51,7 +51,8 @@ func TestBrowserJourneyOfARequester(t *testing.T) {
 	s := StartProcess(t)
 	b := newTab(s)
 	b.signIn("dana", "requester", "web")
-	for path, advice := range map[string]string{"/catalog": "nothing for you to order", "/stacks": "No stacks yet", "/orders": "No orders yet"} {
+	for path, advice := range map[string]string{"/catalog": "nothing for you to order", "/stacks": "No stacks yet",
+		"/orders": "No orders yet"} {
 		b.open(path)
 		b.see(advice)
 	}
@@ -96,7 +97,8 @@ func TestBrowserJourneyOfARequester(t *testing.T) {
 	// The copied line is split by a real shell, and asks for what the form does.
 	words := Must(exec.Command("sh", "-c", `cmpd() { printf '%s\n' "$@"; }; `+b.copied("Copy as CLI command")).Output())
 	Equal(t, strings.Contains(string(words), secret), "false")
-	line := strings.Replace(strings.TrimSpace(string(words)), "secrets.tfvars", Write(t, "s.tfvars", `password = "other"`)+"/s.tfvars", 1)
+	line := strings.Replace(strings.TrimSpace(string(words)), "secrets.tfvars",
+		Write(t, "s.tfvars", `password = "other"`)+"/s.tfvars", 1)
 	s.CLI(append(strings.Split(line, "\n"), "--stack", "twin")...)
 
 	b.fill("Find a setting", "")
@@ -108,7 +110,8 @@ func TestBrowserJourneyOfARequester(t *testing.T) {
 	b.see("4 of 4 done", "Apply complete!")
 	b.inspect("order")
 	given := s.Stack("shop").At("outputs.given")
-	Equal(t, given.At("listeners").String()+given.Text("quota")+given.Text("tags")+given.Text("plan")+given.Text("note"),
+	Equal(t, given.At("listeners").String()+given.Text("quota")+given.Text("tags")+given.Text("plan")+
+		given.Text("note"),
 		`[{"hosts":null,"port":80,"tls":true}]9007199254740993{"cost.center":"007"}team`+hostile)
 	Equal(t, s.Stack("twin").At("outputs.given"), given.String())
 	var sent []string
@@ -198,7 +201,8 @@ func TestBrowserFollowsALongOrderToItsEnd(t *testing.T) {
 	b.awaitStatus("Create slow", "Succeeded")
 
 	s.Order("partial", "half", nil, "failed")
-	Must(s.Database().Exec(t.Context(), `INSERT INTO unsettled SELECT id, 'aws_vpc.lost', stack_id, '', 'begun' FROM orders WHERE status = 'failed'`))
+	Must(s.Database().Exec(t.Context(),
+		`INSERT INTO unsettled SELECT id, 'aws_vpc.lost', stack_id, '', 'begun' FROM orders WHERE status = 'failed'`))
 	b.open("/stacks/half")
 	b.inspect("stack-failed")
 	b.click("It is absent")
@@ -227,5 +231,6 @@ func TestBrowserFoldsAwayHundredsOfVariables(t *testing.T) {
 	b.fill("v249", `[{"port": 1}, {"port": 2}]`)
 	b.click("Use fields: v249")
 	b.click("Remove v249 1")
-	Equal(t, b.copied("Copy as CLI command"), `cmpd order large --account local --location local --set 'v249=[{"port":2}]'`)
+	Equal(t, b.copied("Copy as CLI command"),
+		`cmpd order large --account local --location local --set 'v249=[{"port":2}]'`)
 }

@@ -25,7 +25,8 @@ func (b *tab) refusedAt(name, text string) {
 	b.t.Helper()
 	b.see(text)
 	Equal(b.t, b.eval(`document.activeElement.name`), name)
-	Contains(b.t, b.eval(`document.getElementById(document.activeElement.getAttribute("aria-describedby").split(" ")[0]).innerText`), text)
+	Contains(b.t,
+		b.eval(`document.getElementById(document.activeElement.getAttribute("aria-describedby").split(" ")[0]).innerText`), text)
 }
 
 func TestBrowserAddsACredentialAndAnAccount(t *testing.T) {
@@ -64,12 +65,14 @@ func TestBrowserAddsACredentialAndAnAccount(t *testing.T) {
 	b.click("Create")
 	b.see("Version 1, saved by ada")
 	account := s.Get("/service-accounts/dev")
-	Equal(t, []any{account.Text("cloud"), account.Text("credential"), account.Text("env.NOTE")}, `["aws","aws-dev","a=b"]`)
+	Equal(t, []any{account.Text("cloud"), account.Text("credential"), account.Text("env.NOTE")},
+		`["aws","aws-dev","a=b"]`)
 	Equal(t, account.Text("locations")+account.Text("groups"), `["eu-west-1","us-east-1"]["web"]`)
 
 	// Changing one secret keeps the other.
 	b.open("/definitions/credentials/aws-dev")
-	b.fill("YAML", strings.Replace(b.eval(`document.getElementById("yaml").value`), "secret_key: {set: true}", "secret_key: hush-again", 1))
+	b.fill("YAML", strings.Replace(b.eval(`document.getElementById("yaml").value`), "secret_key: {set: true}",
+		"secret_key: hush-again", 1))
 	b.click("Save")
 	b.see("Version 2, saved by ada")
 	b.click("Test")
@@ -95,14 +98,17 @@ func TestBrowserAddsACredentialAndAnAccount(t *testing.T) {
 	b.fill("Name of field 2", "user")
 	b.click("Create")
 	b.see("Version 1, saved by ada")
-	Equal(t, s.Get("/credentials/own").Text("type")+s.Get("/credentials/own").Text("fields"), `shelf{"token":{"set":true},"user":{"set":true}}`)
+	Equal(t, s.Get("/credentials/own").Text("type")+s.Get("/credentials/own").Text("fields"),
+		`shelf{"token":{"set":true},"user":{"set":true}}`)
 }
 
 func TestBrowserTurnsASourceIntoAnItem(t *testing.T) {
 	s := StartProcess(t)
 	long := "ünï/" + strings.Repeat("long/", 30) + "app"
-	dir := Write(t, "web/main.tf", `output "text" { value = file("${path.module}/text") }`, "web/text", strings.Repeat("x", 512),
-		"web/empty", "", "web/terraform.tfstate", "{}", "broken/main.tf", "variable {", long+"/main.tf", `output "a" { value = 1 }`)
+	dir := Write(t, "web/main.tf", `output "text" { value = file("${path.module}/text") }`, "web/text",
+		strings.Repeat("x", 512),
+		"web/empty", "", "web/terraform.tfstate", "{}", "broken/main.tf", "variable {", long+"/main.tf",
+		`output "a" { value = 1 }`)
 	b := newTab(s)
 	b.signIn("des", "designer")
 	b.click("Templates")
@@ -134,7 +140,8 @@ func TestBrowserTurnsASourceIntoAnItem(t *testing.T) {
 	b.fill("Lease", "7d")
 	b.click("Create")
 	b.see("A web server · infra · web")
-	Equal(t, s.Get("/catalog-items/web").Text("category")+s.Get("/catalog-items/web").Text("lease"), `Servers{"default":"7d"}`)
+	Equal(t, s.Get("/catalog-items/web").Text("category")+s.Get("/catalog-items/web").Text("lease"),
+		`Servers{"default":"7d"}`)
 	s.Order("web", "first", nil, "succeeded")
 	Equal(t, s.Stack("first").At("outputs.text"), strings.Repeat("x", 512))
 

@@ -30,7 +30,8 @@ func TestBrowserSignsInAndOutUnderAStrictPolicy(t *testing.T) {
 	b.see("User name")
 
 	reply := s.Send("GET sign-in", nil)
-	if policy := reply.Header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+	if policy := reply.Header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") ||
+		strings.Contains(policy, "unsafe") {
 		t.Errorf("the policy is %q", policy)
 	}
 	Equal(t, s.Send("POST sign-out", nil, "Sec-Fetch-Site", "cross-site").Status == http.StatusForbidden, "true")

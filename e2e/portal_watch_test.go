@@ -26,7 +26,8 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 	s.Item("partial")
 	b := newTab(s)
 	b.signIn("kim", "approver, operator", "web")
-	for path, advice := range map[string]string{"/approvals": "Nothing awaits approval", "/attention": "Nothing needs attention", "/cmdb": "Nothing is here yet"} {
+	for path, advice := range map[string]string{"/approvals": "Nothing awaits approval",
+		"/attention": "Nothing needs attention", "/cmdb": "Nothing is here yet"} {
 		b.open(path)
 		b.see(advice)
 	}
@@ -37,7 +38,8 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 	order := dana.Update("storefront", Object{"nodes": []string{"a", "c"}, "note": hostile}, "awaiting_approval")
 
 	b.click("Approvals")
-	b.see("The policy deletions asks for approval by web", "This change destroys resources.", `terraform_data.web["b"]`, "<img src=x")
+	b.see("The policy deletions asks for approval by web", "This change destroys resources.", `terraform_data.web["b"]`,
+		"<img src=x")
 	b.inspect("approvals")
 	b.click("Approve order")
 	b.fill("Comment", "As agreed.")
@@ -53,7 +55,8 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 		UPDATE stacks SET drifted = true, drift_order = (SELECT min(id) FROM orders), drift_checked_at = now() WHERE name = 'storefront';
 		UPDATE cis SET drifted = true WHERE address = 'terraform_data.balancer';
 		INSERT INTO unsettled SELECT id, 'aws_vpc.lost', stack_id, '', 'begun' FROM orders WHERE status = 'failed'`))
-	Eventually(t, "the lease is about to end", func() bool { return len(s.Get("/stacks?expiring=true").List("items")) > 0 })
+	Eventually(t, "the lease is about to end",
+		func() bool { return len(s.Get("/stacks?expiring=true").List("items")) > 0 })
 	b.click("Attention")
 	b.see("half-made", "aws_vpc.lost", "See what differs", "Its lease ends", "cmpd worker --node frankfurt")
 	b.inspect("attention")

@@ -21,14 +21,19 @@ const (
 )
 
 func shelfProgram(t *testing.T) []byte {
-	return Must(os.ReadFile(filepath.Join(shelfMirror(t), shelfAddress, "1.0.0", platform, "terraform-provider-shelf_v1.0.0")))
+	return Must(os.ReadFile(filepath.Join(shelfMirror(t), shelfAddress, "1.0.0", platform,
+		"terraform-provider-shelf_v1.0.0")))
 }
 
 // usesShelf writes a template that needs the provider and makes nothing. With a version, it has a lock file.
 func usesShelf(t *testing.T, address, version string, hashes ...string) string {
-	dir := Write(t, "main.tf", fmt.Sprintf("terraform {\n  required_providers {\n    shelf = { source = %q, version = \"< 2\" }\n  }\n}\n", address)+says("ok"))
+	dir := Write(t, "main.tf",
+		fmt.Sprintf("terraform {\n  required_providers {\n    shelf = { source = %q, version = \"< 2\" }\n  }\n}\n",
+			address)+says("ok"))
 	if version != "" {
-		Rewrite(t, dir, ".terraform.lock.hcl", SavedOnWindows(fmt.Sprintf("provider %q {\n  version = %q\n  hashes = [\"%s\"]\n}\n", address, version, strings.Join(hashes, `", "`))))
+		Rewrite(t, dir, ".terraform.lock.hcl",
+			SavedOnWindows(fmt.Sprintf("provider %q {\n  version = %q\n  hashes = [\"%s\"]\n}\n", address, version,
+				strings.Join(hashes, `", "`))))
 	}
 	return dir
 }
@@ -70,7 +75,8 @@ func TestProviderVersionsFollowTheLockFileAndTheItem(t *testing.T) {
 
 	// A stack keeps its provider when a newer one turns up, and when the mirror has lost it.
 	s.Stop()
-	if err := errors.Join(os.RemoveAll(filepath.Join(mirror, shelfAddress)), os.RemoveAll(s.DataDir()+"/prepared")); err != nil {
+	if err := errors.Join(os.RemoveAll(filepath.Join(mirror, shelfAddress)),
+		os.RemoveAll(s.DataDir()+"/prepared")); err != nil {
 		t.Fatal(err)
 	}
 	add("1.2.0")
@@ -90,10 +96,12 @@ func TestProvidersComeFromANetworkMirrorOrARegistry(t *testing.T) {
 	files.put("/mirror/"+shelfAddress+"/1.0.0.json", Object{"archives": Object{platform: Object{"url": "/shelf.zip"}}})
 	files.put("/.well-known/terraform.json", `{"providers.v1": "/v1/"}`)
 	target := Object{"os": runtime.GOOS, "arch": runtime.GOARCH}
-	files.put("/v1/cmpd/shelf/versions", Object{"versions": []Object{{"version": "1.0.0", "protocols": []string{"6.0"}, "platforms": []Object{target}}}})
+	files.put("/v1/cmpd/shelf/versions",
+		Object{"versions": []Object{{"version": "1.0.0", "protocols": []string{"6.0"}, "platforms": []Object{target}}}})
 	files.put("/v1/cmpd/shelf/1.0.0/download/"+runtime.GOOS+"/"+runtime.GOARCH, Object{
-		"os": runtime.GOOS, "arch": runtime.GOARCH, "protocols": []string{"6.0"}, "filename": "shelf.zip", "download_url": "/shelf.zip",
-		"shasum": sum, "shasums_url": "/sums", "shasums_signature_url": "/sums.sig",
+		"os": runtime.GOOS, "arch": runtime.GOARCH, "protocols": []string{"6.0"}, "filename": "shelf.zip",
+		"download_url": "/shelf.zip",
+		"shasum":       sum, "shasums_url": "/sums", "shasums_signature_url": "/sums.sig",
 		"signing_keys": Object{"gpg_public_keys": []Object{{"ascii_armor": author.publicKey()}}},
 	})
 

@@ -32,7 +32,8 @@ func freshClone(t *testing.T) string {
 	origin, clone := t.TempDir(), t.TempDir()
 	env := []string{"GIT_CONFIG_GLOBAL=" + os.DevNull}
 	succeeds(t, origin, env, "git", "init", "--quiet", "--bare")
-	git := []string{"git", "--git-dir", origin, "--work-tree", ".", "-c", "user.name=test", "-c", "user.email=test@example.com"}
+	git := []string{"git", "--git-dir", origin, "--work-tree", ".", "-c", "user.name=test", "-c",
+		"user.email=test@example.com"}
 	Rewrite(t, origin, "info/exclude", ".tools\n")
 	succeeds(t, "..", env, append(git, "add", "--all")...)
 	succeeds(t, "..", env, append(git, "commit", "--quiet", "--message", "All")...)
@@ -53,7 +54,8 @@ func ordersTheDemo(t *testing.T, program string) {
 	log := Must(os.Create(filepath.Join(s.Dir, "log")))
 	defer log.Close()
 	s.Cmd = exec.Command(program, "serve", "--demo", "--offline", "--listen", "127.0.0.1:0")
-	s.Cmd.Dir, s.Cmd.Env, s.Cmd.Stderr, s.Cmd.SysProcAttr = empty, env, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	s.Cmd.Dir, s.Cmd.Env, s.Cmd.Stderr, s.Cmd.SysProcAttr = empty, env, log,
+		&syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	s.Exited = Must(process.Start(s.Cmd))
 	defer s.Stop()
 	Eventually(t, "the server is ready", func() bool { return ReadyLine.MatchString(s.Log()) || len(s.Exited) > 0 })
@@ -61,7 +63,8 @@ func ordersTheDemo(t *testing.T, program string) {
 	if ready == nil {
 		t.Fatalf("the server did not start:\n%s", s.Log())
 	}
-	Contains(t, succeeds(t, empty, nil, slices.Concat([]string{"env", "-i", "CMPD_URL=" + ready[1]}, env, []string{"sh", "-ec", `
+	Contains(t, succeeds(t, empty, nil,
+		slices.Concat([]string{"env", "-i", "CMPD_URL=" + ready[1]}, env, []string{"sh", "-ec", `
 		"$0" login < ~/.local/share/cmpd/admin.token
 		"$0" order hello --stack first --set name=world
 		"$0" get stacks`, program})...), "Order 1 succeeded", "world", "active")
@@ -80,8 +83,10 @@ func TestAReleaseAndAFreshCloneEachRunTheDemo(t *testing.T) {
 
 	name := "cmpd_v1.2.3_linux_" + runtime.GOARCH
 	Equal(t, succeeds(t, dist, nil, "sha256sum", "--check", "cmpd_v1.2.3_SHA256SUMS"), name+".tar.gz: OK\n")
-	Contains(t, succeeds(t, dist, nil, "tar", "-xvzf", name+".tar.gz"), name+"/LICENSE", name+"/cmpd.service", name+"/docs/operations.md")
-	Contains(t, string(Must(os.ReadFile(filepath.Join(dist, name, "THIRD_PARTY_LICENSES")))), "github.com/hashicorp/hcl/v2@", "Mozilla Public License")
+	Contains(t, succeeds(t, dist, nil, "tar", "-xvzf", name+".tar.gz"), name+"/LICENSE", name+"/cmpd.service", name+
+		"/docs/operations.md")
+	Contains(t, string(Must(os.ReadFile(filepath.Join(dist, name, "THIRD_PARTY_LICENSES")))),
+		"github.com/hashicorp/hcl/v2@", "Mozilla Public License")
 	released := filepath.Join(dist, name, "cmpd")
 	Equal(t, succeeds(t, dist, nil, released, "version"), "cmpd v1.2.3\n")
 	file := Must(elf.Open(released))
@@ -98,7 +103,8 @@ func TestAReleaseAndAFreshCloneEachRunTheDemo(t *testing.T) {
 }
 
 func TestAReleaseRefusesWhatItCannotBuild(t *testing.T) {
-	for want, args := range map[string][]string{"windows/amd64 is no target": {"windows/amd64"}, "a version has letters": {"--version", "1 2"}, "usage": {"--version"}} {
+	for want, args := range map[string][]string{"windows/amd64 is no target": {"windows/amd64"},
+		"a version has letters": {"--version", "1 2"}, "usage": {"--version"}} {
 		out, err := exec.Command("../scripts/release", args...).CombinedOutput()
 		if Contains(t, string(out), want); err == nil {
 			t.Errorf("scripts/release %s succeeded", args)

@@ -38,7 +38,8 @@ func startSTSFront(t *testing.T, m *moto) *stsFront {
 			f.tokenless++
 		} else {
 			f.asked = append(f.asked, strings.TrimSpace(strings.Join(
-				[]string{form.Get("Action"), form.Get("RoleSessionName"), form.Get("ExternalId"), form.Get("DurationSeconds")}, " ")))
+				[]string{form.Get("Action"), form.Get("RoleSessionName"), form.Get("ExternalId"),
+					form.Get("DurationSeconds")}, " ")))
 		}
 		f.mu.Unlock()
 		forward.ServeHTTP(w, r)
@@ -91,7 +92,8 @@ func TestAWSRolesAndAnotherAccountsKey(t *testing.T) {
 	m, s := startMoto(t), NewProcess(t, "--offline", "--provider-dir", tool(t, "aws/plugins"))
 	s.DatabaseURL = pgtest.URL(t)
 	storeAWSProvider(s)
-	s.Env = []string{"AWS_ACCESS_KEY_ID=WORKERKEY", "AWS_SECRET_ACCESS_KEY=canary-of-the-worker", "AWS_EC2_METADATA_DISABLED=true", "HOME=" + t.TempDir()}
+	s.Env = []string{"AWS_ACCESS_KEY_ID=WORKERKEY", "AWS_SECRET_ACCESS_KEY=canary-of-the-worker",
+		"AWS_EC2_METADATA_DISABLED=true", "HOME=" + t.TempDir()}
 	s.Launch()
 	front := startSTSFront(t, m)
 	account := func(name, id, rest string) {
@@ -105,11 +107,13 @@ func TestAWSRolesAndAnotherAccountsKey(t *testing.T) {
 	s.Apply("{kind: Credential, name: base, type: aws, fields: {access_key: BASEKEY, secret_key: canary-base-secret}}")
 	account("prod", other, "credential: base, "+role)
 	s.Publish("net", Write(t, "main.tf", keyedTemplate, "inner/main.tf", keyedModule))
-	Contains(t, s.OrderLog(s.Order("net", "net", nil, "succeeded")), "assumed-role/cmpd/cmpd-order-1", "keys=(sensitive),(sensitive),(sensitive)")
+	Contains(t, s.OrderLog(s.Order("net", "net", nil, "succeeded")), "assumed-role/cmpd/cmpd-order-1",
+		"keys=(sensitive),(sensitive),(sensitive)")
 	Equal(t, front.take(), `["AssumeRole cmpd-order-1 acme-7 7200"]`)
 	Equal(t, s.Stack("net").At("outputs.inner"), other)
 	Contains(t, m.vpcsOf(other, "eu-west-1"), "10.7.0.0/16")
-	Contains(t, s.CLI("credential", "test", "base"), "passed     account prod", "and becomes arn:aws:sts::210987654321:assumed-role/cmpd/cmpd-test")
+	Contains(t, s.CLI("credential", "test", "base"), "passed     account prod",
+		"and becomes arn:aws:sts::210987654321:assumed-role/cmpd/cmpd-test")
 
 	// Without its role, the key is another account's.
 	account("prod", other, "credential: base")
@@ -126,7 +130,8 @@ func TestAWSRolesAndAnotherAccountsKey(t *testing.T) {
 	s.Publish("two", Write(t, "main.tf", "provider \"aws\" {}\nprovider \"aws\" { alias = \"far\" }"))
 	front.take()
 	for _, calls := range []string{"2", "1"} {
-		request := Object{"item": "two", "stack": "two-" + calls, "account": "dev", "providers": Object{"aws.far": Object{"account": "prod"}}}
+		request := Object{"item": "two", "stack": "two-" + calls, "account": "dev",
+			"providers": Object{"aws.far": Object{"account": "prod"}}}
 		Contains(t, s.Await(s.Expect(202, "POST /orders", request).Value, "failed").Text("error"), mismatch)
 		Equal(t, len(front.take()), calls)
 	}

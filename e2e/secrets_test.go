@@ -20,14 +20,16 @@ func TestASensitiveVariableStaysHidden(t *testing.T) {
 	Contains(t, s.OrderLog(order), "(local-exec): (sensitive)")
 	Equal(t, s.Stack("s").At("outputs.password"), "(sensitive)")
 	Equal(t, order.At("steps.0.parameters.TemplateParameters.password"), "(sensitive)")
-	s.Expect(422, "POST /orders", Object{"item": "secret", "stack": "t", "parameters": Object{"password": []string{canary}}}, "must be text")
+	s.Expect(422, "POST /orders",
+		Object{"item": "secret", "stack": "t", "parameters": Object{"password": []string{canary}}}, "must be text")
 	s.Update("s", Object{"password": canary + "-2"}, "succeeded")
 	s.Hidden(canary)
 
 	Equal(t, s.Get("/stacks/s/outputs/password").At("value"), canary+"-2")
 	Contains(t, s.CLI("get", "state", "s"), canary)
 	var audited string
-	if err := s.Database().QueryRow(t.Context(), `SELECT string_agg(actor || ' ' || action, ', ') FROM audit`).Scan(&audited); err != nil {
+	if err := s.Database().QueryRow(t.Context(),
+		`SELECT string_agg(actor || ' ' || action, ', ') FROM audit`).Scan(&audited); err != nil {
 		t.Fatal(err)
 	}
 	Contains(t, audited, "admin reveal output password", "admin read state", "admin order UpdateStack", "admin store")
@@ -91,7 +93,8 @@ env: {ARGUMENTS_FILE: ` + arguments + `}
 	s.Apply(definitions)
 	s.Publish("nosy", Write(t, "main.tf", nosyTemplate))
 	Equal(t, s.Get("/catalog-items/nosy/form").At("properties"), "{}")
-	s.Expect(422, "POST /orders", Object{"item": "nosy", "stack": "n", "parameters": Object{"region": "south"}}, "filled from the account")
+	s.Expect(422, "POST /orders", Object{"item": "nosy", "stack": "n", "parameters": Object{"region": "south"}},
+		"filled from the account")
 
 	log := s.OrderLog(s.Order("nosy", "n", nil, "succeeded"))
 	Contains(t, log, "variable (sensitive) in north", "TOY_KEY=(sensitive)", "TOY_ACCOUNT=007", "CHECKPOINT_DISABLE=1")
@@ -100,7 +103,8 @@ env: {ARGUMENTS_FILE: ` + arguments + `}
 			t.Errorf("the engine's environment has %s", own)
 		}
 	}
-	Equal(t, s.Stack("n").At("outputs"), fmt.Sprintf(`{"careless":"key=(sensitive)","digest":"%x"}`, md5.Sum([]byte(canary))))
+	Equal(t, s.Stack("n").At("outputs"),
+		fmt.Sprintf(`{"careless":"key=(sensitive)","digest":"%x"}`, md5.Sum([]byte(canary))))
 	seen := string(Must(os.ReadFile(arguments)))
 	if Contains(t, seen, "-var-file="); strings.Contains(seen, canary) {
 		t.Error("the credential is in a process's arguments")
@@ -108,7 +112,8 @@ env: {ARGUMENTS_FILE: ` + arguments + `}
 
 	// A block may hand on a field of the credential itself.
 	s.Operation("UpdateStack", Step("deploy", Object{
-		"ProviderParameters": Object{"variables": Object{"key": "${CloudCredential.key}!", "region": "${parameter.Location}"}},
+		"ProviderParameters": Object{"variables": Object{"key": "${CloudCredential.key}!",
+			"region": "${parameter.Location}"}},
 	}, nil))
 	s.Update("n", nil, "succeeded")
 	Equal(t, s.Stack("n").At("outputs.digest"), fmt.Sprintf("%x", md5.Sum([]byte(canary+"!"))))

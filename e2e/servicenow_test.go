@@ -36,7 +36,8 @@ func TestServiceNowRealClientReadsAndWrites(t *testing.T) {
 	}})
 	node := exec.CommandContext(t.Context(), "node", "testdata/servicenow/client.cjs")
 	node.Env = []string{
-		"NODE_PATH=" + tool(t, "servicenow-client/node_modules"), "PORT=" + Must(url.Parse(front.URL)).Port(), "TOKEN=" + Token,
+		"NODE_PATH=" + tool(t, "servicenow-client/node_modules"), "PORT=" + Must(url.Parse(front.URL)).Port(),
+		"TOKEN=" + Token,
 		"NODE_EXTRA_CA_CERTS=" + filepath.Join(Write(t, "ca.pem", Certificate(front)), "ca.pem"),
 	}
 	var errOut strings.Builder
@@ -47,7 +48,8 @@ func TestServiceNowRealClientReadsAndWrites(t *testing.T) {
 	}
 	out := ValueOf(Must(jsonval.Decode(text)))
 	Equal(t, out.At("signedIn"), "Authenticated")
-	Equal(t, out.At("created.network"), `{"display_value":"shop","link":"`+front.URL+`/api/now/table/cmdb_ci_network/`+network+`"}`)
+	Equal(t, out.At("created.network"), `{"display_value":"shop","link":"`+front.URL+`/api/now/table/cmdb_ci_network/`+
+		network+`"}`)
 	Equal(t, out.At("created.install_status"), "Installed")
 	Equal(t, out.At("sysId"), out.Text("created.sys_id"))
 	Equal(t, out.At("updated.slots"), "8")

@@ -57,7 +57,8 @@ func TestARepositoryWrittenWithNoThoughtOfCmpd(t *testing.T) {
 	}
 
 	s.Expect(200, "PUT /config-providers/wrapped/archive", archive(filepath.Dir(dir), filepath.Base(dir)))
-	s.Expect(422, "PUT /catalog-items/x", Object{"config_provider": "wrapped", "template": "stacks/app"}, "no Terraform files", filepath.Base(dir)+"/stacks/app")
+	s.Expect(422, "PUT /catalog-items/x", Object{"config_provider": "wrapped", "template": "stacks/app"},
+		"no Terraform files", filepath.Base(dir)+"/stacks/app")
 	s.Expect(422, "PUT /config-providers/repo/archive", "not an archive", "not a tar.gz")
 	Equal(t, len(templatesOf(s, "repo")), "2")
 }
@@ -66,13 +67,15 @@ func TestLinksRunBitsAndSubmodulesSurvive(t *testing.T) {
 	s := StartProcess(t)
 	parent := t.TempDir()
 	NewRepo(t, parent, "library", "main.tf", says("from the submodule"))
-	r := NewRepo(t, parent, "top", "common.tf", `variable "linked" { default = "x" }`, "app/run.sh", "#!/bin/sh\necho it' 'ran\n", "app/main.tf", `
+	r := NewRepo(t, parent, "top", "common.tf", `variable "linked" { default = "x" }`, "app/run.sh",
+		"#!/bin/sh\necho it' 'ran\n", "app/main.tf", `
 module "shared" { source = "../vendor/shared" }
 resource "terraform_data" "run" {
   provisioner "local-exec" { command = "./run.sh" }
 }
 output "says" { value = module.shared.says }`)
-	if err := errors.Join(os.Symlink("../common.tf", r.Dir+"/app/common.tf"), os.Chmod(r.Dir+"/app/run.sh", 0o755)); err != nil {
+	if err := errors.Join(os.Symlink("../common.tf", r.Dir+"/app/common.tf"),
+		os.Chmod(r.Dir+"/app/run.sh", 0o755)); err != nil {
 		t.Fatal(err)
 	}
 	r.Git("submodule", "add", "../library", "vendor/shared")
@@ -107,7 +110,8 @@ func TestPrivateSourcesAndModulesOverHTTPS(t *testing.T) {
 	NewRepo(t, parent, "top", "main.tf", fmt.Sprintf(`
 module "git" { source = "git::%s/private" }
 module "registry" { source = "%s/team/private/null" }
-output "says" { value = "${module.git.says} ${module.registry.says}" }`, host.URL, strings.TrimPrefix(host.URL, "https://")))
+output "says" { value = "${module.git.says} ${module.registry.says}" }`, host.URL,
+		strings.TrimPrefix(host.URL, "https://")))
 
 	Contains(t, s.CLIFails("publish", host.URL+"/top"), "give the config provider a credential")
 	credential := func(fields Object) {
@@ -141,7 +145,8 @@ func TestPrivateSourcesAndModulesOverSSH(t *testing.T) {
 	parent := t.TempDir()
 	base := "ssh://git@" + address + parent
 	NewRepo(t, parent, "private", "main.tf", says("over ssh"))
-	NewRepo(t, parent, "top", "main.tf", `module "m" { source = "git::`+base+"/private\" }\noutput \"says\" { value = module.m.says }")
+	NewRepo(t, parent, "top", "main.tf", `module "m" { source = "git::`+base+
+		"/private\" }\noutput \"says\" { value = module.m.says }")
 	publish := func(fields Object) (string, int) {
 		s.Apply(jsonval.Text(Object{"kind": "Credential", "name": "git", "type": "git", "fields": fields}))
 		_, said, code := s.Run("", "publish", base+"/top", "--credential", "git")
@@ -168,10 +173,12 @@ func TestWhatATemplateReachesIsPartOfItsVersion(t *testing.T) {
 module "net" { source = "./modules/net" }
 output "says" { value = "${module.net.says} ${file("${path.module}/../../../README.md")}" }`,
 		"live/dev/app/main.tf", says("dev"), "live/modules/net/main.tf", says("one"), "README.md", "a")
-	if err := errors.Join(os.Symlink("../../modules", dir+"/live/prod/app/modules"), os.Symlink("live/dev/app", dir+"/current")); err != nil {
+	if err := errors.Join(os.Symlink("../../modules", dir+"/live/prod/app/modules"),
+		os.Symlink("live/dev/app", dir+"/current")); err != nil {
 		t.Fatal(err)
 	}
-	for i, change := range [][]string{{"README.md", "a", "one a"}, {"live/modules/net/main.tf", says("two"), "two a"}, {"README.md", "b", "two b"}} {
+	for i, change := range [][]string{{"README.md", "a", "one a"}, {"live/modules/net/main.tf", says("two"), "two a"},
+		{"README.md", "b", "two b"}} {
 		Rewrite(t, dir, change[0], change[1])
 		s.CLI("publish", dir+"/live/prod/app")
 		Equal(t, s.Said("app", fmt.Sprint("s", i)), change[2])

@@ -18,7 +18,8 @@ func byHand(t *testing.T, dir string, args ...string) string {
 		program = "terraform"
 	}
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "CHECKPOINT_DISABLE=1", "TF_CLI_CONFIG_FILE=/dev/null"}
+	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "CHECKPOINT_DISABLE=1",
+		"TF_CLI_CONFIG_FILE=/dev/null"}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("terraform %v: %v\n%s", args, err, out)
@@ -47,11 +48,13 @@ func TestAStateIsImportedOnlyIfNothingWouldChange(t *testing.T) {
 		return append([]string{"import", "app", "--stack", stack, "--state", file}, more...)
 	}
 	for content, cause := range map[string]string{
-		"": "empty", state[:200]: "reading state", byHand(t, own, "show", "-json"): "show -json", `{"version": 3, "backend": {}}`: "only names a backend",
+		"": "empty", state[:200]: "reading state", byHand(t, own, "show", "-json"): "show -json",
+		`{"version": 3, "backend": {}}`: "only names a backend",
 	} {
 		Contains(t, s.CLIFails(importing("i", Write(t, "f", content)+"/f", "--set", "name=old")...), cause)
 	}
-	Contains(t, s.CLIFails(importing("i", own+"/terraform.tfstate", "--set", "name=other")...), "nothing was imported", "update terraform_data.a")
+	Contains(t, s.CLIFails(importing("i", own+"/terraform.tfstate", "--set", "name=other")...), "nothing was imported",
+		"update terraform_data.a")
 	Equal(t, s.Stack("i").At("status"), "terminated")
 
 	saved := Write(t, "f", "\ufeff"+strings.ReplaceAll(state, "\n", "\r\n")) + "/f"
@@ -62,7 +65,8 @@ func TestAStateIsImportedOnlyIfNothingWouldChange(t *testing.T) {
 	Contains(t, s.CLIFails(importing("twin", saved, "--set", "name=old")...), "the stack i has resources of this state")
 
 	rebuilt := Write(t, "f", strings.Replace(state, `"lineage": "`, `"lineage": "other-`, 1)) + "/f"
-	Contains(t, s.CLIFails(importing("twin", rebuilt, "--set", "name=old")...), "the stack i has resources of this state")
+	Contains(t, s.CLIFails(importing("twin", rebuilt, "--set", "name=old")...),
+		"the stack i has resources of this state")
 
 	ids := s.CIs("stack=i", "id")
 	s.CLI("abandon", "i")
@@ -77,7 +81,8 @@ func TestPlainTerraformPlansNoChangeOnAnExport(t *testing.T) {
 	s := StartProcess(t)
 	s.Item("repo/stacks/app")
 	s.Order("app", "nested", nil, "succeeded")
-	s.Publish("own", Write(t, "main.tf", twoResources+`resource "terraform_data" "w" { input = terraform.workspace }`, "zzz.auto.tfvars", `name = "own"`), "workspace: blue")
+	s.Publish("own", Write(t, "main.tf", twoResources+`resource "terraform_data" "w" { input = terraform.workspace }`,
+		"zzz.auto.tfvars", `name = "own"`), "workspace: blue")
 	s.Order("own", "values", Object{"name": `"${x}" é`, "password": "canary-exported"}, "succeeded")
 	s.CLI("abandon", "values")
 	for stack, root := range map[string]string{"nested": "repo/stacks/app", "values": ""} {
@@ -104,7 +109,8 @@ resource "terraform_data" "x" {
 		return ChangesOf(s.Operate("s", fields, "succeeded"), "changes")
 	}
 	Equal(t, update(Object{"replace": []string{b}}), ValueOf([]string{"replace " + b}).String())
-	Equal(t, update(Object{"target": []string{a}, "parameters": Object{"size": 2}}), ValueOf([]string{"update " + a}).String())
+	Equal(t, update(Object{"target": []string{a}, "parameters": Object{"size": 2}}),
+		ValueOf([]string{"update " + a}).String())
 	for cause, request := range map[string]Object{
 		"must be an address":         {"operation": "ForgetResource", "address": "-lock=false"},
 		`did you mean`:               {"operation": "UpdateStack", "replace": []string{`terraform_data.x["z"]`}},

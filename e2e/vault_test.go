@@ -32,7 +32,8 @@ func startVault(t testing.TB) *vault {
 	v := &vault{t: t, url: "http://" + address, token: "canary-vault-root-token"}
 	log := Must(os.Create(filepath.Join(home, "log")))
 	defer log.Close()
-	cmd := exec.Command(tool(t, "vault/bin/vault"), "server", "-dev", "-dev-no-store-token", "-dev-listen-address", address, "-dev-root-token-id", v.token)
+	cmd := exec.Command(tool(t, "vault/bin/vault"), "server", "-dev", "-dev-no-store-token", "-dev-listen-address",
+		address, "-dev-root-token-id", v.token)
 	cmd.Env = []string{"HOME=" + home}
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	_ = listener.Close()

@@ -19,7 +19,8 @@ func TestTheDocumentedJobsRun(t *testing.T) {
 	s.Webhook("ci", "items: [app]")
 	page := string(Must(os.ReadFile("../docs/webhooks.md")))
 	block := func(name string) string {
-		return regexp.MustCompile("(?s)```\\w+\n((?:#!.{1,20}\n)?# " + regexp.QuoteMeta(name) + ".*?)```").FindStringSubmatch(page)[1]
+		return regexp.MustCompile("(?s)```\\w+\n((?:#!.{1,20}\n)?# " + regexp.QuoteMeta(name) +
+			".*?)```").FindStringSubmatch(page)[1]
 	}
 	checkout := Write(t, "cmpd-hook.sh", block("cmpd-hook.sh"))
 	run := func(file, path string) (string, error) {
@@ -29,7 +30,8 @@ func TestTheDocumentedJobsRun(t *testing.T) {
 		}
 		cmd := exec.Command("sh", "-ec", ValueOf(document).Text(path))
 		cmd.Dir, cmd.Env = checkout, []string{
-			"PATH=" + os.Getenv("PATH"), "CMPD_HOOK_URL=" + s.URL + "/api/v1/hooks/ci", "CMPD_HOOK_SECRET=" + HookSecret, "CMPD_HOOK_WAIT=1ms",
+			"PATH=" + os.Getenv("PATH"), "CMPD_HOOK_URL=" + s.URL + "/api/v1/hooks/ci", "CMPD_HOOK_SECRET=" +
+				HookSecret, "CMPD_HOOK_WAIT=1ms",
 			"GITHUB_SHA=abc", "CI_COMMIT_SHA=def", "CI_MERGE_REQUEST_IID=4",
 		}
 		out, err := cmd.CombinedOutput()
