@@ -26,8 +26,8 @@ func TestTheAuditLogIsExportedWholeAndCannotBeEdited(t *testing.T) {
 		"1500"))))).List("items")
 	Equal(t, []any{len(entries), entries[1499].Text("target")}, `[1500,"=601"]`)
 	var document struct{ Items []any }
-	Equal(t, []any{yaml.Unmarshal([]byte(s.CLI("audit", "--actor", "bulk", "-o", "yaml")), &document),
-		len(document.Items)}, "[null,2100]")
+	err := yaml.Unmarshal([]byte(s.CLI("audit", "--actor", "bulk", "-o", "yaml")), &document)
+	Equal(t, []any{err, len(document.Items)}, "[null,2100]")
 	Contains(t, s.CLI("audit", "--actor", "nobody", "-o", "json"), `"items": []`)
 
 	for _, sql := range []string{`UPDATE audit SET actor = 'x'`, `DELETE FROM audit`, `TRUNCATE audit`} {

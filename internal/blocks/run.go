@@ -69,9 +69,11 @@ type operationRun struct {
 }
 
 func (s *Service) newRun(order Request) *operationRun {
-	return &operationRun{Request: order, service: s, bound: map[*node]map[string]any{}, scripts: s.scripts.NewSession(processors.Scope{
-		StackID: order.Ledger.Subject().StackID, Requester: order.Requester, Place: order.Place, DB: s.pool, Redactor: order.Redactor, Log: order.Log,
-	})}
+	scripts := s.scripts.NewSession(processors.Scope{
+		StackID: order.Ledger.Subject().StackID, Requester: order.Requester, Place: order.Place, DB: s.pool,
+		Redactor: order.Redactor, Log: order.Log,
+	})
+	return &operationRun{Request: order, service: s, bound: map[*node]map[string]any{}, scripts: scripts}
 }
 
 // Run runs the steps in order, until one fails, and then the undos. If ctx ends, the step at hand stops
@@ -111,7 +113,9 @@ func (r *operationRun) loadRecords() {
 			stale = stale || earlier.undone() || earlier.undoMayHaveWorked()
 			// A step that runs again may give another response, which Terraform has to apply.
 			if earlier.inEffect() && (!stale || !n.method.Stateful) {
-				record, r.hasLastingEffect = earlier, r.hasLastingEffect || !r.Resumed || n.method.Stateful || len(n.ResponseProcessors) > 0
+				record = earlier
+				r.hasLastingEffect = r.hasLastingEffect || !r.Resumed || n.method.Stateful ||
+					len(n.ResponseProcessors) > 0
 			}
 		}
 		r.records = append(r.records, &record)
@@ -202,7 +206,9 @@ func (r *operationRun) step(ctx context.Context, n *node, record *StepRecord, in
 }
 
 // prepareStep gives a step's parameters, or the reason to skip it.
-func (r *operationRun) prepareStep(ctx context.Context, n *node, record *StepRecord, in scope) (parameters map[string]any, skip string, err error) {
+func (r *operationRun) prepareStep(
+	ctx context.Context, n *node, record *StepRecord, in scope,
+) (parameters map[string]any, skip string, err error) {
 	if r.Narrow && !n.inNarrowRun() {
 		return nil, "it is not marked read_only", nil
 	}
@@ -254,7 +260,8 @@ func (r *operationRun) saveInside(ctx context.Context, n *node) error {
 func (r *operationRun) callMethod(ctx context.Context, n *node, record *StepRecord, parameters map[string]any) error {
 	r.Log(fmt.Sprintf("Step %s: %s", n.path, n.method.Method))
 	// The mark comes first, so that it is there if the worker dies in the call. Terraform sets its own.
-	if record.Effect = n.Type == cloudAPI && !n.method.Stateful && !n.isReadOnly() && (!n.method.ReadOnly || n.undo != nil); record.Effect {
+	record.Effect = n.Type == cloudAPI && !n.method.Stateful && !n.isReadOnly() && (!n.method.ReadOnly || n.undo != nil)
+	if record.Effect {
 		if err := r.Recorder.MarkEffect(ctx); err != nil {
 			record.Effect = false
 			return err
@@ -294,14 +301,18 @@ func (r *operationRun) storeAndProcess(ctx context.Context, n *node, record *Ste
 		err = r.markKeptBefore(ctx, n)
 	}
 	if err == nil && !r.Intent.PlanOnly {
-		err = postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return r.process(ctx, n, record.Response) })
+		err = postgres.RetryWhileDown(ctx, func(ctx context.Context) error {
+			return r.process(ctx, n, record.Response)
+		})
 	}
 	r.onlyProcessors = record.Called && err != nil
 	return errors.Join(failure, err)
 }
 
 // callOperation runs the steps of another operation. Its outputs are the step's response.
-func (r *operationRun) callOperation(ctx context.Context, n *node, record *StepRecord, parameters map[string]any) (err error) {
+func (r *operationRun) callOperation(
+	ctx context.Context, n *node, record *StepRecord, parameters map[string]any,
+) (err error) {
 	r.Log(fmt.Sprintf("Step %s: %s of %s", n.path, n.Operation, n.Block))
 	if r.bound[n], err = r.bind(n.callee, parameters); err != nil {
 		return err
@@ -313,7 +324,9 @@ func (r *operationRun) callOperation(ctx context.Context, n *node, record *StepR
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	inside := scope{operationRun: r, call: n, before: len(r.records), lenient: r.Sequence.name == DeleteStack || r.Narrow}
+	inside := scope{
+		operationRun: r, call: n, before: len(r.records), lenient: r.Sequence.name == DeleteStack || r.Narrow,
+	}
 	outputs, err := postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (map[string]any, error) {
 		return inside.evaluate(ctx, "output", n.callee.Outputs, capi.Method{})
 	})

@@ -92,7 +92,8 @@ func (r Registry) Find(key Key) (method Method, field string, err error) {
 		left = slices.DeleteFunc(left, func(m Method) bool { return part.of(m.Key) != part.of(key) })
 		if len(left) == 0 {
 			slices.Sort(known)
-			return Method{}, part.name, fmt.Errorf("unknown CAPI %s %q%s", part.name, part.of(key), fault.Suggest(part.of(key), slices.Compact(known)))
+			return Method{}, part.name, fmt.Errorf("unknown CAPI %s %q%s",
+				part.name, part.of(key), fault.Suggest(part.of(key), slices.Compact(known)))
 		}
 	}
 	return left[0], "", nil

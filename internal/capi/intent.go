@@ -11,7 +11,8 @@ import (
 // Intent is what an order wants of its deploy step, beyond what the step's parameters say.
 type Intent struct {
 	driver.Options
-	// PlanOnly changes nothing. It needs a Gate, which is given the plan. With DriftOnly, only the plan's drift matters.
+	// PlanOnly changes nothing. It needs a Gate, which is given the plan.
+	// With DriftOnly, only the plan's drift matters.
 	PlanOnly, DriftOnly bool
 	// Adopt, if set, is a state to take as the stack's, instead of applying.
 	// AdoptNamed, if set, is the name under which the engine's own service has that state.

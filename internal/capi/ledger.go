@@ -26,7 +26,8 @@ type Ledger interface {
 
 	// Begin records a step's run before it can have any effect. Adopted is nil unless the order imports that state.
 	Begin(ctx context.Context, step string, record driver.Record, adopted []byte) error
-	// TakeUpRun gives the run that Begin has recorded for a step in an earlier start of this order; nil if there is none.
+	// TakeUpRun gives the run that Begin has recorded for a step in an earlier start of this order;
+	// nil if there is none.
 	TakeUpRun(step string) *driver.Run
 	// Observer stores what a step's run brings.
 	Observer(step string) driver.Observer

@@ -56,13 +56,16 @@ type Request struct {
 }
 
 // Check gives the inputs and the place of a new stack. What is wrong is added to problems.
-func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Problems, request Request) (Inputs, creds.Access, error) {
+func (s *Service) Check(
+	ctx context.Context, db postgres.DB, problems *fault.Problems, request Request,
+) (Inputs, creds.Access, error) {
 	item, err := s.Find(ctx, db, request.Caller, request.Item)
 	if err != nil {
 		return Inputs{}, creds.Access{}, asInvalid("item", err)
 	}
 	if !item.isGranted(request.Caller) {
-		return Inputs{}, creds.Access{}, fault.New(fault.Forbidden, "you may not order %s: it is granted to none of your groups", item.Name)
+		return Inputs{}, creds.Access{}, fault.New(fault.Forbidden,
+			"you may not order %s: it is granted to none of your groups", item.Name)
 	}
 	template, err := s.revisedTemplate(ctx, db, item, Inputs{}, cmp.Or(request.TemplateVersion, "latest"))
 	if err != nil {
@@ -83,7 +86,9 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 	if err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
-	inputs := Inputs{Item: item, TemplateVersion: template.Version, Values: rules.fill(problems, nil, request.Parameters)}
+	inputs := Inputs{
+		Item: item, TemplateVersion: template.Version, Values: rules.fill(problems, nil, request.Parameters),
+	}
 	checkRulesApply(problems, "item", item, template)
 	if err := s.checkPools(ctx, db, problems, rules, inputs.Values, variableNames(template)); err != nil {
 		return Inputs{}, creds.Access{}, err
@@ -98,7 +103,9 @@ func (s *Service) Check(ctx context.Context, db postgres.DB, problems *fault.Pro
 }
 
 // Reach adds to a stack's own access those of its further providers, as they are today.
-func (s *Service) Reach(ctx context.Context, db postgres.DB, access creds.Access, inputs Inputs) (_ creds.Access, err error) {
+func (s *Service) Reach(
+	ctx context.Context, db postgres.DB, access creds.Access, inputs Inputs,
+) (_ creds.Access, err error) {
 	access.Further = map[string]creds.Access{}
 	for configuration, place := range inputs.Providers {
 		if access.Further[configuration], err = s.creds.Access(ctx, db, place.Account, place.Location); err != nil {
@@ -116,7 +123,9 @@ func checkBucket(problems *fault.Problems, location string, template *driver.Tem
 	}
 }
 
-func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, item *Item, template *driver.Template, last string) error {
+func (s *Service) checkEngine(
+	ctx context.Context, problems *fault.Problems, item *Item, template *driver.Template, last string,
+) error {
 	if !s.runsOrders {
 		return nil
 	}
@@ -134,7 +143,8 @@ func (s *Service) checkEngine(ctx context.Context, problems *fault.Problems, ite
 
 // Parameters gives what a block's expressions read of the inputs: each variable by its name, and
 // the built-in parameters of the deploy step. The redactor learns the secrets among them.
-func (s *Service) Parameters(ctx context.Context, db postgres.DB, inputs Inputs, access creds.Access, redactor *seal.Redactor,
+func (s *Service) Parameters(
+	ctx context.Context, db postgres.DB, inputs Inputs, access creds.Access, redactor *seal.Redactor,
 ) (variables, builtIn map[string]any, err error) {
 	item := inputs.Item
 	template, err := s.Template(ctx, db, inputs)
@@ -177,7 +187,9 @@ func (s *Service) Template(ctx context.Context, db postgres.DB, inputs Inputs) (
 }
 
 // Values gives the values of the inputs with a handle for each secret, which the redactor learns.
-func (s *Service) Values(ctx context.Context, db postgres.DB, inputs Inputs, redactor *seal.Redactor) (map[string]any, error) {
+func (s *Service) Values(
+	ctx context.Context, db postgres.DB, inputs Inputs, redactor *seal.Redactor,
+) (map[string]any, error) {
 	template, err := s.Template(ctx, db, inputs)
 	if err != nil {
 		return nil, err

@@ -28,7 +28,8 @@ func (c Change) IsEmpty() bool { return len(c.Parameters)+len(c.Unset) == 0 && c
 
 // Revise lays a change over a stack's inputs, by the item's rules of today if it still exists. It also gives
 // warnings. lastEngine is the version that last ran the stack.
-func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change, lastEngine string,
+func (s *Service) Revise(
+	ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change, lastEngine string,
 ) (Inputs, []string, error) {
 	rules, err := s.revisedRules(ctx, db, base, access, change)
 	if err != nil {
@@ -58,10 +59,14 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 	}
 	for _, name := range defs.Keys(kept) {
 		if template.Variable(name) == nil {
-			warnings = append(warnings, fmt.Sprintf("the value of %s is dropped: this template version has no such variable", name))
+			warnings = append(warnings,
+				fmt.Sprintf("the value of %s is dropped: this template version has no such variable", name))
 		}
 	}
-	inputs := Inputs{Item: item, TemplateVersion: template.Version, Providers: base.Providers, Values: rules.fill(&problems, kept, given)}
+	inputs := Inputs{
+		Item: item, TemplateVersion: template.Version, Providers: base.Providers,
+		Values: rules.fill(&problems, kept, given),
+	}
 	touched := append(defs.Keys(given), change.Unset...)
 	if err := s.checkPools(ctx, db, &problems, rules, inputs.Values, touched); err != nil {
 		return inputs, warnings, err
@@ -73,9 +78,12 @@ func (s *Service) Revise(ctx context.Context, db postgres.DB, base Inputs, acces
 }
 
 // revisedRules gives the item and the template that a change is held to.
-func (s *Service) revisedRules(ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change) (*formRules, error) {
+func (s *Service) revisedRules(
+	ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change,
+) (*formRules, error) {
 	item, err := s.Items.Get(ctx, db, base.Item.Name)
-	if fault.CodeOf(err) == fault.NotFound || err == nil && (item.ConfigProvider != base.Item.ConfigProvider || item.Template != base.Item.Template) {
+	if fault.CodeOf(err) == fault.NotFound ||
+		err == nil && (item.ConfigProvider != base.Item.ConfigProvider || item.Template != base.Item.Template) {
 		item, err = base.Item, nil
 	}
 	if err != nil {
@@ -99,7 +107,9 @@ func (s *Service) revisedRules(ctx context.Context, db postgres.DB, base Inputs,
 	return s.formRules(ctx, db, change.Caller, item, template, &access)
 }
 
-func (s *Service) revisedTemplate(ctx context.Context, db postgres.DB, item *Item, base Inputs, asked string) (*driver.Template, error) {
+func (s *Service) revisedTemplate(
+	ctx context.Context, db postgres.DB, item *Item, base Inputs, asked string,
+) (*driver.Template, error) {
 	switch asked {
 	case "", base.TemplateVersion:
 		return s.templates.Read(ctx, db, base.TemplateVersion, item.Engine)
@@ -108,7 +118,8 @@ func (s *Service) revisedTemplate(ctx context.Context, db postgres.DB, item *Ite
 	}
 	template, err := s.template(ctx, db, item, asked)
 	if err == nil && item.TemplateVersion != "" {
-		if pinned, errPinned := s.template(ctx, db, item, item.TemplateVersion); errPinned != nil || pinned.Version != template.Version {
+		pinned, errPinned := s.template(ctx, db, item, item.TemplateVersion)
+		if errPinned != nil || pinned.Version != template.Version {
 			err = fault.New(fault.Invalid, "the item is pinned to the version %s", item.TemplateVersion)
 		}
 	}

@@ -65,7 +65,9 @@ type Total struct {
 }
 
 // Take reads the live stacks and the unfinished orders, and of the ended orders only those that Tally has not yet.
-func Take(ctx context.Context, pool *pgxpool.Pool, items defs.Table[*catalog.Item], caller auth.Caller) (*Census, error) {
+func Take(
+	ctx context.Context, pool *pgxpool.Pool, items defs.Table[*catalog.Item], caller auth.Caller,
+) (*Census, error) {
 	if err := caller.Require(auth.SeeAll); err != nil {
 		return nil, err
 	}

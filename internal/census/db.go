@@ -57,7 +57,8 @@ func selectCensus(ctx context.Context, pool *pgxpool.Pool, checkedForDrift []str
 			SELECT o.node, o.created_at, false FROM next_orders o JOIN stacks s ON s.id = o.stack_id
 			WHERE o.status = 'queued' AND s.lock_order IS NULL
 			UNION ALL
-			SELECT node, NULL, true FROM workers, LATERAL (SELECT unnest(array_remove(nodes, 'local')) UNION SELECT '') n(node)
+			SELECT node, NULL, true
+			FROM workers, LATERAL (SELECT unnest(array_remove(nodes, 'local')) UNION SELECT '') n(node)
 			WHERE alive_until > now()
 			UNION ALL SELECT '', NULL, false
 		) q(node, created_at, is_worker) GROUP BY 1`).Query(rowsInto(&c.Queues))
@@ -66,7 +67,8 @@ func selectCensus(ctx context.Context, pool *pgxpool.Pool, checkedForDrift []str
 		SELECT operation, status, measure, bound, orders, seconds FROM order_totals UNION ALL `+totalsOfEnded,
 		Bounds).Query(rowsInto(&c.Totals))
 	batch.Queue(`
-		SELECT count(*) FILTER (WHERE alive_until > now()) AS alive, count(*) FILTER (WHERE alive_until <= now()) AS dead,
+		SELECT count(*) FILTER (WHERE alive_until > now()) AS alive,
+			count(*) FILTER (WHERE alive_until <= now()) AS dead,
 			coalesce(sum(slots) FILTER (WHERE alive_until > now()), 0) AS slots,
 			(SELECT count(*) FROM stacks JOIN workers w ON w.id = lock_worker
 				WHERE lock_order IS NOT NULL AND w.alive_until > now()) AS busy

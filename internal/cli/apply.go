@@ -136,7 +136,8 @@ func locate(err error, documents []manifest.Document) error {
 			return err
 		}
 		problem.Location = strings.TrimPrefix(field, ".")
-		lines = append(lines, documents[i].Locate(problem)+": "+strings.TrimPrefix(problem.Location+": "+problem.Message, ": "))
+		lines = append(lines,
+			documents[i].Locate(problem)+": "+strings.TrimPrefix(problem.Location+": "+problem.Message, ": "))
 	}
 	if lines == nil {
 		return err
@@ -163,7 +164,8 @@ func discoverCommand(console Console) *cobra.Command {
 		Example: "  cmpd discover main",
 		Args:    arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			if err := c.call(cmd.Context(), http.MethodPost, route("config-providers", args[0], "discover"), nil, nil); err != nil {
+			err := c.call(cmd.Context(), http.MethodPost, route("config-providers", args[0], "discover"), nil, nil)
+			if err != nil {
 				return err
 			}
 			fmt.Fprintf(console.Out, "ConfigProvider %s read\n", args[0])
@@ -189,7 +191,8 @@ func (a applier) printTemplates(ctx context.Context, provider string) error {
 		if template.Error != "" {
 			notes = []string{"broken: " + template.Error}
 		}
-		fmt.Fprintln(a.console.Out, printable(strings.Join(append([]string{"  template " + template.Path}, notes...), "\n    ")))
+		fmt.Fprintln(a.console.Out,
+			printable(strings.Join(append([]string{"  template " + template.Path}, notes...), "\n    ")))
 	}
 	return nil
 }

@@ -72,13 +72,16 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	for _, command := range []func(Console) *cobra.Command{
-		tokenCommand, passwordCommand, recoverCommand, backupCommand, restoreCommand, holdCommand, resumeCommand, keyCommand,
-		serveCommand, workerCommand, doctorCommand, loginCommand, applyCommand, publishCommand, discoverCommand, getCommand, deleteCommand,
+		tokenCommand, passwordCommand, recoverCommand, backupCommand, restoreCommand,
+		holdCommand, resumeCommand, keyCommand,
+		serveCommand, workerCommand, doctorCommand, loginCommand, applyCommand, publishCommand,
+		discoverCommand, getCommand, deleteCommand,
 		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand,
 		diffCommand, driftCommand, runCommand, importCommand, exportCommand, abandonCommand,
 		auditCommand, notifierCommand, credentialCommand,
 		moveCommand, forgetCommand, settleCommand, restoreStateCommand, approveCommand, rejectCommand,
-		extendCommand, amendCommand, handOverCommand, policyCommand, usageCommand, impactCommand, scriptCommand, versionCommand,
+		extendCommand, amendCommand, handOverCommand, policyCommand, usageCommand,
+		impactCommand, scriptCommand, versionCommand,
 	} {
 		root.AddCommand(command(console))
 	}
@@ -90,7 +93,8 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("this is written as: %s %s\n\nExamples:\n%s", cmd.Parent().CommandPath(), cmd.Use, cmd.Example)
+			return fmt.Errorf("this is written as: %s %s\n\nExamples:\n%s",
+				cmd.Parent().CommandPath(), cmd.Use, cmd.Example)
 		}
 		return nil
 	}

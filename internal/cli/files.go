@@ -61,10 +61,11 @@ func (l *loader) load(path string) error {
 }
 
 func (l *loader) parse(path string, data []byte) error {
-	documents, err := manifest.Parse(path, data, &manifest.Outside{Env: l.console.Env, File: func(name string) ([]byte, string, error) {
+	readBeside := func(name string) ([]byte, string, error) {
 		data, err := readFile(l.console, relativeTo(path, name))
 		return data, relativeTo(path, name), err
-	}})
+	}
+	documents, err := manifest.Parse(path, data, &manifest.Outside{Env: l.console.Env, File: readBeside})
 	l.documents = append(l.documents, documents...)
 	return err
 }

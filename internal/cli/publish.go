@@ -38,8 +38,8 @@ func publishCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "publish DIR|FILE|URL",
 		Short: "Make a Terraform module or a CloudFormation template a catalog item",
-		Long: `Make a config provider and a catalog item of a module or a template, on this machine or in git. Run it again
-to publish a change: what a designer has added to the item stays.
+		Long: `Make a config provider and a catalog item of a module or a template, on this machine or in git.
+Run it again to publish a change: what a designer has added to the item stays.
 
 If a folder's module reaches above it, as with ../modules, the upload starts that far up.
 With a CloudFormation template, it has only that file, the local files that it names, and a README.md beside it.`,
@@ -56,7 +56,8 @@ With a CloudFormation template, it has only that file, the local files that it n
 	flags := cmd.Flags()
 	flags.StringVar(&p.name, "name", "", "the item's name; by default that of the module's folder, or of the file")
 	flags.StringVar(&p.title, "title", "", "the item's title")
-	flags.StringVar(&p.template, "template", "", "the module's folder or the template's file in the source; by default its top")
+	flags.StringVar(&p.template, "template", "",
+		"the module's folder or the template's file in the source; by default its top")
 	flags.StringVar(&p.ref, "ref", "", "the branch, tag or commit")
 	flags.StringVar(&p.credential, "credential", "", "the Credential for git and private modules")
 	flags.StringVar(&p.engine, "engine", "", "terraform or tofu, for a module; by default it follows from the files")
@@ -86,19 +87,29 @@ func (p publisher) publish(ctx context.Context, from string) (err error) {
 	origin := "Published from " + path.Join(path.Base(path.Dir(place)), path.Base(place)) + "."
 
 	provider, item := map[string]any{}, map[string]any{}
-	if err := errors.Join(p.existing(ctx, "config-providers", &provider), p.existing(ctx, "catalog-items", &item)); err != nil {
+	if err := p.existing(ctx, "config-providers", &provider); err != nil {
+		return err
+	}
+	if err := p.existing(ctx, "catalog-items", &item); err != nil {
 		return err
 	}
 	if len(provider)+len(item) > 0 && item["config_provider"] != p.name {
-		return fmt.Errorf("an item or a config provider named %s exists that cmpd publish did not make: choose another --name", p.name)
+		return fmt.Errorf(
+			"an item or a config provider named %s exists that cmpd publish did not make: choose another --name",
+			p.name)
 	}
-	if earlier, _ := provider["description"].(string); !named && strings.HasPrefix(earlier, "Published from ") && earlier != origin {
-		return fmt.Errorf("the item %s is another module's (%s) Give --name: a new one, or %[1]s to replace it", p.name, earlier)
+	earlier, _ := provider["description"].(string)
+	if !named && strings.HasPrefix(earlier, "Published from ") && earlier != origin {
+		return fmt.Errorf("the item %s is another module's (%s) Give --name: a new one, or %[1]s to replace it",
+			p.name, earlier)
 	}
 	if provider["source"] != source {
 		delete(provider, "ref")
 	}
-	setFields(provider, map[string]string{"kind": "ConfigProvider", "name": p.name, "description": origin, "source": source, "ref": p.ref, "credential": p.credential})
+	setFields(provider, map[string]string{
+		"kind": "ConfigProvider", "name": p.name, "description": origin, "source": source,
+		"ref": p.ref, "credential": p.credential,
+	})
 	setFields(item, map[string]string{
 		"kind": "CatalogItem", "name": p.name, "config_provider": p.name, "title": p.title, "engine": p.engine,
 		"template": cmp.Or(p.template, "."),
@@ -107,8 +118,10 @@ func (p publisher) publish(ctx context.Context, from string) (err error) {
 		item["accounts"] = p.accounts
 	}
 	var result postgres.List[applied]
-	if err := p.call(ctx, http.MethodPost, "/apply", api.Batch{Definitions: []any{provider, item}}, &result); err != nil {
-		return errors.New(strings.NewReplacer("[0].", "", "[1].template:", "--template:", "[1].", "").Replace(err.Error()))
+	batch := api.Batch{Definitions: []any{provider, item}}
+	if err := p.call(ctx, http.MethodPost, "/apply", batch, &result); err != nil {
+		asFlags := strings.NewReplacer("[0].", "", "[1].template:", "--template:", "[1].", "")
+		return errors.New(asFlags.Replace(err.Error()))
 	}
 	for _, one := range result.Items {
 		if err := p.report(ctx, one); err != nil {
@@ -189,13 +202,17 @@ func (p publisher) sayHowToOrder(ctx context.Context) error {
 	if err := p.get(ctx, route("catalog-items", p.name, "form"), &form); err != nil {
 		return err
 	}
-	served := slices.ContainsFunc(form.Accounts, func(account catalog.Choice) bool { return slices.Contains(form.Clouds, account.Cloud) })
+	served := slices.ContainsFunc(form.Accounts, func(account catalog.Choice) bool {
+		return slices.Contains(form.Clouds, account.Cloud)
+	})
 	command := "cmpd order " + shellWord(p.name) + " --stack NAME"
 	switch {
 	case len(form.Clouds) > 0 && !served:
-		fmt.Fprintf(p.console.Out, "It needs a ServiceAccount of the cloud %s, and its Credential.\n", printable(strings.Join(form.Clouds, " or ")))
+		fmt.Fprintf(p.console.Out, "It needs a ServiceAccount of the cloud %s, and its Credential.\n",
+			printable(strings.Join(form.Clouds, " or ")))
 	case len(form.Accounts) == 0:
-		if err := p.call(ctx, http.MethodPut, route("service-accounts", "local"), map[string]string{"cloud": "local"}, nil); err != nil {
+		account := map[string]string{"cloud": "local"}
+		if err := p.call(ctx, http.MethodPut, route("service-accounts", "local"), account, nil); err != nil {
 			return err
 		}
 		fmt.Fprintln(p.console.Out, "ServiceAccount local created")

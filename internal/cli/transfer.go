@@ -44,8 +44,10 @@ Nothing is applied.`,
 		}),
 	}
 	cmd.Flags().StringVar(&stateFile, "state", "", "the state file, or - for standard input")
-	cmd.Flags().StringVar(&request.Existing, "existing", "", "the CloudFormation stack's name; by default that of --stack")
-	cmd.Flags().BoolVar(&request.AllowChanges, "allow-changes", false, "adopt it even if the next update would change resources")
+	cmd.Flags().StringVar(&request.Existing, "existing", "",
+		"the CloudFormation stack's name; by default that of --stack")
+	cmd.Flags().BoolVar(&request.AllowChanges, "allow-changes", false,
+		"adopt it even if the next update would change resources")
 	cmd.Flags().BoolVar(&request.Preview, "preview", false, "only show what the next update would change")
 	flags.add(cmd, &request.CreateRequest)
 	f.addFlags(cmd)
@@ -54,9 +56,9 @@ Nothing is applied.`,
 
 func exportCommand(console Console) *cobra.Command {
 	return &cobra.Command{
-		Use:     "export STACK DIR",
-		Short:   "Write a stack's template, values and state into a folder for its plain engine",
-		Long:    `Write a stack's template, values and state into a new folder, in which plain Terraform plans no change.
+		Use:   "export STACK DIR",
+		Short: "Write a stack's template, values and state into a folder for its plain engine",
+		Long: `Write a stack's template, values and state into a new folder, in which plain Terraform plans no change.
 Of a CloudFormation stack, AWS keeps the state. The folder holds the stack's secrets, but no credential.`,
 		Example: "  cmpd export web1 ./web1",
 		Args:    arguments(2, 2),
@@ -78,7 +80,8 @@ Of a CloudFormation stack, AWS keeps the state. The folder holds the stack's sec
 			}
 			return filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
 				if root, found := strings.CutSuffix(path, "/EXPORTED.md"); found {
-					fmt.Fprintf(console.Out, "The template is in %s. Its EXPORTED.md says how to go on.\n", printable(root))
+					fmt.Fprintf(console.Out, "The template is in %s. Its EXPORTED.md says how to go on.\n",
+						printable(root))
 				}
 				return err
 			})

@@ -79,7 +79,8 @@ func (t tokenService) assume(ctx context.Context, key *Credential, role *Role, n
 		return roleSession{}, err
 	}
 	request := &sts.AssumeRoleInput{
-		RoleArn: &role.ARN, RoleSessionName: &name, DurationSeconds: new(int32(cmp.Or(role.Duration.Value(), usualSession).Seconds())),
+		RoleArn: &role.ARN, RoleSessionName: &name,
+		DurationSeconds: new(int32(cmp.Or(role.Duration.Value(), usualSession).Seconds())),
 	}
 	if role.ExternalID != "" {
 		request.ExternalId = &role.ExternalID
@@ -96,12 +97,14 @@ func (t tokenService) assume(ctx context.Context, key *Credential, role *Role, n
 	keys := reply.Credentials
 	return roleSession{
 		identity{user.AccountID, user.String()},
-		awsKey(key.Name, aws.ToString(keys.AccessKeyId), aws.ToString(keys.SecretAccessKey), aws.ToString(keys.SessionToken)),
+		awsKey(key.Name, aws.ToString(keys.AccessKeyId), aws.ToString(keys.SecretAccessKey),
+			aws.ToString(keys.SessionToken)),
 		aws.ToTime(keys.Expiration),
 	}, err
 }
 
-// workerKey gives this machine's own identity: from cmpd's environment or profile, or that of its pod, task or instance.
+// workerKey gives this machine's own identity: from cmpd's environment or profile, or that of its pod,
+// task or instance.
 func workerKey(ctx context.Context, region string) (*Credential, error) {
 	ctx, cancel := context.WithTimeout(ctx, stsTimeout)
 	defer cancel()
@@ -114,7 +117,9 @@ func workerKey(ctx context.Context, region string) (*Credential, error) {
 }
 
 func awsKey(name, id, secret, token string) *Credential {
-	key := &Credential{Type: awsType, Fields: map[string]Field{"access_key": {value: id}, "secret_key": {value: secret}}}
+	key := &Credential{
+		Type: awsType, Fields: map[string]Field{"access_key": {value: id}, "secret_key": {value: secret}},
+	}
 	if key.Name = name; token != "" {
 		key.Fields[tokenField] = Field{value: token}
 	}

@@ -90,9 +90,11 @@ func Between(before, after *Snapshot, redactor *seal.Redactor) Changes {
 		case !exists:
 			change = Change{Address: address, Action: Delete, Type: was.Type}.With(was.Attributes, nil, redactor)
 		case was.ID != is.ID:
-			change = Change{Address: address, Action: Replace, Type: is.Type}.With(was.Attributes, is.Attributes, redactor)
+			change = Change{Address: address, Action: Replace, Type: is.Type}.
+				With(was.Attributes, is.Attributes, redactor)
 		default:
-			change = Change{Address: address, Action: Update, Type: is.Type}.With(was.Attributes, is.Attributes, redactor)
+			change = Change{Address: address, Action: Update, Type: is.Type}.
+				With(was.Attributes, is.Attributes, redactor)
 		}
 		if !existed || !exists || len(change.Attributes) > 0 {
 			changes.Resources = append(changes.Resources, change)

@@ -138,7 +138,8 @@ func (t *Type) scalar(text string) any {
 	switch {
 	case t.Kind == String:
 		return text
-	case t.Kind == Bool && (text == "1" || text == "0" || strings.EqualFold(text, "true") || strings.EqualFold(text, "false")):
+	case t.Kind == Bool &&
+		(text == "1" || text == "0" || strings.EqualFold(text, "true") || strings.EqualFold(text, "false")):
 		return text == "1" || strings.EqualFold(text, "true")
 	case t.Kind == Number:
 		return numeral.Normal(text)

@@ -47,7 +47,9 @@ func Compare(before, after any, redactor *seal.Redactor) []Attribute {
 				visit(JoinPath(path, json.Number(strconv.Itoa(i))), oldItem, newItem)
 			}
 		case after == Pending{} || jsonval.Text([]any{seal.Reveal(before)}) != jsonval.Text([]any{seal.Reveal(after)}):
-			found = append(found, Attribute{Path: redactor.Text(path), Before: shown(before, redactor), After: shown(after, redactor)})
+			found = append(found, Attribute{
+				Path: redactor.Text(path), Before: shown(before, redactor), After: shown(after, redactor),
+			})
 		}
 	}
 	visit("", before, after)

@@ -127,7 +127,8 @@ type ExportedStack struct {
 // Resumer is a driver whose runs go on in a service, whatever becomes of the worker that started them.
 type Resumer interface {
 	// Resume follows such a run to its end, as Job.Apply would have. The request is made anew, with today's
-	// credentials and the state as it was last saved. If the run never reached the service, the error is ErrNeverStarted.
+	// credentials and the state as it was last saved.
+	// If the run never reached the service, the error is ErrNeverStarted.
 	Resume(ctx context.Context, request Request, run Run, observer Observer) error
 }
 

@@ -27,7 +27,8 @@ type Request struct {
 	// Last is what the stack last ran with, or for an order that goes back to a revision, what that one did.
 	// It is the zero value for a stack that has never run.
 	Last Deployment
-	// Saved is the plan of a preview, or one that was approved; nil if there is none. The job should keep to its Deployment.
+	// Saved is the plan of a preview, or one that was approved; nil if there is none.
+	// The job should keep to its Deployment.
 	Saved *Plan
 
 	// Variables have passed Variable.Check. One that is missing has its default. Secrets are seal.Handles.
@@ -104,7 +105,8 @@ type Plan struct {
 	// Judged has only that masked which the template marks, so that nobody can hide a value from a policy by making
 	// it their password. It is never shown.
 	Judged Changes `json:"bare"`
-	// Archive is what Apply needs of it, and JSON the plan as the engine itself writes it. Both may hold secrets in clear.
+	// Archive is what Apply needs of it, and JSON the plan as the engine itself writes it.
+	// Both may hold secrets in clear.
 	Archive []byte `json:"-"`
 	JSON    []byte `json:"-"`
 }

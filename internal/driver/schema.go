@@ -88,7 +88,8 @@ type Rules interface {
 	// Validate runs them on values that have passed Variable.Check. A variable that is missing from the values has
 	// its default. A rule that it can't evaluate exactly as the engine would is left to the engine, and never broken.
 	Validate(values map[string]any) []BrokenRule
-	// Choices lists the only values that they allow for a variable, or for a list's items; nil if there is no such list.
+	// Choices lists the only values that they allow for a variable, or for a list's items;
+	// nil if there is no such list.
 	Choices(variable string) []any
 }
 

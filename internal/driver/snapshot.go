@@ -22,7 +22,8 @@ type Snapshot struct {
 // Resource is one object in a cloud.
 type Resource struct {
 	Address string
-	// Deposed tells apart the older objects at an address, which a replacement has left. It is empty for the current one.
+	// Deposed tells apart the older objects at an address, which a replacement has left.
+	// It is empty for the current one.
 	Deposed string
 	// Type is the engine's own, by which a ResourceMapping is named.
 	Type string

@@ -14,7 +14,8 @@ import (
 type condition string
 
 const (
-	endsSoon         condition = `NOT lease_warned AND lease_expires_at - coalesce(lease_warn, least(lease / 4, '1 day')) < now()`
+	endsSoon condition = `NOT lease_warned
+		AND lease_expires_at - coalesce(lease_warn, least(lease / 4, '1 day')) < now()`
 	heldUpByApproval condition = `lease_expires_at < now() AND NOT protected
 		AND EXISTS (SELECT FROM orders WHERE stack_id = s.id AND status = 'awaiting_approval')`
 	hasExpired condition = `coalesce(expiry_due_at, lease_expires_at) < now() AND NOT ` + isBeingDestroyed

@@ -22,7 +22,9 @@ type Extension struct {
 }
 
 // Extend moves the end of a stack's lease. Only an operator can take it past the item's longest.
-func (s *Service) Extend(ctx context.Context, caller auth.Caller, idOrName string, request Extension) (*stacks.Stack, error) {
+func (s *Service) Extend(
+	ctx context.Context, caller auth.Caller, idOrName string, request Extension,
+) (*stacks.Stack, error) {
 	return s.Stacks.Edit(ctx, caller, idOrName, func(tx pgx.Tx, stack *stacks.Stack) (string, error) {
 		if stack.LeasedAt == nil {
 			return "", fault.New(fault.Conflict, "the lease of %s starts when its first order has ended", stack.Name)

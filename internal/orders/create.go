@@ -78,7 +78,8 @@ func (s *Service) Ensure(ctx context.Context, by Submission, request CreateReque
 		}
 		task := taskOf(blocks.UpdateStack)
 		task.Preview, task.Change = request.Preview, catalog.Change{
-			Parameters: request.Parameters, TemplateVersion: cmp.Or(request.TemplateVersion, "latest"), Caller: by.Caller,
+			Parameters:      request.Parameters,
+			TemplateVersion: cmp.Or(request.TemplateVersion, "latest"), Caller: by.Caller,
 		}
 		return s.draftOperation(ctx, tx, stack, task)
 	})
@@ -171,7 +172,9 @@ func (s *Service) chooseGroup(
 }
 
 // chooseLease gives how long a new stack lives; nil for as long as it is wanted.
-func chooseLease(problems *fault.Problems, caller auth.Caller, lease catalog.Lease, asked defs.Duration) *time.Duration {
+func chooseLease(
+	problems *fault.Problems, caller auth.Caller, lease catalog.Lease, asked defs.Duration,
+) *time.Duration {
 	length := cmp.Or(asked, lease.Default, lease.Max).Value()
 	if lease.Max != "" && length > lease.Max.Value() && !caller.Can(auth.OperateAll) {
 		problems.Add("lease", "the longest lease of this item is %s", lease.Max)

@@ -42,9 +42,9 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 		Unserved, Held bool
 	}
 	rows, err := postgres.Select[row](ctx, db, `
-		SELECT o.id, o.number, o.status, s.name AS stack, o.stack_id, s.item, s.engine, o.operation, o.requester, o.error,
-			coalesce(o.retry_of, '') AS retry_of, o.preview, coalesce(o.from_preview, '') AS from_preview, o.node,
-			o.created_at, o.started_at, o.finished_at, o.log_removed_at, o.plan_removed_at,
+		SELECT o.id, o.number, o.status, s.name AS stack, o.stack_id, s.item, s.engine, o.operation, o.requester,
+			o.error, coalesce(o.retry_of, '') AS retry_of, o.preview, coalesce(o.from_preview, '') AS from_preview,
+			o.node, o.created_at, o.started_at, o.finished_at, o.log_removed_at, o.plan_removed_at,
 			o.had_effect, coalesce(o.fence, 0) AS fence, o.scheduled, o.partial, o.cancel_requested,
 			o.status = 'queued' AND NOT `+isServed+` AS unserved, o.status = 'queued' AND `+isHeld+` AS held
 		FROM orders o JOIN stacks s ON s.id = o.stack_id `+clauses, args...)
@@ -161,7 +161,8 @@ func selectEnders(ctx context.Context, db postgres.DB, stackID string) ([]int64,
 }
 
 func selectStepReports(ctx context.Context, db postgres.DB, orderID string) ([][]byte, error) {
-	return postgres.Column[[]byte](ctx, db, `SELECT shown FROM order_steps WHERE order_id = $1 ORDER BY position`, orderID)
+	return postgres.Column[[]byte](ctx, db, `SELECT shown FROM order_steps WHERE order_id = $1 ORDER BY position`,
+		orderID)
 }
 
 func selectHasRun(ctx context.Context, db postgres.DB, orderID string) (has bool, err error) {
@@ -172,7 +173,8 @@ func selectHasRun(ctx context.Context, db postgres.DB, orderID string) (has bool
 type storedRequest struct{ SealedRequest, SealedInputs []byte }
 
 func selectRequest(ctx context.Context, db postgres.DB, orderID string) (storedRequest, error) {
-	return postgres.SelectOne[storedRequest](ctx, db, `SELECT sealed_request, sealed_inputs FROM orders WHERE id = $1`, orderID)
+	return postgres.SelectOne[storedRequest](ctx, db, `SELECT sealed_request, sealed_inputs FROM orders WHERE id = $1`,
+		orderID)
 }
 
 func updateInputs(ctx context.Context, db postgres.DB, orderID string, sealed []byte) error {
@@ -195,11 +197,13 @@ func selectByKey(ctx context.Context, tx pgx.Tx, requester, key string) (keyedOr
 		`SELECT id, request_digest FROM orders WHERE requester = $1 AND idempotency_key = $2`, requester, key)
 }
 
-func insertOrder(ctx context.Context, tx pgx.Tx, id string, by Submission, digest []byte, d draft, request storedRequest) error {
+func insertOrder(
+	ctx context.Context, tx pgx.Tx, id string, by Submission, digest []byte, d draft, request storedRequest,
+) error {
 	_, err := tx.Exec(ctx, `
 		INSERT INTO orders (
-			id, stack_id, operation, requester, retry_of, idempotency_key, request_digest, sealed_request, sealed_inputs,
-			preview, from_preview, scheduled, partial
+			id, stack_id, operation, requester, retry_of, idempotency_key, request_digest, sealed_request,
+			sealed_inputs, preview, from_preview, scheduled, partial
 		) VALUES ($1, $2, $3, $4, nullif($5, ''), nullif($6, ''), $7, $8, $9, $10, nullif($11, ''), $12, $13)`,
 		id, d.stack.ID, d.task.Operation, by.Caller.Name, d.retryOf, postgres.Text(by.IdempotencyKey), digest,
 		request.SealedRequest, request.SealedInputs, d.task.Preview, d.task.FromPreview, d.scheduled, d.partial)

@@ -22,7 +22,8 @@ func AddApprovals(ctx context.Context, db postgres.DB, orderID string, asked []A
 	}
 	batch := &pgx.Batch{}
 	for _, a := range asked {
-		batch.Queue(`INSERT INTO approvals (order_id, policy, message, groups) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+		batch.Queue(
+			`INSERT INTO approvals (order_id, policy, message, groups) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
 			orderID, a.Policy, postgres.Text(a.Message), append([]string{}, a.Groups...))
 	}
 	return db.SendBatch(ctx, batch).Close()
@@ -31,7 +32,8 @@ func AddApprovals(ctx context.Context, db postgres.DB, orderID string, asked []A
 // ReopenApprovals makes all of an order's approvals pending again.
 func ReopenApprovals(ctx context.Context, db postgres.DB, orderID string) error {
 	_, err := db.Exec(ctx, `
-		UPDATE approvals SET decision = 'pending', decided_by = '', decided_at = NULL, comment = '' WHERE order_id = $1`, orderID)
+		UPDATE approvals SET decision = 'pending', decided_by = '', decided_at = NULL, comment = ''
+		WHERE order_id = $1`, orderID)
 	return err
 }
 

@@ -18,7 +18,8 @@ func queueEnd(batch *pgx.Batch, order *Order) {
 
 // queueWait stores the status and the node of an order that waits, and wakes those who follow it.
 func queueWait(batch *pgx.Batch, order *Order) {
-	batch.Queue(`UPDATE orders SET status = $2, node = $3 WHERE id = $1`, order.ID, order.Status, postgres.Text(order.Node))
+	batch.Queue(`UPDATE orders SET status = $2, node = $3 WHERE id = $1`,
+		order.ID, order.Status, postgres.Text(order.Node))
 	postgres.QueueNotify(batch, order.ID)
 }
 

@@ -46,7 +46,9 @@ func Hold(ctx context.Context, tx pgx.Tx, known *Order) (*Order, *stacks.Stack, 
 }
 
 // holdToOperate finds an order whose stack the caller may operate, and holds that stack's row.
-func holdToOperate(ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumber string) (*Order, *stacks.Stack, error) {
+func holdToOperate(
+	ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumber string,
+) (*Order, *stacks.Stack, error) {
 	order, err := Find(ctx, tx, caller, idOrNumber)
 	if err != nil {
 		return nil, nil, err
@@ -59,7 +61,9 @@ func holdToOperate(ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumbe
 }
 
 // Order reads a whole order. It first waits, for so long at most, until that is neither queued nor running.
-func (s *Service) Order(ctx context.Context, caller auth.Caller, idOrNumber string, wait time.Duration) (*Order, error) {
+func (s *Service) Order(
+	ctx context.Context, caller auth.Caller, idOrNumber string, wait time.Duration,
+) (*Order, error) {
 	order, err := Find(ctx, s.Pool, caller, idOrNumber)
 	if err != nil {
 		return nil, err

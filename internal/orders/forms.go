@@ -48,7 +48,8 @@ type Offered struct {
 	Form        any    `json:"form" doc:"Its parameters, as JSON Schema."`
 }
 
-// Operations lists the further operations of a stack's block, but for those that set a variable which its template lacks.
+// Operations lists the further operations of a stack's block,
+// but for those that set a variable which its template lacks.
 func (s *Service) Operations(ctx context.Context, caller auth.Caller, idOrName string) ([]Offered, error) {
 	offered := []Offered{}
 	stack, err := stacks.Find(ctx, s.Pool, caller, idOrName)
@@ -98,7 +99,9 @@ func (s *Service) Submitted(ctx context.Context, order *Order) (*stacks.Stack, m
 }
 
 func (s *Service) shownValues(ctx context.Context, stack *stacks.Stack, inputs catalog.Inputs) (map[string]any, error) {
-	form, err := s.Catalog.Form(ctx, s.Pool, catalog.FormRequest{Caller: auth.Server, Item: stack.Item, Account: stack.Account})
+	form, err := s.Catalog.Form(ctx, s.Pool, catalog.FormRequest{
+		Caller: auth.Server, Item: stack.Item, Account: stack.Account,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,8 @@ func (s *Service) Import(ctx context.Context, by Submission, request ImportReque
 	}
 	return s.submit(ctx, by, request, func(tx pgx.Tx) (draft, error) {
 		if request.FromPreview != "" {
-			return draft{}, fault.At("from_preview", "an import's preview has its state already: give this to POST /orders")
+			return draft{}, fault.At("from_preview",
+				"an import's preview has its state already: give this to POST /orders")
 		}
 		d, err := s.draftStack(ctx, tx, by.Caller, request.CreateRequest, blocks.ImportStack)
 		if err != nil {

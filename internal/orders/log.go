@@ -20,7 +20,9 @@ type LogReader struct {
 }
 
 // OpenLog finds an order, to read its log.
-func (s *Service) OpenLog(ctx context.Context, caller auth.Caller, idOrNumber string, offset int64) (*LogReader, error) {
+func (s *Service) OpenLog(
+	ctx context.Context, caller auth.Caller, idOrNumber string, offset int64,
+) (*LogReader, error) {
 	order, err := Find(ctx, s.Pool, caller, idOrNumber)
 	if err != nil {
 		return nil, err
@@ -36,7 +38,8 @@ func (r *LogReader) Read(ctx context.Context, emit func(orderlog.Chunk) error) e
 	})
 }
 
-// Follow passes on the log until the order or the server ends. While nothing comes, it emits an empty chunk now and then.
+// Follow passes on the log until the order or the server ends.
+// While nothing comes, it emits an empty chunk now and then.
 func (r *LogReader) Follow(ctx context.Context, emit func(orderlog.Chunk) error) error {
 	changed, stop := r.hub.Watch(r.Order.ID)
 	defer stop()

@@ -93,7 +93,8 @@ func (s *Service) checkAddresses(ctx context.Context, db postgres.DB, stack *sta
 	var problems fault.Problems
 	for i, address := range task.Replace {
 		if !slices.Contains(addresses, address) {
-			problems.Add(fmt.Sprintf("replace[%d]", i), "the state has no %s%s", address, fault.Suggest(address, addresses))
+			problems.Add(fmt.Sprintf("replace[%d]", i), "the state has no %s%s",
+				address, fault.Suggest(address, addresses))
 		}
 	}
 	isMeant := func(address string) bool { return driver.IsWithin(address, task.Address) }
@@ -114,7 +115,9 @@ func (s *Service) checkAddresses(ctx context.Context, db postgres.DB, stack *sta
 	return problems.Err(invalidOrder)
 }
 
-func (s *Service) heldAddresses(ctx context.Context, db postgres.DB, stack *stacks.Stack) (addresses []string, err error) {
+func (s *Service) heldAddresses(
+	ctx context.Context, db postgres.DB, stack *stacks.Stack,
+) (addresses []string, err error) {
 	snapshot, err := s.States.Snapshot(ctx, db, stack.Now())
 	if err != nil {
 		return nil, err

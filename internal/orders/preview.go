@@ -52,15 +52,18 @@ func checkApplicable(ctx context.Context, tx pgx.Tx, preview *Order, about Order
 		return fault.At("from_preview", "order %d is a preview of %s on the stack %s, of the item %s",
 			preview.Number, preview.Operation, preview.Stack, preview.Item)
 	case preview.Status != Succeeded:
-		return fault.New(fault.Conflict, "the preview %d is %s, so it has no plan to apply", preview.Number, preview.Status)
+		return fault.New(fault.Conflict, "the preview %d is %s, so it has no plan to apply",
+			preview.Number, preview.Status)
 	case preview.PlanRemovedAt != nil:
-		return fault.New(fault.Conflict, "the plan of the preview %d was removed for its age. Make a new one", preview.Number)
+		return fault.New(fault.Conflict, "the plan of the preview %d was removed for its age. Make a new one",
+			preview.Number)
 	}
 	later, err := selectLaterChange(ctx, tx, preview, true)
 	if err != nil {
 		return fmt.Errorf("looking for later orders: %w", err)
 	} else if later != 0 {
-		return fault.New(fault.Conflict, "the preview %d is stale: order %d came after it on the stack %s. Make a new one",
+		return fault.New(fault.Conflict,
+			"the preview %d is stale: order %d came after it on the stack %s. Make a new one",
 			preview.Number, later, preview.Stack)
 	}
 	return nil
@@ -70,7 +73,8 @@ func checkApplicable(ctx context.Context, tx pgx.Tx, preview *Order, about Order
 func checkNothingNew(request any, previewed Task) error {
 	asked, planned := jsonval.Of(request), jsonval.Of(previewed)
 	for _, field := range givenFields(request) {
-		repeats := field != "preview" && jsonval.Text(jsonval.At(asked, field)) == jsonval.Text(jsonval.At(planned, field))
+		repeats := field != "preview" &&
+			jsonval.Text(jsonval.At(asked, field)) == jsonval.Text(jsonval.At(planned, field))
 		if !repeats && !slices.Contains([]string{"from_preview", "operation", "force", "item", "stack"}, field) {
 			return fault.At(field, "the preview has settled this: leave it out, or make a new preview")
 		}
@@ -91,7 +95,8 @@ func (s *Service) checkSameRules(ctx context.Context, tx pgx.Tx, preview *Order,
 	}
 	if now.Template == then.Template && preview.Operation != blocks.DeleteStack && rules(now) != rules(then) {
 		return fault.New(fault.Conflict,
-			"the preview %d is stale: the rules of the item %s have changed since. Make a new one", preview.Number, now.Name)
+			"the preview %d is stale: the rules of the item %s have changed since. Make a new one",
+			preview.Number, now.Name)
 	}
 	return nil
 }

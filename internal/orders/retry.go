@@ -14,7 +14,8 @@ import (
 	"cmpd/internal/stacks"
 )
 
-// Retry orders the same again, with today's scripts and credentials, from the first step or processor that did not finish.
+// Retry orders the same again, with today's scripts and credentials,
+// from the first step or processor that did not finish.
 func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string) (*Order, error) {
 	return s.submit(ctx, by, "retry "+idOrNumber, func(tx pgx.Tx) (draft, error) {
 		order, stack, err := holdToOperate(ctx, tx, by.Caller, idOrNumber)
@@ -43,7 +44,8 @@ func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string) (
 func checkRetry(ctx context.Context, tx pgx.Tx, order *Order) error {
 	if order.FinishedAt == nil || order.Status == Succeeded {
 		return fault.New(fault.Conflict,
-			"order %d is %s: only one that failed, was cancelled or was interrupted can be retried", order.Number, order.Status)
+			"order %d is %s: only one that failed, was cancelled or was interrupted can be retried",
+			order.Number, order.Status)
 	}
 	later, err := selectLaterChange(ctx, tx, order, TraitsOf(order.Operation).Repairs)
 	if err != nil {

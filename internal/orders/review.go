@@ -70,7 +70,8 @@ func (r *Review) heading() policy.Subject {
 	stack := r.stack
 	subject := policy.Subject{
 		Operation: r.task.Operation, Item: stack.Item, Stack: stack.Name, Owner: stack.Owner, Group: stack.Group,
-		Account: stack.Account, Location: stack.Location, Accounts: []string{stack.Account}, Requester: r.requester.Name,
+		Account: stack.Account, Location: stack.Location,
+		Accounts: []string{stack.Account}, Requester: r.requester.Name,
 		Roles: append([]string{}, r.requester.Roles...), Groups: append([]string{}, r.requester.Groups...),
 		Applies: isFurther(r.task.Operation) && r.Steps != nil && r.Steps.Stateful(),
 	}
@@ -165,7 +166,9 @@ func (r *Review) Judge(ctx context.Context, plan *driver.Changes) (asked []Appro
 }
 
 // Ask gives one policy's verdict, and lays the values that it sets over the inputs.
-func (r *Review) Ask(ctx context.Context, judge policy.Judge, p *policy.Policy, plan *driver.Changes) (policy.Verdict, error) {
+func (r *Review) Ask(
+	ctx context.Context, judge policy.Judge, p *policy.Policy, plan *driver.Changes,
+) (policy.Verdict, error) {
 	subject, err := r.subject(ctx)
 	if err != nil {
 		return policy.Verdict{}, err

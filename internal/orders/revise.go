@@ -74,7 +74,8 @@ func (s *Service) applyForm(
 ) (map[string]any, error) {
 	operation := steps.Operation()
 	if !steps.Stateful() && (change.TemplateVersion != "" || len(change.Unset) > 0) {
-		return nil, fault.At("operation", "%s has no Terraform step, so it takes only its own parameters", operation.Name)
+		return nil, fault.At("operation", "%s has no Terraform step, so it takes only its own parameters",
+			operation.Name)
 	}
 	template, err := s.Catalog.Template(ctx, db, *inputs)
 	if err != nil {

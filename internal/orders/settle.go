@@ -23,7 +23,8 @@ type SettleRequest struct {
 	Absent   bool   `json:"absent,omitempty" doc:"It does not exist, or no longer."`
 }
 
-// Settle takes a resource off a stack's list as absent, or orders its import. There is an order only in the second case.
+// Settle takes a resource off a stack's list as absent, or orders its import.
+// There is an order only in the second case.
 func (s *Service) Settle(ctx context.Context, by Submission, idOrName string, request SettleRequest) (*Order, error) {
 	stack, err := stacks.Find(ctx, s.Pool, by.Caller, idOrName)
 	if err != nil {
@@ -101,13 +102,15 @@ func (s *Service) draftRestore(ctx context.Context, tx pgx.Tx, d draft) (draft, 
 	}
 	snapshot, err := s.Drivers.Inspect(d.stack.Engine, data)
 	if err != nil {
-		return d, fault.New(fault.Conflict, "the state that order %d set aside can't be restored: %s", order.Number, err)
+		return d, fault.New(fault.Conflict, "the state that order %d set aside can't be restored: %s",
+			order.Number, err)
 	}
 	if newer, err := state.HasNewer(ctx, tx, order.Point(), snapshot.Serial); err != nil {
 		return d, fmt.Errorf("looking for a newer state: %w", err)
 	} else if newer {
 		return d, fault.New(fault.Conflict,
-			"the stack has a newer state than the one that order %d set aside: settle its resources one by one", order.Number)
+			"the stack has a newer state than the one that order %d set aside: settle its resources one by one",
+			order.Number)
 	}
 	d.task.StateOf, d.task.State = order.ID, string(data)
 	_, d.inputs, err = s.Stored(ctx, tx, order.ID)

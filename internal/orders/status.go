@@ -64,7 +64,9 @@ func (o *Order) stackStatusAfter(before stacks.Status) stacks.Status {
 }
 
 // End gives an order its last status, and its stack what follows from that. The caller holds the stack's row.
-func (s *Service) End(ctx context.Context, tx pgx.Tx, stack *stacks.Stack, order *Order, status Status, cause string) error {
+func (s *Service) End(
+	ctx context.Context, tx pgx.Tx, stack *stacks.Stack, order *Order, status Status, cause string,
+) error {
 	wasRunning := order.Status == Running
 	if err := order.Become(status); err != nil {
 		return err
@@ -98,7 +100,8 @@ func (s *Service) End(ctx context.Context, tx pgx.Tx, stack *stacks.Stack, order
 		return err
 	}
 	if stack.RestingStatus.IsEnd() && !order.ReadOnly() && (wasRunning || TraitsOf(order.Operation).First) {
-		if err := cancelWaiting(ctx, tx, stack.ID, fmt.Sprintf("the stack ended with order %d", order.Number)); err != nil {
+		why := fmt.Sprintf("the stack ended with order %d", order.Number)
+		if err := cancelWaiting(ctx, tx, stack.ID, why); err != nil {
 			return fmt.Errorf("cancelling the orders behind it: %w", err)
 		}
 	}
@@ -121,7 +124,9 @@ func pruneLinks(batch *pgx.Batch, order *Order) {
 
 // Suspend frees the stack lock of a running order. It keeps its place among its stack's orders, and goes on from its
 // own steps. The caller holds the stack's row.
-func (s *Service) Suspend(ctx context.Context, tx pgx.Tx, stack *stacks.Stack, order *Order, why capi.Suspension) error {
+func (s *Service) Suspend(
+	ctx context.Context, tx pgx.Tx, stack *stacks.Stack, order *Order, why capi.Suspension,
+) error {
 	status := Queued
 	switch {
 	case why.Cause == capi.RunGoesOn:

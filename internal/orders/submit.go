@@ -95,7 +95,8 @@ func replayed(ctx context.Context, tx pgx.Tx, by Submission, digest []byte) (str
 	case err != nil:
 		return "", fmt.Errorf("looking for an order with the same key: %w", err)
 	case !bytes.Equal(earlier.RequestDigest, digest):
-		return "", fault.At("Idempotency-Key", "this key was used for another request, which made the order %s", earlier.ID)
+		return "", fault.At("Idempotency-Key",
+			"this key was used for another request, which made the order %s", earlier.ID)
 	}
 	return earlier.ID, nil
 }

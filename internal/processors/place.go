@@ -52,8 +52,10 @@ var conventions = map[string]struct{ location, tags string }{
 	"aws":     {"region or arn | arn_region", "tags_all or tags"},
 	"AWS":     {"region", "tags"}, // CloudFormation's types
 	"azurerm": {"location | azure_region", "tags"},
-	"google":  {"region | google_region or zone | google_region or location | google_region", "effective_labels or labels"},
-	"ibm":     {"", "tags | tags"},
+	"google": {
+		"region | google_region or zone | google_region or location | google_region", "effective_labels or labels",
+	},
+	"ibm": {"", "tags | tags"},
 }
 
 // unmapped gives the mapping for a type that has none. Of other providers nothing is read, since
@@ -94,7 +96,10 @@ func layOut(state *driver.Snapshot, mappings map[string]*Mapping, order cmdb.Pla
 		if mapping == nil || mapping.id(object) == "" {
 			mapping = unmapped(object)
 		}
-		p := &placed{target: target{providerSite(order, object.Provider), mapping.Class, mapping.id(object)}, object: object, mapping: mapping}
+		p := &placed{
+			target: target{providerSite(order, object.Provider), mapping.Class, mapping.id(object)}, object: object,
+			mapping: mapping,
+		}
 		location := idAt(object, mapping.Location)
 		if location == "" && mapping.Global {
 			location = cmdb.Global
@@ -113,10 +118,12 @@ func layOut(state *driver.Snapshot, mappings map[string]*Mapping, order cmdb.Pla
 	return l
 }
 
-// borrowLocation puts what has no location, such as an Azure subnet, with the first thing that it refers to and that has one.
+// borrowLocation puts what has no location, such as an Azure subnet,
+// with the first thing that it refers to and that has one.
 func (l layout) borrowLocation(p *placed) string {
 	for _, wanted := range p.references() {
-		if other := l.find(wanted); other != nil && other.located && other.account == p.account && other.location != cmdb.Global {
+		other := l.find(wanted)
+		if other != nil && other.located && other.account == p.account && other.location != cmdb.Global {
 			return other.location
 		}
 	}

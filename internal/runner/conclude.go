@@ -178,7 +178,8 @@ func (a *attempt) rejection(ctx context.Context) (string, error) {
 
 // suspend frees the stack lock and the worker, for an order that is to go on later.
 func (a *attempt) suspend(ctx context.Context, why capi.Suspension) error {
-	if err := postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return a.explainWait(ctx, why) }); err != nil {
+	err := postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return a.explainWait(ctx, why) })
+	if err != nil {
 		return fmt.Errorf("saying what the order waits for: %w", err)
 	}
 	return a.withStackHeld(ctx, func(ctx context.Context, tx pgx.Tx, order *orders.Order, stack *stacks.Stack) error {

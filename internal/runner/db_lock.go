@@ -31,7 +31,8 @@ func selectNextStack(ctx context.Context, db postgres.DB, node string, passed []
 // storeStart gives a worker the stack lock for an order, and counts that as its party's turn.
 func storeStart(ctx context.Context, tx pgx.Tx, order *orders.Order, worker string) error {
 	batch := &pgx.Batch{}
-	batch.Queue(`UPDATE stacks SET lock_order = $2, lock_worker = $3, lock_heartbeat = now(), lock_fence = $4 WHERE id = $1`,
+	batch.Queue(
+		`UPDATE stacks SET lock_order = $2, lock_worker = $3, lock_heartbeat = now(), lock_fence = $4 WHERE id = $1`,
 		order.StackID, order.ID, worker, order.Fence)
 	batch.Queue(`UPDATE orders SET status = $2, started_at = coalesce(started_at, now()), fence = $3 WHERE id = $1`,
 		order.ID, order.Status, order.Fence)
@@ -98,8 +99,10 @@ func selectLostJobs(ctx context.Context, db postgres.DB) ([]orders.Job, error) {
 
 func upsertWorker(ctx context.Context, db postgres.DB, w WorkerStatus) error {
 	_, err := db.Exec(ctx, `
-		INSERT INTO workers (id, host, nodes, slots, started_at, alive_until) VALUES ($1, $2, $3, $4, $5, now() + $6::interval)
-		ON CONFLICT (id) DO UPDATE SET host = $2, nodes = $3, slots = $4, started_at = $5, alive_until = excluded.alive_until`,
+		INSERT INTO workers (id, host, nodes, slots, started_at, alive_until)
+		VALUES ($1, $2, $3, $4, $5, now() + $6::interval)
+		ON CONFLICT (id) DO UPDATE
+		SET host = $2, nodes = $3, slots = $4, started_at = $5, alive_until = excluded.alive_until`,
 		w.ID, w.Host, append([]string{}, w.Nodes...), w.Slots, w.StartedAt, lockPeriod)
 	return err
 }

@@ -27,7 +27,8 @@ func upsertStep(ctx context.Context, db postgres.DB, step stepRow) error {
 
 func selectSteps(ctx context.Context, db postgres.DB, orderID string) ([]stepRow, error) {
 	return postgres.Select[stepRow](ctx, db,
-		`SELECT order_id, position, shown, sealed_response FROM order_steps WHERE order_id = $1 ORDER BY position`, orderID)
+		`SELECT order_id, position, shown, sealed_response FROM order_steps WHERE order_id = $1 ORDER BY position`,
+		orderID)
 }
 
 // selectPastSteps gives those of the stack's earlier orders, without their responses.
@@ -67,7 +68,8 @@ func queueEffect(batch *pgx.Batch, orderID string) { batch.Queue(setEffect, orde
 
 // clearEffect leaves the mark on an order that has come as far as its engine.
 func clearEffect(orderID string) statement {
-	return aboutOrder(`UPDATE orders SET had_effect = EXISTS (SELECT FROM revisions WHERE order_id = $1) WHERE id = $1`, orderID)
+	return aboutOrder(`UPDATE orders SET had_effect = EXISTS (SELECT FROM revisions WHERE order_id = $1) WHERE id = $1`,
+		orderID)
 }
 
 type runRow struct {
@@ -82,7 +84,8 @@ func queueRun(batch *pgx.Batch, orderID, step string, handle json.RawMessage) {
 }
 
 func queuePosition(batch *pgx.Batch, orderID, step, position string) {
-	batch.Queue(`UPDATE runs SET position = $3 WHERE order_id = $1 AND step = $2`, orderID, step, postgres.Text(position))
+	batch.Queue(`UPDATE runs SET position = $3 WHERE order_id = $1 AND step = $2`,
+		orderID, step, postgres.Text(position))
 }
 
 // selectRuns gives those of an order, oldest first.

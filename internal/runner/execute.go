@@ -36,7 +36,8 @@ func (a *attempt) execute(ctx context.Context, abort error) error {
 	case a.order.Operation == blocks.AbandonStack && abort != nil:
 		return abort
 	case a.order.Operation == blocks.AbandonStack:
-		a.log.Add("Nothing is destroyed, and the CIs stay. The state can still be downloaded, or exported with its template.")
+		a.log.Add(
+			"Nothing is destroyed, and the CIs stay. The state can still be downloaded, or exported with its template.")
 		return nil
 	}
 	failure := a.Blocks.Run(ctx, request)
@@ -123,7 +124,8 @@ func (a *attempt) earlierSteps(ctx context.Context) ([]blocks.StepRecord, error)
 	}
 }
 
-// planForApproval runs an order as a preview of itself, so that its approver sees a plan, and no step has had an effect.
+// planForApproval runs an order as a preview of itself, so that its approver sees a plan,
+// and no step has had an effect.
 func (a *attempt) planForApproval(ctx context.Context, request blocks.Request) error {
 	if !a.gate.judgesPlan || request.Sequence == nil || !request.Sequence.Stateful() {
 		return errAwaitsApproval
@@ -148,7 +150,9 @@ func (a *attempt) afterSteps(ctx context.Context, request blocks.Request) error 
 	case traits.Repairs:
 		return a.underFence(ctx, a.settleRepaired)
 	case traits.Last:
-		return a.underFence(ctx, func(ctx context.Context, tx pgx.Tx) error { return a.retireAll(ctx, tx, request.Place) })
+		return a.underFence(ctx, func(ctx context.Context, tx pgx.Tx) error {
+			return a.retireAll(ctx, tx, request.Place)
+		})
 	case a.order.Operation == blocks.CheckDrift:
 		return a.recordDrift(ctx)
 	case !traits.Narrow && !traits.First && len(a.task.Target) == 0 && request.Sequence.Stateful():
@@ -167,7 +171,8 @@ func (a *attempt) settleRepaired(ctx context.Context, tx pgx.Tx) error {
 		return err
 	}
 	return a.States.ListUnsettled(ctx, tx, state.Comparison{
-		OrderID: restored.ID, Order: restored.Point(), Fence: a.order.Fence, Ending: driver.CutShort, Redactor: a.redactor,
+		OrderID: restored.ID, Order: restored.Point(), Fence: a.order.Fence,
+		Ending: driver.CutShort, Redactor: a.redactor,
 	})
 }
 

@@ -20,7 +20,8 @@ import (
 type gate struct {
 	*attempt
 	review *orders.Review
-	// judgesPlan is set if the plan has to pass policies, quotas or approvers, and unapproved while an approval is pending.
+	// judgesPlan is set if the plan has to pass policies, quotas or approvers,
+	// and unapproved while an approval is pending.
 	judgesPlan, unapproved bool
 	// drift is what a drift check has found.
 	drift []driver.Change

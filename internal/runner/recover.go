@@ -62,7 +62,8 @@ func (w *Worker) setAside(handle executor.Handle) error {
 }
 
 // recoverOrder asks the driver what became of the run of an order whose worker is gone. If that goes on, the order is
-// queued to follow it. Otherwise its processors run on the state as saved, and it ends as interrupted if it has not ended.
+// queued to follow it. Otherwise its processors run on the state as saved, and it ends as interrupted if it has not
+// ended.
 func (w *Worker) recoverOrder(ctx context.Context, orderID string) error {
 	order, err := orders.Get(ctx, w.pool, orderID)
 	if err != nil {

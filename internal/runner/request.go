@@ -63,7 +63,9 @@ func (a *attempt) request(ctx context.Context) (request blocks.Request, err erro
 }
 
 // settleInputs gives the order its inputs, after the orders before it, and puts them before the policies.
-func (a *attempt) settleInputs(ctx context.Context, stack *stacks.Stack, access creds.Access, steps *blocks.Sequence) error {
+func (a *attempt) settleInputs(
+	ctx context.Context, stack *stacks.Stack, access creds.Access, steps *blocks.Sequence,
+) error {
 	if a.inputs == nil {
 		// What its requester may choose was checked when it was placed.
 		a.task.Caller = auth.Server
@@ -167,7 +169,8 @@ func orderContext(order *orders.Order) map[string]any {
 	return map[string]any{
 		"id": order.ID, "sys_id": order.ID, "number": json.Number(strconv.FormatInt(order.Number, 10)),
 		"operation": order.Operation, "item": order.Item, "stack": order.Stack, "stack_id": order.StackID,
-		"requester": order.Requester, "created_at": order.CreatedAt.UTC().Format(time.RFC3339), "preview": order.ReadOnly(),
+		"requester":  order.Requester,
+		"created_at": order.CreatedAt.UTC().Format(time.RFC3339), "preview": order.ReadOnly(),
 		"sc_req_item": map[string]any{"number": order.RequestNumber(), "sys_id": order.ID},
 	}
 }

@@ -54,15 +54,16 @@ func (a *attempt) findOpenRuns(ctx context.Context) error {
 	}
 	a.runs.byStep, a.outlivesWorker = map[string]driver.Run{}, len(runs) > 0
 	for _, run := range runs {
-		if !slices.ContainsFunc(steps, func(step blocks.StepRecord) bool { return step.Name == run.Step && step.Called }) {
+		hasEnded := func(step blocks.StepRecord) bool { return step.Name == run.Step && step.Called }
+		if !slices.ContainsFunc(steps, hasEnded) {
 			a.runs.byStep[run.Step] = run.Run
 		}
 	}
 	return nil
 }
 
-// canGoOn reports whether an order whose worker died has done nothing since the step of its run. Any later step, and any
-// undo, may have had an effect that nobody saw.
+// canGoOn reports whether an order whose worker died has done nothing since the step of its run. Any later step, and
+// any undo, may have had an effect that nobody saw.
 func canGoOn(steps []blocks.StepRecord, runStep string) bool {
 	at := slices.IndexFunc(steps, func(step blocks.StepRecord) bool { return step.Name == runStep })
 	return at >= 0 && steps[at].Status != blocks.Failed &&

@@ -80,7 +80,9 @@ func (r *Runner) newAttemptWith(order *orders.Order, redactor *seal.Redactor) *a
 
 // AsLastOrdered gives the order that made a stack's state, as its steps saw it, for trying scripts and expressions.
 // The redactor learns the stack's secrets. No credential is fetched from outside, and no role is assumed.
-func (r *Runner) AsLastOrdered(ctx context.Context, stack *stacks.Stack, redactor *seal.Redactor) (blocks.Request, error) {
+func (r *Runner) AsLastOrdered(
+	ctx context.Context, stack *stacks.Stack, redactor *seal.Redactor,
+) (blocks.Request, error) {
 	order, err := orders.LastWithState(ctx, r.Pool, stack.ID)
 	if err != nil {
 		return blocks.Request{}, fmt.Errorf("reading the stack's last order: %w", err)

@@ -168,7 +168,9 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.backgroundAfterResume(s.every(time.Second, "ending leases", services.Leases.EndLeases))
 	s.backgroundAfterResume(s.every(2*time.Second, "ordering drift checks", services.Orders.OrderDriftChecks))
-	s.repeat(time.Minute, "summing up ended orders", func(ctx context.Context) error { return census.Tally(ctx, s.pool) })
+	s.repeat(time.Minute, "summing up ended orders", func(ctx context.Context) error {
+		return census.Tally(ctx, s.pool)
+	})
 	if s.settings.Demo {
 		if err := loadDemo(ctx, services.Services); err != nil {
 			return fmt.Errorf("loading the examples: %w", err)

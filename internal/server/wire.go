@@ -57,7 +57,9 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, drivers driver.Set, scr
 		cis.AddView(table, view)
 	}
 	scripts := processors.New(store, cis, terraform.ScriptFormat)
-	methods := capi.Registry{deploy.Deployer{DB: pool, Templates: sources, Drivers: drivers, States: scripts.States}.Method()}
+	methods := capi.Registry{
+		deploy.Deployer{DB: pool, Templates: sources, Drivers: drivers, States: scripts.States}.Method(),
+	}
 	resourceBlocks := blocks.New(pool, store, rest.New(pool, store, credentials, methods), cis, scripts, credentials)
 	items := catalog.New(store, people, sources, credentials, cis, drivers, s.settings.Workers > 0)
 	policies := policy.New(store, people, credentials, items, cis, scripts)
@@ -74,8 +76,10 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, drivers driver.Set, scr
 		Catalog: items, Creds: credentials, Policies: policies, Users: people,
 	}
 	orderService := &orders.Service{
-		Pool: pool, Key: key, Hub: hub, Queue: queue, Stacks: stackService, States: states, Plans: planStore, Drivers: drivers,
-		Catalog: items, Blocks: resourceBlocks, Creds: credentials, Policies: policies, Users: people, Notify: notifiers.Publish,
+		Pool: pool, Key: key, Hub: hub, Queue: queue, Stacks: stackService,
+		States: states, Plans: planStore, Drivers: drivers,
+		Catalog: items, Blocks: resourceBlocks, Creds: credentials, Policies: policies,
+		Users: people, Notify: notifiers.Publish,
 	}
 	policies.Operations = orderService.OperationNames
 	orderRunner := &runner.Runner{
@@ -84,17 +88,21 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, drivers driver.Set, scr
 		Policies: policies, CMDB: cis, Notify: notifiers.Publish,
 	}
 	return services{
-		Runner: orderRunner, Hub: hub, Retention: &retention.Service{Pool: pool, Orders: orderService, Plans: planStore},
+		Runner: orderRunner, Hub: hub,
+		Retention: &retention.Service{Pool: pool, Orders: orderService, Plans: planStore},
 		Services: api.Services{
 			Version: s.settings.Version, Log: s.log, DB: pool, Users: people, Defs: store, Templates: sources,
-			Blocks: resourceBlocks, Catalog: items, CMDB: cis, Creds: credentials, Policies: policies, Notify: notifiers,
+			Blocks: resourceBlocks, Catalog: items, CMDB: cis,
+			Creds: credentials, Policies: policies, Notify: notifiers,
 			Stacks: stackService, Orders: orderService,
 			Leases: &leases.Service{
 				Pool: pool, Stacks: stackService, Orders: orderService, Catalog: items, Notify: notifiers.Publish,
 			},
 			Trials: &trials.Service{
-				Pool: pool, Runner: orderRunner, Orders: orderService, Stacks: stackService, States: states, Plans: planStore,
-				Drivers: drivers, Blocks: resourceBlocks, Scripts: scripts, Creds: credentials, Policies: policies, CMDB: cis,
+				Pool: pool, Runner: orderRunner, Orders: orderService,
+				Stacks: stackService, States: states, Plans: planStore,
+				Drivers: drivers, Blocks: resourceBlocks, Scripts: scripts,
+				Creds: credentials, Policies: policies, CMDB: cis,
 			},
 			Hooks: hooks.New(store, hooks.Needs{
 				Pool: pool, Key: key, Hub: hub, Log: s.log, Orders: orderService, Stacks: stackService,

@@ -124,7 +124,8 @@ func (s *Service) HandOver(ctx context.Context, caller auth.Caller, from, to str
 			}
 		}
 		slices.Sort(names)
-		return audit.Record(ctx, tx, caller, "hand over", fmt.Sprintf("from %s to %s: %s", from, to, jsonval.Text(names)))
+		return audit.Record(ctx, tx, caller, "hand over",
+			fmt.Sprintf("from %s to %s: %s", from, to, jsonval.Text(names)))
 	})
 	return names, err
 }

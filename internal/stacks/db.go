@@ -42,7 +42,8 @@ func visibleTo(caller auth.Caller) *postgres.Filter {
 	sql := caller.Sees(filter, "s")
 	if asked, ok := caller.IsAsked(filter, "a"); ok {
 		sql += ` OR s.id IN (
-			SELECT stack_id FROM orders JOIN approvals a ON order_id = id WHERE status IN ` + Unfinished + ` AND ` + asked + `)`
+			SELECT stack_id FROM orders JOIN approvals a ON order_id = id
+			WHERE status IN ` + Unfinished + ` AND ` + asked + `)`
 	}
 	filter.Add("(" + sql + ")")
 	return filter
@@ -63,11 +64,12 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 			) AS unsettled,
 			ARRAY(
 				SELECT json_build_object(
-					'stack', source.name, 'stack_id', source.id, 'output', d.output, 'changed', bool_or(`+outputChanged+`))
+					'stack', source.name, 'stack_id', source.id, 'output', d.output,
+					'changed', bool_or(`+outputChanged+`))
 				FROM `+itsDependencies+` GROUP BY source.id, d.output ORDER BY source.name, d.output
 			) AS depends_on,
-			created_at, ended_at, resting_status, coalesce(lock_worker, '') AS lock_worker, lock_fence AS fence, protected,
-			lease_expires_at, expiry_error, lease IS NOT NULL AS has_lease, leased_at
+			created_at, ended_at, resting_status, coalesce(lock_worker, '') AS lock_worker, lock_fence AS fence,
+			protected, lease_expires_at, expiry_error, lease IS NOT NULL AS has_lease, leased_at
 		FROM stacks s `+clauses, args...)
 	if err != nil {
 		return nil, err
@@ -95,7 +97,8 @@ func selectByIDOrName(ctx context.Context, db postgres.DB, caller auth.Caller, i
 }
 
 func selectPage(
-	ctx context.Context, db postgres.DB, caller auth.Caller, query StackQuery, releases []catalog.Release, page postgres.Page,
+	ctx context.Context, db postgres.DB, caller auth.Caller, query StackQuery, releases []catalog.Release,
+	page postgres.Page,
 ) ([]*Stack, error) {
 	filter := visibleTo(caller)
 	filter.Add("NOT draft")
@@ -131,7 +134,8 @@ func selectPage(
 	return selectStacks(ctx, db, clauses, filter.Args...)
 }
 
-// selectBehind gives those of the stacks that are live, and have another version of their item's template than the item.
+// selectBehind gives those of the stacks that are live,
+// and have another version of their item's template than the item.
 func selectBehind(ctx context.Context, db postgres.DB, ids []string, releases []catalog.Release) ([]string, error) {
 	var filter postgres.Filter
 	filter.Add("id = ANY(?)", ids)
@@ -165,7 +169,8 @@ func lockRow(ctx context.Context, tx pgx.Tx, id string) error {
 
 // LockName keeps others from making a stack of this name through LockName until the transaction ends.
 func LockName(ctx context.Context, tx pgx.Tx, name string) error {
-	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('cmpd stack names'), hashtext($1))`, postgres.Text(name))
+	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('cmpd stack names'), hashtext($1))`,
+		postgres.Text(name))
 	return err
 }
 
@@ -211,11 +216,12 @@ func explainTakenName(stack *Stack, err error) error {
 func SetStatus(ctx context.Context, tx pgx.Tx, stack *Stack, status Status) error {
 	ends := status.IsEnd() && stack.EndedAt == nil
 	batch := &pgx.Batch{}
-	batch.Queue(`UPDATE stacks SET status = $2, resting_status = $3 WHERE id = $1`, stack.ID, status, stack.RestingStatus)
+	batch.Queue(`UPDATE stacks SET status = $2, resting_status = $3 WHERE id = $1`,
+		stack.ID, status, stack.RestingStatus)
 	if ends {
 		batch.Queue(`
-			UPDATE stacks SET ended_at = now(), outputs = NULL, output_digests = '{}', drifted = false, drift_order = NULL,
-				lease_expires_at = NULL, expiry_error = ''
+			UPDATE stacks SET ended_at = now(), outputs = NULL, output_digests = '{}', drifted = false,
+				drift_order = NULL, lease_expires_at = NULL, expiry_error = ''
 			WHERE id = $1`, stack.ID)
 		QueueUnlinkAll(batch, stack.ID)
 	}
@@ -228,16 +234,19 @@ func SetStatus(ctx context.Context, tx pgx.Tx, stack *Stack, status Status) erro
 // QueueUnlock frees the stack lock.
 func QueueUnlock(batch *pgx.Batch, stack *Stack) {
 	stack.LockWorker = ""
-	batch.Queue(`UPDATE stacks SET lock_order = NULL, lock_worker = NULL, lock_heartbeat = NULL WHERE id = $1`, stack.ID)
+	batch.Queue(`UPDATE stacks SET lock_order = NULL, lock_worker = NULL, lock_heartbeat = NULL WHERE id = $1`,
+		stack.ID)
 }
 
 // QueueLeaseStart counts the lease from now, unless it has started.
 func QueueLeaseStart(batch *pgx.Batch, stackID string) {
-	batch.Queue(`UPDATE stacks SET leased_at = now(), lease_expires_at = now() + lease WHERE id = $1 AND leased_at IS NULL`,
+	batch.Queue(
+		`UPDATE stacks SET leased_at = now(), lease_expires_at = now() + lease WHERE id = $1 AND leased_at IS NULL`,
 		stackID)
 }
 
-// NextExpiry is, for SQL, when the destroy of an expired stack is due again: after a pause that doubles from 30 s to 6 h.
+// NextExpiry is, for SQL, when the destroy of an expired stack is due again:
+// after a pause that doubles from 30 s to 6 h.
 const NextExpiry = `now() + least(interval '15s' * power(2, least(greatest(expiry_attempts, 1), 12)), '6 hours')`
 
 // SetExpiryError says why a stack could not be destroyed at the end of its lease.
@@ -256,7 +265,8 @@ func SetDrift(ctx context.Context, tx pgx.Tx, stackID, orderID string, drifted b
 
 // ClearDrift forgets the drift that an apply has put right, and reports whether there was any.
 func ClearDrift(ctx context.Context, tx pgx.Tx, stackID string) (bool, error) {
-	result, err := tx.Exec(ctx, `UPDATE stacks SET drifted = false, drift_order = NULL WHERE id = $1 AND drifted`, stackID)
+	result, err := tx.Exec(ctx, `UPDATE stacks SET drifted = false, drift_order = NULL WHERE id = $1 AND drifted`,
+		stackID)
 	return result.RowsAffected() > 0, err
 }
 

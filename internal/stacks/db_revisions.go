@@ -15,7 +15,8 @@ func queueRevision(batch *pgx.Batch, stackID, orderID string, record driver.Reco
 	batch.Queue(`
 		WITH added AS (
 			INSERT INTO revisions (
-				stack_id, number, order_id, template_version, engine, engine_version, lock_file, providers, sealed_recipe
+				stack_id, number, order_id, template_version, engine, engine_version, lock_file, providers,
+				sealed_recipe
 			) SELECT id, revision + 1, $2, $3, $4, $5, $6, $7, $8 FROM stacks WHERE id = $1
 			ON CONFLICT (order_id) DO NOTHING RETURNING number
 		) UPDATE stacks SET revision = added.number, engine = $4 FROM added WHERE id = $1`,
@@ -38,7 +39,8 @@ func selectRevisions(ctx context.Context, db postgres.DB, stackID string, page p
 }
 
 func selectRevision(ctx context.Context, db postgres.DB, stackID string, number int) (Revision, error) {
-	return postgres.SelectOne[Revision](ctx, db, fromRevisions+` WHERE r.stack_id = $1 AND r.number = $2`, stackID, number)
+	return postgres.SelectOne[Revision](ctx, db, fromRevisions+` WHERE r.stack_id = $1 AND r.number = $2`,
+		stackID, number)
 }
 
 type appliedRevision struct {
@@ -58,7 +60,8 @@ func selectLastApplied(ctx context.Context, db postgres.DB, stackID string) (app
 }
 
 // LastDeployment gives the engine that a stack last ran with; the zero value if it has never run. The template version
-// and lock file are those of a revision or, for 0, of the newest one that has the template version, or else of the newest.
+// and lock file are those of a revision or, for 0, of the newest one that has the template version,
+// or else of the newest.
 func LastDeployment(
 	ctx context.Context, db postgres.DB, stackID string, revision int, templateVersion string,
 ) (driver.Deployment, error) {
@@ -66,7 +69,9 @@ func LastDeployment(
 		SELECT r.template_version, last.engine, last.engine_version, r.lock_file
 		FROM stacks s JOIN revisions last ON last.stack_id = s.id AND last.number = s.revision
 		JOIN revisions r ON r.stack_id = s.id AND r.number = coalesce(
-			nullif($2, 0), (SELECT max(number) FROM revisions WHERE stack_id = s.id AND template_version = $3), s.revision)
+			nullif($2, 0),
+			(SELECT max(number) FROM revisions WHERE stack_id = s.id AND template_version = $3),
+			s.revision)
 		WHERE s.id = $1`, stackID, revision, templateVersion)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return driver.Deployment{}, nil

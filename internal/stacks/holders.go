@@ -41,7 +41,8 @@ func (s *Service) FormerHolders(
 		}
 		if stack.EndedAt == nil {
 			return nil, fault.New(fault.Conflict,
-				"the stack %s has resources of this state already, and a destroy of either stack would remove them", stack.Name)
+				"the stack %s has resources of this state already, and a destroy of either stack would remove them",
+				stack.Name)
 		}
 		former = append(former, stack.ID)
 	}

@@ -124,7 +124,8 @@ func (l *linker) output(
 	name := text[dot+1:]
 	if source.EndedAt != nil {
 		return nil, nil, fault.New(fault.Invalid,
-			"this takes the output %s of the stack %s, which is %s: give it another value", name, source.Name, source.Status)
+			"this takes the output %s of the stack %s, which is %s: give it another value",
+			name, source.Name, source.Status)
 	}
 	if l.snapshots[source.ID] == nil {
 		if l.snapshots[source.ID], err = l.states.Snapshot(ctx, l.db, source.Now()); err != nil {
@@ -189,7 +190,8 @@ func RecordLinks(ctx context.Context, tx pgx.Tx, stack *Stack, orderID string, i
 	if cycle, err := selectDependingOn(ctx, tx, stack.ID, sourceIDs); err != nil {
 		return fmt.Errorf("looking for a cycle of links: %w", err)
 	} else if len(cycle) > 0 {
-		return fault.At("parameters", "this makes a cycle: an output of %s depends on the stack %s itself", cycle[0], stack.Name)
+		return fault.At("parameters", "this makes a cycle: an output of %s depends on the stack %s itself",
+			cycle[0], stack.Name)
 	}
 	if ending, err := selectEnding(ctx, tx, sourceIDs); err != nil {
 		return fmt.Errorf("looking at the linked stacks: %w", err)

@@ -62,7 +62,8 @@ func (s *Service) Revisions(
 
 func (stack *Stack) checkRevision(location string, number int) error {
 	if number < 1 || number > stack.Revision {
-		return fault.At(location, "the stack %s has no revision %d; its newest is %d", stack.Name, number, stack.Revision)
+		return fault.At(location, "the stack %s has no revision %d; its newest is %d",
+			stack.Name, number, stack.Revision)
 	}
 	return nil
 }

@@ -82,7 +82,8 @@ type Stack struct {
 
 	// RestingStatus is the one that it shows once it is no longer Processing.
 	RestingStatus Status `json:"-"`
-	// LockWorker is empty unless a worker has the stack lock. Fence is that of the last order which may have changed it.
+	// LockWorker is empty unless a worker has the stack lock.
+	// Fence is that of the last order which may have changed it.
 	LockWorker string `json:"-"`
 	Fence      int64  `json:"-"`
 	// HasLease is set from its order on, and LeasedAt from the end of that.

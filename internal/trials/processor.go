@@ -35,7 +35,9 @@ type Trial struct {
 }
 
 // TryProcessor runs a response processor as an order would, and changes nothing.
-func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name string, request TrialRequest) (Trial, error) {
+func (s *Service) TryProcessor(
+	ctx context.Context, caller auth.Caller, name string, request TrialRequest,
+) (Trial, error) {
 	if err := caller.Require(auth.Design); err != nil {
 		return Trial{}, err
 	}
@@ -59,7 +61,8 @@ func (s *Service) TryProcessor(ctx context.Context, caller auth.Caller, name str
 	}
 	trial := Trial{Log: []string{}, Preview: cmdb.Preview{Changes: []cmdb.Change{}, Relations: []cmdb.Relation{}}}
 	session := s.Scripts.NewSession(processors.Scope{
-		StackID: report.StackID, Requester: caller.Name, Place: report.Place, DB: s.Pool, Redactor: redactor, Draft: script,
+		StackID: report.StackID, Requester: caller.Name, Place: report.Place,
+		DB: s.Pool, Redactor: redactor, Draft: script,
 		Log: func(line string) { trial.Log = append(trial.Log, line) },
 	})
 	defer session.Close()

@@ -38,7 +38,9 @@ type Service struct {
 	CMDB     *cmdb.Service
 }
 
-func (s *Service) scriptToTry(ctx context.Context, name string, scriptType processors.ScriptType, source string) (*processors.Script, error) {
+func (s *Service) scriptToTry(
+	ctx context.Context, name string, scriptType processors.ScriptType, source string,
+) (*processors.Script, error) {
 	if source == "" {
 		return s.Scripts.Find(ctx, s.Pool, name, scriptType)
 	}

@@ -82,10 +82,12 @@ func (p pages) home(ctx context.Context, r *ui.Request) (templ.Component, error)
 	return nil, startOf(r.Caller)
 }
 
-// newestCreation gives the newest order for a stack that has the status, if one is given, and is no preview. It may give nil.
+// newestCreation gives the newest order for a stack that has the status, if one is given, and is no preview.
+// It may give nil.
 func (p pages) newestCreation(ctx context.Context, caller auth.Caller, status orders.Status) (*orders.Order, error) {
 	for page := (postgres.Page{Limit: 10}); ; {
-		list, err := p.Orders.Orders(ctx, caller, orders.OrderQuery{Operation: blocks.CreateStack, Status: status}, page)
+		query := orders.OrderQuery{Operation: blocks.CreateStack, Status: status}
+		list, err := p.Orders.Orders(ctx, caller, query, page)
 		if err != nil {
 			return nil, err
 		}
@@ -121,13 +123,17 @@ func (p pages) checklist(ctx context.Context, caller auth.Caller, canSignIn bool
 	}
 	source := step{
 		title: "Bring in your templates", done: len(templates.Items) > 0,
-		advice: "Point cmpd at a git repository or a folder. It finds the Terraform modules and CloudFormation templates there.",
-		links:  []ui.Tab{{Text: "Add a config provider", URL: "/new/config-providers"}},
+		advice: "Point cmpd at a git repository or a folder. " +
+			"It finds the Terraform modules and CloudFormation templates there.",
+		links: []ui.Tab{{Text: "Add a config provider", URL: "/new/config-providers"}},
 	}
 	if len(providers.Items) > 0 && !source.done {
 		name := providers.Items[0].Head().Name
-		source.advice = "No template has been found in the config provider " + name + " yet. Check its source, or add another."
-		source.links = slices.Insert(source.links, 0, ui.Tab{Text: "Check " + name, URL: ui.Path("definitions", "config-providers", name)})
+		source.advice = "No template has been found in the config provider " + name +
+			" yet. Check its source, or add another."
+		source.links = slices.Insert(source.links, 0, ui.Tab{
+			Text: "Check " + name, URL: ui.Path("definitions", "config-providers", name),
+		})
 	}
 	list.steps = []step{
 		{
@@ -137,8 +143,12 @@ func (p pages) checklist(ctx context.Context, caller auth.Caller, canSignIn bool
 		},
 		{
 			title: "Connect a cloud account", done: len(accounts.Items) > 0,
-			advice: "An account says where stacks are made, and with which credential. One of the cloud “local” needs none.",
-			links:  []ui.Tab{{Text: "Add an account", URL: "/new/service-accounts"}, {Text: "Add a credential", URL: "/new/credentials"}},
+			advice: "An account says where stacks are made, and with which credential. " +
+				"One of the cloud “local” needs none.",
+			links: []ui.Tab{
+				{Text: "Add an account", URL: "/new/service-accounts"},
+				{Text: "Add a credential", URL: "/new/credentials"},
+			},
 		},
 		source,
 		{
@@ -147,9 +157,10 @@ func (p pages) checklist(ctx context.Context, caller auth.Caller, canSignIn bool
 			links:  []ui.Tab{{Text: "Choose a template", URL: "/templates"}},
 		},
 		{
-			title:  "Order it",
-			advice: "Fill in the form and watch the order run. What it makes becomes a stack, with its CIs in the CMDB.",
-			links:  []ui.Tab{{Text: "Open the catalog", URL: "/catalog"}},
+			title: "Order it",
+			advice: "Fill in the form and watch the order run. " +
+				"What it makes becomes a stack, with its CIs in the CMDB.",
+			links: []ui.Tab{{Text: "Open the catalog", URL: "/catalog"}},
 		},
 	}
 	return list, nil

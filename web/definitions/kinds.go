@@ -36,16 +36,37 @@ type words struct {
 
 var allWords = []words{
 	{"Credential", clouds, "key", "credential", "credentials", "The keys that sign in to a cloud or a git server."},
-	{"ServiceAccount", clouds, "cloud", "service account", "service accounts", "A cloud account, with its credential and locations."},
-	{"CredentialMapping", clouds, "network", "credential mapping", "credential mappings", "Which field of a credential feeds which provider argument."},
+	{
+		"ServiceAccount", clouds, "cloud", "service account", "service accounts",
+		"A cloud account, with its credential and locations.",
+	},
+	{
+		"CredentialMapping", clouds, "network", "credential mapping", "credential mappings",
+		"Which field of a credential feeds which provider argument.",
+	},
 	{"SecretStore", clouds, "lock", "secret store", "secret stores", "A Vault that credentials are read from."},
-	{"ConfigProvider", offers, "box", "config provider", "config providers", "A source of templates: git, or an upload."},
-	{"CatalogItem", offers, "catalog", "catalog item", "catalog items", "A template that can be ordered, and its form."},
-	{"ResourcePool", offers, "bucket", "resource pool", "resource pools", "The choices for a variable, taken from the CMDB."},
-	{"ResourceBlock", operations, "blocks", "resource block", "resource blocks", "The operations of a resource, step by step."},
+	{
+		"ConfigProvider", offers, "box", "config provider", "config providers",
+		"A source of templates: git, or an upload.",
+	},
+	{
+		"CatalogItem", offers, "catalog", "catalog item", "catalog items",
+		"A template that can be ordered, and its form.",
+	},
+	{
+		"ResourcePool", offers, "bucket", "resource pool", "resource pools",
+		"The choices for a variable, taken from the CMDB.",
+	},
+	{
+		"ResourceBlock", operations, "blocks", "resource block", "resource blocks",
+		"The operations of a resource, step by step.",
+	},
 	{"Script", operations, "code", "script", "scripts", "Response processors, includes and cloud scripts."},
 	{"CloudAPI", operations, "terminal", "cloud API", "cloud APIs", "The REST methods that a step can call."},
-	{"ResourceMapping", operations, "graph", "resource mapping", "resource mappings", "How a resource of a template becomes a CI."},
+	{
+		"ResourceMapping", operations, "graph", "resource mapping", "resource mappings",
+		"How a resource of a template becomes a CI.",
+	},
 	{"CIClass", operations, "database", "CI class", "CI classes", "The kinds of CI, and their attributes."},
 	{"Policy", rules, "shield", "policy", "policies", "What is denied, set, or held for approval."},
 	{"Quota", rules, "flag", "quota", "quotas", "How much a group or a user may hold."},
@@ -104,7 +125,8 @@ func (p pages) kind(r *ui.Request) (kind, error) {
 			return k, nil
 		}
 	}
-	return kind{}, fault.New(fault.NotFound, "there is no kind of definition %q%s", r.Param("plural"), fault.Suggest(r.Param("plural"), plurals))
+	return kind{}, fault.New(fault.NotFound, "there is no kind of definition %q%s",
+		r.Param("plural"), fault.Suggest(r.Param("plural"), plurals))
 }
 
 // field is one line of the reference beside the editor.
@@ -113,7 +135,8 @@ type field struct{ name, shape, doc string }
 // fields lists the kind's own fields, in the words of the OpenAPI document.
 func (k kind) fields() (fields []field) {
 	for _, f := range reflect.VisibleFields(k.Type) {
-		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); !slices.Contains([]string{"", "-", "kind", "name"}, name) {
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if !slices.Contains([]string{"", "-", "kind", "name"}, name) {
 			choices := strings.ReplaceAll(f.Tag.Get("enum"), ",", ", ")
 			if choices != "" {
 				choices += ". "
@@ -128,11 +151,15 @@ func shape(t reflect.Type) string {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if slices.Contains([]reflect.Type{reflect.TypeFor[defs.Secret](), reflect.TypeFor[users.SignInSecret](), reflect.TypeFor[creds.Field]()}, t) {
+	secrets := []reflect.Type{
+		reflect.TypeFor[defs.Secret](), reflect.TypeFor[users.SignInSecret](), reflect.TypeFor[creds.Field](),
+	}
+	if slices.Contains(secrets, t) {
 		return "secret"
 	}
 	return map[reflect.Kind]string{
-		reflect.String: "text", reflect.Bool: "true or false", reflect.Int: "number", reflect.Slice: "list", reflect.Map: "map", reflect.Struct: "object",
+		reflect.String: "text", reflect.Bool: "true or false", reflect.Int: "number", reflect.Slice: "list",
+		reflect.Map: "map", reflect.Struct: "object",
 	}[t.Kind()]
 }
 
@@ -173,7 +200,8 @@ func summary(def defs.Definition) string {
 	case *notify.Notifier:
 		parts = []string{d.Type}
 	}
-	return strings.Join(slices.DeleteFunc(append(parts, def.Head().Description), func(part string) bool { return part == "" }), " · ")
+	return strings.Join(slices.DeleteFunc(append(parts, def.Head().Description),
+		func(part string) bool { return part == "" }), " · ")
 }
 
 func sourceOf(provider *templates.ConfigProvider) string {

@@ -31,10 +31,14 @@ func (*bucketResource) Schema(_ context.Context, _ resource.SchemaRequest, resp 
 	resp.Schema = schema.Schema{
 		Description: "A folder on the shelf. Only an empty one can be destroyed.",
 		Attributes: map[string]schema.Attribute{
-			"name":     schema.StringAttribute{Required: true, PlanModifiers: replaces, Description: "Unique in its region."},
+			"name": schema.StringAttribute{
+				Required: true, PlanModifiers: replaces, Description: "Unique in its region.",
+			},
 			"quota_gb": schema.Int64Attribute{Required: true, Description: "It is recorded, not enforced."},
 			"id":       schema.StringAttribute{Computed: true, PlanModifiers: kept, Description: "REGION/NAME."},
-			"region":   schema.StringAttribute{Computed: true, PlanModifiers: kept, Description: "The provider's region when the bucket was made."},
+			"region": schema.StringAttribute{
+				Computed: true, PlanModifiers: kept, Description: "The provider's region when the bucket was made.",
+			},
 		},
 	}
 }

@@ -11,7 +11,9 @@ import (
 
 func main() {
 	newProvider := func() provider.Provider { return shelfProvider{} }
-	if err := providerserver.Serve(context.Background(), newProvider, providerserver.ServeOpts{Address: "example.com/cmpd/shelf"}); err != nil {
+	err := providerserver.Serve(context.Background(), newProvider,
+		providerserver.ServeOpts{Address: "example.com/cmpd/shelf"})
+	if err != nil {
 		log.Fatal(err)
 	}
 }

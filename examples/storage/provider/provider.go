@@ -22,8 +22,13 @@ func (shelfProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *p
 	resp.Schema = schema.Schema{
 		Description: "Keeps buckets as folders below SHELF_ROOT.",
 		Attributes: map[string]schema.Attribute{
-			"token":  schema.StringAttribute{Optional: true, Sensitive: true, Description: "What the file SHELF_ROOT/token holds. The default is SHELF_TOKEN."},
-			"region": schema.StringAttribute{Optional: true, Description: "Where new buckets go. The default is SHELF_REGION."},
+			"token": schema.StringAttribute{
+				Optional: true, Sensitive: true,
+				Description: "What the file SHELF_ROOT/token holds. The default is SHELF_TOKEN.",
+			},
+			"region": schema.StringAttribute{
+				Optional: true, Description: "Where new buckets go. The default is SHELF_REGION.",
+			},
 		},
 	}
 }
@@ -38,7 +43,8 @@ func (shelfProvider) Configure(ctx context.Context, req provider.ConfigureReques
 	}
 	// Falling back on the environment here would plan with one account, and apply with another.
 	if config.Token.IsUnknown() || config.Region.IsUnknown() {
-		resp.Diagnostics.AddError("Can't sign in to the shelf", "the token and the region must be known before the apply")
+		resp.Diagnostics.AddError("Can't sign in to the shelf",
+			"the token and the region must be known before the apply")
 		return
 	}
 	cloud, err := signIn(os.Getenv("SHELF_ROOT"),

@@ -19,7 +19,8 @@ var plainName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
 
 func checkName(what, name string) error {
 	if !plainName.MatchString(name) {
-		return fmt.Errorf("the %s %q must be 1 to 63 small letters, digits and hyphens, with no hyphen first", what, name)
+		return fmt.Errorf("the %s %q must be 1 to 63 small letters, digits and hyphens, with no hyphen first",
+			what, name)
 	}
 	return nil
 }

@@ -125,7 +125,8 @@ func (s *step) passGate(ctx context.Context, job driver.Job, saved *driver.Plan)
 		plan = saved
 	} else {
 		if saved != nil {
-			s.Log("A credential, a value, the state or the engine is not what the saved plan was made from, so this plans again.")
+			s.Log("A credential, a value, the state or the engine is not what the saved plan was made from, " +
+				"so this plans again.")
 		}
 		if plan, err = job.Plan(ctx, logOnly{s.Ledger.Observer(s.Step)}); err != nil {
 			return nil, err

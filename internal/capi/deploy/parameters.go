@@ -26,9 +26,15 @@ const (
 var declared = []capi.Parameter{
 	{Name: "AdditionalParameters", Object: true, Description: "ServerType, which must be one that cmpd runs on."},
 	{Name: "ConfigMgmtProviderInfo", Description: "The credential for private modules; may be empty."},
-	{Name: ConfigurationParameters, Required: true, Object: true, Description: "The template version, the engine, the workspace and versions of providers."},
+	{
+		Name: ConfigurationParameters, Required: true, Object: true,
+		Description: "The template version, the engine, the workspace and versions of providers.",
+	},
 	{Name: "NodeAddress", Description: "Which workers run the step. local, or nothing, is any."},
-	{Name: ProviderParameters, Object: true, Description: "variables, env, providers and bucket: the mapped credentials and location."},
+	{
+		Name: ProviderParameters, Object: true,
+		Description: "variables, env, providers and bucket: the mapped credentials and location.",
+	},
 	{Name: "Script", Required: true, Description: "The action: apply or destroy. It is never shell text."},
 	{Name: TemplateParameters, Object: true, Description: "The values of the template's variables."},
 }
@@ -63,7 +69,8 @@ func readParameters(given map[string]any, drivers driver.Set) (r parameters, err
 	defs.Decode(&problems, TemplateParameters, given[TemplateParameters], &r.values)
 
 	if additional.ServerType != "" && !strings.EqualFold(additional.ServerType, runtime.GOOS) {
-		problems.Add("AdditionalParameters", "the ServerType is %q, and cmpd runs Terraform on Linux only", additional.ServerType)
+		problems.Add("AdditionalParameters", "the ServerType is %q, and cmpd runs Terraform on Linux only",
+			additional.ServerType)
 	}
 	if r.node = strings.TrimSpace(jsonval.Text(given["NodeAddress"])); r.node == "local" {
 		r.node = ""
@@ -76,7 +83,8 @@ func readParameters(given map[string]any, drivers driver.Set) (r parameters, err
 		}
 	}
 	if engine, err := drivers.For(r.Engine); r.TemplateVersion == "" || err != nil {
-		problems.Add(ConfigurationParameters, "it needs a template_version, and %s for its engine", strings.Join(drivers.Engines(), " or "))
+		problems.Add(ConfigurationParameters, "it needs a template_version, and %s for its engine",
+			strings.Join(drivers.Engines(), " or "))
 	} else {
 		var ofSettings fault.Problems
 		engine.CheckSettings(&ofSettings, r.Settings)
@@ -98,7 +106,8 @@ func readParameters(given map[string]any, drivers driver.Set) (r parameters, err
 func isDestroy(given map[string]any) (bool, error) {
 	action := strings.TrimSpace(jsonval.Text(given["Script"]))
 	if action != "apply" && action != "destroy" {
-		return false, errors.New("it must be apply or destroy, as the cloud scripts TerraformDeploy and DestroyTerraform give; cmpd runs no shell text")
+		return false, errors.New("it must be apply or destroy, " +
+			"as the cloud scripts TerraformDeploy and DestroyTerraform give; cmpd runs no shell text")
 	}
 	return action == "destroy", nil
 }

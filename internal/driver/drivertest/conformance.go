@@ -1,4 +1,5 @@
-// Package drivertest has the suite that every driver passes, and a fake driver on which the rules above the seam are tested.
+// Package drivertest has the suite that every driver passes,
+// and a fake driver on which the rules above the seam are tested.
 package drivertest
 
 import (
@@ -20,11 +21,13 @@ import (
 //   - text, "one" by default, is in an attribute of a resource that can be updated or replaced, and is the output text.
 //   - secret is sensitive, has a default, and is in an attribute of a resource.
 //   - fail is "no" by default. With "yes", a further resource fails to be made.
-//   - slow is "no" by default. With "yes", a further resource is not finished until the run is stopped, or Finish is called.
+//   - slow is "no" by default. With "yes", a further resource is not finished until the run is stopped,
+//     or Finish is called.
 type Subject struct {
 	Driver driver.Driver
 	Engine string
-	// Files are a source, by path. It has the template at Path, and one at BrokenPath that has an error in its third line.
+	// Files are a source, by path. It has the template at Path,
+	// and one at BrokenPath that has an error in its third line.
 	Files            map[string]string
 	Path, BrokenPath string
 	// Env is that of the account.
@@ -119,7 +122,8 @@ func aStackIsMadeChangedAndDestroyed(s *stack) {
 	s.must(s.apply(s.Context(), s.request("text", "two")))
 	changed := s.snapshot()
 	s.check(changed.Outputs["text"].Value == "two", "the outputs are %v", changed.Outputs)
-	s.check(changed.Serial > made.Serial && changed.Lineage == made.Lineage, "%+v does not descend from %+v", changed, made)
+	s.check(changed.Serial > made.Serial && changed.Lineage == made.Lineage, "%+v does not descend from %+v",
+		changed, made)
 	s.destroy()
 	s.check(s.snapshot().Serial >= changed.Serial, "the destroy's serial is lower")
 }
@@ -131,7 +135,8 @@ func aPlanChangesNothingAndIsApplied(s *stack) {
 	s.check(json.Valid(plan.JSON), "the engine's own plan is %q", plan.JSON)
 	s.check(plan.Deployment.TemplateVersion == s.template.Version && plan.Deployment.Engine == s.Engine,
 		"it is made with %+v", plan.Deployment)
-	s.check(len(plan.Shown.Resources) > 0 && len(plan.Judged.Resources) == len(plan.Shown.Resources), "it has %+v", plan.Shown)
+	s.check(len(plan.Shown.Resources) > 0 && len(plan.Judged.Resources) == len(plan.Shown.Resources),
+		"it has %+v", plan.Shown)
 	for _, change := range plan.Shown.Resources {
 		s.check(change.Action == driver.Create && change.Type != "" && change.After != nil, "a change is %+v", change)
 	}
@@ -142,7 +147,8 @@ func aPlanChangesNothingAndIsApplied(s *stack) {
 	s.must(s.prepare(s.request()).Discard(s.Context(), again))
 	other := s.request("secret", "another-"+secretValue)
 	otherPlan := s.plan(other)
-	s.check(otherPlan.Shown.Fingerprint != plan.Shown.Fingerprint, "a plan with another secret has the same fingerprint")
+	s.check(otherPlan.Shown.Fingerprint != plan.Shown.Fingerprint,
+		"a plan with another secret has the same fingerprint")
 	s.check(!s.canApply(other, plan), "a plan can be applied for other values")
 	s.must(s.prepare(other).Discard(s.Context(), otherPlan))
 

@@ -46,7 +46,9 @@ func newStack(t *testing.T, subject Subject) *stack {
 	s.must(json.Unmarshal([]byte(jsonval.Text(found.Config)), &config))
 	schema, err := s.Driver.Describe(s.Engine, found.RunsAt, config)
 	s.must(err)
-	s.template = &driver.Template{Version: found.Version, Path: found.RunsAt, Schema: schema, Source: source{s.tree(s.Files)}}
+	s.template = &driver.Template{
+		Version: found.Version, Path: found.RunsAt, Schema: schema, Source: source{s.tree(s.Files)},
+	}
 	return s
 }
 
@@ -139,7 +141,8 @@ func (s *stack) record(job driver.Job, plan *driver.Plan) driver.Run {
 	s.Helper()
 	record, err := job.Record(plan)
 	s.must(err)
-	s.check(json.Valid(record.Handle) && !bytes.Contains(record.Handle, []byte(secretValue)), "the handle is %q", record.Handle)
+	s.check(json.Valid(record.Handle) && !bytes.Contains(record.Handle, []byte(secretValue)), "the handle is %q",
+		record.Handle)
 	s.last = record.Deployment
 	return driver.Run{Handle: record.Handle}
 }

@@ -23,7 +23,8 @@ func upsert(ctx context.Context, db postgres.DB, orderID string, plan row) error
 
 func selectWhole(ctx context.Context, db postgres.DB, orderID, step string) (row, error) {
 	return postgres.SelectOne[row](ctx, db,
-		`SELECT step, sealed_plan, sealed_archive, sealed_json FROM plans WHERE order_id = $1 AND step = $2`, orderID, step)
+		`SELECT step, sealed_plan, sealed_archive, sealed_json FROM plans WHERE order_id = $1 AND step = $2`,
+		orderID, step)
 }
 
 func selectAll(ctx context.Context, db postgres.DB, orderID string) ([]row, error) {

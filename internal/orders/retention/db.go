@@ -49,8 +49,8 @@ var oldLogs = removal{
 		noted AS (
 			INSERT INTO order_logs (order_id, until, data)
 			SELECT id, length(note) + coalesce((SELECT max(until) FROM order_logs WHERE order_id = due.id), 0), note
-			FROM due,
-				convert_to('This log was removed for its age on ' || to_char(now(), 'YYYY-MM-DD') || E'.\n', 'UTF8') note
+			FROM due, convert_to(
+				'This log was removed for its age on ' || to_char(now(), 'YYYY-MM-DD') || E'.\n', 'UTF8') note
 		)
 		UPDATE orders SET log_removed_at = now() WHERE id IN (SELECT id FROM due)`,
 }
@@ -76,14 +76,17 @@ func (r removal) selectDue(ctx context.Context, db postgres.DB, age time.Duratio
 }
 
 // remove asks the condition again, since a preview may have been taken meanwhile.
-func (r removal) remove(ctx context.Context, pool *pgxpool.Pool, age time.Duration, ids []string) (count int, err error) {
+func (r removal) remove(
+	ctx context.Context, pool *pgxpool.Pool, age time.Duration, ids []string,
+) (count int, err error) {
 	err = pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 		held, err := postgres.Column[string](ctx, tx,
 			ordersWithStacks+` WHERE o.id = ANY($1) FOR NO KEY UPDATE OF `+r.holds+` SKIP LOCKED`, ids)
 		if err != nil {
 			return err
 		}
-		result, err := tx.Exec(ctx, `WITH due AS MATERIALIZED (`+r.due()+` AND o.id = ANY($2)), `+r.statement, age, held)
+		result, err := tx.Exec(ctx, `WITH due AS MATERIALIZED (`+r.due()+` AND o.id = ANY($2)), `+r.statement,
+			age, held)
 		count = int(result.RowsAffected())
 		return err
 	})
@@ -105,6 +108,7 @@ func selectRevisions(ctx context.Context, db postgres.DB) ([]driver.Deployment, 
 }
 
 func selectLongestRun(ctx context.Context, db postgres.DB) (longest time.Duration, err error) {
-	err = db.QueryRow(ctx, `SELECT coalesce(now() - min(started_at), '0') FROM orders WHERE status = 'running'`).Scan(&longest)
+	err = db.QueryRow(ctx,
+		`SELECT coalesce(now() - min(started_at), '0') FROM orders WHERE status = 'running'`).Scan(&longest)
 	return longest, err
 }

@@ -32,7 +32,8 @@ func (s *Server) Item(template string, more ...string) {
 // Publish makes a config provider and an item, both of that name, of a folder whose top is the template.
 func (s *Server) Publish(name, dir string, more ...string) {
 	s.T.Helper()
-	s.Apply(fmt.Sprintf("kind: ConfigProvider\nname: %s\nsource: %s\n---\nkind: CatalogItem\nname: %[1]s\nconfig_provider: %[1]s\ntemplate: .\n%[3]s",
+	s.Apply(fmt.Sprintf("kind: ConfigProvider\nname: %s\nsource: %s\n---\n"+
+		"kind: CatalogItem\nname: %[1]s\nconfig_provider: %[1]s\ntemplate: .\n%[3]s",
 		name, dir, strings.Join(more, "\n")))
 }
 
@@ -102,7 +103,8 @@ func (s *Server) UseRotatingKey() (rotate func(key string)) {
 	rotate = func(key string) {
 		s.Apply(`{kind: Credential, name: key, type: vendor, fields: {secret: ` + key + `}}
 ---
-{kind: CredentialMapping, name: vendor, provider: [terraform, fake], block: Local Datacenter, variables: {key: credential.secret}}
+{kind: CredentialMapping, name: vendor, provider: [terraform, fake], block: Local Datacenter,
+  variables: {key: credential.secret}}
 ---
 {kind: ServiceAccount, name: local, cloud: vendor, account_id: "1", credential: key, locations: [here]}`)
 	}

@@ -143,9 +143,11 @@ const OthersDefinitions = `
 ---
 {kind: CatalogItem, name: hush-item, config_provider: main, template: text, groups: [hush-group]}
 ---
-{kind: CloudAPI, name: hush-api, base_url: "http://localhost", methods: [{interface: Hush, method: Ask, version: "1.0", http_method: GET, path: /ask}]}
+{kind: CloudAPI, name: hush-api, base_url: "http://localhost",
+  methods: [{interface: Hush, method: Ask, version: "1.0", http_method: GET, path: /ask}]}
 ---
-{kind: IdentityProvider, name: corp, issuer: "https://id.example.com", client_id: hush, everyone: {groups: [hush-group]}}
+{kind: IdentityProvider, name: corp, issuer: "https://id.example.com", client_id: hush,
+  everyone: {groups: [hush-group]}}
 ---
 {kind: Policy, name: hush-policy, stage: order, action: deny, message: hush, disabled: true}
 ---

@@ -12,8 +12,8 @@ import (
 
 func selectState(ctx context.Context, db postgres.DB, at Point) (sealed []byte, err error) {
 	err = db.QueryRow(ctx, `
-		SELECT sealed_state FROM states WHERE stack_id = $1 AND fence <= $2 AND NOT set_aside ORDER BY fence DESC LIMIT 1`,
-		at.StackID, at.Fence).Scan(&sealed)
+		SELECT sealed_state FROM states WHERE stack_id = $1 AND fence <= $2 AND NOT set_aside
+		ORDER BY fence DESC LIMIT 1`, at.StackID, at.Fence).Scan(&sealed)
 	return sealed, err
 }
 
@@ -47,7 +47,8 @@ func queueState(batch *pgx.Batch, offer Offer, snapshot *driver.Snapshot, sealed
 		VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (order_id, set_aside) DO UPDATE
 		SET fence = $4, serial = $5, sealed_state = $6, lineage = $7, saved_at = now()`,
-		offer.OrderID, setAside, offer.At.StackID, offer.At.Fence, snapshot.Serial, sealed, postgres.Text(snapshot.Lineage))
+		offer.OrderID, setAside, offer.At.StackID, offer.At.Fence, snapshot.Serial, sealed,
+		postgres.Text(snapshot.Lineage))
 }
 
 func queueOutputs(batch *pgx.Batch, stackID string, shown []byte, digests map[string]string) {
@@ -67,7 +68,8 @@ func queueSecrets(batch *pgx.Batch, stackID string, sealed []byte) {
 func QueueJournal(batch *pgx.Batch, orderID string, events []driver.Event, redactor *seal.Redactor) {
 	for _, event := range events {
 		if event.Phase != "" {
-			batch.Queue(`INSERT INTO journal (order_id, address, action, phase, resource_id) VALUES ($1, $2, $3, $4, $5)`,
+			batch.Queue(
+				`INSERT INTO journal (order_id, address, action, phase, resource_id) VALUES ($1, $2, $3, $4, $5)`,
 				orderID, postgres.Text(redactor.Text(event.Address)), event.Action, event.Phase,
 				postgres.Text(redactor.Text(event.ID)))
 		}
@@ -84,7 +86,8 @@ type Progress struct {
 // PlannedBy lists the changes that an order's engine has announced.
 func PlannedBy(ctx context.Context, db postgres.DB, orderID string) ([]Progress, error) {
 	return postgres.Select[Progress](ctx, db,
-		`SELECT address, action, phase FROM journal WHERE order_id = $1 AND phase = 'planned' ORDER BY position`, orderID)
+		`SELECT address, action, phase FROM journal WHERE order_id = $1 AND phase = 'planned' ORDER BY position`,
+		orderID)
 }
 
 // ProgressOf lists what an order has planned and done so far. What failed or goes on comes first.
@@ -93,7 +96,8 @@ func ProgressOf(ctx context.Context, db postgres.DB, orderID string) ([]Progress
 		SELECT address, (array_agg(action ORDER BY position))[1] AS action,
 			(array_agg(phase ORDER BY position DESC))[1] AS phase
 		FROM journal WHERE order_id = $1 GROUP BY address
-		ORDER BY array_position('{failed,begun}', (array_agg(phase ORDER BY position DESC))[1]), min(position)`, orderID)
+		ORDER BY array_position('{failed,begun}', (array_agg(phase ORDER BY position DESC))[1]), min(position)`,
+		orderID)
 }
 
 // selectCreates gives the furthest that an order is known to have come with each resource that it set out to make.

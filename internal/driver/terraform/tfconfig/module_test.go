@@ -130,7 +130,8 @@ func TestValuesAreCheckedByPathWithoutBeingQuoted(t *testing.T) {
 	check := func(text string) (any, fault.Problems) {
 		var problems fault.Problems
 		value, _ := jsonval.Decode([]byte(text))
-		return v.Check(&problems, "v", value), problems
+		checked := v.Check(&problems, "v", value)
+		return checked, problems
 	}
 	value, problems := check(`{"s": 1.10, "n": "007", "m": {"a": ["True", false]}}`)
 	same(t, []any{value, problems}, `[{"m":{"a":[true,false]},"n":7,"s":"1.10"},null]`)
