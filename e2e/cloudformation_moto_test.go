@@ -144,7 +144,10 @@ func TestAWSCloudFormationAndTerraformShareOutputsAndIdentities(t *testing.T) {
 	Contains(t,
 		s.CLIFails("order", "estate", "--stack", "early", "--location", "us-east-1", "--set-output", "Vpc=network.id"),
 		"artifact_bucket")
-	reply := Must(http.DefaultClient.Do(Must(http.NewRequest(http.MethodPut, m.direct+"/files-us-east-1", nil))))
+	reply, err := http.DefaultClient.Do(Must(http.NewRequest(http.MethodPut, m.direct+"/files-us-east-1", nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
 	reply.Body.Close()
 	account := s.Get("/service-accounts/dev").Any.(Object)
 	account["artifact_bucket"] = "files-{location}"
