@@ -81,7 +81,7 @@ func (r *routes) stackRoutes() {
 		})
 	handle(r, route{
 		spec:    "GET /stacks/{stack}/export",
-		summary: "Download a folder for plain Terraform; audited", replyType: "application/gzip",
+		summary: "Download a folder for the plain engine; audited", replyType: "application/gzip",
 	},
 		func(ctx context.Context, caller auth.Caller, in *StackID) (*fileReply, error) {
 			archive, err := r.Stacks.Export(ctx, caller, in.Stack)

@@ -111,7 +111,7 @@ func (r *operationRun) loadRecords() {
 		if i := slices.IndexFunc(r.Earlier, func(e StepRecord) bool { return e.Name == n.path && e.Called }); i >= 0 {
 			earlier := r.Earlier[i]
 			stale = stale || earlier.undone() || earlier.undoMayHaveWorked()
-			// A step that runs again may give another response, which Terraform has to apply.
+			// A step that runs again may give another response, which the engine has to apply.
 			if earlier.inEffect() && (!stale || !n.method.Stateful) {
 				record = earlier
 				r.hasLastingEffect = r.hasLastingEffect || !r.Resumed || n.method.Stateful ||
@@ -259,7 +259,7 @@ func (r *operationRun) saveInside(ctx context.Context, n *node) error {
 
 func (r *operationRun) callMethod(ctx context.Context, n *node, record *StepRecord, parameters map[string]any) error {
 	r.Log(fmt.Sprintf("Step %s: %s", n.path, n.method.Method))
-	// The mark comes first, so that it is there if the worker dies in the call. Terraform sets its own.
+	// The mark comes first, so that it is there if the worker dies in the call. The deploy method sets its own.
 	record.Effect = n.Type == cloudAPI && !n.method.Stateful && !n.isReadOnly() && (!n.method.ReadOnly || n.undo != nil)
 	if record.Effect {
 		if err := r.Recorder.MarkEffect(ctx); err != nil {

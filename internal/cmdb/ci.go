@@ -23,7 +23,7 @@ type CI struct {
 	Name         string            `json:"name"`
 	ObjectID     string            `json:"object_id"`
 	StackID      string            `json:"stack_id,omitempty"`
-	Address      string            `json:"address" doc:"The Terraform address of its resource, if it has one."`
+	Address      string            `json:"address" doc:"The address of its resource in the stack, if it has one."`
 	ResourceType string            `json:"resource_type,omitempty"`
 	Retired      bool              `json:"retired"`
 	Drifted      bool              `json:"drifted" doc:"Whether its stack's last drift check found its resource changed or gone."`

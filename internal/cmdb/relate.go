@@ -12,7 +12,7 @@ const (
 	RootClass       = "cmdb_ci"
 	AccountClass    = "cmdb_ci_cloud_service_account"
 	DatacenterClass = "cmdb_ci_logical_datacenter"
-	// ResourceClass is for a Terraform type with no mapping.
+	// ResourceClass is for a resource type with no mapping.
 	ResourceClass = "cmdb_ci_cmp_resource"
 
 	imageClass         = "cmdb_ci_os_template"

@@ -39,5 +39,5 @@ func (s *Service) VersionAt(
 		}
 		return t.Version, insertOlderTemplate(ctx, s.pool, provider.Name, sealed)
 	}
-	return "", fault.New(fault.Invalid, "the commit %s has no Terraform files in %q", commit, path)
+	return "", fault.New(fault.Invalid, "the commit %s has no template at %q", commit, path)
 }
