@@ -39,3 +39,48 @@ resource "terraform_data" "bucket" { input = var.acl }`))
 	s.Apply(`{kind: Policy, name: p, stage: plan, action: deny, when: "plan.changes.some(c => c.after.input === 'public-read')"}`)
 	s.Order("app", "a", Object{"acl": "public-read", "password": "public-read"}, "rejected")
 }
+
+func TestAWSCloudFormationPlansAreJudgedByTheExamplePolicies(t *testing.T) {
+	s := StartProcess(t)
+	useStandIn(s)
+	s.CLI("apply", "-f", "../examples/policies")
+	s.CLI("publish", Write(t, "site.yaml", `
+Parameters:
+  Size: {Type: String, Default: t3.micro}
+  Acl: {Type: String, Default: Private}
+  Block: {Type: String, Default: "true"}
+  Reader: {Type: String, Default: "arn:aws:iam::123456789012:root"}
+  Tagged: {Type: String, Default: "1"}
+Conditions:
+  IsTagged: !Equals [!Ref Tagged, "1"]
+Resources:
+  Host:
+    Type: AWS::EC2::Instance
+    Properties:
+      InstanceType: !Ref Size
+      Tags: !If [IsTagged, [{Key: cost-center, Value: 7}], !Ref AWS::NoValue]
+  Files:
+    Type: AWS::S3::Bucket
+    Properties:
+      AccessControl: !Ref Acl
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: !Ref Block, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      Tags: [{Key: cost-center, Value: 7}]
+  Readers:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Files
+      PolicyDocument:
+        Statement: [{Effect: Allow, Action: s3:GetObject, Resource: !GetAtt Files.Arn, Principal: {AWS: !Ref Reader}}]
+`)+"/site.yaml")
+	for _, bad := range []struct{ parameter, value, denial string }{
+		{"Size", "m5.24xlarge", "allowed-sizes denies this: Instances may be"},
+		{"Tagged", "0", "required-tags denies this: Each new resource"},
+		{"Acl", "PublicRead", "no-public-bucket denies this: A bucket may not be public"},
+		{"Block", "false", "no-public-bucket denies this: A bucket may not be public"},
+		{"Reader", "*", "no-public-bucket denies this: A bucket may not be public"},
+	} {
+		Contains(t, s.Order("site", "bad", Object{bad.parameter: bad.value}, "rejected").Text("error"), bad.denial)
+	}
+	s.Order("site", "good", nil, "succeeded")
+}
