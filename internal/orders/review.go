@@ -186,6 +186,18 @@ func (r *Review) Ask(
 	} else if err != nil {
 		return policy.Verdict{}, err
 	}
-	r.Log(fmt.Sprintf("The policy %s sets %s.", p.Name, strings.Join(defs.Keys(verdict.Values), ", ")))
-	return verdict, nil
+	return verdict, r.logSet(ctx, p, verdict.Values)
+}
+
+// logSet says which variables a policy has set. Those that the template lacks were passed over.
+func (r *Review) logSet(ctx context.Context, p *policy.Policy, values map[string]any) error {
+	template, err := r.catalog.Template(ctx, r.db, *r.Inputs)
+	if err != nil {
+		return err
+	}
+	names := slices.DeleteFunc(defs.Keys(values), func(name string) bool { return template.Variable(name) == nil })
+	if len(names) > 0 {
+		r.Log(fmt.Sprintf("The policy %s sets %s.", p.Name, strings.Join(names, ", ")))
+	}
+	return nil
 }

@@ -43,3 +43,12 @@ func TestAPolicySetsValuesOverTheRequesters(t *testing.T) {
 	dana.Update("tagged", Object{"tags": Object{}}, "succeeded")
 	Equal(t, dana.Stack("tagged").At("outputs.names"), `["managed-by","owner","stack"]`)
 }
+
+func TestTheLogNamesOnlyWhatAPolicyHasSet(t *testing.T) {
+	s := Start(t)
+	s.Item("shapes")
+	s.Item("text")
+	s.Apply("{kind: Policy, name: p, stage: order, action: set, set: {tags: {a: b}, absent: 1}}")
+	Contains(t, s.OrderLog(s.Order("shapes", "tagged", nil, "succeeded")), "The policy p sets tags.")
+	Lacks(t, "the log", s.OrderLog(s.Order("text", "plain", Object{"text": "x"}, "succeeded")), "The policy p")
+}
