@@ -87,3 +87,19 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 	b.see("Created by order 1")
 	b.inspect("ci-history")
 }
+
+func TestBrowserKeepsALongNameInsideItsNode(t *testing.T) {
+	s := StartProcess(t)
+	s.Publish("wide", Write(t, "main.tf", `
+resource "terraform_data" "portal1-5198043b75-results-jobwmsa6skn5" {}
+resource "terraform_data" "WWWWWWWWWWWWWWWWWW" {}`))
+	s.Order("wide", "wide", nil, "succeeded")
+	b := newTab(s)
+	b.signIn("kim", "operator")
+	b.open("/stacks/wide")
+	b.see("obwmsa6skn5")
+	Equal(t, b.eval(`[...document.querySelectorAll(".node")].map(node => {
+		const right = part => node.querySelector(part).getBoundingClientRect().right;
+		return right("text") < right("rect");
+	}).join()`), "true,true")
+}

@@ -16,3 +16,13 @@ function fit() {
 }
 narrow.addEventListener("change", fit);
 fit();
+
+// The server cuts a label to a number of letters. Only the browser knows how wide those are in its font.
+const labelPadding = 8;
+for (const label of document.querySelectorAll(".node text")) {
+  const box = label.parentNode.querySelector("rect").getBBox();
+  const room = box.x + box.width - labelPadding - label.getBBox().x;
+  if (label.getComputedTextLength() <= room) continue;
+  label.setAttribute("textLength", room);
+  label.setAttribute("lengthAdjust", "spacingAndGlyphs");
+}
