@@ -208,9 +208,13 @@ func CheckUnused(ctx context.Context, tx pgx.Tx, caller auth.Caller, stack *Stac
 	if err != nil {
 		return fmt.Errorf("looking for stacks that take its outputs: %w", err)
 	} else if len(takers) > 0 {
+		take, them := "takes", "that"
+		if len(takers) > 1 {
+			take, them = "take", "those"
+		}
 		return fault.New(fault.Conflict,
-			"the stack %s is in use: %s takes its outputs. End or change that first, or have an operator force it",
-			stack.Name, strings.Join(takers, ", "))
+			"the stack %s is in use: %s %s its outputs. End or change %s first, or have an operator force it",
+			stack.Name, strings.Join(takers, ", "), take, them)
 	}
 	return nil
 }

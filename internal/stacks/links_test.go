@@ -41,8 +41,9 @@ func TestABadLinkIsRefusedWithItsCause(t *testing.T) {
 
 func TestAStackWhoseOutputIsTakenCannotEnd(t *testing.T) {
 	s := startWithLinks(t)
-	s.Expect(409, "POST /stacks/net.1/orders", Object{"operation": "DeleteStack"}, "app, third")
-	s.Expect(409, "POST /stacks/net.1/orders", Object{"operation": "AbandonStack"}, "in use")
+	s.Expect(409, "POST /stacks/net.1/orders", Object{"operation": "DeleteStack"}, "app, third take its outputs")
+	s.Destroy("third")
+	s.Expect(409, "POST /stacks/net.1/orders", Object{"operation": "AbandonStack"}, "in use: app takes its outputs")
 }
 
 func TestAStackIsOutOfDateUntilItTakesAChangedOutput(t *testing.T) {
