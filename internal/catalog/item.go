@@ -151,7 +151,7 @@ func (s *Service) template(ctx context.Context, db postgres.DB, item *Item, pin 
 	if err != nil {
 		return nil, err
 	}
-	return s.templates.Read(ctx, db, found.Version, item.Engine)
+	return s.templates.ReadFound(ctx, db, found, item.Engine)
 }
 
 // Release is the template version that an item has now.

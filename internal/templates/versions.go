@@ -122,6 +122,30 @@ func (c *versionCache) put(key string, version parsed) {
 	c.versions[key] = version
 }
 
+// ReadFound is Read for a version that is yet to be ordered. It also refuses one whose mistake is in a file that only
+// discovery reads, such as a template that it nests.
+func (s *Service) ReadFound(
+	ctx context.Context, db postgres.DB, found Template, engine string,
+) (*driver.Template, error) {
+	template, err := s.Read(ctx, db, found.Version, engine)
+	if err != nil || found.Error == "" {
+		return template, err
+	}
+	reader, err := s.drivers.For(engine)
+	if err != nil {
+		return nil, err
+	}
+	// Where a driver has several engines, the mistake may be in a file that only another of them reads.
+	if len(reader.Engines()) > 1 {
+		return template, nil
+	}
+	return nil, broken(found.Path, found.Error)
+}
+
+func broken(path, mistake string) error {
+	return fault.New(fault.Invalid, "the template %s is broken: %s", path, mistake)
+}
+
 // Read parses a template version for an engine. One that is broken, or not for that engine, is an Invalid error.
 func (s *Service) Read(ctx context.Context, db postgres.DB, version, engine string) (*driver.Template, error) {
 	cacheKey := version + " " + engine
@@ -148,7 +172,7 @@ func (s *Service) Read(ctx context.Context, db postgres.DB, version, engine stri
 	}
 	template := &driver.Template{Version: version, Path: stored.Path}
 	if template.Schema, err = reader.Describe(engine, stored.Path, config); err != nil {
-		return nil, fault.New(fault.Invalid, "the template %s is broken: %s", stored.Path, err)
+		return nil, broken(stored.Path, err.Error())
 	}
 	template.Source = storedSource{service: s, version: version, digest: stored.Digest}
 	s.parsed.put(cacheKey, parsed{template, len(stored.SealedConfig)})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"cmpd/internal/driver/cloudformation/cfntemplate"
@@ -18,9 +19,9 @@ func IsTemplate(name string, data []byte) bool { return cfntemplate.Is(name, dat
 func HasExtension(name string) bool { return cfntemplate.HasExtension(name) }
 
 // Gather reads a template on this machine, with the local files that it reaches and the README.md beside it. Top is the
-// smallest folder that holds them all, and the tree's paths start there.
+// smallest folder that holds them all and the ways to them, and the tree's paths start there.
 func Gather(file string) (source *filetree.Tree, top string, err error) {
-	g := gatherer{files: map[string]localFile{}}
+	g := gatherer{files: map[string]localFile{}, folders: map[string]bool{}}
 	if err := g.addTemplate(file, true); err != nil {
 		return nil, "", err
 	}
@@ -28,8 +29,8 @@ func Gather(file string) (source *filetree.Tree, top string, err error) {
 	if err := g.addFile(filepath.Join(top, "README.md")); err != nil && !os.IsNotExist(err) {
 		return nil, "", err
 	}
-	for name := range g.files {
-		for !strings.HasPrefix(name, strings.TrimSuffix(top, "/")+"/") {
+	for dir := range g.folders {
+		for !strings.HasPrefix(dir+"/", strings.TrimSuffix(top, "/")+"/") {
 			top = filepath.Dir(top)
 		}
 	}
@@ -44,7 +45,13 @@ func Gather(file string) (source *filetree.Tree, top string, err error) {
 }
 
 // gatherer holds files by their absolute path.
-type gatherer struct{ files map[string]localFile }
+type gatherer struct {
+	files map[string]localFile
+	// folders holds the highest one that each path passes through: for ../app/a.yaml, the one above app.
+	folders map[string]bool
+}
+
+var leadingUp = regexp.MustCompile(`^(\.\./)*`)
 
 type localFile struct {
 	data       []byte
@@ -72,6 +79,7 @@ func (g gatherer) addTemplate(file string, isRoot bool) error {
 		if filepath.IsAbs(name) {
 			continue
 		}
+		g.folders[filepath.Join(filepath.Dir(file), leadingUp.FindString(name+"/"))] = true
 		name = filepath.Join(filepath.Dir(file), name)
 		switch info, errStat := os.Stat(name); {
 		case errStat != nil:

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"cmpd/internal/driver"
+	"cmpd/internal/driver/cloudformation"
 	"cmpd/internal/driver/drivertest"
 	"cmpd/internal/driver/terraform"
 )
@@ -68,21 +69,22 @@ func (s *Server) AwaitSaved(stack, address string) {
 
 func (s *Server) fakeDrivers() driver.Set {
 	return driver.Set{
-		terraformReader{terraform.Driver{}},
+		readOnly{terraform.Driver{}},
 		drivertest.Fake{Cloud: s.Cloud, Executor: s.Executor},
 		drivertest.FakeService{Cloud: s.Cloud},
+		readOnly{cloudformation.Driver{}},
 	}
 }
 
-// terraformReader reads templates as the Terraform driver does, for the tests of forms, and runs none.
-type terraformReader struct{ driver.Driver }
+// readOnly lets a real driver discover and describe templates, and run none.
+type readOnly struct{ driver.Driver }
 
-func (terraformReader) Features() []driver.Feature { return nil }
+func (readOnly) Features() []driver.Feature { return nil }
 
-func (terraformReader) CheckEngine(context.Context, driver.Settings, *driver.Schema, string) error {
+func (readOnly) CheckEngine(context.Context, driver.Settings, *driver.Schema, string) error {
 	return nil
 }
 
-func (terraformReader) Prepare(context.Context, driver.Request) (driver.Job, error) {
-	return nil, errors.New("a server in a test's own process runs no Terraform")
+func (readOnly) Prepare(context.Context, driver.Request) (driver.Job, error) {
+	return nil, errors.New("a server in a test's own process runs no real engine")
 }
