@@ -203,7 +203,9 @@ func (s *Service) Values(
 
 func (inputs Inputs) hide(variable *driver.Variable, value any, redactor *seal.Redactor) any {
 	secrets := inputs.Links[variable.Name].Secrets
-	redactor.Add(secrets)
+	for _, secret := range secrets {
+		redactor.Add([]any{secret, variable.Split(secret)})
+	}
 	if variable.Sensitive {
 		redactor.Add(value)
 	}

@@ -26,13 +26,28 @@ func (v *Variable) Check(problems *fault.Problems, location string, value any) a
 	if value == nil && !v.Nullable && !v.NullIsDefault {
 		c.report("this must not be null")
 	}
-	value = c.check(v.Type, value)
+	value = c.check(v.Type, v.Split(value))
 	if c.found == 0 && v.CheckWhole != nil {
 		if err := v.CheckWhole(value); err != nil {
 			c.report("%s", err)
 		}
 	}
 	return value
+}
+
+// Split gives the items of a text, if the variable has a Separator. Any other value stays as it is.
+func (v *Variable) Split(value any) any {
+	text, isText := value.(string)
+	if !isText || v.Separator == "" {
+		return value
+	}
+	items := []any{}
+	if text != "" {
+		for item := range strings.SplitSeq(text, v.Separator) {
+			items = append(items, strings.TrimSpace(item))
+		}
+	}
+	return items
 }
 
 // checker walks one value.

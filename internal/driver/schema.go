@@ -57,6 +57,8 @@ type Variable struct {
 	Sensitive  bool
 	// Nullable is set if its value can be null. Without it, a null is refused, unless NullIsDefault is set.
 	Nullable, NullIsDefault bool
+	// Separator is set for a list that may also be given as one text, with this between its items.
+	Separator string
 	// Bounds are for the form to show. The schema's Rules hold a value to them.
 	Bounds Bounds
 	// Pool is nil unless the template says where the variable's choices come from.

@@ -234,7 +234,8 @@ func (p *Parameter) variable() *driver.Variable {
 		v.Type.Kind = driver.Number
 	}
 	if isList {
-		v.Type = &driver.Type{Kind: driver.List, Element: v.Type}
+		// An output is always text, so that is how one stack hands a list to another.
+		v.Type, v.Separator = &driver.Type{Kind: driver.List, Element: v.Type}, ","
 	}
 	if p.Default != nil {
 		v.Default = p.formValue(*p.Default)

@@ -208,3 +208,14 @@ func TestValuesAreHeldToTheirConstraints(t *testing.T) {
 	equal(t, template.Parameter("Version").Text(json.Number("1")), "1.0")
 	equal(t, template.Parameter("Ports").Text([]any{json.Number("1"), json.Number("2")}), "1,2")
 }
+
+func TestAListMayBeGivenAsText(t *testing.T) {
+	v := read(t, "a.yaml", parameters).Schema().Variable
+	var problems fault.Problems
+	check := func(name, text string) any { return v(name).Check(&problems, name, text) }
+	equal(t, []any{check("Subnets", "s-1, s-2"), check("Ports", "80,81"), check("Zones", ""), check("Name", "a,b")},
+		`[["s-1","s-2"],[80,81],[],"a,b"]`)
+	equal(t, len(problems), "0")
+	check("Ports", "80,x")
+	equal(t, []string{problems[0].Location, problems[0].Message}, `["Ports[1]","this must be a number, and is text"]`)
+}
