@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"cmpd/internal/platform/fault"
 )
 
 const (
@@ -138,13 +141,10 @@ func (c *converter) convert(node *yaml.Node, depth int) (any, error) {
 		return c.convert(node.Alias, depth+1)
 	}
 	value, err := c.untagged(node, depth)
-	if err != nil || !strings.HasPrefix(node.Tag, "!") || strings.HasPrefix(node.Tag, "!!") {
+	if err != nil || !hasShortTag(node) {
 		return value, err
 	}
 	name := node.Tag[1:]
-	if !shortTag.MatchString(name) {
-		return nil, errorAt(node, "CloudFormation has no tag %s", node.Tag)
-	}
 	if node.Kind == yaml.ScalarNode {
 		value = node.Value
 	}
@@ -157,9 +157,29 @@ func (c *converter) convert(node *yaml.Node, depth int) (any, error) {
 	return map[string]any{name: value}, nil
 }
 
-// shortTag is wider than today's functions, since AWS adds to them. It leaves out those of preprocessors, such as
-// !Rain::Embed.
-var shortTag = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+// knownTags has the intrinsic functions, those of conditions and rules, and those of AWS::LanguageExtensions.
+var knownTags = strings.Fields(`
+	!Base64 !Cidr !FindInMap !GetAtt !GetAZs !GetStackOutput !ImportValue !Join !Ref !Select !Split !Sub !Transform
+	!And !Condition !Equals !If !Not !Or
+	!Contains !EachMemberEquals !EachMemberIn !RefAll !ValueOf !ValueOfAll
+	!Length !ToJsonString`)
+
+func hasShortTag(node *yaml.Node) bool {
+	return strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!")
+}
+
+// checkTags is no part of parsing, since a template that comes from AWS may have a function that is newer than cmpd.
+func checkTags(node *yaml.Node) error {
+	if hasShortTag(node) && !slices.Contains(knownTags, node.Tag) {
+		return errorAt(node, "CloudFormation has no tag %s%s", node.Tag, fault.Suggest(node.Tag, knownTags))
+	}
+	for _, child := range node.Content {
+		if err := checkTags(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (c *converter) untagged(node *yaml.Node, depth int) (any, error) {
 	switch node.Kind {

@@ -209,6 +209,10 @@ func (t *Template) check() error {
 	if len(t.Text) > MaxBytes {
 		return lineError{1, fmt.Sprintf("it has %d bytes, and CloudFormation takes 1 MB at most", len(t.Text))}
 	}
+	// AWS reads the YAML before any macro runs, so a macro can't have a tag of its own.
+	if err := checkTags(t.root); err != nil {
+		return err
+	}
 	for _, name := range []string{"Parameters", "Rules", "Mappings", "Conditions", "Resources", "Outputs"} {
 		if t.body[name] != nil && t.section(name) == nil {
 			return t.errorAt([]string{name}, "%s must be an object, with an entry for each name", name)

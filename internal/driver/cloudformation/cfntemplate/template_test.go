@@ -81,6 +81,8 @@ func TestABrokenTemplateNamesItsLine(t *testing.T) {
 		},
 		{oneTopic + "Parameters:\n  a_b: {Type: String}", "t:3: the parameter a_b may have only letters"},
 		{oneTopic + "Metadata: !Rain::Embed x", "t:2: CloudFormation has no tag !Rain::Embed"},
+		{oneTopic + "Outputs:\n  A: {Value: !Reff Topic}", `t:3: CloudFormation has no tag !Reff; did you mean "!Ref"`},
+		{oneTopic + "Transform: Own\nMetadata: [!Own x]", "t:3: CloudFormation has no tag !Own"},
 		{"Resources:\n  A:\n    Type: A::B\n    DependsOn: B", "t:4: A depends on B, which is no resource"},
 		{"Resources:\n  A:\n    Type: A::B\n    Condition: C", "t:4: there is no condition C"},
 		{"Metadata: &a [*a]", "t:1: this is nested more than 200 levels deep"},
@@ -94,6 +96,17 @@ func TestABrokenTemplateNamesItsLine(t *testing.T) {
 			t.Errorf("%.60q: got %v, want %s", text, err, want)
 		}
 	}
+}
+
+func TestFunctionsThatAreNotRefused(t *testing.T) {
+	read(t, "a.yaml", oneTopic+`
+Transform: [AWS::LanguageExtensions, Own]
+Metadata: [!ToJsonString {}, !Length [], !GetStackOutput {}, !RefAll x, !!str 1, {"Fn::Own": x}]`)
+	fromAWS, err := Parse("a.yaml", []byte("Metadata: !Newer x"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, fromAWS.body, `{"Metadata":{"Fn::Newer":"x"}}`)
 }
 
 func TestYAMLReadsAsItsJSON(t *testing.T) {
