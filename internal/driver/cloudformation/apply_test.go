@@ -271,3 +271,34 @@ func TestExport(t *testing.T) {
 	contains(t, string(read("EXPORTED.md")), "aws cloudformation package",
 		"update-stack --region us-east-1 --stack-name "+r.awsName())
 }
+
+func TestWhatATemplateCutsOutOfASecretIsSecret(t *testing.T) {
+	r := newRig(t, `
+Parameters:
+  Pw: {Type: String, NoEcho: true}
+  Plain: {Type: String, Default: "open-text:open-tail"}
+Resources:
+  A: {Type: AWS::SQS::Queue, Properties: {QueueName: !Select [1, !Split [_, !Ref Pw]]}}
+  B: {Type: AWS::SQS::Queue, Properties: {QueueName: !Select [1, !Split [":", !Ref Plain]]}}
+  C: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: part.yaml, Parameters: {Key: !Ref Pw}}}
+`, "part.yaml", `
+Parameters: {Key: {Type: String}}
+Resources: {D: {Type: AWS::SQS::Queue, Properties: {QueueName: !Select [0, !Split [+, !Ref Key]]}}}`)
+	r.request.Bucket = "artifacts"
+	const shown, masked = "q/canary-one q/canary-tail q/open-tail", "q/(sensitive) q/(sensitive) q/open-tail"
+	request := r.newRequest(values{"Pw": seal.Hide("canary-one+two_canary-tail")})
+	job := must(fast.Prepare(t.Context(), request))
+	equal(t, request.Redactor.Text(shown), masked)
+
+	// A worker that resumes the run has only the state, and so has whoever reads the stack later.
+	_ = r.interrupt(job, "A", driver.ErrWorkerLeaving)
+	fromState := func() string {
+		var redactor seal.Redactor
+		redactor.Add(r.snapshot().Secrets)
+		return redactor.Text(shown)
+	}
+	equal(t, fromState(), masked)
+	r.aws.Release("A")
+	r.ok(r.resume(t.Context()))
+	equal(t, fromState(), masked)
+}

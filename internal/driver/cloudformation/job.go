@@ -53,12 +53,18 @@ func (d Driver) Prepare(ctx context.Context, request driver.Request) (driver.Job
 		return nil, err
 	}
 	for _, p := range bundle.Parameters {
+		if !p.NoEcho && !seal.HasSecret(request.Variables[p.Name]) {
+			continue
+		}
+		text := j.parameters[p.Name]
+		s.secrets = append(s.secrets, bundle.Pieces(p.Name, p.Ref(text))...)
 		if p.NoEcho {
-			request.Redactor.Add([]any{j.parameters[p.Name], p.Ref(j.parameters[p.Name])})
-		} else if seal.HasSecret(request.Variables[p.Name]) {
+			s.secrets = append(s.secrets, text, p.Ref(text))
+		} else {
 			s.warn("%s gets a secret, and is not NoEcho, so AWS shows it to whoever may read the stack", p.Name)
 		}
 	}
+	request.Redactor.Add(s.secrets)
 	return j, nil
 }
 

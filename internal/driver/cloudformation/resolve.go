@@ -183,12 +183,13 @@ func (r *resolver) all() []resource {
 	return all
 }
 
-// secrets lists the known values of the parameters that are secret, in nested stacks too.
+// secrets lists the known values of the parameters that are secret, and their pieces, in nested stacks too.
 func (r *resolver) secrets() []any {
 	var all []any
 	for _, name := range sortedKeys(r.isSecret) {
 		if value := r.scope.Parameters[name]; r.isSecret[name] && intrinsic.IsKnown(value) {
 			all = append(all, seal.Reveal(value))
+			all = append(all, r.stack.template.Pieces(name, seal.Reveal(value))...)
 		}
 	}
 	for _, logicalID := range sortedKeys(r.stack.nested) {

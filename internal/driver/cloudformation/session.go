@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -21,6 +22,8 @@ type session struct {
 	*client
 	request driver.Request
 	state   state
+	// secrets are those that Prepare has worked out, so that they are known before AWS's events can show one.
+	secrets []any
 
 	exported map[string]any
 	warned   map[string]bool
@@ -212,7 +215,7 @@ func (s *session) copyFrom(resolved *resolver) {
 
 // givenSecrets lists the request's values that are secret, which a parameter need not be NoEcho to get.
 func (s *session) givenSecrets() []any {
-	var secrets []any
+	secrets := slices.Clone(s.secrets)
 	for _, name := range sortedKeys(s.request.Variables) {
 		if value := s.request.Variables[name]; seal.HasSecret(value) {
 			secrets = append(secrets, seal.Reveal(value))

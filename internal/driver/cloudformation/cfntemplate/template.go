@@ -170,17 +170,25 @@ func (t *Template) section(name string) map[string]any { return asObject(t.body[
 // macroCalls lists the arguments of each Fn::Transform in a value.
 func macroCalls(value any) []any {
 	var calls []any
+	for _, call := range callsOf("Fn::Transform", value) {
+		calls = append(calls, asList(call)...)
+	}
+	return calls
+}
+
+// callsOf lists the argument of each call of a function in a value.
+func callsOf(function string, value any) []any {
+	var calls []any
 	if list, ok := value.([]any); ok {
 		for _, item := range list {
-			calls = append(calls, macroCalls(item)...)
+			calls = append(calls, callsOf(function, item)...)
 		}
 	}
 	for key, member := range asObject(value) {
-		if key == "Fn::Transform" {
-			calls = append(calls, asList(member)...)
-		} else {
-			calls = append(calls, macroCalls(member)...)
+		if key == function {
+			calls = append(calls, member)
 		}
+		calls = append(calls, callsOf(function, member)...)
 	}
 	return calls
 }
