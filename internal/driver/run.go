@@ -62,9 +62,18 @@ const (
 type RunError struct {
 	Ending Ending
 	Err    error
+	// Remains says what the run may have left in the engine's service, and may be empty. An order that was stopped
+	// shows it too, though it shows nothing else of the error.
+	Remains string
 }
 
-func (e RunError) Error() string { return e.Err.Error() }
+func (e RunError) Error() string {
+	if e.Remains == "" {
+		return e.Err.Error()
+	}
+	return e.Err.Error() + "; " + e.Remains
+}
+
 func (e RunError) Unwrap() error { return e.Err }
 
 // EndingOf says how the run ended that gave this error, which may be nil.

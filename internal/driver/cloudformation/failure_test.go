@@ -318,3 +318,19 @@ func TestAnOrderWaitsForSomebodyElsesOperation(t *testing.T) {
 	r.ok(<-done)
 	equal(t, r.resource("Jobs").Attributes["DelaySeconds"], "5")
 }
+
+func TestALongOutageIsToldAgainAndACancelNamesTheStack(t *testing.T) {
+	r := newRig(t, queues)
+	r.aws.Refuse("DescribeStackEvents", "Throttling", 1_000_000)
+	ctx, cancel := context.WithCancelCause(t.Context())
+	done := make(chan error)
+	go func() { done <- r.run(ctx, r.job(nil), nil) }()
+	waitFor(t, func() bool { return strings.Count(r.logText(), "trying again") > 1 })
+	cancel(errCancelled)
+	lost, _ := errors.AsType[driver.RunError](<-done)
+	equal(t, lost.Remains,
+		"the stack "+r.awsName()+" may still be in AWS, with its create going on, and a retry or a destroy finds it")
+	r.aws.Refuse("DescribeStackEvents", "", 0)
+	r.ok(r.destroy())
+	equal(t, r.statuses(), "")
+}

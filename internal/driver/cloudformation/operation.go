@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -62,6 +63,7 @@ type run struct {
 	seen []resource
 	// answered is set once AWS has taken this run's keys, and stopped once it has been asked to stop.
 	answered, stopped bool
+	lastOutageWarning time.Time
 }
 
 // newRun also gives the context for its calls, which ends only if the worker has to leave.
@@ -110,7 +112,7 @@ func (s *session) perform(
 	started, err := r.hasStarted(ctx)
 	switch {
 	case err != nil:
-		return driver.RunError{Ending: driver.Unread, Err: refusal}
+		return r.lostSight(refusal)
 	case started && mayBeRepeat(refusal):
 		return r.follow(ctx)
 	case started:
@@ -273,7 +275,10 @@ func (r *run) stop(ctx context.Context, status types.StackStatus) {
 // patiently repeats calls to AWS for as long as they fail for a passing reason. The operation goes on meanwhile, so to
 // give up would only lose sight of it.
 func (r *run) patiently(ctx context.Context, calls func() error) error {
-	const triesAfterStop = 3
+	const (
+		triesAfterStop  = 3
+		pollsPerWarning = 15 // a minute, by default
+	)
 	for pause, lateTries := r.newPause(), 0; ; {
 		err := calls()
 		if r.order.Err() != nil {
@@ -287,14 +292,23 @@ func (r *run) patiently(ctx context.Context, calls func() error) error {
 		case r.answered && isExpiry(asCallError(err).code):
 			return driver.RunError{Ending: driver.GoesOn, Err: err} // a resumed run has new keys
 		case !isPassing(err) || lateTries > triesAfterStop:
-			err = fmt.Errorf("the operation may still be going on: %w", err)
-			return driver.RunError{Ending: driver.Unread, Err: err}
+			return r.lostSight(err)
 		}
-		r.warn("%s; trying again", err)
+		if time.Since(r.lastOutageWarning) >= pollsPerWarning*r.poll {
+			r.lastOutageWarning = time.Now()
+			r.log("Warning: %s; trying again", err)
+		}
 		if err := pause.wait(ctx); err != nil {
 			return err
 		}
 	}
+}
+
+// lostSight is the error of a run that AWS no longer tells about.
+func (r *run) lostSight(err error) error {
+	remains := fmt.Sprintf("the stack %s may still be in AWS, with its %s going on, and a retry or a destroy finds it",
+		r.state.Name, r.Kind)
+	return driver.RunError{Ending: driver.Unread, Err: err, Remains: remains}
 }
 
 // store offers something to the observer until that takes it, which it can't while the database is away.
