@@ -31,6 +31,8 @@ type publisher struct {
 	applier
 	name, title, template, ref, credential, engine string
 	accounts                                       []string
+	// folderName is set if a folder was given for the one template in it.
+	folderName string
 }
 
 func publishCommand(console Console) *cobra.Command {
@@ -82,7 +84,7 @@ func (p publisher) publish(ctx context.Context, from string) (err error) {
 	if cloudformation.HasExtension(p.template) {
 		stem = strings.TrimSuffix(stem, path.Ext(stem))
 	}
-	p.name = cmp.Or(p.name, strings.TrimLeft(stem, "-"))
+	p.name = cmp.Or(p.name, strings.TrimLeft(cmp.Or(p.folderName, stem), "-"))
 	// prod/app and dev/app both come to the name app.
 	origin := "Published from " + path.Join(path.Base(path.Dir(place)), path.Base(place)) + "."
 
@@ -157,7 +159,11 @@ func (p *publisher) uploadLocal(ctx context.Context, from string) (digest, top s
 	case err != nil:
 		return "", "", fmt.Errorf("%s is neither a folder nor a git URL, and there is no such file", from)
 	case info.IsDir():
-		return p.uploadModule(ctx, place)
+		only := onlyTemplate(p.console, place)
+		if only == "" || p.template != "" {
+			return p.uploadModule(ctx, place)
+		}
+		p.folderName, place = filepath.Base(place), only
 	case p.template != "":
 		return "", "", fmt.Errorf("%s is the template itself: leave out --template", from)
 	}
@@ -169,6 +175,29 @@ func (p *publisher) uploadLocal(ctx context.Context, from string) (digest, top s
 	fmt.Fprintf(p.console.Out, "Uploading %s from %s\n", printable(fault.Some(source.Paths(), 8)), printable(top))
 	digest, err = p.uploadTree(ctx, source)
 	return digest, top, err
+}
+
+// onlyTemplate gives the one CloudFormation template of a folder that is no module; empty for any other folder.
+// What can't be read is left for the upload to report.
+func onlyTemplate(console Console, dir string) string {
+	entries, _ := os.ReadDir(dir)
+	var found []string
+	for _, entry := range entries {
+		if terraform.IsModuleFile(entry.Name()) {
+			return ""
+		}
+		if !entry.Type().IsRegular() || !cloudformation.HasExtension(entry.Name()) {
+			continue
+		}
+		file := filepath.Join(dir, entry.Name())
+		if data, err := readFile(console, file); err == nil && cloudformation.IsTemplate(file, data) {
+			found = append(found, file)
+		}
+	}
+	if len(found) != 1 {
+		return ""
+	}
+	return found[0]
 }
 
 // uploadModule uploads the smallest folder that holds all that the module reaches, and gives its digest and path.

@@ -46,3 +46,14 @@ func TestAPathMayLeadBackIntoItsOwnFolder(t *testing.T) {
 	Contains(t, s.CLI("publish", dir+"/t/up.yaml"), "Uploading t/net.yaml, t/up.yaml from", "CatalogItem up created")
 	Equal(t, templatesOf(s, "up")["t/up.yaml"].Text("error"), "")
 }
+
+func TestAFolderStandsForItsOnlyTemplate(t *testing.T) {
+	s := Start(t)
+	dir := Write(t, "one/template.yaml", oneQueue, "one/values.json", "{}", "two/a.yaml", oneQueue,
+		"two/b.yaml", oneQueue, "module/main.tf", `variable "a" {}`, "module/stack.yaml", oneQueue)
+	Contains(t, s.CLI("publish", dir+"/one"), "CatalogItem one created")
+	Equal(t, s.Get("/catalog-items/one").Text("template"), "template.yaml")
+	Contains(t, s.CLIFails("publish", dir+"/two"), "--template:", "the templates found are: a.yaml, b.yaml")
+	s.CLI("publish", dir+"/module")
+	Equal(t, s.Get("/catalog-items/module").Text("template"), ".")
+}
