@@ -28,9 +28,9 @@ func TestABadCloudAPIIsRefusedWhenStored(t *testing.T) {
 		{"X-Note", "host", "sets the header Host itself"},
 		{"X-Note", "x-key", "set elsewhere"},
 		{"2000", "0", "max_reply_bytes"},
-		{"timeout: 2s", "timeout: 2", "methods[0].timeout"},
-		{"timeout: 2s", "retries: 1", "marked safe"},
-		{"timeout: 2s", "accept: [500]", "from 400 to 499"},
+		{"timeout: 1m", "timeout: 2", "methods[0].timeout"},
+		{"timeout: 1m", "retries: 1", "marked safe"},
+		{"timeout: 1m", "accept: [500]", "from 400 to 499"},
 		{"POST", "GET", "a GET has no body"},
 		{"/queues/", "queues/", "starts with /"},
 		{"/tickets", "/../tickets", "methods[0].path"},
@@ -86,7 +86,6 @@ func TestARequestIsBoundedAndSentAgainOnlyIfSafe(t *testing.T) {
 	for cause, handler := range map[string]http.HandlerFunc{
 		"the status is 503: busy":    Answer(503, "busy"),
 		"larger than 2000 bytes":     Answer(200, strings.Repeat("x", 2001)),
-		"no whole reply within 2s":   Held(make(chan struct{}), nil, nil),
 		"another host":               redirect(307, other.URL),
 		"turn the POST into a GET":   redirect(302, "/elsewhere"),
 		"nested more than 100 deep":  Answer(200, strings.Repeat("[", 101)+strings.Repeat("]", 101)),
@@ -100,6 +99,11 @@ func TestARequestIsBoundedAndSentAgainOnlyIfSafe(t *testing.T) {
 	remote.Next(open, redirect(307, "/moved"))
 	Equal(t, order(nil, "succeeded").At("steps.0.response.body.title"), "hello")
 	Equal(t, remote.Took(), open+"; POST /moved")
+
+	s.Apply(strings.NewReplacer("URL", remote.URL, "timeout: 1m", "timeout: 2s").Replace(Desk))
+	remote.Next("POST", Held(make(chan struct{}), nil, nil))
+	Contains(t, order(nil, "failed").Text("error"), "no whole reply within 2s")
+	Equal(t, remote.Took(), open)
 
 	s.Apply(strings.Replace(Desk, "URL", remote.URL, 1) + "    safe: true\n    retries: 1\n")
 	remote.Next("POST", Answer(503, ""), Answer(503, ""), Answer(400, ""), Answer(503, ""))

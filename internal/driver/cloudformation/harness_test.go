@@ -154,7 +154,9 @@ func (r *rig) interrupt(job driver.Job, logicalID string, cause error) error {
 	r.aws.Hold(logicalID)
 	ctx, cancel := context.WithCancelCause(r.Context())
 	done := make(chan error)
+	r.mu.Lock()
 	r.log = nil
+	r.mu.Unlock()
 	go func() { done <- r.run(ctx, job, nil) }()
 	waitFor(r.T, func() bool { return r.aws.IsHolding(logicalID) && strings.Contains(r.logText(), logicalID+": ") })
 	cancel(cause)

@@ -20,7 +20,7 @@ func Must[T any](value T, err error) T {
 // Eventually waits until something holds. It asks less often where asking takes long.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(2 * time.Minute)
+	deadline := time.Now().Add(5 * time.Minute) // on a busy machine, init alone takes minutes for a large provider
 	for asked := time.Now(); !holds(); asked = time.Now() {
 		if asked.After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)

@@ -91,7 +91,7 @@ methods:
     version: "1"
     http_method: POST
     path: /queues/{queue}/tickets
-    timeout: 2s
+    timeout: 1m
     parameters:
       - {name: queue, in: path}
       - {name: q, in: query}
