@@ -70,14 +70,14 @@ func TestSettingsOfOtherEnginesAreRefused(t *testing.T) {
 func TestGatherTakesOnlyWhatTheTemplateReaches(t *testing.T) {
 	dir := t.TempDir()
 	err := tree(
-		"team/app/main.yaml", nesting("../shared/code.yaml"), "team/app/README.md", "", "team/app/keys.env", "",
-		"team/shared/code.yaml", "Resources: {F: {Type: AWS::Lambda::Function, Properties: {Code: src}}}",
-		"team/shared/src/a.py", "", "team/shared/other.yaml", queues, "plain.yaml", "a: 1",
+		"team/app/main.yaml", nesting("../common/code.yaml"), "team/app/README.md", "", "team/app/keys.env", "",
+		"team/common/code.yaml", "Resources: {F: {Type: AWS::Lambda::Function, Properties: {Code: src}}}",
+		"team/common/src/a.py", "", "team/common/other.yaml", queues, "plain.yaml", "a: 1",
 	).Extract(dir, nil)
 	equal(t, err, "")
 	source, top, err := Gather(dir + "/team/app/main.yaml")
 	equal(t, []any{err, top == dir+"/team", source.Paths()},
-		`[null,true,["app/README.md","app/main.yaml","shared/code.yaml","shared/src/a.py"]]`)
+		`[null,true,["app/README.md","app/main.yaml","common/code.yaml","common/src/a.py"]]`)
 	_, _, err = Gather(dir + "/plain.yaml")
 	contains(t, err, "plain.yaml is no CloudFormation template")
 }
