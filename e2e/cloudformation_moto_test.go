@@ -118,7 +118,7 @@ output "ids" {
   ]
 }`
 
-func TestAWSCloudFormationAndTerraformShareOutputsAndIdentities(t *testing.T) {
+func TestPeerAWSCloudFormationAndTerraformShareOutputsAndIdentities(t *testing.T) {
 	s := startForAWS(t)
 	m := startMoto(t)
 	useMoto(s, m)

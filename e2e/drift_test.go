@@ -24,7 +24,7 @@ func (m *moto) ec2(t *testing.T, query string) string {
 	return body
 }
 
-func TestAWSDriftIsFoundMarkedAndPutRight(t *testing.T) {
+func TestPeerAWSDriftIsFoundMarkedAndPutRight(t *testing.T) {
 	s := startForAWS(t)
 	m := startMoto(t)
 	useMoto(s, m)

@@ -36,7 +36,7 @@ func ranOn(s *Server, stack string) string {
 
 var otherEngines = map[string]string{"terraform 1.5.7": `engine_version: "~> 1.5.0"`, "tofu 1.11.5": "engine: tofu"}
 
-func TestTheMainJobOnOtherEnginesAndAWS(t *testing.T) {
+func TestPeerTheMainJobOnOtherEnginesAndAWS(t *testing.T) {
 	s := startForAWS(t, allEngines(t)...)
 	m := startMoto(t)
 	useMoto(s, m)

@@ -146,7 +146,7 @@ func TestStorageExampleNeedsTheRightToken(t *testing.T) {
 // Each version is prepared apart, so all six race to put the provider into an empty store, and to run it from there.
 func TestParallelFirstOrdersShareTheProviderStore(t *testing.T) {
 	const orders = 6
-	s := StartProcess(t, "--provider-dir", shelfMirror(t), "--workers", "0")
+	s := startWatched(t, "--provider-dir", shelfMirror(t), "--workers", "0")
 	root := useShelf(s)
 	var placed []Value
 	for i := range orders {
@@ -223,7 +223,7 @@ func TestWorkspacesExampleReadsEachItemsSettings(t *testing.T) {
 	Equal(t, len(s.CIs("stack=live&retired=true", "id")), "3")
 }
 
-func TestMultiCloudExampleOnAWSAndShelf(t *testing.T) {
+func TestPeerMultiCloudExampleOnAWSAndShelf(t *testing.T) {
 	s := startForAWS(t, "--provider-dir", shelfMirror(t))
 	m := startMoto(t)
 	useMoto(s, m)

@@ -30,7 +30,7 @@ func newRig(t *testing.T, databaseURL string, workers int, args ...string) *rig 
 	r.DatabaseURL, r.Env = databaseURL, env
 	for range workers {
 		w := NewProcess(t, append([]string{"--offline"}, args...)...)
-		w.DatabaseURL, w.Env, w.IsWorker = databaseURL, env, true
+		w.DatabaseURL, w.Env, w.IsWorker, w.Watched = databaseURL, env, true, true
 		r.workers = append(r.workers, w)
 	}
 	return r

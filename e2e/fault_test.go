@@ -112,9 +112,9 @@ func report(seed uint64, byKind map[string]*tally) string {
 	return out.String()
 }
 
-// TestNoFaultLosesAResourceOnAWS is what scripts/fault-test runs. Left to itself, it has one fault of each kind,
-// by a seed that strikes while resources are being made, and calls for few imports.
-func TestNoFaultLosesAResourceOnAWS(t *testing.T) {
+// TestPeerNoFaultLosesAResourceOnAWS is what scripts/fault-test runs. Left to itself, it has one fault of each
+// kind, by a seed that strikes while resources are being made, and calls for few imports.
+func TestPeerNoFaultLosesAResourceOnAWS(t *testing.T) {
 	t.Parallel()
 	faults := Must(strconv.Atoi(cmp.Or(os.Getenv("CMPD_TEST_FAULTS"), "4")))
 	seed := Must(strconv.ParseUint(cmp.Or(os.Getenv("CMPD_TEST_SEED"), "227638"), 10, 64))

@@ -26,6 +26,14 @@ func tool(t testing.TB, path string) string {
 // startOnline is StartProcess for a server that may download, and leaves the test as parallel as it is.
 func startOnline(t testing.TB, args ...string) *Server { return NewProcess(t, args...).StartSeeded() }
 
+// startWatched is StartProcess for a test of what goes on at once in a server, which needs the race detector there.
+func startWatched(t *testing.T, args ...string) *Server {
+	t.Parallel()
+	s := NewProcess(t, append(args, "--offline")...)
+	s.Watched = true
+	return s.StartSeeded()
+}
+
 // leftRunning lists the processes that still work in the server's folder.
 func leftRunning(s *Server) []int {
 	return process.In(s.Dir, func(process.Info) bool { return true })

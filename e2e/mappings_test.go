@@ -6,7 +6,7 @@ import (
 	. "cmpd/internal/server/servertest"
 )
 
-func TestAWSResourcesAreMappedInTheirOwnRegions(t *testing.T) {
+func TestPeerAWSResourcesAreMappedInTheirOwnRegions(t *testing.T) {
 	s := startForAWS(t)
 	useMoto(s, startMoto(t))
 	s.Publish("mixed", Write(t, "main.tf", `

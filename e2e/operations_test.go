@@ -10,7 +10,7 @@ import (
 	. "cmpd/internal/server/servertest"
 )
 
-func TestAWSInstanceIsStoppedAndStartedByOperations(t *testing.T) {
+func TestPeerAWSInstanceIsStoppedAndStartedByOperations(t *testing.T) {
 	s := startForAWS(t)
 	m := startMoto(t)
 	useMoto(s, m)
@@ -33,14 +33,7 @@ func TestAWSInstanceIsStoppedAndStartedByOperations(t *testing.T) {
 func TestOnlyTheWorkerOfItsNodePreparesATemplate(t *testing.T) {
 	s := StartProcess(t)
 	ipam := s.UseIPAM()
-	item := s.Get("/catalog-items").At("items.0")
-	s.Expect(200, "PUT /config-providers/"+item.Text("config_provider"), Object{"url": "edge"})
-	waiting := func(stack string) Value {
-		order := s.Expect(202, "POST /orders", Object{"item": item.Text("name"), "stack": stack}).Value
-		Eventually(t, "it waits", func() bool { return s.Get("/orders/"+order.Text("id")).Text("waiting") != "" })
-		return s.Get("/orders/" + order.Text("id"))
-	}
-	order := waiting("kept")
+	order := s.WaitingForNode("kept")
 	behind := s.Expect(202, "POST /stacks/kept/orders", Object{"operation": "UpdateStack"}).Value
 	edge := s.AddWorker("--node", "edge")
 	s.Await(order, "succeeded")

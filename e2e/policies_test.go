@@ -6,7 +6,7 @@ import (
 	. "cmpd/internal/server/servertest"
 )
 
-func TestTheExamplePoliciesAndACPUQuotaJudgeAWSPlans(t *testing.T) {
+func TestPeerTheExamplePoliciesAndACPUQuotaJudgeAWSPlans(t *testing.T) {
 	s := startForAWS(t)
 	useMoto(s, startMoto(t))
 	s.CLI("apply", "-f", "../examples/policies")

@@ -65,7 +65,7 @@ func (b *tab) addTerraformOperation(name, cloudScript, processor string) {
 }
 
 // Nothing of the shipped AWS block, mapping or processors is used, and REST only checks the outcome.
-func TestBrowserAddsAWSAndOrdersOnIt(t *testing.T) {
+func TestPeerBrowserAddsAWSAndOrdersOnIt(t *testing.T) {
 	s := startForAWS(t)
 	aws := startMoto(t)
 	b := newTab(s)

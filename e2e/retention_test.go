@@ -27,7 +27,7 @@ func TestRetentionTakesUnusedCachesButNoneThatIsNeeded(t *testing.T) {
 		Rewrite(t, mirror, fmt.Sprintf("%s/terraform-provider-shelf_%s_%s.zip", shelfAddress, version, platform),
 			string(zipped("terraform-provider-shelf_v"+version, shelfProgram(t))))
 	}
-	s := StartProcess(t, "--provider-dir", mirror, "--keep-caches", "1s")
+	s := startWatched(t, "--provider-dir", mirror, "--keep-caches", "1s")
 	s.Publish("live", usesShelf(t, shelfAddress, "1.0.0", foreignHash))
 	s.Said("live", "live")
 	s.Publish("live", usesShelf(t, shelfAddress, "1.1.0", foreignHash))

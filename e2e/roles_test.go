@@ -87,7 +87,7 @@ provider "aws" {
 data "aws_caller_identity" "me" { provider = aws.inner }
 output "account" { value = data.aws_caller_identity.me.account_id }`
 
-func TestAWSRolesAndAnotherAccountsKey(t *testing.T) {
+func TestPeerAWSRolesAndAnotherAccountsKey(t *testing.T) {
 	t.Parallel()
 	m, s := startMoto(t), NewProcess(t, "--offline", "--provider-dir", tool(t, "aws/plugins"))
 	s.DatabaseURL = pgtest.URL(t)

@@ -58,7 +58,7 @@ func TestThePrivateDatabaseAndAnOrderSurviveKill9(t *testing.T) {
 }
 
 func TestCancelStopsTheEngineGently(t *testing.T) {
-	s := StartProcess(t)
+	s := startWatched(t)
 	s.Item("slow")
 	order, _ := sleeping(s)
 	s.CLI("cancel", order.Text("id"))

@@ -35,15 +35,18 @@ install_aws_tools() {
   install_tools aws terraform=1.15.5 terraform-provider-aws=6.46.0 moto=5.1.22 flask flask-cors python=3.12
 }
 
-# The linters, the oldest Terraform and the OpenTofu that cmpd is tested on, the providers that resource
-# mappings are checked against, and a provider that an example needs.
+# The linters, the oldest Terraform and the OpenTofu that cmpd is tested on, Vault, and a provider that an example needs.
 install_test_tools() {
   install_tools lint golangci-lint=2.12.2 shellcheck=0.11.0 biome=2.4.10 docker-compose=5.5.1 &&
     install_tools terraform-1.5 terraform=1.5.7 &&
     install_tools tofu opentofu=1.11.5 &&
     install_tools vault vault=2.0.1 &&
-    install_tools schemas terraform-provider-google=7.33.0 terraform-provider-azurerm=4.74.0 &&
     install_tools providers terraform-provider-external=2.4.0
+}
+
+# The further providers that resource mappings are checked against.
+install_peers() {
+  install_tools schemas terraform-provider-google=7.33.0 terraform-provider-azurerm=4.74.0
 }
 
 # install_npm NAME PACKAGE... fills .tools/NAME, with the machine's Node.js where it has one.

@@ -206,7 +206,7 @@ func providerSchemas(t *testing.T, providers []string) map[string]schemaBlock {
 		cmd.Env = []string{"HOME=" + dir, "CHECKPOINT_DISABLE=1", "TF_CLI_CONFIG_FILE=" + filepath.Join(dir, "config")}
 		out, err := cmd.Output()
 		if err != nil {
-			t.Fatalf("terraform %s: %v (scripts/test installs the engine and the providers)\n%s", args[0], err, &stderr)
+			t.Fatalf("terraform %s: %v (scripts/test --peers installs the engine and the providers)\n%s", args[0], err, &stderr)
 		}
 		return out
 	}
@@ -247,7 +247,7 @@ func checkFits(t *testing.T, name string, schema any, expression string, kinds .
 	}
 }
 
-func TestShippedMappingsFitTheSchemasThatEnginesReport(t *testing.T) {
+func TestPeerShippedMappingsFitTheSchemasThatEnginesReport(t *testing.T) {
 	providers := []string{"aws", "azurerm", "google"}
 	schemas, classes := providerSchemas(t, providers), shippedOfKind("CIClass")
 	kindFor := map[string]string{"integer": "number", "boolean": "bool"}

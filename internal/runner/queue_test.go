@@ -60,14 +60,7 @@ func TestOrdersOnOneStackRunInTurn(t *testing.T) {
 func TestAnOrderWaitsForItsNodeAndSaysSo(t *testing.T) {
 	s := Start(t)
 	ipam := s.UseIPAM()
-	item := s.Get("/catalog-items").At("items.0")
-	s.Expect(200, "PUT /config-providers/"+item.Text("config_provider"), Object{"url": "edge"})
-	waiting := func(stack string) Value {
-		order := s.Expect(202, "POST /orders", Object{"item": item.Text("name"), "stack": stack}).Value
-		Eventually(t, "it waits", func() bool { return s.Get("/orders/"+order.Text("id")).Text("waiting") != "" })
-		return s.Get("/orders/" + order.Text("id"))
-	}
-	order := waiting("given-up")
+	order := s.WaitingForNode("given-up")
 	Contains(t, order.Text("status")+order.Text("waiting"), "queued", "cmpd worker --node edge")
 	Contains(t, s.OrderLog(order), "waiting for the node edge")
 	Equal(t, len(s.Get("/orders?waiting=true").List("items")), "1")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -22,18 +23,24 @@ import (
 // their user may not pass through its parents, and because a socket's path has only about 100 bytes.
 const inherited = "/proc/self/fd/3"
 
+var usualSettings = []string{
+	"listen_addresses=", "max_connections=300", "jit=off", "log_checkpoints=off", "log_error_verbosity=terse",
+}
+
 // Private is a PostgreSQL server of our own, on a Unix socket only.
 type Private struct {
-	dir    *os.File
-	bin    string
-	as     identity
-	stop   context.CancelFunc
-	halted chan struct{}
+	dir      *os.File
+	bin      string
+	settings []string
+	as       identity
+	stop     context.CancelFunc
+	halted   chan struct{}
 }
 
 // StartPrivate starts the server in dir, making it if need be. The caller makes sure that no other cmpd uses dir.
-func StartPrivate(ctx context.Context, dir string, log *slog.Logger) (*Private, error) {
-	p := &Private{halted: make(chan struct{})}
+// Settings, as NAME=VALUE, take the place of the usual ones.
+func StartPrivate(ctx context.Context, dir string, log *slog.Logger, settings ...string) (*Private, error) {
+	p := &Private{settings: slices.Concat(usualSettings, settings), halted: make(chan struct{})}
 	if err := p.prepare(dir); err != nil {
 		p.dir.Close()
 		return nil, fmt.Errorf("preparing the private PostgreSQL: %w", err)
@@ -124,8 +131,10 @@ func (p *Private) launch(ctx context.Context) (*os.Process, <-chan error, error)
 		return nil, nil, err
 	}
 	defer logFile.Close()
-	cmd := p.command("postgres", "-D", inherited+"/data", "-k", inherited, "-c", "listen_addresses=",
-		"-c", "max_connections=300", "-c", "jit=off", "-c", "log_checkpoints=off", "-c", "log_error_verbosity=terse")
+	cmd := p.command("postgres", "-D", inherited+"/data", "-k", inherited)
+	for _, setting := range p.settings {
+		cmd.Args = append(cmd.Args, "-c", setting)
+	}
 	cmd.Stdout, cmd.Stderr = logFile, logFile
 	exited, err := process.Start(cmd)
 	if err != nil {

@@ -1,7 +1,6 @@
 package servertest
 
 import (
-	"cmp"
 	"os"
 	"os/exec"
 	"regexp"
@@ -35,16 +34,15 @@ func (s *Server) launchProcess(flags, env []string, log *os.File) (ready bool) {
 	s.T.Helper()
 	defer log.Close()
 	before := len(s.Log())
-	command, children := "serve", os.Getenv(quickChildren)
+	command, program := "serve", os.Getenv(builtBinary)
 	if s.IsWorker {
-		command, children = "worker", ""
+		command = "worker"
 	}
-	// scripts/bench names a real binary, which starts sooner than that of the tests.
-	program := cmp.Or(os.Getenv("CMPD_TEST_BINARY"), Must(os.Executable()))
+	if s.Watched || program == "" {
+		program = Must(os.Executable())
+	}
 	s.Cmd = exec.Command(program, append([]string{command}, flags...)...)
-	s.Cmd.Env = append([]string{
-		asMain + "=1", quickChildren + "=" + children, "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
-	}, env...)
+	s.Cmd.Env = append([]string{asMain + "=1", "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}, env...)
 	s.Cmd.Stdout, s.Cmd.Stderr = log, log
 	s.Cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	s.Exited, s.URL = Must(process.Start(s.Cmd)), ""

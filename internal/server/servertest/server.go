@@ -32,15 +32,15 @@ const Token = "token-of-the-tests"
 const (
 	// asMain makes the test binary act as cmpd.
 	asMain = "CMPD_TEST_AS_MAIN"
-	// quickChildren names a cmpd without the race detector, which starts ten times sooner. If scripts/test gives one,
-	// it is the supervisor and script runner of each server. Those of a `cmpd worker` process stay under the detector.
-	quickChildren = "CMPD_TEST_CHILDREN"
+	// builtBinary names a cmpd without the race detector, which starts ten times sooner than a test binary with it.
+	// Where a script gives one, it is each process of cmpd that a test starts, but for those of a server that is Watched.
+	builtBinary = "CMPD_TEST_BINARY"
 )
 
 // Main runs a package's tests. A server starts its own program again to run scripts and to supervise engines, and
 // StartProcess does so to get a server. So the test binary has to act as cmpd when it is asked to.
 func Main(m *testing.M) {
-	process.Self = cmp.Or(os.Getenv(quickChildren), process.Self)
+	process.Self = cmp.Or(os.Getenv(builtBinary), process.Self)
 	if process.Role() != "" || os.Getenv(asMain) != "" {
 		os.Exit(cli.Main())
 	}
@@ -61,6 +61,8 @@ type Server struct {
 	Args, Env []string
 	// IsWorker makes it `cmpd worker`, which has no URL.
 	IsWorker bool
+	// Watched makes its process and those that it starts the test's own binary, and so puts them under the race detector.
+	Watched bool
 	// ClientEnv is added to the CLI's environment.
 	ClientEnv map[string]string
 	// Replies holds all that it has answered this user.
