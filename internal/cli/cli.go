@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cmpd/internal/driver/terraform"
 	"cmpd/internal/executor/local"
 	"cmpd/internal/platform/process"
 	"cmpd/internal/processors/sandbox"
@@ -22,7 +21,9 @@ import (
 func Main() int {
 	switch process.Role() {
 	case local.SupervisorRole:
-		return local.Supervise(os.Args[1:], terraform.SupervisorHooks())
+		// A driver runs its supervisor from an init function. None has taken this one.
+		fmt.Fprintln(os.Stderr, "cmpd: no driver knows this supervisor's task")
+		return 1
 	case sandbox.Role:
 		return sandbox.Serve()
 	}

@@ -28,7 +28,7 @@ type Service struct {
 	Pool     *pgxpool.Pool
 	Key      *seal.Key
 	Hub      *postgres.Hub
-	Queue    *Queue
+	Queue    Queue
 	Stacks   *stacks.Service
 	States   state.Store
 	Plans    plans.Store

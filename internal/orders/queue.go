@@ -1,6 +1,7 @@
 package orders
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
@@ -10,10 +11,13 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivertype"
 )
 
 // Queue takes jobs for the workers.
-type Queue = river.Client[pgx.Tx]
+type Queue interface {
+	InsertTx(context.Context, pgx.Tx, river.JobArgs, *river.InsertOpts) (*rivertype.JobInsertResult, error)
+}
 
 // QueueConfig gives the settings that those who add jobs share with those who take them.
 func QueueConfig(log *slog.Logger) *river.Config {
@@ -23,7 +27,7 @@ func QueueConfig(log *slog.Logger) *river.Config {
 }
 
 // NewQueue makes a queue that only takes jobs in.
-func NewQueue(pool *pgxpool.Pool, log *slog.Logger) (*Queue, error) {
+func NewQueue(pool *pgxpool.Pool, log *slog.Logger) (Queue, error) {
 	return river.NewClient(riverpgxv5.New(pool), QueueConfig(log))
 }
 

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
@@ -48,7 +49,7 @@ type Worker struct {
 	pool      *pgxpool.Pool
 	hub       *postgres.Hub
 	log       *slog.Logger
-	queue     *orders.Queue
+	queue     *river.Client[pgx.Tx]
 	startedAt time.Time
 	// taken has an entry for each running order, since River counts each queue by itself.
 	taken chan struct{}

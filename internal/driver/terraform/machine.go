@@ -11,7 +11,6 @@ import (
 	"cmpd/internal/driver/terraform/checkup"
 	"cmpd/internal/driver/terraform/lockfile"
 	"cmpd/internal/driver/terraform/machine"
-	"cmpd/internal/driver/terraform/tfcli"
 	"cmpd/internal/executor/local"
 )
 
@@ -28,9 +27,6 @@ type (
 func NewMachine(dir *local.DataDir, settings MachineSettings) *Machine {
 	return machine.New(dir, settings)
 }
-
-// SupervisorHooks gives what local.Supervise needs to run the engines of a Machine.
-func SupervisorHooks() local.Hooks { return tfcli.Hooks() }
 
 // DemandOfItem gives that of an item with these settings. The schema is one that this driver has described.
 func DemandOfItem(who string, settings driver.Settings, schema *driver.Schema) Demand {

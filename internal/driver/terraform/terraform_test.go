@@ -3,7 +3,6 @@ package terraform
 import (
 	"context"
 	"log/slog"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -13,16 +12,7 @@ import (
 	"cmpd/internal/executor"
 	"cmpd/internal/executor/local"
 	"cmpd/internal/format/filetree"
-	"cmpd/internal/platform/process"
 )
-
-// The test binary is also the supervisor.
-func TestMain(m *testing.M) {
-	if process.Role() == local.SupervisorRole {
-		os.Exit(local.Supervise(os.Args[1:], SupervisorHooks()))
-	}
-	os.Exit(m.Run())
-}
 
 func succeed(t *testing.T, err error) {
 	t.Helper()

@@ -58,7 +58,7 @@ func (e *Executor) Start(ctx context.Context, spec executor.Spec) error {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	run := &Run{
 		Folder: e.dir.workFolder(spec.Handle.StackID), dir: e.dir, layout: e.programs[i].Layout(),
-		handle: spec.Handle, engine: spec.Engine, changesStack: spec.ChangesStack, limits: spec.Limits,
+		handle: spec.Handle, changesStack: spec.ChangesStack, limits: spec.Limits,
 		cancel: cancel, ended: make(chan struct{}),
 	}
 	if err := e.add(run); err != nil {

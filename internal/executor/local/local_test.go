@@ -25,10 +25,7 @@ const workerRole = "worker-that-is-killed"
 
 // The test binary is also the supervisor, and the worker that crashes.
 func TestMain(m *testing.M) {
-	switch process.Role() {
-	case local.SupervisorRole:
-		os.Exit(local.Supervise(os.Args[1:]))
-	case workerRole:
+	if process.Role() == workerRole {
 		fmt.Println(work(os.Args[1], os.Args[2]))
 		time.Sleep(time.Hour)
 	}
@@ -173,4 +170,10 @@ func TestTheLocalExecutorConforms(t *testing.T) {
 			return newExecutor(dir)
 		},
 	})
+}
+
+func init() {
+	if process.Role() == local.SupervisorRole {
+		os.Exit(local.Supervise(os.Args[1:], local.Hooks{}))
+	}
 }

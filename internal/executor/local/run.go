@@ -23,7 +23,6 @@ type Run struct {
 	dir          *DataDir
 	layout       Layout
 	handle       executor.Handle
-	engine       string
 	changesStack bool
 	limits       executor.Limits
 
@@ -127,7 +126,7 @@ func (r *Run) claim() error {
 
 func (r *Run) task(folder Folder, command Command, output string) task {
 	return task{
-		Engine: r.engine, Path: command.Path, Folder: folder, Layout: r.layout, Output: output,
+		Path: command.Path, Folder: folder, Layout: r.layout, Output: output,
 		CancelGrace: r.CancelGrace(), User: r.dir.user, Notes: command.Notes,
 	}
 }

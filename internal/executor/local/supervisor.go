@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,7 +28,6 @@ const taskVariable = "CMPD_SUPERVISED_TASK"
 
 // task is what a supervisor is told.
 type task struct {
-	Engine string `json:"engine"`
 	Path   string `json:"path"`
 	Folder Folder `json:"folder"`
 	Layout Layout `json:"layout"`
@@ -44,7 +42,6 @@ type task struct {
 
 // Hooks are a driver's code in the supervisor's process. Each function may be nil, and gets the Notes of the Command.
 type Hooks struct {
-	Engines []string
 	// Arguments gives those to start the engine with. If it has answered in the engine's place, none is started.
 	Arguments func(args []string, notes map[string]string) (changed []string, answered bool)
 	// StartHelper starts a process that serves the engine, whose command is ready and may still be added to. It gives
@@ -54,17 +51,27 @@ type Hooks struct {
 	) (end func(), err error)
 }
 
-// The parent-death signal belongs to the first thread, so the supervisor's main must stay on it.
-func init() {
-	if process.Role() == SupervisorRole {
-		runtime.LockOSThread()
+// SupervisorNotes gives those of the Command, if this process is a supervisor. A driver asks in an init function, and
+// calls Supervise there if they are its own.
+func SupervisorNotes() map[string]string {
+	if process.Role() != SupervisorRole {
+		return nil
 	}
+	own, _ := ownTask() // one that can't be read is no driver's
+	return own.Notes
+}
+
+func ownTask() (own task, err error) {
+	err = json.Unmarshal([]byte(os.Getenv(taskVariable)), &own)
+	return own, err
 }
 
 // Supervise is the main function of a supervisor. It runs the engine with the given arguments, and gives its exit
 // code. It keeps the last whole copy of the state, and if the worker dies it stops the engine gently, so that the
 // state is complete.
-func Supervise(args []string, hooks ...Hooks) int {
+//
+// It must be called from an init function. Go runs those on the first thread, which the parent-death signal belongs to.
+func Supervise(args []string, hooks Hooks) int {
 	err := supervise(args, hooks)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		return exit.ExitCode()
@@ -84,13 +91,10 @@ type supervisor struct {
 	stop chan os.Signal
 }
 
-func supervise(args []string, hooks []Hooks) error {
-	s := &supervisor{stop: make(chan os.Signal, 4)}
-	if err := json.Unmarshal([]byte(os.Getenv(taskVariable)), &s.task); err != nil {
+func supervise(args []string, hooks Hooks) (err error) {
+	s := &supervisor{hooks: hooks, stop: make(chan os.Signal, 4)}
+	if s.task, err = ownTask(); err != nil {
 		return fmt.Errorf("reading the supervisor's task: %w", err)
-	}
-	if i := slices.IndexFunc(hooks, func(h Hooks) bool { return slices.Contains(h.Engines, s.Engine) }); i >= 0 {
-		s.hooks = hooks[i]
 	}
 	if s.hooks.Arguments != nil {
 		var answered bool

@@ -19,6 +19,10 @@ func (s *Server) launchInProcess(flags, env []string, log *os.File) bool {
 	settings, err := cli.ServeSettings(cli.Console{Env: lookUpIn(variables)}, flags)
 	if err == nil {
 		settings.WorkerOnly, settings.LockPeriod = s.IsWorker, s.LockPeriod
+		if settings.DatabaseURL != "" {
+			// Most of what a test costs is new connections. Few of them also show work that needs two at once.
+			settings.DatabaseURL += " pool_max_conns=4"
+		}
 		settings.Engines = &server.Engines{Drivers: s.fakeDrivers(), Disk: s.Executor}
 		handler := slog.NewJSONHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})
 		s.running, err = server.Start(s.T.Context(), settings, slog.New(handler))

@@ -33,7 +33,7 @@ const (
 	// asMain makes the test binary act as cmpd.
 	asMain = "CMPD_TEST_AS_MAIN"
 	// builtBinary names a cmpd without the race detector, which starts ten times sooner than a test binary with it.
-	// Where a script gives one, it is each process of cmpd that a test starts, but for those of a server that is Watched.
+	// Where a script gives one, it is each process of cmpd that a test starts, unless the server is Watched.
 	builtBinary = "CMPD_TEST_BINARY"
 )
 

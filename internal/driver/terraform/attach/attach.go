@@ -1,159 +1,126 @@
-// Package attach starts a provider once for a run, and has the engine attach to that process. Left to itself, an
+// Package attach chooses a provider that is started once for a run, for the engine to attach to. Left to itself, an
 // engine starts a provider anew for each phase of a run, which costs seconds for a large one.
 package attach
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
-	"io"
+	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
-	"syscall"
-	"time"
+	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclparse"
+
+	"cmpd/internal/driver/terraform/lockfile"
+	"cmpd/internal/driver/terraform/providers"
+	"cmpd/internal/driver/terraform/supervisor"
 	"cmpd/internal/executor/local"
-	"cmpd/internal/format/jsonval"
-	"cmpd/internal/platform/process"
+	"cmpd/internal/platform/fsutil"
 )
 
-// pluginEnv is what a provider expects of the engine that starts it. Its log is not kept.
-var pluginEnv = []string{
-	"TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
-	"PLUGIN_PROTOCOL_VERSIONS=5,6", "TF_LOG_SDK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_SDK_MUX=off",
-	"TF_LOG_SDK_FRAMEWORK=off", "TF_LOG_SDK_HELPER_SCHEMA=off", "TF_LOG_PROVIDER_AWS=off",
+const (
+	// attachable is the one provider that this is tested with.
+	attachable = "/hashicorp/aws"
+	// chosenFile, in a prepared folder, holds the provider's address and program, on two lines.
+	chosenFile = "attach"
+)
+
+// Provider is one that the engine can attach to. The zero value is none.
+type Provider struct {
+	Address string
+	// Program is relative to the root module, so that it holds in a data folder that has been moved.
+	Program string
 }
 
-// handshake matches the first line that a provider prints, with its protocol's version and its socket.
-var handshake = regexp.MustCompile(`^1\|(\d+)\|unix\|([^|]+)\|grpc\b`)
-
-var errStoppedEarly = errors.New("it was stopped before it started")
-
-// running is a provider that the supervisor has started.
-type running struct {
-	pid    int
-	exited <-chan error
-	// lifeline is held by the supervisor and the engine. So the provider serves an engine that outlives its
-	// supervisor, and outlives neither.
-	lifeline  *os.File
-	log       *os.File
-	firstLine chan string
+// Notes gives those that make the supervisor start the provider.
+func (p Provider) Notes() map[string]string {
+	return map[string]string{supervisor.AddressNote: p.Address, supervisor.ProgramNote: p.Program}
 }
 
-// target is a provider as TF_REATTACH_PROVIDERS names it.
-type target struct {
-	Protocol             string
-	ProtocolVersion, Pid int
-	// Test keeps the engine from ending the process after each phase.
-	Test bool
-	Addr struct{ Network, String string }
+// Chosen gives the provider that Choose has noted in a prepared folder, if any.
+func Chosen(folder local.Folder) Provider {
+	text, _ := os.ReadFile(folder.File(chosenFile))
+	address, program, _ := strings.Cut(string(text), "\n")
+	return Provider{address, program}
 }
 
-// Start is the supervisor's hook. It starts the provider that the notes name, if any, and tells the engine of it.
-// If that fails, the engine is left to start it, and to say what is wrong.
-func Start(folder local.Folder, engine *exec.Cmd, notes map[string]string, stop <-chan os.Signal) (func(), error) {
-	if notes[programNote] == "" {
-		return func() {}, nil
+// Choose notes a provider in a folder where init has run, if the root module can do with one process of it.
+func Choose(folder local.Folder, root string, locked []lockfile.Provider) error {
+	locked = slices.DeleteFunc(slices.Clone(locked), func(p lockfile.Provider) bool {
+		return !strings.HasSuffix(p.Address, attachable)
+	})
+	if len(locked) != 1 || !hasOneConfiguration(root) {
+		return nil
 	}
-	provider, err := start(folder, notes[programNote], engine)
+	dir := providers.InMirror(providers.InstalledDir("."), locked[0])
+	entries, err := os.ReadDir(filepath.Join(root, dir))
 	if err != nil {
-		return func() {}, nil
+		return err
 	}
-	end := func() { provider.end(engine.Stdout) }
-	var parts []string
-	select {
-	case <-stop:
-		return end, errStoppedEarly
-	case <-time.After(time.Minute):
-	case line := <-provider.firstLine:
-		parts = handshake.FindStringSubmatch(line)
-	}
-	if parts == nil {
-		return end, nil
-	}
-	version, _ := strconv.Atoi(parts[1]) // the pattern takes only digits
-	to := target{Protocol: "grpc", ProtocolVersion: version, Pid: provider.pid, Test: true}
-	to.Addr.Network, to.Addr.String = "unix", parts[2]
-	engine.Env = append(engine.Env, "TF_REATTACH_PROVIDERS="+jsonval.Text(map[string]target{notes[addressNote]: to}))
-	engine.ExtraFiles = []*os.File{provider.lifeline}
-	return end, nil
-}
-
-// socketDir is in the run's private folder, since a provider's socket has no authentication. The path is relative,
-// since that of a socket has only 100 bytes.
-func socketDir(folder local.Folder) (string, error) {
-	cwd, err := syscall.Getwd()
-	if err != nil {
-		return "", err
-	}
-	top, err := filepath.EvalSymlinks(string(folder))
-	if err != nil {
-		return "", err
-	}
-	return filepath.Rel(cwd, local.Folder(top).Home())
-}
-
-// start gives the provider the engine's own rights and environment. What it opens is left for the supervisor's exit
-// to close.
-func start(folder local.Folder, program string, engine *exec.Cmd) (*running, error) {
-	sockets, err := socketDir(folder)
-	if err != nil {
-		return nil, err
-	}
-	log, err := os.CreateTemp(string(folder), "")
-	if err != nil {
-		return nil, err
-	}
-	os.Remove(log.Name())
-	providersEnd, lifeline, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	output, stdout, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer stdout.Close()
-	cmd := exec.Command(program)
-	cmd.Dir, cmd.Env = engine.Dir, slices.Concat(engine.Env, pluginEnv, []string{"PLUGIN_UNIX_SOCKET_DIR=" + sockets})
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: engine.SysProcAttr.Credential}
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = stdout, log, []*os.File{providersEnd}
-	exited, err := process.Start(cmd)
-	if err != nil {
-		return nil, err
-	}
-	p := &running{pid: cmd.Process.Pid, exited: exited, lifeline: lifeline, log: log, firstLine: make(chan string, 1)}
-	if err := process.KillOnHangUp(providersEnd, p.pid); err != nil {
-		p.end(io.Discard)
-		return nil, err
-	}
-	go func() {
-		line, _ := bufio.NewReader(output).ReadString('\n')
-		p.firstLine <- line
-		_, _ = io.Copy(io.Discard, output)
-	}()
-	return p, nil
-}
-
-func (p *running) end(output io.Writer) {
-	_ = syscall.Kill(-p.pid, syscall.SIGKILL)
-	<-p.exited
-	p.lifeline.Close()
-	reportCrash(p.log, output)
-}
-
-// reportCrash passes on the trace of a provider that crashed, as the engine would have.
-func reportCrash(log *os.File, output io.Writer) {
-	const most = 64 << 10
-	size, _ := log.Seek(0, io.SeekEnd)
-	tail, _ := io.ReadAll(io.NewSectionReader(log, max(0, size-most), most))
-	for _, start := range []string{"\npanic: ", "\nfatal error: "} {
-		if _, trace, found := bytes.Cut(append([]byte("\n"), tail...), []byte(start)); found {
-			_, _ = output.Write(append([]byte("The provider crashed: "), trace...))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "terraform-provider-") {
+			program := filepath.Join(dir, entry.Name())
+			return fsutil.Write(folder.File(chosenFile), []byte(locked[0].Address+"\n"+program))
 		}
 	}
+	return nil
+}
+
+var (
+	configurationFile = regexp.MustCompile(`^[^.].*\.(tf|tofu)(\.json)?$`)
+	// A program that a template starts may be another engine, which would attach to the same process.
+	startsPrograms = regexp.MustCompile(`local-exec|\bdata\W+external\b`)
+)
+
+// hasOneConfiguration reports whether each provider is sure to be configured in one way only: no block has an alias,
+// and no called module has a block. One process would serve all configurations with the credentials of the last.
+func hasOneConfiguration(root string) bool {
+	var manifest struct{ Modules []struct{ Dir string } }
+	data, err := os.ReadFile(filepath.Join(root, ".terraform", "modules", "modules.json"))
+	if err == nil && json.Unmarshal(data, &manifest) != nil {
+		return false
+	}
+	dirs := []string{"."}
+	for _, module := range manifest.Modules {
+		dirs = append(dirs, module.Dir)
+	}
+	slices.Sort(dirs)
+	for _, dir := range slices.Compact(dirs) {
+		entries, err := os.ReadDir(filepath.Join(root, dir))
+		if err != nil {
+			return false
+		}
+		for _, entry := range entries {
+			path := filepath.Join(root, dir, entry.Name())
+			if configurationFile.MatchString(entry.Name()) && !configuresPlainly(path, dir == ".") {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func configuresPlainly(path string, isRoot bool) bool {
+	data, err := os.ReadFile(path)
+	if err != nil || startsPrograms.Match(data) {
+		return false
+	}
+	parse := hclparse.NewParser().ParseHCL
+	if strings.HasSuffix(path, ".json") {
+		parse = hclparse.NewParser().ParseJSON
+	}
+	file, problems := parse(data, path)
+	if problems.HasErrors() {
+		return false
+	}
+	content, _, problems := file.Body.PartialContent(&hcl.BodySchema{
+		Blocks: []hcl.BlockHeaderSchema{{Type: "provider", LabelNames: []string{"name"}}},
+	})
+	return !problems.HasErrors() && !slices.ContainsFunc(content.Blocks, func(block *hcl.Block) bool {
+		alias := &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "alias"}}}
+		arguments, _, _ := block.Body.PartialContent(alias)
+		return !isRoot || len(arguments.Attributes) > 0
+	})
 }

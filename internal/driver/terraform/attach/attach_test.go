@@ -1,45 +1,41 @@
 package attach
 
 import (
-	"bytes"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
-	"syscall"
 	"testing"
 
-	"cmpd/internal/driver/terraform/lockfile"
-	"cmpd/internal/driver/terraform/providers"
-	"cmpd/internal/executor/local"
 	"cmpd/internal/platform/fsutil"
 )
 
-func TestTheEngineIsToldOfTheChosenProviderAndOfItsCrash(t *testing.T) {
-	folder, aws := local.Folder(t.TempDir()), lockfile.Provider{Address: "h.io/hashicorp/aws", Version: "6.0.0"}
-	program := filepath.Join(providers.InMirror(providers.InstalledDir(folder.Source()), aws), "terraform-provider-aws")
-	script := "#!/bin/sh\necho 'panic: oh' >&2\n" +
-		"echo \"1|6|unix|$PLUGIN_UNIX_SOCKET_DIR/socket|grpc|\"\nread never <&3\n"
-	if err := fsutil.Write(program, []byte(script)); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.Chmod(program, 0o700); err != nil {
-		t.Fatal(err)
-	}
-	if err := Choose(folder, folder.Source(), []lockfile.Provider{aws}); err != nil {
-		t.Fatal(err)
-	}
-	t.Chdir(folder.Source())
-	var output bytes.Buffer
-	engine := &exec.Cmd{Stdout: &output, SysProcAttr: &syscall.SysProcAttr{}}
-	end, err := Start(folder, engine, Chosen(folder).Notes(), nil)
-	end()
-	env := strings.Join(engine.Env, "\n")
-	if !strings.HasPrefix(env, `TF_REATTACH_PROVIDERS={"h.io/hashicorp/aws":{"Protocol":"grpc","ProtocolVersion":6,`) ||
-		!strings.HasSuffix(env, `"Test":true,"Addr":{"Network":"unix","String":"../home/socket"}}}`) || err != nil {
-		t.Errorf("the engine gets %s: %v", env, err)
-	}
-	if output.String() != "The provider crashed: oh\n" {
-		t.Errorf("the output is %q", output.String())
+func TestOneProviderProcessServesOnlyOneConfiguration(t *testing.T) {
+	const called = ".terraform/modules/m/"
+	for name, c := range map[string]struct {
+		file, text string
+		want       bool
+	}{
+		"a plain block":        {"more.tf", `provider "aws" { region = "us-east-1" }`, true},
+		"a module's resources": {called + "more.tf", `resource "aws_vpc" "a" {}`, true},
+		"an alias":             {"more.tf", `provider "aws" { alias = "west" }`, false},
+		"an alias in JSON":     {"more.tf.json", `{"provider": {"aws": [{}, {"alias": "west"}]}}`, false},
+		"an alias for tofu":    {"more.tofu", `provider "amazon" { alias = "west" }`, false},
+		"a module's block":     {called + "more.tf", `provider "aws" {}`, false},
+		"a provisioner": {
+			called + "more.tf", "resource \"a\" \"b\" {\n provisioner \"local-exec\" {}\n}", false,
+		},
+		"an external program":  {"more.tf", `data "external" "a" {}`, false},
+		"what can't be parsed": {"more.tf", `provider "aws" {`, false},
+	} {
+		root := t.TempDir()
+		for file, text := range map[string]string{
+			".terraform/modules/modules.json": `{"Modules": [{"Dir": "."}, {"Dir": "` + called + `"}]}`,
+			called + "main.tf":                "", c.file: c.text,
+		} {
+			if err := fsutil.Write(filepath.Join(root, file), []byte(text)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := hasOneConfiguration(root); got != c.want {
+			t.Errorf("with %s: got %t", name, got)
+		}
 	}
 }

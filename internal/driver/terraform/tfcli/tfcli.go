@@ -4,10 +4,8 @@ package tfcli
 
 import (
 	"context"
-	"fmt"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -16,6 +14,7 @@ import (
 	"cmpd/internal/driver/terraform/attach"
 	"cmpd/internal/driver/terraform/binaries"
 	"cmpd/internal/driver/terraform/overrides"
+	"cmpd/internal/driver/terraform/supervisor"
 	"cmpd/internal/executor/local"
 	"cmpd/internal/platform/process"
 )
@@ -50,15 +49,13 @@ func StateFile(folder local.Folder, workspace string) string {
 	return filepath.Join(folder.StateDir(), workspace, stateFileName)
 }
 
-const versionNote = "version"
-
 // Command describes a run of an engine to the supervisor. The provider may be the zero value.
 func Command(binary binaries.Binary, env map[string]string, provider attach.Provider) local.Command {
 	defaults := binaries.Env()
 	// Engines and providers are Go programs that spend much of a run collecting garbage.
 	defaults["GOGC"] = "200"
 	notes := provider.Notes()
-	notes[versionNote] = binary.Version.String()
+	notes[supervisor.VersionNote] = binary.Version.String()
 	return local.Command{Path: binary.Path, Defaults: defaults, Env: env, Notes: notes}
 }
 
@@ -90,25 +87,4 @@ func LaunchShow(ctx context.Context, root, planFile string) local.Launcher {
 		cmd.SysProcAttr = process.Tied(&syscall.SysProcAttr{}, syscall.SIGTERM)
 		return cmd.Run()
 	}
-}
-
-// Hooks gives what the supervisor does for these engines in particular.
-func Hooks() local.Hooks {
-	return local.Hooks{Engines: binaries.Names(), Arguments: arguments, StartHelper: attach.Start}
-}
-
-func arguments(args []string, notes map[string]string) (changed []string, answered bool) {
-	if len(args) == 0 {
-		return args, false
-	}
-	switch args[0] {
-	case "version":
-		// terraform-exec asks before some commands. The answer is known, and the engine takes 60 ms to give it.
-		fmt.Printf(`{"terraform_version": %q}`, notes[versionNote])
-		return nil, true
-	case "apply", "destroy", "plan":
-		// Asked for JSON itself, terraform-exec would start a second supervisor for the version.
-		return slices.Insert(args, 1, "-json"), false
-	}
-	return args, false
 }

@@ -97,8 +97,13 @@ func settings() []string {
 	if bench := flag.Lookup("test.bench"); bench != nil && bench.Value.String() != "" {
 		return nil
 	}
-	// go test runs a package on each core.
-	return []string{"fsync=off", "autovacuum=off", fmt.Sprint("max_connections=", 100+200*runtime.NumCPU())}
+	return []string{
+		"fsync=off", "autovacuum=off",
+		// A statement is otherwise planned anew for its first five runs on a connection, which are most of a test's.
+		"plan_cache_mode=force_generic_plan",
+		// go test runs a package on each core.
+		fmt.Sprint("max_connections=", 100+200*runtime.NumCPU()),
+	}
 }
 
 func (c *commonServer) urlOf(database string) string {

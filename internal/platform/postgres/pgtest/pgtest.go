@@ -1,5 +1,5 @@
-// Package pgtest gives each test a database of its own. Under scripts/test they are all in one PostgreSQL. Otherwise each
-// test process starts its own.
+// Package pgtest gives each test a database of its own. Under scripts/test they are all in one PostgreSQL. Otherwise
+// each test process starts its own.
 package pgtest
 
 import (
