@@ -61,7 +61,7 @@ type Server struct {
 	Args, Env []string
 	// IsWorker makes it `cmpd worker`, which has no URL.
 	IsWorker bool
-	// Watched makes its process and those that it starts the test's own binary, and so puts them under the race detector.
+	// Watched makes its processes the test's own binary, and so puts them under the race detector.
 	Watched bool
 	// ClientEnv is added to the CLI's environment.
 	ClientEnv map[string]string

@@ -53,7 +53,9 @@ type target struct {
 
 // StartProvider starts the provider that the notes name, if any, and tells the engine of it.
 // If that fails, the engine is left to start it, and to say what is wrong.
-func StartProvider(folder local.Folder, engine *exec.Cmd, notes map[string]string, stop <-chan os.Signal) (func(), error) {
+func StartProvider(
+	folder local.Folder, engine *exec.Cmd, notes map[string]string, stop <-chan os.Signal,
+) (func(), error) {
 	if notes[ProgramNote] == "" {
 		return func() {}, nil
 	}
