@@ -1,10 +1,11 @@
 package seal
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,46 +29,91 @@ const minDigits = 4
 type Redactor struct {
 	mu       sync.RWMutex
 	whole    map[string]bool
-	embedded []string
+	embedded finder
+	// names are the texts that are known to name something, such as a login's user. Where one is a secret too, it is
+	// masked only where it stands alone.
+	names map[string]bool
 	// added are the secrets as they were given.
 	added []any
 }
 
-// Add makes each string and long number in a value a secret.
+// Add makes each string and long number in a value a secret. Of a login, which is an object with a member such as
+// password, it leaves out the members that only name something, such as user.
 func (r *Redactor) Add(value any) {
 	if r == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	jsonval.Walk(Reveal(value), func(leaf any) {
-		if text := jsonval.Text(leaf); text != "" && !r.whole[text] {
-			r.added = append(r.added, leaf)
+	r.addValue(Reveal(value))
+}
+
+// AddAs is Add for the value of a variable. If that is a user's name, it is masked only where it stands alone.
+func (r *Redactor) AddAs(variable string, value any) {
+	if userKey.MatchString(variable) {
+		r.Add(loginOf(value))
+	}
+	r.Add(value)
+}
+
+var (
+	userKey   = regexp.MustCompile(`(?i)(^|[_-])user(_?name)?$`)
+	nameKey   = regexp.MustCompile(`(?i)(^|[_-])(user|(user|host|db)?name|login|host|port|database|engine|region)$`)
+	secretKey = regexp.MustCompile(`(?i)pass|pwd|secret|token|key`)
+	plainName = regexp.MustCompile(`^[\w.@-]{1,63}$`)
+)
+
+func loginOf(user any) map[string]any { return map[string]any{"user": user, "password": nil} }
+
+func (r *Redactor) addValue(value any) {
+	switch v := value.(type) {
+	case []any:
+		for _, item := range v {
+			r.addValue(item)
 		}
-		switch v := leaf.(type) {
-		case string:
-			r.addSpellings(v)
-		case json.Number:
-			if len(v) >= minDigits {
-				r.add(string(v))
+	case map[string]any:
+		r.addObject(v)
+	case string, json.Number:
+		text := jsonval.Text(v)
+		if text == "" || r.whole[text] {
+			return
+		}
+		if _, isText := v.(string); isText {
+			r.added = append(r.added, v)
+			r.addSpellings(text)
+		} else if len(text) >= minDigits {
+			r.added = append(r.added, v)
+			r.add(text)
+		}
+	}
+}
+
+func (r *Redactor) addObject(object map[string]any) {
+	isLogin := slices.ContainsFunc(slices.Collect(maps.Keys(object)), secretKey.MatchString)
+	for key, member := range object {
+		if !isLogin || !nameKey.MatchString(key) || secretKey.MatchString(key) {
+			r.addValue(member)
+		} else if text := jsonval.Text(member); !plainName.MatchString(text) {
+			r.addValue(member)
+		} else if !r.names[text] {
+			if r.names == nil {
+				r.names = map[string]bool{}
 			}
+			r.names[text], r.added = true, append(r.added, loginOf(text))
 		}
-	})
+	}
 }
 
 // Known gives the secrets, for a later Add.
 func (r *Redactor) Known() []any {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return slices.DeleteFunc(slices.Clone(r.added), func(leaf any) bool { return !r.whole[jsonval.Text(leaf)] })
+	return slices.Clone(r.added)
 }
 
 // addSpellings also adds the forms in which the engine and providers print a secret: normalized,
 // quoted once or twice, in base64, in a URL, and a line at a time.
 func (r *Redactor) addSpellings(secret string) {
-	if r.whole[secret] {
-		return
-	}
 	r.add(secret)
 	secret = norm.NFC.String(secret)
 	r.add(secret)
@@ -99,7 +145,7 @@ func escapings(text string) []string {
 }
 
 func (r *Redactor) add(secret string) {
-	if secret == "" || r.whole[secret] {
+	if r.whole[secret] {
 		return
 	}
 	if r.whole == nil {
@@ -107,7 +153,7 @@ func (r *Redactor) add(secret string) {
 	}
 	r.whole[secret] = true
 	if len(secret) >= minEmbedded {
-		r.embedded = append(r.embedded, secret)
+		r.embedded.add(secret)
 	}
 }
 
@@ -124,32 +170,19 @@ func (r *Redactor) Text(text string) string {
 	return r.maskEmbedded(text)
 }
 
-// maskEmbedded finds every match before it replaces any, so that no part of two overlapping secrets is left.
+// maskEmbedded gives secrets that overlap one mask, so that no part of either is left.
 func (r *Redactor) maskEmbedded(text string) string {
-	type span struct{ start, end int }
-	var spans []span
-	for _, secret := range r.embedded {
-		for from := 0; ; {
-			i := strings.Index(text[from:], secret)
-			if i < 0 {
-				break
-			}
-			spans = append(spans, span{from + i, from + i + len(secret)})
-			from += i + len(secret)
-		}
-	}
-	if len(spans) == 0 {
-		return text
-	}
-	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	var out strings.Builder
 	done := 0
-	for _, s := range spans {
-		if s.start >= done {
-			out.WriteString(text[done:s.start])
+	for start, end := range r.embedded.in(text, r.names) {
+		if start >= done {
+			out.WriteString(text[done:start])
 			out.WriteString(Mask)
 		}
-		done = max(done, s.end)
+		done = max(done, end)
+	}
+	if done == 0 {
+		return text
 	}
 	out.WriteString(text[done:])
 	return out.String()

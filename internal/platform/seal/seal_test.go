@@ -2,11 +2,15 @@ package seal
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"cmpd/internal/format/jsonval"
 )
 
 func TestSealedValueOpensOnlyWithItsKeyAndLabel(t *testing.T) {
@@ -64,4 +68,85 @@ func TestRedactorMasksByValue(t *testing.T) {
 	if want := `{"(sensitive)":null,"abc":["(sensitive)",1,"(sensitive)"]}`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func TestOnlyTheSecretOfALoginIsMaskedByValue(t *testing.T) {
+	var first, r Redactor
+	first.Add(map[string]any{"user": "postgres", "db_port": json.Number("5432"), "password": "hunter2-hunter2"})
+	first.Add(map[string]any{"user": "by-its-role", "admin": "another-role"})
+	first.Add(map[string]any{"name": "not a plain name", "token_name": "with-token", "token": nil})
+	first.AddAs("db_username", "administrator")
+	r.Add(first.Known())
+	check := func(want map[string]string) {
+		t.Helper()
+		for text, want := range want {
+			if got := r.Text(text); got != want {
+				t.Errorf("Text(%q) = %q, want %q", text, got, want)
+			}
+		}
+	}
+	check(map[string]string{
+		"postgres": "postgres", "5432": "5432", "postgres:hunter2-hunter2@postgres.db": "postgres:" + Mask + "@postgres.db",
+		"by-its-role": Mask, "not a plain name": Mask, "with-token": Mask,
+		"administrator": Mask, "aws_iam_user.administrator": "aws_iam_user.administrator",
+	})
+	r.Add("postgres") // as a state marks an attribute that was made of it
+	check(map[string]string{"postgres": Mask, "postgres.db": "postgres.db"})
+}
+
+func manyLines(count int) (secret string) {
+	var lines strings.Builder
+	for i := range count {
+		fmt.Fprintf(&lines, "line of a key %x\n", sha256.Sum256(fmt.Append(nil, i)))
+	}
+	return lines.String()
+}
+
+func TestALongSecretIsMaskedWholeAndByTheLine(t *testing.T) {
+	var r Redactor
+	secret := manyLines(2000)
+	r.Add([]any{secret, strings.Repeat("a", 100_000) + "b"})
+	for text, want := range map[string]string{
+		"<" + secret + ">":                        "<" + Mask + ">",
+		"<" + jsonval.Quote(secret) + ">":         `<"` + Mask + `">`,
+		strings.ReplaceAll(secret, "\n", "|"):     strings.Repeat(Mask+"|", 2000),
+		"<" + strings.Repeat("a", 100_000) + "b>": "<" + Mask + ">",
+	} {
+		if got := r.Text(text); got != want {
+			t.Errorf("got %.200q, want %.200q", got, want)
+		}
+	}
+}
+
+// The ratio is 10 where the time is linear.
+func BenchmarkMaskingTenTimesTheLines(b *testing.B) {
+	mask := func(count int) time.Duration {
+		var r Redactor
+		secret, start := manyLines(count), time.Now()
+		r.Add(secret)
+		for line := range strings.Lines(secret) {
+			r.Text("(local-exec): " + line)
+		}
+		return time.Since(start)
+	}
+	var few, many time.Duration
+	for b.Loop() {
+		few, many = few+mask(1000), many+mask(10_000)
+	}
+	b.ReportMetric(float64(many)/float64(few), "ratio")
+}
+
+func FuzzRedactor(f *testing.F) {
+	f.Add("long-secret", "secret-tail", "a long-secret-tail")
+	f.Add(strings.Repeat("ab", 200), "line one\nline two", "ab")
+	f.Fuzz(func(t *testing.T, first, second, text string) {
+		var r Redactor
+		r.Add([]any{first, second})
+		masked := r.Text(text + first + text + second)
+		for _, secret := range []string{first, second} {
+			if len(secret) >= minEmbedded && !strings.ContainsAny(secret, "()") && !strings.Contains(Mask, secret) && strings.Contains(masked, secret) {
+				t.Errorf("%q is left in %q", secret, masked)
+			}
+		}
+	})
 }
