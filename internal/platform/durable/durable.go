@@ -3,23 +3,35 @@ package durable
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"time"
+
+	"cmpd/internal/platform/fsutil"
+	"cmpd/internal/platform/process"
 
 	"golang.org/x/sync/errgroup"
 )
 
 // Write makes or replaces a file, which only its owner can read.
 func Write(path string, fill func(io.Writer) error) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.part")
-	if err != nil {
-		return fmt.Errorf("making %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+	part := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"."+rand.Text()+".part")
+	removeAbandoned(filepath.Dir(path))
+	// Where the system can, the file has no name until it is whole.
+	file, err := process.CreateUnnamed(filepath.Dir(path))
+	unnamed := err == nil
+	if !unnamed {
+		if file, err = os.OpenFile(part, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err != nil {
+			return fmt.Errorf("making %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+		}
 	}
-	defer os.Remove(file.Name())
+	defer os.Remove(part)
 	defer file.Close()
 	if err := fill(file); err != nil {
 		return err
@@ -27,10 +39,27 @@ func Write(path string, fill func(io.Writer) error) error {
 	if err := file.Sync(); err != nil {
 		return err
 	}
+	if unnamed {
+		if err := process.Name(file, part); err != nil {
+			return fmt.Errorf("making %s: %w", path, err)
+		}
+	}
 	if err := file.Close(); err != nil {
 		return err
 	}
-	return Rename(file.Name(), path)
+	return Rename(part, path)
+}
+
+var partName = regexp.MustCompile(`^\..+\.([A-Z2-7]{26}|\d+)\.part$`)
+
+// removeAbandoned removes what a Write has left on another system, when it was killed an hour or more ago.
+func removeAbandoned(dir string) {
+	for _, part := range fsutil.Glob(dir, ".*.part") {
+		if info, err := os.Lstat(part); err == nil && partName.MatchString(info.Name()) &&
+			time.Since(info.ModTime()) > time.Hour {
+			os.Remove(part)
+		}
+	}
 }
 
 // Rename returns once the new name is on disk.

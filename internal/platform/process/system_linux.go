@@ -1,6 +1,7 @@
 package process
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"syscall"
@@ -67,10 +68,10 @@ func DiskOf(path string) (Disk, error) {
 	}, err
 }
 
-// KillOnHangUp has the kernel kill a process once nobody holds the other end of a pipe.
-// That process must hold this end.
-func KillOnHangUp(readEnd *os.File, pid int) error {
-	settings := [][2]int{{unix.F_SETOWN, pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}}
+// SignalOnHangUp has the kernel signal a process, once, when nobody holds the other end of a pipe any more. That
+// process must hold this end. A negative pid is a group's, and 0 takes an earlier call back.
+func SignalOnHangUp(readEnd *os.File, pid int, signal syscall.Signal) error {
+	settings := [][2]int{{unix.F_SETOWN, pid}, {unix.F_SETSIG, int(signal)}, {unix.F_SETFL, unix.O_ASYNC}}
 	for _, setting := range settings {
 		if _, err := unix.FcntlInt(readEnd.Fd(), setting[0], setting[1]); err != nil {
 			return err
@@ -88,4 +89,15 @@ func SignalChanges(dir string) error {
 	}
 	_, err = unix.FcntlInt(uintptr(fd), unix.F_NOTIFY, modify|create|rename|multishot)
 	return err
+}
+
+// CreateUnnamed makes a private file in a folder, of which nothing is left unless it is given a Name.
+func CreateUnnamed(dir string) (*os.File, error) {
+	return os.OpenFile(dir, unix.O_TMPFILE|os.O_WRONLY, 0o600)
+}
+
+// Name gives a file of CreateUnnamed a path that is free.
+func Name(file *os.File, path string) error {
+	return unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", file.Fd()), unix.AT_FDCWD, path,
+		unix.AT_SYMLINK_FOLLOW)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"syscall"
 	"testing"
 )
 
@@ -16,7 +17,7 @@ func TestAProcessIsKilledWhenItsPipeHangsUp(t *testing.T) {
 	if err = errors.Join(errPipe, err); err != nil {
 		t.Fatal(err)
 	}
-	if err := errors.Join(KillOnHangUp(held, cmd.Process.Pid), held.Close(), lifeline.Close()); err != nil {
+	if err := errors.Join(SignalOnHangUp(held, cmd.Process.Pid, syscall.SIGKILL), held.Close(), lifeline.Close()); err != nil {
 		t.Fatal(err)
 	}
 	if end := fmt.Sprint(<-exited); end != "signal: killed" {

@@ -34,8 +34,14 @@ func Reserve(*os.File, int64, int64) error { return Supported() }
 // DiskOf needs Linux.
 func DiskOf(string) (Disk, error) { return Disk{}, Supported() }
 
-// KillOnHangUp needs Linux.
-func KillOnHangUp(*os.File, int) error { return Supported() }
+// SignalOnHangUp needs Linux.
+func SignalOnHangUp(*os.File, int, syscall.Signal) error { return Supported() }
 
 // SignalChanges needs Linux.
 func SignalChanges(string) error { return Supported() }
+
+// CreateUnnamed needs Linux.
+func CreateUnnamed(string) (*os.File, error) { return nil, Supported() }
+
+// Name needs Linux.
+func Name(*os.File, string) error { return Supported() }
