@@ -35,13 +35,13 @@ install_aws_tools() {
   install_tools aws terraform=1.15.5 terraform-provider-aws=6.46.0 moto=5.1.22 flask flask-cors python=3.12
 }
 
-# The linters, the oldest Terraform and the OpenTofu that cmpd is tested on, Vault, and a provider that an example needs.
+# The linters, the oldest Terraform and the OpenTofu that cmpd is tested on, Vault, and some small providers.
 install_test_tools() {
   install_tools lint golangci-lint=2.12.2 shellcheck=0.11.0 biome=2.4.10 docker-compose=5.5.1 &&
     install_tools terraform-1.5 terraform=1.5.7 &&
     install_tools tofu opentofu=1.11.5 &&
     install_tools vault vault=2.0.1 &&
-    install_tools providers terraform-provider-external=2.4.0
+    install_tools providers terraform-provider-{external=2.4.0,local=2.9.0,null=3.3.0,random=3.9.0}
 }
 
 # The further providers that resource mappings are checked against.
@@ -91,6 +91,25 @@ install_browser() {
     return 1
   }
   command -v chromium-headless-shell >/dev/null
+}
+
+# Unpacks Debian's PgBouncer into .tools/pgbouncer, since installing it would start a service. It returns 1 where it can't.
+install_pgbouncer() {
+  local prefix=$tools/pgbouncer package
+  [ ! -x "$prefix/usr/sbin/pgbouncer" ] || return 0
+  command -v apt-get >/dev/null || return 1
+  say "Installing pgbouncer into .tools/pgbouncer"
+  mkdir -p "$prefix"/{lib,lists/partial,cache/archives/partial}
+  local apt=(apt-get --yes --quiet=2 -o Debug::NoLocking=1 -o "Dir::State::Lists=$prefix/lists" -o "Dir::Cache=$prefix/cache")
+  { "${apt[@]}" update && "${apt[@]}" install --reinstall --download-only --no-install-recommends pgbouncer; } >"$prefix.log" 2>&1 || {
+    tail -n 20 "$prefix.log" >&2
+    return 1
+  }
+  for package in "$prefix"/cache/archives/*.deb; do
+    dpkg-deb --extract "$package" "$prefix"
+  done
+  find "$prefix/usr" -name '*.so.*' -exec cp -P {} "$prefix/lib" \;
+  rm -rf "$prefix"/{lists,cache}
 }
 
 # Uses the machine's PostgreSQL where it has one. Debian keeps the server off PATH.

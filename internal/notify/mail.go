@@ -11,12 +11,14 @@ import (
 	"mime/quotedprintable"
 	"net"
 	"net/mail"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"net/smtp"
+
 	"github.com/emersion/go-sasl"
-	"github.com/emersion/go-smtp"
 
 	"cmpd/internal/format/jsonval"
 )
@@ -43,45 +45,77 @@ func (n *Notifier) mail(ctx context.Context, d Delivery, link string) error {
 		return err
 	}
 	port := cmp.Or(relay.Port, usualPorts[relay.security()])
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(relay.Host, strconv.Itoa(port)))
+	plain, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(relay.Host, strconv.Itoa(port)))
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	var client *smtp.Client
-	switch relay.security() {
-	case noTLS:
-		client = smtp.NewClient(conn)
-	case implicitTLS:
-		client = smtp.NewClient(tls.Client(conn, config))
-	default:
-		if client, err = smtp.NewClientStartTLS(conn, config); err != nil {
-			return fmt.Errorf("starting TLS: %w", err)
-		}
+	defer plain.Close()
+	defer context.AfterFunc(ctx, func() { plain.Close() })()
+	conn := plain
+	if relay.security() == implicitTLS {
+		conn = tls.Client(conn, config)
 	}
 	domain := from.Address[strings.LastIndexByte(from.Address, '@')+1:]
+	client, err := smtp.NewClient(conn, relay.Host)
+	if err != nil {
+		return fmt.Errorf("waiting for the mail server's greeting: %w", err)
+	}
 	if err := client.Hello(domain); err != nil {
 		return fmt.Errorf("greeting the mail server: %w", err)
 	}
-	if err := relay.signIn(client); err != nil {
-		return fmt.Errorf("signing in: %w", err)
+	if relay.security() == startTLS {
+		if err := client.StartTLS(config); err != nil {
+			return fmt.Errorf("asking for STARTTLS: %w", err)
+		}
 	}
-	if err := client.SendMail(from.Address, []string{d.Recipient}, letter(d, from, domain, link)); err != nil {
+	if relay.Username != "" {
+		if err := client.Auth(&signIn{relay: relay}); err != nil {
+			return fmt.Errorf("signing in: %w", err)
+		}
+	}
+	return submit(client, from.Address, d.Recipient, letter(d, from, domain, link))
+}
+
+func submit(client *smtp.Client, from, to string, letter io.Reader) error {
+	if err := client.Mail(from); err != nil {
+		return err
+	}
+	if err := client.Rcpt(to); err != nil {
+		return err
+	}
+	data, err := client.Data()
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(data, letter); err != nil {
+		return err
+	}
+	if err := data.Close(); err != nil {
 		return err
 	}
 	_ = client.Quit() // the mail has been taken
 	return nil
 }
 
-func (r Relay) signIn(client *smtp.Client) error {
-	switch {
-	case r.Username == "":
-		return nil
-	case !client.SupportsAuth(sasl.Plain) && client.SupportsAuth(sasl.Login):
-		return client.Auth(sasl.NewLoginClient(r.Username, r.password()))
+// signIn uses PLAIN, or LOGIN where a server has only that.
+type signIn struct {
+	sasl.Client
+	relay Relay
+}
+
+func (s *signIn) Start(server *smtp.ServerInfo) (string, []byte, error) {
+	s.Client = sasl.NewPlainClient("", s.relay.Username, s.relay.password())
+	if !slices.Contains(server.Auth, sasl.Plain) && slices.Contains(server.Auth, sasl.Login) {
+		s.Client = sasl.NewLoginClient(s.relay.Username, s.relay.password())
 	}
-	return client.Auth(sasl.NewPlainClient("", r.Username, r.password()))
+	return s.Client.Start()
+}
+
+func (s *signIn) Next(challenge []byte, more bool) ([]byte, error) {
+	if !more {
+		return nil, nil
+	}
+	return s.Client.Next(challenge)
 }
 
 // letter is plain text. Its Message-ID is the same at each attempt, by which a mailbox drops a double.

@@ -66,9 +66,11 @@ func (m *mailSession) Data(r io.Reader) error {
 
 // serveMail gives the port of a mail server.
 func serveMail(t *testing.T, got *Inbox, security string, config *tls.Config) int {
-	relay := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) {
-		return &mailSession{got: got},
-			nil
+	relay := smtp.NewServer(smtp.BackendFunc(func(conn *smtp.Conn) (smtp.Session, error) {
+		if conn.Hostname() != "example.com" { // as Google's relay refuses localhost, also before STARTTLS
+			return nil, &smtp.SMTPError{Code: 421, Message: "try again later"}
+		}
+		return &mailSession{got: got}, nil
 	}))
 	relay.TLSConfig, relay.ErrorLog = config, log.New(io.Discard, "", 0)
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))

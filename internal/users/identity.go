@@ -29,6 +29,12 @@ func (c claims) at(name string) any {
 	return jsonval.At(map[string]any(c), name)
 }
 
+// withholds reports whether the provider says that it has a claim, and has not sent it.
+func (c claims) withholds(name string) bool {
+	elsewhere, _ := c["_claim_names"].(map[string]any)
+	return c.at(name) == nil && (elsewhere[name] != nil || name == "groups" && jsonval.Text(c["hasgroups"]) == "true")
+}
+
 func (c claims) identity(p *IdentityProvider, subject string) (identity, error) {
 	person := identity{subject: subject}
 	if person.name, _ = c.at(p.UsernameClaim).(string); person.name == "" {
@@ -39,6 +45,11 @@ func (c claims) identity(p *IdentityProvider, subject string) (identity, error) 
 		person.email, _ = c["email"].(string)
 	} else if p.UsernameClaim == "email" {
 		return person, fault.New(fault.Unauthenticated, "the provider has not verified the address %s", person.name)
+	}
+	if len(p.Grants) > 0 && c.withholds(p.GroupsClaim) {
+		return person, fault.New(fault.Unauthenticated, "the provider left out the groups of %s, as Entra ID does "+
+			"for one who has over 200. Nothing of theirs has changed. An admin can have it send only the groups "+
+			"that are assigned to the application, or use its roles as groups_claim", person.name)
 	}
 	values, isList := c.at(p.GroupsClaim).([]any)
 	if !isList {

@@ -63,20 +63,37 @@ func (p *IdentityProvider) client(provider *oidc.Provider, callback string) *oau
 		scopes = append([]string{oidc.ScopeOpenID}, scopes...)
 	}
 	secret := strings.TrimRight(p.ClientSecret.value(), "\r\n") // it may have come from a file
-	config := &oauth2.Config{
+	return &oauth2.Config{
 		ClientID: p.ClientID, ClientSecret: secret,
 		Endpoint: provider.Endpoint(), RedirectURL: callback, Scopes: scopes,
 	}
-	// Left to guess, the library would send a refused code twice, and report only the second answer.
+}
+
+// exchange trades a code for tokens. Left to guess how to send the client's secret, the library would send any refused
+// code twice, and report only the second answer.
+func exchange(
+	ctx context.Context, provider *oidc.Provider, client *oauth2.Config, code, verifier string,
+) (*oauth2.Token, error) {
 	var supported struct {
 		Methods []string `json:"token_endpoint_auth_methods_supported"`
 	}
-	config.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
-	if config.ClientSecret == "" ||
-		provider.Claims(&supported) == nil && slices.Contains(supported.Methods, "client_secret_post") {
-		config.Endpoint.AuthStyle = oauth2.AuthStyleInParams
+	_ = provider.Claims(&supported) // one that lists none takes the default
+	try := func(style oauth2.AuthStyle) (*oauth2.Token, error) {
+		client.Endpoint.AuthStyle = style
+		return client.Exchange(ctx, code, oauth2.VerifierOption(verifier))
 	}
-	return config
+	takesPost := slices.Contains(supported.Methods, "client_secret_post")
+	if client.ClientSecret == "" || takesPost && !slices.Contains(supported.Methods, "client_secret_basic") {
+		return try(oauth2.AuthStyleInParams)
+	}
+	tokens, err := try(oauth2.AuthStyleInHeader)
+	// A provider may hold each client to the one way that it was registered with.
+	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if ok && takesPost && (refused.Response.StatusCode == http.StatusUnauthorized ||
+		refused.ErrorCode == "invalid_client" || refused.ErrorCode == "unauthorized_client") {
+		return try(oauth2.AuthStyleInParams)
+	}
+	return tokens, err
 }
 
 // chooseProvider takes an empty name where there is just one.
@@ -164,7 +181,7 @@ func (s *Service) identify(
 		return identity{}, err
 	}
 	ctx = oidc.ClientContext(ctx, providerClient)
-	tokens, err := p.client(provider, callback).Exchange(ctx, answer.Code, oauth2.VerifierOption(visit.Verifier))
+	tokens, err := exchange(ctx, provider, p.client(provider, callback), answer.Code, visit.Verifier)
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Only the standard fields: a page of error may repeat the request, with the client's secret.
 		cause := strings.TrimSpace(fmt.Sprint(cmp.Or(refused.ErrorCode, refused.Response.Status), " ",

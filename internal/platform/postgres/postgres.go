@@ -54,7 +54,11 @@ func Open(ctx context.Context, url string, connections int) (*pgxpool.Pool, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := checkServerVersion(ctx, pool); err != nil {
+	err = checkNotPooled(ctx, config.ConnConfig)
+	if err == nil {
+		err = checkServerVersion(ctx, pool)
+	}
+	if err != nil {
 		pool.Close()
 		return nil, fmt.Errorf("connecting to the database: %w", err)
 	}
