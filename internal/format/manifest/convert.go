@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -20,12 +19,15 @@ const (
 
 var (
 	jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
-	// neverText are the fields that are maps, and may have env or file for a key.
-	neverText = []string{"", "fields", "env", "variables", "arguments", "attributes"}
-	capitals  = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
-	// Inside a step's parameters and a form field's values, {env: prod} is the user's own object.
+	// neverText matches the fields that are maps, and may have env or file for a key.
+	neverText = regexp.MustCompile(`^(|fields|env|arguments|attributes)$|^attributes\..*\.values$|\]\.when$|` +
+		`(^|\.)(variables|labels|filters?|headers|provider_versions|set|outputs|parameters)$`)
+	// ownName matches the members of fields and env, whose names are the user's.
+	ownName  = regexp.MustCompile(`^(fields|env)\.[^.]+$`)
+	capitals = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
+	// userData matches where a value of any shape may stand, so that {env: prod} is the user's own object.
 	// There, only a name in capitals or a path that starts with ./ is read.
-	userData = regexp.MustCompile(`\.parameters(\.|$)|^fields\..*\.(default|value|options)\b`)
+	userData = regexp.MustCompile(`(^|\.)(parameters|set|outputs)[.[]|^fields\..*\.(default|value|options)\b`)
 )
 
 type converter struct {
@@ -142,13 +144,15 @@ func (c converter) merge(object map[string]any, path string, node *yaml.Node, de
 }
 
 func (c converter) isOutside(path string, node *yaml.Node) bool {
-	if c.outside == nil || slices.Contains(neverText, path) || len(node.Content) != 2 ||
-		node.Content[1].Kind != yaml.ScalarNode {
+	if c.outside == nil || len(node.Content) != 2 || node.Content[1].Kind != yaml.ScalarNode {
 		return false
 	}
 	key, name := node.Content[0].Value, node.Content[1].Value
-	if userData.MatchString(path) {
+	switch {
+	case userData.MatchString(path):
 		return key == "env" && capitals.MatchString(name) || key == "file" && strings.HasPrefix(name, "./")
+	case neverText.MatchString(path) && !ownName.MatchString(path):
+		return false
 	}
 	return key == "env" || key == "file"
 }

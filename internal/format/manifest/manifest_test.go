@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -82,4 +84,37 @@ func TestBrokenJSONIsReportedAsJSON(t *testing.T) {
 	if err == nil || !strings.HasPrefix(err.Error(), "f.json:2: this is not valid JSON") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAMapWithTheKeyEnvIsReadAsAVariableOnlyWhereTextIsMeant(t *testing.T) {
+	outside := &Outside{Env: func(name string) (string, bool) { return "of " + name, true }}
+	for written, isRead := range map[string]bool{
+		`set: {tags: %s}`: false, `set: %s`: false, `labels: %s`: false, `parts: [{labels: %s}]`: false,
+		`parameters: [{default: %s}]`: false, `parts: [{parameters: {tags: %s}}]`: false, `outputs: {tags: %s}`: false,
+		`interfaces: [{operations: [{set: {tags: %s}}]}]`: false, `options: [{when: %s}]`: false,
+		`fields: {zone: {pool: {filter: %s}}}`: false, `pull_requests: {variables: %s}`: false,
+		`secret: %s`: true, `when: %s`: true, `fields: {labels: %s}`: true, `headers: {X-Key: %s}`: true,
+	} {
+		documents, err := Parse("f.yaml", fmt.Appendf(nil, written, "{env: dev}"), outside)
+		if err != nil || strings.Contains(fmt.Sprint(documents[0].Value), "of dev") != isRead {
+			t.Errorf("%s gave %v, %v", written, documents, err)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte("a: &x {b: [1, 1.10, no], <<: {c: ~}}\nd: *x\n---\n- {secret: {env: A}, e: {file: ./f}}\n"))
+	f.Add([]byte("\ufeff{\"items\":\t[{\"a\": \"\\ud83d\\ude00\\/\"}]}"))
+	outside := &Outside{
+		Env:  func(name string) (string, bool) { return name, true },
+		File: func(path string) ([]byte, string, error) { return nil, path, nil },
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		documents, _ := Parse("f.json", data, outside)
+		for _, document := range documents {
+			if _, err := json.Marshal(document.Value); err != nil {
+				t.Errorf("it gave what is no JSON: %v", err)
+			}
+		}
+	})
 }

@@ -39,3 +39,13 @@ func TestANumberKeepsTheValueThatTheEngineReads(t *testing.T) {
 		}
 	})
 }
+
+func FuzzNormal(f *testing.F) {
+	f.Add("007.10e+2")
+	f.Add("-.5")
+	f.Fuzz(func(t *testing.T, text string) {
+		if number, ok := Normal(text).(json.Number); ok && !json.Valid([]byte(number)) {
+			t.Errorf("%q gave %q, which is no JSON", text, number)
+		}
+	})
+}
