@@ -27,6 +27,7 @@ func BenchmarkScale(b *testing.B) {
 		{"cis", 1_000_000, benchmarkStore},
 		{"queue", 1000, benchmarkQueue},
 		{"resources", 5000, benchmarkLargeStack},
+		{"state", 60, benchmarkLargeState},
 		{"log", 100, benchmarkLongLog},
 		{"followers", 200, benchmarkFollowers},
 	} {
@@ -91,6 +92,25 @@ func benchmarkLargeStack(b *testing.B, count int) {
 	r.time("ms/destroy", func() { r.Destroy("s0") })
 	r.add("MB/server's-peak", memoryOf(r.Server, "VmHWM"))
 	r.finish(b)
+}
+
+// benchmarkLargeState has an order make a state of about that size, and then imports it as another stack.
+func benchmarkLargeState(b *testing.B, megabytes int) {
+	s, times := startOnline(b, "--offline", "--engine-dir", tool(b, "tofu/bin")), &figures{}
+	s.Publish("it", Write(b, "main.tf", fmt.Sprintf(`resource "terraform_data" "many" {
+  count            = %d
+  triggers_replace = [for i in range(1000) : "${count.index} ${i} ${format("%%0170d", 0)}"]
+}`, 5*megabytes)), "engine: tofu")
+	times.time("ms/order", func() { s.Order("it", "made", nil, "succeeded") })
+	times.add("MB/server's-peak", memoryOf(s, "VmHWM"))
+	state := s.Expect(200, "GET /stacks/made/state", nil).Body
+	times.add("MB/state", float64(len(state))/(1<<20))
+	s.CLI("abandon", "made", "--yes")
+	file := Write(b, "state", state) + "/state"
+	times.time("ms/import", func() { s.CLI("import", "it", "--stack", "taken", "--state", file) })
+	times.add("MB/server's-peak-with-import", memoryOf(s, "VmHWM"))
+	Equal(b, s.Column(`SELECT count(*)::text FROM cis WHERE address <> '' AND stack_id IS NOT NULL`), fmt.Sprint(5*megabytes))
+	times.report(b, 50)
 }
 
 // openLog starts to read an order's log, as text or as events.

@@ -89,9 +89,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		order, dir := atGate(s, "gated", stack)
 		awaitSaved(s, stack, firstAddress)
 		engine := enginesOf(s, order)[0]
-		var supervisor int
-		_, stat, _ := strings.Cut(string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", engine)))), "PPid:")
-		Must(fmt.Sscan(stat, &supervisor))
+		supervisor := parentOf(engine)
 		full := &unix.Rlimit{Cur: 100, Max: 100}
 		err := unix.Prlimit(supervisor, unix.RLIMIT_FSIZE, full, nil)
 		if engineToo {
@@ -147,4 +145,59 @@ func TestABadStateNeverReplacesAGoodOne(t *testing.T) {
 		Equal(t, inState(s, stack)[firstAddress], good)
 		s.AccountsFor(stack, firstAddress, "terraform_data.gate[0]", secondAddress, "terraform_data.last[0]")
 	}
+}
+
+func TestAKilledSupervisorsEngineIsInterruptedOnceAndKeepsItsState(t *testing.T) {
+	s := StartProcess(t)
+	publishGated(s, "gated")
+	for n := range 4 {
+		stack := fmt.Sprint("s", n)
+		order, _ := atGate(s, "gated", stack)
+		NoErrors(t, syscall.Kill(parentOf(enginesOf(s, order)[0]), syscall.SIGKILL))
+		log := s.OrderLog(s.Await(order, "failed"))
+		Contains(t, log, "Interrupt received")
+		Lacks(t, "the log", log, "Two interrupts")
+		Equal(t, s.CIs("stack="+stack, "address"), `["terraform_data.first","terraform_data.gate[0]"]`)
+	}
+}
+
+func TestAProvisionerThatWasKilledRunsInTheRetry(t *testing.T) {
+	s := StartProcess(t)
+	// The engine writes its state when a resource is done. The other one is in there too, though it is only half made.
+	s.Publish("it", Write(t, "main.tf", `
+variable "dir" {}
+resource "terraform_data" "slow" {
+  provisioner "local-exec" { command = "cd '${var.dir}'; touch begun; until [ -e go ]; do sleep 0.1; done; echo ran >> slow" }
+}
+resource "terraform_data" "quick" {
+  provisioner "local-exec" { command = "cd '${var.dir}'; until [ -e begun ]; do sleep 0.1; done; echo ran >> quick" }
+}`))
+	dir := t.TempDir()
+	order := s.Place("it", "s", Object{"dir": dir})
+	s.AwaitLog(order, "terraform_data.quick: Creation complete")
+	awaitSaved(s, "s", "terraform_data.slow")
+	killEngine(s, order)
+	Contains(t, s.OrderLog(s.Await(order, "failed")), "provisioners did not finish: terraform_data.slow\n")
+	Rewrite(t, dir, "go", "")
+	s.Retry(order, "succeeded")
+	for _, name := range []string{"slow", "quick"} {
+		Equal(t, string(Must(os.ReadFile(filepath.Join(dir, name)))), "ran\n")
+	}
+}
+
+func TestSettlingByImportChangesOnlyTheState(t *testing.T) {
+	s := StartProcess(t)
+	s.Publish("it", Write(t, "main.tf", `
+variable "text" {}
+resource "terraform_data" "base" { input = var.text }
+resource "terraform_data" "lost" { depends_on = [terraform_data.base] }
+output "text" { value = terraform_data.base.output }`))
+	first := s.Order("it", "s", Object{"text": "old"}, "succeeded")
+	s.Update("s", Object{"text": "new"}, "succeeded")
+	s.CLI("forget", "s", "terraform_data.lost", "--yes")
+	s.SQL(`INSERT INTO unsettled VALUES ($1, 'terraform_data.lost', $2, '', 'begun')`, first.Text("id"), first.Text("stack_id"))
+
+	Contains(t, s.CLI("settle", "s", "terraform_data.lost", "--import-id", "found"), "Order 4 succeeded")
+	Equal(t, []string{inState(s, "s")["terraform_data.lost"], s.Stack("s").Text("outputs.text")}, `["found","new"]`)
+	Equal(t, ChangesOf(s.Preview("s", nil), "changes"), "[]")
 }

@@ -148,3 +148,9 @@ func allEnded(t testing.TB, order Value, pids []int) {
 		}
 	}
 }
+
+func parentOf(pid int) (parent int) {
+	_, stat, _ := strings.Cut(string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), "PPid:")
+	Must(fmt.Sscan(stat, &parent))
+	return parent
+}

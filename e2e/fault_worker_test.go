@@ -55,7 +55,7 @@ func freeze(s *Server) (wake func()) {
 	return wake
 }
 
-func TestAWorkerThatLostItsLockStopsItsEngineAndKeepsItsState(t *testing.T) {
+func TestAFrozenWorkersEnginesStopAndTheOrdersBehindThemWait(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, pgtest.URL(t), 2)
 	frozen := r.workers[0]
@@ -78,7 +78,10 @@ func TestAWorkerThatLostItsLockStopsItsEngineAndKeepsItsState(t *testing.T) {
 	for _, stack := range []string{"taken", "left", "held"} {
 		awaitSaved(r.Server, stack, firstAddress)
 	}
+	update := r.Expect(202, "POST /stacks/left/orders", Object{"operation": "UpdateStack"}).Value
+	destroy := r.Expect(202, "POST /stacks/held/orders", Object{"operation": "DeleteStack"}).Value
 	r.revive()
+	running := leftRunning(frozen)
 	hold.Store(true)
 	Rewrite(t, heldDir, "go", "")
 	Eventually(t, "a transaction hangs", func() bool { return !hold.Load() })
@@ -95,25 +98,27 @@ func TestAWorkerThatLostItsLockStopsItsEngineAndKeepsItsState(t *testing.T) {
 	r.Await(left, "interrupted")
 	r.Await(held, "interrupted")
 	r.AccountsFor("taken", secondAddress)
+	Eventually(t, "the engines have stopped by themselves", func() bool { return len(leftRunning(frozen)) == 0 })
+	for _, order := range []Value{update, destroy} {
+		Contains(t, r.Get("/orders/"+order.Text("id")).Text("waiting"), "cmpd proceed")
+	}
+	r.CLI("proceed", "taken")
 	r.Update("taken", Object{"more": 0}, "succeeded")
 
-	running := leftRunning(frozen)
+	Rewrite(t, leftDir, "end", "")
 	wake()
-	Eventually(t, "its orders are over", func() bool { return strings.Count(frozen.Log(), `"msg":"order ended"`) == 3 })
-	allEnded(t, taken, running)
+	r.Await(update, "succeeded")
+	Equal(t, r.CIs("stack=left", "address"), gatedInFull)
+	Equal(t, string(Must(os.ReadFile(filepath.Join(leftDir, "second")))), "made\n")
+	Contains(t, r.OrderLog(left), "The worker has given no sign of life for 20s")
+	Contains(t, r.OrderLog(r.Await(destroy, "succeeded")), secondAddress+": Destruction complete")
 	allEnded(t, left, running)
-	for _, order := range []Value{taken, left} {
-		r.Expect(200, "GET /orders/"+order.Text("id")+"/state?set_aside=true", nil, `"second"`)
-		stack := order.Text("stack")
-		Equal(t, inState(r.Server, stack)[secondAddress], "")
-		Equal(t, r.Listed(stack)[secondAddress], "finished")
-		r.Expect(409, "POST /stacks/"+stack+"/orders", Object{"operation": "DeleteStack"}, "unsettled")
-	}
+
+	Eventually(t, "the late state is listed", func() bool { return r.Listed("taken")[secondAddress] == "finished" })
+	r.Expect(200, "GET /orders/"+taken.Text("id")+"/state?set_aside=true", nil, `"second"`)
+	Equal(t, inState(r.Server, "taken")[secondAddress], "")
+	r.Expect(409, "POST /stacks/taken/orders", Object{"operation": "DeleteStack"}, "unsettled")
 	r.Expect(409, "POST /stacks/taken/orders", Object{"operation": "RestoreState", "state_of": taken.Text("id")},
 		"newer state")
-	r.Operate("left", Object{"operation": "RestoreState", "state_of": left.Text("id")}, "succeeded")
-	Equal(t, r.CIs("stack=left", "address"), gatedInFull)
-	Equal(t, r.Listed("left"), "{}")
-	r.Destroy("left")
 	frozen.Stop() // before the tap does
 }

@@ -24,7 +24,10 @@ import (
 // gitHost serves the repositories in a folder over HTTPS, to those who have its token. It is a module registry too.
 type gitHost struct {
 	*httptest.Server
-	fetches atomic.Int64
+	fetches  atomic.Int64
+	hasNewer atomic.Bool
+	// redirectTo is the server that addresses below /short lead to. At first it is this one.
+	redirectTo atomic.Value
 }
 
 const gitToken = "canary-5a6b7c-git-token"
@@ -46,9 +49,13 @@ func serveGitOverHTTPS(t *testing.T, dir string) *gitHost {
 		case r.URL.Path == "/.well-known/terraform.json":
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = io.WriteString(w, `{"modules.v1": "/modules/"}`)
+		case strings.HasPrefix(r.URL.Path, "/short/"): // as GitLab does for an address without .git
+			http.Redirect(w, r, host.redirectTo.Load().(string)+strings.TrimPrefix(r.RequestURI, "/short"), http.StatusMovedPermanently)
 		case password != gitToken && r.Header.Get("Authorization") != "Bearer "+gitToken:
 			w.Header().Set("WWW-Authenticate", "Basic")
 			w.WriteHeader(http.StatusUnauthorized)
+		case strings.HasSuffix(r.URL.Path, "/versions") && host.hasNewer.Load():
+			_, _ = io.WriteString(w, `{"modules": [{"versions": [{"version": "1.0.0"}, {"version": "1.1.0"}]}]}`)
 		case strings.HasSuffix(r.URL.Path, "/versions"):
 			_, _ = io.WriteString(w, `{"modules": [{"versions": [{"version": "1.0.0"}]}]}`)
 		case strings.HasSuffix(r.URL.Path, "/download"):
@@ -59,6 +66,7 @@ func serveGitOverHTTPS(t *testing.T, dir string) *gitHost {
 			backend.ServeHTTP(w, r)
 		}
 	}))
+	host.redirectTo.Store(host.URL)
 	return host
 }
 

@@ -8,9 +8,11 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"cmpd/internal/platform/postgres/pgtest"
 	. "cmpd/internal/server/servertest"
@@ -23,10 +25,14 @@ type stsFront struct {
 	// asked holds the calls of STS that cmpd made.
 	asked, tokens []string
 	tokenless     int
+	// life, if set, is how long the keys of a role last. moto's own last for ever.
+	life   time.Duration
+	expiry map[string]time.Time
 }
 
 func startSTSFront(t *testing.T, m *moto) *stsFront {
 	f, forward := &stsFront{}, httputil.NewSingleHostReverseProxy(Must(url.Parse(m.url)))
+	f.expiry, forward.ModifyResponse = map[string]time.Time{}, f.shortenLife
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body := Must(io.ReadAll(r.Body))
 		r.Body = io.NopCloser(bytes.NewReader(body))
@@ -41,12 +47,63 @@ func startSTSFront(t *testing.T, m *moto) *stsFront {
 				[]string{form.Get("Action"), form.Get("RoleSessionName"), form.Get("ExternalId"),
 					form.Get("DurationSeconds")}, " ")))
 		}
+		expiry, expires := f.expiry[r.Header.Get("X-Amz-Security-Token")]
 		f.mu.Unlock()
+		if expires && time.Now().After(expiry) {
+			http.Error(w, "<Response><Errors><Error><Code>AuthFailure</Code><Message>The keys have expired.</Message></Error></Errors></Response>", http.StatusUnauthorized)
+			return
+		}
 		forward.ServeHTTP(w, r)
 	}))
 	t.Cleanup(front.Close)
 	f.url = front.URL
 	return f
+}
+
+var (
+	sessionToken = regexp.MustCompile(`<SessionToken>(.*?)<`)
+	expiration   = regexp.MustCompile(`<Expiration>.*?<`)
+)
+
+func (f *stsFront) shortenLife(reply *http.Response) error {
+	body, err := io.ReadAll(reply.Body)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if token := sessionToken.FindSubmatch(body); token != nil && f.life > 0 {
+		f.expiry[string(token[1])] = time.Now().Add(f.life)
+		body = expiration.ReplaceAll(body, []byte("<Expiration>"+time.Now().Add(f.life).UTC().Format(time.RFC3339)+"<"))
+	}
+	reply.Body = io.NopCloser(bytes.NewReader(body))
+	reply.Header.Set("Content-Length", fmt.Sprint(len(body)))
+	return err
+}
+
+func TestPeerARunOutlastsItsRolesKeys(t *testing.T) {
+	s := startForAWS(t)
+	front := startSTSFront(t, startMoto(t))
+	front.life = 8 * time.Second
+	s.Apply(`{kind: Credential, name: base, type: aws, fields: {access_key: BASEKEY, secret_key: canary-base-secret}}
+---
+{kind: ServiceAccount, name: prod, cloud: aws, account_id: "210987654321", locations: [eu-west-1], credential: base,
+  role: {arn: "arn:aws:iam::210987654321:role/cmpd"}, env: {AWS_ENDPOINT_URL: "` + front.url + `"}}`)
+	s.Publish("slow", Write(t, "main.tf", `
+variable "id" {}
+variable "secret" {}
+provider "aws" {
+  access_key = var.id
+  secret_key = var.secret
+}
+resource "aws_vpc" "first" {
+  cidr_block = "10.7.0.0/16"
+  provisioner "local-exec" { command = "sleep 9" }
+}
+resource "aws_subnet" "later" {
+  vpc_id     = aws_vpc.first.id
+  cidr_block = "10.7.1.0/24"
+}`), "accounts: [prod]")
+	s.Order("slow", "s", nil, "succeeded")
+	Equal(t, []any{len(s.CIs("stack=s", "class")), len(front.take()) > 1}, "[2,true]")
+	s.Hidden("canary-", front.tokens[len(front.tokens)-1])
 }
 
 func (f *stsFront) take() (asked []string) {
@@ -108,7 +165,7 @@ func TestPeerAWSRolesAndAnotherAccountsKey(t *testing.T) {
 	account("prod", other, "credential: base, "+role)
 	s.Publish("net", Write(t, "main.tf", keyedTemplate, "inner/main.tf", keyedModule))
 	Contains(t, s.OrderLog(s.Order("net", "net", nil, "succeeded")), "assumed-role/cmpd/cmpd-order-1",
-		"keys=(sensitive),(sensitive),(sensitive)")
+		"keys=(sensitive),(sensitive),(sensitive)", "the AWS keys are not renewed in this run")
 	Equal(t, front.take(), `["AssumeRole cmpd-order-1 acme-7 7200"]`)
 	Equal(t, s.Stack("net").At("outputs.inner"), other)
 	Contains(t, m.vpcsOf(other, "eu-west-1"), "10.7.0.0/16")

@@ -89,14 +89,13 @@ output "says" { value = module.shared.says }`)
 	}
 	Equal(t, s.Stack("git").At("template_version"), s.Stack("app").Text("template_version"))
 
-	if err := os.Symlink("/etc/hostname", r.Dir+"/app/out"); err != nil {
-		t.Fatal(err)
+	NoErrors(t, os.Symlink("/etc/hostname", r.Dir+"/app/out"), os.Symlink("/Users/someone/settings.json", r.Dir+"/settings.json"))
+	r.Commit("app/out.tf", `output "found" { value = fileexists("out") }`)
+	for _, said := range []string{s.CLI("discover", "git"), s.CLI("publish", r.Dir+"/app")} {
+		Contains(t, said, "a run does not find app/out: it is a link to /etc/hostname")
 	}
-	r.Commit()
-	Contains(t, s.CLIFails("discover", "git"), "app/out", "leaves the source")
-	Contains(t, s.Get("/config-providers/git/discovery").Text("error"), "leaves the source")
-	Contains(t, s.CLIFails("publish", r.Dir+"/app"), "leaves the source")
-	Equal(t, s.Said("git", "still"), "from the submodule")
+	Lacks(t, "the list", templatesOf(s, "git")["app"].Text("warnings"), "settings.json")
+	Equal(t, s.Said("git", "still")+" "+s.Stack("still").Text("outputs.found"), "from the submodule false")
 }
 
 func TestPrivateSourcesAndModulesOverHTTPS(t *testing.T) {
@@ -108,7 +107,7 @@ func TestPrivateSourcesAndModulesOverHTTPS(t *testing.T) {
 	s.Launch()
 	private := NewRepo(t, parent, "private", "main.tf", "resource \"terraform_data\" \"thing\" {}\n"+says("v1"))
 	NewRepo(t, parent, "top", "main.tf", fmt.Sprintf(`
-module "git" { source = "git::%s/private" }
+module "git" { source = "git::%s/short/private" }
 module "registry" { source = "%s/team/private/null" }
 output "says" { value = "${module.git.says} ${module.registry.says}" }`, host.URL,
 		strings.TrimPrefix(host.URL, "https://")))
@@ -122,6 +121,22 @@ output "says" { value = "${module.git.says} ${module.registry.says}" }`, host.UR
 	credential(Object{"token": gitToken + "\n"})
 	Contains(t, s.CLI("publish", host.URL+"/top", "--credential", "git"), "ServiceAccount local created")
 	Equal(t, s.Said("top", "one"), "v1 v1")
+
+	// The registry has a newer version, which the call allows.
+	first := templatesOf(s, "top")["."].Text("version")
+	s.CLI("discover", "top")
+	Equal(t, templatesOf(s, "top")["."].At("version"), first)
+	host.hasNewer.Store(true)
+	s.CLI("discover", "top")
+	Equal(t, s.Get("/stacks?behind=true").Column("items", "name"), "one")
+	Equal(t, s.Said("top", "newer"), "v1 v1")
+
+	// A redirect is followed, and the token stays with its own host.
+	s.CLI("publish", host.URL+"/short/private", "--credential", "git")
+	elsewhere := serveGitOverHTTPS(t, parent)
+	host.redirectTo.Store(elsewhere.URL)
+	Contains(t, s.CLIFails("discover", "private"), "asks for a sign-in")
+	Equal(t, elsewhere.fetches.Load(), "0")
 
 	// The modules are fetched once for the version, even by a worker that has lost its caches.
 	private.Commit("main.tf", says("v2"))

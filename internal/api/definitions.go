@@ -90,7 +90,7 @@ func (r *routes) kindRoutes(kind defs.KindInfo) {
 	handle(r, route{spec: "GET " + one, summary: "Read a " + kind.Name, reply: kind.Type},
 		func(ctx context.Context, caller auth.Caller, in *Named) (*definitionReply, error) {
 			found, err := r.Defs.Get(ctx, caller, ref(in.Name))
-			return &definitionReply{http.StatusOK, etag(found.Version), found.Definition}, err
+			return &definitionReply{Status: http.StatusOK, ETag: etag(found.Version), Body: found.Definition}, err
 		})
 	handle(r, route{spec: "GET " + one + "/versions", summary: "List the versions of a " + kind.Name},
 		func(ctx context.Context, caller auth.Caller, in *struct {
@@ -147,11 +147,11 @@ func (r *routes) put(
 	if err != nil {
 		return nil, withoutIndex(err)
 	}
-	status := http.StatusOK
+	stored := &definitionReply{Status: http.StatusOK, ETag: etag(applied[0].Version), Body: applied[0].After}
 	if applied[0].Action == defs.Created {
-		status = http.StatusCreated
+		stored.Status = http.StatusCreated
 	}
-	return &definitionReply{status, etag(applied[0].Version), applied[0].After}, nil
+	return stored, nil
 }
 
 // withoutIndex takes the place in the batch off each location, for a batch of one.

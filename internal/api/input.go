@@ -13,6 +13,7 @@ import (
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/format/textfile"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 )
@@ -22,7 +23,7 @@ const (
 	maxSignInBody     = 1 << 20
 	maxOrderBody      = 4 << 20
 	maxDefinitionBody = 32 << 20
-	maxImportBody     = 64 << 20
+	maxImportBody     = orders.MaxImportedState * 3 / 2 // as text in JSON, a state is longer
 	maxNesting        = 100
 	maxWait           = time.Hour
 	bodyTimeout       = 10 * time.Minute

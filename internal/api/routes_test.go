@@ -133,6 +133,7 @@ var denials = map[string]denial{
 	"PATCH /stacks/{stack}":              {status: 404, body: Object{"owner": "eve"}},
 	"POST /stacks/{stack}/orders":        {status: 404, body: Object{"operation": "DeleteStack"}},
 	"POST /stacks/{stack}/extend":        {status: 404, body: Object{"by": "1h"}},
+	"POST /stacks/{stack}/proceed":       {status: 404, body: Object{}},
 	"POST /stacks/{stack}/settle":        {status: 404, body: Object{"address": "a.b", "absent": true}},
 	"GET /stacks/{stack}/outputs/{name}": {status: 404},
 	"GET /stacks/{stack}/state":          {status: 404},

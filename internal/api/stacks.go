@@ -103,6 +103,26 @@ func (r *routes) stackRoutes() {
 	handle(r, ordering("POST /stacks/{stack}/settle",
 		"Settle a resource: as absent, which gives 200 and the stack, or by an import, which it waits for",
 		reflect.TypeFor[orders.SettleRequest]()), r.settle)
+	handle(r, route{
+		spec:    "POST /stacks/{stack}/proceed",
+		summary: "Let a stack go on without the last state of an interrupted order's run",
+		body:    reflect.TypeFor[orders.ProceedRequest](),
+	}, r.proceed)
+}
+
+func (r *routes) proceed(ctx context.Context, caller auth.Caller, in *struct {
+	StackID
+	Payload
+},
+) (*Reply[*stacks.Stack], error) {
+	var request orders.ProceedRequest
+	if err := in.decode(maxOrderBody, &request); err != nil {
+		return nil, err
+	}
+	if err := r.Orders.Proceed(ctx, caller, in.Stack, request); err != nil {
+		return nil, err
+	}
+	return reply(r.Stacks.Stack(ctx, caller, in.Stack))
 }
 
 func (r *routes) settle(ctx context.Context, caller auth.Caller, in *struct {

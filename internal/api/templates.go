@@ -21,6 +21,18 @@ type Upload struct {
 	Source string `json:"source" doc:"What a ConfigProvider names it by."`
 }
 
+// Replaced is a config provider that has been given a new source.
+type Replaced struct {
+	templates.ConfigProvider
+	Warnings []string `json:"warnings,omitempty" doc:"The items whose newest template is gone or broken."`
+}
+
+// Discovered is the templates of a source that has been read again.
+type Discovered struct {
+	postgres.List[templates.Template]
+	Warnings []string `json:"warnings,omitempty" doc:"The items whose newest template is gone or broken."`
+}
+
 type templateList = Reply[postgres.List[templates.Template]]
 
 func (r *routes) templateRoutes() {
@@ -44,13 +56,17 @@ func (r *routes) templateRoutes() {
 			Waiting
 			Payload
 		},
-		) (*Reply[*templates.ConfigProvider], error) {
+		) (*Reply[Replaced], error) {
 			archive, err := in.bytes(maxArchive)
 			if err != nil {
 				return nil, err
 			}
 			provider, err := r.Templates.Replace(ctx, caller, in.Name, bytes.NewReader(archive))
-			return reply(provider, withoutIndex(err))
+			if err != nil {
+				return nil, withoutIndex(err)
+			}
+			discovery, err := r.Templates.LastDiscovery(ctx, caller, in.Name)
+			return reply(Replaced{*provider, discovery.Warnings}, err)
 		})
 	handle(r, route{
 		spec: "POST /config-providers/{name}/discover", summary: "Read a source again, and list its templates",
@@ -60,7 +76,7 @@ func (r *routes) templateRoutes() {
 			Waiting
 			Paging
 		},
-		) (*templateList, error) {
+		) (*Reply[Discovered], error) {
 			// The reply always waits for the discovery, which is never less than wait asks for.
 			if _, err := in.duration(); err != nil {
 				return nil, err
@@ -68,7 +84,12 @@ func (r *routes) templateRoutes() {
 			if err := r.Templates.Discover(ctx, caller, in.Name); err != nil {
 				return nil, withoutIndex(err)
 			}
-			return reply(r.Templates.List(ctx, caller, in.Name, in.page()))
+			list, err := r.Templates.List(ctx, caller, in.Name, in.page())
+			if err != nil {
+				return nil, err
+			}
+			discovery, err := r.Templates.LastDiscovery(ctx, caller, in.Name)
+			return reply(Discovered{list, discovery.Warnings}, err)
 		})
 	handle(r, route{
 		spec: "GET /config-providers/{name}/discovery", summary: "Say how the reading of a source last went",

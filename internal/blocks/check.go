@@ -3,11 +3,13 @@ package blocks
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/format/expr"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/processors"
 )
 
@@ -39,6 +41,9 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, block *Block) erro
 	if err := s.checkStillServes(ctx, c, block); err != nil {
 		return err
 	}
+	if previous, ok := c.Previous.(*Block); ok {
+		warnOfRemovals(c, previous, block, lib.blocks[block.Name])
+	}
 	interfaces, operations := uniqueNames{}, uniqueNames{}
 	for i, iface := range block.Interfaces {
 		interfaces.check(c, fmt.Sprintf("interfaces[%d]", i), "an interface", iface.Name)
@@ -59,6 +64,26 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, block *Block) erro
 	}
 	lib.checkCallers(c, "interfaces", block.Name, func(step Step) bool { return step.Block == block.Name })
 	return nil
+}
+
+// warnOfRemovals names what a block loses when it is replaced. Whoever applies it may know nothing of that part.
+func warnOfRemovals(c *defs.Checker, previous, written, effective *Block) {
+	for _, before := range previous.operations() {
+		after := effective.find(before.Name)
+		if after == nil {
+			c.Warn("this removes the operation %s", before.Name)
+			continue
+		}
+		if written.find(before.Name) == nil && jsonval.Text(before) != jsonval.Text(after) {
+			c.Warn("this removes the block's own operation %s, and the shipped one takes its place", before.Name)
+			continue
+		}
+		for _, step := range before.Steps {
+			if !slices.ContainsFunc(after.Steps, func(kept Step) bool { return kept.Name == step.Name }) {
+				c.Warn("this removes the step %s from the operation %s", step.Name, before.Name)
+			}
+		}
+	}
 }
 
 func (s *Service) checkAPICallers(ctx context.Context, c *defs.Checker, provider string) error {
@@ -89,8 +114,13 @@ func (s *Service) forDatacenter(ctx context.Context, c *defs.Checker, block *Blo
 
 // checkMapped reports a credential mapping's block if it can't run stacks.
 func (s *Service) checkMapped(ctx context.Context, c *defs.Checker, location, name string) {
-	if block, ok := s.Blocks.Use(ctx, c, location, name); ok && !s.forDatacenter(ctx, c, block) {
+	switch block, ok := s.Blocks.Use(ctx, c, location, name); {
+	case !ok:
+	case !s.forDatacenter(ctx, c, block):
 		c.Add(location, "the class of the block %s must be %s, or one below it", name, cmdb.DatacenterClass)
+	case block.find(DeleteStack) == nil:
+		c.Add(location, "the block %s has no operation %s, so no stack of this cloud could be destroyed",
+			name, DeleteStack)
 	}
 }
 

@@ -41,6 +41,7 @@ type StepReport struct {
 	Parameters map[string]any `json:"parameters,omitempty" doc:"Their values, redacted."`
 	Shown      any            `json:"response,omitempty" doc:"Redacted, with long texts cut short."`
 	Error      string         `json:"error,omitempty"`
+	Warning    string         `json:"warning,omitempty" doc:"Set in a preview that has skipped it, if the plan depends on it."`
 	Undo       *StepReport    `json:"undo,omitempty" doc:"Its undo, once that has started."`
 }
 

@@ -114,6 +114,9 @@ func (s scope) response(
 			return expr.Follow(record.Response, ref.Path)
 		}
 	}
+	if err := s.warnIfLeftOut(ctx, matches); err != nil {
+		return nil, err
+	}
 	past, err := s.visiblePast(ctx)
 	if err != nil {
 		return nil, err

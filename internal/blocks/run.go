@@ -33,8 +33,9 @@ type Request struct {
 	// Arguments are what the order gives for the operation's own parameters.
 	Arguments map[string]any
 	Intent    capi.Intent
-	// Narrow runs only the Terraform step, and the steps that are marked read_only.
-	Narrow bool
+	// Narrow runs only the Terraform step, and the steps that are marked read_only. A Rehearsal is a narrow run that is
+	// to give the plan of the whole one, and so runs the scripts before that step too.
+	Narrow, Rehearsal bool
 	// Abort, if set, is the failure that ends a suspended order. Only its undos run.
 	Abort error
 	// Earlier are the steps of the order that this one retries, or its own if it goes on or is being salvaged.
@@ -97,7 +98,7 @@ func (s *Service) Run(ctx context.Context, order Request) (err error) {
 	if failure == nil {
 		failure = r.steps(ctx, root)
 	}
-	if failure == nil || r.onlyProcessors || r.Interrupted() || capi.IsSuspension(failure) {
+	if failure == nil || r.Narrow || r.onlyProcessors || r.Interrupted() || capi.IsSuspension(failure) {
 		return failure
 	}
 	return errors.Join(failure, r.rollBack(context.WithoutCancel(ctx)))
@@ -209,7 +210,7 @@ func (r *operationRun) step(ctx context.Context, n *node, record *StepRecord, in
 func (r *operationRun) prepareStep(
 	ctx context.Context, n *node, record *StepRecord, in scope,
 ) (parameters map[string]any, skip string, err error) {
-	if r.Narrow && !n.inNarrowRun() {
+	if r.leavesOut(n) {
 		return nil, "it is not marked read_only", nil
 	}
 	if n.Undoes != "" && !record.Called {
@@ -230,7 +231,9 @@ func (r *operationRun) prepareStep(
 		parameters, err = in.evaluate(ctx, "parameter", n.Parameters, n.method)
 	}
 	// A stack that never got an address, or has given it back, must still be destroyed, and release nothing.
-	if gone, ok := errors.AsType[noResponse](err); ok && r.Sequence.name == DeleteStack {
+	// And a rehearsal goes on without a script that needs a skipped step.
+	gone, ok := errors.AsType[noResponse](err)
+	if ok && (r.Sequence.name == DeleteStack || r.Rehearsal && !n.isReadOnly()) {
 		return nil, gone.Error(), nil
 	}
 	return parameters, "", err

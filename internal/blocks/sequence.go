@@ -88,9 +88,9 @@ func (n *node) stateful() bool {
 // isReadOnly reports whether a node is marked read_only, or is inside a call that is.
 func (n *node) isReadOnly() bool { return n.ReadOnly || n.parent != nil && n.parent.isReadOnly() }
 
-// inNarrowRun reports whether a node runs in an order that leaves out the steps with effects of their own.
-func (n *node) inNarrowRun() bool {
-	return n.method.Stateful || n.isReadOnly() || slices.ContainsFunc(n.children, (*node).inNarrowRun)
+// comesBeforeEngine reports whether a Terraform step follows a node.
+func (p *Sequence) comesBeforeEngine(n *node) bool {
+	return slices.ContainsFunc(p.nodes[n.position:], func(later *node) bool { return later.method.Stateful })
 }
 
 // Stateful reports whether the sequence has a Terraform step.

@@ -19,6 +19,9 @@ type Ledger interface {
 	// State gives the newest state, and StateBefore the one from before this order. Each is nil if there is none.
 	State(ctx context.Context) ([]byte, error)
 	StateBefore(ctx context.Context) ([]byte, error)
+	// Files and KeepFiles are those of a driver.Request.
+	Files(ctx context.Context) ([]byte, error)
+	KeepFiles(ctx context.Context, files []byte) error
 	// LastDeployment is the zero value for a stack that has had none.
 	LastDeployment(ctx context.Context) (driver.Deployment, error)
 	// Fence is an error if another order has taken the stack. None can until tx ends.

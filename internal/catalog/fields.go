@@ -195,9 +195,12 @@ func (s *Service) checkFields(ctx context.Context, c *defs.Checker, item *Item, 
 	return nil
 }
 
-// checkRulesApply refuses a template version that lacks a variable which the item limits.
+// checkVersionRuns refuses a template version that lacks a variable which the item limits.
 // Under another name, it would be free.
-func checkRulesApply(problems *fault.Problems, location string, item *Item, template *driver.Template) {
+func checkVersionRuns(problems *fault.Problems, location string, item *Item, template *driver.Template) {
+	if template.Incomplete != "" {
+		problems.Add(location, "the template can't run: %s", template.Incomplete)
+	}
 	for _, name := range defs.Keys(item.Fields) {
 		field := item.Fields[name]
 		limits := field.Hidden || field.Value != nil || field.Options != nil || field.Pool != nil ||

@@ -78,6 +78,7 @@ func New(
 		Prepare: prepareItem, Check: s.checkItem, Mask: s.maskItem,
 		Show: s.showItem, Complete: s.completeItem,
 	})
+	sources.ItemsInTrouble = s.itemsInTrouble
 	s.Pools = defs.Register(store, defs.Kind[*Pool]{
 		Name: "ResourcePool", Plural: "resource-pools", Write: auth.Design, Prepare: preparePool, Check: s.checkPool,
 	})
@@ -126,7 +127,7 @@ func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) er
 	if _, ok := s.templates.Providers.Use(ctx, c, "config_provider", item.ConfigProvider); !ok || unknownEngine != nil {
 		return nil
 	}
-	template, err := s.template(ctx, c.DB, item, item.TemplateVersion)
+	template, err := s.templateToStore(ctx, c.DB, item)
 	if err != nil {
 		location := "template"
 		if item.TemplateVersion != "" && fault.CodeOf(err) == fault.NotFound {
@@ -145,53 +146,11 @@ func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) er
 	return s.checkFields(ctx, c, item, template)
 }
 
-// template reads a version of an item's template; the newest if pin is empty.
-func (s *Service) template(ctx context.Context, db postgres.DB, item *Item, pin string) (*driver.Template, error) {
-	found, err := s.templates.Find(ctx, db, item.ConfigProvider, item.Template, pin)
+// templateToStore takes no earlier version for a broken one: whoever stores an item is there to be told.
+func (s *Service) templateToStore(ctx context.Context, db postgres.DB, item *Item) (*driver.Template, error) {
+	found, err := s.templates.Find(ctx, db, item.ConfigProvider, item.Template, item.TemplateVersion)
 	if err != nil {
 		return nil, err
 	}
 	return s.templates.ReadFound(ctx, db, found, item.Engine)
-}
-
-// Release is the template version that an item has now.
-type Release struct {
-	Item, ConfigProvider, Path, Version string
-}
-
-// Releases gives those of the items whose names are wanted. An item whose template is gone is left out.
-func (s *Service) Releases(
-	ctx context.Context, db postgres.DB, wanted func(item string) bool,
-) (releases []Release, err error) {
-	items, err := s.Items.List(ctx, db)
-	for _, item := range items {
-		if !wanted(item.Name) {
-			continue
-		}
-		found, err := s.templates.Find(ctx, db, item.ConfigProvider, item.Template, item.TemplateVersion)
-		if err == nil {
-			releases = append(releases, Release{item.Name, item.ConfigProvider, item.Template, found.Version})
-		} else if fault.CodeOf(err) != fault.NotFound {
-			return nil, err
-		}
-	}
-	return releases, err
-}
-
-// KeepWarm parses each item's template ahead of its first request, at the start and after each
-// discovery, until ctx ends. Parsing a large module takes longer than all else that a form does.
-func (s *Service) KeepWarm(ctx context.Context, db postgres.DB, hub *postgres.Hub) {
-	discovered, stop := hub.Watch(templates.Discovered)
-	defer stop()
-	for {
-		items, _ := s.Items.List(ctx, db)
-		for _, item := range items {
-			_, _ = s.template(ctx, db, item, item.TemplateVersion) // a request reports what is wrong with it
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-discovered:
-		}
-	}
 }

@@ -20,7 +20,9 @@ import (
 // Inputs are all that an order deploys. They hold secrets in clear, and are stored encrypted.
 type Inputs struct {
 	// Item is the item as it was last seen. A stack outlives its item.
-	Item            *Item          `json:"item"`
+	Item *Item `json:"item"`
+	// Detached is set where the item was gone or had another template, so that Item is what the stack had kept.
+	Detached        bool           `json:"detached,omitempty"`
 	TemplateVersion string         `json:"template_version"`
 	Values          map[string]any `json:"values"`
 	// Providers holds the places of further providers and aliases. They never change.
@@ -38,7 +40,7 @@ type Link struct {
 	Secrets []any `json:"secrets,omitempty"`
 }
 
-// Source is one output, with a digest of the value that was taken.
+// Source is one output, with a digest of the value that was taken. That is empty for a null.
 type Source struct {
 	StackID string `json:"stack_id"`
 	Output  string `json:"output"`
@@ -89,7 +91,7 @@ func (s *Service) Check(
 	inputs := Inputs{
 		Item: item, TemplateVersion: template.Version, Values: rules.fill(problems, nil, request.Parameters),
 	}
-	checkRulesApply(problems, "item", item, template)
+	checkVersionRuns(problems, "item", item, template)
 	if err := s.checkPools(ctx, db, problems, rules, inputs.Values, variableNames(template)); err != nil {
 		return Inputs{}, creds.Access{}, err
 	}
@@ -207,7 +209,7 @@ func (inputs Inputs) hide(variable *driver.Variable, value any, redactor *seal.R
 		redactor.Add([]any{secret, variable.Split(secret)})
 	}
 	if variable.Sensitive {
-		redactor.Add(value)
+		redactor.AddAs(variable.Name, value)
 	}
 	if value != nil && (variable.Sensitive || len(secrets) > 0) {
 		return seal.Hide(value)

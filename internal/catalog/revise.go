@@ -39,7 +39,7 @@ func (s *Service) Revise(
 	var problems fault.Problems
 	var warnings []string
 	if template.Version != base.TemplateVersion {
-		checkRulesApply(&problems, "template_version", item, template)
+		checkVersionRuns(&problems, "template_version", item, template)
 		checkBucket(&problems, "template_version", template, &access)
 	}
 	kept, given := maps.Clone(base.Values), map[string]any{}
@@ -64,7 +64,7 @@ func (s *Service) Revise(
 		}
 	}
 	inputs := Inputs{
-		Item: item, TemplateVersion: template.Version, Providers: base.Providers,
+		Item: item, Detached: item == base.Item, TemplateVersion: template.Version, Providers: base.Providers,
 		Values: rules.fill(&problems, kept, given),
 	}
 	touched := append(defs.Keys(given), change.Unset...)
@@ -82,8 +82,7 @@ func (s *Service) revisedRules(
 	ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change,
 ) (*formRules, error) {
 	item, err := s.Items.Get(ctx, db, base.Item.Name)
-	if fault.CodeOf(err) == fault.NotFound ||
-		err == nil && (item.ConfigProvider != base.Item.ConfigProvider || item.Template != base.Item.Template) {
+	if fault.CodeOf(err) == fault.NotFound || err == nil && !item.hasTemplateOf(base.Item) {
 		item, err = base.Item, nil
 	}
 	if err != nil {

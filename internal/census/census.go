@@ -39,7 +39,7 @@ type Queue struct {
 // Workers counts those of the last week, and the slots of those that are alive.
 type Workers struct{ Alive, Dead, Slots, Busy float64 }
 
-// Trouble counts the live stacks that have drifted, have unsettled resources, or outlive their lease.
+// Trouble counts the live stacks that have drifted or outlive their lease, and all that have something unsettled.
 type Trouble struct {
 	Drifted, Unsettled, Overdue float64
 	// OldestDriftCheck is how many seconds ago the stack was checked that has waited longest for its turn.

@@ -78,8 +78,7 @@ func selectCensus(ctx context.Context, pool *pgxpool.Pool, checkedForDrift []str
 			coalesce(date_part('epoch',
 				now() - min(coalesce(drift_checked_at, created_at)) FILTER (WHERE status = 'active' AND item = ANY($1))
 			), 0) AS oldest_drift_check,
-			(SELECT count(DISTINCT stack_id) FROM unsettled JOIN stacks ON id = stack_id
-				WHERE NOT settled AND ended_at IS NULL) AS unsettled
+			(SELECT count(*) FROM (`+stacks.WithUnsettled+`) ids) AS unsettled
 		FROM stacks WHERE ended_at IS NULL`, checkedForDrift).Query(rowInto(&c.Trouble))
 	// All queries see one moment, so an order that ends meanwhile is counted once.
 	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}

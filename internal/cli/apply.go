@@ -72,10 +72,11 @@ type applier struct {
 // applied is defs.Applied as it arrives.
 type applied struct {
 	defs.Ref
-	Action  defs.Action     `json:"action"`
-	Version int             `json:"version"`
-	Before  json.RawMessage `json:"before,omitempty"`
-	After   json.RawMessage `json:"after"`
+	Action   defs.Action     `json:"action"`
+	Version  int             `json:"version"`
+	Before   json.RawMessage `json:"before,omitempty"`
+	After    json.RawMessage `json:"after"`
+	Warnings []string        `json:"warnings,omitempty"`
 }
 
 func (a applier) apply(ctx context.Context, documents []manifest.Document) error {
@@ -109,7 +110,7 @@ func (c client) upload(ctx context.Context, dir string) (string, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("%s is not a folder", dir)
 	}
-	source, err := filetree.FromFolder(dir)
+	source, err := filetree.ForUpload(dir)
 	if err != nil {
 		return "", err
 	}
@@ -148,13 +149,21 @@ func locate(err error, documents []manifest.Document) error {
 func (a applier) report(ctx context.Context, one applied) error {
 	if a.dryRun && one.Action != defs.Unchanged {
 		fmt.Fprintf(a.console.Out, "%s would be %s\n", printable(one.String()), one.Action)
+		a.printWarnings(one.Warnings)
 		return a.printDiff(one)
 	}
 	fmt.Fprintf(a.console.Out, "%s %s\n", printable(one.String()), one.Action)
+	a.printWarnings(one.Warnings)
 	if one.Kind != "ConfigProvider" || a.dryRun {
 		return nil
 	}
 	return a.printTemplates(ctx, one.Name)
+}
+
+func (a applier) printWarnings(warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(a.console.Out, "  Warning:", printable(warning))
+	}
 }
 
 func discoverCommand(console Console) *cobra.Command {
@@ -164,12 +173,15 @@ func discoverCommand(console Console) *cobra.Command {
 		Example: "  cmpd discover main",
 		Args:    arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			err := c.call(cmd.Context(), http.MethodPost, route("config-providers", args[0], "discover"), nil, nil)
+			var read api.Discovered
+			err := c.call(cmd.Context(), http.MethodPost, route("config-providers", args[0], "discover"), nil, &read)
 			if err != nil {
 				return err
 			}
 			fmt.Fprintf(console.Out, "ConfigProvider %s read\n", args[0])
-			return applier{client: c, console: console}.printTemplates(cmd.Context(), args[0])
+			a := applier{client: c, console: console}
+			a.printWarnings(read.Warnings)
+			return a.printTemplates(cmd.Context(), args[0])
 		}),
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"cmpd/internal/executor/local"
 	"cmpd/internal/platform/process"
 	"cmpd/internal/processors/sandbox"
+	"cmpd/internal/server"
+	"cmpd/internal/templates/guard"
 )
 
 // Main runs the process in its role, and gives its exit code.
@@ -26,7 +28,10 @@ func Main() int {
 		return 1
 	case sandbox.Role:
 		return sandbox.Serve()
+	case guard.Role:
+		return guard.Serve(server.TemplateReaders())
 	}
+	defer collectSooner()()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
@@ -80,7 +85,8 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand,
 		diffCommand, driftCommand, runCommand, importCommand, exportCommand, abandonCommand,
 		auditCommand, notifierCommand, credentialCommand,
-		moveCommand, forgetCommand, settleCommand, restoreStateCommand, approveCommand, rejectCommand,
+		moveCommand, forgetCommand, settleCommand, restoreStateCommand, proceedCommand,
+		approveCommand, rejectCommand,
 		extendCommand, amendCommand, handOverCommand, policyCommand, usageCommand,
 		impactCommand, scriptCommand, versionCommand,
 	} {

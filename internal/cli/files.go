@@ -19,6 +19,10 @@ import (
 
 // readFile reads a file, or standard input for -. It stops just past the largest size that is parsed.
 func readFile(console Console, path string) ([]byte, error) {
+	return readUpTo(console, path, manifest.MaxSize)
+}
+
+func readUpTo(console Console, path string, limit int) ([]byte, error) {
 	in := console.In
 	if path != "-" {
 		file, err := os.Open(path)
@@ -28,9 +32,9 @@ func readFile(console Console, path string) ([]byte, error) {
 		defer file.Close()
 		in = file
 	}
-	data, err := io.ReadAll(io.LimitReader(in, manifest.MaxSize+1))
-	if len(data) > manifest.MaxSize {
-		return nil, fmt.Errorf("%s is larger than %d MB", path, manifest.MaxSize>>20)
+	data, err := io.ReadAll(io.LimitReader(in, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is larger than %d MB", path, limit>>20)
 	}
 	return data, err
 }

@@ -121,7 +121,8 @@ func printTable(out io.Writer, columns []string, items []json.RawMessage) error 
 func notes(value any) string {
 	var set []string
 	for _, flag := range []string{
-		"preview", "waiting", "behind", "drifted", "out_of_date", "unsettled", "protected", "expiry_error",
+		"preview", "waiting", "behind", "drifted", "out_of_date", "unsettled", "awaited_order", "set_aside",
+		"protected", "expiry_error",
 	} {
 		if text := jsonval.Text(jsonval.At(value, flag)); text != "" && text != "false" && text != "[]" {
 			set = append(set, strings.ReplaceAll(flag, "_", " "))

@@ -204,11 +204,8 @@ func onlyTemplate(console Console, dir string) string {
 func (p *publisher) uploadModule(ctx context.Context, dir string) (digest, top string, err error) {
 	const furthestUp = 4
 	for up := 0; ; up++ {
-		source, err := filetree.FromFolder(dir)
-		_, outside := errors.AsType[filetree.LinkError](err)
-		if err == nil {
-			outside = terraform.ReachesOutside(source, p.engine, path.Clean(p.template))
-		}
+		source, err := filetree.ForUpload(dir)
+		outside := err == nil && terraform.ReachesOutside(source, p.engine, path.Clean(p.template))
 		// The top of a repository is as far as its modules can mean.
 		_, notTop := os.Stat(filepath.Join(dir, ".git"))
 		if !outside || up == furthestUp || notTop == nil || filepath.Dir(dir) == "/" {

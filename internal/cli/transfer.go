@@ -31,7 +31,7 @@ Nothing is applied.`,
 		Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			if stateFile != "" {
-				state, err := readFile(console, stateFile)
+				state, err := readUpTo(console, stateFile, orders.MaxImportedState)
 				if err != nil {
 					return err
 				}
@@ -73,7 +73,7 @@ Of a CloudFormation stack, AWS keeps the state. The folder holds the stack's sec
 			}
 			defer archive.Close()
 			if err = os.MkdirAll(dir, 0o700); err == nil {
-				err = tarball.Unpack(dir, archive)
+				err = tarball.Unpack(dir, archive, nil)
 			}
 			if err != nil {
 				return err

@@ -92,6 +92,13 @@ func (s *Service) checkClass(ctx context.Context, c *defs.Checker, class *Class)
 	case class.Name != RootClass:
 		s.Classes.Use(ctx, c, "parent", class.Parent)
 	}
+	if previous != nil {
+		for _, name := range defs.Keys(previous.Attributes) {
+			if _, kept := schema.Column(class.Name, name); !kept {
+				c.Warn("this removes the attribute %s", name)
+			}
+		}
+	}
 	for _, name := range defs.Keys(class.Attributes) {
 		at, column := "attributes."+name, class.Attributes[name]
 		defs.CheckChoice(c, at, column.Type, columnTypes...)

@@ -153,14 +153,16 @@ func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) err
 			return err
 		}
 		referrers, err := s.Search(ctx, tx, Search{
-			Table: RootClass, AllOf: [][]Condition{schema.pointingAt(n.CI)}, Scope: Live, Limit: 1, Caller: auth.Server,
+			Table: RootClass, AllOf: [][]Condition{schema.pointingAt(n.CI)}, Scope: Live, Limit: 2, Caller: auth.Server,
 		})
+		// One of the two may be the CI itself.
+		referrers = slices.DeleteFunc(referrers, func(referrer map[string]any) bool { return referrer["sys_id"] == id })
 		switch {
 		case err != nil:
 			return err
 		case n.StackID != "" && !n.Retired:
 			return fault.New(fault.Conflict, "%s belongs to a stack, and is retired when that is destroyed", n.Name)
-		case len(referrers) > 0 && referrers[0]["sys_id"] != id:
+		case len(referrers) > 0:
 			return fault.New(fault.Conflict, "%s refers to %s", referrers[0]["name"], n.Name)
 		case hosts:
 			return fault.New(fault.Conflict, "%s hosts other CIs", n.Name)

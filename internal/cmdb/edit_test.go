@@ -67,3 +67,25 @@ func TestAnEditStandsUntilAnOrderHasNews(t *testing.T) {
 		t.Errorf("deleting a stack's CI gave %v", err)
 	}
 }
+
+func TestACIThatRefersToItselfIsStillInUseByOthers(t *testing.T) {
+	f := newFixture(t)
+	var ids []string
+	for _, name := range []string{"a", "b", "c"} {
+		ci, err := f.Create(t.Context(), admin, "network", Record{"name": name})
+		if err != nil {
+			t.Fatal(err)
+		}
+		ids = append(ids, ci.ID)
+	}
+	for _, used := range ids {
+		for _, id := range ids {
+			if _, err := f.Update(t.Context(), admin, id, Record{"network": used}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := f.Delete(t.Context(), admin, used); fault.CodeOf(err) != fault.Conflict {
+			t.Fatalf("deleting it gave %v", err)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
@@ -54,6 +55,10 @@ type Credential struct {
 	defs.Header
 	Type   string           `json:"type" doc:"aws, azure, google, vsphere, ibm, git, or a name of your own."`
 	Fields map[string]Field `json:"fields"`
+
+	// ends is set for temporary AWS keys, and renewal where a run can get new ones.
+	ends    time.Time
+	renewal *renewal
 }
 
 // credentialType is what cmpd knows of a well-known type. Any other type has the fields it is given, all secret.

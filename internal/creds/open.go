@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"cmpd/internal/defs"
@@ -13,17 +14,21 @@ import (
 	"cmpd/internal/platform/seal"
 )
 
+// Run is one run of an order, as far as its credentials need to know it.
+type Run struct {
+	OrderNumber int64
+	Redactor    *seal.Redactor
+	Log         func(line string)
+	// Over is closed once it needs no more keys.
+	Over <-chan struct{}
+}
+
 // Open makes an access ready for one run of an order on the template, which Catalog.Template gives. It reads external
 // fields, assumes roles, and makes sure that each AWS key that the template can use is its account's. The redactor
 // learns the secrets. It is safe to repeat, and leaves the given access as it was.
-func (s *Service) Open(
-	ctx context.Context, db postgres.DB, access Access, template Template, orderNumber int64, redactor *seal.Redactor,
-	log func(string),
-) (Access, error) {
+func (s *Service) Open(ctx context.Context, db postgres.DB, access Access, template Template, run Run) (Access, error) {
 	o := opening{
-		Service: s, db: db, template: template,
-		session: fmt.Sprintf("cmpd-order-%d", orderNumber), redactor: redactor, log: log,
-		env: map[string]string{}, keys: map[string]*Credential{},
+		Service: s, Run: run, db: db, template: template, env: map[string]string{}, keys: map[string]*Credential{},
 	}
 	// One engine has one environment, so each account is checked where that sends it.
 	for _, further := range access.Further {
@@ -41,17 +46,31 @@ func (s *Service) Open(
 			return Access{}, err
 		}
 	}
-	return opened, nil
+	return opened, o.offerRenewal(access)
+}
+
+// offerRenewal serves the account whose keys are in the engine's environment, if those are temporary.
+func (o opening) offerRenewal(access Access) (err error) {
+	for _, whole := range slices.Backward(access.Whole()) {
+		key := o.keys[whole.Account.Name]
+		if whole.Mapping.Env["AWS_ACCESS_KEY_ID"] == "" || key == nil {
+			continue
+		}
+		if !key.ends.IsZero() {
+			renew := func(ctx context.Context) (*Credential, error) { return o.key(ctx, whole) }
+			key.renewal, err = serveRenewal(o.Run, key, renew)
+		}
+		break
+	}
+	return err
 }
 
 // opening is one call of Open.
 type opening struct {
 	*Service
+	Run
 	db       postgres.DB
 	template Template
-	session  string
-	redactor *seal.Redactor
-	log      func(string)
 	env      map[string]string
 	// keys holds what each account works with, by its name, since several aliases may be in one.
 	keys map[string]*Credential
@@ -80,17 +99,17 @@ func (o opening) key(ctx context.Context, access Access) (key *Credential, err e
 	} else if key, err = o.read(ctx, o.db, access.Credential); err != nil || key == nil {
 		return nil, err
 	}
-	key.AddSecrets(o.redactor)
+	key.AddSecrets(o.Redactor)
 	service := newTokenService(access.Location, o.env)
 	switch {
 	case account.Role != nil:
-		session, err := assumeRole(ctx, service, account, key, o.session)
+		session, err := assumeRole(ctx, service, account, key, fmt.Sprint("cmpd-order-", o.OrderNumber))
 		if err != nil {
 			return nil, err
 		}
-		o.redactor.Add(session.key.Handles())
-		o.log(fmt.Sprintf("Working in the account %s as %s. Its keys last until %s.",
-			account.Name, session.arn, session.ends.UTC().Format(time.RFC3339)))
+		o.Redactor.Add(session.key.Handles())
+		o.Log(fmt.Sprintf("Working in the account %s as %s. Its keys last until %s.",
+			account.Name, session.arn, session.key.ends.UTC().Format(time.RFC3339)))
 		return session.key, account.checkOwns(key, session.identity)
 	case key.Type == awsType && (access.Mapping.Serves(o.template) || o.template.IsOpaque()):
 		return key, o.verify(ctx, service, account, key)

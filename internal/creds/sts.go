@@ -69,8 +69,7 @@ func (t tokenService) identify(ctx context.Context, key *Credential) (identity, 
 // roleSession is a role that has been assumed.
 type roleSession struct {
 	identity
-	key  *Credential
-	ends time.Time
+	key *Credential
 }
 
 func (t tokenService) assume(ctx context.Context, key *Credential, role *Role, name string) (roleSession, error) {
@@ -95,12 +94,10 @@ func (t tokenService) assume(ctx context.Context, key *Credential, role *Role, n
 	}
 	user, err := arn.Parse(aws.ToString(reply.AssumedRoleUser.Arn))
 	keys := reply.Credentials
-	return roleSession{
-		identity{user.AccountID, user.String()},
-		awsKey(key.Name, aws.ToString(keys.AccessKeyId), aws.ToString(keys.SecretAccessKey),
-			aws.ToString(keys.SessionToken)),
-		aws.ToTime(keys.Expiration),
-	}, err
+	return roleSession{identity{user.AccountID, user.String()}, awsKey(key.Name, aws.Credentials{
+		AccessKeyID: aws.ToString(keys.AccessKeyId), SecretAccessKey: aws.ToString(keys.SecretAccessKey),
+		SessionToken: aws.ToString(keys.SessionToken), CanExpire: true, Expires: aws.ToTime(keys.Expiration),
+	})}, err
 }
 
 // workerKey gives this machine's own identity: from cmpd's environment or profile, or that of its pod,
@@ -113,15 +110,18 @@ func workerKey(ctx context.Context, region string) (*Credential, error) {
 		return nil, err
 	}
 	keys, err := settings.Credentials.Retrieve(ctx)
-	return awsKey("of the worker", keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken), err
+	return awsKey("of the worker", keys), err
 }
 
-func awsKey(name, id, secret, token string) *Credential {
-	key := &Credential{
-		Type: awsType, Fields: map[string]Field{"access_key": {value: id}, "secret_key": {value: secret}},
+func awsKey(name string, keys aws.Credentials) *Credential {
+	key := &Credential{Type: awsType, Fields: map[string]Field{
+		"access_key": {value: keys.AccessKeyID}, "secret_key": {value: keys.SecretAccessKey},
+	}}
+	if key.Name = name; keys.SessionToken != "" {
+		key.Fields[tokenField] = Field{value: keys.SessionToken}
 	}
-	if key.Name = name; token != "" {
-		key.Fields[tokenField] = Field{value: token}
+	if keys.CanExpire {
+		key.ends = keys.Expires
 	}
 	return key
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"cmpd/internal/defs"
+	"cmpd/internal/platform/awsapi"
 	"cmpd/internal/platform/seal"
 )
 
@@ -168,7 +169,7 @@ func (a Access) Supply(template Template) Supply {
 		if block := template.BlockName(configuration); block != "" {
 			supply.Providers[block] = map[string]any{}
 			for argument, source := range access.Mapping.Arguments {
-				supply.Providers[block][argument] = access.value(source)
+				supply.Providers[block][argument] = access.argument(argument, source)
 			}
 		}
 	}
@@ -181,8 +182,25 @@ func (a Access) Supply(template Template) Supply {
 				supply.Env[name] = value
 			}
 		}
+		if access.isRenewed() {
+			renewal := access.Credential.renewal
+			supply.Env[awsapi.RenewalURL], supply.Env[awsapi.RenewalToken] = renewal.url, seal.Hide(renewal.token)
+		}
 	}
 	return supply
+}
+
+var keyArguments = []string{"access_key", "secret_key", tokenField}
+
+func (a Access) isRenewed() bool { return a.Credential != nil && a.Credential.renewal != nil }
+
+// argument gives the value of one in a provider block. A key there would never be renewed, so one that can be is left
+// for the provider to find in its environment.
+func (a Access) argument(name, source string) any {
+	if a.isRenewed() && slices.Contains(keyArguments, name) {
+		return ""
+	}
+	return a.value(source)
 }
 
 // addSessionToken serves the provider blocks that take an AWS key through variables, but no token. Given a key in its
@@ -191,22 +209,26 @@ func (s Supply) addSessionToken(template Template, mapping *Mapping, fills map[s
 	for _, provider := range mapping.Provider {
 		for alias, variables := range template.Feeding(provider, "access_key") {
 			access := fills[variables[0]].Access
+			takesToken := template.Feeding(provider, tokenField)[alias]
 			if !access.Credential.has(tokenField) || access.Credential.Type != awsType ||
-				len(template.Feeding(provider, tokenField)[alias]) > 0 {
+				len(takesToken) > 0 && !access.isRenewed() {
 				continue
 			}
 			block := template.BlockName(strings.TrimSuffix(path.Base(provider)+"."+alias, "."))
 			if block == "" {
 				// The block is a module's, which no override reaches.
 				// With an empty key, it takes all three from the environment.
-				for _, name := range slices.Concat(variables, template.Feeding(provider, "secret_key")[alias]) {
+				takesSecret := template.Feeding(provider, "secret_key")[alias]
+				for _, name := range slices.Concat(variables, takesSecret, takesToken) {
 					s.Variables[name] = ""
 				}
 				continue
 			}
-			s.Providers[block] = map[string]any{}
-			for _, argument := range []string{"access_key", "secret_key", tokenField} {
-				s.Providers[block][argument] = access.value(access.Mapping.Arguments[argument])
+			if s.Providers[block] == nil {
+				s.Providers[block] = map[string]any{}
+			}
+			for _, argument := range keyArguments {
+				s.Providers[block][argument] = access.argument(argument, access.Mapping.Arguments[argument])
 			}
 		}
 	}

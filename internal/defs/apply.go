@@ -42,10 +42,11 @@ type Batch struct {
 // Applied is the outcome for one definition.
 type Applied struct {
 	Ref
-	Action  Action     `json:"action" enum:"created,updated,unchanged"`
-	Version int        `json:"version"`
-	Before  Definition `json:"before,omitempty" doc:"The definition that was replaced, without its secrets."`
-	After   Definition `json:"after" doc:"The definition as it now reads back."`
+	Action   Action     `json:"action" enum:"created,updated,unchanged"`
+	Version  int        `json:"version"`
+	Before   Definition `json:"before,omitempty" doc:"The definition that was replaced, without its secrets."`
+	After    Definition `json:"after" doc:"The definition as it now reads back."`
+	Warnings []string   `json:"warnings,omitempty" doc:"What it takes away or breaks, such as an operation of a block."`
 }
 
 type entry struct {
@@ -132,6 +133,7 @@ func outcome(entries []*entry) ([]Applied, error) {
 	applied := make([]Applied, len(entries))
 	for i, e := range entries {
 		applied[i] = e.Applied
+		applied[i].Warnings = e.checker.Warnings
 		seen := map[string]bool{}
 		for _, problem := range e.checker.Problems {
 			// A field that could not be decoded is empty, which its check would report again.

@@ -2,6 +2,7 @@ package defs
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ type Checker struct {
 	DB postgres.DB
 	// Previous is the definition that is being replaced, or nil.
 	Previous Definition
+	// Warnings are for what is allowed, but may not be meant.
+	Warnings []string
 	uses     map[Ref]bool
 	// err is a failure of ours, such as a lost connection, and no fault of the definition.
 	err error
@@ -52,6 +55,11 @@ func (c *Checker) Fail(location string, err error) {
 	default:
 		c.Add(location, "%s", err)
 	}
+}
+
+// Warn adds a warning.
+func (c *Checker) Warn(format string, args ...any) {
+	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
 }
 
 // Require reports a field that is empty.

@@ -2,6 +2,7 @@ package defs
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -62,8 +63,33 @@ func (s *Store) Delete(ctx context.Context, caller auth.Caller, ref Ref, precond
 		if err := SetUses(ctx, tx, ref, nil); err != nil {
 			return err
 		}
+		if s.IsShipped(ref) {
+			if err := s.checkShipped(ctx, tx, ref, found.Definition); err != nil {
+				return err
+			}
+		}
 		return s.kinds[ref.Kind].deleted(ctx, tx, ref.Name)
 	})
+}
+
+// checkShipped holds a shipped definition that takes effect again to all that it would be held to if it were applied.
+func (s *Store) checkShipped(ctx context.Context, tx pgx.Tx, ref Ref, deleted Definition) error {
+	shipped, err := s.effective(ref, row{})
+	if err != nil {
+		return err
+	}
+	c := &Checker{DB: tx, Previous: deleted, uses: map[Ref]bool{}}
+	if err := s.kinds[ref.Kind].check(ctx, c, shipped.Definition); err != nil || c.err != nil {
+		return errors.Join(err, c.err)
+	}
+	var causes []string
+	for _, problem := range c.Problems {
+		causes = append(causes, problem.Message)
+	}
+	if causes != nil {
+		return fault.New(fault.Conflict, "the shipped %s can't take its place: %s", ref, strings.Join(causes, "; "))
+	}
+	return nil
 }
 
 func (s *Store) checkDeletable(ctx context.Context, tx pgx.Tx, caller auth.Caller, ref Ref, found Found) error {

@@ -21,6 +21,11 @@ const (
 	Move    Action = "move"
 	// Forget takes a resource out of the stack, and leaves it in the cloud.
 	Forget Action = "forget"
+	// Invoke calls an action of a provider, such as one that runs a function. It is no resource, and leaves no CI.
+	Invoke Action = "invoke"
+	// Provision is only in events. It has Begun once the resource exists, and the engine runs the template's own commands
+	// for it.
+	Provision Action = "provision"
 )
 
 // Changes are what a plan would do, or what differs between two snapshots.
@@ -36,7 +41,7 @@ type Changes struct {
 // Change is what happens to one resource.
 type Change struct {
 	Address         string      `json:"address"`
-	Action          Action      `json:"action" doc:"create, update, replace, delete, import, move or forget."`
+	Action          Action      `json:"action" doc:"create, update, replace, delete, import, move, forget or invoke."`
 	Type            string      `json:"type,omitempty"`
 	PreviousAddress string      `json:"previous_address,omitempty"`
 	Reason          string      `json:"reason,omitempty" doc:"The engine's, such as replace_because_tainted."`

@@ -92,3 +92,8 @@ func IsWithin(path, outer string) bool {
 	rest, ok := strings.CutPrefix(path, outer)
 	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
+
+// Matches reports whether one of the addresses is the target, or within it.
+func Matches(target string, addresses []string) bool {
+	return slices.ContainsFunc(addresses, func(address string) bool { return IsWithin(address, target) })
+}

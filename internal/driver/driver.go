@@ -95,6 +95,12 @@ type Addresser interface {
 	CheckMove(from, to string) error
 }
 
+// Tainter is a driver whose state may have a resource that was only half made. It sends Provision events.
+type Tainter interface {
+	// Taint gives a state whose next apply makes some resources anew. It asks of each that is not marked so already.
+	Taint(state []byte, isHalfMade func(address string) bool) ([]byte, error)
+}
+
 // StateImporter is a driver that takes over a state file from a user.
 type StateImporter interface {
 	// InspectImport is Inspect, with an error that tells the user which file to give instead.
@@ -119,7 +125,8 @@ type ExportedStack struct {
 	Deployment Deployment
 	// Recipe is that of the run's Record.
 	Recipe []byte
-	State  []byte
+	// Files are those that its runs have kept.
+	State, Files []byte
 	// Values are those that were ordered, with their secrets in clear. No credential is among them.
 	Values map[string]any
 }

@@ -24,6 +24,10 @@ type Request struct {
 
 	// State is the stack's state so far; nil if it has none.
 	State []byte
+	// Files are what KeepFiles was last given; nil if nothing. KeepFiles stores with the stack what a run has left
+	// beside its template, in the driver's own format. It may be nil.
+	Files     []byte
+	KeepFiles func(ctx context.Context, files []byte) error
 	// Last is what the stack last ran with, or for an order that goes back to a revision, what that one did.
 	// It is the zero value for a stack that has never run.
 	Last Deployment
@@ -54,7 +58,8 @@ type Request struct {
 type Options struct {
 	Target, Replace []string
 	NoRefresh       bool
-	// Import holds the id of each resource to import, by its address.
+	// Import holds the id of each resource to import, by its address. The apply changes only the state, whatever else
+	// the plan shows.
 	Import map[string]string
 	// Forget takes an address out of the state, and Move gives the first of two the second. Neither applies anything.
 	Forget string

@@ -13,6 +13,12 @@ type Schema struct {
 	Downloads, Opaque bool
 	// NeedsBucket says why it runs only in an account that has an artifact bucket. It is empty if any will do.
 	NeedsBucket string
+	// Incomplete says what the source lacks that a run would need. The form does without it. It is empty if nothing.
+	Incomplete string
+	// Outputs names those that it declares. A state may lack one that is null.
+	Outputs []string
+	// MayHave, if set, reports whether an address may be that of a resource of the template, or of a group of them.
+	MayHave func(address string) bool
 	Rules
 	ProviderBlocks
 
@@ -27,6 +33,14 @@ func NewSchema(variables []*Variable, providers map[string]string, rules Rules) 
 	}
 	return &Schema{
 		Variables: variables, Providers: providers, Rules: rules, ProviderBlocks: noProviderBlocks{}, byName: byName,
+	}
+}
+
+// Try runs the rules once with the defaults, which shows what they cost.
+func (s *Schema) Try() {
+	s.Validate(nil)
+	for _, variable := range s.Variables {
+		s.Choices(variable.Name)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"cmpd/internal/format/filetree"
+	"cmpd/internal/platform/git"
 )
 
 // Config is the files that a driver needs to describe a template, by folder and name. They are stored beside the
@@ -40,9 +41,23 @@ type Template struct {
 type Source interface {
 	// Files gives the whole source that the template is in.
 	Files(ctx context.Context) (*filetree.Tree, error)
-	// Downloads gives what KeepDownloads has stored for an engine; nil if it has stored nothing.
-	Downloads(ctx context.Context, engine string) (*filetree.Tree, error)
+	// Downloads gives what KeepDownloads has stored for a variant; nil if it has stored nothing. A variant is the
+	// engine's name, and whatever else decides what is fetched.
+	Downloads(ctx context.Context, variant string) (*filetree.Tree, error)
 	// KeepDownloads stores the code that an engine has fetched for this version, unless another worker was first.
 	// So each worker runs the same code, and a stack can be destroyed after that code's repository is gone.
-	KeepDownloads(ctx context.Context, engine string, files *filetree.Tree) error
+	// Origins are for Downloader.Moved, and may be nil.
+	KeepDownloads(ctx context.Context, variant string, files *filetree.Tree, origins []byte) error
 }
+
+// Downloader is a driver whose runs fetch code by names that can come to mean other code, such as a branch.
+type Downloader interface {
+	// Moved asks what the origins of some downloads mean today, and describes those that have changed. It is empty if
+	// none has. An origin that can't be asked counts as the same, and is named in the error.
+	Moved(ctx context.Context, origins []byte, auth git.Auth, scratch string) (string, error)
+}
+
+// Enter is called by a driver before it parses or evaluates a part of a user's file. A new version is first read in a
+// process with limits, which sets this to learn which file has broken them. An error says that this one has, and the
+// driver reports that as its mistake.
+var Enter = func(string) error { return nil }

@@ -88,3 +88,7 @@ type Chunk struct {
 	// Result is set, and there are no Lines, at the end of the stream.
 	Result *Result `json:"result,omitempty"`
 }
+
+// UnattendedFor is the longest that a run on a Disk goes on beside a worker that is frozen. A stack's lock lasts no
+// longer, so the run is then stopped gently.
+const UnattendedFor = 20 * time.Second

@@ -16,6 +16,8 @@ const (
 	// outputEvery is how often a run's output is read while it goes on, and stateEvery how often its state is.
 	outputEvery = 100 * time.Millisecond
 	stateEvery  = time.Second
+	// stateLag is how long an executor is given to copy a state that its engine has written.
+	stateLag = 50 * time.Millisecond
 	// defaultPatience is how long a worker keeps trying to store the last state while the database is away.
 	defaultPatience = 5 * time.Minute
 	// lastLines is how many are kept to explain an engine that fails without saying why.
@@ -29,13 +31,25 @@ var ErrUnsaved = errors.New("the newest state is still on the worker's disk")
 type Follower struct {
 	Executor Executor
 	Observer driver.Observer
-	// Parse reads one line of output, and reports whether that is an error of the engine's. Nil takes each as text.
-	Parse func(line []byte) (event driver.Event, isError bool)
+	// Parse reads one line of output. Nil takes each as text.
+	Parse func(line []byte) (driver.Event, LineKind)
 	// Explain words the error of a run that failed. Nil leaves it a FailedRun.
 	Explain func(FailedRun) error
 	// Patience is how long the end of a run is offered to an observer that fails. Zero is five minutes.
 	Patience time.Duration
 }
+
+// LineKind says whose words a line of output has.
+type LineKind int
+
+// The kinds. All but a PlainLine may quote a secret that the run has just made.
+const (
+	PlainLine LineKind = iota
+	// QuotingLine has the words of the template, or of a program that it runs.
+	QuotingLine
+	// ErrorLine is an error of the engine's.
+	ErrorLine
+)
 
 // FailedRun is the error of a run whose Result has a Failure, with what the engine said.
 type FailedRun struct {
@@ -214,10 +228,11 @@ func (r *reader) passOutput(ctx context.Context) error {
 			r.result = chunk.Result
 			return nil
 		}
-		events, errorTexts := r.parse(chunk.Lines)
-		// An error may quote a secret that was just made, which the observer learns from the state.
-		if len(errorTexts) > 0 {
-			_ = r.passState(ctx)
+		events, errorTexts, quotes := r.parse(chunk.Lines)
+		if quotes {
+			if err := r.passStateOfNow(ctx); err != nil {
+				return err
+			}
 		}
 		if err := r.Observer.Events(ctx, events); err != nil {
 			return err
@@ -231,18 +246,30 @@ func (r *reader) passOutput(ctx context.Context) error {
 	}
 }
 
-func (r *reader) parse(lines [][]byte) (events []driver.Event, errorTexts []string) {
+// passStateOfNow lets the observer learn the secrets that lines just read may quote.
+func (r *reader) passStateOfNow(ctx context.Context) error {
+	if !r.withState {
+		return nil
+	}
+	select {
+	case <-r.stream.Ended():
+	case <-time.After(stateLag):
+	}
+	return r.passState(ctx)
+}
+
+func (r *reader) parse(lines [][]byte) (events []driver.Event, errorTexts []string, quotes bool) {
 	events = make([]driver.Event, len(lines))
 	for i, line := range lines {
 		if r.Parse == nil {
 			events[i].Text = string(line)
 			continue
 		}
-		event, isError := r.Parse(line)
-		events[i] = event
-		if isError {
+		event, kind := r.Parse(line)
+		events[i], quotes = event, quotes || kind != PlainLine
+		if kind == ErrorLine {
 			errorTexts = append(errorTexts, event.Text)
 		}
 	}
-	return events, errorTexts
+	return events, errorTexts, quotes
 }

@@ -64,8 +64,11 @@ func recorded(t *testing.T, spec executor.Spec) driver.Run {
 	return driver.Run{Handle: handle}
 }
 
-func parseErrors(line []byte) (driver.Event, bool) {
-	return driver.Event{Text: string(line)}, strings.HasPrefix(string(line), "Error")
+func parseErrors(line []byte) (driver.Event, executor.LineKind) {
+	if strings.HasPrefix(string(line), "Error") {
+		return driver.Event{Text: string(line)}, executor.ErrorLine
+	}
+	return driver.Event{Text: string(line)}, executor.PlainLine
 }
 
 func TestWhatAnObserverRefusedIsOfferedAgainAndTakenOnce(t *testing.T) {

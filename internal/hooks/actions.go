@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -104,8 +105,12 @@ func (c call) takeRequest(ctx context.Context, d Delivery) (outcome Outcome, err
 	if request.Action == Status {
 		return c.status(ctx, request, d.Wait)
 	}
-	if d.ID == "" && request.SentAt != "" {
-		d.ID = fmt.Sprintf("body/%x", c.Key.Digest(d.Body))
+	if request.SentAt != "" {
+		// No signature covers the key, so a replay may have any. The one that this body first came with counts.
+		body := fmt.Sprintf("body/%x", c.Key.Digest(d.Body))
+		if d.ID, err = firstKeyOf(ctx, c.Pool, c.hook.Name, body, cmp.Or(d.ID, body)); err != nil {
+			return outcome, err
+		}
 	}
 	request.SentAt = "" // a repeat under a key may have a new one
 	outcome, err = c.once(ctx, d.ID, []byte(jsonval.Text(request)), func() (Outcome, error) {
@@ -233,12 +238,18 @@ func (c call) discoverItems(ctx context.Context, only string) (Outcome, error) {
 	names := defs.Keys(providers)
 	// One source that can't be read does not keep the others from being discovered.
 	var firstFailure error
+	said := []string{"discovered " + strings.Join(names, ", ")}
 	for _, name := range names {
 		if err := c.discover(ctx, name); firstFailure == nil {
 			firstFailure = err
 		}
+		warnings, err := c.Templates.ItemsInTrouble(ctx, c.Pool, name, items...)
+		if err != nil {
+			return Outcome{}, err
+		}
+		said = append(said, warnings...)
 	}
-	return Outcome{Message: "discovered " + strings.Join(names, ", "), Accepted: true}, firstFailure
+	return Outcome{Message: strings.Join(said, "\nWarning: "), Accepted: true}, firstFailure
 }
 
 // discover lends a user who may order a designer's role for this one call: it changes no definition, and the item's

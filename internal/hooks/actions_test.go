@@ -123,3 +123,13 @@ func TestAWebhookDoesTheSameBytesOnce(t *testing.T) {
 	s.Apply("{kind: User, name: dana}")
 	s.Signed(403, "ci", Object{"action": "discover"})
 }
+
+func TestAReplayUnderAnotherKeyDoesNothing(t *testing.T) {
+	s, _ := startWithWebhook(t)
+	body := ensure("ensure", "a")
+	first := s.Signed(202, "ci?wait=1m", body, "Idempotency-Key", "theirs").Text("id")
+	s.Signed(202, "ci?wait=1m", ensure("ensure", "b"))
+	Equal(t, s.Signed(202, "ci", body, "Idempotency-Key", "a new one").Text("id"), first)
+	Equal(t, s.Signed(202, "ci", body).Text("id"), first)
+	Equal(t, len(s.Get("/orders").List("items")), "2")
+}

@@ -34,6 +34,16 @@ func insertReceipt(ctx context.Context, db postgres.DB, hook, delivery string, r
 	return fault.Wrap(err, "recording a delivery")
 }
 
+// firstKeyOf notes the key that a body has come with, unless it has come before, and gives the one that is noted.
+func firstKeyOf(ctx context.Context, db postgres.DB, hook, body, key string) (first string, err error) {
+	err = db.QueryRow(ctx, `
+		INSERT INTO hook_receipts AS r (hook, delivery, digest, order_id, message, accepted)
+		VALUES ($1, 'key of ' || $2, '', '', $3, false)
+		ON CONFLICT (hook, delivery) DO UPDATE SET message = r.message RETURNING message`,
+		hook, body, postgres.Text(key)).Scan(&first)
+	return first, fault.Wrap(err, "recording a delivery")
+}
+
 func deleteOldReceipts(ctx context.Context, db postgres.DB) error {
 	_, err := db.Exec(ctx, `DELETE FROM hook_receipts WHERE at < now() - $1::interval`, receiptsKeptFor)
 	return fault.Wrap(err, "deleting old deliveries")

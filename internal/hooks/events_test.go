@@ -127,4 +127,8 @@ func TestAMergeRequestHasAStackWhileItIsOpen(t *testing.T) {
 	Equal(t, merge(10, "open", "opened", 1, 1).Text("status"), "awaiting_approval")
 	merge(10, "close", "closed", 2, 1)
 	Equal(t, statusAndSays(s, "app-pr-10"), "terminated ")
+
+	second = r.Commit(FakeFile, "variables: [")
+	broken := merge(11, "open", "opened", 1, 1)
+	Contains(t, fmt.Sprint(broken.Status, " ", broken.Text("message")), "200 this failed", "is broken")
 }

@@ -51,7 +51,7 @@ func (p pullRequest) facts() map[string]string {
 	return map[string]string{"number": strconv.Itoa(p.Number), "branch": p.Branch, "commit": p.Commit, "stack": p.Stack}
 }
 
-var wholeHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
+var wholeHash = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
 func (c call) takeChange(ctx context.Context, source string, e event) (outcome Outcome, subjects []string, err error) {
 	change := *e.change

@@ -56,10 +56,15 @@ func (s *Service) Receive(ctx context.Context, d Delivery) (outcome Outcome, err
 		return outcome, err
 	}
 	d.Verified(c.caller)
-	if d.IsEvent() && !namesAction(d.Body) {
-		return c.takeEvent(ctx, d)
+	if !d.IsEvent() || namesAction(d.Body) {
+		return c.takeRequest(ctx, d)
 	}
-	return c.takeRequest(ctx, d)
+	outcome, err = c.takeEvent(ctx, d)
+	// GitLab switches a webhook off after a few errors, and one author's broken commit must not stop it for all.
+	if d.GitLabEvent != "" && err != nil && fault.CodeOf(err) != fault.Internal {
+		return noAction("%s", err), nil
+	}
+	return outcome, err
 }
 
 // once does the work unless a delivery with that id has done it, and then gives the same outcome. Two at the same

@@ -23,6 +23,9 @@ const (
 	isHeld = `EXISTS (SELECT FROM hold) AND EXISTS (
 		SELECT FROM orders h WHERE h.stack_id = o.stack_id AND h.held AND h.status IN ` + stacks.Unfinished + `
 			AND (NOT h.scheduled OR h.id = o.id))`
+	// awaitsRun holds if it waits for the run of an earlier order. The view next_orders leaves these out too.
+	awaitsRun = `o.operation NOT IN ('ImportResource', 'RestoreState')
+		AND o.stack_id IN (SELECT stack_id FROM awaited_runs)`
 )
 
 // visibleTo keeps the orders o, of stacks s, that the caller may see.
@@ -39,14 +42,15 @@ func visibleTo(caller auth.Caller) *postgres.Filter {
 func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]*Order, error) {
 	type row struct {
 		Order
-		Unserved, Held bool
+		Unserved, Held, AwaitsRun bool
 	}
 	rows, err := postgres.Select[row](ctx, db, `
 		SELECT o.id, o.number, o.status, s.name AS stack, o.stack_id, s.item, s.engine, o.operation, o.requester,
 			o.error, coalesce(o.retry_of, '') AS retry_of, o.preview, coalesce(o.from_preview, '') AS from_preview,
 			o.node, o.created_at, o.started_at, o.finished_at, o.log_removed_at, o.plan_removed_at,
 			o.had_effect, coalesce(o.fence, 0) AS fence, o.scheduled, o.partial, o.cancel_requested,
-			o.status = 'queued' AND NOT `+isServed+` AS unserved, o.status = 'queued' AND `+isHeld+` AS held
+			o.status = 'queued' AND NOT `+isServed+` AS unserved, o.status = 'queued' AND `+isHeld+` AS held,
+			o.status = 'queued' AND `+awaitsRun+` AS awaits_run
 		FROM orders o JOIN stacks s ON s.id = o.stack_id `+clauses, args...)
 	if err != nil {
 		return nil, err
@@ -54,9 +58,12 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 	orders := make([]*Order, len(rows))
 	for i := range rows {
 		orders[i] = &rows[i].Order
-		if rows[i].Held {
+		switch {
+		case rows[i].Held:
 			orders[i].Waiting = waitingForResume
-		} else if rows[i].Unserved {
+		case rows[i].AwaitsRun:
+			orders[i].Waiting = waitingForRun(orders[i].Stack)
+		case rows[i].Unserved:
 			orders[i].Waiting = WaitingFor(orders[i].Node)
 		}
 	}
@@ -101,7 +108,7 @@ func matching(caller auth.Caller, query OrderQuery) *postgres.Filter {
 				AND NOT EXISTS (SELECT FROM stacks WHERE name = s.name AND id > s.id AND NOT draft))`)
 	}
 	if query.Waiting {
-		filter.Add("o.status = 'queued' AND (NOT " + isServed + " OR " + isHeld + ")")
+		filter.Add("o.status = 'queued' AND (NOT " + isServed + " OR " + isHeld + " OR " + awaitsRun + ")")
 	}
 	return filter
 }
@@ -168,6 +175,18 @@ func selectStepReports(ctx context.Context, db postgres.DB, orderID string) ([][
 func selectHasRun(ctx context.Context, db postgres.DB, orderID string) (has bool, err error) {
 	err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM runs WHERE order_id = $1)`, orderID).Scan(&has)
 	return has, err
+}
+
+// closeRuns reports whether the order had any that was open.
+func closeRuns(ctx context.Context, db postgres.DB, orderID string) (bool, error) {
+	result, err := db.Exec(ctx, `UPDATE runs SET open = false WHERE order_id = $1 AND open`, orderID)
+	return result.RowsAffected() > 0, err
+}
+
+// selectAwaitingRun gives the ids of a stack's orders that wait for the run of an earlier one.
+func selectAwaitingRun(ctx context.Context, db postgres.DB, stackID string) ([]string, error) {
+	return postgres.Column[string](ctx, db,
+		`SELECT id FROM orders o WHERE stack_id = $1 AND status = 'queued' AND `+awaitsRun, stackID)
 }
 
 type storedRequest struct{ SealedRequest, SealedInputs []byte }

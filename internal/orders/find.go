@@ -156,7 +156,7 @@ type OrderQuery struct {
 	Item       string `query:"item"`
 	Requester  string `query:"requester"`
 	Unresolved bool   `query:"unresolved" doc:"Only the last changing order of each stack that is live, or that ended in the last day."`
-	Waiting    bool   `query:"waiting" doc:"Only those that no running worker can take, or that a restore holds."`
+	Waiting    bool   `query:"waiting" doc:"Only those that no running worker can take, that wait for an earlier run's state, or that a restore holds."`
 }
 
 // Orders lists orders, newest first.

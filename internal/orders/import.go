@@ -15,6 +15,9 @@ import (
 	"cmpd/internal/stacks"
 )
 
+// MaxImportedState is in bytes.
+const MaxImportedState = 64 << 20
+
 // ImportRequest takes over, as a new stack, resources that exist already.
 type ImportRequest struct {
 	CreateRequest
@@ -51,6 +54,9 @@ func (s *Service) Import(ctx context.Context, by Submission, request ImportReque
 			return d, fault.At("state", "this is required: name the state file with --state")
 		}
 		data := textfile.Clean([]byte(jsonval.Text(request.State)))
+		if len(data) > MaxImportedState {
+			return d, fault.New(fault.TooLarge, "the state is larger than %d MB", MaxImportedState>>20)
+		}
 		d.task.State = string(data)
 		return d, s.checkImportedState(ctx, tx, d.stack, data)
 	})

@@ -77,8 +77,34 @@ func (s *Service) draftOperation(ctx context.Context, tx pgx.Tx, stack *stacks.S
 		return s.draftRestore(ctx, tx, d)
 	}
 	d.steps, d.partial = steps, len(task.Target) > 0 || isFurther(task.Operation) && !steps.Stateful()
-	d.expected, _, err = s.Revise(ctx, tx, stack, access, steps, task)
-	return d, err
+	if d.expected, _, err = s.Revise(ctx, tx, stack, access, steps, task); err != nil {
+		return d, err
+	}
+	d.task.pin(d.expected)
+	return d, s.checkTargets(ctx, tx, d)
+}
+
+// checkTargets refuses one that neither the state nor the template has. What only a plan can tell is left to the gate.
+func (s *Service) checkTargets(ctx context.Context, db postgres.DB, d draft) error {
+	if len(d.task.Target) == 0 {
+		return nil
+	}
+	template, err := s.Catalog.Template(ctx, db, *d.expected)
+	if err != nil || template.MayHave == nil {
+		return err
+	}
+	addresses, err := s.heldAddresses(ctx, db, d.stack)
+	if err != nil {
+		return err
+	}
+	var problems fault.Problems
+	for i, target := range d.task.Target {
+		if !driver.Matches(target, addresses) && !template.MayHave(target) {
+			problems.Add(fmt.Sprintf("target[%d]", i), "neither the template nor the state has %s%s",
+				target, fault.Suggest(target, addresses))
+		}
+	}
+	return problems.Err(invalidOrder)
 }
 
 // checkAddresses refuses one that the state lacks. The engine would take it for nothing to do.
@@ -97,8 +123,7 @@ func (s *Service) checkAddresses(ctx context.Context, db postgres.DB, stack *sta
 				address, fault.Suggest(address, addresses))
 		}
 	}
-	isMeant := func(address string) bool { return driver.IsWithin(address, task.Address) }
-	if task.Address != "" && !slices.ContainsFunc(addresses, isMeant) {
+	if task.Address != "" && !driver.Matches(task.Address, addresses) {
 		problems.Add("address", "the state has no %s%s", task.Address, fault.Suggest(task.Address, addresses))
 	}
 	if task.To != "" {

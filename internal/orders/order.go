@@ -55,7 +55,7 @@ type Order struct {
 	Preview       bool                `json:"preview"`
 	FromPreview   string              `json:"from_preview,omitempty"`
 	Node          string              `json:"node,omitempty" doc:"The node that it was handed to."`
-	Waiting       string              `json:"waiting,omitempty" db:"-" doc:"Why it can't start, if that is for want of a worker, or of an admin's word after a restore."`
+	Waiting       string              `json:"waiting,omitempty" db:"-" doc:"Why it can't start, if that is for want of a worker, of an earlier run's state, or of an admin's word after a restore."`
 	Error         string              `json:"error"`
 	Steps         []blocks.StepReport `json:"steps,omitzero" db:"-" doc:"Left out of lists, as are changes, drift and output_changes."`
 	Changes       []driver.Change     `json:"changes,omitzero" db:"-" doc:"What the engine planned."`

@@ -34,12 +34,13 @@ func (s *Service) draftFromPreview(
 	if err := checkNothingNew(request, d.task); err != nil {
 		return d, err
 	}
-	if err := s.checkSameRules(ctx, tx, preview, d.inputs.Item); err != nil {
+	if err := s.checkSameRules(ctx, tx, preview, *d.inputs); err != nil {
 		return d, err
 	}
 	d.task.Preview, d.task.FromPreview = false, preview.ID
 	d.task.Force = d.task.Force || slices.Contains(givenFields(request), "force")
-	return d, s.reviveIfEnded(ctx, tx, caller, d)
+	err = s.recheckDraft(ctx, tx, caller, &d)
+	return d, err
 }
 
 func checkApplicable(ctx context.Context, tx pgx.Tx, preview *Order, about Order) error {
@@ -83,20 +84,12 @@ func checkNothingNew(request any, previewed Task) error {
 }
 
 // checkSameRules refuses a preview whose item has other rules now. A new rule never stands in the way of a destroy.
-func (s *Service) checkSameRules(ctx context.Context, tx pgx.Tx, preview *Order, then *catalog.Item) error {
-	now, err := s.Catalog.Items.Get(ctx, tx, preview.Item)
-	if fault.CodeOf(err) == fault.NotFound {
-		return nil
-	} else if err != nil {
+func (s *Service) checkSameRules(ctx context.Context, tx pgx.Tx, preview *Order, inputs catalog.Inputs) error {
+	changed, err := s.Catalog.RulesChanged(ctx, tx, inputs)
+	if err != nil || !changed || preview.Operation == blocks.DeleteStack {
 		return err
 	}
-	rules := func(item *catalog.Item) string {
-		return jsonval.Text([]any{item.Fields, item.Expose, item.Accounts, item.TemplateVersion})
-	}
-	if now.Template == then.Template && preview.Operation != blocks.DeleteStack && rules(now) != rules(then) {
-		return fault.New(fault.Conflict,
-			"the preview %d is stale: the rules of the item %s have changed since. Make a new one",
-			preview.Number, now.Name)
-	}
-	return nil
+	return fault.New(fault.Conflict,
+		"the preview %d is stale: the rules of the item %s have changed since. Make a new one",
+		preview.Number, preview.Item)
 }

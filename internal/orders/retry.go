@@ -3,15 +3,14 @@ package orders
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
 
-	"cmpd/internal/catalog"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/stacks"
+	"cmpd/internal/stacks/state"
 )
 
 // Retry orders the same again, with today's scripts and credentials,
@@ -37,8 +36,36 @@ func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string) (
 		if order.ReadOnly() && !TraitsOf(order.Operation).First {
 			d.inputs = nil
 		}
-		return d, s.reviveIfEnded(ctx, tx, by.Caller, d)
+		if err := s.recheckDraft(ctx, tx, by.Caller, &d); err != nil {
+			return d, err
+		}
+		// An operator who retries the very order, and has nothing of it to settle, has said to go on.
+		isOfOrder := func(resource state.Unsettled) bool { return resource.Order == order.ID }
+		if stack.AwaitedOrder == order.ID && by.Caller.Can(auth.OperateAll) &&
+			!slices.ContainsFunc(stack.Unsettled, isOfOrder) {
+			return d, s.stopAwaiting(ctx, tx, by.Caller, stack)
+		}
+		return d, nil
 	})
+}
+
+// recheckDraft holds an order that repeats an earlier one to today's rules, and takes up its stack again if need be.
+func (s *Service) recheckDraft(ctx context.Context, tx pgx.Tx, caller auth.Caller, d *draft) (err error) {
+	if !TraitsOf(d.task.Operation).First {
+		if err := d.stack.CheckLive(); err != nil {
+			return err
+		}
+	}
+	if d.inputs == nil {
+		d.task.Caller = caller
+		anew, err := s.draftOperation(ctx, tx, d.stack, d.task)
+		d.task, d.steps, d.expected = anew.task, anew.steps, anew.expected
+		return err
+	}
+	if d.inputs, err = s.Recheck(ctx, tx, caller, d.stack, d.task, d.inputs); err != nil {
+		return err
+	}
+	return s.reviveIfEnded(ctx, tx, *d)
 }
 
 func checkRetry(ctx context.Context, tx pgx.Tx, order *Order) error {
@@ -58,16 +85,10 @@ func checkRetry(ctx context.Context, tx pgx.Tx, order *Order) error {
 }
 
 // reviveIfEnded takes up a stack again whose first order was a preview, or ended before it had any effect.
-func (s *Service) reviveIfEnded(ctx context.Context, tx pgx.Tx, caller auth.Caller, d draft) error {
+func (s *Service) reviveIfEnded(ctx context.Context, tx pgx.Tx, d draft) error {
 	stack := d.stack
-	switch first := TraitsOf(d.task.Operation).First; {
-	case stack.EndedAt == nil, first && d.task.Preview:
+	if stack.EndedAt == nil || d.task.Preview {
 		return nil
-	case !first:
-		return stack.CheckLive()
-	}
-	if err := s.checkStillGranted(ctx, tx, caller, stack, *d.inputs); err != nil {
-		return err
 	}
 	if err := stacks.Revive(ctx, tx, stack); err != nil {
 		return err
@@ -80,31 +101,4 @@ func (s *Service) reviveIfEnded(ctx context.Context, tx pgx.Tx, caller auth.Call
 		return err
 	}
 	return s.holdDefinitions(ctx, tx, stack, *d.inputs, access)
-}
-
-// checkStillGranted keeps an old preview, or a failed first order, from outliving the grants that it was placed under.
-func (s *Service) checkStillGranted(
-	ctx context.Context, tx pgx.Tx, caller auth.Caller, stack *stacks.Stack, inputs catalog.Inputs,
-) error {
-	item, err := s.Catalog.Items.Get(ctx, tx, stack.Item)
-	if fault.CodeOf(err) == fault.NotFound {
-		return fault.New(fault.Conflict, "the item %s is gone", stack.Item)
-	} else if err != nil {
-		return err
-	}
-	granted := caller.IsGranted(item.Groups)
-	places := append(slices.Collect(maps.Values(inputs.Providers)), catalog.Placement{Account: stack.Account})
-	for _, place := range places {
-		account, err := s.Creds.Accounts.Get(ctx, tx, place.Account)
-		if fault.CodeOf(err) == fault.NotFound {
-			return fault.New(fault.Conflict, "the account %s is gone", place.Account)
-		} else if err != nil {
-			return err
-		}
-		granted = granted && caller.IsGranted(account.Groups)
-	}
-	if !granted {
-		return fault.New(fault.Forbidden, "the item or an account of this order is not granted to you")
-	}
-	return nil
 }

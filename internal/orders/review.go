@@ -3,6 +3,7 @@ package orders
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -56,13 +57,12 @@ func (s *Service) Requester(ctx context.Context, db postgres.DB, order *Order) (
 	return caller, err
 }
 
-// CheckRequester keeps an order from starting once whoever placed it is disabled.
-func (s *Service) CheckRequester(ctx context.Context, db postgres.DB, order *Order) error {
+// CheckRequester keeps an order from starting once whoever placed it is disabled. It gives them as they are today.
+func (s *Service) CheckRequester(ctx context.Context, db postgres.DB, order *Order) (auth.Caller, error) {
 	if order.isByServer() || order.HadEffect {
-		return nil
+		return s.Requester(ctx, db, order)
 	}
-	_, err := s.Users.Caller(ctx, db, order.Requester)
-	return err
+	return s.Users.Caller(ctx, db, order.Requester)
 }
 
 // heading is the order without its parameters, which is enough to tell which policies cover it.
@@ -186,18 +186,15 @@ func (r *Review) Ask(
 	} else if err != nil {
 		return policy.Verdict{}, err
 	}
-	return verdict, r.logSet(ctx, p, verdict.Values)
-}
-
-// logSet says which variables a policy has set. Those that the template lacks were passed over.
-func (r *Review) logSet(ctx context.Context, p *policy.Policy, values map[string]any) error {
 	template, err := r.catalog.Template(ctx, r.db, *r.Inputs)
 	if err != nil {
-		return err
+		return policy.Verdict{}, err
 	}
-	names := slices.DeleteFunc(defs.Keys(values), func(name string) bool { return template.Variable(name) == nil })
-	if len(names) > 0 {
-		r.Log(fmt.Sprintf("The policy %s sets %s.", p.Name, strings.Join(names, ", ")))
+	// Those that the template lacks were passed over.
+	verdict.Values = maps.Clone(verdict.Values)
+	maps.DeleteFunc(verdict.Values, func(name string, _ any) bool { return template.Variable(name) == nil })
+	if len(verdict.Values) > 0 {
+		r.Log(fmt.Sprintf("The policy %s sets %s.", p.Name, strings.Join(defs.Keys(verdict.Values), ", ")))
 	}
-	return nil
+	return verdict, nil
 }

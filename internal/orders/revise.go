@@ -31,9 +31,9 @@ func (s *Service) Revise(
 		return &base, nil, nil
 	}
 	var problems fault.Problems
-	change := task.Change
+	change := task.pinnedChange()
 	if isFurther(task.Operation) {
-		if change.Parameters, err = s.applyForm(ctx, db, &problems, &base, steps, task.Change); err != nil {
+		if change.Parameters, err = s.applyForm(ctx, db, &problems, &base, steps, change); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -54,12 +54,26 @@ func (s *Service) settleAsAbsent(ctx context.Context, by Submission, stack *stac
 		return err
 	}
 	return pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
-		if err := state.MarkSettled(ctx, tx, resource.Order, address); err != nil {
-			return fmt.Errorf("settling the resource: %w", err)
+		if err := s.MarkSettled(ctx, tx, stack.ID, resource.Order, address, false); err != nil {
+			return err
 		}
 		target := fmt.Sprintf("stack %s, %s %s of order %s", stack.Name, address, resource.ID, resource.Order)
 		return audit.Record(ctx, tx, by.Caller, "settle as absent", target)
 	})
+}
+
+// MarkSettled takes a resource off its stack's list. With the last one of an order, that order is resolved: an operator
+// has looked up all that it may have made.
+func (s *Service) MarkSettled(ctx context.Context, tx pgx.Tx, stackID, orderID, address string, imported bool) error {
+	stack, err := stacks.Hold(ctx, tx, stackID)
+	if err != nil {
+		return err
+	}
+	last, err := state.MarkSettled(ctx, tx, orderID, address, imported)
+	if err != nil || !last {
+		return fault.Wrap(err, "settling the resource")
+	}
+	return s.Resolve(ctx, tx, stack, orderID)
 }
 
 func (s *Service) draftResourceImport(

@@ -99,6 +99,11 @@ func (s *Service) End(
 	if err := s.announceEnd(ctx, tx, stack, order); err != nil {
 		return err
 	}
+	if status != Succeeded && order.HadEffect {
+		if err := explainAwaitedRun(ctx, tx, stack); err != nil {
+			return err
+		}
+	}
 	if stack.RestingStatus.IsEnd() && !order.ReadOnly() && (wasRunning || TraitsOf(order.Operation).First) {
 		why := fmt.Sprintf("the stack ended with order %d", order.Number)
 		if err := cancelWaiting(ctx, tx, stack.ID, why); err != nil {

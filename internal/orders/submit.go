@@ -115,6 +115,8 @@ func Admit(
 		return err
 	}
 	switch {
+	case traits.Last && len(stack.SetAside) > 0:
+		return stack.CheckNoneSetAside()
 	case traits.Last && stack.Protected:
 		return fault.New(fault.Conflict,
 			"the stack %s is protected from deletion; cmpd amend %[1]s --protected=false lifts that", stack.Name)

@@ -42,6 +42,10 @@ type Task struct {
 	State        string `json:"state,omitempty"`
 	Existing     string `json:"existing,omitempty"`
 	AllowChanges bool   `json:"allow_changes,omitempty"`
+	// PinnedVersion is what its template version stood for when it was placed. PinnedLinks has those of its parameters
+	// that take outputs, with each stack named by its id.
+	PinnedVersion string         `json:"pinned_version,omitempty"`
+	PinnedLinks   map[string]any `json:"pinned_links,omitempty"`
 }
 
 func taskOf(operation string) Task { return Task{OperateRequest: OperateRequest{Operation: operation}} }
@@ -107,7 +111,7 @@ func (r OperateRequest) permit(caller auth.Caller) error {
 
 // summary says what is unusual about a task, for the audit log. It has no values.
 func (t Task) summary() string {
-	t.Operation, t.Parameters, t.State = "", nil, ""
+	t.Operation, t.Parameters, t.State, t.PinnedVersion, t.PinnedLinks = "", nil, "", "", nil
 	if text := jsonval.Text(t); text != "{}" {
 		return ", " + text
 	}

@@ -178,7 +178,7 @@ func (s *Service) growth(
 		return 0, err
 	}
 	for _, change := range changes {
-		if !schema.IsA(forecast.Class(change.Type), limit.Class) {
+		if change.Action == driver.Invoke || !schema.IsA(forecast.Class(change.Type), limit.Class) {
 			continue
 		}
 		before, _ := forecast.Amount(change.Type, change.Before, limit.Sum)

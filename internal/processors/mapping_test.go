@@ -188,6 +188,7 @@ func TestGoogleResourcesBecomeEntries(t *testing.T) {
 		resource("google_dns_record_set.r", `"id": "projects/p/managedZones/z/rrsets/a.example./TXT", "rrdatas": ["`+canary+`"]`, "rrdatas"),
 		resource("google_container_cluster.k", `"id": "projects/p/locations/europe-west4-a/clusters/k", "location": "europe-west4-a", "network": "`+network+`", "subnetwork": "s"`),
 		resource("google_container_node_pool.k", `"id": "projects/p/locations/europe-west4-a/clusters/k/nodePools/a", "location": "europe-west4-a"`),
+		resource("google_sql_database_instance.d", `"id": "db", "region": "europe-west4", "self_link": "https://sqladmin.googleapis.com/sql/v1beta4/projects/q/instances/db"`),
 		resource("google_compute_reservation.u", `"id": "u", "zone": "`+api+`projects/p/zones/asia-east1-b"`),
 	)
 	m.is("google_compute_network.n", "main global network "+network)
@@ -201,6 +202,7 @@ func TestGoogleResourcesBecomeEntries(t *testing.T) {
 	m.refers("google_dns_record_set.r", "google_dns_managed_zone.z")
 	m.refers("google_container_cluster.k", "google_compute_network.n")
 	m.refers("google_container_node_pool.k", "google_container_cluster.k")
+	m.is("google_sql_database_instance.d", "main europe-west4 cloud_database projects/q/instances/db")
 	m.is("google_compute_reservation.u", "main asia-east1 cmp_resource u")
 }
 

@@ -14,8 +14,10 @@ import (
 	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/orders"
+	"cmpd/internal/orders/orderlog"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 	"cmpd/internal/stacks/state"
@@ -55,6 +57,10 @@ type outcome struct {
 	status  orders.Status
 	failure error
 	ending  driver.Ending
+}
+
+func (o outcome) hasLostLock() bool {
+	return errors.Is(o.failure, errLockLost) || errors.Is(o.failure, errFenced)
 }
 
 // outcomeOf takes why the order was stopped, if it was, and how its steps failed.
@@ -121,6 +127,11 @@ func (a *attempt) withStackHeld(
 			if a.outlivesWorker && stack.LockWorker != a.worker {
 				return nil // the lock was lost at the last moment
 			}
+			if a.runIsOver {
+				if err := a.Orders.CloseRuns(ctx, tx, stack, order.ID); err != nil {
+					return err
+				}
+			}
 			return work(ctx, tx, order, stack)
 		})
 	})
@@ -146,9 +157,7 @@ func (a *attempt) conclude(ctx context.Context, o outcome) error {
 	defer a.Log.Info("order ended", "order", a.order.Number, "stack", a.order.Stack, "status", o.status)
 	return a.withStackHeld(ctx, func(ctx context.Context, tx pgx.Tx, order *orders.Order, stack *stacks.Stack) error {
 		if order.HadEffect && o.status != orders.Succeeded {
-			if err := a.States.ListUnsettled(ctx, tx, state.Comparison{
-				OrderID: order.ID, Order: order.Point(), Fence: order.Fence, Ending: o.ending, Redactor: a.redactor,
-			}); err != nil {
+			if err := a.accountFor(ctx, tx, order, o.ending); err != nil {
 				return err
 			}
 		}
@@ -163,6 +172,31 @@ func (a *attempt) conclude(ctx context.Context, o outcome) error {
 		}
 		return a.Orders.End(ctx, tx, stack, order, o.status, cause)
 	})
+}
+
+// accountFor notes what an order that did not succeed has left half made, or outside the state.
+func (a *attempt) accountFor(ctx context.Context, tx pgx.Tx, order *orders.Order, ending driver.Ending) error {
+	if ending != driver.RanToEnd {
+		if err := a.taintHalfMade(ctx, tx, order); err != nil && !errors.Is(err, errFenced) {
+			return fmt.Errorf("marking what is half made: %w", err)
+		}
+	}
+	return a.States.ListUnsettled(ctx, tx, state.Comparison{
+		OrderID: order.ID, Order: order.Point(), Fence: order.Fence, Ending: ending, Redactor: a.redactor,
+	})
+}
+
+func (a *attempt) taintHalfMade(ctx context.Context, tx pgx.Tx, order *orders.Order) error {
+	if err := a.fenceByLaterOrders(ctx, tx); err != nil {
+		return err
+	}
+	tainted, err := a.States.TaintHalfMade(ctx, tx, order.Point(), order.ID, a.redactor)
+	if err != nil || len(tainted) == 0 {
+		return err
+	}
+	log := orderlog.NewWriter(tx, order.ID, a.redactor)
+	log.Add("The next apply makes these again, since their provisioners did not finish: " + fault.Some(tainted, 20))
+	return log.Flush(ctx)
 }
 
 // rejection gives the words of the approver who rejected the order; empty if none did.

@@ -71,10 +71,11 @@ func selectIsLastChange(ctx context.Context, tx postgres.DB, order *orders.Order
 	return is, err
 }
 
-// selectLockedBy gives the orders for which a worker has a lock.
-func selectLockedBy(ctx context.Context, db postgres.DB, worker string) ([]string, error) {
-	return postgres.Column[string](ctx, db,
-		`SELECT lock_order FROM stacks WHERE lock_order IS NOT NULL AND lock_worker = $1`, worker)
+// selectOrdersOf gives the orders for which a worker has a lock, or a run that a stack awaits.
+func selectOrdersOf(ctx context.Context, db postgres.DB, worker string) ([]string, error) {
+	return postgres.Column[string](ctx, db, `
+		SELECT lock_order FROM stacks WHERE lock_order IS NOT NULL AND lock_worker = $1
+		UNION SELECT order_id FROM awaited_runs WHERE worker = $1`, worker)
 }
 
 type expiredLock struct{ StackID, OrderID string }

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/jackc/pgx/v5"
 
@@ -73,14 +72,17 @@ func clearEffect(orderID string) statement {
 }
 
 type runRow struct {
-	Step string
+	Step, Worker string
 	driver.Run
 }
 
-func queueRun(batch *pgx.Batch, orderID, step string, handle json.RawMessage) {
+// queueRun takes whether the run is open, as orders.CloseRuns means it.
+func queueRun(batch *pgx.Batch, orderID string, run runRow, open bool) {
 	batch.Queue(`
-		INSERT INTO runs (order_id, step, handle) VALUES ($1, $2, $3)
-		ON CONFLICT (order_id, step) DO UPDATE SET handle = $3, position = '', made_at = now()`, orderID, step, handle)
+		INSERT INTO runs (order_id, step, handle, worker, open) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (order_id, step) DO UPDATE
+		SET handle = $3, worker = $4, open = $5, position = '', made_at = now()`,
+		orderID, run.Step, run.Handle, run.Worker, open)
 }
 
 func queuePosition(batch *pgx.Batch, orderID, step, position string) {
@@ -91,7 +93,7 @@ func queuePosition(batch *pgx.Batch, orderID, step, position string) {
 // selectRuns gives those of an order, oldest first.
 func selectRuns(ctx context.Context, db postgres.DB, orderID string) ([]runRow, error) {
 	return postgres.Select[runRow](ctx, db,
-		`SELECT step, handle, position FROM runs WHERE order_id = $1 ORDER BY made_at`, orderID)
+		`SELECT step, worker, handle, position FROM runs WHERE order_id = $1 ORDER BY made_at`, orderID)
 }
 
 // selectLastRun gives nil for an order that has none.

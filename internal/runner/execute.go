@@ -22,6 +22,8 @@ var errAwaitsApproval = capi.Suspension{Cause: capi.NeedsApproval}
 
 // execute runs the order's operation through its block. If abort is set, only the undos of its earlier steps run.
 func (a *attempt) execute(ctx context.Context, abort error) error {
+	a.over = make(chan struct{})
+	defer close(a.over)
 	request, err := postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (blocks.Request, error) {
 		return a.begin(ctx, abort != nil)
 	})
@@ -49,11 +51,14 @@ func (a *attempt) execute(ctx context.Context, abort error) error {
 
 // begin does all that comes before the steps. It is safe to repeat.
 func (a *attempt) begin(ctx context.Context, aborts bool) (request blocks.Request, err error) {
-	if !aborts {
-		if err := a.Orders.CheckRequester(ctx, a.Pool, a.order); err != nil {
-			return request, err
-		}
+	findRequester := a.Orders.CheckRequester
+	if aborts {
+		findRequester = a.Orders.Requester
 	}
+	if a.requester, err = findRequester(ctx, a.Pool, a.order); err != nil {
+		return request, err
+	}
+	a.rechecks = !aborts && !a.order.HadEffect
 	if a.order.Operation == blocks.AbandonStack {
 		err = a.beginAbandon(ctx)
 	} else {
@@ -102,6 +107,9 @@ func (a *attempt) beginAbandon(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := a.checkPermitted(stack); err != nil {
+		return err
+	}
 	inputs, err := a.Stacks.Inputs(ctx, a.Pool, stack, 0)
 	if err != nil {
 		return err
@@ -130,7 +138,7 @@ func (a *attempt) planForApproval(ctx context.Context, request blocks.Request) e
 	if !a.gate.judgesPlan || request.Sequence == nil || !request.Sequence.Stateful() {
 		return errAwaitsApproval
 	}
-	request.Narrow, request.Intent.PlanOnly, request.Earlier = true, true, nil
+	request.Narrow, request.Rehearsal, request.Intent.PlanOnly, request.Earlier = true, true, true, nil
 	failure := a.Blocks.Run(ctx, request)
 	if failure != nil && !capi.IsSuspension(failure) {
 		return failure
@@ -164,10 +172,17 @@ func (a *attempt) afterSteps(ctx context.Context, request blocks.Request) error 
 // settleRepaired takes off the list of unsettled resources what an import or a restored state has brought in.
 func (a *attempt) settleRepaired(ctx context.Context, tx pgx.Tx) error {
 	if a.order.Operation == blocks.ImportResource {
-		return state.MarkSettled(ctx, tx, a.task.StateOf, a.task.Address)
+		return a.Orders.MarkSettled(ctx, tx, a.order.StackID, a.task.StateOf, a.task.Address, true)
 	}
 	restored, err := orders.Get(ctx, tx, a.task.StateOf)
 	if err != nil {
+		return err
+	}
+	stack, err := stacks.Get(ctx, tx, a.order.StackID)
+	if err != nil {
+		return err
+	}
+	if err := a.Orders.Resolve(ctx, tx, stack, restored.ID); err != nil {
 		return err
 	}
 	return a.States.ListUnsettled(ctx, tx, state.Comparison{
@@ -184,6 +199,14 @@ func (a *attempt) retireAll(ctx context.Context, tx pgx.Tx, place cmdb.Place) er
 	if left := len(snapshot.Held()); left > 0 {
 		return fmt.Errorf("the steps of %s ended with %d resources still in the state, so the stack is kept",
 			blocks.DeleteStack, left)
+	}
+	// A worker that has come back may have set one aside while this order ran.
+	stack, err := stacks.Get(ctx, tx, a.order.StackID)
+	if err != nil {
+		return err
+	}
+	if err := stack.CheckNoneSetAside(); err != nil {
+		return err
 	}
 	return a.report(ctx, tx, cmdb.Report{Place: place, StackEnded: true})
 }

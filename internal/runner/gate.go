@@ -39,11 +39,7 @@ func asDenial(err error) error {
 
 // govern runs the order's policies at its first start, and makes its gate. Steps is nil for an order that has none.
 func (a *attempt) govern(ctx context.Context, stack *stacks.Stack, steps *blocks.Sequence) error {
-	requester, err := a.Orders.Requester(ctx, a.Pool, a.order)
-	if err != nil {
-		return err
-	}
-	review := a.Orders.NewReview(a.Pool, stack, a.task, requester)
+	review := a.Orders.NewReview(a.Pool, stack, a.task, a.requester)
 	review.Inputs, review.Steps, review.Redactor, review.Log = a.inputs, steps, a.redactor, a.log.Add
 	a.gate = &gate{attempt: a, review: review}
 	if a.order.StartedAt == nil {
@@ -97,7 +93,7 @@ func (g *gate) ask(ctx context.Context, db postgres.DB, asked []orders.Approval)
 // isNeeded reports whether the order's plan has to be seen. Without that, one start of the engine does.
 func (g *gate) isNeeded() bool {
 	order := g.order
-	return g.judgesPlan || order.ReadOnly() || order.FromPreview != "" ||
+	return g.judgesPlan || order.ReadOnly() || order.FromPreview != "" || len(g.task.Target) > 0 ||
 		order.Operation == blocks.ImportStack || order.Operation == blocks.ImportResource
 }
 
@@ -135,6 +131,9 @@ func (g *gate) judge(ctx context.Context, step string, plan *driver.Plan) error 
 			return errStalePreview
 		}
 	}
+	if err := g.checkTargets(ctx, plan); err != nil {
+		return err
+	}
 	if err := g.checkOperation(plan); err != nil || !g.judgesPlan {
 		return err
 	}
@@ -151,6 +150,31 @@ func (g *gate) judge(ctx context.Context, step string, plan *driver.Plan) error 
 	return errAwaitsApproval
 }
 
+// checkTargets refuses one that matches nothing, which the engine would take for nothing to do.
+func (g *gate) checkTargets(ctx context.Context, plan *driver.Plan) error {
+	if len(g.task.Target) == 0 {
+		return nil
+	}
+	snapshot, err := g.States.Snapshot(ctx, g.Pool, g.order.Point())
+	if err != nil {
+		return err
+	}
+	var addresses []string
+	for _, resource := range snapshot.Resources {
+		addresses = append(addresses, resource.Address)
+	}
+	for _, change := range plan.Judged.Resources {
+		addresses = append(addresses, change.Address)
+	}
+	for _, target := range g.task.Target {
+		if !driver.Matches(target, addresses) {
+			return fmt.Errorf("nothing was applied, since the target %s matches no resource%s",
+				target, fault.Suggest(target, addresses))
+		}
+	}
+	return nil
+}
+
 // checkOperation does what the order's operation does with its plan.
 func (g *gate) checkOperation(plan *driver.Plan) error {
 	switch changes := plan.Shown.Resources; {
@@ -160,6 +184,9 @@ func (g *gate) checkOperation(plan *driver.Plan) error {
 		if listed := describe(changes, driver.Create, driver.Replace, driver.Delete); listed != "" {
 			return fmt.Errorf("the import is refused, since its plan would %s. "+
 				"Settle what it depends on first, or remove it by hand and settle it as absent", listed)
+		}
+		if listed := describe(changes, driver.Update); listed != "" {
+			g.log.Add("Only the import is carried out. The stack's next update would " + listed + ".")
 		}
 	case g.order.Operation == blocks.ImportStack && !g.task.AllowChanges && !g.order.Preview:
 		if listed := describe(changes, driver.Create, driver.Update, driver.Replace, driver.Delete); listed != "" {

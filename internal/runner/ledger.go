@@ -28,14 +28,30 @@ func (a *attempt) fence(ctx context.Context, tx postgres.DB) error {
 		return fmt.Errorf("checking the stack lock: %w", err)
 	}
 	if a.worker == "" {
-		if mayWrite, err = selectIsLastChange(ctx, tx, a.order); err != nil {
-			return fmt.Errorf("looking for later orders: %w", err)
-		}
-	}
-	if !mayWrite {
+		return a.fenceByLaterOrders(ctx, tx)
+	} else if !mayWrite {
 		return errFenced
 	}
 	return nil
+}
+
+// fenceByLaterOrders needs the stack's row to be held.
+func (a *attempt) fenceByLaterOrders(ctx context.Context, tx postgres.DB) error {
+	if isLast, err := selectIsLastChange(ctx, tx, a.order); err != nil {
+		return fmt.Errorf("looking for later orders: %w", err)
+	} else if !isLast {
+		return errFenced
+	}
+	return nil
+}
+
+// fenceForState also lets through a worker that has lost its lock, since the stack waits for that very state.
+func (a *attempt) fenceForState(ctx context.Context, tx postgres.DB) error {
+	objection := a.fence(ctx, tx)
+	if errors.Is(objection, errFenced) && !a.outlivesWorker {
+		return a.fenceByLaterOrders(ctx, tx)
+	}
+	return objection
 }
 
 // fenceIfResumable keeps a worker that has lost its lock from writing beside the one that has resumed the order.
@@ -76,6 +92,25 @@ func (l ledger) StateBefore(ctx context.Context) ([]byte, error) {
 	return l.States.Load(ctx, l.Pool, l.order.Point().Before())
 }
 
+func (l ledger) Files(ctx context.Context) ([]byte, error) {
+	return l.States.Files(ctx, l.Pool, l.order.StackID)
+}
+
+func (l ledger) KeepFiles(ctx context.Context, files []byte) error {
+	err := postgres.RetryWhileDown(ctx, func(ctx context.Context) error {
+		return pgx.BeginFunc(ctx, l.Pool, func(tx pgx.Tx) error {
+			if err := l.fenceForState(ctx, tx); err != nil {
+				return err
+			}
+			return l.States.KeepFiles(ctx, tx, l.order.StackID, files)
+		})
+	})
+	if errors.Is(err, errFenced) {
+		return nil // they go with a state that is set aside
+	}
+	return err
+}
+
 // LastDeployment has, for an order that goes back to a revision, that one's template version and lock file.
 func (l ledger) LastDeployment(ctx context.Context) (driver.Deployment, error) {
 	// A failed update may have left a newer revision with another version than the one that this order stays on.
@@ -104,7 +139,9 @@ func (l ledger) Begin(ctx context.Context, step string, record driver.Record, ad
 		l.Stacks.AddRevision(batch, l.order.StackID, l.order.ID, record)
 		queueEffect(batch, l.order.ID)
 		if record.Handle != nil {
-			queueRun(batch, l.order.ID, step, record.Handle)
+			// A service keeps its own state, and refuses a second run while one goes on.
+			run := runRow{Step: step, Worker: l.worker, Run: driver.Run{Handle: record.Handle}}
+			queueRun(batch, l.order.ID, run, !l.Drivers.Resumes(l.order.Engine))
 		}
 		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 			return fmt.Errorf("recording the run: %w", err)
@@ -112,7 +149,7 @@ func (l ledger) Begin(ctx context.Context, step string, record driver.Record, ad
 		return nil
 	})
 	if err == nil && record.Handle != nil {
-		l.outlivesWorker = l.Drivers.Resumes(l.order.Engine)
+		l.hasRun, l.outlivesWorker = true, l.Drivers.Resumes(l.order.Engine)
 	}
 	return err
 }
@@ -143,7 +180,7 @@ type observer struct {
 
 func (o observer) State(ctx context.Context, data []byte) error {
 	return pgx.BeginFunc(ctx, o.Pool, func(tx pgx.Tx) error {
-		objection := o.fence(ctx, tx)
+		objection := o.fenceForState(ctx, tx)
 		if objection != nil && !errors.Is(objection, errFenced) {
 			return objection
 		}
@@ -151,6 +188,11 @@ func (o observer) State(ctx context.Context, data []byte) error {
 		setAside, err := o.States.Save(ctx, tx, offer, o.redactor)
 		if err != nil {
 			return err
+		}
+		if o.setAside != nil && setAside == nil {
+			if err := state.Dismiss(ctx, tx, o.order.ID); err != nil {
+				return fmt.Errorf("dismissing the run's earlier state: %w", err)
+			}
 		}
 		o.setAside = nil
 		if setAside != nil {

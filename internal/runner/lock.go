@@ -20,7 +20,7 @@ import (
 const (
 	heartbeatEvery = 3 * time.Second
 	// lockPeriod is how long a stack lock lasts without a heartbeat.
-	lockPeriod = 20 * time.Second
+	lockPeriod = executor.UnattendedFor
 	// This does not compile unless a dead worker's engine is gone before its lock can expire.
 	_ = uint64(lockPeriod - heartbeatEvery - executor.OrphanGrace - time.Second)
 )

@@ -25,9 +25,9 @@ func (w *Worker) recoverOwn(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("listing the work folders: %w", err)
 	}
-	ids, err := selectLockedBy(ctx, w.pool, w.ID)
+	ids, err := selectOrdersOf(ctx, w.pool, w.ID)
 	if err != nil {
-		return fmt.Errorf("listing the worker's locks: %w", err)
+		return fmt.Errorf("listing the worker's orders: %w", err)
 	}
 	for _, handle := range leftovers {
 		order, err := orders.Get(ctx, w.pool, handle.OrderID)
@@ -94,6 +94,12 @@ func (w *Worker) recoverOrder(ctx context.Context, orderID string) error {
 	} else if result.ending == driver.GoesOn {
 		return a.suspend(ctx, capi.Suspension{Cause: capi.RunGoesOn})
 	}
+	// Only this process has this worker's disk, and it runs nothing of the stack now.
+	if a.runIsOver = isLeft || run != nil && run.Worker == w.ID; !a.runIsOver && run != nil {
+		if a.runIsOver, err = a.stepSawEnd(ctx, run.Step); err != nil {
+			return err
+		}
+	}
 	if err := postgres.RetryWhileDown(ctx, a.recoverCIs); err != nil {
 		result.failure = fmt.Errorf("%w, and the CMDB was not brought up to date: %w", errWorkerDied, err)
 	}
@@ -122,6 +128,12 @@ func (a *attempt) recoverRun(ctx context.Context, run *runRow) (driver.Ending, e
 		return driver.Unread, err
 	}
 	return driver.GoesOn, nil
+}
+
+// stepSawEnd reports whether a step has seen its run succeed, and so had stored its last state.
+func (a *attempt) stepSawEnd(ctx context.Context, name string) (bool, error) {
+	steps, err := a.loadSteps(ctx, a.order.ID)
+	return slices.ContainsFunc(steps, func(step blocks.StepRecord) bool { return step.Name == name && step.Called }), err
 }
 
 // recoverCIs runs the processors on the state as saved, unless that is a later order's by now.

@@ -73,28 +73,6 @@ func TestAnotherWorkerEndsTheOrderOfOneThatStaysDead(t *testing.T) {
 	other.AccountsFor("s", "thing.slow")
 }
 
-func TestAStateFromAWorkerThatLostItsLockIsSetAside(t *testing.T) {
-	s := Start(t)
-	s.Cloud.IgnoreStops()
-	order := s.Hanging("s")
-	s.AwaitSaved("s", "thing.quick[2]")
-	other := addImpatientWorker(s)
-	s.Await(order, "interrupted")
-	other.Stop()
-	s.Cloud.Release()
-	Eventually(t, "its run is over", func() bool { return strings.Contains(s.Log(), `"msg":"order ended"`) })
-	s.Expect(200, "GET /orders/"+order.Text("id")+"/state?set_aside=true", nil, `"slow"`)
-	s.Await(order, "interrupted")
-	Equal(t, s.Saved("s"), quickOnes)
-	Equal(t, s.Listed("s"), `{"thing.slow":"finished"}`)
-	s.Expect(409, "POST /stacks/s/orders", Object{"operation": "DeleteStack"}, "unsettled")
-
-	s.Operate("s", Object{"operation": "RestoreState", "state_of": order.Text("id")}, "succeeded")
-	Equal(t, s.Saved("s"), SlowInFull)
-	Equal(t, s.CIs("stack=s", "address"), SlowInFull)
-	Equal(t, s.Listed("s"), "{}")
-}
-
 func TestARunThatTheDatabaseDoesNotKnowIsSetAside(t *testing.T) {
 	s := Start(t)
 	order := s.Hanging("s")

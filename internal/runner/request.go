@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/driver"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/stacks"
@@ -50,7 +52,8 @@ func (a *attempt) request(ctx context.Context) (request blocks.Request, err erro
 		Sequence: steps, Context: orderContext(order), RandomNumber: randomNumber(order),
 		Requester: order.Requester, Group: stack.Group, Credential: access.Credential,
 		Intent: a.intent(stack), Narrow: order.Preview || orders.TraitsOf(order.Operation).Narrow,
-		Ledger: ledger{a}, Recorder: recorder{a}, Redactor: a.redactor, Log: a.log.Add,
+		Rehearsal: order.Preview && !orders.TraitsOf(order.Operation).Narrow || order.Operation == blocks.ImportStack,
+		Ledger:    ledger{a}, Recorder: recorder{a}, Redactor: a.redactor, Log: a.log.Add,
 	}
 	if request.Place, err = a.placeWithFurther(ctx, access, block); err != nil {
 		return request, err
@@ -65,23 +68,59 @@ func (a *attempt) request(ctx context.Context) (request blocks.Request, err erro
 // settleInputs gives the order its inputs, after the orders before it, and puts them before the policies.
 func (a *attempt) settleInputs(
 	ctx context.Context, stack *stacks.Stack, access creds.Access, steps *blocks.Sequence,
-) error {
-	if a.inputs == nil {
-		// What its requester may choose was checked when it was placed.
-		a.task.Caller = auth.Server
-		inputs, warnings, err := a.Orders.Revise(ctx, a.Pool, stack, access, steps, a.task)
-		if err != nil {
-			return err
-		}
-		for _, warning := range warnings {
-			a.log.Add("Warning: " + warning + ".")
-		}
-		a.inputs = inputs
+) (err error) {
+	if err := a.checkPermitted(stack); err != nil {
+		return err
 	}
-	if a.worker == "" {
-		return nil
+	if a.inputs == nil {
+		err = a.reviseInputs(ctx, stack, access, steps)
+	} else if a.rechecks {
+		err = a.recheckInputs(ctx, stack)
+	}
+	if err != nil || a.worker == "" {
+		return err
 	}
 	return a.govern(ctx, stack, steps)
+}
+
+// checkPermitted refuses an order whose requester has lost the right to it while it waited.
+func (a *attempt) checkPermitted(stack *stacks.Stack) error {
+	if !a.rechecks {
+		return nil
+	}
+	return asDenial(a.task.Permit(a.requester, stack))
+}
+
+func (a *attempt) reviseInputs(
+	ctx context.Context, stack *stacks.Stack, access creds.Access, steps *blocks.Sequence,
+) error {
+	a.task.Caller = auth.Server
+	if a.rechecks {
+		a.task.Caller = a.requester
+	}
+	inputs, warnings, err := a.Orders.Revise(ctx, a.Pool, stack, access, steps, a.task)
+	if err != nil {
+		return asDenial(err)
+	}
+	for _, warning := range warnings {
+		a.log.Add("Warning: " + warning + ".")
+	}
+	a.inputs = inputs
+	return nil
+}
+
+func (a *attempt) recheckInputs(ctx context.Context, stack *stacks.Stack) error {
+	checked, err := a.Orders.Recheck(ctx, a.Pool, a.requester, stack, a.task, a.inputs)
+	switch {
+	case err != nil:
+		return asDenial(err)
+	case a.order.StartedAt == nil:
+		a.inputs = checked
+	case jsonval.Text(checked.Values) != jsonval.Text(a.inputs.Values):
+		// The policies and the approvers have seen the old ones.
+		return fmt.Errorf("the item %s has fixed other values while the order waited: retry it", stack.Item)
+	}
+	return nil
 }
 
 // openAccounts adds the accounts of further providers. For an order that is to run, it also reads the credentials that
@@ -95,7 +134,9 @@ func (a *attempt) openAccounts(ctx context.Context, access creds.Access) (creds.
 	if err != nil {
 		return access, err
 	}
-	return a.Creds.Open(ctx, a.Pool, access, template, a.order.Number, a.redactor, a.log.Add)
+	return a.Creds.Open(ctx, a.Pool, access, template, creds.Run{
+		OrderNumber: a.order.Number, Redactor: a.redactor, Log: a.log.Add, Over: a.over,
+	})
 }
 
 func (a *attempt) parameters(ctx context.Context, stack *stacks.Stack, access creds.Access) (map[string]any, error) {

@@ -18,6 +18,7 @@ import (
 	"cmpd/internal/orders"
 	"cmpd/internal/orders/orderlog"
 	"cmpd/internal/orders/plans"
+	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/policy"
@@ -55,7 +56,13 @@ type attempt struct {
 	// recovered, and where an order is only looked at.
 	worker string
 	nodes  []string
+	// over is closed once its steps and their undos have ended.
+	over chan struct{}
 
+	// requester is who placed the order, as they are today. It is set for an order that is to run.
+	requester auth.Caller
+	// rechecks is set for one that has had no effect yet, and so has to pass today's rules.
+	rechecks bool
 	// task and inputs are set by request.
 	task   orders.Task
 	inputs *catalog.Inputs
@@ -66,6 +73,8 @@ type attempt struct {
 
 	// outlivesWorker is set once the order has a run that another worker would resume.
 	outlivesWorker bool
+	// hasRun is set once this start has recorded a run, and runIsOver once nothing more can come from the order's runs.
+	hasRun, runIsOver bool
 	// setAside says why the last state did not become the stack's; nil if it did.
 	setAside error
 }

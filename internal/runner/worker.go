@@ -145,8 +145,17 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[orders.Job]) error {
 	a := w.runner.newAttempt(order)
 	a.worker, a.nodes = w.ID, w.Nodes
 	result := w.run(a)
-	if _, left := w.Disk.Leftover(order.StackID); left {
+	_, left := w.Disk.Leftover(order.StackID)
+	if left {
 		defer w.unsaved.Store(order.StackID, true)
+	}
+	a.runIsOver = a.hasRun && !left
+	if a.runIsOver && !a.outlivesWorker && result.hasLostLock() {
+		// Whoever has taken the lock could only process the state as it was then.
+		a.worker = ""
+		if err := postgres.RetryWhileDown(ctx, a.recoverCIs); err != nil && !errors.Is(err, errFenced) {
+			w.log.Error("bringing the CMDB up to date", "order", order.Number, "error", err)
+		}
 	}
 	release()
 	return a.finish(ctx, result)

@@ -52,7 +52,8 @@ func (s *Server) demands(ctx context.Context, key *seal.Key, machine *machine) (
 func isTerraform(engine string) bool { return slices.Contains(terraform.Driver{}.Engines(), engine) }
 
 func demandOfItem(ctx context.Context, services api.Services, item *catalog.Item) (terraform.Demand, error) {
-	found, err := services.Templates.Find(ctx, services.DB, item.ConfigProvider, item.Template, item.TemplateVersion)
+	found, _, err := services.Templates.Usable(ctx, services.DB,
+		item.ConfigProvider, item.Template, item.TemplateVersion, item.Engine)
 	if err != nil {
 		return terraform.Demand{}, err
 	}

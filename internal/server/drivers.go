@@ -24,3 +24,6 @@ func (s *Settings) engines(machine *machine) Engines {
 		cloudformation.Driver{},
 	}}
 }
+
+// TemplateReaders are the drivers that cmpd ships, as far as it takes to read their templates.
+func TemplateReaders() driver.Set { return driver.Set{terraform.Driver{}, cloudformation.Driver{}} }

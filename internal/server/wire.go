@@ -34,6 +34,7 @@ import (
 	"cmpd/internal/stacks"
 	"cmpd/internal/stacks/state"
 	"cmpd/internal/templates"
+	"cmpd/internal/templates/guard"
 	"cmpd/internal/trials"
 	"cmpd/internal/users"
 )
@@ -51,7 +52,8 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, drivers driver.Set, scr
 	store, hub := defs.NewStore(pool, key), postgres.NewHub()
 	people := users.New(pool, store, stacks.ForgetHolder)
 	credentials := creds.New(store, people)
-	sources := templates.New(pool, key, store, credentials, drivers, scratch)
+	reader := guard.Reader{Drivers: drivers, InChild: TemplateReaders()}
+	sources := templates.New(pool, key, store, credentials, reader, scratch)
 	cis := cmdb.New(pool, store)
 	for table, view := range sources.Views() {
 		cis.AddView(table, view)

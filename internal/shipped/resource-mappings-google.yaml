@@ -113,6 +113,8 @@ attributes:
 kind: ResourceMapping
 name: google_sql_database_instance
 class: cmdb_ci_cloud_database
+# Its id is only its name, which another project may have too.
+object_id: self_link | google_id or id
 location: region | google_region
 attributes:
   name: name

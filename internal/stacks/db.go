@@ -20,14 +20,22 @@ import (
 // Unfinished lists, for SQL, the statuses of an order that has not ended.
 const Unfinished = `('queued', 'running', 'awaiting_approval')`
 
+// WithUnsettled selects, in SQL, the ids of the stacks that may have resources outside their state. Their end changes
+// nothing of that.
+const WithUnsettled = `
+	SELECT stack_id FROM unsettled WHERE NOT settled
+	UNION SELECT stack_id FROM states WHERE set_aside AND NOT dismissed
+	UNION SELECT stack_id FROM awaited_runs`
+
 // Parts of a query on the stack s.
 const (
 	deployedVersion = `coalesce(
 		(SELECT template_version FROM revisions r JOIN orders o ON o.id = order_id
-			WHERE r.stack_id = s.id AND o.status = 'succeeded' ORDER BY r.number DESC LIMIT 1),
+			WHERE r.stack_id = s.id AND o.status = 'succeeded' AND o.operation <> 'ImportResource'
+			ORDER BY r.number DESC LIMIT 1),
 		(SELECT template_version FROM revisions WHERE stack_id = s.id AND number = s.revision), '')`
 	itsDependencies = `dependencies d JOIN stacks source ON source.id = d.source_id WHERE d.stack_id = s.id`
-	outputChanged   = `source.output_digests ->> d.output IS DISTINCT FROM d.digest`
+	outputChanged   = `coalesce(source.output_digests ->> d.output, '') <> d.digest`
 	// isBehind takes the items' releases.
 	isBehind = `ended_at IS NULL AND EXISTS (
 		SELECT FROM json_to_recordset(?) AS r("Item" text, "ConfigProvider" text, "Path" text, "Version" text)
@@ -62,6 +70,10 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 				SELECT json_build_object('address', address, 'id', resource_id, 'phase', phase, 'order', order_id)
 				FROM unsettled WHERE stack_id = s.id AND NOT settled ORDER BY phase <> 'finished', order_id, address
 			) AS unsettled,
+			coalesce((SELECT min(order_id) FROM awaited_runs WHERE stack_id = s.id), '') AS awaited_order,
+			ARRAY(
+				SELECT order_id::text FROM states WHERE stack_id = s.id AND set_aside AND NOT dismissed ORDER BY 1
+			) AS set_aside,
 			ARRAY(
 				SELECT json_build_object(
 					'stack', source.name, 'stack_id', source.id, 'output', d.output,
@@ -119,7 +131,7 @@ func selectPage(
 		filter.Add("drifted")
 	}
 	if query.Unsettled {
-		filter.Add("id IN (SELECT stack_id FROM unsettled WHERE NOT settled)")
+		filter.Add("id IN (" + WithUnsettled + ")")
 	}
 	if query.OutOfDate {
 		filter.Add("EXISTS (SELECT FROM " + itsDependencies + " AND " + outputChanged + ")")

@@ -56,7 +56,7 @@ func selectLastApplied(ctx context.Context, db postgres.DB, stackID string) (app
 		FROM revisions r JOIN orders o ON o.id = r.order_id
 		WHERE r.stack_id = $1
 			AND (o.status = 'succeeded' OR EXISTS (SELECT FROM states WHERE order_id = o.id AND NOT set_aside))
-		ORDER BY r.number DESC LIMIT 1`, stackID)
+		ORDER BY o.operation = 'ImportResource', r.number DESC LIMIT 1`, stackID)
 }
 
 // LastDeployment gives the engine that a stack last ran with; the zero value if it has never run. The template version
@@ -90,11 +90,13 @@ func selectInputs(ctx context.Context, db postgres.DB, stackID string, revision 
 			SELECT order_id, sealed_inputs FROM revisions r JOIN orders ON id = order_id
 			WHERE r.stack_id = $1 AND r.number = $2`, stackID, revision)
 	}
+	// An import has the inputs of the order whose resource it settles, and so counts in that one's place.
 	return postgres.SelectOne[storedInputs](ctx, db, `
 		SELECT id AS order_id, sealed_inputs FROM orders o
-		WHERE stack_id = $1 AND sealed_inputs IS NOT NULL AND NOT read_only AND (
+		WHERE stack_id = $1 AND sealed_inputs IS NOT NULL AND NOT read_only AND operation <> 'ImportResource' AND (
 			status = 'succeeded' OR operation IN ('CreateStack', 'ImportStack')
-			OR EXISTS (SELECT FROM states WHERE order_id = o.id AND NOT set_aside))
+			OR EXISTS (SELECT FROM states WHERE order_id = o.id AND NOT set_aside)
+			OR EXISTS (SELECT FROM unsettled WHERE order_id = o.id AND imported))
 		ORDER BY number DESC LIMIT 1`, stackID)
 }
 

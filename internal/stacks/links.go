@@ -17,14 +17,13 @@ import (
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
-	"cmpd/internal/stacks/state"
 )
 
 const outputKey = "$output"
 
 // linker puts other stacks' outputs into the values of one order.
 type linker struct {
-	states    state.Store
+	service   *Service
 	db        postgres.DB
 	caller    auth.Caller
 	problems  *fault.Problems
@@ -37,7 +36,7 @@ type linker struct {
 func (s *Service) Link(
 	ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, parameters map[string]any,
 ) (map[string]any, map[string]catalog.Link, error) {
-	l := &linker{states: s.States, db: db, caller: caller, problems: problems, snapshots: map[string]*driver.Snapshot{}}
+	l := &linker{service: s, db: db, caller: caller, problems: problems, snapshots: map[string]*driver.Snapshot{}}
 	values, links := map[string]any{}, map[string]catalog.Link{}
 	for _, name := range defs.Keys(parameters) {
 		var link catalog.Link
@@ -78,6 +77,24 @@ func (s *Service) Relink(
 	change.Parameters = parameters
 	maps.Copy(links, given)
 	return links, nil
+}
+
+// CheckLinks refuses links that take an output which the caller may not read today. Those that are held, as they are,
+// need no right.
+func (s *Service) CheckLinks(
+	ctx context.Context, db postgres.DB, caller auth.Caller, links, held map[string]catalog.Link,
+) error {
+	written := map[string]any{}
+	for name, link := range links {
+		if !slices.Equal(link.Sources, held[name].Sources) {
+			written[name] = link.Written
+		}
+	}
+	var problems fault.Problems
+	if _, _, err := s.Link(ctx, db, caller, &problems, written); err != nil {
+		return err
+	}
+	return problems.Err("the order is no longer valid")
 }
 
 // resolve gives a value with its outputs filled in, and as written, with each stack named by its id.
@@ -128,24 +145,26 @@ func (l *linker) output(
 			name, source.Name, source.Status)
 	}
 	if l.snapshots[source.ID] == nil {
-		if l.snapshots[source.ID], err = l.states.Snapshot(ctx, l.db, source.Now()); err != nil {
+		if l.snapshots[source.ID], err = l.service.States.Snapshot(ctx, l.db, source.Now()); err != nil {
 			return nil, nil, err
 		}
 	}
-	output, ok := l.snapshots[source.ID].Outputs[name]
-	if !ok {
-		return nil, nil, source.lacksOutput(name)
+	if value, err = l.service.outputOf(ctx, l.db, source, l.snapshots[source.ID], name); err != nil {
+		return nil, nil, err
 	}
 	// What is masked on its own stack stays so, even where its author did not mark it.
-	secrets := masked(output.Value, source.Outputs[name])
+	secrets := masked(value, source.Outputs[name])
 	if len(secrets) > 0 && !source.CanBeOperatedBy(l.caller) {
 		return nil, nil, fault.New(fault.Forbidden,
 			"the output %s of the stack %s is sensitive, and you may not reveal it", name, source.Name)
 	}
 	link.Secrets = append(link.Secrets, secrets...)
-	link.Sources = append(link.Sources,
-		catalog.Source{StackID: source.ID, Output: name, Digest: l.states.Digest(output.Value)})
-	return output.Value, map[string]any{outputKey: source.ID + "." + name}, nil
+	taken := catalog.Source{StackID: source.ID, Output: name}
+	if _, inState := l.snapshots[source.ID].Outputs[name]; inState {
+		taken.Digest = l.service.States.Digest(value)
+	}
+	link.Sources = append(link.Sources, taken)
+	return value, map[string]any{outputKey: source.ID + "." + name}, nil
 }
 
 // masked gives the parts of a value that are not in it as it is shown.

@@ -93,3 +93,11 @@ func TestALinkedOutputStaysWithinTheItemsRules(t *testing.T) {
 	s.Update("own", Object{"text": "huge"}, "succeeded")
 	Contains(t, s.CLIFails("update", "l"), "must be one of: small")
 }
+
+func TestALinkToAStackThatIsNotReadySaysSo(t *testing.T) {
+	s := Start(t)
+	s.Item("text")
+	s.Hanging("net")
+	s.Expect(422, "POST /orders", Object{"item": "text", "stack": "app", "parameters": Object{"text": Output("net.id")}},
+		"the stack net is not ready: its status is processing")
+}

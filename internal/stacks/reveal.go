@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"cmpd/internal/defs"
 	"cmpd/internal/driver"
@@ -12,6 +13,7 @@ import (
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 )
 
 // CurrentState gives a stack's state to a caller who may see the stack, and to whom permit has no objection.
@@ -63,11 +65,37 @@ func (s *Service) Output(ctx context.Context, caller auth.Caller, idOrName, name
 	if err != nil {
 		return nil, err
 	}
-	output, ok := snapshot.Outputs[name]
-	if !ok || stack.EndedAt != nil {
+	if stack.EndedAt != nil {
 		return nil, stack.lacksOutput(name)
 	}
-	return output.Value, audit.Record(ctx, s.Pool, caller, "reveal output "+name, stack.auditTarget())
+	value, err := s.outputOf(ctx, s.Pool, stack, snapshot, name)
+	if err != nil {
+		return nil, err
+	}
+	return value, audit.Record(ctx, s.Pool, caller, "reveal output "+name, stack.auditTarget())
+}
+
+// outputOf gives nil for an output that is null, which a state lacks. Only a stack that has been applied in whole tells
+// that from one which is not there yet.
+func (s *Service) outputOf(
+	ctx context.Context, db postgres.DB, stack *Stack, snapshot *driver.Snapshot, name string,
+) (any, error) {
+	if output, ok := snapshot.Outputs[name]; ok {
+		return output.Value, nil
+	}
+	if stack.Status != Active {
+		return nil, fault.New(fault.NotFound,
+			"the stack %s is not ready: its status is %s, and it has no output %q yet", stack.Name, stack.Status, name)
+	}
+	inputs, err := s.Inputs(ctx, db, stack, 0)
+	if err != nil {
+		return nil, err
+	}
+	template, err := s.Catalog.Template(ctx, db, inputs)
+	if err != nil || slices.Contains(template.Outputs, name) {
+		return nil, err
+	}
+	return nil, stack.lacksOutput(name)
 }
 
 func (stack *Stack) lacksOutput(name string) error {
@@ -90,6 +118,9 @@ func (s *Service) Export(ctx context.Context, caller auth.Caller, idOrName strin
 		return nil, err
 	}
 	exported.State = data
+	if exported.Files, err = s.States.Files(ctx, s.Pool, stack.ID); err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(s.Scratch, 0o700); err != nil {
 		return nil, err
 	}

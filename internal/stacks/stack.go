@@ -72,6 +72,8 @@ type Stack struct {
 	DriftOrder      string            `json:"drift_order,omitempty" doc:"The check that says what differs."`
 	DriftCheckedAt  *time.Time        `json:"drift_checked_at,omitempty"`
 	Unsettled       []state.Unsettled `json:"unsettled" nullable:"false"`
+	AwaitedOrder    string            `json:"awaited_order,omitempty" doc:"An order that has ended without its run's last state. Further orders wait for that."`
+	SetAside        []string          `json:"set_aside" nullable:"false" doc:"The orders whose state is set aside, and has not been restored or given up."`
 	DependsOn       []Dependency      `json:"depends_on" nullable:"false"`
 	OutOfDate       bool              `json:"out_of_date" db:"-" doc:"Whether an output that it takes has changed since."`
 	Protected       bool              `json:"protected"`
@@ -142,6 +144,18 @@ func (stack *Stack) CheckSettled() error {
 		"the stack %s has unsettled resources, which were made and are not in its state: %s. "+
 			"Start their worker again, or settle each with cmpd settle",
 		stack.Name, jsonval.Shorten(strings.Join(finished, ", "), 500))
+}
+
+// CheckNoneSetAside refuses to end a stack that has a state which may hold more than its own does.
+func (stack *Stack) CheckNoneSetAside() error {
+	if len(stack.SetAside) == 0 {
+		return nil
+	}
+	return fault.New(fault.Conflict,
+		"the stack %s can't end while the state of order %s is set aside. "+
+			"An operator restores it with cmpd restore-state %[1]s %[2]s, "+
+			"or gives it up with cmpd proceed %[1]s --without-set-aside",
+		stack.Name, stack.SetAside[0])
 }
 
 // UnsettledAt gives the oldest entry at an address, a finished one first.

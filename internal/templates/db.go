@@ -27,17 +27,25 @@ func selectSource(ctx context.Context, db postgres.DB, digest string) (sealed []
 	return sealed, fault.Wrap(err, "reading a source")
 }
 
-func insertDownloads(ctx context.Context, db postgres.DB, version, engine string, sealed []byte) error {
-	_, err := db.Exec(ctx, `INSERT INTO template_modules VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
-		version, engine, sealed)
+func insertDownloads(ctx context.Context, db postgres.DB, version, variant string, archive, origins []byte) error {
+	_, err := db.Exec(ctx, `INSERT INTO template_modules VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+		version, variant, archive, origins)
 	return fault.Wrap(err, "storing the template's modules")
 }
 
 // selectDownloads gives pgx.ErrNoRows if the engine has downloaded nothing for the version yet.
-func selectDownloads(ctx context.Context, db postgres.DB, version, engine string) (sealed []byte, err error) {
-	err = db.QueryRow(ctx, `SELECT sealed_archive FROM template_modules WHERE version = $1 AND engine = $2`,
-		version, engine).Scan(&sealed)
+func selectDownloads(ctx context.Context, db postgres.DB, version, variant string) (sealed []byte, err error) {
+	err = db.QueryRow(ctx, `SELECT sealed_archive FROM template_modules WHERE version = $1 AND variant = $2`,
+		version, variant).Scan(&sealed)
 	return sealed, fault.Wrap(err, "reading the template's modules")
+}
+
+// selectOrigins gives those of each variant of a version's downloads.
+func selectOrigins(ctx context.Context, db postgres.DB, version string) ([][]byte, error) {
+	all, err := postgres.Column[[]byte](ctx, db, `
+		SELECT sealed_origins FROM template_modules WHERE version = $1 AND sealed_origins IS NOT NULL ORDER BY variant`,
+		version)
+	return all, fault.Wrap(err, "reading where the template's modules came from")
 }
 
 // Templates and their versions.
@@ -82,10 +90,12 @@ func storeDiscovery(ctx context.Context, db postgres.DB, p *ConfigProvider, r re
 	for _, t := range all {
 		queueVersion(batch, t)
 		batch.Queue(`
-			INSERT INTO templates (config_provider, path, version, newest, is_root, sealed_readme)
-			VALUES ($1, $2, $3, true, $4, $5)
-			ON CONFLICT (config_provider, path, version) DO UPDATE SET newest = true, is_root = $4, sealed_readme = $5`,
-			p.Name, postgres.Text(t.Path), t.Version, t.IsRoot, t.readme)
+			INSERT INTO templates
+				(config_provider, path, version, newest, is_root, sealed_readme, files_digest, newest_at)
+			VALUES ($1, $2, $3, true, $4, $5, $6, clock_timestamp())
+			ON CONFLICT (config_provider, path, version) DO UPDATE
+			SET newest = true, is_root = $4, sealed_readme = $5, files_digest = $6, newest_at = excluded.newest_at`,
+			p.Name, postgres.Text(t.Path), t.Version, t.IsRoot, t.readme, r.filesDigests[t.Path])
 	}
 	if err := db.SendBatch(ctx, batch).Close(); err != nil {
 		return fmt.Errorf("storing the templates of %s: %w", p.Name, err)
@@ -127,6 +137,27 @@ func matchVersions(ctx context.Context, db postgres.DB, provider, path, prefix s
 	return selectTemplates(ctx, db, `
 		WHERE config_provider = $1 AND t.path = $2 AND CASE $3 WHEN '' THEN newest ELSE starts_with(version, $3) END`,
 		provider, postgres.Text(path), postgres.Text(prefix))
+}
+
+// selectLastGood gives the version that was last the newest at a path and had no error, if there is one.
+func selectLastGood(ctx context.Context, db postgres.DB, provider, path string) ([]Template, error) {
+	return selectTemplates(ctx, db, `
+		WHERE config_provider = $1 AND t.path = $2 AND error = '' AND newest_at IS NOT NULL
+		ORDER BY newest_at DESC LIMIT 1`, provider, postgres.Text(path))
+}
+
+// currentRow is the newest version at a path, with the digest of the source that was last read.
+type currentRow struct{ Path, Version, FilesDigest, Source string }
+
+func selectCurrent(ctx context.Context, db postgres.DB, provider string) (map[string]currentRow, error) {
+	rows, err := postgres.Select[currentRow](ctx, db, `
+		SELECT path, version, files_digest, snapshot AS source FROM templates JOIN discoveries USING (config_provider)
+		WHERE config_provider = $1 AND newest`, provider)
+	byPath := map[string]currentRow{}
+	for _, row := range rows {
+		byPath[row.Path] = row
+	}
+	return byPath, fault.Wrap(err, "reading the newest templates")
 }
 
 func listPaths(ctx context.Context, db postgres.DB, provider string) ([]string, error) {

@@ -21,8 +21,8 @@ func (s storedSource) Files(ctx context.Context) (*filetree.Tree, error) {
 	return s.service.loadSource(ctx, s.digest)
 }
 
-func (s storedSource) Downloads(ctx context.Context, engine string) (*filetree.Tree, error) {
-	sealed, err := selectDownloads(ctx, s.service.pool, s.version, engine)
+func (s storedSource) Downloads(ctx context.Context, variant string) (*filetree.Tree, error) {
+	sealed, err := selectDownloads(ctx, s.service.pool, s.version, variant)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	} else if err != nil {
@@ -31,12 +31,15 @@ func (s storedSource) Downloads(ctx context.Context, engine string) (*filetree.T
 	return s.service.openFiles("modules "+s.version, sealed)
 }
 
-func (s storedSource) KeepDownloads(ctx context.Context, engine string, files *filetree.Tree) error {
+func (s storedSource) KeepDownloads(ctx context.Context, variant string, files *filetree.Tree, origins []byte) error {
 	sealed, err := s.service.sealFiles("modules "+s.version, files)
 	if err != nil {
 		return err
 	}
-	return insertDownloads(ctx, s.service.pool, s.version, engine, sealed)
+	if origins != nil {
+		origins = s.service.key.Seal("origins "+s.version, origins)
+	}
+	return insertDownloads(ctx, s.service.pool, s.version, variant, sealed, origins)
 }
 
 func (s *Service) sealFiles(label string, files *filetree.Tree) ([]byte, error) {

@@ -16,10 +16,12 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/git"
+	"cmpd/internal/platform/keylock"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
+	"cmpd/internal/templates/guard"
 )
 
 // DigestPrefix starts the source of a config provider whose templates were uploaded.
@@ -39,27 +41,38 @@ type ConfigProvider struct {
 // Service keeps config providers and their templates.
 type Service struct {
 	Providers defs.Table[*ConfigProvider]
+	// ItemsInTrouble describes each item of a config provider whose newest template is gone or broken.
+	// If any items are named, it is about those only.
+	ItemsInTrouble func(ctx context.Context, db postgres.DB, provider string, only ...string) ([]string, error)
 
 	pool    *pgxpool.Pool
 	key     *seal.Key
 	store   *defs.Store
 	creds   *creds.Service
-	drivers driver.Set
+	reader  guard.Reader
 	scratch string
 	parsed  versionCache
+	// parsing lets one request at a time parse a version.
+	parsing keylock.Locks
 }
 
 // New registers the kind ConfigProvider. Repositories are read in folders under scratch.
 func New(
-	pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *creds.Service, drivers driver.Set,
+	pool *pgxpool.Pool, key *seal.Key, store *defs.Store, credentials *creds.Service, reader guard.Reader,
 	scratch string,
 ) *Service {
-	s := &Service{pool: pool, key: key, store: store, creds: credentials, drivers: drivers, scratch: scratch}
+	s := &Service{pool: pool, key: key, store: store, creds: credentials, reader: reader, scratch: scratch}
 	s.Providers = defs.Register(store, defs.Kind[*ConfigProvider]{
 		Name: "ConfigProvider", Plural: "config-providers", Write: auth.Design,
-		Prepare: prepareProvider, Stored: s.discoverStored, Deleted: deleteTemplates,
+		Prepare: prepareProvider, Stored: s.discoverStored, Check: s.warnOfItems, Deleted: deleteTemplates,
 	})
 	return s
+}
+
+func (s *Service) warnOfItems(ctx context.Context, c *defs.Checker, provider *ConfigProvider) error {
+	warnings, err := s.ItemsInTrouble(ctx, c.DB, provider.Name)
+	c.Warnings = append(c.Warnings, warnings...)
+	return err
 }
 
 func prepareProvider(_ *defs.Checker, provider, previous *ConfigProvider) {

@@ -35,9 +35,10 @@ func TestATemplateThatHasLostAFileCantBeOrdered(t *testing.T) {
 	r := NewRepo(t, t.TempDir(), "r", "app.yaml", oneQueue)
 	s.CLI("publish", r.URL(), "--template", "app.yaml")
 	r.Commit("app.yaml", nesting("gone.yaml"))
-	s.CLI("discover", "app")
-	Contains(t, s.CLIFails("order", "app", "--stack", "a"), "app.yaml:4: TemplateURL names gone.yaml")
-	s.Expect(422, "POST /orders", Object{"item": "app", "stack": "a"}, "app.yaml:4: TemplateURL names gone.yaml")
+	const mistake = "app.yaml:4: TemplateURL names gone.yaml"
+	Contains(t, s.CLI("discover", "app"), "stays on its last good version", mistake)
+	broken := templatesOf(s, "app")["app.yaml"].Text("version")
+	s.Expect(422, "POST /orders", Object{"item": "app", "stack": "a", "template_version": broken}, mistake)
 }
 
 func TestAPathMayLeadBackIntoItsOwnFolder(t *testing.T) {

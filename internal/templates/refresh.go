@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,16 +26,19 @@ const Discovered = "templates"
 
 // Discovery is how the reading of a config provider's source last went.
 type Discovery struct {
-	Commit string     `json:"commit" doc:"Empty for an upload."`
-	ReadAt time.Time  `json:"read_at" doc:"When it last succeeded."`
-	Error  string     `json:"error" doc:"Why the last try failed; empty if it did not. The templates stay as they were."`
-	DueAt  *time.Time `json:"due_at,omitempty" doc:"When it is read next."`
+	Commit   string     `json:"commit" doc:"Empty for an upload."`
+	ReadAt   time.Time  `json:"read_at" doc:"When it last succeeded."`
+	Error    string     `json:"error" doc:"Why the last try failed; empty if it did not. The templates stay as they were."`
+	DueAt    *time.Time `json:"due_at,omitempty" doc:"When it is read next."`
+	Warnings []string   `json:"warnings,omitempty" db:"-" doc:"The items whose newest template is gone or broken."`
 }
 
 // reading is a source as it was read.
 type reading struct {
 	commit, digest string
 	templates      []driver.Found
+	// filesDigests holds, by path, the version that each template's driver gave it.
+	filesDigests map[string]string
 }
 
 // discoverStored makes the modules of a config provider's source its newest templates.
@@ -65,51 +69,62 @@ func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider 
 }
 
 func (s *Service) read(ctx context.Context, provider *ConfigProvider, unread creds.Unread) (reading, error) {
-	if !git.IsURL(provider.Source) {
-		return s.readStored(ctx, reading{digest: provider.Source})
+	credential, errCredential := unread.Read(ctx)
+	auth := git.AuthOf(credential.Reveal, git.Origin(provider.Source))
+	r := reading{digest: provider.Source}
+	var source *filetree.Tree
+	var err error
+	switch {
+	case !git.IsURL(provider.Source):
+		source, err = s.loadSource(ctx, r.digest) // only its modules need the credential, and they can do without news
+	case errCredential != nil:
+		err = errCredential
+	default:
+		r, source, err = s.download(ctx, provider, auth)
 	}
+	if err != nil {
+		return r, err
+	}
+	if r.templates, err = s.reader.Discover(ctx, source); err != nil {
+		return r, err
+	}
+	return r, s.keepVersions(ctx, provider, &r, auth)
+}
+
+// download gives the files of a git source, which are stored. It fetches nothing for the commit that it read last.
+func (s *Service) download(
+	ctx context.Context, provider *ConfigProvider, auth git.Auth,
+) (r reading, source *filetree.Tree, err error) {
 	last, err := lastReading(ctx, s.pool, provider)
 	if err != nil {
-		return reading{}, err
+		return r, nil, err
 	}
-	credential, err := unread.Read(ctx)
-	if err != nil {
-		return reading{}, err
-	}
-	repository := git.Source{
-		URL: provider.Source, Ref: provider.Ref, Auth: git.AuthOf(credential.Reveal, git.Origin(provider.Source)),
-	}
-	commit, source, err := git.Read(ctx, s.scratch, repository, last.commit)
-	if err != nil {
-		return reading{}, err
+	repository := git.Source{URL: provider.Source, Ref: provider.Ref, Auth: auth}
+	if r.commit, source, err = git.Read(ctx, s.scratch, repository, last.commit); err != nil {
+		return r, nil, err
 	}
 	if source == nil {
-		return s.readStored(ctx, last) // the commit is the same, so nothing was downloaded
+		if source, err = s.loadSource(ctx, last.digest); err != nil || !git.CanHaveMore(source) {
+			return last, source, err
+		}
+		if r.commit, source, err = git.Read(ctx, s.scratch, repository, ""); err != nil {
+			return r, nil, err
+		}
 	}
-	digest, err := s.Save(ctx, source)
-	if err != nil {
-		return reading{}, err
-	}
-	return reading{commit: commit, digest: digest, templates: s.discover(source)}, nil
+	r.digest, err = s.Save(ctx, source)
+	return r, source, err
 }
 
-// readStored adds its templates to the reading of a source that is stored already.
-func (s *Service) readStored(ctx context.Context, r reading) (reading, error) {
-	source, err := s.loadSource(ctx, r.digest)
-	if err != nil {
-		return reading{}, err
-	}
-	r.templates = s.discover(source)
-	return r, nil
-}
-
-// Upload is Save for a tar.gz.
+// Upload is Save for a tar.gz, without what its .terraformignore files name.
 func (s *Service) Upload(ctx context.Context, caller auth.Caller, archive io.Reader) (string, error) {
 	if err := caller.Require(auth.Design); err != nil {
 		return "", err
 	}
 	source, err := filetree.FromArchive(archive)
 	if err != nil {
+		return "", err
+	}
+	if err := source.DropIgnored(); err != nil {
 		return "", err
 	}
 	digest, err := s.Save(ctx, source)
@@ -152,7 +167,7 @@ func (s *Service) Discover(ctx context.Context, caller auth.Caller, name string)
 	if provider.Source == "" {
 		return fault.New(fault.Conflict, "the config provider %s has no source yet: upload one", name)
 	}
-	before, _ := s.LastDiscovery(ctx, auth.Server, name)
+	before, _ := selectDiscovery(ctx, s.pool, name)
 	err = s.storeAgain(ctx, caller, found)
 	if invalid, ok := errors.AsType[*fault.Error](err); ok && len(invalid.Problems) > 0 {
 		invalid.Message = "the source could not be read"
@@ -164,7 +179,8 @@ func (s *Service) Discover(ctx context.Context, caller auth.Caller, name string)
 		return err
 	}
 	if after, _ := s.LastDiscovery(ctx, auth.Server, name); after.Commit != before.Commit {
-		return audit.Record(ctx, s.pool, caller, "new commit", "ConfigProvider "+name+", "+after.Commit)
+		target := append([]string{"ConfigProvider " + name + ", " + after.Commit}, after.Warnings...)
+		return audit.Record(ctx, s.pool, caller, "new commit", strings.Join(target, "; "))
 	}
 	return nil
 }
@@ -183,7 +199,10 @@ func (s *Service) LastDiscovery(ctx context.Context, caller auth.Caller, name st
 	discovery, err := selectDiscovery(ctx, s.pool, name)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return Discovery{}, fault.New(fault.NotFound, "there is no config provider %q with a source", name)
+	} else if err != nil {
+		return Discovery{}, err
 	}
+	discovery.Warnings, err = s.ItemsInTrouble(ctx, s.pool, name)
 	return discovery, err
 }
 

@@ -1,16 +1,11 @@
 package templates
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"sync"
 
-	"github.com/jackc/pgx/v5"
-
-	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -81,100 +76,31 @@ func (s *Service) Readme(ctx context.Context, provider, path, version string) ([
 	return s.key.Open("readme "+version, sealed)
 }
 
-// parsed is a template as the cache keeps it.
-type parsed struct {
-	template *driver.Template
-	// size is that of its stored files, of which the parsed form takes some twenty times.
-	size int
-}
-
-// versionCache keeps parsed versions, which never change. When it is full, any of them may go.
-type versionCache struct {
-	mu       sync.Mutex
-	versions map[string]parsed
-	size     int
-}
-
-func (c *versionCache) get(key string) *driver.Template {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.versions[key].template
-}
-
-func (c *versionCache) put(key string, version parsed) {
-	const maxSize = 8 << 20
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.versions == nil {
-		c.versions = map[string]parsed{}
-	}
-	if _, known := c.versions[key]; known {
-		return
-	}
-	c.size += version.size
-	for other, cached := range c.versions {
-		if c.size <= maxSize {
-			break
-		}
-		c.size -= cached.size
-		delete(c.versions, other)
-	}
-	c.versions[key] = version
-}
-
-// ReadFound is Read for a version that is yet to be ordered. It also refuses one whose mistake is in a file that only
-// discovery reads, such as a template that it nests.
-func (s *Service) ReadFound(
-	ctx context.Context, db postgres.DB, found Template, engine string,
-) (*driver.Template, error) {
-	template, err := s.Read(ctx, db, found.Version, engine)
-	if err != nil || found.Error == "" {
-		return template, err
-	}
-	reader, err := s.drivers.For(engine)
-	if err != nil {
-		return nil, err
-	}
-	// Where a driver has several engines, the mistake may be in a file that only another of them reads.
-	if len(reader.Engines()) > 1 {
-		return template, nil
-	}
-	return nil, broken(found.Path, found.Error)
-}
-
-func broken(path, mistake string) error {
-	return fault.New(fault.Invalid, "the template %s is broken: %s", path, mistake)
-}
-
-// Read parses a template version for an engine. One that is broken, or not for that engine, is an Invalid error.
-func (s *Service) Read(ctx context.Context, db postgres.DB, version, engine string) (*driver.Template, error) {
-	cacheKey := version + " " + engine
-	if template := s.parsed.get(cacheKey); template != nil {
-		return template, nil
-	}
-	reader, err := s.drivers.For(engine)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := selectVersion(ctx, db, version)
+// Usable is Find for an item. Where that follows the newest, and the newest is gone or broken, it gives the last that
+// was good, and trouble says what is wrong with the newest.
+func (s *Service) Usable(
+	ctx context.Context, db postgres.DB, provider, path, pin, engine string,
+) (found Template, trouble string, err error) {
+	found, err = s.Find(ctx, db, provider, path, pin)
 	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return nil, fault.New(fault.NotFound, "there is no template version %q", version)
-	case err != nil:
-		return nil, err
-	case !slices.Contains(reader.Engines(), stored.Engine):
-		return nil, fault.New(fault.Invalid, "the template %s is for the engine %s, and not for %s",
-			stored.Path, stored.Engine, engine)
+	case pin != "" || err == nil && (found.Error == "" || s.runsWith(ctx, db, found, engine)):
+		return found, "", err
+	case err == nil:
+		trouble = "is broken: " + found.Error
+	case fault.CodeOf(err) == fault.NotFound:
+		trouble = "is gone from the source"
+	default:
+		return found, "", err
 	}
-	var config driver.Config
-	if err := s.key.OpenJSON("template "+version, stored.SealedConfig, &config); err != nil {
-		return nil, err
+	good, errGood := selectLastGood(ctx, db, provider, path)
+	if errGood != nil || len(good) == 0 {
+		return found, trouble, cmp.Or(errGood, err)
 	}
-	template := &driver.Template{Version: version, Path: stored.Path}
-	if template.Schema, err = reader.Describe(engine, stored.Path, config); err != nil {
-		return nil, broken(stored.Path, err.Error())
-	}
-	template.Source = storedSource{service: s, version: version, digest: stored.Digest}
-	s.parsed.put(cacheKey, parsed{template, len(stored.SealedConfig)})
-	return template, nil
+	return good[0], trouble, nil
+}
+
+// runsWith reports whether the mistake of a version is in a file that only another engine reads.
+func (s *Service) runsWith(ctx context.Context, db postgres.DB, found Template, engine string) bool {
+	template, err := s.ReadFound(ctx, db, found, engine)
+	return err == nil && template.Incomplete == ""
 }

@@ -602,7 +602,7 @@ func marks(stack *stacks.Stack) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if len(stack.Unsettled) > 0 {
+		if len(stack.Unsettled)+len(stack.SetAside) > 0 || stack.AwaitedOrder != "" {
 			templ_7745c5c3_Err = ui.Badge(ui.Bad, "Unsettled").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

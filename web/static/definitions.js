@@ -51,7 +51,8 @@ async function save(button) {
   try {
     if (button.name === "check") {
       const { items } = await api("POST /apply?dry_run=true", new Blob([`{"definitions": [${draft.definition}]}`]));
-      if (name || items[0].action === "created") byID("state").textContent = "No problems. Nothing was saved.";
+      const found = items[0].warnings?.map(sentence).join(" ") ?? "No problems.";
+      if (name || items[0].action === "created") byID("state").textContent = `${found} Nothing was saved.`;
       else showLines((await read([{ location: "name", message: "this name is taken" }])).problems);
       return;
     }

@@ -75,7 +75,7 @@ func concerns() []concern {
 		},
 		{
 			id: "waiting", title: "Waiting to start", icon: "server", tone: ui.Warn, all: "/orders?status=queued",
-			advice:     "No running worker can take them, or a restore holds them.",
+			advice:     "No running worker can take them, they wait for an interrupted run, or a restore holds them.",
 			orderQuery: &orders.OrderQuery{Waiting: true},
 		},
 	}

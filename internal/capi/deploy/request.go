@@ -22,7 +22,7 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 		StackID: subject.StackID, StackName: subject.StackName, OrderID: subject.OrderID, Step: s.Step,
 		Settings: given.Settings, Destroy: given.destroy, DriftOnly: s.Intent.DriftOnly, Options: s.Intent.Options,
 		Env: given.Env, Providers: given.Providers, SourceAuth: given.auth,
-		State: s.Intent.Adopt, Redactor: s.Redactor, Log: s.Log,
+		State: s.Intent.Adopt, Redactor: s.Redactor, Log: s.Log, KeepFiles: s.Ledger.KeepFiles,
 	}
 	ofAccount, _ := s.OrderParameters[ProviderParameters].(map[string]any)
 	request.AccountEnv, _ = ofAccount["env"].(map[string]any)
@@ -53,6 +53,11 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 	if request.Last, err = s.Ledger.LastDeployment(ctx); err != nil {
 		return request, err
 	}
+	if request.Last.Engine != "" {
+		if request.Files, err = s.Ledger.Files(ctx); err != nil {
+			return request, err
+		}
+	}
 	if s.Intent.Gate != nil {
 		if request.Saved, err = s.Intent.Gate.Saved(ctx, s.Step); err != nil {
 			return request, err
@@ -82,7 +87,7 @@ func (p parameters) variables(schema *driver.Schema, redactor *seal.Redactor) (m
 		}
 		value := variable.Check(&problems, location, seal.Reveal(all[name]))
 		if variable.Sensitive {
-			redactor.Add(value)
+			redactor.AddAs(name, value)
 		}
 		if variable.Sensitive || seal.HasSecret(all[name]) {
 			value = seal.Hide(value)

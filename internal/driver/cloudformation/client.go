@@ -53,7 +53,7 @@ func (d Driver) connect(sealedEnv map[string]any) (*client, error) {
 	}
 	c := &client{
 		route: awsapi.NewRoute(region, env), poll: d.poll(),
-		key: awsapi.Key(env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"], env["AWS_SESSION_TOKEN"]),
+		key: awsapi.KeyOf(env),
 	}
 	web, err := c.route.HTTPClient()
 	if err != nil {

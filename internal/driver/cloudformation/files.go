@@ -120,6 +120,9 @@ func (g gatherer) addFolder(dir string) error {
 		return fmt.Errorf("reading %s: %w", dir, err)
 	}
 	for _, name := range folder.Paths() {
+		if why := folder.WhyAbsent(name); why != "" {
+			return fmt.Errorf("reading %s: %s %s", dir, name, why)
+		}
 		if data, executable, isFile := folder.File(name); isFile {
 			g.files[filepath.Join(dir, name)] = localFile{data, executable}
 		}

@@ -92,7 +92,7 @@ func (s source) Files(context.Context) (*filetree.Tree, error) { return s.files,
 
 func (source) Downloads(context.Context, string) (*filetree.Tree, error) { return nil, nil }
 
-func (source) KeepDownloads(context.Context, string, *filetree.Tree) error {
+func (source) KeepDownloads(context.Context, string, *filetree.Tree, []byte) error {
 	return errors.New("the suite's template has nothing to download")
 }
 

@@ -151,7 +151,6 @@ func (f Fake) Recover(ctx context.Context, run driver.Run, observer driver.Obser
 }
 
 func (f Fake) follower(observer driver.Observer) executor.Follower {
-	return executor.Follower{Executor: f.Executor, Observer: observer, Parse: func(line []byte) (driver.Event, bool) {
-		return parseFakeEvent(line), false
-	}}
+	parse := func(line []byte) (driver.Event, executor.LineKind) { return parseFakeEvent(line), executor.PlainLine }
+	return executor.Follower{Executor: f.Executor, Observer: observer, Parse: parse}
 }

@@ -41,5 +41,5 @@ var instanceKey = regexp.MustCompile(`\[(\d+|"(\\.|[^"\\])*")\]`)
 // typeAt gives the type of the resource at an address, or module.
 func typeAt(address string) string {
 	parts := strings.Split(instanceKey.ReplaceAllString(address, ""), ".")
-	return parts[len(parts)-2]
+	return parts[max(0, len(parts)-2)]
 }

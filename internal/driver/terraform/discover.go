@@ -1,7 +1,7 @@
 package terraform
 
 import (
-	"bytes"
+	"cmp"
 	"maps"
 	"path"
 	"regexp"
@@ -10,8 +10,10 @@ import (
 
 	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform/binaries"
+	"cmpd/internal/driver/terraform/lockfile"
 	"cmpd/internal/driver/terraform/tfconfig"
 	"cmpd/internal/format/filetree"
+	"cmpd/internal/platform/fault"
 )
 
 var (
@@ -21,84 +23,97 @@ var (
 )
 
 func hasFile(files map[string][]byte, test func(name string) bool) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(files)), test)
+	return slices.ContainsFunc(slices.Collect(maps.Keys(files)), func(name string) bool {
+		return test(strings.TrimSuffix(name, filetree.AbsentSuffix))
+	})
+}
+
+// discovery is the reading of one source.
+type discovery struct {
+	*coverage
+	terraform, tofu *tfconfig.Reader
+	hasTofu         bool
+	// called holds the folders that another module calls.
+	called map[string]bool
 }
 
 // Discover reads every folder with Terraform files.
 func (Driver) Discover(source *filetree.Tree) []driver.Found {
-	terraform, tofu := &tfconfig.Reader{Source: source.Config}, &tfconfig.Reader{Source: source.Config, Tofu: true}
-	paths := source.Paths()
-	hasTofu := slices.ContainsFunc(paths, isTofuFile)
+	d := discovery{
+		coverage: newCoverage(source), called: map[string]bool{},
+		terraform: &tfconfig.Reader{Source: source.Config}, tofu: &tfconfig.Reader{Source: source.Config, Tofu: true},
+	}
+	d.hasTofu = slices.ContainsFunc(d.paths, isTofuFile)
 	var all []driver.Found
-	called := map[string]bool{}
-	for _, dir := range source.Folders() {
-		files := source.Config(dir)
-		if !hasFile(files, tfconfig.IsModuleFile) {
-			continue
-		}
-		module, err := terraform.Read(dir)
-		reached := module.Folders
-		if hasTofu {
-			asTofu, errAsTofu := tofu.Read(dir)
-			reached = append(reached, asTofu.Folders...)
-			if hasFile(files, isTofuFile) {
-				module, err = asTofu, errAsTofu
-			}
-		}
-		t := driver.Found{
-			Path: dir, RunsAt: dir, Engine: binaries.Terraform, Warnings: module.Warnings, Config: driver.Config{},
-			Readme: source.Readme(dir),
-		}
-		if !hasFile(files, isTerraformFile) {
-			t.Engine = binaries.Tofu
-		}
-		if err != nil {
-			t.Error = err.Error()
-		}
-		for _, folder := range reached {
-			t.Config[folder] = source.Config(folder)
-			folder = source.Resolve(folder)
-			called[folder] = called[folder] || folder != dir && folder != "." && !showsUse.MatchString(dir)
-		}
-		t.Version = source.DigestOf(dir, slices.DeleteFunc(slices.Clone(paths), ignorer(source, t.Config)))
-		all = append(all, t)
-	}
 	byDir := map[string]driver.Found{}
-	for _, t := range all {
-		byDir[t.RunsAt] = t
+	for _, dir := range source.Folders() {
+		if files := source.Config(dir); hasFile(files, tfconfig.IsModuleFile) {
+			byDir[dir] = d.read(dir, files)
+			all = append(all, byDir[dir])
+		}
 	}
-	for _, name := range paths {
+	for _, name := range d.paths {
 		if linked, ok := byDir[source.Resolve(name)]; ok {
 			linked.Path = name
 			all = append(all, linked)
 		}
 	}
 	for i, t := range all {
-		all[i].IsRoot = !called[t.RunsAt] && !hiddenFolder.MatchString(t.Path)
+		all[i].IsRoot = !d.called[t.RunsAt] && !hiddenFolder.MatchString(t.Path)
 	}
 	return all
+}
+
+func (d discovery) read(dir string, files map[string][]byte) driver.Found {
+	module, err := d.terraform.Read(dir)
+	// A version is the same for both engines.
+	readings := []*tfconfig.Module{module}
+	if d.hasTofu {
+		asTofu, errAsTofu := d.tofu.Read(dir)
+		readings = append(readings, asTofu)
+		if hasFile(files, isTofuFile) {
+			module, err = asTofu, errAsTofu
+		}
+	}
+	if err == nil {
+		module.Schema().Try()
+		err = cmp.Or(checkLockFile(dir, files), module.Incomplete)
+	}
+	covered := d.filesOf(readings)
+	t := driver.Found{
+		Path: dir, RunsAt: dir, Engine: binaries.Terraform, Version: d.source.DigestOf(dir, covered),
+		Warnings: append(module.Warnings, d.absentAmong(covered)...), Config: driver.Config{},
+		Readme: d.source.Readme(dir),
+	}
+	if module.Encrypts || !hasFile(files, isTerraformFile) {
+		t.Engine = binaries.Tofu
+	}
+	if err != nil {
+		t.Error = err.Error()
+	}
+	for _, reading := range readings {
+		for _, folder := range reading.Folders {
+			t.Config[folder] = d.source.Config(folder)
+			if folder = d.source.Resolve(folder); folder != dir && folder != "." && !showsUse.MatchString(dir) {
+				d.called[folder] = true
+			}
+		}
+	}
+	return t
+}
+
+// checkLockFile parses the template's own, as a worker will.
+func checkLockFile(dir string, files map[string][]byte) error {
+	name := path.Join(dir, lockfile.Name)
+	err := driver.Enter(name)
+	if err == nil {
+		_, err = lockfile.Parse(string(files[lockfile.Name]))
+	}
+	return fault.Wrap(err, name)
 }
 
 func isTerraformFile(name string) bool { return tfconfig.IsModuleFile(name) && !isTofuFile(name) }
 
 func isTofuFile(name string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tofu")
-}
-
-// ignorer tells the files that can't matter to the template, so that a change to another template,
-// or to a README, makes no new version of this one. Any other file may be read by it.
-func ignorer(source *filetree.Tree, config driver.Config) func(name string) bool {
-	reached, readsReadme := map[string]bool{}, false
-	for dir, files := range config {
-		reached[source.Resolve(dir)] = true
-		for name, text := range files {
-			reached[source.Resolve(path.Join(dir, name))] = true
-			readsReadme = readsReadme || bytes.Contains(text, []byte("/README.md\""))
-		}
-	}
-	return func(name string) bool {
-		base := path.Base(name)
-		return !reached[name] && !reached[path.Dir(name)] &&
-			(tfconfig.IsModuleFile(base) || base == ".terraform.lock.hcl" || base == "README.md" && !readsReadme)
-	}
 }

@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"cmpd/internal/driver"
+	"cmpd/internal/executor"
 
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
 // phases holds the types of the engine's messages that are about a change to a resource.
 var phases = map[string]driver.Phase{
-	"planned_change": driver.Planned, "apply_start": driver.Begun,
+	"planned_change": driver.Planned, "apply_start": driver.Begun, "provision_start": driver.Begun,
 	"apply_complete": driver.Finished, "apply_errored": driver.Failed,
 }
 
@@ -39,29 +40,38 @@ type diagnostic struct {
 }
 
 // parseEvent reads one line. What is not one of the engine's JSON messages, such as a crash, is text.
-func parseEvent(line []byte) (event driver.Event, isError bool) {
+func parseEvent(line []byte) (event driver.Event, kind executor.LineKind) {
 	var m message
 	if !bytes.HasPrefix(line, []byte("{")) || json.Unmarshal(line, &m) != nil || m.Type == "" {
-		return driver.Event{Text: string(line)}, false
+		return driver.Event{Text: string(line)}, executor.QuotingLine
 	}
 	if m.Diagnostic != nil {
-		return driver.Event{Text: m.Diagnostic.String()}, m.Diagnostic.Severity == tfjson.DiagnosticSeverityError
+		if m.Diagnostic.Severity == tfjson.DiagnosticSeverityError {
+			return driver.Event{Text: m.Diagnostic.String()}, executor.ErrorLine
+		}
+		return driver.Event{Text: m.Diagnostic.String()}, executor.QuotingLine
+	}
+	if m.Type == "provision_progress" || m.Type == "action_progress" {
+		kind = executor.QuotingLine
 	}
 	event = driver.Event{Text: m.Text}
 	change := m.Hook
 	if m.Type == "planned_change" {
 		change = m.Change
 	}
-	if phase := phases[m.Type]; phase != "" && change.Action != "read" {
+	if m.Type == "provision_start" {
+		change.Action = driver.Provision
+	}
+	if phase := phases[m.Type]; phase != "" && change.Action != "read" && change.Action != "open" {
 		event.Phase, event.Address, event.Action, event.ID = phase, change.Resource.Addr, change.Action, change.ID
 	}
-	return event, false
+	return event, kind
 }
 
 // parseText is parseEvent for a plan, which changes nothing and so has only text for the log.
-func parseText(line []byte) (driver.Event, bool) {
-	event, isError := parseEvent(line)
-	return driver.Event{Text: event.Text}, isError
+func parseText(line []byte) (driver.Event, executor.LineKind) {
+	event, kind := parseEvent(line)
+	return driver.Event{Text: event.Text}, kind
 }
 
 // String writes a diagnostic much as the engine does for people.

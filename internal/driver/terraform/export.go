@@ -14,6 +14,7 @@ import (
 	"cmpd/internal/driver/terraform/overrides"
 	"cmpd/internal/driver/terraform/prepared"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/format/tarball"
 	"cmpd/internal/platform/fsutil"
 )
 
@@ -36,6 +37,11 @@ func (Driver) Export(ctx context.Context, stack driver.ExportedStack, dir string
 	if err := e.writeModules(ctx); err != nil {
 		return fmt.Errorf("unpacking the template's modules: %w", err)
 	}
+	if len(stack.Files) > 0 {
+		if err := tarball.Unpack(dir, bytes.NewReader(stack.Files), nil); err != nil {
+			return fmt.Errorf("unpacking the files that its runs have left: %w", err)
+		}
+	}
 	if err := e.writeProviders(); err != nil {
 		return fmt.Errorf("writing the providers' settings: %w", err)
 	}
@@ -57,11 +63,17 @@ func (e export) writeSource(ctx context.Context, dir string) error {
 }
 
 func (e export) writeModules(ctx context.Context) error {
-	files, err := e.stack.Template.Source.Downloads(ctx, e.stack.Deployment.Engine)
+	values := map[string]any{}
+	for _, name := range e.recipe.Secrets {
+		values[name] = e.stack.Values[name]
+	}
+	maps.Copy(values, e.recipe.Values)
+	template := e.stack.Template
+	files, err := template.Source.Downloads(ctx, variantOf(e.stack.Deployment.Engine, template, values))
 	if err != nil || files == nil {
 		return err
 	}
-	return files.Extract(prepared.ModulesDir(e.root), nil)
+	return prepared.ExtractModules(files, e.root)
 }
 
 func (e export) writeProviders() error {

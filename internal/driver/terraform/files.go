@@ -1,6 +1,8 @@
 package terraform
 
 import (
+	"slices"
+
 	"cmpd/internal/driver/terraform/binaries"
 	"cmpd/internal/driver/terraform/tfconfig"
 	"cmpd/internal/format/filetree"
@@ -14,9 +16,11 @@ func ParseValues(name string, data []byte) (map[string]any, error) {
 	return tfconfig.ParseValues(name, data)
 }
 
-// ReachesOutside reports whether the module in a folder calls a module, or names a file, above the top of its source.
+// ReachesOutside reports whether the module in a folder calls a module, names a file or has a link above the top of its
+// source.
 func ReachesOutside(source *filetree.Tree, engineName, dir string) bool {
 	reader := tfconfig.Reader{Source: source.Config, Tofu: engineName == binaries.Tofu}
-	module, _ := reader.Read(dir) // a module that is broken still tells what it reached
-	return module.ReachesOutside
+	module := reader.Reach(dir)
+	return module.ReachesOutside ||
+		slices.ContainsFunc(newCoverage(source).below(append(module.Folders, module.Named...)), source.LinksAbove)
 }

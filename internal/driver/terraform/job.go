@@ -1,8 +1,10 @@
 package terraform
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -16,6 +18,7 @@ import (
 	"cmpd/internal/driver/terraform/overrides"
 	"cmpd/internal/driver/terraform/tfplan"
 	"cmpd/internal/driver/terraform/tfspec"
+	"cmpd/internal/driver/terraform/tfstate"
 	"cmpd/internal/executor"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/seal"
@@ -27,6 +30,7 @@ type job struct {
 	request    driver.Request
 	module     tfspec.Module
 	deployment driver.Deployment
+	sensitive  tfstate.Sensitive
 }
 
 func (j *job) Plan(ctx context.Context, observer driver.Observer) (*driver.Plan, error) {
@@ -36,7 +40,7 @@ func (j *job) Plan(ctx context.Context, observer driver.Observer) (*driver.Plan,
 	}
 	follower := j.driver.follower(observer)
 	follower.Parse = parseText
-	result, err := run(ctx, follower, spec, j.request.Template)
+	result, err := run(ctx, follower, spec, j.request)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +90,8 @@ func (j *job) Record(*driver.Plan) (driver.Record, error) {
 	}
 	record := driver.Record{
 		Deployment: j.deployment, Providers: map[string]string{},
-		Recipe: []byte(jsonval.Text(recipeOf(j.request))), Handle: []byte(jsonval.Text(handleOf(j.request))),
+		Recipe: []byte(jsonval.Text(recipeOf(j.request))),
+		Handle: []byte(jsonval.Text(handle{handleOf(j.request), j.sensitive})),
 	}
 	for _, provider := range locked {
 		record.Providers[provider.Address] = provider.Version
@@ -98,11 +103,24 @@ func (j *job) Record(*driver.Plan) (driver.Record, error) {
 var cutShort = regexp.MustCompile(`Plugin did not respond|Request cancelled|execution halted|context canceled|signal: `)
 
 func (j *job) Apply(ctx context.Context, plan *driver.Plan, observer driver.Observer) error {
+	if j.request.Options.Import != nil {
+		plan = nil // it has only shown that the import fits
+	}
 	spec, err := j.spec(tfspec.Apply, plan)
 	if err != nil {
 		return err
 	}
-	_, err = run(ctx, j.driver.follower(observer), spec, j.request.Template)
+	observer = marking{observer, j.sensitive}
+	if j.deployment.Engine == binaries.Tofu {
+		held := &withholding{Observer: observer}
+		defer held.release(context.WithoutCancel(ctx)) // the last lines come after the last state
+		observer = held
+	}
+	result, err := run(ctx, j.driver.follower(observer), spec, j.request)
+	files, isPacked := result.Artifacts[tfspec.KeptFiles]
+	if isPacked && j.request.KeepFiles != nil && !bytes.Equal(files, j.request.Files) {
+		err = errors.Join(err, j.request.KeepFiles(context.WithoutCancel(ctx), files))
+	}
 	if err != nil && driver.EndingOf(err) == driver.RanToEnd && cutShort.MatchString(err.Error()) {
 		return driver.RunError{Ending: driver.CutShort, Err: err}
 	}
@@ -117,6 +135,7 @@ func (j *job) spec(command string, saved *driver.Plan) (executor.Spec, error) {
 	settings := tfspec.Settings{
 		Engine: binaries.Need{Name: j.deployment.Engine, Exactly: j.deployment.EngineVersion},
 		Module: j.module, Destroy: request.Destroy, Options: request.Options, Providers: providers,
+		HasNewSource: request.Last.TemplateVersion != request.Template.Version,
 	}
 	if saved != nil {
 		repeatsAll := j.repeatsVariables()
@@ -136,8 +155,9 @@ func (j *job) spec(command string, saved *driver.Plan) (executor.Spec, error) {
 	for name, value := range request.Env {
 		spec.Env[name] = jsonval.Text(seal.Reveal(value))
 	}
+	spec.Artifacts = map[string][]byte{tfspec.KeptFiles: request.Files}
 	if saved != nil {
-		spec.Artifacts = map[string][]byte{tfspec.PlanArchive: saved.Archive}
+		spec.Artifacts[tfspec.PlanArchive] = saved.Archive
 	}
 	return spec, nil
 }

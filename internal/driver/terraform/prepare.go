@@ -5,33 +5,50 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform/binaries"
 	"cmpd/internal/driver/terraform/lockfile"
+	"cmpd/internal/driver/terraform/providers"
 	"cmpd/internal/driver/terraform/tfspec"
+	"cmpd/internal/driver/terraform/tfstate"
 	"cmpd/internal/executor"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/seal"
 )
 
 // Prepare is a run that chooses the engine, and runs init if the executor has had none for this version.
 func (d Driver) Prepare(ctx context.Context, request driver.Request) (driver.Job, error) {
+	state, err := tfstate.Summarize(request.State)
+	if err != nil {
+		return nil, err
+	}
 	settings := prepareSettings(request)
-	spec, err := d.newSpec(request, tfspec.Prepare, settings, tfspec.Secrets{})
+	settings.HasOldState = tfstate.LacksSchemaMarks(state.EngineVersion)
+	prepared, err := d.prepare(ctx, request, settings)
 	if err != nil {
 		return nil, err
 	}
-	result, err := d.runPrepare(ctx, request, spec, settings.Module)
-	if err != nil {
+	// A folder is prepared without a state, and so without the providers that the template no longer has.
+	if added, err := addProviders(&settings.Module, prepared.LockFile, request.Last.LockFile, state); err != nil {
 		return nil, err
+	} else if added {
+		if prepared, err = d.prepare(ctx, request, settings); err != nil {
+			return nil, err
+		}
 	}
-	var prepared tfspec.Prepared
-	if err := json.Unmarshal(result.Value, &prepared); err != nil {
-		return nil, fmt.Errorf("reading what the template was prepared with: %w", err)
+	if len(prepared.Sensitive) > 0 && request.State != nil {
+		marked, err := d.Inspect(prepared.Sensitive.Mark(request.State))
+		if err != nil {
+			return nil, err
+		}
+		request.Redactor.Add(marked.Secrets)
 	}
 	j := &job{
-		driver: d, request: request, module: settings.Module,
+		driver: d, request: request, module: settings.Module, sensitive: prepared.Sensitive,
 		deployment: driver.Deployment{
 			TemplateVersion: request.Template.Version, LockFile: prepared.LockFile,
 			Engine: request.Settings.Engine, EngineVersion: prepared.EngineVersion,
@@ -39,6 +56,63 @@ func (d Driver) Prepare(ctx context.Context, request driver.Request) (driver.Job
 	}
 	j.module.LockFile = prepared.LockFile
 	return j, nil
+}
+
+func (d Driver) prepare(
+	ctx context.Context, request driver.Request, settings tfspec.Settings,
+) (prepared tfspec.Prepared, err error) {
+	spec, err := d.newSpec(request, tfspec.Prepare, settings, tfspec.Secrets{})
+	if err != nil {
+		return prepared, err
+	}
+	result, err := d.runPrepare(ctx, request, spec, settings.Module)
+	if err != nil {
+		return prepared, err
+	}
+	err = json.Unmarshal(result.Value, &prepared)
+	return prepared, fault.Wrap(err, "reading what the template was prepared with")
+}
+
+// addProviders has a module ask for those that only the state names, in the versions that the stack last had.
+func addProviders(module *tfspec.Module, lockFile, lastLockFile string, state tfstate.Summary) (added bool, err error) {
+	needed := state.Providers()
+	if len(needed) == 0 {
+		return false, nil
+	}
+	locked, err := lockfile.Parse(lockFile)
+	if err != nil {
+		return false, fmt.Errorf("reading the lock file: %w", err)
+	}
+	for _, address := range needed {
+		source := providers.Source(address)
+		isIt := func(p lockfile.Provider) bool { return providers.Source(p.Address) == source }
+		if slices.ContainsFunc(locked, isIt) {
+			continue
+		}
+		last, _ := lockfile.Parse(lastLockFile) // one that is broken pins nothing
+		module.ProviderVersions[source], added = ">= 0.0.0", true
+		if i := slices.IndexFunc(last, isIt); i >= 0 {
+			module.ProviderVersions[source], locked = last[i].Version, append(locked, last[i])
+		}
+	}
+	if added {
+		module.LockFile = lockfile.Format(locked)
+	}
+	return added, nil
+}
+
+// initVariables gives those of the values that decide what init installs, as an object; nil if there are none.
+func initVariables(template *driver.Template, values map[string]any) json.RawMessage {
+	needed := map[string]any{}
+	for _, name := range moduleOf(template.Schema).InitVariables {
+		if value, given := values[name]; given {
+			needed[name] = seal.Reveal(value)
+		}
+	}
+	if len(needed) == 0 {
+		return nil
+	}
+	return []byte(jsonval.Text(needed))
 }
 
 // runPrepare lets one order at a time bring a module's files. So when many come at once for a new version, only the
@@ -54,12 +128,13 @@ func (d Driver) runPrepare(
 	}
 	unlock, err := d.bringingFiles.Lock(ctx, jsonval.Text([]any{
 		spec.Files.Version, spec.Engine, module.Workspace, module.LockFile, module.ProviderVersions,
+		module.InitVariables,
 	}))
 	if err != nil {
 		return executor.Result{}, err
 	}
 	defer unlock()
-	return run(ctx, follower, spec, request.Template)
+	return run(ctx, follower, spec, request)
 }
 
 // prepareSettings keeps to the providers of the saved plan, or else to the stack's own, and to that plan's engine if
@@ -72,7 +147,7 @@ func prepareSettings(request driver.Request) tfspec.Settings {
 		Module: tfspec.Module{
 			Path: template.Path, Repairs: config.Repairs, CallsRemote: template.Downloads,
 			FromRegistry: config.FromRegistry(), Workspace: request.Settings.Workspace,
-			ProviderVersions: map[string]string{},
+			ProviderVersions: map[string]string{}, InitVariables: initVariables(template, request.Variables),
 		},
 	}
 	if last.Engine == engine {

@@ -19,6 +19,7 @@ case $1 in
 version) echo '{"terraform_version": "99.0.0-beta1"}' ;;
 init)
 	mkdir -p "${module%/*}"
+	echo '{}' > .terraform/modules/modules.json
 	test -e $module || echo '# downloaded' > $module
 	echo '{"backend": {"type": "local", "config": {"path": "../state/terraform.tfstate"}}}' \
 		> .terraform/terraform.tfstate

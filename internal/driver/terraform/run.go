@@ -2,19 +2,41 @@ package terraform
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform/tfspec"
+	"cmpd/internal/driver/terraform/tfstate"
 	"cmpd/internal/executor"
 	"cmpd/internal/format/jsonval"
 )
 
+// handle names a run, and has what it takes to store its state.
+type handle struct {
+	executor.Handle
+	Sensitive tfstate.Sensitive `json:"sensitive,omitempty"`
+}
+
+// marking passes on each state with the marks that its engine has left out.
+type marking struct {
+	driver.Observer
+	sensitive tfstate.Sensitive
+}
+
+func (m marking) State(ctx context.Context, state []byte) error {
+	return m.Observer.State(ctx, m.sensitive.Mark(state))
+}
+
 // Recover reads what the executor still has of the run.
 func (d Driver) Recover(ctx context.Context, run driver.Run, observer driver.Observer) (driver.Ending, error) {
-	return d.follower(observer).Recover(ctx, run)
+	var h handle
+	if err := json.Unmarshal(run.Handle, &h); err != nil {
+		return driver.Unread, fmt.Errorf("reading the run's handle: %w", err)
+	}
+	return d.follower(marking{observer, h.Sensitive}).Recover(ctx, run)
 }
 
 func (d Driver) follower(observer driver.Observer) executor.Follower {
@@ -58,18 +80,20 @@ func (d Driver) newSpec(
 
 // run runs a spec to its end. It loads the template's files only if the executor asks for them.
 func run(
-	ctx context.Context, follower executor.Follower, spec executor.Spec, template *driver.Template,
+	ctx context.Context, follower executor.Follower, spec executor.Spec, request driver.Request,
 ) (executor.Result, error) {
 	result, err := follower.Run(ctx, spec)
 	if result.Cause() != executor.NeedsFiles {
 		return result, err
 	}
+	template := request.Template
+	variant := variantOf(spec.Engine, template, request.Variables)
 	if spec.Files.Source, err = template.Source.Files(ctx); err != nil {
 		return result, fmt.Errorf("unpacking the template: %w", err)
 	}
 	runWithDownloads := func() (result executor.Result, err error) {
 		if template.Downloads {
-			if spec.Files.Downloads, err = template.Source.Downloads(ctx, spec.Engine); err != nil {
+			if spec.Files.Downloads, err = template.Source.Downloads(ctx, variant); err != nil {
 				return result, err
 			}
 		}
@@ -80,7 +104,8 @@ func run(
 		return result, err
 	}
 	// What is stored is what runs, and another worker may have been first to store its own.
-	if err := template.Source.KeepDownloads(ctx, spec.Engine, result.Downloads); err != nil {
+	origins := movableOrigins(template, result.Downloads)
+	if err := template.Source.KeepDownloads(ctx, variant, result.Downloads, origins); err != nil {
 		return result, fmt.Errorf("storing the template's modules: %w", err)
 	}
 	return runWithDownloads()

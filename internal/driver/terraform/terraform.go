@@ -60,7 +60,12 @@ func (Driver) Describe(engineName, dir string, config driver.Config) (*driver.Sc
 	if err != nil {
 		return nil, err
 	}
-	return module.Schema(), nil
+	if err := checkLockFile(dir, config[dir]); err != nil {
+		return nil, err
+	}
+	schema := module.Schema()
+	schema.MayHave = func(address string) bool { return module.MayHave(instanceKey.ReplaceAllString(address, "")) }
+	return schema, nil
 }
 
 // moduleOf gives the module that Describe made a schema of.
@@ -98,6 +103,11 @@ func (Driver) Inspect(data []byte) (*driver.Snapshot, error) {
 		return nil, err
 	}
 	return state.Snapshot(), nil
+}
+
+// Taint does what the engine does when a provisioner fails.
+func (Driver) Taint(state []byte, isHalfMade func(address string) bool) ([]byte, error) {
+	return tfstate.Taint(state, isHalfMade)
 }
 
 // InspectImport knows the files that people take for a state.

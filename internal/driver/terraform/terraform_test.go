@@ -57,7 +57,7 @@ func (s *memorySource) Downloads(context.Context, string) (*filetree.Tree, error
 	return s.downloads, nil
 }
 
-func (s *memorySource) KeepDownloads(_ context.Context, _ string, files *filetree.Tree) error {
+func (s *memorySource) KeepDownloads(_ context.Context, _ string, files *filetree.Tree, _ []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.firstToStore != nil {
@@ -122,8 +122,8 @@ func TestAnEnginesLinesBecomeEvents(t *testing.T) {
 		`{"type": "diagnostic", "diagnostic": {"severity": "error", "summary": "No", "detail": "Why.",
 			"range": {"filename": "secrets.tfvars.json"}, "snippet": {"code": "hush"}}}`: {Text: "Error: No\nWhy."},
 	} {
-		if got, isError := parseEvent([]byte(line)); got != want || isError != strings.HasPrefix(want.Text, "Error") {
-			t.Errorf("%s gave %+v, %t", line, got, isError)
+		if got, kind := parseEvent([]byte(line)); got != want || (kind == executor.ErrorLine) != strings.HasPrefix(want.Text, "Error") {
+			t.Errorf("%s gave %+v, %d", line, got, kind)
 		}
 	}
 }

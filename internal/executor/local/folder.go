@@ -28,7 +28,8 @@ const (
 	// stateCopyFile is the last copy of the engine's state file that was not empty or cut.
 	stateCopyFile = "whole.tfstate"
 	resultFile    = "result.json"
-	// groupFile names the engine's process group, while it runs. The supervisor holds a lock on supervisorFile.
+	// groupFile names the engine's process group, while it runs. The supervisor holds a lock on supervisorFile, and
+	// the worker keeps touching it.
 	groupFile      = "group"
 	supervisorFile = "supervisor.lock"
 )

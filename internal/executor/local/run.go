@@ -144,6 +144,7 @@ func (t task) launch(command Command, launch Launcher) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer t.Folder.awaitEngine(t.Layout)
+	defer t.Folder.showSignsOfLife()()
 	return launch(env)
 }
 

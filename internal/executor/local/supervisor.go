@@ -143,7 +143,7 @@ func (s *supervisor) runEngine(args []string) error {
 	cmd := exec.Command(s.Path, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "CMPD_") })
 	cmd.Stdout, cmd.Stderr = s.output, s.output
-	cmd.SysProcAttr = process.Tied(&syscall.SysProcAttr{}, syscall.SIGINT)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := s.dropRights(cmd); err != nil {
 		return err
 	}
@@ -155,15 +155,30 @@ func (s *supervisor) runEngine(args []string) error {
 			return err
 		}
 	}
+	// If this process is killed, the end of this pipe stops the engine. A signal for the parent's death would come again
+	// for each of this process's threads.
+	enginesEnd, ownEnd, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer ownEnd.Close()
+	defer enginesEnd.Close()
+	cmd.ExtraFiles = append(cmd.ExtraFiles, enginesEnd)
 	exited, err := process.Start(cmd)
 	if err != nil {
 		return err
 	}
 	group := cmd.Process.Pid
+	_ = process.SignalOnHangUp(enginesEnd, -group, syscall.SIGINT) // it fails only for a group that has ended
+	interrupt := func() {
+		// Only once: at a second SIGINT an engine quits without writing its state.
+		_ = process.SignalOnHangUp(enginesEnd, 0, 0)
+		_ = syscall.Kill(-group, syscall.SIGINT)
+	}
 	// This file outlives a supervisor only if it is killed, and then says what is left to end.
 	_ = os.WriteFile(s.Folder.File(groupFile), []byte(strconv.Itoa(group)), 0o600)
 	defer os.Remove(s.Folder.File(groupFile))
-	err = s.await(group, exited)
+	err = s.await(group, exited, interrupt)
 	if syscall.Kill(-group, syscall.SIGKILL) == nil {
 		process.End(string(s.Folder), func(info process.Info) bool { return info.Group == group }, 0)
 	}
@@ -171,16 +186,16 @@ func (s *supervisor) runEngine(args []string) error {
 }
 
 // await signals the engine's whole group, or the programs that it has started would live on.
-func (s *supervisor) await(group int, exited <-chan error) error {
+func (s *supervisor) await(group int, exited <-chan error, interrupt func()) error {
+	defer s.watchWorker()()
 	var cancelGraceOver, orphanGraceOver <-chan time.Time
 	for {
 		select {
 		case err := <-exited:
 			return err
 		case sig := <-s.stop:
-			// Only once: at a second SIGINT an engine quits without writing its state.
 			if cancelGraceOver == nil {
-				_ = syscall.Kill(-group, syscall.SIGINT)
+				interrupt()
 				cancelGraceOver = time.After(s.CancelGrace)
 			}
 			if sig != syscall.SIGINT && orphanGraceOver == nil {

@@ -74,14 +74,21 @@ func FromFolder(dir string) (*Tree, error) { return FromFS(os.DirFS(dir)) }
 
 // FromFS reads a file system.
 func FromFS(files fs.FS) (*Tree, error) {
+	return fromFS(files, func(string, bool) bool { return false })
+}
+
+// fromFS asks isLeftOut about each folder before what is in it.
+func fromFS(files fs.FS, isLeftOut func(name string, isDir bool) bool) (*Tree, error) {
 	s := New()
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
+		case err != nil && name != "." && isLeftOut(name, true):
+			return nil
 		case err != nil:
 			return err
 		case entry.IsDir() && Ignored(name):
 			return fs.SkipDir
-		case entry.IsDir() || Ignored(name):
+		case isLeftOut(name, entry.IsDir()) || entry.IsDir() || Ignored(name):
 			return nil
 		}
 		return s.addFrom(files, name)
@@ -112,6 +119,19 @@ func (s *Tree) addFrom(files fs.FS, name string) error {
 	}
 	defer content.Close()
 	return s.AddFile(name, info.Size(), info.Mode()&0o100 != 0, content)
+}
+
+// AddTree adds another tree's files below a folder.
+func (s *Tree) AddTree(dir string, other *Tree) error {
+	if err := s.Reserve(other.size); err != nil {
+		return err
+	}
+	for name, f := range other.files {
+		if err := s.put(path.Join(dir, name), f); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Archive writes the tree as a tar.gz.

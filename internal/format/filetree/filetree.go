@@ -1,5 +1,5 @@
 // Package filetree holds the files of a template source in memory. A tree is the same however
-// it arrived, and no path or link in it leaves it.
+// it arrived, and no path in it leaves it. A link that would is kept by its name, and is never followed or written.
 package filetree
 
 import (
@@ -59,6 +59,9 @@ func Ignored(name string) bool { return ignored.MatchString(name) }
 // IgnoredPattern is what Ignored matches, in a syntax that JavaScript reads too.
 func IgnoredPattern() string { return ignored.String() }
 
+// IsConfig reports whether a file is one that Config gives.
+func IsConfig(name string) bool { return config.MatchString(name) }
+
 func leaves(name string) bool {
 	return name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name)
 }
@@ -84,6 +87,9 @@ func (s *Tree) Reserve(size int64) error {
 	return nil
 }
 
+// Room gives how many more bytes the tree may have.
+func (s *Tree) Room() int64 { return MaxBytes - s.size }
+
 // AddFile reads one file of the given size.
 func (s *Tree) AddFile(name string, size int64, executable bool, content io.Reader) error {
 	if err := s.Reserve(size); err != nil {
@@ -93,7 +99,7 @@ func (s *Tree) AddFile(name string, size int64, executable bool, content io.Read
 	if _, err := io.ReadFull(content, data); err != nil {
 		return fault.New(fault.Invalid, "reading %s: %s", name, err)
 	}
-	if config.MatchString(name) {
+	if IsConfig(name) {
 		data = textfile.Clean(data)
 	}
 	return s.put(name, file{data: data, executable: executable})
@@ -107,23 +113,13 @@ func (s *Tree) AddLink(name, target string) error {
 	return s.put(name, file{link: target})
 }
 
-// LinkError is a link that can't be followed within the source.
-type LinkError struct{ error }
-
-func (e LinkError) Unwrap() error { return e.error }
-
-// Finish checks the paths and links.
+// Finish checks the paths.
 func (s *Tree) Finish() error {
+	clear(s.folders)
 	for _, name := range s.Paths() {
 		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 			if _, isFile := s.files[dir]; isFile {
 				return fault.New(fault.Invalid, "%s is both a folder and a file or link", dir)
-			}
-		}
-		if _, ok := s.resolve(name); !ok {
-			return LinkError{
-				fault.New(fault.Invalid, "the link %s points to %s, which leaves the source or goes round in a circle",
-					name, s.files[name].link),
 			}
 		}
 		s.folders[path.Dir(name)] = append(s.folders[path.Dir(name)], path.Base(name))
@@ -158,29 +154,27 @@ func (s *Tree) Paths() []string { return slices.Sorted(maps.Keys(s.files)) }
 func (s *Tree) Folders() []string { return slices.Sorted(maps.Keys(s.folders)) }
 
 // Config gives the files in a folder that the engine or cmpd parses, by name, with links followed.
+// For one that is absent, it gives the reason, under that name and the AbsentSuffix.
 func (s *Tree) Config(dir string) map[string][]byte {
 	files := map[string][]byte{}
 	dir, _ = s.resolve(dir)
 	for _, name := range s.folders[dir] {
-		target, _ := s.resolve(path.Join(dir, name))
-		if f, ok := s.files[target]; ok && config.MatchString(name) {
+		if !IsConfig(name) {
+			continue
+		}
+		if why := s.WhyAbsent(path.Join(dir, name)); why != "" {
+			files[name+AbsentSuffix] = []byte(why)
+		} else if f, ok := s.files[s.Resolve(path.Join(dir, name))]; ok {
 			files[name] = textfile.Clean(f.data)
 		}
 	}
 	return files
 }
 
-// Resolve gives a path with its links followed.
+// Resolve gives a path with its links followed; empty if that leaves the tree.
 func (s *Tree) Resolve(name string) string {
 	resolved, _ := s.resolve(name)
 	return resolved
-}
-
-// DropBadLinks removes the links that Finish refuses.
-func (s *Tree) DropBadLinks() {
-	for _, name := range slices.DeleteFunc(s.Paths(), func(name string) bool { return s.Resolve(name) != "" }) {
-		delete(s.files, name)
-	}
 }
 
 // Digest identifies the content.
@@ -208,6 +202,9 @@ func (s *Tree) Extract(dir string, replace map[string][]byte) error {
 	}
 	defer root.Close()
 	for name, f := range s.files {
+		if s.WhyAbsent(name) != "" {
+			continue
+		}
 		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return err
 		}

@@ -4,11 +4,15 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 )
 
 func regular(name string) tar.Header {
@@ -36,10 +40,6 @@ func TestNothingLeavesTheSource(t *testing.T) {
 	for want, source := range map[string]*bytes.Buffer{
 		`"../x" leaves`:        archive(regular("../x")),
 		`"/etc/x" leaves`:      archive(regular("/etc/x")),
-		"link a points to /":   archive(link("a", "/etc")),
-		"link a/b points":      archive(link("a/b", "../..")),
-		"link out points":      archive(link("a/up", ".."), link("out", "a/up/..")),
-		"circle":               archive(link("a", "b"), link("b", "a")),
 		"both a folder":        archive(link("a", "b"), regular("a/x")),
 		"pipe is not a file":   archive(tar.Header{Name: "pipe", Typeflag: tar.TypeFifo}),
 		"larger than 100 MB":   archive(tar.Header{Name: "big", Typeflag: tar.TypeReg, Size: MaxBytes + 1}),
@@ -76,4 +76,66 @@ func TestASnapshotIsTheSameHoweverItArrived(t *testing.T) {
 	if second, err := FromFolder(dir); err != nil || second.Digest() != first.Digest() {
 		t.Errorf("the folder is another tree: %v", err)
 	}
+}
+
+func TestALinkThatLeavesIsNeverWritten(t *testing.T) {
+	tree, err := FromArchive(archive(
+		link("etc", "/etc"), link("a/above", "../.."), link("a/up", ".."), link("out", "a/up/.."),
+		link("x", "y"), link("y", "x"), link("through", "etc/passwd"), link("main.tf", "/home/main.tf"),
+	))
+	dir := t.TempDir()
+	if err = errors.Join(err, tree.Extract(dir, nil)); err != nil {
+		t.Fatal(err)
+	}
+	if written, _ := FromFolder(dir); !slices.Equal(written.Paths(), []string{"a/up"}) {
+		t.Errorf("it wrote %v", written.Paths())
+	}
+	if why := string(tree.Config(".")["main.tf"+AbsentSuffix]); !strings.HasPrefix(why, "is a link to /home/main.tf") {
+		t.Errorf("main.tf %s", why)
+	}
+}
+
+func TestWhatATerraformignoreNamesIsLeftOutOfAFolderAndOfAnArchive(t *testing.T) {
+	dir, files := t.TempDir(), fstest.MapFS{
+		".terraformignore":     {Data: []byte("\ufeff# notes\r\nnode_modules/\r\n*.env\r\n/top.txt\r\nlogs/\r\n!logs/keep.txt\r\n")},
+		"app/.terraformignore": {Data: []byte("own.txt\n!public.env")},
+	}
+	for name := range strings.FieldsSeq(`main.tf top.txt own.txt a.env node_modules/x/y logs/keep.txt logs/other
+		app/top.txt app/own.txt app/b.env app/public.env app/node_modules/z`) {
+		files[name] = &fstest.MapFile{}
+	}
+	errCopy := os.CopyFS(dir, files)
+	whole, errWhole := FromFolder(dir)
+	errBig := os.Truncate(dir+"/node_modules/x/y", MaxBytes+1)
+	uploaded, err := ForUpload(dir)
+	if err = errors.Join(errCopy, errWhole, errBig, err, whole.DropIgnored()); err != nil {
+		t.Fatal(err)
+	}
+	const want = "[.terraformignore app/.terraformignore app/public.env app/top.txt logs/keep.txt main.tf own.txt]"
+	if fmt.Sprint(uploaded.Paths()) != want || whole.Digest() != uploaded.Digest() {
+		t.Errorf("the folder has %v, and the archive %v", uploaded.Paths(), whole.Paths())
+	}
+}
+
+func FuzzFromArchive(f *testing.F) {
+	for _, seed := range []*bytes.Buffer{archive(regular("a/b.tf"), link("c", "a")), archive(link("a", ".."), link("b", "a/x"))} {
+		unzipped, _ := gzip.NewReader(seed)
+		plain, _ := io.ReadAll(unzipped)
+		f.Add(plain)
+	}
+	f.Fuzz(func(t *testing.T, plain []byte) {
+		var zipped bytes.Buffer
+		writer, _ := gzip.NewWriterLevel(&zipped, gzip.NoCompression)
+		_, _ = writer.Write(plain)
+		writer.Close()
+		tree, err := FromArchive(&zipped)
+		if err != nil {
+			return
+		}
+		for _, name := range tree.Paths() {
+			if leaves(name) || leaves(tree.Resolve(name)) {
+				t.Errorf("%q leaves the tree", name)
+			}
+		}
+	})
 }

@@ -25,6 +25,12 @@ func Unmarshal(data []byte, into any) error {
 	return nil
 }
 
+// Exact is a field that json.Unmarshal reads with exact numbers. Unlike Unmarshal, that makes no copy of a large text.
+type Exact[T any] struct{ Value T }
+
+// UnmarshalJSON is Unmarshal.
+func (e *Exact[T]) UnmarshalJSON(data []byte) error { return Unmarshal(data, &e.Value) }
+
 // Decode reads one JSON value.
 func Decode(data []byte) (any, error) {
 	var value any

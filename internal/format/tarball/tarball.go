@@ -16,6 +16,32 @@ import (
 // MaxBytes bounds the files of one archive.
 const MaxBytes = 300 << 20
 
+// Walk visits what Pack would ask about.
+func Walk(dir string, visit func(name string, info fs.FileInfo)) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return walk(root.FS(), func(name string, info fs.FileInfo) error {
+		visit(name, info)
+		return nil
+	})
+}
+
+func walk(files fs.FS, visit func(name string, info fs.FileInfo) error) error {
+	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		return visit(name, info)
+	})
+}
+
 // Pack archives the files, links and folders below dir that include takes. It reads nothing outside dir.
 func Pack(dir string, include func(name string, info fs.FileInfo) bool) ([]byte, error) {
 	root, err := os.OpenRoot(dir)
@@ -27,13 +53,9 @@ func Pack(dir string, include func(name string, info fs.FileInfo) bool) ([]byte,
 	var size int64
 	zipped, files := gzip.NewWriter(&out), root.FS()
 	archive := tar.NewWriter(zipped)
-	err = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || name == "." || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-			return err
-		}
-		info, err := entry.Info()
-		if err != nil || !include(name, info) {
-			return err
+	err = walk(files, func(name string, info fs.FileInfo) error {
+		if !include(name, info) {
+			return nil
 		}
 		size += info.Size()
 		if size > MaxBytes {
@@ -73,7 +95,8 @@ func add(archive *tar.Writer, files fs.FS, name string, info fs.FileInfo) error 
 }
 
 // Unpack writes an archive into a folder that exists, over what is there. Nothing is written outside it.
-func Unpack(dir string, data io.Reader) error {
+// PassOver, which may be nil, is asked about each name.
+func Unpack(dir string, data io.Reader, passOver func(name string) bool) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -90,6 +113,9 @@ func Unpack(dir string, data io.Reader) error {
 		}
 		if err != nil {
 			return err
+		}
+		if passOver != nil && passOver(header.Name) {
+			continue
 		}
 		if err := extract(root, header, archive); err != nil {
 			return err
@@ -115,5 +141,5 @@ func extract(root *os.Root, header *tar.Header, content io.Reader) error {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
+	return errors.Join(err, file.Close(), root.Chtimes(header.Name, header.ModTime, header.ModTime))
 }

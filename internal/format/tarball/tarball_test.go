@@ -28,7 +28,7 @@ func TestAFolderComesBackWithItsLinksAndModes(t *testing.T) {
 
 	archive, err := Pack(from, func(name string, _ fs.FileInfo) bool { return name != "skipped" })
 	must(t, err)
-	must(t, Unpack(to, bytes.NewReader(archive)))
+	must(t, Unpack(to, bytes.NewReader(archive), nil))
 
 	if target, err := os.Readlink(filepath.Join(to, "link")); target != "bin/run" {
 		t.Errorf("the link leads to %q, %v", target, err)
@@ -51,7 +51,7 @@ func TestNothingIsUnpackedOutsideTheFolder(t *testing.T) {
 	must(t, files.Close())
 	must(t, zipped.Close())
 
-	if err := Unpack(filepath.Join(parent, "inside"), &archive); err == nil {
+	if err := Unpack(filepath.Join(parent, "inside"), &archive, nil); err == nil {
 		t.Error("the archive was taken")
 	}
 	if _, err := os.Stat(filepath.Join(parent, "outside")); !errors.Is(err, fs.ErrNotExist) {

@@ -2,9 +2,12 @@
 package plans
 
 import (
+	"bytes"
+	"compress/flate"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/jackc/pgx/v5"
 
@@ -31,12 +34,21 @@ func (s Store) Save(ctx context.Context, db postgres.DB, orderID, step string, p
 		stored.SealedArchive = s.Key.Seal(archiveLabel(orderID, step), plan.Archive)
 	}
 	if plan.JSON != nil {
-		stored.SealedJSON = s.Key.Seal(jsonLabel(orderID, step), plan.JSON)
+		stored.SealedJSON = s.Key.Seal(jsonLabel(orderID, step), compress(plan.JSON))
 	}
 	if err := upsert(ctx, db, orderID, stored); err != nil {
 		return fmt.Errorf("storing the plan: %w", err)
 	}
 	return nil
+}
+
+// compress is worth it since an engine's JSON has the whole state several times. Nothing in it can fail.
+func compress(data []byte) []byte {
+	var out bytes.Buffer
+	writer, _ := flate.NewWriter(&out, flate.BestSpeed)
+	_, _ = writer.Write(data)
+	writer.Close()
+	return out.Bytes()
 }
 
 // Load gives a step's whole plan; nil if it has none. One whose archive is gone has no Basis, and can't be applied.
@@ -52,8 +64,12 @@ func (s Store) Load(ctx context.Context, db postgres.DB, orderID, step string) (
 		return nil, err
 	}
 	if stored.SealedJSON != nil {
-		if plan.JSON, err = s.Key.Open(jsonLabel(orderID, step), stored.SealedJSON); err != nil {
+		compressed, err := s.Key.Open(jsonLabel(orderID, step), stored.SealedJSON)
+		if err != nil {
 			return nil, err
+		}
+		if plan.JSON, err = io.ReadAll(flate.NewReader(bytes.NewReader(compressed))); err != nil {
+			return nil, fmt.Errorf("unpacking the plan: %w", err)
 		}
 	}
 	if stored.SealedArchive == nil {

@@ -21,10 +21,10 @@ func overtaken(alias string) string {
 }
 
 var (
-	// explainsStack holds of an order o that says why its live stack s is as it is.
+	// explainsStack holds of an order o that says why its live stack s is as it is, or what it has left unsettled.
 	explainsStack = `(s.ended_at IS NULL AND (
-		NOT o.read_only AND NOT ` + overtaken("o") + ` OR s.drift_order IS NOT DISTINCT FROM o.id
-		OR EXISTS (SELECT FROM unsettled WHERE order_id = o.id AND NOT settled)))`
+			NOT o.read_only AND NOT ` + overtaken("o") + ` OR s.drift_order IS NOT DISTINCT FROM o.id)
+		OR EXISTS (SELECT FROM unsettled WHERE order_id = o.id AND NOT settled))`
 	// planIsTaken holds of a preview o whose plan an order is yet to apply, or a retry would.
 	planIsTaken = `EXISTS (
 		SELECT FROM orders taker WHERE taker.from_preview = o.id AND (taker.finished_at IS NULL

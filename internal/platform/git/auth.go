@@ -42,10 +42,24 @@ func (a Auth) Check() error {
 	return nil
 }
 
-// Header gives the value of the Authorization header, without its scheme.
+// TokensByHost gives the token for each of its hosts, which may be a registry too.
+func (a Auth) TokensByHost() map[string]string {
+	if a.Token == "" {
+		return nil
+	}
+	tokens := map[string]string{}
+	for _, host := range a.Hosts {
+		tokens[strings.TrimPrefix(strings.TrimPrefix(host, "https://"), "http://")] = a.Token
+	}
+	return tokens
+}
+
+// username has the default that GitHub asks for. GitLab and others take any.
+func (a Auth) username() string { return cmp.Or(a.Username, "x-access-token") }
+
+// Header gives the value of the Authorization header that git sends, without its scheme.
 func (a Auth) Header() string {
-	// GitHub asks for this name. GitLab and others take any.
-	return base64.StdEncoding.EncodeToString([]byte(cmp.Or(a.Username, "x-access-token") + ":" + a.Token))
+	return base64.StdEncoding.EncodeToString([]byte(a.username() + ":" + a.Token))
 }
 
 // Env writes what git needs into a private folder, and gives the environment that points at it. So
@@ -53,14 +67,13 @@ func (a Auth) Header() string {
 func (a Auth) Env(dir string) (map[string]string, error) {
 	in := func(name string) string { return filepath.Join(dir, name) }
 	config := "[safe]\ndirectory = *\n[http]\nlowSpeedLimit = 1\nlowSpeedTime = 60\n"
-	if a.Token != "" {
-		// The header would go along to wherever a redirect leads.
-		config += "followRedirects = false\n"
-		for _, host := range a.Hosts {
-			if !strings.Contains(host, "://") {
-				host = "https://" + host
-			}
-			config += fmt.Sprintf("[http %q]\nextraHeader = Authorization: Basic %s\n", host, a.Header())
+	for _, host := range a.Hosts {
+		if !strings.Contains(host, "://") {
+			host = "https://" + host
+		}
+		// git asks a helper for the host that it ends up at. A header would go along to wherever a redirect leads.
+		if a.Token != "" {
+			config += fmt.Sprintf("[credential %q]\nhelper = %q\n", host, `!cat "$GIT_AUTH_FOLDER/credential" #`)
 		}
 	}
 	env := map[string]string{
@@ -79,6 +92,7 @@ func (a Auth) Env(dir string) (map[string]string, error) {
 	}
 	files := map[string]string{
 		"gitconfig": config, "key": a.PrivateKey, "known_hosts": a.KnownHosts, "ca.pem": a.CACertificate,
+		"credential": "username=" + a.username() + "\npassword=" + a.Token,
 	}
 	for name, text := range files {
 		// ssh refuses a key that lacks its last line break.

@@ -1,14 +1,16 @@
 // Package git reads a repository, with its submodules, into a tree of files. It reads objects and never
-// checks them out, so no hook, filter or attribute of the repository has any effect.
+// checks them out, so no hook or filter of the repository runs. Only Git LFS and eol=crlf change a file's content.
 package git
 
 import (
 	"bufio"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -36,6 +38,8 @@ type reader struct {
 	env        []string
 	files      *filetree.Tree
 	submodules int
+	// large holds the files that are in Git LFS, which are fetched last.
+	large []largeFile
 }
 
 // Read gives the source's commit and its files. If that commit is known, it downloads nothing, and the
@@ -43,55 +47,77 @@ type reader struct {
 func Read(
 	ctx context.Context, scratch string, source Source, known string,
 ) (commit string, files *filetree.Tree, err error) {
+	err = withReader(ctx, scratch, source, func(ctx context.Context, r *reader) error {
+		found, err := r.find(ctx, source)
+		if commit = known; err != nil || strings.HasPrefix(known, found.commit) {
+			return err
+		}
+		top, err := r.open(ctx, source.URL, found.hashLength)
+		if err != nil {
+			return err
+		}
+		if commit, err = top.fetch(ctx, found.name); err != nil {
+			return err
+		}
+		if err := top.addTree(ctx, commit, ""); err != nil {
+			return err
+		}
+		if err := r.addLargeFiles(ctx); err != nil {
+			return err
+		}
+		files = r.files
+		return files.Finish()
+	})
+	return commit, files, err
+}
+
+// Commit gives the commit that a source's ref names now, and downloads nothing.
+func Commit(ctx context.Context, scratch string, source Source) (commit string, err error) {
+	err = withReader(ctx, scratch, source, func(ctx context.Context, r *reader) error {
+		found, err := r.find(ctx, source)
+		commit = found.commit
+		return err
+	})
+	return commit, err
+}
+
+func withReader(ctx context.Context, scratch string, source Source, work func(context.Context, *reader) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit,
 		fault.New(fault.Invalid, "reading %s took longer than %s", source.URL, timeLimit))
 	defer cancel()
 	if err := os.MkdirAll(scratch, 0o700); err != nil {
-		return "", nil, err
+		return err
 	}
-	r := &reader{files: filetree.New()}
-	if r.scratch, err = os.MkdirTemp(scratch, "git"); err != nil {
-		return "", nil, err
-	}
-	defer os.RemoveAll(r.scratch)
-	env, err := source.Auth.Env(r.scratch)
+	dir, err := os.MkdirTemp(scratch, "git")
 	if err != nil {
-		return "", nil, err
+		return err
 	}
-	env["HOME"], env["LC_ALL"], env["GIT_ALLOW_PROTOCOL"] = r.scratch, "C", "https:http:ssh"
+	defer os.RemoveAll(dir)
+	env, err := source.Auth.Env(dir)
+	if err != nil {
+		return err
+	}
+	env["HOME"], env["LC_ALL"], env["GIT_ALLOW_PROTOCOL"] = dir, "C", "https:http:ssh"
+	env["GIT_CEILING_DIRECTORIES"] = filepath.Dir(dir)
 	// A repository from elsewhere may not name this machine's files as a submodule.
 	if strings.HasPrefix(source.URL, "file:") {
 		env["GIT_ALLOW_PROTOCOL"] += ":file"
 	}
-	r.env = process.Environ(process.PassedOn(), env)
-
-	top, err := r.open(ctx, source.URL)
-	if err != nil {
-		return "", nil, err
-	}
-	name, commit, err := top.find(ctx, source.Ref)
-	if err != nil {
-		return known, nil, err
-	}
-	if strings.HasPrefix(known, commit) {
-		return known, nil, nil
-	}
-	if commit, err = top.fetch(ctx, name); err != nil {
-		return "", nil, err
-	}
-	if err := top.addTree(ctx, commit, ""); err != nil {
-		return "", nil, err
-	}
-	return commit, r.files, r.files.Finish()
+	return work(ctx, &reader{scratch: dir, env: process.Environ(process.PassedOn(), env), files: filetree.New()})
 }
 
-func (r *reader) open(ctx context.Context, url string) (repository, error) {
+// open makes a repository that can fetch from one whose hashes have that length.
+func (r *reader) open(ctx context.Context, url string, hashLength int) (repository, error) {
 	dir, err := os.MkdirTemp(r.scratch, "")
 	if err != nil {
 		return repository{}, err
 	}
+	args := []string{"init", "--quiet", "--bare", "--template="}
+	if hashLength == 2*sha256.Size {
+		args = append(args, "--object-format=sha256")
+	}
 	repo := repository{reader: r, dir: dir, url: url}
-	_, err = repo.run(ctx, "init", "--quiet", "--bare", "--template=")
+	_, err = repo.run(ctx, args...)
 	return repo, err
 }
 
@@ -105,6 +131,8 @@ const (
 type entry struct {
 	mode, hash, path string
 	size             int64
+	// inLFS and crlf are set by the repository's .gitattributes.
+	inLFS, crlf bool
 }
 
 // addTree adds a commit's files below prefix.
@@ -130,6 +158,9 @@ func (r repository) addTree(ctx context.Context, commit, prefix string) error {
 		}
 	}
 	if err := filetree.New().Reserve(total); err != nil {
+		return err
+	}
+	if err := r.readAttributes(ctx, commit, blobs); err != nil {
 		return err
 	}
 	return r.addBlobs(ctx, prefix, blobs)
@@ -161,17 +192,12 @@ func (r repository) addBlobs(ctx context.Context, prefix string, blobs []entry) 
 		if _, err := objects.ReadString('\n'); err != nil {
 			return fmt.Errorf("reading %s from git: %w", e.path, err)
 		}
-		if name := prefix + e.path; e.mode == linkMode {
-			target, _ := io.ReadAll(io.LimitReader(objects, e.size))
-			err = r.files.AddLink(name, string(target))
-		} else {
-			err = r.files.AddFile(name, e.size, e.mode == executableMode, objects)
-		}
-		if err != nil {
-			return err
-		}
-		if _, err := objects.Discard(1); err != nil {
+		data := make([]byte, e.size+1)
+		if _, err := io.ReadFull(objects, data); err != nil {
 			return fmt.Errorf("reading %s from git: %w", e.path, err)
+		}
+		if err := r.addBlob(prefix, e, data[:e.size]); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -197,7 +223,7 @@ func (r repository) addSubmodule(ctx context.Context, commit, prefix string, e e
 		if err := CheckURL(url); err != nil {
 			return fault.New(fault.Invalid, "the submodule %s: %s", prefix+e.path, err)
 		}
-		inner, err := r.open(ctx, url)
+		inner, err := r.open(ctx, url, len(e.hash))
 		if err != nil {
 			return err
 		}

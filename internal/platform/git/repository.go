@@ -36,9 +36,13 @@ func (r repository) command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 func (r repository) run(ctx context.Context, args ...string) (string, error) {
+	return r.runWith(ctx, "", args...)
+}
+
+func (r repository) runWith(ctx context.Context, input string, args ...string) (string, error) {
 	cmd := r.command(ctx, args...)
 	var said bytes.Buffer
-	cmd.Stderr = &said
+	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &said
 	out, err := cmd.Output()
 	switch {
 	case err == nil:
@@ -49,20 +53,28 @@ func (r repository) run(ctx context.Context, args ...string) (string, error) {
 		return "", fault.New(fault.Invalid, "git is not installed on the server")
 	}
 	cause := strings.Join(strings.Fields(strings.ReplaceAll(said.String(), "fatal: ", "")), " ")
-	if strings.Contains(cause, "could not read Username") {
+	if strings.Contains(cause, "could not read Username") || strings.Contains(cause, "Authentication failed") {
 		cause = "it asks for a sign-in: give the config provider a credential with a valid token"
 	}
 	return "", fault.New(fault.Invalid, "reading %s: %.1000s", r.url, cause)
 }
 
-var commitHash = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
+var commitHash = regexp.MustCompile(`^[0-9a-fA-F]{7,64}$`)
 
-// find gives the full name of a branch or tag, and its commit; or the ref itself, if it is a commit's hash.
-// git's own patterns would take feature/x for x.
-func (r repository) find(ctx context.Context, ref string) (name, commit string, err error) {
-	listed, err := r.run(ctx, "ls-remote", "--", r.url, "HEAD", "refs/heads/*", "refs/tags/*", cmp.Or(ref, "HEAD"))
+// foundRef has the full name of a branch or tag, and its commit; or for both the ref itself, if it is a commit's hash.
+type foundRef struct {
+	name, commit string
+	// hashLength is that of the repository's whole hashes.
+	hashLength int
+}
+
+// find matches a ref itself, since git's own patterns would take feature/x for x.
+func (r *reader) find(ctx context.Context, source Source) (found foundRef, err error) {
+	ref, remote := source.Ref, repository{reader: r, dir: r.scratch, url: source.URL}
+	listed, err := remote.run(ctx,
+		"ls-remote", "--", source.URL, "HEAD", "refs/heads/*", "refs/tags/*", cmp.Or(ref, "HEAD"))
 	if err != nil {
-		return "", "", err
+		return found, err
 	}
 	commits := map[string]string{}
 	var known []string
@@ -70,28 +82,29 @@ func (r repository) find(ctx context.Context, ref string) (name, commit string, 
 		hash, full, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		// An annotated tag is listed again, with ^{} and its commit.
 		full, peeled := strings.CutSuffix(full, "^{}")
-		commits[full] = hash
+		commits[full], found.hashLength = hash, len(hash)
 		if !peeled && full != "HEAD" {
 			known = append(known, strings.TrimPrefix(strings.TrimPrefix(full, "refs/heads/"), "refs/tags/"))
 		}
 	}
 	branch, tag := "refs/heads/"+ref, "refs/tags/"+ref
 	if commits[branch] != "" && commits[tag] != "" && commits[branch] != commits[tag] {
-		return "", "", fault.New(fault.Invalid, "%s is both a branch and a tag: write %s or %s", ref, branch, tag)
+		return found, fault.New(fault.Invalid, "%s is both a branch and a tag: write %s or %s", ref, branch, tag)
 	}
 	for _, name := range []string{cmp.Or(ref, "HEAD"), branch, tag} {
 		if commits[name] != "" {
-			return name, commits[name], nil
+			return foundRef{name, commits[name], found.hashLength}, nil
 		}
 	}
 	if commitHash.MatchString(ref) {
-		return strings.ToLower(ref), strings.ToLower(ref), nil
+		return foundRef{strings.ToLower(ref), strings.ToLower(ref), found.hashLength}, nil
 	}
 	if ref == "" {
-		return "", "", fault.New(fault.Invalid, "%s has no default branch: name one as ref%s",
-			r.url, fault.Suggest("", known))
+		return found, fault.New(fault.Invalid, "%s has no default branch: name one as ref%s",
+			source.URL, fault.Suggest("", known))
 	}
-	return "", "", fault.New(fault.Invalid, "%s has no branch or tag %q%s", r.url, ref, fault.Suggest(ref, known))
+	return found, fault.New(fault.Invalid, "%s has no branch or tag %q%s",
+		source.URL, ref, fault.Suggest(ref, known))
 }
 
 // fetch downloads what find gave, and gives its commit.

@@ -7,15 +7,13 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
-	"syscall"
+
+	"cmpd/internal/platform/child"
 )
 
 // Serve is the child's main: it takes calls on standard input until that ends.
 func Serve() int {
-	if err := limitSelf(); err != nil {
-		fmt.Fprintln(os.Stderr, "setting limits:", err)
-		return 1
-	}
+	debug.SetMaxStack(maxStack)
 	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	in.UseNumber()
 	out.SetEscapeHTML(false)
@@ -36,27 +34,15 @@ func Serve() int {
 		var call Call
 		if err := in.Decode(&call); errors.Is(err, io.EOF) {
 			return 0
-		} else if err != nil || out.Encode(run(call, ask)) != nil {
+		} else if err != nil {
+			return 1
+		}
+		if err := child.LimitMemory(call.limits().memory); err != nil {
+			fmt.Fprintln(os.Stderr, "setting limits:", err)
+			return 1
+		}
+		if out.Encode(run(call, ask)) != nil {
 			return 1
 		}
 	}
-}
-
-// limitSelf caps the address space at what the process has now, which is mostly reserved and unused, plus the limit.
-func limitSelf() error {
-	statm, err := os.ReadFile("/proc/self/statm")
-	if err != nil {
-		return err
-	}
-	var pages uint64
-	if _, err := fmt.Sscan(string(statm), &pages); err != nil {
-		return err
-	}
-	debug.SetMemoryLimit(MemoryLimit * 3 / 4)
-	debug.SetMaxStack(MemoryLimit / 8)
-	size := pages*uint64(os.Getpagesize()) + MemoryLimit
-	if err := syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: size, Max: size}); err != nil {
-		return fmt.Errorf("limiting memory: %w", err)
-	}
-	return syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
 }

@@ -5,18 +5,10 @@ package sandbox
 import (
 	"encoding/json"
 	"fmt"
-	"time"
 )
 
 // Role is the role of the child process.
 const Role = "scripts"
-
-// The limits of one call.
-const (
-	TimeLimit   = 10 * time.Second
-	MemoryLimit = 512 << 20
-	OutputLimit = 64 << 20
-)
 
 // Mode is what a call does with its source.
 type Mode string

@@ -20,7 +20,6 @@ const (
 	apiName  = "(cmpd)"
 	maxCalls = 2000
 	tooDeep  = "it recursed too deep"
-	tooLong  = "it ran longer than 10 s"
 )
 
 var (
@@ -50,7 +49,7 @@ type asker func(request string, args ...string) (string, error)
 func run(call Call, ask asker) message {
 	result, err := evaluate(call, ask)
 	if err != nil {
-		return message{Error: describe(call.Name, err)}
+		return message{Error: describe(call, err)}
 	}
 	return message{Result: result}
 }
@@ -63,7 +62,7 @@ func evaluate(call Call, ask asker) (json.RawMessage, error) {
 	vm := goja.New()
 	vm.SetParserOptions(parser.WithDisableSourceMaps)
 	vm.SetMaxCallStackSize(maxCalls)
-	defer time.AfterFunc(TimeLimit, func() { vm.Interrupt(nil) }).Stop()
+	defer time.AfterFunc(call.limits().time, func() { vm.Interrupt(nil) }).Stop()
 
 	setUp, err := api()
 	if err != nil {
@@ -125,11 +124,12 @@ func ownValue(call Call) string {
 	return "[" + valueOf(call.Function) + ", " + valueOf(call.Name) + "]"
 }
 
-func describe(script string, err error) *Error {
+func describe(call Call, err error) *Error {
+	script := call.Name
 	failure := &Error{Place: Place{Script: script}}
 	var frames []goja.StackFrame
 	if e, ok := errors.AsType[*goja.InterruptedError](err); ok {
-		failure.Message, frames = tooLong, e.Stack()
+		failure.Message, frames = call.limits().tooLong(), e.Stack()
 	} else if e, ok := errors.AsType[*goja.StackOverflowError](err); ok {
 		failure.Message, frames = tooDeep, e.Stack()
 	} else if e, ok := errors.AsType[*goja.Exception](err); ok {

@@ -46,7 +46,7 @@ func queueState(batch *pgx.Batch, offer Offer, snapshot *driver.Snapshot, sealed
 		INSERT INTO states (order_id, set_aside, stack_id, fence, serial, sealed_state, lineage)
 		VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (order_id, set_aside) DO UPDATE
-		SET fence = $4, serial = $5, sealed_state = $6, lineage = $7, saved_at = now()`,
+		SET fence = $4, serial = $5, sealed_state = $6, lineage = $7, saved_at = now(), dismissed = false`,
 		offer.OrderID, setAside, offer.At.StackID, offer.At.Fence, snapshot.Serial, sealed,
 		postgres.Text(snapshot.Lineage))
 }
@@ -62,6 +62,23 @@ func selectSecrets(ctx context.Context, db postgres.DB, stackID string) (sealed 
 
 func queueSecrets(batch *pgx.Batch, stackID string, sealed []byte) {
 	batch.Queue(`UPDATE stacks SET sealed_secrets = $2 WHERE id = $1`, stackID, sealed)
+}
+
+func selectFiles(ctx context.Context, db postgres.DB, stackID string) (sealed []byte, err error) {
+	err = db.QueryRow(ctx, `SELECT sealed_archive FROM stack_files WHERE stack_id = $1`, stackID).Scan(&sealed)
+	return sealed, err
+}
+
+func upsertFiles(ctx context.Context, db postgres.DB, stackID string, sealed []byte) error {
+	_, err := db.Exec(ctx,
+		`INSERT INTO stack_files VALUES ($1, $2) ON CONFLICT (stack_id) DO UPDATE SET sealed_archive = $2`,
+		stackID, sealed)
+	return err
+}
+
+func deleteFiles(ctx context.Context, db postgres.DB, stackID string) error {
+	_, err := db.Exec(ctx, `DELETE FROM stack_files WHERE stack_id = $1`, stackID)
+	return err
 }
 
 // QueueJournal adds to a batch the events that are about a resource, redacted.
@@ -125,8 +142,27 @@ func replaceUnsettled(ctx context.Context, tx pgx.Tx, stackID, orderID string, u
 	return tx.SendBatch(ctx, batch).Close()
 }
 
-// MarkSettled takes a resource off the list of those that an order has left unsettled.
-func MarkSettled(ctx context.Context, db postgres.DB, orderID, address string) error {
-	_, err := db.Exec(ctx, `UPDATE unsettled SET settled = true WHERE order_id = $1 AND address = $2`, orderID, address)
+// MarkSettled takes a resource off the list of those that an order has left unsettled, and reports whether it was the
+// last.
+func MarkSettled(ctx context.Context, db postgres.DB, orderID, address string, imported bool) (last bool, err error) {
+	err = db.QueryRow(ctx, `
+		WITH marked AS (UPDATE unsettled SET settled = true, imported = $3 WHERE order_id = $1 AND address = $2)
+		SELECT NOT EXISTS (SELECT FROM unsettled WHERE order_id = $1 AND address <> $2 AND NOT settled)`,
+		orderID, address, imported).Scan(&last)
+	return last, err
+}
+
+// Dismiss says that the state which an order has set aside, if any, needs no more attention. It stays stored.
+func Dismiss(ctx context.Context, db postgres.DB, orderID string) error {
+	_, err := db.Exec(ctx, `UPDATE states SET dismissed = true WHERE order_id = $1 AND set_aside`, orderID)
 	return err
+}
+
+// selectHalfMade gives the addresses whose last word in an order's journal is that a new resource is being provisioned.
+func selectHalfMade(ctx context.Context, db postgres.DB, orderID string) ([]string, error) {
+	return postgres.Column[string](ctx, db, `
+		SELECT address FROM journal WHERE order_id = $1 GROUP BY address
+		HAVING (array_agg(action ORDER BY position DESC))[1] = $2
+			AND (array_agg(action ORDER BY position DESC) FILTER (WHERE action <> $2))[1] = 'create'`,
+		orderID, driver.Provision)
 }

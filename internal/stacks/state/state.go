@@ -80,7 +80,10 @@ type Offer struct {
 // an operator, so that it is never lost, and setAside says why. The redactor learns its secrets.
 func (s Store) Save(ctx context.Context, tx pgx.Tx, offer Offer, redactor *seal.Redactor) (setAside, err error) {
 	// Nil would read as the state of a stack that has none.
-	snapshot, unreadable := s.Drivers.Inspect(offer.At.Engine, append([]byte{}, offer.Data...))
+	if offer.Data == nil {
+		offer.Data = []byte{}
+	}
+	snapshot, unreadable := s.Drivers.Inspect(offer.At.Engine, offer.Data)
 	if unreadable != nil {
 		snapshot = &driver.Snapshot{}
 	}

@@ -72,6 +72,11 @@ func (l *loader) add(b *Bundle, a artifact) error {
 	}
 	target := l.source.Resolve(a.target)
 	_, _, isFile := l.source.File(target)
+	for _, name := range l.source.Paths() {
+		if why := l.source.WhyAbsent(name); why != "" && (name == a.target || isIn(name, target)) {
+			return problem("and " + name + " " + why)
+		}
+	}
 	inside := filesIn(l.source, target)
 	switch {
 	case path.IsAbs(a.target) || target == "":
@@ -99,10 +104,12 @@ func (l *loader) add(b *Bundle, a artifact) error {
 	return nil
 }
 
+func isIn(name, dir string) bool { return dir == "." || strings.HasPrefix(name, dir+"/") }
+
 // filesIn lists the files in a folder and below it.
 func filesIn(source *filetree.Tree, dir string) []string {
 	return slices.DeleteFunc(source.Paths(), func(name string) bool {
-		if dir != "." && !strings.HasPrefix(name, dir+"/") {
+		if !isIn(name, dir) {
 			return true
 		}
 		_, _, isFile := source.File(name)

@@ -219,7 +219,7 @@ func (t *Template) Schema() *driver.Schema {
 		}
 	}
 	schema := driver.NewSchema(variables, map[string]string{"aws": "aws"}, t)
-	schema.NeedsBucket = t.WhyBucket()
+	schema.NeedsBucket, schema.Outputs = t.WhyBucket(), slices.Sorted(maps.Keys(asObject(t.body["Outputs"])))
 	return schema
 }
 

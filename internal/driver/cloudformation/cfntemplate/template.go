@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"cmpd/internal/driver"
 	"cmpd/internal/driver/cloudformation/intrinsic"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/format/textfile"
@@ -87,6 +88,9 @@ func Is(name string, data []byte) bool {
 	if !has("AWSTemplateFormatVersion") && (!has("Resources") || !has("::")) {
 		return false
 	}
+	if driver.Enter(name) != nil {
+		return true // so that it is listed, with that error
+	}
 	root, err := parseTree(name, text)
 	if err != nil {
 		return yamlSigns.Match(text) || jsonSigns.Match(text)
@@ -116,6 +120,9 @@ func Read(name string, data []byte) (*Template, error) {
 
 // Parse reads a template that CloudFormation has accepted already, and checks no more than its syntax.
 func Parse(name string, data []byte) (*Template, error) {
+	if err := driver.Enter(name); err != nil {
+		return nil, fmt.Errorf("%s:1: %w", name, err)
+	}
 	t := &Template{Path: name, Text: textfile.Clean(data)}
 	var err error
 	if t.root, err = parseTree(name, t.Text); err != nil {

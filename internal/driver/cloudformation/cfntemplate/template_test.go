@@ -232,3 +232,26 @@ func TestAListMayBeGivenAsText(t *testing.T) {
 	check("Ports", "80,x")
 	equal(t, []string{problems[0].Location, problems[0].Message}, `["Ports[1]","this must be a number, and is text"]`)
 }
+
+func FuzzRead(f *testing.F) {
+	f.Add(`Parameters:
+  A: {Type: String, Default: a, AllowedValues: [a, b], AllowedPattern: "[a-z]+", MinLength: 1}
+  N: {Type: "List<Number>", Default: "1,2", MaxValue: 3}
+Rules:
+  R: {Assertions: [{Assert: !Contains [[a], !Ref A]}]}
+Conditions: {C: !Equals [!Ref A, a]}
+Metadata: {"AWS::CloudFormation::Interface": {ParameterGroups: [{Label: {default: G}, Parameters: [A]}]}}
+Resources:
+  Q: &q {Type: "AWS::SQS::Queue", Condition: C, Properties: {QueueName: !Sub "${A}-x"}}
+  S: {<<: *q, Type: "AWS::CloudFormation::Stack", Properties: {TemplateURL: a.yaml}}
+Outputs: {O: {Value: !GetAtt Q.Arn}}`)
+	f.Add(`{"Resources": {"Q": {"Type": "AWS::SQS::Queue"}}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		Is("t.template", []byte(text))
+		if template, err := Read("t.template", []byte(text)); err == nil {
+			template.Schema().Try()
+		} else if !strings.HasPrefix(err.Error(), "t.template:") {
+			t.Errorf("the error lacks the file: %v", err)
+		}
+	})
+}

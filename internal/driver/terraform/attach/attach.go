@@ -71,8 +71,11 @@ func Choose(folder local.Folder, root string, locked []lockfile.Provider) error 
 var (
 	configurationFile = regexp.MustCompile(`^[^.].*\.(tf|tofu)(\.json)?$`)
 	// A program that a template starts may be another engine, which would attach to the same process.
-	startsPrograms = regexp.MustCompile(`local-exec|\bdata\W+external\b`)
+	startsPrograms = regexp.MustCompile(`local-exec|local_command|\bdata\W+external\b`)
 )
+
+// StartsPrograms reports whether a file of a module may have the engine start a program of the template's.
+func StartsPrograms(file []byte) bool { return startsPrograms.Match(file) }
 
 // hasOneConfiguration reports whether each provider is sure to be configured in one way only: no block has an alias,
 // and no called module has a block. One process would serve all configurations with the credentials of the last.

@@ -53,6 +53,11 @@ func Read(dir string) (text []byte, providers []Provider, err error) {
 
 // Write writes one into a folder.
 func Write(dir string, providers []Provider) error {
+	return fsutil.Write(filepath.Join(dir, Name), []byte(Format(providers)))
+}
+
+// Format gives the text of a lock file.
+func Format(providers []Provider) string {
 	var out []byte
 	for _, p := range providers {
 		out = fmt.Appendf(out, "provider %q {\n  version = %q\n", p.Address, p.Version)
@@ -61,7 +66,7 @@ func Write(dir string, providers []Provider) error {
 		}
 		out = append(out, "}\n"...)
 	}
-	return fsutil.Write(filepath.Join(dir, Name), out)
+	return string(out)
 }
 
 // Overrules reports whether constraints, by source address, rule out a version in a lock file.

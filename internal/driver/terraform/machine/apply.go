@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"cmpd/internal/driver/terraform/tfcli"
+	"cmpd/internal/driver/terraform/tfspec"
 	"cmpd/internal/executor"
 )
 
@@ -15,7 +16,13 @@ func (t *task) apply(ctx context.Context) (executor.Result, error) {
 		return executor.Result{}, err
 	}
 	launch := tfcli.Launch(t.run, t.root(), func(tf *tfexec.Terraform) error { return t.change(ctx, tf) })
-	return executor.Result{}, t.run.Supervise(t.command(), launch)
+	failure := t.run.Supervise(t.command(), launch)
+	files, err := t.packKept()
+	if err != nil {
+		t.run.Log("Warning: the files that the run has written can't be kept for the next: " + err.Error())
+		return executor.Result{}, failure
+	}
+	return executor.Result{Artifacts: map[string][]byte{tfspec.KeptFiles: files}}, failure
 }
 
 func (t *task) change(ctx context.Context, tf *tfexec.Terraform) error {
@@ -26,6 +33,14 @@ func (t *task) change(ctx context.Context, tf *tfexec.Terraform) error {
 		return tf.StateRm(ctx, t.Options.Forget)
 	case t.Options.Move != nil:
 		return tf.StateMv(ctx, t.Options.Move[0], t.Options.Move[1])
+	case t.Options.Import != nil:
+		// The plan of an import may update things too, which has passed no policy. This changes only the state.
+		for address, id := range t.Options.Import {
+			if err := tf.Import(ctx, address, id, plain, secret); err != nil {
+				return err
+			}
+		}
+		return nil
 	case t.hasPlan() && t.PlanNeedsVariables:
 		return tf.Apply(ctx, plain, secret, tfexec.DirOrPlan(t.planFile()))
 	case t.hasPlan():

@@ -84,6 +84,8 @@ type task struct {
 
 	binary   binaries.Binary
 	prepared prepared.Folder
+	// fresh lists the source in the work folder before any run's files are in it.
+	fresh listing
 }
 
 // Run carries out one of tfspec's commands.
@@ -132,9 +134,4 @@ func (m *Machine) prepare(ctx context.Context, t *task) (err error) {
 		Binary: t.binary, Module: t.Module, Files: t.spec.Files, Auth: t.secrets.SourceAuth,
 	})
 	return err
-}
-
-func (t *task) report(context.Context) (executor.Result, error) {
-	value, err := json.Marshal(tfspec.Prepared{EngineVersion: t.binary.Version.String(), LockFile: t.prepared.LockFile})
-	return executor.Result{Value: value}, err
 }

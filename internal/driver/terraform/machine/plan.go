@@ -21,7 +21,7 @@ func (t *task) plan(ctx context.Context) (executor.Result, error) {
 	if err := t.fillWorkFolder(); err != nil {
 		return executor.Result{}, err
 	}
-	before, err := t.listFiles()
+	before, err := listFiles(string(t.run.Folder))
 	if err != nil {
 		return executor.Result{}, fmt.Errorf("listing the work folder: %w", err)
 	}
@@ -32,7 +32,7 @@ func (t *task) plan(ctx context.Context) (executor.Result, error) {
 	if err := t.run.Supervise(t.command(), launch); err != nil {
 		return executor.Result{}, err
 	}
-	planJSON, err := t.show(ctx)
+	planJSON, err := t.ask(ctx, "show", "-json", t.planFile())
 	if err != nil {
 		return executor.Result{}, err
 	}
@@ -57,9 +57,9 @@ func (t *task) planOptions() []tfexec.PlanOption {
 	return options
 }
 
-// show gives the plan as JSON.
-func (t *task) show(ctx context.Context) ([]byte, error) {
-	output, err := t.run.Capture(t.run.Folder, t.command(), tfcli.LaunchShow(ctx, t.root(), t.planFile()))
+// ask runs a command that prints one line of JSON, and gives that.
+func (t *task) ask(ctx context.Context, args ...string) ([]byte, error) {
+	output, err := t.run.Capture(t.run.Folder, t.command(), tfcli.LaunchPlain(ctx, t.root(), args...))
 	var text []byte
 	for line := range bytes.Lines(output) {
 		if !bytes.HasPrefix(line, []byte("{")) {
@@ -68,26 +68,15 @@ func (t *task) show(ctx context.Context) ([]byte, error) {
 			return line, nil
 		}
 	}
-	return nil, errors.Join(fmt.Errorf("%s show gave no plan: %s", t.binary.Name, bytes.TrimSpace(text)), err)
-}
-
-// listFiles gives all that is in the work folder, by the names that an archive would have for it.
-func (t *task) listFiles() (map[string]fs.FileInfo, error) {
-	files := map[string]fs.FileInfo{}
-	_, err := tarball.Pack(string(t.run.Folder), func(name string, info fs.FileInfo) bool {
-		files[name] = info
-		return false
-	})
-	return files, err
+	return nil, errors.Join(fmt.Errorf("%s %s gave no JSON: %s", t.binary.Name, args[0], bytes.TrimSpace(text)), err)
 }
 
 // packPlan archives the plan file, and what the plan has made or changed in the source.
-func (t *task) packPlan(before map[string]fs.FileInfo) ([]byte, error) {
+func (t *task) packPlan(before listing) ([]byte, error) {
 	return tarball.Pack(string(t.run.Folder), func(name string, now fs.FileInfo) bool {
 		if !strings.HasPrefix(name, "source/") {
 			return name == tfcli.PlanFile
 		}
-		old, existed := before[name]
-		return !existed || !now.IsDir() && (old.Size() != now.Size() || !old.ModTime().Equal(now.ModTime()))
+		return before.differs(name, now)
 	})
 }

@@ -37,7 +37,9 @@ func (t *task) command() local.Command {
 }
 
 func (t *task) fillWorkFolder() error {
-	for _, write := range []func() error{t.writeModule, t.writeVariables, t.writeState, t.unpackPlan} {
+	for _, write := range []func() error{
+		t.writeModule, t.chooseKeys, t.writeVariables, t.writeState, t.unpackKept, t.unpackPlan,
+	} {
 		if err := write(); err != nil {
 			return fmt.Errorf("filling the work folder: %w", err)
 		}
@@ -49,7 +51,7 @@ func (t *task) writeModule() error {
 	if err := fsutil.CopyTree(t.prepared.Source(), t.run.Folder.Source()); err != nil {
 		return err
 	}
-	if err := t.Providers.Write(t.root()); err != nil {
+	if err := t.Providers.Write(t.root()); err != nil || t.spec.Command != tfspec.Plan {
 		return err
 	}
 	return overrides.WriteImports(t.root(), t.Options.Import)
@@ -75,7 +77,7 @@ func (t *task) unpackPlan() error {
 	if !t.hasPlan() {
 		return nil
 	}
-	return tarball.Unpack(string(t.run.Folder), bytes.NewReader(t.spec.Artifacts[tfspec.PlanArchive]))
+	return tarball.Unpack(string(t.run.Folder), bytes.NewReader(t.spec.Artifacts[tfspec.PlanArchive]), nil)
 }
 
 // hasPlan is true for an archive that is empty, too. That must fail, and not pass for an apply that needs no plan.

@@ -67,10 +67,16 @@ func (b builder) unpack() error {
 	if err := b.Files.Source.Extract(b.folder.Source(), b.Module.Repairs); err != nil {
 		return err
 	}
+	// This file stays, since every command that reads the module needs those values.
+	if values := b.Module.InitVariables; values != nil {
+		if err := overrides.WriteLast(b.root, ".auto.tfvars.json", values); err != nil {
+			return err
+		}
+	}
 	if b.Files.Downloads == nil {
 		return nil
 	}
-	return b.Files.Downloads.Extract(ModulesDir(b.root), nil)
+	return ExtractModules(b.Files.Downloads, b.root)
 }
 
 // useLocalState points the template at a state outside its source, and gives the path that the backend has.
@@ -132,7 +138,7 @@ func (b builder) init(ctx context.Context, private string, mirrors []string) err
 		return err
 	}
 	cliConfig := filepath.Join(private, "cli.tfrc")
-	if err := fsutil.Write(cliConfig, b.Providers.CLIConfig(mirrors, b.registryTokens())); err != nil {
+	if err := fsutil.Write(cliConfig, b.Providers.CLIConfig(mirrors, b.Auth.TokensByHost())); err != nil {
 		return err
 	}
 	env["TF_CLI_CONFIG_FILE"] = cliConfig
@@ -148,18 +154,6 @@ func (b builder) init(ctx context.Context, private string, mirrors []string) err
 		return err
 	}
 	return removeConstraints()
-}
-
-// registryTokens gives the source's token for each of its hosts, which may be a registry too.
-func (b builder) registryTokens() map[string]string {
-	if b.Auth.Token == "" {
-		return nil
-	}
-	tokens := map[string]string{}
-	for _, host := range b.Auth.Hosts {
-		tokens[strings.TrimPrefix(strings.TrimPrefix(host, "https://"), "http://")] = b.Auth.Token
-	}
-	return tokens
 }
 
 // mayLeadOut accepts the links among downloaded modules, which are never followed, and those to providers.

@@ -16,6 +16,7 @@ import (
 	"cmpd/internal/driver/terraform/tfspec"
 	"cmpd/internal/executor"
 	"cmpd/internal/executor/local"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fsutil"
 	"cmpd/internal/platform/git"
 )
@@ -47,9 +48,13 @@ func (c Cache) Dir() string { return filepath.Join(c.DataDir.Path, "prepared") }
 // path must stay as it is, or each template is prepared again after an upgrade.
 func (c Cache) path(request Request, lockFile string) string {
 	module := request.Module
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{
+	parts := []string{
 		request.Files.Version, request.Binary.String(), module.Workspace, lockFile, fmt.Sprint(module.ProviderVersions),
-	}))
+	}
+	if len(module.Repairs)+len(module.InitVariables) > 0 {
+		parts = append(parts, jsonval.Text(module.Repairs), string(module.InitVariables))
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return filepath.Join(c.Dir(), fmt.Sprintf("%x", sum[:16]))
 }
 

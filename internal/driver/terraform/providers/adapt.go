@@ -40,3 +40,8 @@ func AdaptLock(
 	}
 	return adapted, unchecked
 }
+
+// Source gives a provider's address as a template would write it, which is the same for both engines.
+func Source(address string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(address, terraformHost+"/"), tofuHost+"/")
+}

@@ -127,7 +127,7 @@ func start(folder local.Folder, program string, engine *exec.Cmd) (*running, err
 		return nil, err
 	}
 	p := &running{pid: cmd.Process.Pid, exited: exited, lifeline: lifeline, log: log, firstLine: make(chan string, 1)}
-	if err := process.KillOnHangUp(providersEnd, p.pid); err != nil {
+	if err := process.SignalOnHangUp(providersEnd, p.pid, syscall.SIGKILL); err != nil {
 		p.end(io.Discard)
 		return nil, err
 	}

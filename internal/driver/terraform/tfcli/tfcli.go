@@ -28,6 +28,9 @@ const (
 	PrivateDir = "private"
 )
 
+// UnsavedState is where an engine leaves a state that it could not save, in the root module's folder.
+const UnsavedState = "errored.tfstate"
+
 const stateFileName = "terraform.tfstate"
 
 // Layout names those files for the executor.
@@ -37,7 +40,7 @@ func Layout() local.Layout {
 		Outputs:      []string{PlanFile},
 		Secrets:      []string{SecretsFile},
 		StateFiles:   []string{"*/" + stateFileName, stateFileName},
-		UnsavedState: "errored.tfstate",
+		UnsavedState: UnsavedState,
 	}
 }
 
@@ -77,11 +80,11 @@ func Launch(run *local.Run, root string, call func(*tfexec.Terraform) error) loc
 	}
 }
 
-// LaunchShow gives the launcher that prints a plan as JSON. terraform-exec would look for that on a pipe, and the
-// supervisor writes to a file.
-func LaunchShow(ctx context.Context, root, planFile string) local.Launcher {
+// LaunchPlain gives the launcher for a command whose output is wanted. terraform-exec would look for that on a pipe,
+// and the supervisor writes to a file.
+func LaunchPlain(ctx context.Context, root string, args ...string) local.Launcher {
 	return func(env map[string]string) error {
-		cmd := exec.CommandContext(ctx, process.Self, "show", "-json", planFile)
+		cmd := exec.CommandContext(ctx, process.Self, args...)
 		cmd.Dir, cmd.Env = root, process.Environ(env)
 		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGINT) }
 		cmd.SysProcAttr = process.Tied(&syscall.SysProcAttr{}, syscall.SIGTERM)

@@ -28,6 +28,7 @@ func (m *Module) Feeding(provider, argument string) map[string][]string {
 func (f *folder) ownFeeds() []feed {
 	var feeds []feed
 	for _, provider := range f.providers {
+		enter(provider.where)
 		for argument, attribute := range provider.attributes {
 			if variable := f.passedVariable(attribute.Expr, 0); variable != "" {
 				feeds = append(feeds, feed{f.providerType(provider.name), provider.text("alias"), argument, variable})
@@ -39,6 +40,7 @@ func (f *folder) ownFeeds() []feed {
 
 // feedsThrough traces the feeds of a module that has provider blocks of its own back to this folder's variables.
 func (f *folder) feedsThrough(call *block, inner []feed) []feed {
+	enter(call.where)
 	var feeds []feed
 	for _, through := range inner {
 		if attribute := call.attributes[through.variable]; attribute != nil {

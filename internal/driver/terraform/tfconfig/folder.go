@@ -1,19 +1,17 @@
 package tfconfig
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"cmpd/internal/format/filetree"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 )
 
@@ -67,7 +65,14 @@ type folder struct {
 	usedProviders    []string
 	requiredVersions []string
 	backend          string
-	problems         hcl.Diagnostics
+	// declared holds the address of each resource and data block, and outputs the name of each output.
+	declared map[string]bool
+	outputs  []string
+	// encryption holds OpenTofu's blocks of that name.
+	encryption []*hcl.Block
+	// expressions are the text of those that may name a file.
+	expressions [][]byte
+	problems    hcl.Diagnostics
 }
 
 var (
@@ -79,6 +84,7 @@ var (
 		{Type: "locals"},
 		{Type: "variable", LabelNames: []string{"name"}},
 		{Type: "provider", LabelNames: []string{"name"}},
+		{Type: "output", LabelNames: []string{"name"}},
 		{Type: "module", LabelNames: []string{"name"}},
 		{Type: "resource", LabelNames: []string{"type", "name"}},
 		{Type: "data", LabelNames: []string{"type", "name"}},
@@ -87,7 +93,8 @@ var (
 	settingsSchema = &hcl.BodySchema{
 		Attributes: []hcl.AttributeSchema{{Name: "required_version"}},
 		Blocks: []hcl.BlockHeaderSchema{
-			{Type: "required_providers"}, {Type: "cloud"}, {Type: "backend", LabelNames: []string{"type"}},
+			{Type: "required_providers"}, {Type: "encryption"},
+			{Type: "cloud"}, {Type: "backend", LabelNames: []string{"type"}},
 		},
 	}
 )
@@ -116,12 +123,22 @@ func moduleFiles(files map[string][]byte, tofu bool) []string {
 }
 
 func readFolder(dir string, files map[string][]byte, tofu bool) *folder {
-	f := &folder{path: dir, files: files, locals: hcl.Attributes{}, providerSources: map[string]string{}}
+	f := &folder{
+		path: dir, files: files, locals: hcl.Attributes{}, providerSources: map[string]string{},
+		declared: map[string]bool{},
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if name, ok := strings.CutSuffix(name, filetree.AbsentSuffix); ok && IsModuleFile(name) {
+			where := hcl.Range{Filename: path.Join(dir, name), Start: hcl.InitialPos}
+			f.problems = append(f.problems, problemAt(where, "this %s", files[name+filetree.AbsentSuffix])...)
+		}
+	}
 	for _, name := range moduleFiles(files, tofu) {
 		body, problems := parseFile(path.Join(dir, name), files[name])
 		if f.problems = append(f.problems, problems...); problems.HasErrors() {
 			continue
 		}
+		f.expressions = appendExpressions(f.expressions, body, files[name], "")
 		content, _, problems := body.PartialContent(fileSchema)
 		f.problems = append(f.problems, problems...)
 		for _, b := range content.Blocks {
@@ -129,57 +146,6 @@ func readFolder(dir string, files map[string][]byte, tofu bool) *folder {
 		}
 	}
 	return f
-}
-
-func parseFile(name string, data []byte) (hcl.Body, hcl.Diagnostics) {
-	if problems := checkNesting(name, data); problems != nil {
-		return nil, problems
-	}
-	if strings.HasSuffix(name, ".json") {
-		file, problems := hcljson.Parse(data, name)
-		return file.Body, problems
-	}
-	file, problems := hclsyntax.ParseConfig(data, name, hcl.InitialPos)
-	return file.Body, problems
-}
-
-// checkNesting guards the parsers, which recurse without a limit. A stack overflow can't be caught.
-func checkNesting(name string, data []byte) hcl.Diagnostics {
-	const maxNesting, maxTokens = 5000, 400_000
-	// Counting is far quicker than lexing, and settles it for nearly every file.
-	if len(data) <= maxTokens &&
-		bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("(")) <= maxNesting {
-		return nil
-	}
-	if strings.HasSuffix(name, ".json") {
-		if err := json.Unmarshal(data, new(json.RawMessage)); err != nil && strings.Contains(err.Error(), "max depth") {
-			return problemAt(hcl.Range{Filename: name, Start: hcl.InitialPos}, "the file is nested too deep")
-		}
-		return nil
-	}
-	depth := 0
-	tokens, _ := hclsyntax.LexConfig(data, name, hcl.InitialPos)
-	// A chain of operators recurses as brackets do.
-	if len(tokens) > maxTokens {
-		return problemAt(tokens[maxTokens].Range, "the file has more than %d words and signs", maxTokens)
-	}
-	for _, token := range tokens {
-		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen,
-			hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			depth++
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			depth--
-		}
-		if depth > maxNesting {
-			return problemAt(token.Range, "the file is nested more than %d deep", maxNesting)
-		}
-	}
-	return nil
-}
-
-func problemAt(where hcl.Range, format string, args ...any) hcl.Diagnostics {
-	return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: fmt.Sprintf(format, args...), Subject: &where}}
 }
 
 // attributesOf passes over nested blocks.
@@ -199,12 +165,15 @@ func (f *folder) readBlock(b *hcl.Block, override bool) {
 		maps.Copy(f.locals, attributesOf(b.Body))
 	case "variable":
 		f.variables = f.merge(f.variables, b, override)
+	case "output":
+		f.outputs = append(f.outputs, b.Labels[0])
 	case "module":
 		f.calls = f.merge(f.calls, b, override)
 	case "provider":
 		f.providers = f.merge(f.providers, b, override)
 		f.usedProviders = append(f.usedProviders, b.Labels[0])
 	default:
+		f.declared[strings.TrimPrefix(b.Type+"."+strings.Join(b.Labels, "."), "resource.")] = true
 		provider, _, _ := strings.Cut(b.Labels[0], "_")
 		f.usedProviders = append(f.usedProviders, provider)
 		if b.Type == "resource" {
@@ -240,6 +209,10 @@ func (f *folder) readSettings(body hcl.Body, override bool) {
 		f.requiredVersions = append(f.requiredVersions, constraint)
 	}
 	for _, b := range content.Blocks {
+		if b.Type == "encryption" {
+			f.encryption = append(f.encryption, b)
+			continue
+		}
 		if b.Type != "required_providers" {
 			f.backend = strings.TrimSpace(b.Type + " " + strings.Join(b.Labels, ""))
 			continue

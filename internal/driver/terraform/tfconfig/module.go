@@ -3,11 +3,8 @@
 package tfconfig
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -36,15 +33,36 @@ type Module struct {
 	// Remote lists the sources of the modules that have to be downloaded.
 	Remote   []string
 	Warnings []string
+	// Named lists the further files and folders that it names by way of a parent folder.
+	Named []string
 	// ReachesOutside is set if it calls a module, or names a file, above the top of the source.
 	ReachesOutside bool
-	// Repairs holds, by path, the files that today's engines take only once rewritten.
+	// HasComputedSource is set if it is only known in a run which module a call means.
+	HasComputedSource bool
+	// InitVariables are those that init needs, since they decide what it installs.
+	InitVariables []string
+	// Encrypts is set if it has OpenTofu's encryption block.
+	Encrypts bool
+	// Incomplete names the local modules that the source lacks.
+	Incomplete error
+	// Repairs holds, by path, the files that are rewritten for a run.
 	Repairs map[string][]byte
 
-	root      *folder
-	byName    map[string]*Variable
-	providers map[string]string
-	feeds     []feed
+	root    *folder
+	folders []*folder
+	// callees holds the folder of each call; nil unless it is a local one.
+	callees map[moduleCall]*folder
+	// constraints holds the version of each call of a remote module, by its source.
+	constraints map[string][]string
+	byName      map[string]*Variable
+	providers   map[string]string
+	feeds       []feed
+}
+
+// moduleCall is a module block, by its folder and name.
+type moduleCall struct {
+	in   *folder
+	name string
 }
 
 func (r *Reader) folder(dir string) *folder {
@@ -59,19 +77,18 @@ func (r *Reader) folder(dir string) *folder {
 
 // Read reads the root module in a folder. With an error, the module still lists the folders that it reached.
 func (r *Reader) Read(dir string) (*Module, error) {
-	root := r.folder(dir)
-	m := &Module{
-		root: root, byName: map[string]*Variable{}, providers: map[string]string{}, Repairs: map[string][]byte{},
-	}
-	if len(moduleFiles(root.files, r.Tofu)) == 0 {
+	w := r.walk(dir)
+	m, root := w.module, w.module.root
+	if len(moduleFiles(root.files, r.Tofu))+len(root.problems) == 0 {
 		return m, fmt.Errorf("%s has no .tf files; .tofu files need engine: tofu", dir)
 	}
-	w := walk{Reader: r, module: m, feeds: map[string][]feed{}}
-	m.feeds = w.visit(root)
 	for _, b := range root.variables {
 		variable, problems := readVariable(b)
 		w.problems = append(w.problems, problems...)
 		m.Variables, m.byName[b.name] = append(m.Variables, variable), variable
+		if b.flag("const", false) || slices.Contains(w.forInit[root], b.name) {
+			m.InitVariables = append(m.InitVariables, b.name)
+		}
 	}
 	if !w.problems.HasErrors() {
 		w.problems = m.readOwnValues()
@@ -81,12 +98,19 @@ func (r *Reader) Read(dir string) (*Module, error) {
 		m.Warnings = append(m.Warnings, fmt.Sprintf(
 			"its %s block is overridden: cmpd keeps the state, not the template's backend", root.backend))
 	}
-	if len(m.Repairs) > 0 {
+	if m.Encrypts {
+		m.Warnings = append(m.Warnings,
+			"its encryption of the state and plans is left out: cmpd reads them, and stores them under its own key")
+	}
+	if w.hasQuotedTypes {
 		m.Warnings = append(m.Warnings,
 			`it has types in quotes, such as "string", from before Terraform 0.12; cmpd runs it without the quotes`)
 	}
 	return m, describe(w.problems)
 }
+
+// Reach is Read, as far as it takes to know the module's Folders, what it has Named, and whether it ReachesOutside.
+func (r *Reader) Reach(dir string) *Module { return r.walk(dir).module }
 
 func describe(problems hcl.Diagnostics) error {
 	const shown = 5
@@ -107,91 +131,6 @@ func describe(problems hcl.Diagnostics) error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-type walk struct {
-	*Reader
-	module   *Module
-	problems hcl.Diagnostics
-	// feeds holds the result for each folder visited, and nil while it is being visited.
-	feeds map[string][]feed
-}
-
-// registryModule matches [HOST/]NAMESPACE/NAME/PROVIDER[//FOLDER].
-var registryModule = regexp.MustCompile(`^(?:[\w.-]+\.[\w.:-]+/)?[\w-]+/[\w-]+/(\w+)(?://.*)?$`)
-
-var fileAbove = regexp.MustCompile(`\$\{path\.module\}/((?:\.\./)+)`)
-
-// registryProvider gives the provider that a registry's module is for; empty for a module from elsewhere.
-func registryProvider(source string) string {
-	match := registryModule.FindStringSubmatch(source)
-	if match == nil || strings.HasPrefix(source, "github.com/") || strings.HasPrefix(source, "bitbucket.org/") {
-		return ""
-	}
-	return match[1]
-}
-
-// useProvider notes a provider. Unless some folder gives its source, it is HashiCorp's.
-func (m *Module) useProvider(providerType, source string) {
-	m.providers[providerType] = cmp.Or(source, m.providers[providerType], "hashicorp/"+providerType)
-}
-
-// visit takes in a folder and those that it calls, and gives the variables of that folder that feed providers.
-func (w *walk) visit(f *folder) []feed {
-	if feeds, seen := w.feeds[f.path]; seen {
-		return feeds
-	}
-	w.feeds[f.path] = nil
-	m := w.module
-	m.Folders = append(m.Folders, f.path)
-	m.RequiredVersions = append(m.RequiredVersions, f.requiredVersions...)
-	w.problems = append(w.problems, f.problems...)
-	f.repairQuotedTypes(m.Repairs)
-	for _, text := range f.files {
-		for _, up := range fileAbove.FindAllSubmatch(text, -1) {
-			m.ReachesOutside = m.ReachesOutside || strings.HasPrefix(path.Join(f.path, string(up[1]))+"/", "../")
-		}
-	}
-	for _, name := range f.usedProviders {
-		m.useProvider(f.providerType(name), f.providerSources[name])
-	}
-	feeds := f.ownFeeds()
-	for _, call := range f.calls {
-		if child := w.called(f, call); child != nil {
-			feeds = append(feeds, f.feedsThrough(call, w.visit(child))...)
-		}
-	}
-	w.feeds[f.path] = feeds
-	return feeds
-}
-
-// called gives the folder of a local module.
-func (w *walk) called(f *folder, call *block) *folder {
-	source := call.text("source")
-	if !strings.HasPrefix(source, "./") && !strings.HasPrefix(source, "../") && source != "." && source != ".." {
-		if provider := registryProvider(source); provider != "" {
-			w.module.useProvider(provider, "")
-		}
-		if source != "" && !slices.Contains(w.module.Remote, source) {
-			w.module.Remote = append(w.module.Remote, source)
-		}
-		return nil
-	}
-	dir := path.Join(f.path, source)
-	if dir == ".." || strings.HasPrefix(dir, "../") {
-		w.module.ReachesOutside = true
-		w.problems = append(w.problems, problemAt(call.where,
-			"the module %q is at %s, outside the source: make the source a folder that holds both",
-			call.name, source)...)
-		return nil
-	}
-	child := w.folder(dir)
-	if len(moduleFiles(child.files, w.Tofu)) == 0 {
-		w.problems = append(w.problems, problemAt(call.where,
-			"the module %q is at %s, which has no Terraform files", call.name, source)...)
-		return nil
-	}
-	return child
-}
-
 // Variable gives a variable by name, or nil.
 func (m *Module) Variable(name string) *Variable { return m.byName[name] }
 
@@ -200,3 +139,6 @@ func (m *Module) Declares(name string) (declared, hasDefault bool) {
 	v := m.byName[name]
 	return v != nil, v != nil && v.HasDefault
 }
+
+// Constraints gives the version that each call of a registry's module asks for, which may be empty.
+func (m *Module) Constraints(source string) []string { return m.constraints[source] }

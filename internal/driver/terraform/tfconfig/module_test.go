@@ -109,14 +109,17 @@ variable "disk" { type = list(object({ z = string, a = optional(object({ gb = op
 
 func TestABrokenModuleNamesItsLine(t *testing.T) {
 	for source, want := range map[string]string{
-		"\nvariable \"a\" {":                                  "main.tf:2: Unclosed",
-		"variable \"a\" {}\nvariable \"a\" {}":                "main.tf:2: the variable \"a\" is already declared",
-		"variable \"a\" { type = strng }":                     "main.tf:1: Invalid type",
-		"variable \"a\" {\ntype = bool\ndefault = []\n}":      "main.tf:3: the value for \"a\" does not fit",
-		"module \"m\" { source = \"../up\" }":                 "outside the source",
-		"module \"m\" { source = \"./none\" }":                "has no Terraform files",
-		"locals { a = " + strings.Repeat("!", 5e5) + "true }": "more than 400000 words",
-		"locals { a = " + strings.Repeat("[", 1e5) + "\n}":    "nested more than",
+		"\nvariable \"a\" {":                                     "main.tf:2: Unclosed",
+		"variable \"a\" {}\nvariable \"a\" {}":                   "main.tf:2: the variable \"a\" is already declared",
+		"variable \"a\" { type = strng }":                        "main.tf:1: Invalid type",
+		"variable \"a\" {\ntype = bool\ndefault = []\n}":         "main.tf:3: the value for \"a\" does not fit",
+		"module \"m\" { source = \"../up\" }":                    "outside the source",
+		"locals { a = " + strings.Repeat("-", 390_000) + "1 }":   "main.tf:1: this is nested more than 5000 deep",
+		"locals { a = (1" + strings.Repeat("\n+1", 9000) + ") }": "nested more than 5000 deep",
+		"locals { a = 1" + strings.Repeat("+1", 190_000) + " }":  "nested more than 5000 deep",
+		"variable \"a\" { type = " + strings.Repeat("list(", 2000) + "string" + strings.Repeat(")", 2000) + " }": "main.tf:1: the type is nested",
+		"locals { a = " + strings.Repeat("!", 5e5) + "true }":                                                    "more than 400000 words",
+		"locals { a = " + strings.Repeat("[", 1e5) + "\n}":                                                       "nested more than",
 	} {
 		if _, err := readFiles(false, "main.tf", source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -146,4 +149,88 @@ func TestADefaultOfNestedLoopsIsLeftToTheEngine(t *testing.T) {
 	v := read(t, "main.tf", fmt.Sprintf(
 		`variable "v" { default = [for a in %s : [for b in %[1]s : [for c in %[1]s : c]]] }`, many)).Variable("v")
 	same(t, []any{v.HasDefault, v.Default}, "[true,null]")
+}
+
+func TestManyShallowExpressionsAreNotTooDeep(t *testing.T) {
+	var file strings.Builder
+	for i := range 6000 {
+		fmt.Fprintf(&file, "a%d = -1 + f([-2]) # note\n", i)
+	}
+	read(t, "main.tf", "locals {\n"+file.String()+"b = ["+strings.Repeat("-1,\n", 6000)+"]\nc = <<E\n"+strings.Repeat("${1}-\n", 6000)+"E\n}")
+}
+
+func TestAMissingModuleLeavesTheVariables(t *testing.T) {
+	schema := read(t, "main.tf", "variable \"a\" {}\nmodule \"m\" { source = \"./none\" }").Schema()
+	same(t, []any{len(schema.Variables), schema.Incomplete}, `[1,"main.tf:2: the module \"m\" is at ./none, which has no Terraform files"]`)
+}
+
+func TestInitNeedsTheVariablesThatASourceIsMadeOf(t *testing.T) {
+	module := read(t, "main.tf", `
+variable "fixed" { const = true }
+variable "ref" {}
+variable "inner" {}
+variable "regions" {}
+variable "other" {}
+locals { address = "git::https://example.com/a?ref=${var.ref}" }
+module "remote" { source = local.address }
+module "local" {
+  source = "./m"
+  tier   = var.inner
+  size   = var.other
+}
+provider "aws" { for_each = var.regions }`, "m/main.tf.json", `{"module": {"x": {"source": "./${var.tier}"}}}`)
+	same(t, []any{module.InitVariables, module.Schema().Downloads}, `[["fixed","ref","inner","regions"],true]`)
+}
+
+func TestEncryptionIsTakenOutButForOtherStacksStates(t *testing.T) {
+	const provider, state, others = `key_provider "pbkdf2" "k" {}`, "state {\nenforced = true\n}", "remote_state_data_sources {}"
+	repaired := func(name, file string) string {
+		return strings.Join(strings.Fields(string(read(t, name, file).Repairs[name])), " ")
+	}
+	file := func(parts ...string) string {
+		return "terraform {\nencryption {\n" + strings.Join(parts, "\n") + "\n}\n}\nvariable \"v\" { type = \"list\" }"
+	}
+	const variable = ` variable "v" { type = list(any) }`
+	same(t, repaired("main.tf", file(provider, state)), "terraform { }"+variable)
+	same(t, repaired("main.tf", file(provider, state, "plan {}", others)), "terraform { encryption { "+provider+" "+others+" } }"+variable)
+	same(t, repaired("main.tf.json", `{"terraform": [{"encryption": {"state": {}}}], "locals": {"n": 1.10}}`), `{"locals":{"n":1.10},"terraform":[{}]}`)
+}
+
+func TestAnAddressMayBeOfWhatIsDeclaredOrRemote(t *testing.T) {
+	module := read(t, "main.tf", "resource \"a_b\" \"c\" {}\ndata \"a_b\" \"d\" {}\nmodule \"near\" { source = \"./m\" }\n"+
+		"module \"far\" { source = \"acme/far/aws\" }", "m/main.tf", `resource "a_b" "inner" {}`)
+	for address, want := range map[string]bool{
+		"a_b.c": true, "data.a_b.d": true, "module.near": true, "module.near.a_b.inner": true, "module.far.x_y.z": true,
+		"a_b.d": false, "module.none": false, "module.near.a_b.c": false,
+	} {
+		if module.MayHave(address) != want {
+			t.Errorf("for %s it is %t", address, !want)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add(`variable "a" {
+  type    = list(object({ n = optional(number, 1) }))
+  default = [{}]
+  validation {
+    condition     = contains([1, 2], var.a[0].n) && local.l != ""
+    error_message = "No ${var.a[0].n}."
+  }
+}
+locals { l = "${path.module}/../x" }
+provider "aws" { region = local.l }
+module "m" { source = "./${local.l}" }
+terraform {
+  encryption {
+    state {}
+  }
+}`, `{"variable": {"b": {"type": "string"}}, "terraform": {"encryption": {}}}`, `a = [{ n = 2 }]`, `"Metadata": {"SNC::Parameter::Metadata": {"a": {"datasource": "P.getName"}}}`)
+	f.Fuzz(func(_ *testing.T, main, json, values, metadata string) {
+		if module, err := readFiles(false, "main.tf", main, "b.tf.json", json, "terraform.tfvars", values, "metadata.snc", metadata); err == nil {
+			module.Schema().Try()
+			module.Arguments("aws", "region", nil)
+		}
+		_, _ = ParseValues("x.tfvars", []byte(values))
+	})
 }

@@ -15,7 +15,7 @@ import (
 func (m *Module) UsesProvider(provider string) bool { return m.providers[path.Base(provider)] != "" }
 
 // IsOpaque reports whether it calls a module whose address does not say which provider it is for.
-func (m *Module) IsOpaque() bool { return len(m.Remote) > len(m.FromRegistry()) }
+func (m *Module) IsOpaque() bool { return m.HasComputedSource || len(m.Remote) > len(m.FromRegistry()) }
 
 // FromRegistry lists the remote modules that come from a registry.
 func (m *Module) FromRegistry() []string {
@@ -83,7 +83,7 @@ func (f *folder) dependencies(expression hcl.Expression, seen map[string]bool) (
 		switch root, name := reference(traversal); {
 		case root == "var":
 			variables = append(variables, name)
-		case root == "local" && f.locals[name] != nil && !seen[name]:
+		case root == "local" && f.locals[name] != nil && !seen[name] && len(seen) < maxLocals:
 			seen[name] = true
 			variables = append(variables, f.dependencies(f.locals[name].Expr, seen)...)
 		}
@@ -98,6 +98,10 @@ func (m *Module) Schema() *driver.Schema {
 		variables[i] = &variable.Variable
 	}
 	schema := driver.NewSchema(variables, m.providers, m)
-	schema.ProviderBlocks, schema.Downloads, schema.Opaque = m, len(m.Remote) > 0, m.IsOpaque()
+	schema.ProviderBlocks, schema.Outputs = m, m.root.outputs
+	schema.Downloads, schema.Opaque = len(m.Remote) > 0 || m.HasComputedSource, m.IsOpaque()
+	if m.Incomplete != nil {
+		schema.Incomplete = m.Incomplete.Error()
+	}
 	return schema
 }

@@ -51,6 +51,7 @@ func (s *scope) eval(expression hclsyntax.Expression) (value cty.Value) {
 	if expression == nil {
 		return cty.DynamicVal
 	}
+	enter(expression.Range())
 	// can() and try() would take a missing function or name for a failure of the value.
 	run := &evaluation{functions: map[string]function.Function{}}
 	watched := run.watch(expression)
@@ -93,9 +94,15 @@ func (s *scope) variable(name string) cty.Value {
 	return s.variables[name]
 }
 
+// maxLocals bounds those that are followed, since each may lead to the next.
+const maxLocals = 2000
+
 func (s *scope) local(name string) cty.Value {
 	if _, done := s.locals[name]; !done {
 		s.locals[name] = cty.DynamicVal // in case it refers to itself
+		if len(s.locals) > maxLocals {
+			return cty.DynamicVal
+		}
 		if expression := s.module.root.locals[name].Expr; !strings.HasSuffix(expression.Range().Filename, ".json") {
 			s.locals[name] = s.eval(native(expression))
 		}

@@ -24,6 +24,28 @@ func argument(expression hcl.Expression) hcl.Expression {
 	return nil
 }
 
+// maxTypeDepth is far beyond any real type. The time to read one grows steeply with its depth.
+const maxTypeDepth = 100
+
+// typeDepth counts the calls within calls of a type, and stops once they are over the limit.
+func typeDepth(expression hcl.Expression, limit int) (depth int) {
+	if limit < 0 {
+		return 0
+	}
+	if inner := argument(expression); inner != nil {
+		return 1 + typeDepth(inner, limit-1)
+	}
+	members, _ := hcl.ExprList(expression)
+	pairs, _ := hcl.ExprMap(expression)
+	for _, pair := range pairs {
+		members = append(members, pair.Value)
+	}
+	for _, member := range members {
+		depth = max(depth, typeDepth(member, limit))
+	}
+	return depth
+}
+
 func describeType(t cty.Type, defaults *typeexpr.Defaults, expression hcl.Expression) *driver.Type {
 	if defaults == nil {
 		defaults = &typeexpr.Defaults{}

@@ -37,6 +37,7 @@ var (
 )
 
 func readVariable(b *block) (*Variable, hcl.Diagnostics) {
+	enter(b.where)
 	v := &Variable{Ephemeral: b.flag("ephemeral", false), constraint: cty.DynamicPseudoType}
 	v.Name, v.Description = b.name, strings.TrimSpace(b.text("description"))
 	v.Sensitive, v.Nullable = b.flag("sensitive", false) || v.Ephemeral, b.flag("nullable", true)
@@ -47,7 +48,11 @@ func readVariable(b *block) (*Variable, hcl.Diagnostics) {
 		if modern := quotedTypes[b.text("type")] + bareCollection(b); modern != "" {
 			typeExpr, _ = hclsyntax.ParseExpression([]byte(modern), attribute.Range.Filename, attribute.Range.Start)
 		}
-		v.constraint, v.defaults, problems = typeexpr.TypeConstraintWithDefaults(typeExpr)
+		if typeDepth(typeExpr, maxTypeDepth) > maxTypeDepth {
+			typeExpr, problems = nil, problemAt(attribute.Range, "the type is nested more than %d deep", maxTypeDepth)
+		} else {
+			v.constraint, v.defaults, problems = typeexpr.TypeConstraintWithDefaults(typeExpr)
+		}
 	}
 	v.Type = describeType(v.constraint, v.defaults, typeExpr)
 	if attribute := b.attributes["default"]; attribute != nil && !problems.HasErrors() {
@@ -133,11 +138,16 @@ func (v *Variable) setDefault(attribute *hcl.Attribute) hcl.Diagnostics {
 	return nil
 }
 
+func isOwnValues(name string) bool {
+	name = strings.TrimSuffix(name, ".json")
+	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
+}
+
 // readOwnValues takes in the variables files that the engine loads unasked, in its order.
 func (m *Module) readOwnValues() hcl.Diagnostics {
 	names := []string{"terraform.tfvars", "terraform.tfvars.json"}
 	for _, name := range slices.Sorted(maps.Keys(m.root.files)) {
-		if strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".auto.tfvars") {
+		if isOwnValues(name) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -161,7 +171,7 @@ func (m *Module) readOwnValues() hcl.Diagnostics {
 }
 
 // repairQuotedTypes rewrites the files that have such types, which every supported engine refuses.
-func (f *folder) repairQuotedTypes(repairs map[string][]byte) {
+func (f *folder) repairQuotedTypes(repairs map[string][]byte) (repaired bool) {
 	for _, b := range slices.Backward(f.variables) { // from the end, so that earlier offsets hold
 		modern := quotedTypes[b.text("type")]
 		if modern == "" {
@@ -177,8 +187,10 @@ func (f *folder) repairQuotedTypes(repairs map[string][]byte) {
 		}
 		if quoted := []byte(`"` + b.text("type") + `"`); bytes.Equal(where.SliceBytes(data), quoted) {
 			repairs[where.Filename] = slices.Concat(data[:where.Start.Byte], []byte(modern), data[where.End.Byte:])
+			repaired = true
 		}
 	}
+	return repaired
 }
 
 // ParseValues reads a .tfvars file.

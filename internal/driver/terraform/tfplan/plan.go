@@ -4,6 +4,7 @@ package tfplan
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,15 +35,45 @@ type rawResource struct {
 	Change          rawChange `json:"change"`
 }
 
+// UnmarshalJSON keeps the values only where they matter, since most resources of a large stack stay as they are.
+func (r *rawResource) UnmarshalJSON(data []byte) error {
+	type plain rawResource
+	if err := jsonval.Unmarshal(data, (*plain)(r)); err != nil {
+		return err
+	}
+	hasSecret := false
+	jsonval.Walk([]any{r.Change.BeforeSensitive, r.Change.AfterSensitive}, func(flag any) {
+		hasSecret = hasSecret || flag == true
+	})
+	if r.action() == "" && !hasSecret {
+		r.Change = rawChange{}
+	}
+	return nil
+}
+
+// rawInvocation is a call of a provider's action.
+type rawInvocation struct {
+	Address   string `json:"address"`
+	Type      string `json:"type"`
+	Values    any    `json:"config_values"`
+	Sensitive any    `json:"config_sensitive"`
+	Unknown   any    `json:"config_unknown"`
+	Trigger   struct {
+		Resource string `json:"triggering_resource_address"`
+		Event    string `json:"action_trigger_event"`
+	} `json:"lifecycle_action_trigger"`
+}
+
 // Parse reads what `show -json` prints of a plan. The redactor learns the values that it marks as sensitive.
 func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 	var raw struct {
-		Format  string               `json:"format_version"`
-		Changes []rawResource        `json:"resource_changes"`
-		Drift   []rawResource        `json:"resource_drift"`
-		Outputs map[string]rawChange `json:"output_changes"`
+		Format      string                              `json:"format_version"`
+		Changes     []rawResource                       `json:"resource_changes"`
+		Drift       []rawResource                       `json:"resource_drift"`
+		Outputs     jsonval.Exact[map[string]rawChange] `json:"output_changes"`
+		Invocations jsonval.Exact[[]rawInvocation]      `json:"action_invocations"`
 	}
-	if err := jsonval.Unmarshal(data, &raw); err != nil {
+	if err := json.Unmarshal(data, &raw); err != nil {
 		return driver.Changes{}, fmt.Errorf("reading the plan: it is not of format 1 (%w)", err)
 	}
 	if !strings.HasPrefix(raw.Format, "1.") {
@@ -60,6 +91,15 @@ func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 			fmt.Fprintln(sum, jsonval.Text(resource))
 		}
 	}
+	for _, invocation := range raw.Invocations.Value {
+		values := mark(invocation.Values, invocation.Sensitive, invocation.Unknown)
+		learn(redactor, values)
+		plan.Resources = append(plan.Resources, driver.Change{
+			Address: invocation.Address, Action: driver.Invoke, Type: invocation.Type,
+			Reason: redactor.Text(strings.TrimSpace(invocation.Trigger.Event + " " + invocation.Trigger.Resource)),
+		}.With(nil, values, redactor))
+		fmt.Fprintln(sum, jsonval.Text(invocation))
+	}
 	// A refresh also reports what no apply would touch, such as null that has become an empty map.
 	for _, resource := range raw.Drift {
 		if action := resource.action(); changing[resource.Address] && action != "" && action != driver.Move {
@@ -67,8 +107,8 @@ func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 		}
 	}
 	before, after := map[string]any{}, map[string]any{}
-	for _, name := range slices.Sorted(maps.Keys(raw.Outputs)) {
-		if output := raw.Outputs[name]; !slices.Equal(output.Actions, []string{"no-op"}) {
+	for _, name := range slices.Sorted(maps.Keys(raw.Outputs.Value)) {
+		if output := raw.Outputs.Value[name]; !slices.Equal(output.Actions, []string{"no-op"}) {
 			before[name], after[name] = output.values()
 			fmt.Fprintln(sum, name, jsonval.Text(output))
 		}
@@ -89,7 +129,7 @@ func learn(redactor *seal.Redactor, value any) {
 func (r rawResource) action() driver.Action {
 	actions := r.Change.Actions
 	switch {
-	case r.Mode == "data" || len(actions) == 0:
+	case r.Mode == "data" || r.Mode == "ephemeral" || len(actions) == 0:
 		return ""
 	case len(actions) > 1:
 		return driver.Replace

@@ -93,3 +93,13 @@ func TestAnotherFormatIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add(plan)
+	f.Add(`{"format_version": "1.2", "action_invocations": [{"address": "action.a.b", "config_values": {"k": [1]}, "config_sensitive": {"k": [true]}}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if changes, err := Parse([]byte(text), &seal.Redactor{}); err == nil && changes.Fingerprint == "" {
+			t.Error("the plan has no fingerprint")
+		}
+	})
+}

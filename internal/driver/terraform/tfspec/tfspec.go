@@ -8,6 +8,7 @@ import (
 	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform/binaries"
 	"cmpd/internal/driver/terraform/overrides"
+	"cmpd/internal/driver/terraform/tfstate"
 	"cmpd/internal/platform/git"
 )
 
@@ -15,18 +16,21 @@ import (
 const (
 	// Prepare does no more, and its result's value is a Prepared.
 	Prepare = "prepare"
-	// Plan gives both of the artifacts.
+	// Plan gives the PlanArchive and the PlanJSON.
 	Plan = "plan"
-	// Apply applies the PlanArchive, if it is given one.
+	// Apply applies the PlanArchive, if it is given one, and gives the KeptFiles.
 	Apply = "apply"
 )
 
-// The artifacts. Both hold secrets in clear.
+// The artifacts. They hold secrets in clear.
 const (
 	// PlanArchive has the plan file, and the files that the plan made, such as a function's zip, which its apply needs.
 	PlanArchive = "plan.tar.gz"
 	// PlanJSON is what `show -json` prints.
 	PlanJSON = "plan.json"
+	// KeptFiles has what the stack's applies have made or changed in the source, for its next plan or apply.
+	// It is empty if there is nothing.
+	KeptFiles = "files.tar.gz"
 )
 
 // Settings are those of a Spec.
@@ -36,10 +40,15 @@ type Settings struct {
 	PreferredVersion string `json:"preferred_version,omitempty"`
 	Module           Module `json:"module"`
 
+	// HasOldState is set for Prepare if the state is from an engine that did not mark its providers' secrets.
+	HasOldState bool `json:"has_old_state,omitempty"`
+
 	// The rest is for Plan and Apply.
-	Destroy   bool                `json:"destroy,omitempty"`
-	Options   driver.Options      `json:"options,omitzero"`
-	Providers overrides.Providers `json:"providers,omitzero"`
+	// HasNewSource is set if the KeptFiles are from another version. Where this one has a file too, its own counts.
+	HasNewSource bool                `json:"has_new_source,omitempty"`
+	Destroy      bool                `json:"destroy,omitempty"`
+	Options      driver.Options      `json:"options,omitzero"`
+	Providers    overrides.Providers `json:"providers,omitzero"`
 	// Variables is an object with those that hold no secret.
 	Variables json.RawMessage `json:"variables,omitempty"`
 	// PlanNeedsVariables is set if the variables have to be given beside the saved plan.
@@ -50,8 +59,10 @@ type Settings struct {
 type Module struct {
 	// Path is its folder in the source.
 	Path string `json:"path"`
-	// Repairs holds, by path, the files that today's engines take only once rewritten.
+	// Repairs holds, by path, the files that are rewritten for a run.
 	Repairs map[string][]byte `json:"repairs,omitempty"`
+	// InitVariables is an object with the values that init needs; empty if it needs none.
+	InitVariables json.RawMessage `json:"init_variables,omitempty"`
 	// CallsRemote is set if it calls remote modules. FromRegistry lists those that come from a registry.
 	CallsRemote  bool     `json:"calls_remote,omitempty"`
 	FromRegistry []string `json:"from_registry,omitempty"`
@@ -75,4 +86,18 @@ type Prepared struct {
 	EngineVersion string `json:"engine_version"`
 	// LockFile holds the providers that init chose, with their hashes.
 	LockFile string `json:"lock_file"`
+	// Sensitive is set only where the engine, or the state, does not mark what the providers' schemas do.
+	Sensitive tfstate.Sensitive `json:"sensitive,omitempty"`
+}
+
+// OriginsFile, among downloaded modules, holds a list of Origin.
+const OriginsFile = "cmpd-origins.json"
+
+// Origin is where a downloaded module came from. It has a Version if that is a registry, and a Commit if it is git.
+type Origin struct {
+	Source  string `json:"source"`
+	Version string `json:"version,omitempty"`
+	Commit  string `json:"commit,omitempty"`
+	// Constraints are those of the calls of a registry's module.
+	Constraints []string `json:"constraints,omitempty"`
 }

@@ -101,6 +101,7 @@ func (s *State) redactedOutputs(redactor *seal.Redactor) map[string]Output {
 // The redactor must know its secrets.
 func (s *State) redacted(redactor *seal.Redactor) *State {
 	out := *s
+	out.Marks = nil
 	out.Outputs = s.redactedOutputs(redactor)
 	for name, output := range out.Outputs {
 		output.Value = jsonval.ForScript(output.Value)

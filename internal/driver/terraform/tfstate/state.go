@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
 )
 
 // Empty is the state of a stack that has none yet.
@@ -22,6 +23,8 @@ type State struct {
 	Lineage          string            `json:"lineage"`
 	Outputs          map[string]Output `json:"outputs"`
 	Resources        []Resource        `json:"resources"`
+	// Marks are those that Sensitive.Mark has added.
+	Marks Sensitive `json:"cmpd_sensitive,omitempty"`
 }
 
 // Output is an output of the root module.
@@ -60,6 +63,20 @@ type Instance struct {
 	Dependencies        []string       `json:"dependencies,omitempty"`
 }
 
+// The parts of a state are decoded one by one for their exact numbers, so that no buffer has to hold the whole.
+
+// UnmarshalJSON keeps numbers exact.
+func (i *Instance) UnmarshalJSON(data []byte) error {
+	type plain Instance
+	return jsonval.Unmarshal(data, (*plain)(i))
+}
+
+// UnmarshalJSON keeps numbers exact.
+func (o *Output) UnmarshalJSON(data []byte) error {
+	type plain Output
+	return jsonval.Unmarshal(data, (*plain)(o))
+}
+
 // Object is an instance with what its resource says of it.
 type Object struct {
 	Address string
@@ -76,12 +93,13 @@ type Object struct {
 // Parse reads a whole state file. An empty or cut file is an error.
 func Parse(data []byte) (*State, error) {
 	var state State
-	if err := jsonval.Unmarshal(data, &state); err != nil {
+	if err := json.Unmarshal(data, &state); err != nil {
 		return nil, fmt.Errorf("reading state: %w", err)
 	}
 	if state.Version != 4 {
 		return nil, fmt.Errorf("reading state: its format is %d, and only format 4 is supported", state.Version)
 	}
+	state.applyMarks()
 	return &state, nil
 }
 
@@ -157,4 +175,38 @@ func quote(key string) string {
 		}
 	}
 	return `"` + out.String() + `"`
+}
+
+// Summary is what it takes to prepare a run on a state.
+type Summary struct {
+	EngineVersion string `json:"terraform_version"`
+	Resources     []struct {
+		Provider string `json:"provider"`
+	} `json:"resources"`
+}
+
+// Summarize reads that much of a state, which may be nil.
+func Summarize(data []byte) (summary Summary, err error) {
+	if data != nil {
+		err = json.Unmarshal(data, &summary)
+	}
+	return summary, fault.Wrap(err, "reading state")
+}
+
+var providerSource = regexp.MustCompile(`provider\["([^"]+)"\]`)
+
+// Providers lists the address of each one that has a resource, but for the engine's own.
+func (s Summary) Providers() (addresses []string) {
+	seen := map[string]bool{}
+	for _, resource := range s.Resources {
+		if seen[resource.Provider] {
+			continue
+		}
+		seen[resource.Provider] = true
+		match := providerSource.FindStringSubmatch(resource.Provider)
+		if match != nil && !strings.HasPrefix(match[1], "terraform.io/builtin/") {
+			addresses = append(addresses, match[1])
+		}
+	}
+	return addresses
 }

@@ -111,3 +111,11 @@ func TestScriptsReadAnotherEnginesSnapshotAsAStateFile(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
+
+func TestTaintMarksOnlyTheCurrentInstanceAndKeepsTheRest(t *testing.T) {
+	const state = `{"future":9007199254740993,"resources":[{"instances":[{"deposed":"x","index_key":0},{"index_key":0,"private":"p"%s},{"index_key":1}],"mode":"managed","name":"b","type":"a"}],"version":4}`
+	got, err := Taint(fmt.Appendf(nil, state, ""), func(address string) bool { return address == "a.b[0]" })
+	if want := fmt.Sprintf(state, `,"status":"tainted"`); strings.TrimSpace(string(got)) != want || err != nil {
+		t.Errorf("it gave %s, %v", got, err)
+	}
+}
