@@ -97,7 +97,8 @@ func proceedCommand(console Console) *cobra.Command {
 			}
 			fmt.Fprintf(console.Out, "The stack %s waits for no earlier run now.\n", stack.Name)
 			if len(stack.Unsettled) > 0 {
-				fmt.Fprintf(console.Out, "cmpd get unsettled %s still lists what may exist outside its state.\n", stack.Name)
+				fmt.Fprintf(console.Out, "cmpd get unsettled %s still lists what may exist outside its state.\n",
+					stack.Name)
 			}
 			return nil
 		}),

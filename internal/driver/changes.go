@@ -23,8 +23,8 @@ const (
 	Forget Action = "forget"
 	// Invoke calls an action of a provider, such as one that runs a function. It is no resource, and leaves no CI.
 	Invoke Action = "invoke"
-	// Provision is only in events. It has Begun once the resource exists, and the engine runs the template's own commands
-	// for it.
+	// Provision is only in events. It has Begun once the resource exists, and the engine runs the template's own
+	// commands for it.
 	Provision Action = "provision"
 )
 

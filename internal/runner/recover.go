@@ -133,7 +133,8 @@ func (a *attempt) recoverRun(ctx context.Context, run *runRow) (driver.Ending, e
 // stepSawEnd reports whether a step has seen its run succeed, and so had stored its last state.
 func (a *attempt) stepSawEnd(ctx context.Context, name string) (bool, error) {
 	steps, err := a.loadSteps(ctx, a.order.ID)
-	return slices.ContainsFunc(steps, func(step blocks.StepRecord) bool { return step.Name == name && step.Called }), err
+	wasCalled := func(step blocks.StepRecord) bool { return step.Name == name && step.Called }
+	return slices.ContainsFunc(steps, wasCalled), err
 }
 
 // recoverCIs runs the processors on the state as saved, unless that is a later order's by now.

@@ -10,8 +10,8 @@ import (
 	"cmpd/internal/platform/fsutil"
 )
 
-// A worker that is frozen can't stop its runs when it loses their locks. So it touches a file of each run for as long as
-// it works, and the supervisor stops the engine when that ends.
+// A worker that is frozen can't stop its runs when it loses their locks. So it touches a file of each run for as long
+// as it works, and the supervisor stops the engine when that ends.
 
 const pulseEvery = time.Second
 

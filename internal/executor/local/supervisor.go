@@ -155,8 +155,8 @@ func (s *supervisor) runEngine(args []string) error {
 			return err
 		}
 	}
-	// If this process is killed, the end of this pipe stops the engine. A signal for the parent's death would come again
-	// for each of this process's threads.
+	// If this process is killed, the end of this pipe stops the engine. A signal for the parent's death would come
+	// again for each of this process's threads.
 	enginesEnd, ownEnd, err := os.Pipe()
 	if err != nil {
 		return err

@@ -90,7 +90,7 @@ type Prepared struct {
 	Sensitive tfstate.Sensitive `json:"sensitive,omitempty"`
 }
 
-// OriginsFile, among downloaded modules, holds a list of Origin.
+// OriginsFile is among downloaded modules, and holds a list of Origin.
 const OriginsFile = "cmpd-origins.json"
 
 // Origin is where a downloaded module came from. It has a Version if that is a registry, and a Commit if it is git.
