@@ -16,6 +16,11 @@ func (r *rig) restartDatabase(outage time.Duration) {
 	r.T.Helper()
 	r.database.Crash()
 	time.Sleep(outage)
+	r.startDatabase()
+}
+
+func (r *rig) startDatabase() {
+	r.T.Helper()
 	r.database.Start()
 	// Each connection of the pool may fail once.
 	answers := 0
@@ -41,9 +46,12 @@ func TestOrdersAndLocksOutlastADatabaseThatIsAway(t *testing.T) {
 
 	// One engine ends while the database is away. The other's worker is slow to come back, and its lock is overdue by
 	// then.
-	wake := freeze(r.workerOf(slow))
+	worker := r.workerOf(slow)
 	Rewrite(t, endingDir, "go", "", "end", "")
-	r.restartDatabase(21 * time.Second)
+	r.database.Crash()
+	time.Sleep(21 * time.Second)
+	wake := freeze(worker)
+	r.startDatabase()
 	Equal(t, r.Get("/orders/"+slow.Text("id")+"?wait=7s").At("status"), "running")
 	wake()
 	Rewrite(t, slowDir, "go", "", "end", "")

@@ -62,7 +62,9 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, block *Block) erro
 	for name := range links.callees {
 		s.Blocks.Use(ctx, c, "interfaces", name)
 	}
-	lib.checkCallers(c, "interfaces", block.Name, func(step Step) bool { return step.Block == block.Name })
+	if jsonval.Text(c.Previous) != jsonval.Text(block) { // what is unchanged breaks nothing
+		lib.checkCallers(c, "interfaces", block.Name, func(step Step) bool { return step.Block == block.Name })
+	}
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 
 	"cmpd/internal/capi/deploy"
 	"cmpd/internal/creds"
@@ -29,6 +30,8 @@ type Inputs struct {
 	Providers map[string]Placement `json:"providers,omitempty"`
 	// Links holds, by variable, what its value has from other stacks.
 	Links map[string]Link `json:"links,omitempty"`
+	// Overruled names the variables that a policy has set in this order.
+	Overruled []string `json:"overruled,omitempty"`
 }
 
 // Link is a value with other stacks' outputs in it.
@@ -235,6 +238,9 @@ func (s *Service) Overrule(ctx context.Context, db postgres.DB, inputs *Inputs, 
 			current = variable.Default
 		}
 		inputs.Values[name] = variable.Check(&problems, name, jsonval.Overlay(current, values[name]))
+		if !slices.Contains(inputs.Overruled, name) {
+			inputs.Overruled = append(inputs.Overruled, name)
+		}
 	}
 	return problems.Err("its values do not fit the template")
 }

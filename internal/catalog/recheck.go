@@ -35,6 +35,11 @@ func (item *Item) hasRulesOf(other *Item) bool {
 	return rules(item) == rules(other)
 }
 
+// hasPools reports whether the choices of a field may change while the item does not.
+func (item *Item) hasPools() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(item.Fields)), func(f Field) bool { return f.Pool != nil })
+}
+
 // RulesChanged reports whether an item has other rules, or another template, than when the inputs were checked.
 func (s *Service) RulesChanged(ctx context.Context, db postgres.DB, inputs Inputs) (bool, error) {
 	item, err := s.Items.Get(ctx, db, inputs.Item.Name)
@@ -60,7 +65,7 @@ func (s *Service) Recheck(ctx context.Context, db postgres.DB, order Earlier) (I
 	if err == nil && order.Current == nil {
 		err = s.checkStillOffered(ctx, db, item, order)
 	}
-	if err != nil || item == nil || !item.hasTemplateOf(inputs.Item) || item.hasRulesOf(inputs.Item) {
+	if err != nil || item == nil || !item.hasTemplateOf(inputs.Item) || item.hasRulesOf(inputs.Item) && !item.hasPools() {
 		return inputs, err
 	}
 	if !order.AnyVersion {
@@ -73,18 +78,25 @@ func (s *Service) Recheck(ctx context.Context, db postgres.DB, order Earlier) (I
 	if err != nil {
 		return inputs, err
 	}
-	chosen, err := s.chosenValues(ctx, db, order, access)
+	chosen, err := s.chosenValues(ctx, db, item, order, access)
 	if err != nil {
 		return inputs, err
 	}
 	checked, _, err := s.Revise(ctx, db, inputs, access, Change{Parameters: chosen, Caller: order.Caller}, "")
-	checked.Links = inputs.Links
-	return checked, err
+	if err != nil {
+		return inputs, err
+	}
+	checked.Links, checked.Overruled = inputs.Links, inputs.Overruled
+	for _, name := range inputs.Overruled {
+		checked.Values[name] = inputs.Values[name]
+	}
+	return checked, nil
 }
 
-// chosenValues gives those that the requester of an order gave, as far as its inputs tell.
+// chosenValues gives those that the requester of an order gave, as far as its inputs tell, and those that they would
+// have to give today for the same result.
 func (s *Service) chosenValues(
-	ctx context.Context, db postgres.DB, order Earlier, access creds.Access,
+	ctx context.Context, db postgres.DB, item *Item, order Earlier, access creds.Access,
 ) (map[string]any, error) {
 	inputs, current := order.Inputs, cmp.Or(order.Current, &Inputs{})
 	template, err := s.Template(ctx, db, inputs)
@@ -98,10 +110,15 @@ func (s *Service) chosenValues(
 	if err != nil {
 		return nil, err
 	}
+	today, err := s.formRules(ctx, db, order.Caller, item, template, &access)
+	if err != nil {
+		return nil, err
+	}
 	chosen := maps.Clone(inputs.Values)
 	maps.DeleteFunc(chosen, func(name string, value any) bool {
 		is := func(other any) bool { return other != nil && jsonval.Text(other) == jsonval.Text(value) }
-		return !then.asksFor(name) || is(then.field(name).Default) || is(current.Values[name])
+		wasGiven := then.asksFor(name) && !is(then.field(name).Default)
+		return !wasGiven && !today.asksFor(name) || is(current.Values[name]) || slices.Contains(inputs.Overruled, name)
 	})
 	return chosen, nil
 }

@@ -96,6 +96,9 @@ func proceedCommand(console Console) *cobra.Command {
 				return err
 			}
 			fmt.Fprintf(console.Out, "The stack %s waits for no earlier run now.\n", stack.Name)
+			if request.WithoutSetAside {
+				fmt.Fprintln(console.Out, "It has no state set aside. One that was given up can still be downloaded.")
+			}
 			if len(stack.Unsettled) > 0 {
 				fmt.Fprintf(console.Out, "cmpd get unsettled %s still lists what may exist outside its state.\n",
 					stack.Name)

@@ -247,7 +247,12 @@ func (c call) discoverItems(ctx context.Context, only string) (Outcome, error) {
 		if err != nil {
 			return Outcome{}, err
 		}
-		said = append(said, warnings...)
+		for _, warning := range warnings {
+			if !c.caller.Can(auth.ReadDefinitions) { // the cause may quote the template
+				warning, _, _ = strings.Cut(warning, ", since ")
+			}
+			said = append(said, warning)
+		}
 	}
 	return Outcome{Message: strings.Join(said, "\nWarning: "), Accepted: true}, firstFailure
 }

@@ -22,7 +22,8 @@ import (
 func waitingForRun(stack string) string {
 	return fmt.Sprintf("an earlier order has ended without the last state of its run, so this one could make "+
 		"resources twice. It starts when that order's worker is back. If that is gone for good, an operator settles "+
-		"what cmpd get unsettled %s lists, or runs cmpd proceed %[1]s", stack)
+		"what cmpd get unsettled %s lists, looks in the cloud for what the run made after its last report, "+
+		"and runs cmpd proceed %[1]s", stack)
 }
 
 // explainAwaitedRun writes into the log of each order that now waits for a run why it does.
@@ -78,8 +79,9 @@ func (s *Service) Proceed(ctx context.Context, caller auth.Caller, idOrName stri
 			givenUp = stack.SetAside
 		}
 		if stack.AwaitedOrder == "" && len(givenUp) == 0 {
-			if err := stack.CheckNoneSetAside(); err != nil {
-				return err
+			if len(stack.SetAside) > 0 {
+				return fault.New(fault.Conflict, "the stack %s waits for no run. The state of order %s is set aside: "+
+					"to give it up, add --without-set-aside", stack.Name, stack.SetAside[0])
 			}
 			return fault.New(fault.Conflict, "the stack %s waits for no run, and has no state set aside", stack.Name)
 		}

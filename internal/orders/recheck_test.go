@@ -102,6 +102,19 @@ func TestAnApprovedOrderMeetsTheRulesOfTheDayThatItRuns(t *testing.T) {
 	s.Decide(destroy, "approve", "succeeded")
 }
 
+func TestAnOldDefaultMeetsTodaysOptionsAndAPolicysValueNeedNot(t *testing.T) {
+	s := Start(t)
+	s.Item("text", "fields: {text: {default: huge}}")
+	s.Apply("{kind: Policy, name: ask, stage: order, action: require_approval}")
+	dana := s.User("dana", "requester")
+	byDefault := dana.Order("text", "by-default", nil, "awaiting_approval")
+	s.Apply("{kind: Policy, name: force, stage: order, action: set, set: {text: forced}}")
+	byPolicy := dana.Order("text", "by-policy", nil, "awaiting_approval")
+	s.Item("text", "fields: {text: {options: [small], default: small}}")
+	Contains(t, s.Decide(byDefault, "approve", "failed").Text("error"), "must be one of: small")
+	s.Decide(byPolicy, "approve", "succeeded")
+}
+
 func TestAPreviewIsStaleOnceItsItemHasAnotherTemplate(t *testing.T) {
 	s := Start(t)
 	s.Item("text")

@@ -193,8 +193,9 @@ func (r *Review) Ask(
 	// Those that the template lacks were passed over.
 	verdict.Values = maps.Clone(verdict.Values)
 	maps.DeleteFunc(verdict.Values, func(name string, _ any) bool { return template.Variable(name) == nil })
-	if len(verdict.Values) > 0 {
-		r.Log(fmt.Sprintf("The policy %s sets %s.", p.Name, strings.Join(defs.Keys(verdict.Values), ", ")))
+	if len(verdict.Values) == 0 {
+		return policy.Verdict{}, nil
 	}
+	r.Log(fmt.Sprintf("The policy %s sets %s.", p.Name, strings.Join(defs.Keys(verdict.Values), ", ")))
 	return verdict, nil
 }

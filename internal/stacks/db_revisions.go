@@ -91,13 +91,14 @@ func selectInputs(ctx context.Context, db postgres.DB, stackID string, revision 
 			WHERE r.stack_id = $1 AND r.number = $2`, stackID, revision)
 	}
 	// An import has the inputs of the order whose resource it settles, and so counts in that one's place.
+	// The fence tells in which order they ran, which an approval can make another than that of their numbers.
 	return postgres.SelectOne[storedInputs](ctx, db, `
 		SELECT id AS order_id, sealed_inputs FROM orders o
 		WHERE stack_id = $1 AND sealed_inputs IS NOT NULL AND NOT read_only AND operation <> 'ImportResource' AND (
 			status = 'succeeded' OR operation IN ('CreateStack', 'ImportStack')
 			OR EXISTS (SELECT FROM states WHERE order_id = o.id AND NOT set_aside)
 			OR EXISTS (SELECT FROM unsettled WHERE order_id = o.id AND imported))
-		ORDER BY number DESC LIMIT 1`, stackID)
+		ORDER BY fence DESC NULLS LAST, number DESC LIMIT 1`, stackID)
 }
 
 // Deployed is what some live stacks of one item last ran with.

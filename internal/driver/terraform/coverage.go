@@ -40,7 +40,7 @@ func (c *coverage) filesOf(readings []*tfconfig.Module) []string {
 	own, whole, computed := map[string]bool{}, false, false
 	for _, module := range readings {
 		starts = slices.Concat(starts, module.Folders, module.Named)
-		whole, computed = whole || module.Mentions(topOfRepository), computed || module.HasComputedSource
+		whole, computed = whole || c.mayReadAnything(module), computed || module.HasComputedSource
 		for _, dir := range module.Folders {
 			own[c.source.Resolve(dir)] = true
 			for name := range c.source.Config(dir) {
@@ -58,13 +58,28 @@ func (c *coverage) filesOf(readings []*tfconfig.Module) []string {
 	isUnread := func(name string) bool {
 		base := path.Base(name)
 		ofAnother := !computed && (filetree.IsConfig(base) || base == "README.md") && !own[name] && !own[path.Dir(name)]
-		return (ofAnother || forPeople.MatchString(name)) && !mentions(base) && !mentions("*"+path.Ext(base))
+		ext := path.Ext(base)
+		return (ofAnother || forPeople.MatchString(name)) && !mentions(base) &&
+			(ext == "" || !mentions("*"+ext) && !mentions("}"+ext+`"`))
 	}
-	files := slices.DeleteFunc(c.below(starts), isUnread)
+	files := c.below(starts)
+	if !mentions("fileset(") && !mentions("source_dir") {
+		files = slices.DeleteFunc(files, isUnread) // it reads no folder as a whole
+	}
 	if whole || computed || slices.ContainsFunc(files, c.mayLeadUp) {
-		return slices.DeleteFunc(slices.Clone(c.paths), isUnread)
+		files = append(slices.DeleteFunc(slices.Clone(c.paths), isUnread), files...)
+		slices.Sort(files)
 	}
-	return files
+	return slices.Compact(files)
+}
+
+// mayReadAnything is true too of a module that names what the source lacks, since the name may have been cut at a space.
+func (c *coverage) mayReadAnything(module *tfconfig.Module) bool {
+	isLacking := func(name string) bool {
+		inside := c.source.Resolve(name)
+		return inside != "" && len(c.within(inside)) == 0
+	}
+	return module.MayNameAnything || module.Mentions(topOfRepository) || slices.ContainsFunc(module.Named, isLacking)
 }
 
 // below lists, in order, what is at some paths and below them, and what the links among that lead to.

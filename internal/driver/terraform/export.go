@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -37,10 +40,8 @@ func (Driver) Export(ctx context.Context, stack driver.ExportedStack, dir string
 	if err := e.writeModules(ctx); err != nil {
 		return fmt.Errorf("unpacking the template's modules: %w", err)
 	}
-	if len(stack.Files) > 0 {
-		if err := tarball.Unpack(dir, bytes.NewReader(stack.Files), nil); err != nil {
-			return fmt.Errorf("unpacking the files that its runs have left: %w", err)
-		}
+	if err := e.writeKept(dir); err != nil {
+		return fmt.Errorf("unpacking the files that its runs have left: %w", err)
 	}
 	if err := e.writeProviders(); err != nil {
 		return fmt.Errorf("writing the providers' settings: %w", err)
@@ -74,6 +75,17 @@ func (e export) writeModules(ctx context.Context) error {
 		return err
 	}
 	return prepared.ExtractModules(files, e.root)
+}
+
+func (e export) writeKept(dir string) error {
+	kept := decodeKept(e.stack.Files)
+	if len(kept.archive) == 0 {
+		return nil
+	}
+	return tarball.Unpack(dir, bytes.NewReader(kept.archive), func(name string) bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return kept.version != e.stack.Template.Version && !errors.Is(err, fs.ErrNotExist)
+	})
 }
 
 func (e export) writeProviders() error {

@@ -91,12 +91,16 @@ func (j *job) Record(*driver.Plan) (driver.Record, error) {
 	record := driver.Record{
 		Deployment: j.deployment, Providers: map[string]string{},
 		Recipe: []byte(jsonval.Text(recipeOf(j.request))),
-		Handle: []byte(jsonval.Text(handle{handleOf(j.request), j.sensitive})),
+		Handle: []byte(jsonval.Text(j.handle())),
 	}
 	for _, provider := range locked {
 		record.Providers[provider.Address] = provider.Version
 	}
 	return record, nil
+}
+
+func (j *job) handle() handle {
+	return handle{handleOf(j.request), j.sensitive, j.deployment.Engine == binaries.Tofu}
 }
 
 // cutShort matches the words for an engine or a provider that was stopped, by whomever, in the middle of a call.
@@ -110,14 +114,11 @@ func (j *job) Apply(ctx context.Context, plan *driver.Plan, observer driver.Obse
 	if err != nil {
 		return err
 	}
-	observer = marking{observer, j.sensitive}
-	if j.deployment.Engine == binaries.Tofu {
-		held := &withholding{Observer: observer}
-		defer held.release(context.WithoutCancel(ctx)) // the last lines come after the last state
-		observer = held
-	}
+	observer, end := j.handle().observe(observer, j.request.State)
 	result, err := run(ctx, j.driver.follower(observer), spec, j.request)
-	files, isPacked := result.Artifacts[tfspec.KeptFiles]
+	end(ctx, driver.EndingOf(err))
+	archive, isPacked := result.Artifacts[tfspec.KeptFiles]
+	files := keptFiles{j.request.Template.Version, archive}.encode()
 	if isPacked && j.request.KeepFiles != nil && !bytes.Equal(files, j.request.Files) {
 		err = errors.Join(err, j.request.KeepFiles(context.WithoutCancel(ctx), files))
 	}
@@ -132,10 +133,11 @@ func (j *job) spec(command string, saved *driver.Plan) (executor.Spec, error) {
 	request := j.request
 	providers, values := overrides.ForProviders(request.Providers)
 	maps.Copy(values, request.Variables)
+	kept := decodeKept(request.Files)
 	settings := tfspec.Settings{
 		Engine: binaries.Need{Name: j.deployment.Engine, Exactly: j.deployment.EngineVersion},
 		Module: j.module, Destroy: request.Destroy, Options: request.Options, Providers: providers,
-		HasNewSource: request.Last.TemplateVersion != request.Template.Version,
+		HasNewSource: kept.version != request.Template.Version,
 	}
 	if saved != nil {
 		repeatsAll := j.repeatsVariables()
@@ -155,7 +157,7 @@ func (j *job) spec(command string, saved *driver.Plan) (executor.Spec, error) {
 	for name, value := range request.Env {
 		spec.Env[name] = jsonval.Text(seal.Reveal(value))
 	}
-	spec.Artifacts = map[string][]byte{tfspec.KeptFiles: request.Files}
+	spec.Artifacts = map[string][]byte{tfspec.KeptFiles: kept.archive}
 	if saved != nil {
 		spec.Artifacts[tfspec.PlanArchive] = saved.Archive
 	}

@@ -18,6 +18,18 @@ import (
 type handle struct {
 	executor.Handle
 	Sensitive tfstate.Sensitive `json:"sensitive,omitempty"`
+	// SavesSeldom is set for an engine that does not write its state after each resource.
+	SavesSeldom bool `json:"saves_seldom,omitempty"`
+}
+
+// observe wraps the observer of an apply that began with a state. The function is to be called at the run's end.
+func (h handle) observe(observer driver.Observer, first []byte) (driver.Observer, func(context.Context, driver.Ending)) {
+	observer = marking{observer, h.Sensitive}
+	held := &withholding{Observer: observer, first: first}
+	if h.SavesSeldom {
+		observer = held
+	}
+	return observer, held.end
 }
 
 // marking passes on each state with the marks that its engine has left out.
@@ -36,7 +48,10 @@ func (d Driver) Recover(ctx context.Context, run driver.Run, observer driver.Obs
 	if err := json.Unmarshal(run.Handle, &h); err != nil {
 		return driver.Unread, fmt.Errorf("reading the run's handle: %w", err)
 	}
-	return d.follower(marking{observer, h.Sensitive}).Recover(ctx, run)
+	observer, end := h.observe(observer, nil)
+	ending, err := d.follower(observer).Recover(ctx, run)
+	end(ctx, ending)
+	return ending, err
 }
 
 func (d Driver) follower(observer driver.Observer) executor.Follower {

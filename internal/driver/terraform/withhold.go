@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"cmpd/internal/driver"
+	"cmpd/internal/driver/terraform/tfstate"
+	"cmpd/internal/format/jsonval"
 )
 
 // A secret that a run makes is learnt from its state, and only then masked. Terraform writes that after each resource,
@@ -19,30 +21,30 @@ var (
 
 const maxWithheld = 100_000
 
-// withholding is an observer that keeps provisioners' lines back from when a secret is made until the next state.
+// withholding is an observer that keeps provisioners' lines back from when a secret is made until a state has it.
 type withholding struct {
 	driver.Observer
-	// maker is the address of what has made one; empty if nothing has since the last state.
-	maker string
-	lines []driver.Event
-	// hasState is set once the run has given a state.
-	hasState bool
+	// first is the state that the run began with.
+	first []byte
+	// makers are the addresses of what has made a secret that no state has had yet.
+	makers []string
+	lines  []driver.Event
 }
 
 func (w *withholding) Events(ctx context.Context, events []driver.Event) error {
-	maker, lines := w.maker, slices.Clip(w.lines)
+	makers, lines := slices.Clip(w.makers), slices.Clip(w.lines)
 	var passed []driver.Event
 	for _, event := range events {
 		if event.Phase == driver.Finished && event.Action != driver.Delete &&
 			makesSecret.MatchString(typeAt(event.Address)) {
-			maker = event.Address
+			makers = append(makers, event.Address)
 		}
-		if maker == "" || !ofProvisioner.MatchString(event.Text) {
+		if len(makers) == 0 || !ofProvisioner.MatchString(event.Text) {
 			passed = append(passed, event)
 			continue
 		}
 		if len(lines) == 0 {
-			passed = append(passed, driver.Event{Text: "What provisioners print may quote a secret of " + maker +
+			passed = append(passed, driver.Event{Text: "What provisioners print may quote a secret of " + makers[0] +
 				", so it follows once the engine has written its state."})
 		}
 		if len(lines) < maxWithheld {
@@ -52,22 +54,45 @@ func (w *withholding) Events(ctx context.Context, events []driver.Event) error {
 	if err := w.Observer.Events(ctx, passed); err != nil {
 		return err
 	}
-	w.maker, w.lines = maker, lines
+	w.makers, w.lines = makers, lines
 	return nil
 }
 
 func (w *withholding) State(ctx context.Context, data []byte) error {
-	if err := w.Observer.State(ctx, data); err != nil {
+	if err := w.Observer.State(ctx, data); err != nil || len(w.makers) == 0 {
 		return err
 	}
-	w.hasState = true
-	w.release(ctx)
+	before, now := secretsIn(w.first), secretsIn(data)
+	w.makers = slices.DeleteFunc(w.makers, func(maker string) bool {
+		return now[maker] != "" && now[maker] != before[maker]
+	})
+	if len(w.makers) == 0 && w.Observer.Events(ctx, w.lines) == nil { // if not, they stay for the end
+		w.lines = nil
+	}
 	return nil
 }
 
-// release does nothing without a state, as after a kill. Lines that can't be stored stay for the next try.
-func (w *withholding) release(ctx context.Context) {
-	if w.hasState && (len(w.lines) == 0 || w.Observer.Events(ctx, w.lines) == nil) {
-		w.maker, w.lines = "", nil
+// secretsIn gives, by address, the attributes of what makes secrets.
+func secretsIn(data []byte) map[string]string {
+	found := map[string]string{}
+	if state, err := tfstate.Parse(data); err == nil {
+		for _, object := range state.Objects() {
+			if object.Deposed == "" && makesSecret.MatchString(object.Type) {
+				found[object.Address] = jsonval.Text(object.Attributes)
+			}
+		}
 	}
+	return found
+}
+
+// end passes on the last lines, which come after the last state. A run that was cut short may have taken a secret
+// with it.
+func (w *withholding) end(ctx context.Context, ending driver.Ending) {
+	if len(w.lines) == 0 {
+		return
+	}
+	if len(w.makers) > 0 && ending != driver.RanToEnd {
+		w.lines = []driver.Event{{Text: "What provisioners printed is left out: no state has " + w.makers[0] + "."}}
+	}
+	_ = w.Observer.Events(context.WithoutCancel(ctx), w.lines) // the run's outcome does not hang on them
 }

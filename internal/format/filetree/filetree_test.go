@@ -115,6 +115,11 @@ func TestWhatATerraformignoreNamesIsLeftOutOfAFolderAndOfAnArchive(t *testing.T)
 	if fmt.Sprint(uploaded.Paths()) != want || whole.Digest() != uploaded.Digest() {
 		t.Errorf("the folder has %v, and the archive %v", uploaded.Paths(), whole.Paths())
 	}
+	errTop := os.Mkdir(dir+"/.git", 0o700)
+	inner, err := ForUpload(dir + "/app")
+	if err = errors.Join(errTop, err); err != nil || fmt.Sprint(inner.Paths()) != "[.terraformignore public.env top.txt]" {
+		t.Errorf("a folder in a repository has %v: %v", inner.Paths(), err)
+	}
 }
 
 func FuzzFromArchive(f *testing.F) {

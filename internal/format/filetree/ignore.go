@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
@@ -33,17 +35,46 @@ func (r ignoreRules) match(name string, isDir bool) bool {
 	return name != "." && gitignore.NewMatcher(r).Match(strings.Split(name, "/"), isDir)
 }
 
-// ForUpload is FromFolder, without what the folder's .terraformignore files name.
+// rulesAbove gives those of the folders that a folder is in, up to the top of its repository, and its path from there.
+// Rules that leave out the folder itself are meant for an upload of something else.
+func rulesAbove(dir string) (rules ignoreRules, prefix string) {
+	top, _ := filepath.Abs(dir) // without a working folder, it finds no rules
+	var parts []string
+	for ; !exists(filepath.Join(top, ".git")); top = filepath.Dir(top) {
+		if top == filepath.Dir(top) {
+			return nil, "."
+		}
+		parts = slices.Insert(parts, 0, filepath.Base(top))
+	}
+	prefix = "."
+	for _, part := range parts {
+		own, _ := os.ReadFile(filepath.Join(top, prefix, ignoreFile)) // most have none
+		rules.add(prefix, own)
+		prefix = path.Join(prefix, part)
+	}
+	if rules.match(prefix, true) {
+		return nil, "."
+	}
+	return rules, prefix
+}
+
+func exists(file string) bool {
+	_, err := os.Lstat(file)
+	return err == nil
+}
+
+// ForUpload is FromFolder, without what .terraformignore files name.
 func ForUpload(dir string) (*Tree, error) {
 	files := os.DirFS(dir)
-	var rules ignoreRules
+	rules, prefix := rulesAbove(dir)
 	return fromFS(files, func(name string, isDir bool) bool {
+		fromTop := path.Join(prefix, name)
 		// A folder that is left out is entered all the same, since a later rule may take back a file in it.
-		if isDir && !rules.match(name, true) {
-			own, _ := fs.ReadFile(files, path.Join(name, ignoreFile)) // most have none
-			rules.add(name, own)
+		if isDir && !rules.match(fromTop, true) {
+			own, _ := fs.ReadFile(files, path.Join(name, ignoreFile))
+			rules.add(fromTop, own)
 		}
-		return rules.match(name, isDir)
+		return name != "." && rules.match(fromTop, isDir)
 	})
 }
 

@@ -60,7 +60,8 @@ var (
 	userKey   = regexp.MustCompile(`(?i)(^|[_-])user(_?name)?$`)
 	nameKey   = regexp.MustCompile(`(?i)(^|[_-])(user|(user|host|db)?name|login|host|port|database|engine|region)$`)
 	secretKey = regexp.MustCompile(`(?i)pass|pwd|secret|token|key`)
-	plainName = regexp.MustCompile(`^[\w.@-]{1,63}$`)
+	// plainName matches words and short numbers. An access token is often given as a user's name.
+	plainName = regexp.MustCompile(`^([a-zA-Z][a-z]{0,19})?\d{0,5}([._@-]([a-zA-Z][a-z]{0,19})?\d{0,5}){0,7}$`)
 )
 
 func loginOf(user any) map[string]any { return map[string]any{"user": user, "password": nil} }
@@ -81,9 +82,23 @@ func (r *Redactor) addValue(value any) {
 		if _, isText := v.(string); isText {
 			r.added = append(r.added, v)
 			r.addSpellings(text)
+			r.addMembersOf(text)
 		} else if len(text) >= minDigits {
 			r.added = append(r.added, v)
 			r.add(text)
+		}
+	}
+}
+
+// addMembersOf takes the passwords out of a secret that is a JSON object, as a template would with jsondecode.
+func (r *Redactor) addMembersOf(text string) {
+	var object map[string]any
+	if !strings.HasPrefix(text, "{") || json.Unmarshal([]byte(text), &object) != nil {
+		return
+	}
+	for key, member := range object {
+		if secret, _ := member.(string); len(secret) >= minEmbedded && secretKey.MatchString(key) {
+			r.addValue(secret)
 		}
 	}
 }

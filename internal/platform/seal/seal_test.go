@@ -76,6 +76,8 @@ func TestOnlyTheSecretOfALoginIsMaskedByValue(t *testing.T) {
 	first.Add(map[string]any{"user": "by-its-role", "admin": "another-role"})
 	first.Add(map[string]any{"name": "not a plain name", "token_name": "with-token", "token": nil})
 	first.AddAs("db_username", "administrator")
+	first.Add(map[string]any{"user": "ghp_x9Kq2ZrT8m", "password": "x-oauth-basic"})
+	first.Add(`{"username": "application", "password": "inside-json"}`)
 	r.Add(first.Known())
 	check := func(want map[string]string) {
 		t.Helper()
@@ -87,6 +89,7 @@ func TestOnlyTheSecretOfALoginIsMaskedByValue(t *testing.T) {
 	}
 	check(map[string]string{
 		"postgres": "postgres", "5432": "5432", "postgres:hunter2-hunter2@postgres.db": "postgres:" + Mask + "@postgres.db",
+		"ghp_x9Kq2ZrT8m@host": Mask + "@host", "application:inside-json": "application:" + Mask,
 		"by-its-role": Mask, "not a plain name": Mask, "with-token": Mask,
 		"administrator": Mask, "aws_iam_user.administrator": "aws_iam_user.administrator",
 	})

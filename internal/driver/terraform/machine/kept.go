@@ -55,11 +55,8 @@ func (l listing) hasInTheWayOf(name string) bool {
 	return l[name] != nil
 }
 
-var (
-	// ofEngine matches the engine's own folder, and ofModule a downloaded module's in that.
-	ofEngine = regexp.MustCompile(`(^|/)\.terraform/`)
-	ofModule = regexp.MustCompile(`(^|/)\.terraform/modules/[^/]+/`)
-)
+// ofEngine matches what the engine itself keeps in its folder. Templates build into that too.
+var ofEngine = regexp.MustCompile(`(^|/)\.terraform/(providers/|(terraform\.tfstate|environment|modules/modules\.json)$)`)
 
 // packKept gives the plain files that differ from the prepared folder's. Of too many, it takes the smallest.
 func (t *task) packKept() ([]byte, error) {
@@ -69,7 +66,7 @@ func (t *task) packKept() ([]byte, error) {
 	}
 	maps.DeleteFunc(left, func(name string, info fs.FileInfo) bool {
 		return !info.Mode().IsRegular() || !t.fresh.differs(name, info) || path.Base(name) == tfcli.UnsavedState ||
-			ofEngine.MatchString(name) && !ofModule.MatchString(name)
+			ofEngine.MatchString(name)
 	})
 	bySize := slices.SortedFunc(maps.Keys(left), func(a, b string) int {
 		return cmp.Or(cmp.Compare(left[a].Size(), left[b].Size()), cmp.Compare(a, b))

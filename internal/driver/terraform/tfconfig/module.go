@@ -37,6 +37,8 @@ type Module struct {
 	Named []string
 	// ReachesOutside is set if it calls a module, or names a file, above the top of the source.
 	ReachesOutside bool
+	// MayNameAnything is set if it has a path that goes up from a place which is only known in a run.
+	MayNameAnything bool
 	// HasComputedSource is set if it is only known in a run which module a call means.
 	HasComputedSource bool
 	// InitVariables are those that init needs, since they decide what it installs.

@@ -16,9 +16,12 @@ import (
 
 var (
 	notAPathInJSON = regexp.MustCompile(`"(description|error_message)"\s*:\s*"(\\.|[^"\\])*"|"source"\s*:\s*"[^"$]*"`)
-	pathWithDots   = regexp.MustCompile(`[\w.@+/${}%*-]*\.\.[\w.@+/${}%*-]*`)
+	pathWithDots   = regexp.MustCompile(`[\pL\pN_.@+/${}%*-]*\.\.[\pL\pN_.@+/${}%*-]*`)
 	parentOfModule = regexp.MustCompile(`((?:dirname\(\s*(?:abspath\(\s*)?)+)path\.(module|root|cwd)`)
 )
+
+// anywhere stands among the named paths for one whose start is only known in a run.
+const anywhere = "\x00"
 
 // appendExpressions leaves out prose, and the sources of modules, which are followed exactly.
 func appendExpressions(texts [][]byte, body hcl.Body, file []byte, blockType string) [][]byte {
@@ -29,7 +32,7 @@ func appendExpressions(texts [][]byte, body hcl.Body, file []byte, blockType str
 	for name, attribute := range native.Attributes {
 		isFixedSource := blockType == "module" && name == "source" && len(attribute.Expr.Variables()) == 0
 		if name != "description" && name != "error_message" && !isFixedSource {
-			texts = append(texts, attribute.Expr.Range().SliceBytes(file))
+			texts = append(texts, attribute.SrcRange.SliceBytes(file))
 		}
 	}
 	for _, inner := range native.Blocks {
@@ -81,7 +84,8 @@ func (f *folder) resolve(written, root string) []string {
 	return f.startAt(start, root, strings.Join(parts, "/"))
 }
 
-// startAt joins a path to where it starts: the module's folder, the root's, or either if that is not known.
+// startAt joins a path to where it starts: the module's folder or the root's. If that is not known, it may be either,
+// or lead anywhere.
 func (f *folder) startAt(start, root, relative string) []string {
 	switch start {
 	case "module":
@@ -89,7 +93,7 @@ func (f *folder) startAt(start, root, relative string) []string {
 	case "root", "cwd":
 		return []string{path.Join(root, relative)}
 	}
-	return []string{path.Join(f.path, relative), path.Join(root, relative)}
+	return []string{path.Join(f.path, relative), path.Join(root, relative), anywhere}
 }
 
 func isOutside(name string) bool { return strings.HasPrefix(name+"/", "../") }

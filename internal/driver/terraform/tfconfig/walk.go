@@ -41,6 +41,9 @@ func (r *Reader) walk(dir string) *walk {
 	}
 	slices.Sort(m.Named)
 	m.Named = slices.Compact(m.Named)
+	if m.MayNameAnything = slices.Contains(m.Named, anywhere); m.MayNameAnything {
+		m.Named = slices.DeleteFunc(m.Named, func(name string) bool { return name == anywhere })
+	}
 	if i := slices.IndexFunc(m.Named, isOutside); i >= 0 {
 		m.ReachesOutside = true
 		m.Warnings = append(m.Warnings, fmt.Sprintf("it names %s, which is above the top of the source, "+
