@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"cmpd/internal/creds"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
@@ -36,8 +37,10 @@ func (item *Item) hasRulesOf(other *Item) bool {
 }
 
 // hasPools reports whether the choices of a field may change while the item does not.
-func (item *Item) hasPools() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(item.Fields)), func(f Field) bool { return f.Pool != nil })
+func (item *Item) hasPools(template *driver.Template) bool {
+	return slices.ContainsFunc(template.Variables, func(variable *driver.Variable) bool {
+		return variable.Pool != nil || item.Fields[variable.Name].Pool != nil
+	})
 }
 
 // RulesChanged reports whether an item has other rules, or another template, than when the inputs were checked.
@@ -65,7 +68,11 @@ func (s *Service) Recheck(ctx context.Context, db postgres.DB, order Earlier) (I
 	if err == nil && order.Current == nil {
 		err = s.checkStillOffered(ctx, db, item, order)
 	}
-	if err != nil || item == nil || !item.hasTemplateOf(inputs.Item) || item.hasRulesOf(inputs.Item) && !item.hasPools() {
+	if err != nil || item == nil || !item.hasTemplateOf(inputs.Item) {
+		return inputs, err
+	}
+	template, err := s.Template(ctx, db, inputs)
+	if err != nil || item.hasRulesOf(inputs.Item) && !item.hasPools(template) {
 		return inputs, err
 	}
 	if !order.AnyVersion {

@@ -73,7 +73,7 @@ func (c *coverage) filesOf(readings []*tfconfig.Module) []string {
 	return slices.Compact(files)
 }
 
-// mayReadAnything is true too of a module that names what the source lacks, since the name may have been cut at a space.
+// mayReadAnything is true too of a module that names what the source lacks: the name may have been cut at a space.
 func (c *coverage) mayReadAnything(module *tfconfig.Module) bool {
 	isLacking := func(name string) bool {
 		inside := c.source.Resolve(name)

@@ -23,7 +23,9 @@ type handle struct {
 }
 
 // observe wraps the observer of an apply that began with a state. The function is to be called at the run's end.
-func (h handle) observe(observer driver.Observer, first []byte) (driver.Observer, func(context.Context, driver.Ending)) {
+func (h handle) observe(
+	observer driver.Observer, first []byte,
+) (driver.Observer, func(context.Context, driver.Ending)) {
 	observer = marking{observer, h.Sensitive}
 	held := &withholding{Observer: observer, first: first}
 	if h.SavesSeldom {

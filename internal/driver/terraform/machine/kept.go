@@ -56,7 +56,8 @@ func (l listing) hasInTheWayOf(name string) bool {
 }
 
 // ofEngine matches what the engine itself keeps in its folder. Templates build into that too.
-var ofEngine = regexp.MustCompile(`(^|/)\.terraform/(providers/|(terraform\.tfstate|environment|modules/modules\.json)$)`)
+var ofEngine = regexp.MustCompile(
+	`(^|/)\.terraform/(providers/|(terraform\.tfstate|environment|modules/modules\.json)$)`)
 
 // packKept gives the plain files that differ from the prepared folder's. Of too many, it takes the smallest.
 func (t *task) packKept() ([]byte, error) {
