@@ -127,3 +127,13 @@ func TestAPreviewIsStaleOnceItsItemHasAnotherTemplate(t *testing.T) {
 	// The stack keeps its own template, so a new preview of it stands.
 	s.Operate("s", Object{"from_preview": s.Preview("s", Object{"text": "new"}).Text("id")}, "succeeded")
 }
+
+func TestALaterRunMeetsAPoolAsItIsThatDay(t *testing.T) {
+	s := Start(t)
+	s.Apply("{kind: ResourcePool, name: Sizes, options: [small, large]}")
+	s.Item("text", "fields: {text: {pool: Sizes}}")
+	s.Apply("{kind: Policy, name: ask, stage: order, action: require_approval}")
+	large := s.User("dana", "requester").Order("text", "s", Object{"text": "large"}, "awaiting_approval")
+	s.Apply("{kind: ResourcePool, name: Sizes, options: [small]}")
+	Contains(t, s.Decide(large, "approve", "failed").Text("error"), "it has: small")
+}

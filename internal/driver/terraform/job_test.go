@@ -104,3 +104,17 @@ func TestAFailedApplyIsToldInTheEnginesWords(t *testing.T) {
 		}
 	}
 }
+
+func TestKeptFilesGiveWayOnlyToAnotherVersionThanTheirOwn(t *testing.T) {
+	j := jobWithSecrets(t)
+	for version, isNew := range map[string]bool{j.request.Template.Version: false, "earlier": true} {
+		j.request.Files = keptFiles{version, []byte("an\narchive")}.encode()
+		spec, err := j.spec(tfspec.Apply, nil)
+		succeed(t, err)
+		var settings tfspec.Settings
+		succeed(t, json.Unmarshal(spec.Settings, &settings))
+		if archive := spec.Artifacts[tfspec.KeptFiles]; settings.HasNewSource != isNew || string(archive) != "an\narchive" {
+			t.Errorf("the files of %q are %q, and the source counts as new: %t", version, archive, settings.HasNewSource)
+		}
+	}
+}
