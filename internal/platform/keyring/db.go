@@ -174,11 +174,14 @@ func eachUnderOtherKey(
 }
 
 // replaceHead locks one row for one statement, so it can't deadlock with an order.
-// It reports false for a value that was written meanwhile.
+// It reports false for a value that was written meanwhile. One with no Ctid is looked for in the whole table.
 func replaceHead(ctx context.Context, db postgres.DB, c column, value sealedValue, head []byte) (bool, error) {
-	update := fmt.Sprintf(`
-		UPDATE %s SET %s = overlay(%[2]s PLACING $3 FROM 1) WHERE ctid = $1 AND substring(%[2]s FOR %d) = $2`,
+	update := fmt.Sprintf(`UPDATE %s SET %s = overlay(%[2]s PLACING $2 FROM 1) WHERE substring(%[2]s FOR %d) = $1`,
 		c.Table, c.Name, seal.HeadSize)
-	updated, err := db.Exec(ctx, update, value.Ctid, value.Head, head)
+	args := []any{value.Head, head}
+	if value.Ctid.Valid {
+		update, args = update+` AND ctid = $3`, append(args, value.Ctid)
+	}
+	updated, err := db.Exec(ctx, update, args...)
 	return updated.RowsAffected() > 0, err
 }

@@ -132,6 +132,8 @@ func TestARotationUndoesNoWriteThatRunsBesideIt(t *testing.T) {
 			}
 		}
 	})
+	defer writing.Wait() // a failure must not end the test under it
+	defer stop.Store(true)
 	key := r.first
 	for range 3 {
 		next := newKey()

@@ -11,7 +11,11 @@ import (
 	"cmpd/internal/platform/seal"
 )
 
-const mostPasses = 50
+const (
+	mostPasses = 50
+	// quickPasses look for a value only where it was. What is left then is in rows that are updated all the time.
+	quickPasses = 3
+)
 
 var errUnreadable = errors.New("damaged values, which no key of this database opens, were left as they are")
 
@@ -29,7 +33,7 @@ func reseal(ctx context.Context, conn *pgx.Conn, key *seal.Key) (total int, err 
 			if passes == mostPasses {
 				return total, fmt.Errorf("%s.%s is still being written under a replaced key", c.Table, c.Name)
 			}
-			p, err = resealColumn(ctx, conn, c, key)
+			p, err = resealColumn(ctx, conn, c, key, passes < quickPasses)
 			total += p.changed
 			if err != nil {
 				return total, fmt.Errorf("resealing %s.%s: %w", c.Table, c.Name, err)
@@ -48,7 +52,7 @@ func reseal(ctx context.Context, conn *pgx.Conn, key *seal.Key) (total int, err 
 // pass counts the values of one walk over a column.
 type pass struct{ found, changed, unreadable int }
 
-func resealColumn(ctx context.Context, conn *pgx.Conn, c column, key *seal.Key) (pass, error) {
+func resealColumn(ctx context.Context, conn *pgx.Conn, c column, key *seal.Key, isQuick bool) (pass, error) {
 	var p pass
 	err := eachUnderOtherKey(ctx, conn, c, key.Mark(), func(value sealedValue) error {
 		head, err := key.Reseal(value.Head)
@@ -57,6 +61,7 @@ func resealColumn(ctx context.Context, conn *pgx.Conn, c column, key *seal.Key) 
 			return nil
 		}
 		p.found++
+		value.Ctid.Valid = isQuick
 		replaced, err := replaceHead(ctx, conn, c, value, head)
 		if replaced {
 			p.changed++
