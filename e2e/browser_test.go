@@ -203,7 +203,7 @@ func (b *tab) inspect(name string) {
 	for _, view := range []struct {
 		width  int64
 		scheme string
-	}{{1280, "light"}, {390, "dark"}} {
+	}{{1280, "light"}, {360, "dark"}} {
 		b.resize(view.width, view.scheme)
 		if findings := b.eval(`axe.run({resultTypes: ["violations"], preload: false}).then(result => result.violations
 			.filter(v => ["serious", "critical"].includes(v.impact))
