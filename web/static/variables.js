@@ -224,5 +224,13 @@ export function findVariable(location) {
   return variable?.find(rest);
 }
 
-byID("find").addEventListener("input", search);
-byID("find").addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
+/** Draws the fields of a form's schema into an element, in place of what it holds. The page needs shop.css. */
+export function drawFields(into, schema) {
+  const fields = Object.entries(schema.properties).map(
+    ([name, property]) => new Variable(name, property, schema.required.includes(name), () => {}),
+  );
+  into.replaceChildren(element("div", { class: "card-body" }, underHeadings(fields)));
+}
+
+byID("find")?.addEventListener("input", search);
+byID("find")?.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
