@@ -176,6 +176,8 @@ type route struct {
 	// body is the type of a JSON request body, which the handler reads itself.
 	// reply is that of a reply whose Go type doesn't say.
 	body, reply reflect.Type
+	// bodyIsOptional is set where a request may have none.
+	bodyIsOptional bool
 	// bodyType and replyType are media types other than JSON.
 	bodyType, replyType string
 }
@@ -218,6 +220,8 @@ func handle[In, Out any](r *routes, spec route, handler func(context.Context, au
 		documented := map[string]*huma.Operation{
 			http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch,
 		}[method]
-		documented.RequestBody = &huma.RequestBody{Required: true, Content: r.content(spec.body, spec.bodyType)}
+		documented.RequestBody = &huma.RequestBody{
+			Required: !spec.bodyIsOptional, Content: r.content(spec.body, spec.bodyType),
+		}
 	}
 }

@@ -99,14 +99,22 @@ func (r *routes) orderRoutes() {
 				return r.Orders.Operate(ctx, by, in.Stack, request)
 			})
 		})
-	handle(r, ordering("POST /orders/{id}/retry", "Order the same again, from where it stopped", nil),
+	retry := ordering("POST /orders/{id}/retry", "Order the same again, from where it stopped",
+		reflect.TypeFor[orders.Reason]())
+	retry.bodyIsOptional = true
+	handle(r, retry,
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			OrderID
 			Ordering
+			Payload
 		},
 		) (*orderReply, error) {
+			var reason orders.Reason
+			if err := in.decode(maxOrderBody, &reason); err != nil {
+				return nil, err
+			}
 			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) {
-				return r.Orders.Retry(ctx, by, in.ID)
+				return r.Orders.Retry(ctx, by, in.ID, reason)
 			})
 		})
 	handle(r, route{spec: "POST /orders/{id}/cancel", summary: "Cancel an order", status: http.StatusAccepted},

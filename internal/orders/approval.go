@@ -59,7 +59,7 @@ func (a Approval) Answer() string {
 
 // Awaits reports whether the caller may approve or reject the order now.
 func (o *Order) Awaits(caller auth.Caller) bool {
-	return o.Status == AwaitingApproval && caller.Name != o.Requester &&
+	return o.Status == AwaitingApproval && !o.IsOwnOrderOf(caller.Name) &&
 		slices.ContainsFunc(o.Approvals, func(a Approval) bool { return a.isFor(caller) })
 }
 
@@ -138,13 +138,13 @@ func (o *Order) checkDecision(caller auth.Caller, decision Decision) error {
 	switch {
 	case o.Status != AwaitingApproval:
 		return fault.New(fault.Conflict, "order %d is %s, and awaits no approval", o.Number, o.Status)
-	case caller.Name == o.Requester:
+	case o.IsOwnOrderOf(caller.Name):
 		return fault.New(fault.Forbidden, "you may not decide on your own order")
 	case !o.Awaits(caller):
 		return fault.New(fault.Forbidden, "you are in none of the groups that order %d waits for", o.Number)
 	case decision.Plan != "" && decision.Plan != o.PlanID:
 		return fault.New(fault.Conflict, "order %d has a new plan: look at it again", o.Number)
-	case len(decision.Comment) > 2000:
+	case len(decision.Comment) > maxComment:
 		return fault.At("comment", "this may have 2,000 bytes")
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -19,13 +18,14 @@ import (
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
-	"cmpd/internal/policy"
 	"cmpd/internal/stacks"
 )
 
 // CreateRequest orders a new stack.
 type CreateRequest struct {
 	catalog.Request
+	Reason
+	OnBehalfOf  string        `json:"on_behalf_of,omitempty" doc:"For operators: the user who is to own the stack, and whose quotas it counts in."`
 	Stack       string        `json:"stack" doc:"1 to 63 letters, digits, dots, underscores and hyphens."`
 	Group       string        `json:"group,omitempty" maxLength:"200"`
 	Lease       defs.Duration `json:"lease,omitempty" doc:"How long it lives, such as 3d. Left out, the item says."`
@@ -43,7 +43,7 @@ var (
 func (s *Service) Create(ctx context.Context, by Submission, request CreateRequest) (*Order, error) {
 	return s.submit(ctx, by, request, func(tx pgx.Tx) (draft, error) {
 		if request.FromPreview != "" {
-			about := Order{Stack: request.Stack, Item: request.Item}
+			about := Order{Stack: request.Stack, Item: request.Item, Comment: request.Comment}
 			return s.draftFromPreview(ctx, tx, by.Caller, request.FromPreview, request, about)
 		}
 		return s.draftStack(ctx, tx, by.Caller, request, blocks.CreateStack)
@@ -77,6 +77,7 @@ func (s *Service) Ensure(ctx context.Context, by Submission, request CreateReque
 				"order %d is to end the stack %s: wait for it, or cancel it", ending[0], stack.Name)
 		}
 		task := taskOf(blocks.UpdateStack)
+		task.Reason = request.Reason
 		task.Preview, task.Change = request.Preview, catalog.Change{
 			Parameters:      request.Parameters,
 			TemplateVersion: cmp.Or(request.TemplateVersion, "latest"), Caller: by.Caller,
@@ -96,9 +97,14 @@ func (s *Service) draftStack(
 		return d, fault.New(fault.Forbidden, "the item %q is not among this webhook's", request.Item)
 	}
 	var problems fault.Problems
-	if request.Group, err = s.chooseGroup(ctx, tx, &problems, caller, request.Group); err != nil {
+	owner, err := s.chooseOwner(ctx, tx, &problems, caller, request.OnBehalfOf)
+	if err != nil {
 		return d, err
 	}
+	if request.Group, err = s.chooseGroup(ctx, tx, &problems, caller, owner, request.Group); err != nil {
+		return d, err
+	}
+	request.checkComment(&problems)
 	request.checkNames(&problems)
 	if request.Item == "" {
 		problems.Add("item", "this is required")
@@ -124,10 +130,13 @@ func (s *Service) draftStack(
 	}
 	d = draft{inputs: &inputs, task: taskOf(operation), stack: &stacks.Stack{
 		ID: postgres.NewID(), Name: request.Stack, Item: inputs.Item.Name, Engine: inputs.Item.Engine,
-		Owner: caller.Name, Group: request.Group, RestingStatus: stacks.Terminated,
+		Owner: owner.Name, Group: request.Group, RestingStatus: stacks.Terminated,
 		Account: access.Account.Name, AccountID: access.Account.AccountID, Location: access.Location,
 	}}
-	d.task.Preview = request.Preview
+	d.task.Preview, d.task.Reason = request.Preview, request.Reason
+	if owner.Name != caller.Name {
+		d.task.OnBehalfOf = owner.Name
+	}
 	if _, _, err := s.Steps(ctx, tx, access, d.task); err != nil {
 		return d, err
 	}
@@ -145,30 +154,6 @@ func (r CreateRequest) checkNames(problems *fault.Problems) {
 	if len(r.Group) > 200 || strings.ContainsFunc(r.Group, unicode.IsControl) {
 		problems.Add("group", "a group's name has up to 200 characters, and no control character")
 	}
-}
-
-// chooseGroup gives a new stack's group. Leaving it out is no way round a group's quota.
-func (s *Service) chooseGroup(
-	ctx context.Context, db postgres.DB, problems *fault.Problems, caller auth.Caller, asked string,
-) (string, error) {
-	switch {
-	case asked == "" && len(caller.Groups) == 1:
-		return caller.Groups[0], nil
-	case caller.Can(auth.OperateAll), slices.Contains(caller.Groups, asked):
-		return asked, nil
-	case asked != "":
-		return "", fault.New(fault.Forbidden, "you are not in the group %q", asked)
-	}
-	for _, group := range caller.Groups {
-		hasQuota, _, err := s.Policies.Bounds(ctx, db, policy.Holder{Group: group})
-		if err != nil {
-			return "", err
-		} else if hasQuota {
-			problems.Add("group", "choose a group, since quotas count by it: %s", strings.Join(caller.Groups, ", "))
-			break
-		}
-	}
-	return "", nil
 }
 
 // chooseLease gives how long a new stack lives; nil for as long as it is wanted.

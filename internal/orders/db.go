@@ -47,7 +47,8 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 	rows, err := postgres.Select[row](ctx, db, `
 		SELECT o.id, o.number, o.status, s.name AS stack, o.stack_id, s.item, s.engine, o.operation, o.requester,
 			o.error, coalesce(o.retry_of, '') AS retry_of, o.preview, coalesce(o.from_preview, '') AS from_preview,
-			o.node, o.created_at, o.started_at, o.finished_at, o.log_removed_at, o.plan_removed_at,
+			o.comment, o.on_behalf_of, o.node, o.created_at, o.started_at, o.finished_at,
+			o.log_removed_at, o.plan_removed_at,
 			o.had_effect, coalesce(o.fence, 0) AS fence, o.scheduled, o.partial, o.cancel_requested,
 			o.status = 'queued' AND NOT `+isServed+` AS unserved, o.status = 'queued' AND `+isHeld+` AS held,
 			o.status = 'queued' AND `+awaitsRun+` AS awaits_run
@@ -222,9 +223,10 @@ func insertOrder(
 	_, err := tx.Exec(ctx, `
 		INSERT INTO orders (
 			id, stack_id, operation, requester, retry_of, idempotency_key, request_digest, sealed_request,
-			sealed_inputs, preview, from_preview, scheduled, partial
-		) VALUES ($1, $2, $3, $4, nullif($5, ''), nullif($6, ''), $7, $8, $9, $10, nullif($11, ''), $12, $13)`,
+			sealed_inputs, preview, from_preview, scheduled, partial, comment, on_behalf_of
+		) VALUES ($1, $2, $3, $4, nullif($5, ''), nullif($6, ''), $7, $8, $9, $10, nullif($11, ''), $12, $13, $14, $15)`,
 		id, d.stack.ID, d.task.Operation, by.Caller.Name, d.retryOf, postgres.Text(by.IdempotencyKey), digest,
-		request.SealedRequest, request.SealedInputs, d.task.Preview, d.task.FromPreview, d.scheduled, d.partial)
+		request.SealedRequest, request.SealedInputs, d.task.Preview, d.task.FromPreview, d.scheduled, d.partial,
+		postgres.Text(d.task.Comment), d.task.OnBehalfOf)
 	return err
 }

@@ -56,6 +56,9 @@ func (s *Service) askApprovers(ctx context.Context, tx pgx.Tx, stack *stacks.Sta
 		return fmt.Errorf("reading the order's approvals: %w", err)
 	}
 	event := notify.Event{Type: notify.OrderAwaitingApproval, Summary: order.title() + " awaits approval"}
+	if order.Comment != "" {
+		event.Detail = "The requester's reason: " + order.Comment + "\n"
+	}
 	asksAnyone := false
 	for _, approval := range approvals {
 		if approval.IsPending() {

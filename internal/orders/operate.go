@@ -19,7 +19,7 @@ import (
 func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, request OperateRequest) (*Order, error) {
 	return s.submit(ctx, by, []any{idOrName, request}, func(tx pgx.Tx) (draft, error) {
 		if request.FromPreview != "" {
-			about := Order{Stack: idOrName, Operation: request.Operation}
+			about := Order{Stack: idOrName, Operation: request.Operation, Comment: request.Comment}
 			return s.draftFromPreview(ctx, tx, by.Caller, request.FromPreview, request, about)
 		}
 		stack, err := stacks.HoldLive(ctx, tx, by.Caller, idOrName)

@@ -51,6 +51,8 @@ type Order struct {
 	Item          string              `json:"item"`
 	Operation     string              `json:"operation"`
 	Requester     string              `json:"requester"`
+	OnBehalfOf    string              `json:"on_behalf_of,omitempty" doc:"The user for whom the requester has ordered the stack."`
+	Comment       string              `json:"comment,omitempty" doc:"The requester's reason."`
 	RetryOf       string              `json:"retry_of,omitempty"`
 	Preview       bool                `json:"preview"`
 	FromPreview   string              `json:"from_preview,omitempty"`
@@ -95,6 +97,11 @@ func (o *Order) Point() state.Point {
 
 // RequestNumber is the order's number as ServiceNow writes that of a requested item.
 func (o *Order) RequestNumber() string { return fmt.Sprintf("RITM%07d", o.Number) }
+
+// IsOwnOrderOf reports whether that user has placed it, or has had it placed for them.
+func (o *Order) IsOwnOrderOf(user string) bool {
+	return user == o.Requester || user != "" && user == o.OnBehalfOf
+}
 
 // isByServer reports whether cmpd placed it unasked.
 func (o *Order) isByServer() bool { return o.Requester == auth.Server.Name }

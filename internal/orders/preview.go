@@ -1,6 +1,7 @@
 package orders
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,7 +15,8 @@ import (
 	"cmpd/internal/platform/fault"
 )
 
-// draftFromPreview drafts the order that applies a preview's plan. What is set in about must be so of the preview.
+// draftFromPreview drafts the order that applies a preview's plan. What is set in about must be so of the preview,
+// but for its comment, which replaces the preview's.
 func (s *Service) draftFromPreview(
 	ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumber string, request any, about Order,
 ) (draft, error) {
@@ -38,6 +40,7 @@ func (s *Service) draftFromPreview(
 		return d, err
 	}
 	d.task.Preview, d.task.FromPreview = false, preview.ID
+	d.task.Comment = cmp.Or(about.Comment, d.task.Comment)
 	d.task.Force = d.task.Force || slices.Contains(givenFields(request), "force")
 	err = s.recheckDraft(ctx, tx, caller, &d)
 	return d, err
@@ -72,11 +75,12 @@ func checkApplicable(ctx context.Context, tx pgx.Tx, preview *Order, about Order
 
 // checkNothingNew refuses a field of the request that the preview has settled otherwise.
 func checkNothingNew(request any, previewed Task) error {
+	free := []string{"from_preview", "operation", "force", "item", "stack", "comment"}
 	asked, planned := jsonval.Of(request), jsonval.Of(previewed)
 	for _, field := range givenFields(request) {
 		repeats := field != "preview" &&
 			jsonval.Text(jsonval.At(asked, field)) == jsonval.Text(jsonval.At(planned, field))
-		if !repeats && !slices.Contains([]string{"from_preview", "operation", "force", "item", "stack"}, field) {
+		if !repeats && !slices.Contains(free, field) {
 			return fault.At(field, "the preview has settled this: leave it out, or make a new preview")
 		}
 	}

@@ -1,9 +1,11 @@
 package orders
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,9 +16,9 @@ import (
 )
 
 // Retry orders the same again, with today's scripts and credentials,
-// from the first step or processor that did not finish.
-func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string) (*Order, error) {
-	return s.submit(ctx, by, "retry "+idOrNumber, func(tx pgx.Tx) (draft, error) {
+// from the first step or processor that did not finish. Without a reason of its own, it has the first order's.
+func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string, reason Reason) (*Order, error) {
+	return s.submit(ctx, by, strings.TrimSpace("retry "+idOrNumber+" "+reason.Comment), func(tx pgx.Tx) (draft, error) {
 		order, stack, err := holdToOperate(ctx, tx, by.Caller, idOrNumber)
 		if err != nil {
 			return draft{}, err
@@ -28,6 +30,7 @@ func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string) (
 		if d.task, d.inputs, err = s.Stored(ctx, tx, order.ID); err != nil {
 			return d, err
 		}
+		d.task.Comment = cmp.Or(reason.Comment, d.task.Comment)
 		// Once a part of a preview's plan has been applied, only a new plan can do the rest.
 		if order.HadEffect {
 			d.task.FromPreview = ""

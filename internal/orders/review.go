@@ -71,7 +71,7 @@ func (r *Review) heading() policy.Subject {
 	subject := policy.Subject{
 		Operation: r.task.Operation, Item: stack.Item, Stack: stack.Name, Owner: stack.Owner, Group: stack.Group,
 		Account: stack.Account, Location: stack.Location,
-		Accounts: []string{stack.Account}, Requester: r.requester.Name,
+		Accounts: []string{stack.Account}, Requester: r.requester.Name, Comment: r.task.Comment,
 		Roles: append([]string{}, r.requester.Roles...), Groups: append([]string{}, r.requester.Groups...),
 		Applies: isFurther(r.task.Operation) && r.Steps != nil && r.Steps.Stateful(),
 	}

@@ -1,6 +1,7 @@
 package orders
 
 import (
+	"cmpd/internal/format/jsonval"
 	"context"
 	"fmt"
 	"slices"
@@ -21,6 +22,7 @@ type SettleRequest struct {
 	Address  string `json:"address"`
 	ImportID string `json:"import_id,omitempty" doc:"Imports it by this id."`
 	Absent   bool   `json:"absent,omitempty" doc:"It does not exist, or no longer."`
+	Reason
 }
 
 // Settle takes a resource off a stack's list as absent, or orders its import.
@@ -33,11 +35,16 @@ func (s *Service) Settle(ctx context.Context, by Submission, idOrName string, re
 	if err := by.Caller.Require(auth.OperateAll); err != nil {
 		return nil, err
 	}
+	var problems fault.Problems
 	if request.Absent == (request.ImportID != "") {
-		return nil, fault.At("import_id", "give either import_id or absent")
+		problems.Add("import_id", "give either import_id or absent")
+	}
+	request.checkComment(&problems)
+	if err := problems.Err("the request is not valid"); err != nil {
+		return nil, err
 	}
 	if request.Absent {
-		return nil, s.settleAsAbsent(ctx, by, stack, request.Address)
+		return nil, s.settleAsAbsent(ctx, by, stack, request)
 	}
 	return s.submit(ctx, by, []any{idOrName, request}, func(tx pgx.Tx) (draft, error) {
 		stack, err := stacks.HoldLive(ctx, tx, by.Caller, idOrName)
@@ -48,7 +55,8 @@ func (s *Service) Settle(ctx context.Context, by Submission, idOrName string, re
 	})
 }
 
-func (s *Service) settleAsAbsent(ctx context.Context, by Submission, stack *stacks.Stack, address string) error {
+func (s *Service) settleAsAbsent(ctx context.Context, by Submission, stack *stacks.Stack, request SettleRequest) error {
+	address := request.Address
 	resource, err := stack.UnsettledAt(address)
 	if err != nil || by.DryRun {
 		return err
@@ -58,6 +66,9 @@ func (s *Service) settleAsAbsent(ctx context.Context, by Submission, stack *stac
 			return err
 		}
 		target := fmt.Sprintf("stack %s, %s %s of order %s", stack.Name, address, resource.ID, resource.Order)
+		if request.Comment != "" {
+			target += ", " + jsonval.Text(request.Reason)
+		}
 		return audit.Record(ctx, tx, by.Caller, "settle as absent", target)
 	})
 }
@@ -96,6 +107,7 @@ func (s *Service) draftResourceImport(
 			"Forget the other first, or remove this one by hand and settle it as absent", resource.Address)
 	}
 	d := draft{stack: stack, task: taskOf(blocks.ImportResource)}
+	d.task.Reason = request.Reason
 	d.task.Address, d.task.StateOf, d.task.ImportID = resource.Address, resource.Order, request.ImportID
 	// Only the values of the order that made it are sure to have that address.
 	_, d.inputs, err = s.Stored(ctx, tx, resource.Order)

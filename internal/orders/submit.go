@@ -69,6 +69,11 @@ func (s *Service) submit(
 		if err := d.task.permit(by.Caller); err != nil {
 			return err
 		}
+		var problems fault.Problems
+		d.task.checkComment(&problems)
+		if err := problems.Err(invalidOrder); err != nil {
+			return err
+		}
 		id = postgres.NewID()
 		if err := s.insert(ctx, tx, id, by, digest, d); err != nil || !by.DryRun {
 			return err

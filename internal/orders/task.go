@@ -22,6 +22,7 @@ import (
 type OperateRequest struct {
 	Operation string `json:"operation,omitempty" doc:"UpdateStack, DeleteStack, CheckDrift, AbandonStack, MoveResource, ForgetResource, RestoreState, or a further operation of the stack's block."`
 	catalog.Change
+	Reason
 	Revision    int      `json:"revision,omitempty" doc:"Goes back to the values, template version and providers of this revision."`
 	Preview     bool     `json:"preview,omitempty" doc:"Only plans."`
 	FromPreview string   `json:"from_preview,omitempty" doc:"Applies the plan of this order, and needs no other field."`
@@ -37,7 +38,8 @@ type OperateRequest struct {
 // Task is all that is stored of a request.
 type Task struct {
 	OperateRequest
-	ImportID string `json:"import_id,omitempty"`
+	OnBehalfOf string `json:"on_behalf_of,omitempty"`
+	ImportID   string `json:"import_id,omitempty"`
 	// State is the one to adopt. Existing is the name under which the engine's service has it instead.
 	State        string `json:"state,omitempty"`
 	Existing     string `json:"existing,omitempty"`
@@ -138,9 +140,10 @@ func (r OperateRequest) check(engineName string, engine driver.Driver) error {
 		return fault.At("operation", "a resource is imported by settling it")
 	}
 	var problems fault.Problems
+	r.checkComment(&problems)
 	takes := strings.Fields(traits.fields)
 	for _, field := range givenFields(r) {
-		if field != "operation" && !slices.Contains(takes, field) {
+		if field != "operation" && field != "comment" && !slices.Contains(takes, field) {
 			problems.Add(field, "%s does not take this", r.Operation)
 		}
 	}

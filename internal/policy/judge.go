@@ -27,6 +27,7 @@ type Subject struct {
 	Owner     string   `json:"owner"`
 	Group     string   `json:"group"`
 	Requester string   `json:"requester"`
+	Comment   string   `json:"comment"`
 	Roles     []string `json:"roles"`
 	Groups    []string `json:"groups"`
 	// Parameters has every variable, with defaults filled in. Only those that are declared sensitive are masked:
