@@ -39,7 +39,7 @@ func (r *routes) stackRoutes() {
 		})
 	handle(r, route{spec: "GET /stacks/{stack}", summary: "Read a stack"},
 		func(ctx context.Context, caller auth.Caller, in *StackID) (*Reply[*stacks.Stack], error) {
-			return reply(r.Stacks.Stack(ctx, caller, in.Stack))
+			return reply(r.Stacks.StackWithInputs(ctx, caller, in.Stack))
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/outputs/{name}", summary: "Reveal an output; audited"},
 		func(ctx context.Context, caller auth.Caller, in *struct {

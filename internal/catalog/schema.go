@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"slices"
 
 	"cmpd/internal/driver"
@@ -108,4 +110,25 @@ func typeSchema(t *driver.Type) *Schema {
 		return schema
 	}
 	return &Schema{}
+}
+
+// UnmarshalJSON reads the object, in its order.
+func (p *Properties) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if _, err := decoder.Token(); err != nil {
+		return err
+	}
+	for decoder.More() {
+		name, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		property := Property{Name: fmt.Sprint(name)}
+		if err := decoder.Decode(&property.Schema); err != nil {
+			return err
+		}
+		*p = append(*p, property)
+	}
+	return nil
 }

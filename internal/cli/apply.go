@@ -29,7 +29,7 @@ func applyCommand(console Console) *cobra.Command {
 	a := applier{console: console}
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE|DIR",
-		Short: "Store definitions, in any order, all or none",
+		Short: "Create or change accounts, items, policies and other definitions from YAML",
 		Long: `Store the definitions in YAML or JSON files, in any order, all or none.
 
 {env: NAME} and {file: PATH} are read here, and so is a ConfigProvider's source folder, which is uploaded.`,
@@ -67,6 +67,8 @@ type applier struct {
 	console Console
 	dryRun  bool
 	output  format
+	// onlyTemplate, if set, is the one template of a source that is spoken of.
+	onlyTemplate string
 }
 
 // applied is defs.Applied as it arrives.
@@ -169,7 +171,7 @@ func (a applier) printWarnings(warnings []string) {
 func discoverCommand(console Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "discover CONFIG_PROVIDER",
-		Short:   "Read a config provider's source again",
+		Short:   "Look for new and changed templates in a config provider's source",
 		Example: "  cmpd discover main",
 		Args:    arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
@@ -198,6 +200,9 @@ func (a applier) printTemplates(ctx context.Context, provider string) error {
 		var template templates.Template
 		if err := json.Unmarshal(item, &template); err != nil {
 			return fmt.Errorf("reading the list of templates: %w", err)
+		}
+		if a.onlyTemplate != "" && template.Path != a.onlyTemplate {
+			continue
 		}
 		notes := template.Warnings
 		if template.Error != "" {

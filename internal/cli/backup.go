@@ -26,7 +26,7 @@ func describeBackup(s backup.Summary) string {
 func backupCommand(console Console) *cobra.Command {
 	var settings server.Settings
 	return onServer(console, &cobra.Command{
-		Use: "backup FILE", Short: "Write the database to a file, on the server's machine",
+		Use: "backup FILE", Short: "Save everything to a backup file, on the server's machine",
 		Long: `Write the database, as it is at one moment, to a new file, or with - to standard output. The server
 may be running. The key is not in the file, and a restore needs it: keep a copy of it somewhere
 else.`,
@@ -108,7 +108,7 @@ queued or due waits for cmpd resume.`,
 func holdCommand(console Console) *cobra.Command {
 	var settings server.Settings
 	return onServer(console, &cobra.Command{
-		Use: "hold", Short: "Hold a database that PostgreSQL's own tools brought back, before the server starts",
+		Use: "hold", Short: "Pause orders and leases in a database that was restored without cmpd restore",
 		Long: "Have what was queued or due wait for cmpd resume, as cmpd restore does. " +
 			"Run it after pg_restore or a point-in-time recovery.",
 		Example: "  cmpd hold --database-url postgres://cmpd@db.example.com/cmpd", Args: arguments(0, 0),
@@ -125,7 +125,7 @@ func holdCommand(console Console) *cobra.Command {
 func resumeCommand(console Console) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
-		Use: "resume", Short: "Resume what a restore has paused",
+		Use: "resume", Short: "Resume the orders and leases that were paused by a restore",
 		Long: `Resume what a restore has paused: the orders that were queued in the backup, lease expiry, scheduled
 drift checks, notifications, webhooks' tasks and retention. First cancel each order that has run
 since the backup, and extend each lease that was extended.`,

@@ -11,6 +11,7 @@ import (
 
 	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/stacks"
 )
@@ -29,7 +30,7 @@ func tally(changes []driver.Change) string {
 }
 
 func printChanges(out io.Writer, heading string, changes []driver.Change) {
-	if len(changes) > 0 {
+	if heading != "" && len(changes) > 0 {
 		fmt.Fprintln(out, "\n"+heading)
 	}
 	for _, change := range changes {
@@ -38,7 +39,20 @@ func printChanges(out io.Writer, heading string, changes []driver.Change) {
 			note += ", was " + change.PreviousAddress
 		}
 		fmt.Fprintln(out, printable(fmt.Sprintf("  %1s %s (%s)", signs[change.Action], change.Address, note)))
-		printAttributes(out, "", "      ", change.Attributes)
+		// Nearly every attribute of a new resource is unknown, and a line for each would bury those that were set.
+		var known []driver.Attribute
+		var unknown []string
+		for _, attribute := range change.Attributes {
+			if attribute.After == driver.KnownAfterApply && !attribute.ForcesReplacement && change.Action != driver.Update {
+				unknown = append(unknown, attribute.Path)
+			} else {
+				known = append(known, attribute)
+			}
+		}
+		printAttributes(out, "", "      ", known)
+		if len(unknown) > 0 {
+			fmt.Fprintln(out, printable("      known after apply: "+fault.Some(unknown, 8)))
+		}
 	}
 }
 

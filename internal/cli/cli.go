@@ -38,16 +38,20 @@ func Main() int {
 	return Run(ctx, Console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Env: os.LookupEnv}, os.Args[1:])
 }
 
+var errInterrupted = errors.New("interrupted")
+
 // Run runs one command, and gives its exit code.
 func Run(ctx context.Context, console Console, args []string) int {
+	console.interrupted = ctx.Done()
 	root := Command(console)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
-	if errors.Is(err, context.Canceled) {
-		err = errors.New("interrupted")
+	// What a signal has cut short fails with the context's error or with its cause, and neither says anything of use.
+	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {
+		err = errInterrupted
 	}
 	fmt.Fprintln(console.Err, "cmpd:", printable(err.Error()))
 	if _, ok := errors.AsType[awaitsApproval](err); ok {
@@ -61,11 +65,13 @@ func Command(console Console) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "cmpd",
 		Short: "A self-service cloud catalog, orchestrator of Terraform and CloudFormation, and CMDB",
-		Long: `cmpd is a self-service cloud catalog, orchestrator of Terraform and CloudFormation, and CMDB.
+		Long: `cmpd runs Terraform, OpenTofu and CloudFormation for your team. You publish a template as an item in its
+catalog, and people order that item. Each order makes or changes a stack. cmpd keeps the stack's state, and lists
+its resources as configuration items (CIs) in an inventory, the CMDB.
 
-The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmpd login saved.`,
-		Example: `  cmpd serve
-  cmpd apply -f examples/hello
+Commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmpd login saved.`,
+		Example: `  cmpd serve --demo
+  cmpd get items
   cmpd order hello --stack first --set name=world
   cmpd get cis --stack first
   cmpd destroy first`,
@@ -77,21 +83,7 @@ The client commands find their server in CMPD_URL and CMPD_TOKEN, or in what cmp
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	for _, command := range []func(Console) *cobra.Command{
-		tokenCommand, passwordCommand, recoverCommand, backupCommand, restoreCommand,
-		holdCommand, resumeCommand, keyCommand,
-		serveCommand, workerCommand, doctorCommand, loginCommand, applyCommand, publishCommand,
-		discoverCommand, getCommand, deleteCommand,
-		orderCommand, updateCommand, destroyCommand, logsCommand, cancelCommand, retryCommand,
-		diffCommand, driftCommand, runCommand, importCommand, exportCommand, abandonCommand,
-		auditCommand, notifierCommand, credentialCommand,
-		moveCommand, forgetCommand, settleCommand, restoreStateCommand, proceedCommand,
-		approveCommand, rejectCommand,
-		extendCommand, amendCommand, handOverCommand, policyCommand, usageCommand,
-		impactCommand, scriptCommand, versionCommand,
-	} {
-		root.AddCommand(command(console))
-	}
+	addCommands(console, root)
 	addCompletion(console, root)
 	return root
 }

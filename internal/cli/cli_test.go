@@ -51,3 +51,11 @@ func TestAMiswrittenCommandFailsAndShowsHowItIsWritten(t *testing.T) {
 		}
 	}
 }
+
+func TestHelpGroupsTheCommandsByTask(t *testing.T) {
+	_, help := run(t, nil, "--help")
+	_, rest, _ := strings.Cut(help, "Additional Commands:")
+	if !strings.Contains(help, "Get started:\n  serve ") || strings.Count(strings.Split(rest, "\n\n")[0], "\n") != 3 {
+		t.Errorf("only version, help and completion may be under no task:\n%s", help)
+	}
+}

@@ -115,7 +115,12 @@ func (c client) open(ctx context.Context, method, path string, body any, header 
 		request.Header.Set("Content-Type", "application/gzip")
 	}
 	response, err := noRedirects.Do(request)
-	if err != nil {
+	switch {
+	case err != nil && ctx.Err() != nil && method != http.MethodGet:
+		return nil, fmt.Errorf("%w before the server answered, so it may or may not have done this", errInterrupted)
+	case err != nil && ctx.Err() != nil:
+		return nil, errInterrupted
+	case err != nil:
 		return nil, fmt.Errorf("no answer from %s; is cmpd serve running there? %w", c.URL, errors.Unwrap(err))
 	}
 	if response.StatusCode < http.StatusMultipleChoices {

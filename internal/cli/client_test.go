@@ -1,8 +1,15 @@
 package cli
 
 import (
+	"bufio"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -65,5 +72,70 @@ func TestAListIsPrintedToItsEnd(t *testing.T) {
 		if _, said := run(t, env, strings.Fields(line+" -o csv")...); said != "id\na\nb\n" {
 			t.Errorf("cmpd %s printed %q", line, said)
 		}
+	}
+}
+
+func TestCtrlCNeverBlamesTheServer(t *testing.T) {
+	for line, want := range map[string]string{
+		"get stacks":           "cmpd: interrupted\n",
+		"amend web1 --group x": "cmpd: interrupted before the server answered, so it may or may not have done this\n",
+		"destroy web1":         "no longer following order 7 (interrupted); it goes on",
+		"drift web1 web2":      "Order 7 (web1): no longer following order 7 (interrupted); it goes on",
+		"apply -f -":           "cmpd: interrupted\n",
+		"login --user dana":    "cmpd: interrupted\n",
+	} {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		interrupt := func() { cancel(errors.New("interrupt signal received")) }
+		env := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost {
+				fmt.Fprint(w, `{"id": "x", "number": 7, "stack": "web1", "status": "running"}`)
+				return
+			}
+			_, _ = io.Copy(io.Discard, r.Body)
+			interrupt()
+			<-r.Context().Done()
+		})
+		var said strings.Builder
+		console := Console{In: waitingInput{interrupt, t.Context().Done()}, Out: &said, Err: &said, Env: func(name string) (string, bool) { return env[name], true }}
+		if code := Run(ctx, console, strings.Fields(line)); code != 1 || !strings.Contains(said.String(), want) {
+			t.Errorf("cmpd %s exited %d: %s", line, code, &said)
+		}
+	}
+}
+
+// waitingInput is a standard input at which somebody presses Ctrl-C, and types nothing.
+type waitingInput struct {
+	interrupt func()
+	closed    <-chan struct{}
+}
+
+func (w waitingInput) Read([]byte) (int, error) {
+	w.interrupt()
+	<-w.closed
+	return 0, io.EOF
+}
+
+func TestAFormIsATableAtATerminal(t *testing.T) {
+	env := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"properties": {"size": {"type": "number"}}}`)
+	})
+	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer screen.Close()
+	number, err := unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN)
+	if err := errors.Join(err, unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0)); err != nil {
+		t.Fatal(err)
+	}
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer terminal.Close()
+	Run(t.Context(), Console{Out: terminal, Err: terminal, Env: func(name string) (string, bool) { return env[name], true }},
+		[]string{"get", "form", "app"})
+	if line, err := bufio.NewReader(screen).ReadString('\n'); !strings.HasPrefix(line, "VARIABLE  TYPE") {
+		t.Errorf("it printed %q; %v", line, err)
 	}
 }

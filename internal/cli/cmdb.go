@@ -48,7 +48,7 @@ func impactCommand(console Console) *cobra.Command {
 	var depth, limit int
 	cmd := &cobra.Command{
 		Use:   "impact CI",
-		Short: "List everything that depends on a CI, with stacks and owners",
+		Short: "List everything that depends on a resource, with its stack and owner",
 		Long:  "List everything that depends on a CI, directly or through others. CI is an id, an object_id or a name.",
 		Example: `  cmpd impact vpc-0a1b2c3d
   cmpd impact eu-west-1 --depth 1 -o csv`,

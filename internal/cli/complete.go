@@ -36,6 +36,7 @@ var (
 		"stack": named("stacks"), "item": named("catalog-items"), "account": named("service-accounts"),
 		"config-provider": named("config-providers"),
 		"credential":      named("credentials"), "group": named("groups"), "owner": named("users"),
+		"on-behalf-of": named("users"), "requester": named("users"),
 		"class": named("ci-classes"), "from-preview": named("orders"),
 	}
 )
@@ -49,11 +50,13 @@ func addCompletion(console Console, cmd *cobra.Command) {
 		return
 	}
 	usage, _, _ := strings.Cut(cmd.Use, " -")
-	words := strings.Fields(strings.NewReplacer("[", "", "]", "").Replace(usage))[1:]
+	words := strings.Fields(strings.NewReplacer("[", "", "]", "", "...", "").Replace(usage))[1:]
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
 		var word string
 		if len(args) < len(words) {
 			word = words[len(args)]
+		} else if strings.HasSuffix(usage, "...") {
+			word = words[len(words)-1]
 		}
 		from := argumentSources[word]
 		if word == "NAME" {

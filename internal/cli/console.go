@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +18,9 @@ type Console struct {
 	In       io.Reader
 	Out, Err io.Writer
 	Env      func(name string) (string, bool)
+
+	// interrupted is closed by Ctrl-C.
+	interrupted <-chan struct{}
 }
 
 func (c Console) env(name string) string {
@@ -33,24 +37,59 @@ func (c Console) terminal() (int, bool) {
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
-func (c Console) readLine() string {
-	line, _ := bufio.NewReader(io.LimitReader(c.In, 1<<16)).ReadBytes('\n')
-	return strings.TrimSpace(string(textfile.Clean(line)))
+// printsToTerminal reports whether a person reads standard output, and not a script.
+func (c Console) printsToTerminal() bool {
+	file, ok := c.Out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// secretAsker gives a function that reads one secret: at a prompt that does not show it,
-// or else as a line of standard input.
-func (c Console) secretAsker() func(prompt string) string {
-	lines := bufio.NewReader(io.LimitReader(c.In, 1<<16))
-	return func(prompt string) string {
-		fd, ok := c.terminal()
-		if !ok {
-			line, _ := lines.ReadBytes('\n')
-			return strings.TrimRight(string(textfile.Clean(line)), "\r\n")
-		}
-		fmt.Fprint(c.Err, prompt+": ")
-		defer fmt.Fprintln(c.Err)
-		secret, _ := term.ReadPassword(fd)
-		return string(secret)
+// await gives what read does, unless Ctrl-C comes first. A read of standard input can't be cancelled, so it is left
+// behind.
+func (c Console) await(read func() ([]byte, error)) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-c.interrupted:
+		return nil, errInterrupted
 	}
+}
+
+// asker reads answers: at a terminal after a prompt, or else as the lines of standard input.
+type asker struct {
+	console Console
+	lines   *bufio.Reader
+}
+
+func (c Console) asker() asker { return asker{c, bufio.NewReader(io.LimitReader(c.In, 1<<16))} }
+
+func (a asker) line() (string, error) {
+	line, err := a.console.await(func() ([]byte, error) { return a.lines.ReadBytes('\n') })
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	return strings.TrimRight(string(textfile.Clean(line)), "\r\n"), nil
+}
+
+// secret does not show what is typed.
+func (a asker) secret(prompt string) (string, error) {
+	fd, attended := a.console.terminal()
+	if !attended {
+		return a.line()
+	}
+	before, err := term.GetState(fd)
+	if err != nil {
+		return "", err
+	}
+	fmt.Fprint(a.console.Err, prompt+": ")
+	defer fmt.Fprintln(a.console.Err)
+	secret, err := a.console.await(func() ([]byte, error) { return term.ReadPassword(fd) })
+	// After Ctrl-C, ReadPassword has not switched the echo on again.
+	return string(secret), errors.Join(err, term.Restore(fd, before))
 }

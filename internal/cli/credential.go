@@ -14,7 +14,7 @@ import (
 
 func credentialCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "credential", Short: "Test a credential", Example: "  cmpd credential test aws-dev",
+		Use: "credential", Short: "Check that a credential works", Example: "  cmpd credential test aws-dev",
 	}
 	return group(cmd, credentialTestCommand(console))
 }

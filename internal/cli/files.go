@@ -32,7 +32,7 @@ func readUpTo(console Console, path string, limit int) ([]byte, error) {
 		defer file.Close()
 		in = file
 	}
-	data, err := io.ReadAll(io.LimitReader(in, int64(limit)+1))
+	data, err := console.await(func() ([]byte, error) { return io.ReadAll(io.LimitReader(in, int64(limit)+1)) })
 	if len(data) > limit {
 		return nil, fmt.Errorf("%s is larger than %d MB", path, limit>>20)
 	}

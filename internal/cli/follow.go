@@ -47,11 +47,8 @@ func (f follower) progress() io.Writer {
 	return f.console.Out
 }
 
-func (f follower) place(ctx context.Context, c client, path string, request any) error {
-	if err := f.output.refuseCSV(); err != nil {
-		return err
-	}
-	var order orders.Order
+// send places an order. A dry run gives an empty one.
+func (f follower) send(ctx context.Context, c client, path string, request any) (order orders.Order, err error) {
 	header := http.Header{"Idempotency-Key": {f.idempotencyKey}}
 	if f.dryRun {
 		separator := "?"
@@ -60,7 +57,16 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 		}
 		path += separator + "dry_run=true"
 	}
-	if err := c.callWith(ctx, http.MethodPost, path, request, header, &order); err != nil {
+	err = c.callWith(ctx, http.MethodPost, path, request, header, &order)
+	return order, err
+}
+
+func (f follower) place(ctx context.Context, c client, path string, request any) error {
+	if err := f.output.refuseCSV(); err != nil {
+		return err
+	}
+	order, err := f.send(ctx, c, path, request)
+	if err != nil {
 		return err
 	}
 	if f.dryRun {
@@ -85,33 +91,44 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 }
 
 func (f follower) follow(ctx context.Context, c client, order orders.Order) error {
-	lostTouch := func(err error) error {
-		return fmt.Errorf(
-			"no longer following order %d (%s); it goes on: see cmpd logs %[1]d --follow, or cmpd cancel %[1]d",
-			order.Number, err.Error())
-	}
 	if err := c.followLog(ctx, f.progress(), order.ID); err != nil {
-		return lostTouch(err)
+		return lostTouch(ctx, order, err)
 	}
 	if err := c.get(ctx, route("orders", order.ID), &order); err != nil {
-		return lostTouch(err)
+		return lostTouch(ctx, order, err)
 	}
 	if f.output == "" {
 		f.printPlan(order)
 	} else if err := f.output.print(f.console.Out, order); err != nil {
 		return err
 	}
-	switch {
-	case order.Status == orders.AwaitingApproval:
-		return awaitsApproval{order}
-	case order.Status == orders.Rejected:
-		return fmt.Errorf("order %d rejected: %s", order.Number, order.Error)
-	case order.Status != orders.Succeeded:
-		return fmt.Errorf("order %d %s: %s\nTo run it again: cmpd retry %[1]d", order.Number, order.Status, order.Error)
-	case f.output != "" || order.Preview || order.Operation == blocks.CheckDrift:
-		return nil
+	if order.Status != orders.Succeeded || f.output != "" || order.ReadOnly() {
+		return outcome(order)
 	}
 	return f.printOutputs(ctx, c, order.StackID)
+}
+
+// outcome gives the error that a command ends with for an order that is no longer in progress. It is printed last.
+func outcome(order orders.Order) error {
+	switch order.Status {
+	case orders.Succeeded:
+		return nil
+	case orders.AwaitingApproval:
+		return awaitsApproval{order}
+	case orders.Rejected:
+		return fmt.Errorf("order %d rejected: %s", order.Number, order.Error)
+	}
+	return fmt.Errorf("order %d %s: %s\nTo run it again: cmpd retry %[1]d", order.Number, order.Status, order.Error)
+}
+
+// lostTouch says that an order goes on, though the command no longer waits for it.
+func lostTouch(ctx context.Context, order orders.Order, cause error) error {
+	if ctx.Err() != nil {
+		cause = errInterrupted
+	}
+	return fmt.Errorf(
+		"no longer following order %d (%s); it goes on: see cmpd logs %[1]d --follow, or cmpd cancel %[1]d",
+		order.Number, cause.Error())
 }
 
 // printPlan shows the plan of an order that did not apply it.
@@ -170,11 +187,13 @@ func (f follower) printOutputs(ctx context.Context, c client, stackID string) er
 }
 
 // await reads an order again until it is no longer in progress.
-func (c client) await(ctx context.Context, order *orders.Order) (err error) {
-	for err == nil && order.InProgress() {
-		err = c.get(ctx, route("orders", order.ID)+"?wait=30s", order)
+func (c client) await(ctx context.Context, order *orders.Order) error {
+	for order.InProgress() {
+		if err := c.get(ctx, route("orders", order.ID)+"?wait=30s", order); err != nil {
+			return lostTouch(ctx, *order, err)
+		}
 	}
-	return err
+	return nil
 }
 
 func (c client) printLog(ctx context.Context, out io.Writer, order string) error {
@@ -214,7 +233,7 @@ func (c client) followLog(ctx context.Context, out io.Writer, order string) erro
 		}
 		select {
 		case <-ctx.Done():
-			return errors.New("interrupted")
+			return errInterrupted
 		case <-time.After(500 * time.Millisecond):
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
+	"io"
 	"net/url"
 	"slices"
 	"strings"
@@ -14,8 +14,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cmpd/internal/api"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 )
@@ -34,13 +36,15 @@ var listings = []listing{
 	{
 		plural:  "stacks",
 		columns: []string{"name", "status", "item", "account", "location", "owner", "created_at", "notes"},
-		filters: []string{"status", "item", "account", "behind", "drifted", "unsettled", "out-of-date"},
+		filters: []string{
+			"status", "item", "account", "owner", "group", "behind", "drifted", "unsettled", "out-of-date",
+		},
 	},
 	{plural: "workers", columns: []string{"id", "host", "nodes", "slots", "running", "alive", "started_at"}},
 	{
 		plural:  "orders",
 		columns: []string{"number", "status", "operation", "stack", "requester", "created_at", "notes", "error"},
-		filters: []string{"stack", "status", "item"},
+		filters: []string{"stack", "status", "item", "requester"},
 	},
 	{
 		plural: "cis", columns: []string{"class", "name", "object_id", "address", "retired", "notes"},
@@ -110,22 +114,33 @@ func getCommand(console Console) *cobra.Command {
 	filters := pflag.NewFlagSet("", pflag.ContinueOnError)
 	cmd := &cobra.Command{
 		Use:   "get KIND [NAME]",
-		Short: "List or show definitions, stacks, orders, CIs and templates",
+		Short: "List or show items, stacks, orders, outputs, resources (CIs) and definitions",
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
 KIND is stacks, orders, cis, templates, workers, or a kind of definition, such as items, accounts,
-credentials, blocks or scripts. There are also: form ITEM, state STACK, order-state ORDER, revisions
-STACK, operations STACK, unsettled STACK, relations CI, history CI, discovery CONFIG_PROVIDER, and
-output STACK.NAME, which reveals a sensitive one.`,
+credentials, blocks or scripts. These show one part of a thing:
+
+  form ITEM                  the variables of an item: a table at a terminal, otherwise JSON Schema
+  output STACK.NAME          one output, even a sensitive one; with --raw, just its value
+  revisions STACK            what each of a stack's orders has deployed
+  operations STACK           what cmpd run can do to a stack
+  state STACK                the state file
+  order-state ORDER          the state file as an order left it
+  unsettled STACK            the resources that a crash left out of the state
+  relations CI, history CI   what a CI is linked to, and how it has changed
+  discovery CONFIG_PROVIDER  what was found in a source`,
 		Example: `  cmpd get items
   cmpd get form web-server
+  cmpd get stacks --group web
   cmpd get stack web1 -o json
+  curl "$(cmpd get output web1.url --raw)"
   cmpd get cis --stack web1 --retired
   cmpd get cis --class vm_instance --query 'state=on^cpus>4' -o csv
   cmpd get block "AWS Datacenter" > block.yaml`,
 		Args: arguments(1, 2),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			g := getter{client: c, console: console, output: output, limit: limit, query: givenFlags(filters)}
+			g.wantsTable = output == "" && (cmd.Flags().Changed("output") || console.printsToTerminal())
 			return g.run(cmd.Context(), args[0], append(args, "")[1])
 		}),
 	}
@@ -143,6 +158,10 @@ output STACK.NAME, which reveals a sensitive one.`,
 	filters.Bool("set-aside", false, "the state that the order had to set aside")
 	filters.String("item", "", "only the stacks or orders of this item")
 	filters.String("account", "", "only the stacks in this account, or the form as it holds there")
+	filters.String("owner", "", "only the stacks that this user owns")
+	filters.String("group", "", "only the stacks of this group")
+	filters.String("requester", "", "only the orders that this user has placed")
+	filters.Bool("raw", false, "an output's bare value, for a shell: text without quotes, a list or a map as JSON")
 	filters.String("location", "", "the form as it holds in this location")
 	filters.String("config-provider", "", "only the templates of this config provider")
 	cmd.Flags().AddFlagSet(filters)
@@ -164,7 +183,9 @@ type getter struct {
 	client
 	console Console
 	output  format
-	limit   int
+	// wantsTable is set at a terminal and by -o table, for what a script gets as YAML.
+	wantsTable bool
+	limit      int
 	// query holds the filters, by the name of their flag.
 	query url.Values
 }
@@ -196,6 +217,8 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 		return g.printList(ctx, route(view[0], name, view[1]), listing{
 			plural: "changes", columns: []string{"at", "action", "actor", "order_number", "changes"},
 		})
+	case kind == "form" && g.wantsTable:
+		return g.printForm(ctx, name)
 	case kind == "form":
 		return g.show(ctx, route(view[0], name, view[1]), "account", "location")
 	case kind == "revisions":
@@ -219,11 +242,7 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 	case isView:
 		return g.show(ctx, route(view[0], name, view[1]))
 	case kind == "output":
-		dot := strings.LastIndexByte(name, '.')
-		if dot < 1 {
-			return errors.New("an output is named as STACK.NAME")
-		}
-		return g.show(ctx, route("stacks", name[:dot], "outputs", name[dot+1:]))
+		return g.printOutput(ctx, name)
 	}
 	l, err := g.findListing(ctx, kind)
 	switch {
@@ -249,6 +268,34 @@ func (g getter) show(ctx context.Context, path string, allowed ...string) error 
 		return err
 	}
 	return g.output.print(g.console.Out, one)
+}
+
+func (g getter) printOutput(ctx context.Context, name string) error {
+	dot := strings.LastIndexByte(name, '.')
+	if dot < 1 {
+		return errors.New("an output is named as STACK.NAME")
+	}
+	path, raw := route("stacks", name[:dot], "outputs", name[dot+1:]), g.query.Get("raw") == "true"
+	if g.query.Del("raw"); !raw {
+		return g.show(ctx, path)
+	}
+	if len(g.query) > 0 || g.output != "" {
+		return errors.New("--raw takes no other flag")
+	}
+	var output api.Output
+	if err := g.get(ctx, path, &output); err != nil {
+		return err
+	}
+	if output.Value == nil {
+		return fmt.Errorf("the output %s is null", name)
+	}
+	// A file or a pipe gets the exact bytes, as from terraform output -raw.
+	text := jsonval.Text(output.Value)
+	if g.console.printsToTerminal() {
+		text = printable(strings.TrimSuffix(text, "\n")) + "\n"
+	}
+	_, err := io.WriteString(g.console.Out, text)
+	return err
 }
 
 func (g getter) printUnsettled(ctx context.Context, name string) error {
@@ -294,30 +341,4 @@ func (g getter) printItems(items []json.RawMessage, l listing) error {
 		return nil
 	}
 	return printTable(g.console.Out, l.columns, items)
-}
-
-func deleteCommand(console Console) *cobra.Command {
-	return &cobra.Command{
-		Use:   "delete KIND NAME",
-		Short: "Delete a definition",
-		Long: `Delete a definition that nothing uses. If cmpd comes with one of that name, that one takes effect
-again.`,
-		Example: `  cmpd delete item web-server
-  cmpd delete block "AWS Datacenter"`,
-		Args: arguments(2, 2),
-		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			l, err := c.findListing(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			if !l.isDefinition {
-				return fmt.Errorf("%s can't be deleted; a stack is ended by cmpd destroy", l.plural)
-			}
-			if err := c.call(cmd.Context(), http.MethodDelete, route(l.plural, args[1]), nil, nil); err != nil {
-				return err
-			}
-			fmt.Fprintf(console.Out, "%s deleted\n", args[1])
-			return nil
-		}),
-	}
 }

@@ -14,80 +14,14 @@ import (
 
 	"cmpd/internal/api"
 	"cmpd/internal/leases"
-	"cmpd/internal/orders"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 )
 
-// awaitsApproval ends a command with the exit code 2.
-type awaitsApproval struct{ order orders.Order }
-
-func (a awaitsApproval) Error() string {
-	return fmt.Sprintf("order %d awaits approval. An approver decides with: cmpd approve %[1]d, or cmpd reject %[1]d",
-		a.order.Number)
-}
-
-func approveCommand(console Console) *cobra.Command {
-	return decideCommand(console, "approve", "Approve an order, and follow it")
-}
-
-func rejectCommand(console Console) *cobra.Command {
-	return decideCommand(console, "reject", "Reject an order")
-}
-
-func decideCommand(console Console, verb, short string) *cobra.Command {
-	var decision orders.Decision
-	var yes bool
-	f := follower{console: console}
-	cmd := &cobra.Command{
-		Use: verb + " ORDER", Short: short, Args: arguments(1, 1),
-		Long: short + ". At a terminal it shows the plan, and asks first. " +
-			"cmpd get orders --status awaiting_approval lists those that wait.",
-		Example: "  cmpd " + verb + " 12 --comment 'See change 4711'",
-		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			if err := f.output.refuseCSV(); err != nil {
-				return err
-			}
-			var order orders.Order
-			if err := c.get(cmd.Context(), route("orders", args[0]), &order); err != nil {
-				return err
-			}
-			if f.output == "" {
-				f.printPlan(order)
-			}
-			decision.Plan = order.PlanID
-			question := fmt.Sprintf("%s %s of %s, by %s?",
-				strings.ToUpper(verb[:1])+verb[1:], printable(order.Operation), order.Stack, printable(order.Requester))
-			if err := f.confirm(yes, question); err != nil {
-				return err
-			}
-			path := route("orders", order.ID, verb)
-			if err := c.call(cmd.Context(), http.MethodPost, path, decision, &order); err != nil {
-				return err
-			}
-			switch {
-			case verb == "approve" && !f.detach:
-				return f.follow(cmd.Context(), c, order)
-			case f.output != "":
-				return f.output.print(console.Out, order)
-			}
-			fmt.Fprintf(console.Out, "Order %d is %s.\n", order.Number, strings.TrimSuffix(verb, "e")+"ed")
-			return nil
-		}),
-	}
-	cmd.Flags().StringVar(&decision.Comment, "comment", "", "why, for the requester and the record")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "don't ask")
-	f.output.addFlag(cmd)
-	if verb == "approve" {
-		cmd.Flags().BoolVar(&f.detach, "detach", false, "return once it is approved")
-	}
-	return cmd
-}
-
 func extendCommand(console Console) *cobra.Command {
 	var request leases.Extension
 	cmd := &cobra.Command{
-		Use: "extend STACK", Short: "Move the end of a stack's lease", Args: arguments(1, 1),
+		Use: "extend STACK", Short: "Keep a stack for longer before it expires", Args: arguments(1, 1),
 		Example: `  cmpd extend web1 --by 3d
   cmpd extend web1 --until 2030-01-31`,
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
@@ -183,7 +117,7 @@ func policyCommand(console Console) *cobra.Command {
 	}
 	test.Flags().IntVar(&last, "last", 100, "how many of the newest orders to try, up to 1,000")
 	output.addFlag(test)
-	cmd := &cobra.Command{Use: "policy", Short: "Try a policy", Example: test.Example}
+	cmd := &cobra.Command{Use: "policy", Short: "Try a policy on past orders", Example: test.Example}
 	return group(cmd, test)
 }
 

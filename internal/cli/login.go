@@ -44,15 +44,16 @@ func readLogin(console Console) (saved client, err error) {
 }
 
 // logIn gets the token that login saves: the one that it is given, or with a user a new one for their password.
-func (c client) logIn(ctx context.Context, console Console, login api.Login) (string, error) {
-	ask := console.secretAsker()
+func (c client) logIn(ctx context.Context, console Console, login api.Login) (token string, err error) {
+	ask := console.asker()
 	if login.User == "" {
 		if login.ExpiresIn != "" {
 			return "", errors.New("--expires-in is for a new token, and so needs --user")
 		}
-		token := console.env("CMPD_TOKEN")
-		if token == "" {
-			token = ask("Token")
+		if token = console.env("CMPD_TOKEN"); token == "" {
+			if token, err = ask.secret("Token"); err != nil {
+				return "", err
+			}
 		}
 		if token = strings.TrimSpace(token); token == "" {
 			return "", errors.New("login needs a token, or --user and a password")
@@ -60,9 +61,12 @@ func (c client) logIn(ctx context.Context, console Console, login api.Login) (st
 		return token, nil
 	}
 	host, _ := os.Hostname()
-	login.Name, login.Password = "cmpd login on "+host, ask("Password")
+	login.Name = "cmpd login on " + host
+	if login.Password, err = ask.secret("Password"); err != nil {
+		return "", err
+	}
 	var made users.NewToken
-	err := c.call(ctx, http.MethodPost, api.LoginPath, login, &made)
+	err = c.call(ctx, http.MethodPost, api.LoginPath, login, &made)
 	return made.Secret, err
 }
 

@@ -26,8 +26,13 @@ func operation(
 		}
 		return f.place(cmd.Context(), c, route("stacks", args[0], "orders"), request)
 	})
+	addCommentFlag(cmd, &request.Reason)
 	f.addFlags(cmd)
 	return cmd
+}
+
+func addCommentFlag(cmd *cobra.Command, reason *orders.Reason) {
+	cmd.Flags().StringVar(&reason.Comment, "comment", "", "why, for approvers and the record")
 }
 
 func addPreviewFlags(cmd *cobra.Command, preview *bool, from *string) {
@@ -41,8 +46,12 @@ func (f follower) confirm(skip bool, question string) error {
 		return nil
 	}
 	fmt.Fprint(f.console.Err, question+" [y/N] ")
-	if answer := strings.ToLower(f.console.readLine()); answer != "y" && answer != "yes" {
-		return errors.New("nothing was ordered")
+	answer, err := f.console.asker().line()
+	if err != nil {
+		fmt.Fprintln(f.console.Err)
+	}
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was done")
 	}
 	return nil
 }
@@ -52,7 +61,7 @@ func destroyCommand(console Console) *cobra.Command {
 	request := &orders.OperateRequest{Operation: blocks.DeleteStack}
 	cmd := operation(console, &cobra.Command{
 		Use:   "destroy STACK",
-		Short: "Destroy a stack's resources, and retire their CIs",
+		Short: "Destroy all of a stack's resources",
 		Long:  "Destroy a stack's resources, and retire their CIs. At a terminal it asks first.",
 		Example: `  cmpd destroy web1
   cmpd destroy web1 --preview
@@ -90,17 +99,6 @@ template.`,
 	return cmd
 }
 
-func driftCommand(console Console) *cobra.Command {
-	return operation(console, &cobra.Command{
-		Use:   "drift STACK",
-		Short: "Show what was changed outside cmpd",
-		Long: "Show what was changed outside cmpd, and mark the stack and its CIs. " +
-			"It changes nothing in the cloud; cmpd update STACK puts it right.",
-		Example: "  cmpd drift web1",
-		Args:    arguments(1, 1),
-	}, &orders.OperateRequest{Operation: blocks.CheckDrift}, func(follower, client, []string) error { return nil })
-}
-
 func moveCommand(console Console) *cobra.Command {
 	request := &orders.OperateRequest{Operation: blocks.MoveResource}
 	return operation(console, &cobra.Command{
@@ -135,7 +133,7 @@ func runCommand(console Console) *cobra.Command {
 	request := &orders.OperateRequest{}
 	cmd := &cobra.Command{
 		Use:   "run STACK OPERATION",
-		Short: "Order a further operation of a stack's block",
+		Short: "Run one of a stack's own operations, such as Stop or Resize",
 		Long:  `Order a further operation of a stack's block. cmpd get operations STACK lists them, with their forms.`,
 		Example: `  cmpd run web1 Stop
   cmpd run web1 Resize --set size=t3.large`,

@@ -29,6 +29,10 @@ func (n *newStackFlags) add(cmd *cobra.Command, request *orders.CreateRequest) {
 	cmd.Flags().StringVar(&request.Group, "group", "", "the group that the stack belongs to")
 	cmd.Flags().StringVar((*string)(&request.Lease), "lease", "",
 		"how long the stack lives, such as 12h or 3d; by default, what the item says")
+	cmd.Flags().StringVar(&request.TemplateVersion, "template-version", "",
+		"another version of the template than the item's own")
+	cmd.Flags().StringVar(&request.OnBehalfOf, "on-behalf-of", "", "for operators: the user who is to own the stack")
+	addCommentFlag(cmd, &request.Reason)
 	n.values.addFlags(cmd)
 }
 
@@ -57,7 +61,7 @@ func orderCommand(console Console) *cobra.Command {
 	f := follower{console: console}
 	cmd := &cobra.Command{
 		Use:   "order ITEM --stack NAME",
-		Short: "Order a catalog item, and follow its progress",
+		Short: "Make a new stack from a catalog item",
 		Long: "Order a catalog item as a new stack, and follow the order. The exit code is 0 only if it succeeds. " +
 			"cmpd get form ITEM shows its variables.",
 		Example: `  cmpd order web-server --stack web1 --set name=web1
@@ -78,6 +82,7 @@ func orderCommand(console Console) *cobra.Command {
 }
 
 func retryCommand(console Console) *cobra.Command {
+	var reason orders.Reason
 	f := follower{console: console}
 	cmd := &cobra.Command{
 		Use:   "retry ORDER",
@@ -87,9 +92,10 @@ func retryCommand(console Console) *cobra.Command {
 		Example: "  cmpd retry 12",
 		Args:    arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			return f.place(cmd.Context(), c, route("orders", args[0], "retry"), nil)
+			return f.place(cmd.Context(), c, route("orders", args[0], "retry"), reason)
 		}),
 	}
+	addCommentFlag(cmd, &reason)
 	f.addFlags(cmd)
 	return cmd
 }
@@ -98,7 +104,7 @@ func cancelCommand(console Console) *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use:     "cancel ORDER",
-		Short:   "Stop an order gently",
+		Short:   "Stop an order, and keep what it has made so far",
 		Long:    "Stop an order gently, and wait until it has. What it made so far stays in the state and the CMDB.",
 		Example: "  cmpd cancel 12",
 		Args:    arguments(1, 1),

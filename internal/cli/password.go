@@ -31,14 +31,10 @@ func passwordCommand(console Console) *cobra.Command {
 			if err := c.get(cmd.Context(), "/me", &me); err != nil {
 				return err
 			}
-			name, ask := append(args, me.Name)[0], console.secretAsker()
-			var change users.PasswordChange
-			if name == me.Name && !slices.Contains(me.Roles, auth.Admin) {
-				change.OldPassword = ask("Present password")
-			}
-			change.Password = ask("New password")
-			if _, typed := console.terminal(); typed && ask("New password again") != change.Password {
-				return errors.New("the two passwords differ")
+			name := append(args, me.Name)[0]
+			change, err := askForPasswords(console, name == me.Name && !slices.Contains(me.Roles, auth.Admin))
+			if err != nil {
+				return err
 			}
 			if err := c.call(cmd.Context(), http.MethodPut, route("users", name, "password"), change, nil); err != nil {
 				return err
@@ -47,4 +43,22 @@ func passwordCommand(console Console) *cobra.Command {
 			return nil
 		},
 	}
+}
+
+func askForPasswords(console Console, presentToo bool) (change users.PasswordChange, err error) {
+	ask := console.asker()
+	if presentToo {
+		if change.OldPassword, err = ask.secret("Present password"); err != nil {
+			return change, err
+		}
+	}
+	change.Password, err = ask.secret("New password")
+	if _, typed := console.terminal(); err != nil || !typed {
+		return change, err
+	}
+	again, err := ask.secret("New password again")
+	if err == nil && again != change.Password {
+		err = errors.New("the two passwords differ")
+	}
+	return change, err
 }

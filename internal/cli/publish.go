@@ -39,7 +39,7 @@ func publishCommand(console Console) *cobra.Command {
 	p := publisher{applier: applier{console: console}}
 	cmd := &cobra.Command{
 		Use:   "publish DIR|FILE|URL",
-		Short: "Make a Terraform module or a CloudFormation template a catalog item",
+		Short: "Add a Terraform module or a CloudFormation template to the catalog",
 		Long: `Make a config provider and a catalog item of a module or a template, on this machine or in git.
 Run it again to publish a change: what a designer has added to the item stays.
 
@@ -125,6 +125,7 @@ func (p publisher) publish(ctx context.Context, from string) (err error) {
 		asFlags := strings.NewReplacer("[0].", "", "[1].template:", "--template:", "[1].", "")
 		return errors.New(asFlags.Replace(err.Error()))
 	}
+	p.onlyTemplate = path.Clean(p.template)
 	for _, one := range result.Items {
 		if err := p.report(ctx, one); err != nil {
 			return err

@@ -15,7 +15,7 @@ func recoverCommand(console Console) *cobra.Command {
 	var settings server.Settings
 	cmd := &cobra.Command{
 		Use:   "recover",
-		Short: "Get back in as admin, on the server's machine",
+		Short: "Get a new admin token when you are locked out, on the server's machine",
 		Long: `Make the user admin an enabled admin again, and print a token that lasts a day and a one-time link
 for a browser. It needs the server's database and key, as the server has them, and works whether or
 not the server is running.`,

@@ -21,7 +21,7 @@ func settleCommand(console Console) *cobra.Command {
 	f := follower{console: console}
 	cmd := &cobra.Command{
 		Use:   "settle STACK [ADDRESS]",
-		Short: "Say what became of a resource that a crash left out of the state",
+		Short: "Import or strike off a resource that a crash left out of the state",
 		Long: "Say what became of a resource that a crash left out of the state. Look in the cloud first. " +
 			"cmpd get unsettled STACK lists them.",
 		Example: `  cmpd settle web1 aws_vpc.main --import-id vpc-0a1b2c3d
@@ -62,6 +62,7 @@ func settleCommand(console Console) *cobra.Command {
 	cmd.Flags().StringVar(&request.ImportID, "import-id", "", "it exists: import it by this id")
 	cmd.Flags().BoolVar(&request.Absent, "absent", false, "it does not exist, or no longer")
 	cmd.Flags().BoolVar(&all, "all", false, "with --absent, each that is listed")
+	addCommentFlag(cmd, &request.Reason)
 	f.addFlags(cmd)
 	return cmd
 }
@@ -70,7 +71,7 @@ func restoreStateCommand(console Console) *cobra.Command {
 	request := &orders.OperateRequest{Operation: blocks.RestoreState}
 	return operation(console, &cobra.Command{
 		Use:     "restore-state STACK ORDER",
-		Short:   "Use the state that an order set aside as the stack's current state",
+		Short:   "Use the state that an interrupted order saved as the stack's current state",
 		Example: "  cmpd restore-state web1 12",
 		Args:    arguments(2, 2),
 	}, request, func(_ follower, _ client, args []string) error {
@@ -83,7 +84,7 @@ func proceedCommand(console Console) *cobra.Command {
 	var request orders.ProceedRequest
 	cmd := &cobra.Command{
 		Use:   "proceed STACK",
-		Short: "Let a stack's orders go on without the last state of an interrupted run",
+		Short: "Stop waiting for an interrupted run, so that a stack's orders go on",
 		Long: "Let a stack's orders go on without the last state of an interrupted run. Do this only if that run's " +
 			"worker is gone for good: what it made and did not report may be made again.",
 		Example: `  cmpd proceed web1

@@ -22,7 +22,7 @@ func serveCommand(console Console) *cobra.Command {
 func serveWith(console Console, settings *server.Settings) *cobra.Command {
 	cmd := serverCommand(console, settings, &cobra.Command{
 		Use:   "serve",
-		Short: "Run the API and the workers",
+		Short: "Start the server, with its portal, API and workers",
 		Long: `Run the API and the workers. Without --database-url, cmpd starts a private PostgreSQL in its data folder.
 
 Each flag is also a variable: --data-dir is CMPD_DATA_DIR. Several folders in one variable are joined by colons.
@@ -69,7 +69,7 @@ func settingsFromEnv(settings *server.Settings, flags *pflag.FlagSet, console Co
 func workerCommand(console Console) *cobra.Command {
 	return serverCommand(console, &server.Settings{Version: version(), WorkerOnly: true}, &cobra.Command{
 		Use:   "worker",
-		Short: "Run workers only, for a server on another machine",
+		Short: "Carry out orders for a server on another machine",
 		Long: `Run workers only. It needs the server's database, and its key in CMPD_SECRET_KEY. It listens on no port.
 Keep its data folder across restarts: after a crash, the newest state is there. Each flag is also a CMPD_… variable.`,
 		Example: `  cmpd worker --database-url postgres://cmpd@db.example.com/cmpd

@@ -21,7 +21,7 @@ func importCommand(console Console) *cobra.Command {
 	f := follower{console: console}
 	cmd := &cobra.Command{
 		Use:   "import ITEM --stack NAME [--state FILE | --existing NAME]",
-		Short: "Take over what exists already as a stack",
+		Short: "Make a stack of an existing Terraform state or CloudFormation stack",
 		Long: `Take over a Terraform state file, or a CloudFormation stack, as a stack of an item, with its CIs.
 Give the values that it was applied with. It plans first, and takes over only if no resource would change.
 Nothing is applied.`,
@@ -57,7 +57,7 @@ Nothing is applied.`,
 func exportCommand(console Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "export STACK DIR",
-		Short: "Write a stack's template, values and state into a folder for its plain engine",
+		Short: "Write a stack's template, values and state to a folder, for use without cmpd",
 		Long: `Write a stack's template, values and state into a new folder, in which plain Terraform plans no change.
 Of a CloudFormation stack, AWS keeps the state. The folder holds the stack's secrets, but no credential.`,
 		Example: "  cmpd export web1 ./web1",

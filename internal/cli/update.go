@@ -69,6 +69,7 @@ and starts no more after a failure.`,
 	flags.BoolVar(&all, "all", false, "every stack that is behind the item's version")
 	flags.IntVar(&r.parallel, "parallel", 3, "with --all, how many at a time")
 	addPreviewFlags(cmd, &request.Preview, &request.FromPreview)
+	addCommentFlag(cmd, &request.Reason)
 	values.addFlags(cmd)
 	r.addFlags(cmd)
 	return cmd
@@ -166,6 +167,8 @@ func (r bulkUpdate) report(placed []orders.Order, behind int, failures, left []s
 	switch {
 	case len(failures)+len(left) == 0 && waiting >= 0:
 		return awaitsApproval{placed[waiting]}
+	case len(left) > 0 && len(failures) == 0:
+		return fmt.Errorf("%w; not started: %s", errInterrupted, strings.Join(left, ", "))
 	case len(left) > 0:
 		return fmt.Errorf("stopped at %s; not started: %s", strings.Join(failures, ", "), strings.Join(left, ", "))
 	case len(failures) > 0:

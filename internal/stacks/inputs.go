@@ -1,13 +1,19 @@
 package stacks
 
 import (
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
 	"context"
 	"fmt"
 
 	"cmpd/internal/catalog"
 	"cmpd/internal/creds"
+	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 )
 
 // InputsLabel is what the inputs of an order are sealed under.
@@ -40,4 +46,33 @@ func (s *Service) Access(ctx context.Context, db postgres.DB, stack *Stack) (cre
 			stack.AccountID, stack.Account, access.Account.AccountID)
 	}
 	return access, nil
+}
+
+// StackWithInputs is Stack, with the values that the stack was given, for a caller who may read them.
+func (s *Service) StackWithInputs(ctx context.Context, caller auth.Caller, idOrName string) (*Stack, error) {
+	stack, err := s.Stack(ctx, caller, idOrName)
+	if err != nil || !stack.CanBeReadBy(caller) {
+		return stack, err
+	}
+	inputs, err := s.Inputs(ctx, s.Pool, stack, 0)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return stack, nil // it has only been previewed
+	} else if err != nil {
+		return nil, err
+	}
+	redactor := &seal.Redactor{}
+	if err := s.States.RecallSecrets(ctx, s.Pool, stack.ID, redactor); err != nil {
+		return nil, err
+	}
+	values, err := s.Catalog.Values(ctx, s.Pool, inputs, redactor)
+	if err != nil && fault.CodeOf(err) != fault.Internal {
+		return stack, nil // without its template, nothing says which of them are secret
+	} else if err != nil {
+		return nil, err
+	}
+	stack.Inputs = map[string]any{}
+	for name, value := range values {
+		stack.Inputs[name] = redactor.Value(value)
+	}
+	return stack, nil
 }

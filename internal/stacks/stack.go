@@ -67,6 +67,7 @@ type Stack struct {
 	Revision        int               `json:"revision"`
 	TemplateVersion string            `json:"template_version"`
 	Behind          bool              `json:"behind" db:"-" doc:"Whether its item has another template version now."`
+	Inputs          map[string]any    `json:"inputs,omitzero" db:"-" doc:"The values that it was given, with secrets masked. Only GET /stacks/{stack} has them."`
 	Outputs         map[string]any    `json:"outputs" db:"-" doc:"By name, with sensitive ones masked."`
 	Drifted         bool              `json:"drifted"`
 	DriftOrder      string            `json:"drift_order,omitempty" doc:"The check that says what differs."`

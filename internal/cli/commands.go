@@ -1,0 +1,43 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+type commandMaker func(Console) *cobra.Command
+
+// tasks are the headings of cmpd --help, each with its commands in the order in which people come to need them.
+var tasks = []struct {
+	title    string
+	commands []commandMaker
+}{
+	{"Get started", []commandMaker{serveCommand, loginCommand, publishCommand, orderCommand}},
+	{"Look things up", []commandMaker{getCommand, logsCommand, diffCommand, impactCommand, usageCommand, auditCommand}},
+	{"Change a stack", []commandMaker{
+		updateCommand, runCommand, driftCommand, extendCommand, amendCommand, destroyCommand,
+	}},
+	{"Decide on an order", []commandMaker{approveCommand, rejectCommand, cancelCommand, retryCommand}},
+	{"Move stacks in and out", []commandMaker{importCommand, exportCommand, abandonCommand}},
+	{"Repair a stack's state", []commandMaker{
+		moveCommand, forgetCommand, settleCommand, restoreStateCommand, proceedCommand,
+	}},
+	{"Build the catalog", []commandMaker{
+		applyCommand, deleteCommand, discoverCommand, credentialCommand, policyCommand, scriptCommand, notifierCommand,
+	}},
+	{"Manage users", []commandMaker{tokenCommand, passwordCommand, handOverCommand, recoverCommand}},
+	{"Look after the server", []commandMaker{
+		workerCommand, doctorCommand, backupCommand, restoreCommand, holdCommand, resumeCommand, keyCommand,
+	}},
+}
+
+func init() { cobra.EnableCommandSorting = false }
+
+func addCommands(console Console, root *cobra.Command) {
+	for _, task := range tasks {
+		root.AddGroup(&cobra.Group{ID: task.title, Title: task.title + ":"})
+		for _, makeCommand := range task.commands {
+			command := makeCommand(console)
+			command.GroupID = task.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(versionCommand(console))
+}
