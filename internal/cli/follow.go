@@ -152,6 +152,10 @@ func (f follower) printPlan(order orders.Order) {
 	printChanges(out, "Changed outside cmpd:", order.Drift)
 	printChanges(out, "Resources:", order.Changes)
 	printAttributes(out, "Outputs:", "  ", order.OutputChanges)
+	// A CI job's log, or a pipe, may have standard error elsewhere or not at all.
+	if order.Status == orders.Rejected && !f.console.printsToTerminal() {
+		fmt.Fprintln(out, printable("\nRejected: "+order.Error))
+	}
 	if order.Status != orders.Succeeded {
 		return
 	}

@@ -116,8 +116,9 @@ func TestADenialsReasonIsPrintedLast(t *testing.T) {
 	s.Item("text")
 	s.Apply("{kind: Policy, name: never, stage: plan, action: deny, message: Not today.}")
 	for _, more := range []string{"--preview", "--preview=false"} {
-		if said := s.CLIFails("order", "text", "--stack", "a", more); !strings.HasSuffix(said, "Not today.\n") {
-			t.Errorf("with %s it ended with: %s", more, said)
+		out, said, code := s.Run("", "order", "text", "--stack", "a", more)
+		if code != 1 || !strings.HasSuffix(out, "Not today.\n") || !strings.HasSuffix(said, "Not today.\n") {
+			t.Errorf("with %s it exited %d:\n%s%s", more, code, out, said)
 		}
 	}
 }
