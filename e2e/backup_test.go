@@ -42,5 +42,5 @@ func TestARestoreKeepsWhatTheWorkFoldersHaveOfLaterOrders(t *testing.T) {
 		Contains(t, string(Must(os.ReadFile(filepath.Join(kept, "state", "terraform.tfstate")))), `"first"`)
 	}
 	s.Update("old", nil, "succeeded")
-	Contains(t, s.Get("/orders/"+queued.Text("id")).Text("waiting"), "cmpd resume")
+	Contains(t, s.Get("/orders/"+queued.Text("id")).Text("waiting_command"), "cmpd resume")
 }

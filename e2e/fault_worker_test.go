@@ -100,7 +100,7 @@ func TestAFrozenWorkersEnginesStopAndTheOrdersBehindThemWait(t *testing.T) {
 	r.AccountsFor("taken", secondAddress)
 	Eventually(t, "the engines have stopped by themselves", func() bool { return len(leftRunning(frozen)) == 0 })
 	for _, order := range []Value{update, destroy} {
-		Contains(t, r.Get("/orders/"+order.Text("id")).Text("waiting"), "cmpd proceed")
+		Contains(t, r.Get("/orders/"+order.Text("id")).Text("waiting_command"), "cmpd proceed")
 	}
 	r.CLI("proceed", "taken")
 	r.Update("taken", Object{"more": 0}, "succeeded")

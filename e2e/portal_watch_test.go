@@ -58,7 +58,7 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 	Eventually(t, "the lease is about to end",
 		func() bool { return len(s.Get("/stacks?expiring=true").List("items")) > 0 })
 	b.click("Attention")
-	b.see("half-made", "aws_vpc.lost", "See what differs", "Its lease ends", "cmpd worker --node frankfurt")
+	b.see("half-made", "aws_vpc.lost", "See what differs", "Its lease ends", "the node frankfurt")
 	b.inspect("attention")
 
 	b.click("CMDB")

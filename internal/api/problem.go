@@ -17,10 +17,11 @@ const problemType = "application/problem+json"
 
 // Problem is an error as RFC 9457 has it.
 type Problem struct {
-	Title  string          `json:"title"`
-	Status int             `json:"status"`
-	Detail string          `json:"detail"`
-	Errors []fault.Problem `json:"errors,omitempty" doc:"One for each bad field."`
+	Title   string          `json:"title"`
+	Status  int             `json:"status"`
+	Detail  string          `json:"detail"`
+	Errors  []fault.Problem `json:"errors,omitempty" doc:"One for each bad field."`
+	Command string          `json:"command,omitempty" doc:"The CLI's way to do what the detail advises."`
 }
 
 func (p *Problem) Error() string { return p.Detail }
@@ -56,6 +57,7 @@ func (r *routes) problem(ctx context.Context, err error) *Problem {
 	}
 	status, known := r.Gate.Explain(ctx, err)
 	problem := newProblem(status, known.Message)
+	problem.Command = known.Command
 	for _, field := range known.Problems {
 		if field.Line > 0 {
 			field.Message = fmt.Sprintf("line %d: %s", field.Line, field.Message)

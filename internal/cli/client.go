@@ -88,7 +88,15 @@ func (r *refusal) Error() string {
 			lines = append(lines, "  "+strings.TrimPrefix(field.Location+": "+field.Message, ": "))
 		}
 	}
-	return strings.Join(lines, "\n")
+	return strings.Join(lines, "\n") + advice(r.Command)
+}
+
+// advice gives the line that follows a server's message with the command for it, if there is one.
+func advice(command string) string {
+	if command == "" {
+		return ""
+	}
+	return "\nTo do that: " + command
 }
 
 // noRedirects keeps a change from passing for done: after a 301 or 302, Go would send a DELETE again as a GET.

@@ -79,7 +79,7 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 	}
 	fmt.Fprintf(f.progress(), "Order %d: %s of %s\n", order.Number, printable(what), order.Stack)
 	if order.Waiting != "" {
-		fmt.Fprintln(f.progress(), printable("Waiting: "+order.Waiting))
+		fmt.Fprintln(f.progress(), printable("Waiting: "+order.Waiting+advice(order.WaitingCommand)))
 	}
 	if !f.detach {
 		return f.follow(ctx, c, order)

@@ -20,13 +20,11 @@ func CancelTopic(orderID string) string { return "cancel " + orderID }
 func (s *Service) Cancel(ctx context.Context, caller auth.Caller, idOrNumber string) (*Order, error) {
 	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
 		order, stack, err := holdToOperate(ctx, tx, caller, idOrNumber)
-		switch {
-		case err != nil || order.Status == Cancelled:
+		if err != nil || order.Status == Cancelled {
 			return err
-		case order.FinishedAt != nil:
-			return fault.New(fault.Conflict, "order %d has ended already, as %s", order.Number, order.Status)
-		case order.isByServer() && !order.Scheduled && !caller.Can(auth.OperateAll):
-			return caller.Require(auth.OperateAll)
+		}
+		if err := order.CheckCancel(caller); err != nil {
+			return err
 		}
 		if err := audit.Record(ctx, tx, caller, "cancel", "order "+order.ID); err != nil {
 			return err
@@ -43,6 +41,17 @@ func (s *Service) Cancel(ctx context.Context, caller auth.Caller, idOrNumber str
 		return nil, err
 	}
 	return s.Order(ctx, caller, idOrNumber, 0)
+}
+
+// CheckCancel says why a caller who operates the order's stack can't cancel the order.
+func (o *Order) CheckCancel(caller auth.Caller) error {
+	switch {
+	case o.FinishedAt != nil:
+		return fault.New(fault.Conflict, "order %d has ended already, as %s", o.Number, o.Status)
+	case o.isByServer() && !o.Scheduled:
+		return caller.Require(auth.OperateAll)
+	}
+	return nil
 }
 
 // CancelAwaitingApproval ends those orders of a stack. The caller holds the stack's row.

@@ -58,15 +58,17 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 	}
 	orders := make([]*Order, len(rows))
 	for i := range rows {
-		orders[i] = &rows[i].Order
+		order := &rows[i].Order
 		switch {
 		case rows[i].Held:
-			orders[i].Waiting = waitingForResume
+			order.Waiting, order.WaitingCommand = waitingForResume, "cmpd resume"
 		case rows[i].AwaitsRun:
-			orders[i].Waiting = waitingForRun(orders[i].Stack)
+			order.Waiting = waitingForRun
+			order.WaitingCommand = fmt.Sprintf("cmpd get unsettled %s, then cmpd proceed %[1]s", order.Stack)
 		case rows[i].Unserved:
-			orders[i].Waiting = WaitingFor(orders[i].Node)
+			order.Waiting, order.WaitingCommand = WaitingFor(order.Node), workerCommand(order.Node)
 		}
+		orders[i] = order
 	}
 	return orders, nil
 }

@@ -51,7 +51,7 @@ func (s *Service) Import(ctx context.Context, by Submission, request ImportReque
 			d.task.Existing = cmp.Or(request.Existing, request.Stack)
 			return d, nil
 		case request.State == nil:
-			return d, fault.At("state", "this is required: name the state file with --state")
+			return d, fault.WithCommand(fault.At("state", "this is required: give the state file"), "add --state FILE")
 		}
 		data := textfile.Clean([]byte(jsonval.Text(request.State)))
 		if len(data) > MaxImportedState {

@@ -43,33 +43,34 @@ type Service struct {
 
 // Order is one request to run one operation on one stack.
 type Order struct {
-	ID            string              `json:"id"`
-	Number        int64               `json:"number"`
-	Status        Status              `json:"status" enum:"queued,running,awaiting_approval,succeeded,failed,cancelled,rejected,interrupted"`
-	Stack         string              `json:"stack" doc:"The stack's name."`
-	StackID       string              `json:"stack_id"`
-	Item          string              `json:"item"`
-	Operation     string              `json:"operation"`
-	Requester     string              `json:"requester"`
-	OnBehalfOf    string              `json:"on_behalf_of,omitempty" doc:"The user for whom the requester has ordered the stack."`
-	Comment       string              `json:"comment,omitempty" doc:"The requester's reason."`
-	RetryOf       string              `json:"retry_of,omitempty"`
-	Preview       bool                `json:"preview"`
-	FromPreview   string              `json:"from_preview,omitempty"`
-	Node          string              `json:"node,omitempty" doc:"The node that it was handed to."`
-	Waiting       string              `json:"waiting,omitempty" db:"-" doc:"Why it can't start, if that is for want of a worker, of an earlier run's state, or of an admin's word after a restore."`
-	Error         string              `json:"error"`
-	Steps         []blocks.StepReport `json:"steps,omitzero" db:"-" doc:"Left out of lists, as are changes, drift and output_changes."`
-	Changes       []driver.Change     `json:"changes,omitzero" db:"-" doc:"What the engine planned."`
-	Drift         []driver.Change     `json:"drift,omitempty" db:"-" doc:"What was changed outside cmpd, and would be put right."`
-	OutputChanges []driver.Attribute  `json:"output_changes,omitempty" db:"-"`
-	PlanID        string              `json:"plan_id,omitempty" db:"-" doc:"Changes when the plan does."`
-	Approvals     []Approval          `json:"approvals,omitempty" db:"-" doc:"Left out of lists."`
-	CreatedAt     time.Time           `json:"created_at"`
-	StartedAt     *time.Time          `json:"started_at,omitempty"`
-	FinishedAt    *time.Time          `json:"finished_at,omitempty"`
-	LogRemovedAt  *time.Time          `json:"log_removed_at,omitempty" doc:"When its log was removed for its age."`
-	PlanRemovedAt *time.Time          `json:"plan_removed_at,omitempty" doc:"When its plan was removed for its age. Changes then has addresses and actions at most."`
+	ID             string              `json:"id"`
+	Number         int64               `json:"number"`
+	Status         Status              `json:"status" enum:"queued,running,awaiting_approval,succeeded,failed,cancelled,rejected,interrupted"`
+	Stack          string              `json:"stack" doc:"The stack's name."`
+	StackID        string              `json:"stack_id"`
+	Item           string              `json:"item"`
+	Operation      string              `json:"operation"`
+	Requester      string              `json:"requester"`
+	OnBehalfOf     string              `json:"on_behalf_of,omitempty" doc:"The user for whom the requester has ordered the stack."`
+	Comment        string              `json:"comment,omitempty" doc:"The requester's reason."`
+	RetryOf        string              `json:"retry_of,omitempty"`
+	Preview        bool                `json:"preview"`
+	FromPreview    string              `json:"from_preview,omitempty"`
+	Node           string              `json:"node,omitempty" doc:"The node that it was handed to."`
+	Waiting        string              `json:"waiting,omitempty" db:"-" doc:"Why it can't start, if that is for want of a worker, of an earlier run's state, or of an admin's word after a restore."`
+	WaitingCommand string              `json:"waiting_command,omitempty" db:"-" doc:"The CLI's way to do what waiting advises."`
+	Error          string              `json:"error"`
+	Steps          []blocks.StepReport `json:"steps,omitzero" db:"-" doc:"Left out of lists, as are changes, drift and output_changes."`
+	Changes        []driver.Change     `json:"changes,omitzero" db:"-" doc:"What the engine planned."`
+	Drift          []driver.Change     `json:"drift,omitempty" db:"-" doc:"What was changed outside cmpd, and would be put right."`
+	OutputChanges  []driver.Attribute  `json:"output_changes,omitempty" db:"-"`
+	PlanID         string              `json:"plan_id,omitempty" db:"-" doc:"Changes when the plan does."`
+	Approvals      []Approval          `json:"approvals,omitempty" db:"-" doc:"Left out of lists."`
+	CreatedAt      time.Time           `json:"created_at"`
+	StartedAt      *time.Time          `json:"started_at,omitempty"`
+	FinishedAt     *time.Time          `json:"finished_at,omitempty"`
+	LogRemovedAt   *time.Time          `json:"log_removed_at,omitempty" doc:"When its log was removed for its age."`
+	PlanRemovedAt  *time.Time          `json:"plan_removed_at,omitempty" doc:"When its plan was removed for its age. Changes then has addresses and actions at most."`
 
 	// Engine is its stack's.
 	Engine string `json:"-"`

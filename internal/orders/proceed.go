@@ -19,12 +19,10 @@ import (
 // order that started from the state as it is stored would make resources twice, or leave them behind. So a run is open
 // from before its start until it is known to be over, and a stack waits while an order that has ended has an open run.
 
-func waitingForRun(stack string) string {
-	return fmt.Sprintf("an earlier order has ended without the last state of its run, so this one could make "+
-		"resources twice. It starts when that order's worker is back. If that is gone for good, an operator settles "+
-		"what cmpd get unsettled %s lists, looks in the cloud for what the run made after its last report, "+
-		"and runs cmpd proceed %[1]s", stack)
-}
+const waitingForRun = "an earlier order has ended without the last state of its run, so this one could make " +
+	"resources twice. It starts when that order's worker is back. If that is gone for good, an operator settles " +
+	"the stack's unsettled resources, looks in the cloud for what the run made after its last report, " +
+	"and lets the stack go on without that state"
 
 // explainAwaitedRun writes into the log of each order that now waits for a run why it does.
 func explainAwaitedRun(ctx context.Context, tx pgx.Tx, stack *stacks.Stack) error {
@@ -34,7 +32,7 @@ func explainAwaitedRun(ctx context.Context, tx pgx.Tx, stack *stacks.Stack) erro
 	}
 	for _, id := range waiting {
 		log := orderlog.NewWriter(tx, id, &seal.Redactor{})
-		log.Add("Waiting: " + waitingForRun(stack.Name))
+		log.Add("Waiting: " + waitingForRun)
 		if err := log.Flush(ctx); err != nil {
 			return err
 		}
@@ -80,8 +78,9 @@ func (s *Service) Proceed(ctx context.Context, caller auth.Caller, idOrName stri
 		}
 		if stack.AwaitedOrder == "" && len(givenUp) == 0 {
 			if len(stack.SetAside) > 0 {
-				return fault.New(fault.Conflict, "the stack %s waits for no run. The state of order %s is set aside: "+
-					"to give it up, add --without-set-aside", stack.Name, stack.SetAside[0])
+				return fault.WithCommand(fault.New(fault.Conflict,
+					"the stack %s waits for no run. The state of order %s is set aside, and can be given up",
+					stack.Name, stack.SetAside[0]), "cmpd proceed %s --without-set-aside", stack.Name)
 			}
 			return fault.New(fault.Conflict, "the stack %s waits for no run, and has no state set aside", stack.Name)
 		}

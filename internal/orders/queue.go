@@ -55,10 +55,17 @@ func QueueName(node string) string {
 // WaitingFor says what an order waits for whose node has no worker.
 func WaitingFor(node string) string {
 	if node == "" {
-		return "no worker is running: start one with cmpd worker"
+		return "no worker is running: an admin has to start one"
 	}
-	return fmt.Sprintf("waiting for the node %s, which no worker serves: start one with cmpd worker --node %[1]s", node)
+	return fmt.Sprintf("waiting for the node %s, which no worker serves: an admin has to start one", node)
+}
+
+func workerCommand(node string) string {
+	if node == "" {
+		return "cmpd worker"
+	}
+	return "cmpd worker --node " + node
 }
 
 const waitingForResume = "the server was restored from a backup in which this order, or one before it on its stack, " +
-	"had not run; it may have run since, so it waits until an admin runs cmpd resume, or that order is cancelled"
+	"had not run; it may have run since, so it waits until an admin resumes it, or that order is cancelled"

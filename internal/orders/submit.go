@@ -116,19 +116,14 @@ func Admit(
 	if task.Preview || task.Operation == blocks.CheckDrift || traits.Repairs {
 		return nil
 	}
-	if err := stack.CheckSettled(); err != nil {
-		return err
-	}
-	switch {
-	case traits.Last && len(stack.SetAside) > 0:
-		return stack.CheckNoneSetAside()
-	case traits.Last && stack.Protected:
-		return fault.New(fault.Conflict,
-			"the stack %s is protected from deletion; cmpd amend %[1]s --protected=false lifts that", stack.Name)
-	case traits.Last && !task.Force:
+	if traits.Last {
+		if err := stack.CheckMayEnd(); err != nil || task.Force {
+			return err
+		}
 		return stacks.CheckUnused(ctx, tx, caller, stack)
-	case traits.Last, traits.LeavesTemplateAlone(), inputs == nil:
-		return nil
+	}
+	if err := stack.CheckSettled(); err != nil || traits.LeavesTemplateAlone() || inputs == nil {
+		return err
 	}
 	return stacks.RecordLinks(ctx, tx, stack, orderID, inputs)
 }

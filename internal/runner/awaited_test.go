@@ -24,7 +24,7 @@ func loseLock(t *testing.T, operation string) (s *Server, order, behind Value) {
 func waits(s *Server, order Value) {
 	s.T.Helper()
 	order = s.Get("/orders/" + order.Text("id") + "?wait=300ms")
-	Contains(s.T, order.Text("status")+" "+order.Text("waiting"), "queued ", "cmpd proceed s")
+	Contains(s.T, order.Text("status")+" "+order.Text("waiting_command"), "queued ", "cmpd proceed s")
 }
 
 func TestAnOrderWaitsForTheStateOfAnInterruptedRun(t *testing.T) {

@@ -61,7 +61,7 @@ func TestAnOrderWaitsForItsNodeAndSaysSo(t *testing.T) {
 	s := Start(t)
 	ipam := s.UseIPAM()
 	order := s.WaitingForNode("given-up")
-	Contains(t, order.Text("status")+order.Text("waiting"), "queued", "cmpd worker --node edge")
+	Contains(t, order.Text("status")+order.Text("waiting_command"), "queued", "cmpd worker --node edge")
 	Contains(t, s.OrderLog(order), "waiting for the node edge")
 	Equal(t, len(s.Get("/orders?waiting=true").List("items")), "1")
 	s.CLI("cancel", order.Text("id"))

@@ -65,10 +65,10 @@ func TestARestoredServerWaitsForAnAdminAndItsStacksWork(t *testing.T) {
 	restored.Destroy("kept")
 
 	behind := restored.Expect(202, "POST /stacks/s/orders", Object{"operation": "CheckDrift"}).Value
-	Contains(t, behind.Text("waiting"), "cmpd resume")
+	Contains(t, behind.Text("waiting_command"), "cmpd resume")
 	// Longer than it takes to give a lost order its job, or to end a lease.
 	Contains(t, restored.Get("/orders/"+queued.Text("id")+"?wait=4s").Text("waiting"), "restored from a backup",
-		"cmpd resume")
+		"until an admin resumes it")
 	Equal(t, len(restored.Get("/orders?waiting=true").List("items")), "2")
 	Equal(t, len(restored.Get("/orders?stack=leased").List("items")), "1")
 	Contains(t, restored.CLI("resume", "--dry-run"), "orders: 1", "lease has ended: 1")
@@ -175,7 +175,7 @@ func TestHoldStopsWhatADatabaseWouldDoUnasked(t *testing.T) {
 	s.Stop()
 	s.CLI(s.OnMachine("hold")...)
 	s.Launch()
-	Contains(t, s.Get("/orders/"+order.Text("id")).Text("waiting"), "cmpd resume")
+	Contains(t, s.Get("/orders/"+order.Text("id")).Text("waiting_command"), "cmpd resume")
 	s.CLI("cancel", order.Text("id"))
 	Equal(t, s.Get("/hold").At("orders"), "0")
 	s.Expect(200, "GET metrics", nil, "\ncmpd_held 1\n")

@@ -133,16 +133,16 @@ func (s *Service) HandOver(ctx context.Context, caller auth.Caller, from, to str
 // ForgetHolder refuses the deletion of a user or a group that has a live stack. Their ended ones are marked, so that
 // whoever gets the name next does not see them.
 func ForgetHolder(ctx context.Context, db postgres.DB, holder defs.Ref) error {
-	column, advice := ownerColumn, "cmpd hand-over gives them to another"
+	column, advice, command := ownerColumn, "hand them over to another user", "cmpd hand-over "+holder.Name+" TO_USER"
 	if holder.Kind == "Group" {
-		column, advice = groupColumn, "cmpd amend STACK --group changes that"
+		column, advice, command = groupColumn, "give each another group", "cmpd amend STACK --group GROUP"
 	}
 	names, err := selectSomeLive(ctx, db, column, holder.Name)
 	if err != nil {
 		return fmt.Errorf("looking for live stacks: %w", err)
 	} else if len(names) > 0 {
-		return fault.New(fault.Conflict, "%s is in use by live stacks, such as %s: %s",
-			holder, strings.Join(names, ", "), advice)
+		return fault.WithCommand(fault.New(fault.Conflict, "%s is in use by live stacks, such as %s: %s",
+			holder, strings.Join(names, ", "), advice), "%s", command)
 	}
 	return markHolderDeleted(ctx, db, column, holder.Name)
 }

@@ -141,10 +141,10 @@ func (stack *Stack) CheckSettled() error {
 	if finished == nil {
 		return nil
 	}
-	return fault.New(fault.Conflict,
+	return fault.WithCommand(fault.New(fault.Conflict,
 		"the stack %s has unsettled resources, which were made and are not in its state: %s. "+
-			"Start their worker again, or settle each with cmpd settle",
-		stack.Name, jsonval.Shorten(strings.Join(finished, ", "), 500))
+			"Start their worker again, or have an operator settle each",
+		stack.Name, jsonval.Shorten(strings.Join(finished, ", "), 500)), "cmpd settle %s ADDRESS", stack.Name)
 }
 
 // CheckNoneSetAside refuses to end a stack that has a state which may hold more than its own does.
@@ -152,11 +152,23 @@ func (stack *Stack) CheckNoneSetAside() error {
 	if len(stack.SetAside) == 0 {
 		return nil
 	}
-	return fault.New(fault.Conflict,
-		"the stack %s can't end while the state of order %s is set aside. "+
-			"An operator restores it with cmpd restore-state %[1]s %[2]s, "+
-			"or gives it up with cmpd proceed %[1]s --without-set-aside",
-		stack.Name, stack.SetAside[0])
+	order := stack.SetAside[0]
+	return fault.WithCommand(fault.New(fault.Conflict,
+		"the stack %s can't end while the state of order %s is set aside. An operator restores it, or gives it up",
+		stack.Name, order), "cmpd restore-state %s %s, or cmpd proceed %[1]s --without-set-aside", stack.Name, order)
+}
+
+// CheckMayEnd refuses to destroy or abandon a stack for what no force gets past.
+func (stack *Stack) CheckMayEnd() error {
+	if err := stack.CheckSettled(); err != nil {
+		return err
+	}
+	if err := stack.CheckNoneSetAside(); err != nil || !stack.Protected {
+		return err
+	}
+	return fault.WithCommand(
+		fault.New(fault.Conflict, "the stack %s is protected from deletion: lift its protection first", stack.Name),
+		"cmpd amend %s --protected=false", stack.Name)
 }
 
 // UnsettledAt gives the oldest entry at an address, a finished one first.

@@ -108,7 +108,8 @@ func (s *Service) checkProvider(
 	isGit := git.IsURL(provider.Source)
 	if IsFolder(provider.Source) {
 		c.Add("source",
-			"the server reads no folders: upload it with cmpd apply, or with PUT /config-providers/NAME/archive")
+			"the server reads no folders: upload it under Templates in the portal, with cmpd apply, "+
+				"or with PUT /config-providers/NAME/archive")
 	} else if err := git.CheckURL(provider.Source); isGit && err != nil {
 		c.Add("source", "%s", err)
 	}

@@ -41,6 +41,8 @@ type Error struct {
 	Problems []Problem
 	// RetryAfter is how long a Throttled caller has to wait.
 	RetryAfter time.Duration
+	// Command is the CLI's way to do what the message advises. The portal shows the message too, so that names none.
+	Command string
 }
 
 func (e *Error) Error() string {
@@ -57,6 +59,14 @@ func (e *Error) Error() string {
 // New makes an error of the given kind.
 func New(code Code, format string, args ...any) error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// WithCommand sets the Command of an error that this package has made.
+func WithCommand(err error, format string, args ...any) error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		known.Command = fmt.Sprintf(format, args...)
+	}
+	return err
 }
 
 // At makes an Invalid error about one field.
