@@ -20,15 +20,33 @@ var verbs = map[string]string{
 	blocks.CreateStack: "Create", blocks.UpdateStack: "Update",
 	blocks.DeleteStack: "Destroy", blocks.CheckDrift: "Check drift",
 	blocks.ImportStack: "Import", blocks.AbandonStack: "Abandon",
+	blocks.MoveResource: "Move a resource", blocks.ForgetResource: "Forget a resource",
+	blocks.ImportResource: "Import a resource", blocks.RestoreState: "Restore a state",
 }
 
 func verb(operation string) string { return cmp.Or(verbs[operation], operation) }
+
+// placedBy names an order's requester, and the user for whom they have placed it.
+func placedBy(order *orders.Order) string {
+	if order.OnBehalfOf != "" {
+		return order.Requester + " for " + order.OnBehalfOf
+	}
+	return order.Requester
+}
 
 func what(order *orders.Order) string {
 	if order.Preview {
 		return verb(order.Operation) + " (preview)"
 	}
 	return verb(order.Operation)
+}
+
+// title says what an order does to which stack.
+func title(order *orders.Order) string {
+	if traits := orders.TraitsOf(order.Operation); traits.LeavesTemplateAlone() && !order.ReadOnly() {
+		return what(order) + " of " + order.Stack
+	}
+	return what(order) + " " + order.Stack
 }
 
 func orderPath(order *orders.Order) string { return ui.Path("orders", fmt.Sprint(order.Number)) }
@@ -86,9 +104,17 @@ func operate(stackID, button string, request orders.OperateRequest) ui.Action {
 
 func applyPreview(order *orders.Order) ui.Action {
 	action := operate(order.StackID, "Apply this plan", orders.OperateRequest{FromPreview: order.ID})
-	if order.Operation == blocks.CreateStack || order.Operation == blocks.ImportStack {
+	if orders.TraitsOf(order.Operation).First {
 		action.API = "POST /orders"
 	}
-	action.Dangerous = order.Operation == blocks.DeleteStack
+	return action
+}
+
+func retry(order *orders.Order) ui.Action {
+	return ui.Action{API: "POST " + ui.Path("orders", order.ID, "retry"), Then: "/orders/{number}", Button: "Retry"}
+}
+
+func dangerous(action ui.Action) ui.Action {
+	action.Dangerous = true
 	return action
 }

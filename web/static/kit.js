@@ -46,6 +46,12 @@ export class Problem extends Error {
   }
 }
 
+const noAnswer = () =>
+  new Problem({ status: 0, detail: "The server did not answer. Nothing that you typed is lost: try again." });
+
+const signedOut = () =>
+  new Problem({ status: 401, detail: "You are signed out. Sign in again in another tab, then try again." });
+
 /** A refusal of one field, made in the page. */
 export const refusal = (location, message) => new Problem({ detail: message, errors: [{ location, message }] });
 
@@ -64,12 +70,11 @@ export async function exchange(route, body, headers = {}) {
     headers: { "Content-Type": "application/json", ...headers },
     body: raw ? body : JSON.stringify(body),
   }).catch(() => {
-    throw new Problem({ status: 0, detail: "The server did not answer. Nothing that you typed is lost: try again." });
+    throw noAnswer();
   });
   const text = await reply.text();
   const value = /json/.test(reply.headers.get("Content-Type")) && text ? parse(text) : text;
-  if (reply.status === 401)
-    throw new Problem({ status: 401, detail: "You are signed out. Sign in again in another tab, then try again." });
+  if (reply.status === 401) throw signedOut();
   if (reply.ok) return { value, headers: reply.headers };
   // A proxy's refusal has no detail, and under HTTP/2 no status text either.
   const detail = value.detail ?? `The server answered ${reply.status}. Try again.`;
@@ -78,9 +83,12 @@ export async function exchange(route, body, headers = {}) {
 
 /** Reads one of this server's pages, or a part of one. */
 export async function fetchPage(path) {
-  const reply = await fetch(path);
-  if (!reply.ok || reply.redirected)
-    throw new Problem({ status: reply.status, detail: "The page could not be read. Load it again." });
+  // A connection that is lost without a word would otherwise be waited on for many minutes.
+  const reply = await fetch(path, { redirect: "manual", signal: AbortSignal.timeout(30_000) }).catch(() => {
+    throw noAnswer();
+  });
+  if (reply.type === "opaqueredirect") throw signedOut();
+  if (!reply.ok) throw new Problem({ status: reply.status, detail: "The page could not be read. Load it again." });
   return new DOMParser().parseFromString(await reply.text(), "text/html");
 }
 

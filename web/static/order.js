@@ -1,9 +1,12 @@
-// Keeps an order's page up to date until the order ends.
-import { byID, fetchPage, toast } from "./kit.js";
+// Keeps an order's page up to date until the order ends, and says so when it can't.
+import { byID, element, fetchPage, toast } from "./kit.js";
 import { Log } from "./log.js";
+import { showParts } from "./order-parts.js";
 
 const log = new Log(byID("log"), byID("log-search"), byID("log-count"));
-const isInProgress = () => ["queued", "running"].includes(byID("live").dataset.status);
+const status = () => byID("live").dataset.status;
+const isInProgress = () => ["queued", "running"].includes(status());
+const hasEnded = () => "ended" in byID("live").dataset;
 let offset = 0;
 let events;
 let wake = () => {};
@@ -20,38 +23,61 @@ function followLog() {
   });
 }
 
-const shown = new Map(["page-head", "live"].map((id) => [id, byID(id).outerHTML]));
+/** Why the page is out of date, or null while it is not. */
+let outage = null;
 
-/** Puts in the parts that have changed. Folds stay as they were, and so does the focus. */
-function refresh(page) {
-  for (const [id, html] of shown) {
-    const [old, fresh] = [byID(id), page.getElementById(id)];
-    if (fresh.outerHTML === html) continue;
-    shown.set(id, fresh.outerHTML);
-    const nameOf = (fold) => fold.dataset.name ?? fold.firstElementChild.textContent;
-    const folds = new Map([...old.querySelectorAll("details")].map((fold) => [nameOf(fold), fold.open]));
-    for (const fold of fresh.querySelectorAll("details")) fold.open = folds.get(nameOf(fold)) ?? fold.open;
-    const stops = (part) => [...part.querySelectorAll("a, button, summary, [tabindex]")];
-    const focused = stops(old).indexOf(document.activeElement);
-    old.replaceWith(fresh);
-    const next = stops(fresh)[focused];
-    // The focus never lands on another button than the one that had it.
-    if (next?.tagName !== "BUTTON" || next.textContent === stops(old)[focused].textContent)
-      next?.focus({ preventScroll: true });
+function explain(problem) {
+  if (problem.status === 401) {
+    const signIn = `/sign-in?${new URLSearchParams({ next: location.pathname })}`;
+    return ["You are signed out. ", element("a", { href: signIn }, "Sign in again"), " to see how it stands."];
   }
+  if ([403, 404].includes(problem.status)) return ["You may no longer see it."];
+  return ["The server does not answer. This page keeps trying, and catches up when it does."];
 }
 
+/** Says that the page has lost touch with the order or, for null, takes that back. */
+function showOutage(problem) {
+  if (Boolean(problem) === Boolean(outage) && problem?.status === outage?.status) return;
+  outage = problem;
+  const badge = document.querySelector("#page-head .status");
+  badge.hidden = Boolean(problem);
+  byID("last-seen")?.remove();
+  byID("outage").replaceChildren();
+  if (!problem) return;
+  badge.after(element("span", { id: "last-seen", class: "badge" }, `Last seen: ${badge.textContent.toLowerCase()}`));
+  const title = element("strong", {}, "This page has lost touch with the order");
+  byID("outage").append(element("div", { class: "notice warn" }, title, element("p", {}, explain(problem))));
+}
+
+async function refresh() {
+  const [before, wasOut] = [status(), Boolean(outage)];
+  let page;
+  try {
+    page = await fetchPage(location.pathname);
+  } catch (problem) {
+    // What an order that has ended shows stays true.
+    if (!hasEnded()) showOutage(problem);
+    return;
+  }
+  showOutage(null);
+  const hasChanged = showParts(page);
+  if (status() !== before && !isInProgress()) toast(`The order is now: ${status().replace("_", " ")}`);
+  if (events.readyState === EventSource.CLOSED && (isInProgress() || hasChanged || wasOut)) followLog();
+}
+
+// Another order may have come since, after which this one can't be retried or applied.
+function catchUp() {
+  if (document.hidden) return;
+  if (hasEnded()) refresh();
+  else wake();
+}
+document.addEventListener("visibilitychange", catchUp);
+
 followLog();
-while (!("ended" in byID("live").dataset)) {
+while (!hasEnded()) {
   await new Promise((resolve) => {
     wake = resolve;
-    setTimeout(resolve, isInProgress() ? 700 : 3000);
+    setTimeout(resolve, isInProgress() && !outage ? 700 : 3000);
   });
-  const page = document.hidden ? null : await fetchPage(location.pathname).catch(() => null);
-  if (!page) continue;
-  const before = byID("live").dataset.status;
-  refresh(page);
-  const { status } = byID("live").dataset;
-  if (status !== before && !isInProgress()) toast(`The order is now: ${status.replace("_", " ")}`);
-  if (events.readyState === EventSource.CLOSED && (isInProgress() || status !== before)) followLog();
+  if (!document.hidden) await refresh();
 }

@@ -1,7 +1,9 @@
-// Reveals or copies a sensitive output. Its value is not in the page until then.
+// What a stack's page does besides its plain dialogs.
 import { written } from "./controls.js";
-import { api, copy, sentence, toast } from "./kit.js";
+import { api, byID, copy, pageData, parse, sentence, showProblem, toast } from "./kit.js";
+import { press, reload } from "./page.js";
 
+// Reveals or copies a sensitive output. Its value is not in the page until then.
 for (const button of document.querySelectorAll("[data-secret]")) {
   const cell = button.closest("tr").querySelector(".value");
   const masked = cell.textContent;
@@ -17,3 +19,36 @@ for (const button of document.querySelectorAll("[data-secret]")) {
     }
   });
 }
+
+// Puts the addresses that are chosen into the request, just before base.js sends it.
+for (const choice of document.querySelectorAll("[data-list]")) {
+  const { form } = choice;
+  const boxes = [...choice.querySelectorAll("[type=checkbox]")];
+  const search = choice.querySelector("[type=search]");
+  search?.addEventListener("input", () => {
+    // One that is ticked stays in sight, since it is sent.
+    for (const box of boxes)
+      box.parentNode.hidden = !box.checked && !box.value.toLowerCase().includes(search.value.trim().toLowerCase());
+  });
+  search?.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
+  form.addEventListener("submit", (event) => {
+    const typed = choice.querySelector("[data-other]")?.value.trim();
+    const chosen = [...boxes.filter((box) => box.checked).map((box) => box.value), ...(typed ? [typed] : [])];
+    form.dataset.body = JSON.stringify({ ...parse(form.dataset.body), [choice.dataset.list]: chosen });
+    if (chosen.length) return;
+    // With an empty list, the order would update the whole stack.
+    event.preventDefault();
+    showProblem(form, { message: "Choose at least one resource." });
+  });
+}
+
+// Settles as absent each unsettled resource that the stack had when the page was made.
+byID("all-absent")?.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const form = event.target;
+  const settle = async () => {
+    for (const address of pageData("unsettled-addresses")) await api(form.dataset.api, { address, absent: true });
+    reload();
+  };
+  press(event.submitter, settle, (problem) => showProblem(form, problem));
+});

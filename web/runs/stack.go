@@ -1,0 +1,144 @@
+package runs
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/a-h/templ"
+
+	"cmpd/internal/driver"
+	"cmpd/internal/orders"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/stacks"
+	"cmpd/web/inventory"
+	"cmpd/web/ui"
+)
+
+// stackView is a stack with what its page shows on every tab.
+type stackView struct {
+	*stacks.Stack
+	// operable is set if it is live, and the user may operate it. With manageable, they are an operator.
+	operable, manageable bool
+	operations           []orders.Offered
+}
+
+func (h stackView) can(feature driver.Feature) bool { return slices.Contains(h.Features, feature) }
+
+func isOperable(stack *stacks.Stack, caller auth.Caller) bool {
+	return stack.CanBeOperatedBy(caller) && stack.EndedAt == nil
+}
+
+func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	stack, err := p.Stacks.StackWithInputs(ctx, r.Caller, r.Param("stack"))
+	if err != nil {
+		return nil, err
+	}
+	h := stackView{Stack: stack, operable: isOperable(stack, r.Caller)}
+	h.manageable = h.operable && r.Caller.Can(auth.OperateAll)
+	if h.operable {
+		// A stack whose account has changed under it still has its page.
+		h.operations, err = p.Orders.Operations(ctx, r.Caller, stack.ID)
+		if err != nil && fault.CodeOf(err) == fault.Internal {
+			return nil, err
+		}
+	}
+	var content templ.Component
+	tab := r.Query("tab")
+	switch {
+	case tab == "revisions":
+		content, err = p.revisions(ctx, r, h)
+	case tab == "orders":
+		var list postgres.List[*orders.Order]
+		list, err = p.Orders.Orders(ctx, r.Caller, orders.OrderQuery{Stack: stack.ID}, r.Page(pageSize))
+		content = orderTable(list)
+	case tab == "manage" && h.manageable:
+		var addresses []string
+		addresses, err = p.Orders.Addresses(ctx, r.Caller, stack)
+		content = manage(h, addresses)
+	default:
+		tab = ""
+		content, err = p.overview(ctx, r, h)
+	}
+	return stackPage(h, tab, content), err
+}
+
+// overviewData is what the first tab shows besides the stack itself.
+type overviewData struct {
+	orders.Standing
+	// failure is the newest of the failures. If that has changed nothing, harmful is the newest that has, or may have.
+	failure, harmful *orderView
+	// drift is the check that has found some.
+	drift   *orders.Order
+	picture templ.Component
+	// groups are those that the user can give the stack to.
+	groups []string
+}
+
+func (p pages) overview(ctx context.Context, r *ui.Request, h stackView) (_ templ.Component, err error) {
+	var data overviewData
+	if data.Standing, err = p.Orders.StandingOf(ctx, r.Caller, h.Stack); err != nil {
+		return nil, err
+	}
+	if data.failure, data.harmful, err = p.readFailures(ctx, r.Caller, data.Failures); err != nil {
+		return nil, err
+	}
+	if data.picture, err = inventory.StackPicture(ctx, p.Site, r.Caller, h.ID); err != nil {
+		return nil, err
+	}
+	if h.Drifted && h.CanBeReadBy(r.Caller) {
+		if data.drift, err = p.Orders.Order(ctx, r.Caller, h.DriftOrder, 0); err != nil {
+			return nil, err
+		}
+	}
+	data.groups, err = p.groupsFor(ctx, r.Caller, h)
+	return overview(h, data), err
+}
+
+func (p pages) readFailures(
+	ctx context.Context, caller auth.Caller, failures []*orders.Order,
+) (newest, harmful *orderView, err error) {
+	for _, order := range failures {
+		one, err := p.read(ctx, caller, order.ID)
+		if err != nil {
+			return nil, nil, err
+		}
+		if newest == nil {
+			newest = &one
+		} else if one.harm() != changedNothing {
+			return newest, &one, nil
+		}
+		if newest.harm() != changedNothing {
+			break
+		}
+	}
+	return newest, nil, nil
+}
+
+// groupsFor gives any group to an operator, and their own to others.
+func (p pages) groupsFor(ctx context.Context, caller auth.Caller, h stackView) (names []string, err error) {
+	if !h.manageable {
+		return caller.Groups, nil
+	}
+	groups, err := p.Users.Groups.List(ctx, p.DB)
+	for _, group := range groups {
+		names = append(names, group.Name)
+	}
+	return names, err
+}
+
+func (p pages) revisions(ctx context.Context, r *ui.Request, h stackView) (templ.Component, error) {
+	list, err := p.Stacks.Revisions(ctx, r.Caller, h.ID, r.Page(20))
+	if err != nil || h.Revision == 0 || !h.CanBeReadBy(r.Caller) {
+		return revisions(h, list, nil), err
+	}
+	to, _ := strconv.Atoi(r.Query("to"))
+	from, err := strconv.Atoi(r.Query("from"))
+	if err != nil {
+		from = -1
+	}
+	diff, err := p.Stacks.Diff(ctx, r.Caller, h.ID, from, to)
+	return revisions(h, list, &diff), err
+}
