@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,9 +23,11 @@ import (
 
 // These stand in a page for what is new in each replay.
 const (
-	shownServer = "127.0.0.1:8080"
-	shownMoto   = "127.0.0.1:5000"
-	shownHome   = "/home/you"
+	shownServer   = "127.0.0.1:8080"
+	shownMoto     = "127.0.0.1:5000"
+	shownReceiver = "127.0.0.1:9000"
+	shownIPAM     = "127.0.0.1:9001"
+	shownHome     = "/home/you"
 )
 
 // manualShell is the machine of a page's reader: a home, a folder with examples/, and a demo server.
@@ -57,6 +60,14 @@ func newManualShell(t *testing.T, page manualPage) manualShell {
 			storeAWSProvider(s)
 		case "shelf-provider":
 			providerDirs = append(providerDirs, shelfMirror(t))
+		case "tofu":
+			s.Args = append(s.Args, "--engine-dir", tool(t, "tofu/bin"))
+		case "ipam":
+			env = append(env, "IPAM_TOKEN="+IPAMToken)
+			addresses = append(addresses, shownIPAM, NewIPAM(t).Listener.Addr().String())
+		case "receiver":
+			receiver := NewService(t, saveBody(filepath.Join(dir, "received.json")))
+			addresses = append(addresses, shownReceiver, receiver.Listener.Addr().String())
 		case "private-database":
 		default:
 			t.Fatalf("%s asks for %s, which a replay does not have", page.path, want)
@@ -96,6 +107,15 @@ func newManualShell(t *testing.T, page manualPage) manualShell {
 		fromPage:   strings.NewReplacer(addresses...),
 		toPage:     strings.NewReplacer(append(backwards, bin, "/usr/local/bin", engines, "/usr/local/bin")...),
 		localPaths: []string{InCheckout(".") + "/", "/.tools/", filepath.Dir(home)},
+	}
+}
+
+// saveBody gives a handler that keeps the body of the last request in a file.
+func saveBody(path string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := os.WriteFile(path, Must(io.ReadAll(r.Body)), 0o600); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
 	}
 }
 

@@ -19,7 +19,7 @@ func TestTheDocumentedJobsRun(t *testing.T) {
 	s.Webhook("ci", "items: [app]")
 	page := string(Must(os.ReadFile("../docs/webhooks.md")))
 	block := func(name string) string {
-		return regexp.MustCompile("(?s)```\\w+\n((?:#!.{1,20}\n)?# " + regexp.QuoteMeta(name) +
+		return regexp.MustCompile("(?s)```[^\n]+\n((?:#!.{1,20}\n)?# " + regexp.QuoteMeta(name) +
 			".*?)```").FindStringSubmatch(page)[1]
 	}
 	checkout := Write(t, "cmpd-hook.sh", block("cmpd-hook.sh"))

@@ -6,13 +6,14 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"testing"
 )
 
-// IPAMToken is what the IPAM of UseIPAM asks for.
+// IPAMToken is what the IPAM of NewIPAM asks for.
 const IPAMToken = "ipam-token-canary"
 
-// UseIPAM applies examples/ipam, with an IPAM whose nth reservation is rN, of the address 10.0.0.N.
-func (s *Server) UseIPAM() *Service {
+// NewIPAM starts an IPAM for examples/ipam, whose nth reservation is rN, of the address 10.0.0.N.
+func NewIPAM(t testing.TB) *Service {
 	var mu sync.Mutex
 	count, routes := 0, http.NewServeMux()
 	routes.HandleFunc("POST /api/subnets/{subnet}/reservations", func(w http.ResponseWriter, r *http.Request) {
@@ -22,14 +23,18 @@ func (s *Server) UseIPAM() *Service {
 		Answer(201, fmt.Sprintf(`{"id": "r%d", "address": "10.0.0.%[1]d"}`, count))(w, r)
 	})
 	routes.Handle("DELETE /api/reservations/{id}", Answer(204, ""))
-	ipam := NewService(s.T, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return NewService(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer "+IPAMToken {
 			Answer(401, "who are you?")(w, r)
 			return
 		}
 		routes.ServeHTTP(w, r)
 	}))
-	dir := s.T.TempDir()
+}
+
+// UseIPAM applies examples/ipam, with a new IPAM.
+func (s *Server) UseIPAM() *Service {
+	ipam, dir := NewIPAM(s.T), s.T.TempDir()
 	if err := os.CopyFS(dir, os.DirFS(InCheckout("examples/ipam"))); err != nil {
 		s.T.Fatal(err)
 	}
