@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -76,6 +77,19 @@ func (r *bucketResource) Read(ctx context.Context, req resource.ReadRequest, res
 		b.QuotaGB = quota
 		resp.Diagnostics.Append(resp.State.Set(ctx, b)...)
 	}
+}
+
+// ImportState takes a bucket by its id, REGION/NAME. Read then fills in its quota.
+func (*bucketResource) ImportState(
+	ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse,
+) {
+	region, name, _ := strings.Cut(req.ID, "/")
+	if err := errors.Join(checkName("region", region), checkName("bucket name", name)); err != nil {
+		resp.Diagnostics.AddError("Can't import the bucket", "Its id is REGION/NAME: "+err.Error())
+		return
+	}
+	b := bucket{ID: types.StringValue(req.ID), Region: types.StringValue(region), Name: name}
+	resp.Diagnostics.Append(resp.State.Set(ctx, b)...)
 }
 
 func (r *bucketResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
