@@ -58,6 +58,8 @@ func newManualShell(t *testing.T, page manualPage) manualShell {
 		case "aws-provider":
 			providerDirs = append(providerDirs, tool(t, "aws/plugins"))
 			storeAWSProvider(s)
+		case "small-providers":
+			providerDirs = append(providerDirs, tool(t, "providers/plugins"))
 		case "shelf-provider":
 			providerDirs = append(providerDirs, shelfMirror(t))
 		case "tofu":

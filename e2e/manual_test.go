@@ -16,11 +16,12 @@ import (
 var writeManual = flag.Bool("write-manual", false, "write the output of each replayed command into its page")
 
 func TestTheManualsCommands(t *testing.T) {
-	replayPages(t, func(p manualPage) bool { return !p.needs("moto") && !p.needs("aws-provider") })
+	replayPages(t, func(p manualPage) bool { return !p.needsTools() && !p.needs("aws-provider") })
 }
 
-func TestTheManualsCommandsOnAWS(t *testing.T) {
-	replayPages(t, func(p manualPage) bool { return p.needs("moto") && !p.needs("aws-provider") })
+// Engines is in the name because moto and the providers are installed with them.
+func TestTheManualsCommandsWithTheEnginesTools(t *testing.T) {
+	replayPages(t, func(p manualPage) bool { return p.needsTools() && !p.needs("aws-provider") })
 }
 
 func TestPeerTheManualsCommands(t *testing.T) {
@@ -69,6 +70,8 @@ type manualStep struct {
 }
 
 func (p manualPage) needs(what string) bool { return slices.Contains(p.wants, what) }
+
+func (p manualPage) needsTools() bool { return p.needs("moto") || p.needs("small-providers") }
 
 var (
 	blockOrComment = regexp.MustCompile("(?ms)^```([^\n]*)\n(.*?)^```$|^<!-- *(replay:|serve:|setup|any order)(.*?)-->")
