@@ -102,6 +102,9 @@ func rewriteOutput(shown, printed []string) (lines []string) {
 			continue
 		}
 		fill(printed[:at])
+		if !strings.Contains(line, leftOut) {
+			line = printed[at] // so that a table's columns still line up
+		}
 		lines, printed = append(lines, line), printed[at+1:]
 	}
 	fill(printed)
@@ -119,7 +122,7 @@ func TestTheReplayAllowsOnlyForWhatDiffersBetweenRuns(t *testing.T) {
 		{"…|a: Creating...", "b: Creating...", "b: Creating..."},
 		{"…", "refused|(exit status 1)", "…|(exit status 1)"},
 		{"no|(exit status 1)", "no", "no"},
-		{"took 1s|…|end|old", "took 2s|2|3|end|new", "took 1s|…|end|new"},
+		{"took 1s|…|end|old", "took 2s|2|3|end|new", "took 2s|…|end|new"},
 	} {
 		shown, printed, rewritten := strings.Split(c.shown, "|"), strings.Split(c.printed, "|"), ""
 		if !outputMatches(shown, printed, false) {
