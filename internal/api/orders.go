@@ -7,6 +7,7 @@ import (
 
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 )
 
@@ -47,6 +48,17 @@ func (r *routes) submit(
 	return &orderReply{http.StatusAccepted, location, order}, err
 }
 
+// withOtherProblems takes the error of a request with a field that can't be read, such as a lease that is no time.
+// It checks the other fields in a dry run, so that one reply names all that is wrong.
+func withOtherProblems(err error, caller auth.Caller, place func(orders.Submission) (*orders.Order, error)) error {
+	problems := fault.ProblemsOf(err)
+	if len(problems) == 0 || problems[0].Location == "" || problems[0].Location == "body" {
+		return err
+	}
+	_, others := place(orders.Submission{Caller: caller, DryRun: true})
+	return problems.Join("the request is not valid", others)
+}
+
 func ordering(spec, summary string, body reflect.Type) route {
 	return route{
 		spec: spec, summary: summary, status: http.StatusAccepted, body: body, reply: reflect.TypeFor[orders.Order](),
@@ -61,12 +73,11 @@ func (r *routes) orderRoutes() {
 		},
 		) (*orderReply, error) {
 			var request orders.CreateRequest
+			place := func(by orders.Submission) (*orders.Order, error) { return r.Orders.Create(ctx, by, request) }
 			if err := in.decode(maxOrderBody, &request); err != nil {
-				return nil, err
+				return nil, withOtherProblems(err, caller, place)
 			}
-			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) {
-				return r.Orders.Create(ctx, by, request)
-			})
+			return r.submit(ctx, caller, in.Ordering, place)
 		})
 	handle(r, ordering("POST /imports", "Take over what exists already as a new stack",
 		reflect.TypeFor[orders.ImportRequest]()),
@@ -76,12 +87,11 @@ func (r *routes) orderRoutes() {
 		},
 		) (*orderReply, error) {
 			var request orders.ImportRequest
+			place := func(by orders.Submission) (*orders.Order, error) { return r.Orders.Import(ctx, by, request) }
 			if err := in.decode(maxImportBody, &request); err != nil {
-				return nil, err
+				return nil, withOtherProblems(err, caller, place)
 			}
-			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) {
-				return r.Orders.Import(ctx, by, request)
-			})
+			return r.submit(ctx, caller, in.Ordering, place)
 		})
 	handle(r, ordering("POST /stacks/{stack}/orders", "Order an operation on a stack",
 		reflect.TypeFor[orders.OperateRequest]()),
@@ -92,12 +102,13 @@ func (r *routes) orderRoutes() {
 		},
 		) (*orderReply, error) {
 			var request orders.OperateRequest
-			if err := in.decode(maxOrderBody, &request); err != nil {
-				return nil, err
-			}
-			return r.submit(ctx, caller, in.Ordering, func(by orders.Submission) (*orders.Order, error) {
+			place := func(by orders.Submission) (*orders.Order, error) {
 				return r.Orders.Operate(ctx, by, in.Stack, request)
-			})
+			}
+			if err := in.decode(maxOrderBody, &request); err != nil {
+				return nil, withOtherProblems(err, caller, place)
+			}
+			return r.submit(ctx, caller, in.Ordering, place)
 		})
 	retry := ordering("POST /orders/{id}/retry", "Order the same again, from where it stopped",
 		reflect.TypeFor[orders.Reason]())

@@ -111,6 +111,7 @@ func (r *routes) templateRoutes() {
 			Account  string `query:"account" doc:"Gives the form as it holds in this account."`
 			Location string `query:"location"`
 			Chosen
+			TemplateVersion string `query:"template_version" doc:"Left out, the item's own."`
 		},
 		) (*Reply[any], error) {
 			values, err := in.values()
@@ -119,6 +120,7 @@ func (r *routes) templateRoutes() {
 			}
 			return reply[any](r.Catalog.Form(ctx, r.DB, catalog.FormRequest{
 				Item: in.Name, Account: in.Account, Location: in.Location, Values: values, Caller: caller,
+				TemplateVersion: in.TemplateVersion,
 			}))
 		})
 	handle(r, route{

@@ -20,6 +20,8 @@ import (
 type FormRequest struct {
 	Caller                  auth.Caller
 	Item, Account, Location string
+	// TemplateVersion is empty for the item's own.
+	TemplateVersion string
 	// Values are those chosen so far, which narrow the pools that depend on them.
 	Values map[string]any
 }
@@ -30,9 +32,9 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 	if err != nil {
 		return nil, err
 	}
-	template, err := s.template(ctx, db, item, item.TemplateVersion)
+	template, err := s.firstTemplate(ctx, db, request.Caller, item, request.TemplateVersion)
 	if err != nil {
-		return nil, asInvalid("item", withoutSource(request.Caller, err))
+		return nil, err
 	}
 	accounts, err := s.candidates(ctx, db, item, template)
 	if err != nil {
@@ -86,17 +88,15 @@ func (s *Service) UpdateForm(
 	if err != nil {
 		return nil, err
 	}
-	form := rules.form()
+	form, written := rules.form(), base.Written()
 	for _, property := range form.Properties {
-		value, isKept := kept[property.Name]
-		if link, isLinked := base.Links[property.Name]; isLinked {
-			value = link.Written
-		}
-		if property.Schema.WriteOnly || jsonval.Text(redactor.Value(value)) != jsonval.Text(value) {
-			value, property.Schema.WriteOnly = seal.Mask, true
+		value, isKept := written[property.Name]
+		// It may have been sensitive in the stack's own template version.
+		if _, isLinked := base.Links[property.Name]; !isLinked && seal.HasSecret(kept[property.Name]) {
+			property.Schema.WriteOnly = true
 		}
 		if isKept {
-			property.Schema.Value = &value
+			property.Schema.setValue(value, redactor)
 		}
 	}
 	values := map[string]any{}

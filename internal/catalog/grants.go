@@ -10,12 +10,13 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
-func (item *Item) isGranted(caller auth.Caller) bool {
+// CanBeOrderedBy reports whether the caller may order the item. Some who may not can still see it.
+func (item *Item) CanBeOrderedBy(caller auth.Caller) bool {
 	return caller.Can(auth.PlaceOrders) && caller.IsGranted(item.Groups) && caller.Reaches(item.Name)
 }
 
 func (item *Item) isVisible(caller auth.Caller) bool {
-	return item.isGranted(caller) || caller.Can(auth.ReadDefinitions) && caller.Reaches(item.Name)
+	return item.CanBeOrderedBy(caller) || caller.Can(auth.ReadDefinitions) && caller.Reaches(item.Name)
 }
 
 // showItem leaves, for one who may only order an item, none but their own groups and accounts in it.

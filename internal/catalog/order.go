@@ -68,13 +68,13 @@ func (s *Service) Check(
 	if err != nil {
 		return Inputs{}, creds.Access{}, asInvalid("item", err)
 	}
-	if !item.isGranted(request.Caller) {
+	if !item.CanBeOrderedBy(request.Caller) {
 		return Inputs{}, creds.Access{}, fault.New(fault.Forbidden,
 			"you may not order %s: it is granted to none of your groups", item.Name)
 	}
-	template, err := s.revisedTemplate(ctx, db, item, Inputs{}, cmp.Or(request.TemplateVersion, "latest"))
+	template, err := s.firstTemplate(ctx, db, request.Caller, item, request.TemplateVersion)
 	if err != nil {
-		return Inputs{}, creds.Access{}, asInvalid("item", withoutSource(request.Caller, err))
+		return Inputs{}, creds.Access{}, err
 	}
 	candidates, err := s.candidates(ctx, db, item, template)
 	if err != nil {
@@ -94,6 +94,7 @@ func (s *Service) Check(
 	inputs := Inputs{
 		Item: item, TemplateVersion: template.Version, Values: rules.fill(problems, nil, request.Parameters),
 	}
+	checkKeepsNothing(problems, request.Parameters)
 	checkVersionRuns(problems, "item", item, template)
 	if err := s.checkPools(ctx, db, problems, rules, inputs.Values, variableNames(template)); err != nil {
 		return Inputs{}, creds.Access{}, err
@@ -105,6 +106,20 @@ func (s *Service) Check(
 		inputs.Providers[configuration] = Placement{further.Account.Name, further.Location}
 	}
 	return inputs, *access, s.checkEngine(ctx, problems, item, template, "")
+}
+
+// firstTemplate gives the template of a new stack, in the version that is asked for or else in the item's own.
+func (s *Service) firstTemplate(
+	ctx context.Context, db postgres.DB, caller auth.Caller, item *Item, asked string,
+) (*driver.Template, error) {
+	template, err := s.revisedTemplate(ctx, db, item, Inputs{}, cmp.Or(asked, "latest"))
+	switch {
+	case err == nil:
+		return template, nil
+	case asked == "" || asked == "latest":
+		return nil, asInvalid("item", withoutSource(caller, err))
+	}
+	return nil, asInvalid("template_version", withoutSource(caller, err))
 }
 
 // Reach adds to a stack's own access those of its further providers, as they are today.

@@ -97,7 +97,7 @@ func (s *Service) place(
 		return nil, nil
 	case want.Account == "" && len(choices) == 0:
 		problems.Add(at+"account",
-			"there is no account for this yet: apply a ServiceAccount (cloud: local needs no credential)")
+			"there is no account for this yet: an admin has to add a ServiceAccount (cloud: local needs no credential)")
 		return nil, nil
 	case want.Account == "":
 		problems.Add(at+"account", "choose an account: %s", strings.Join(choices, ", "))

@@ -138,7 +138,7 @@ func (s *Service) checkStillOffered(ctx context.Context, db postgres.DB, item *I
 	case !item.hasTemplateOf(then):
 		return fault.New(fault.Conflict, "the item %s has another template now: order it again", item.Name)
 	}
-	granted := item.isGranted(order.Caller)
+	granted := item.CanBeOrderedBy(order.Caller)
 	for _, place := range append(slices.Collect(maps.Values(order.Inputs.Providers)), order.Place) {
 		account, err := s.creds.Accounts.Get(ctx, db, place.Account)
 		if fault.CodeOf(err) == fault.NotFound {

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -41,6 +42,10 @@ type Schema struct {
 
 	// Value is, in the form of an update, what the stack was given.
 	Value *any `json:"x-value,omitempty"`
+	// Kept is set where Value is masked. It is that value with {"$keep": PATH} for each of its secret parts.
+	Kept any `json:"x-kept,omitempty"`
+	// HoldsSecret marks a variable that is WriteOnly only because its value has the text of a secret.
+	HoldsSecret bool `json:"x-holds-secret,omitempty"`
 
 	// The rest is set on the form itself.
 	Clouds          []string `json:"x-clouds,omitempty"`
@@ -48,6 +53,27 @@ type Schema struct {
 	Accounts        []Choice `json:"x-accounts,omitempty"`
 	Engine          string   `json:"x-engine,omitempty"`
 	TemplateVersion string   `json:"x-template-version,omitempty"`
+	// BasedOn is, in the form of an update, the order that gave the stack these values.
+	BasedOn string `json:"x-based-on,omitempty"`
+}
+
+// item gives the schema of a list's or a tuple's item; an empty one where the type doesn't say.
+func (s *Schema) item(index int) *Schema {
+	if index < len(s.PrefixItems) {
+		return s.PrefixItems[index]
+	}
+	return cmp.Or(s.Items, &Schema{})
+}
+
+// member is item for a map or an object.
+func (s *Schema) member(key string) *Schema {
+	for _, property := range s.Properties {
+		if property.Name == key {
+			return property.Schema
+		}
+	}
+	row, _ := s.AdditionalProperties.(*Schema)
+	return cmp.Or(row, &Schema{})
 }
 
 // Property is a member of an object.

@@ -110,23 +110,12 @@ func (s *Service) draftStack(
 		problems.Add("item", "this is required")
 		return d, problems.Err(invalidOrder)
 	}
-	before := len(problems)
-	parameters, links, err := s.Stacks.Link(ctx, tx, caller, &problems, request.Parameters)
-	if err != nil {
-		return d, err
-	} else if len(problems) > before {
-		return d, problems.Err(invalidOrder)
-	}
-	request.Parameters, request.Caller = parameters, caller
-	inputs, access, err := s.Catalog.Check(ctx, tx, &problems, request.Request)
-	if err != nil {
+	inputs, access, terms, err := s.checkValues(ctx, tx, &problems, caller, request)
+	if err != nil && fault.CodeOf(err) != fault.Invalid {
 		return d, err
 	}
-	inputs.Links = links
-	terms := stacks.Terms{Draft: request.Preview, LeaseWarning: inputs.Item.Lease.Warn.Value()}
-	terms.Lease = chooseLease(&problems, caller, inputs.Item.Lease, request.Lease)
-	if err := problems.Err(invalidOrder); err != nil {
-		return d, err
+	if err := problems.Join(invalidOrder, err); err != nil {
+		return d, withTakenName(ctx, tx, request.Stack, err)
 	}
 	d = draft{inputs: &inputs, task: taskOf(operation), stack: &stacks.Stack{
 		ID: postgres.NewID(), Name: request.Stack, Item: inputs.Item.Name, Engine: inputs.Item.Engine,
@@ -134,6 +123,9 @@ func (s *Service) draftStack(
 		Account: access.Account.Name, AccountID: access.Account.AccountID, Location: access.Location,
 	}}
 	d.task.Preview, d.task.Reason = request.Preview, request.Reason
+	if request.TemplateVersion != "" && request.TemplateVersion != "latest" {
+		d.task.PinnedVersion = inputs.TemplateVersion
+	}
 	if owner.Name != caller.Name {
 		d.task.OnBehalfOf = owner.Name
 	}
@@ -144,6 +136,35 @@ func (s *Service) draftStack(
 		return d, err
 	}
 	return d, s.holdDefinitions(ctx, tx, d.stack, inputs, access)
+}
+
+// checkValues gives what a new stack is made with. A link that can't be followed is added to problems,
+// and all else that is wrong is in the error.
+func (s *Service) checkValues(
+	ctx context.Context, tx pgx.Tx, problems *fault.Problems, caller auth.Caller, request CreateRequest,
+) (inputs catalog.Inputs, access creds.Access, terms stacks.Terms, err error) {
+	parameters, links, err := s.Stacks.Link(ctx, tx, caller, problems, request.Parameters)
+	if err != nil {
+		return inputs, access, terms, err
+	}
+	var wrong fault.Problems
+	request.Parameters, request.Caller = parameters, caller
+	if inputs, access, err = s.Catalog.Check(ctx, tx, &wrong, request.Request); err != nil {
+		return inputs, access, terms, err
+	}
+	inputs.Links = links
+	terms = stacks.Terms{Draft: request.Preview, LeaseWarning: inputs.Item.Lease.Warn.Value()}
+	terms.Lease = chooseLease(&wrong, caller, inputs.Item.Lease, request.Lease)
+	return inputs, access, terms, wrong.Err(invalidOrder)
+}
+
+// withTakenName adds to the refusal of an order that its name is taken, which would otherwise show only next time.
+func withTakenName(ctx context.Context, tx pgx.Tx, name string, refusal error) error {
+	problems := fault.ProblemsOf(refusal)
+	if len(problems) == 0 {
+		return refusal
+	}
+	return problems.Join(invalidOrder, stacks.CheckNameFree(ctx, tx, name))
 }
 
 func (r CreateRequest) checkNames(problems *fault.Problems) {

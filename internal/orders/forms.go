@@ -2,6 +2,7 @@ package orders
 
 import (
 	"context"
+	"slices"
 
 	"cmpd/internal/capi/deploy"
 	"cmpd/internal/catalog"
@@ -25,19 +26,30 @@ func (s *Service) UpdateForm(
 	if err := stack.CheckLive(); err != nil {
 		return nil, err
 	}
+	inputs, orderID, err := s.Stacks.CurrentInputs(ctx, s.Pool, stack)
+	if err != nil {
+		return nil, err
+	}
+	change.Caller = caller
+	form, err := s.formOver(ctx, stack, inputs, change, &seal.Redactor{})
+	if err != nil {
+		return nil, err
+	}
+	form.BasedOn = orderID
+	return form, nil
+}
+
+// formOver gives the form of a change to some inputs of a stack. The redactor learns their secrets, and the stack's.
+func (s *Service) formOver(
+	ctx context.Context, stack *stacks.Stack, inputs catalog.Inputs, change catalog.Change, redactor *seal.Redactor,
+) (*catalog.Schema, error) {
 	access, err := s.Stacks.Access(ctx, s.Pool, stack)
 	if err != nil {
 		return nil, err
 	}
-	inputs, err := s.Stacks.Inputs(ctx, s.Pool, stack, 0)
-	if err != nil {
-		return nil, err
-	}
-	redactor := &seal.Redactor{}
 	if err := s.States.RecallSecrets(ctx, s.Pool, stack.ID, redactor); err != nil {
 		return nil, err
 	}
-	change.Caller = caller
 	return s.Catalog.UpdateForm(ctx, s.Pool, inputs, access, change, redactor)
 }
 
@@ -78,6 +90,34 @@ func (s *Service) Operations(ctx context.Context, caller auth.Caller, idOrName s
 		}
 	}
 	return offered, nil
+}
+
+// Operation gives one of Operations, to a caller who may order it.
+func (s *Service) Operation(
+	ctx context.Context, caller auth.Caller, stack *stacks.Stack, name string,
+) (Offered, error) {
+	if err := stack.RequireOperator(caller); err != nil {
+		return Offered{}, err
+	}
+	offered, err := s.Operations(ctx, caller, stack.ID)
+	if err != nil {
+		return Offered{}, err
+	}
+	i := slices.IndexFunc(offered, func(o Offered) bool { return o.Name == name })
+	if i < 0 {
+		return Offered{}, fault.New(fault.NotFound, "the stack %s has no such operation", stack.Name)
+	}
+	return offered[i], nil
+}
+
+// CanPreview reports whether an operation of a stack makes a plan. One with no Terraform step does not.
+func (s *Service) CanPreview(ctx context.Context, stack *stacks.Stack, operation string) (bool, error) {
+	access, err := s.Stacks.Access(ctx, s.Pool, stack)
+	if err != nil {
+		return false, err
+	}
+	_, steps, err := s.Steps(ctx, s.Pool, access, taskOf(operation))
+	return err == nil && steps.Stateful(), err
 }
 
 // Submitted gives an order's stack, and its values for the variables that the form asks for, with secrets masked.

@@ -35,7 +35,7 @@ const changeFields = "parameters unset template_version preview"
 var builtIn = map[string]Traits{
 	blocks.CreateStack:    {Steps: blocks.CreateStack, First: true},
 	blocks.ImportStack:    {Steps: blocks.CreateStack, First: true, Narrow: true},
-	blocks.UpdateStack:    {Steps: blocks.UpdateStack, fields: changeFields + " revision replace target"},
+	blocks.UpdateStack:    {Steps: blocks.UpdateStack, fields: changeFields + " based_on revision replace target"},
 	blocks.DeleteStack:    {Steps: blocks.DeleteStack, Last: true, fields: changeFields + " refresh force"},
 	blocks.AbandonStack:   {Last: true, fields: "force"},
 	blocks.CheckDrift:     {Steps: blocks.UpdateStack, Narrow: true, needs: driver.CheckDrift},

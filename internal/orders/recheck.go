@@ -57,8 +57,9 @@ func (t *Task) pin(checked *catalog.Inputs) {
 		t.PinnedVersion = checked.TemplateVersion
 	}
 	t.PinnedLinks = map[string]any{}
-	for name := range t.Parameters {
-		if link, ok := checked.Links[name]; ok {
+	for name, value := range t.Parameters {
+		// A link that is only kept is read from the stack again when the order starts.
+		if link, ok := checked.Links[name]; ok && catalog.TakesOutput(value) {
 			t.PinnedLinks[name] = link.Written
 		}
 	}

@@ -41,21 +41,24 @@ func (s *Service) Revise(
 		// Asked for by its name, the version is held to the item's pin.
 		change.TemplateVersion, base.TemplateVersion = base.TemplateVersion, stack.TemplateVersion
 	}
+	if change.Parameters, err = s.Catalog.FillKept(ctx, db, &problems, base, access, change); err != nil {
+		return nil, nil, err
+	}
 	links := base.Links
 	if steps.Stateful() {
 		if links, err = s.Stacks.Relink(ctx, db, &problems, base, &change); err != nil {
 			return nil, nil, err
 		}
 	}
-	if err := problems.Err(invalidOrder); err != nil {
-		return nil, nil, err
-	}
 	last, err := stacks.LastDeployment(ctx, db, stack.ID, 0, "")
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading the stack's last revision: %w", err)
 	}
 	inputs, warnings, err := s.Catalog.Revise(ctx, db, base, access, change, last.EngineVersion)
-	if err != nil {
+	if isFurther(task.Operation) {
+		blameParameters(err, steps.Operation(), task.Parameters)
+	}
+	if err := problems.Join(invalidOrder, err); err != nil {
 		return nil, nil, err
 	}
 	maps.DeleteFunc(links, func(name string, _ catalog.Link) bool {
@@ -63,7 +66,19 @@ func (s *Service) Revise(
 		return !kept
 	})
 	inputs.Links = links
-	return &inputs, warnings, nil
+	return &inputs, warnings, s.checkUndoesNothing(ctx, db, stack, task, inputs)
+}
+
+// blameParameters moves each of an error's problems from a variable to the operation's parameter that has set it.
+func blameParameters(err error, operation *blocks.Operation, given map[string]any) {
+	problems := fault.ProblemsOf(err)
+	for i, problem := range problems {
+		for _, parameter := range operation.Parameters {
+			if at := "parameters." + parameter.Sets; given[parameter.Name] != nil && problem.IsWithin(at) {
+				problems[i].Location = "parameters." + parameter.Name + problem.Location[len(at):]
+			}
+		}
+	}
 }
 
 // applyForm checks the parameters of a further operation, and puts what it sets into the inputs. It gives the

@@ -23,6 +23,7 @@ type OperateRequest struct {
 	Operation string `json:"operation,omitempty" doc:"UpdateStack, DeleteStack, CheckDrift, AbandonStack, MoveResource, ForgetResource, RestoreState, or a further operation of the stack's block."`
 	catalog.Change
 	Reason
+	BasedOn     string   `json:"based_on,omitempty" doc:"The order whose values the update was made from, as the form's x-based-on gives it. The update is refused if it would overwrite what a later order has changed."`
 	Revision    int      `json:"revision,omitempty" doc:"Goes back to the values, template version and providers of this revision."`
 	Preview     bool     `json:"preview,omitempty" doc:"Only plans."`
 	FromPreview string   `json:"from_preview,omitempty" doc:"Applies the plan of this order, and needs no other field."`
@@ -114,6 +115,7 @@ func (r OperateRequest) permit(caller auth.Caller) error {
 // summary says what is unusual about a task, for the audit log. It has no values.
 func (t Task) summary() string {
 	t.Operation, t.Parameters, t.State, t.PinnedVersion, t.PinnedLinks = "", nil, "", "", nil
+	t.BasedOn = ""
 	if text := jsonval.Text(t); text != "{}" {
 		return ", " + text
 	}

@@ -204,7 +204,7 @@ func Insert(ctx context.Context, tx pgx.Tx, stack *Stack, terms Terms) error {
 		) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif($13::interval, '0'))`,
 		stack.ID, stack.Name, Processing, stack.Item, stack.Engine, stack.Owner, stack.Group, stack.Account,
 		stack.AccountID, stack.Location, terms.Draft, terms.Lease, terms.LeaseWarning)
-	return explainTakenName(stack, err)
+	return explainTakenName(stack, err, newNameTaken)
 }
 
 // Revive makes a stack live again that ended before it had any resource.
@@ -216,10 +216,10 @@ func Revive(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 	return nil
 }
 
-func explainTakenName(stack *Stack, err error) error {
+// explainTakenName takes the problem that says which field of a request has the name, if one does.
+func explainTakenName(stack *Stack, err error, problems ...fault.Problem) error {
 	if postgres.Violates(err, "stacks_live_name") {
-		return fault.New(fault.Conflict,
-			"there is already a stack named %s: choose another name, or destroy that one", stack.Name)
+		return nameTaken(stack.Name, problems...)
 	}
 	return err
 }

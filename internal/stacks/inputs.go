@@ -21,18 +21,29 @@ func InputsLabel(orderID string) string { return "inputs " + orderID }
 
 // Inputs gives those of a revision or, for 0, those that the stack's state was last made from.
 func (s *Service) Inputs(ctx context.Context, db postgres.DB, stack *Stack, revision int) (catalog.Inputs, error) {
-	var inputs catalog.Inputs
 	if revision != 0 {
 		if err := stack.checkRevision("revision", revision); err != nil {
-			return inputs, err
+			return catalog.Inputs{}, err
 		}
 	}
+	inputs, _, err := s.readInputs(ctx, db, stack, revision)
+	return inputs, err
+}
+
+// CurrentInputs gives those that the stack's state was last made from, and the id of the order that had them.
+func (s *Service) CurrentInputs(ctx context.Context, db postgres.DB, stack *Stack) (catalog.Inputs, string, error) {
+	return s.readInputs(ctx, db, stack, 0)
+}
+
+func (s *Service) readInputs(
+	ctx context.Context, db postgres.DB, stack *Stack, revision int,
+) (inputs catalog.Inputs, orderID string, err error) {
 	stored, err := selectInputs(ctx, db, stack.ID, revision)
 	if err != nil {
-		return inputs, fmt.Errorf("reading the stack's values: %w", err)
+		return inputs, "", fmt.Errorf("reading the stack's values: %w", err)
 	}
 	err = s.Key.OpenJSON(InputsLabel(stored.OrderID), stored.SealedInputs, &inputs)
-	return inputs, err
+	return inputs, stored.OrderID, err
 }
 
 // Access reads the stack's account as it is today, which must still be the one that holds its resources.

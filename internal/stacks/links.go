@@ -19,8 +19,6 @@ import (
 	"cmpd/internal/platform/seal"
 )
 
-const outputKey = "$output"
-
 // linker puts other stacks' outputs into the values of one order.
 type linker struct {
 	service   *Service
@@ -59,9 +57,12 @@ func (s *Service) Relink(
 			kept[name] = link.Written
 		}
 	}
+	before := len(*problems)
 	_, links, err := s.Link(ctx, db, auth.Server, problems, kept)
-	if err != nil || len(*problems) > 0 {
+	if err != nil {
 		return nil, err
+	} else if len(*problems) > before {
+		clear(kept)
 	}
 	// A value that the stack has already needs no right to its source. A new one does.
 	maps.DeleteFunc(kept, func(name string, _ any) bool {
@@ -70,13 +71,39 @@ func (s *Service) Relink(
 	if change.Refreshed, _, err = s.Link(ctx, db, change.Caller, problems, kept); err != nil {
 		return nil, err
 	}
-	parameters, given, err := s.Link(ctx, db, change.Caller, problems, change.Parameters)
-	if err != nil {
-		return nil, err
+	parameters := map[string]any{}
+	for _, name := range defs.Keys(change.Parameters) {
+		one := map[string]any{name: change.Parameters[name]}
+		values, given, err := s.linkGiven(ctx, db, change.Caller, problems, one, base.Links[name].Sources)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(parameters, values)
+		maps.Copy(links, given)
 	}
 	change.Parameters = parameters
-	maps.Copy(links, given)
 	return links, nil
+}
+
+// linkGiven is Link for one parameter of a change. If it takes just what the variable holds already, as a map does when
+// another of its rows is changed, that needs no right to the source.
+func (s *Service) linkGiven(
+	ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, parameter map[string]any,
+	held []catalog.Source,
+) (map[string]any, map[string]catalog.Link, error) {
+	if len(held) > 0 {
+		var unseen fault.Problems
+		values, links, err := s.Link(ctx, db, auth.Server, &unseen, parameter)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, link := range links {
+			if len(unseen) == 0 && slices.Equal(link.Sources, held) {
+				return values, links, nil
+			}
+		}
+	}
+	return s.Link(ctx, db, caller, problems, parameter)
 }
 
 // CheckLinks refuses links that take an output which the caller may not read today. Those that are held, as they are,
@@ -107,7 +134,7 @@ func (l *linker) resolve(ctx context.Context, at string, value any, link *catalo
 		}
 		return items, writtenItems
 	case map[string]any:
-		if _, isReference := v[outputKey]; isReference {
+		if _, isReference := v[catalog.OutputKey]; isReference {
 			resolved, written, err := l.output(ctx, v, link)
 			if code := fault.CodeOf(err); code != fault.Internal && code != fault.Forbidden {
 				l.problems.Add(at, "%s", err)
@@ -128,7 +155,7 @@ func (l *linker) resolve(ctx context.Context, at string, value any, link *catalo
 func (l *linker) output(
 	ctx context.Context, reference map[string]any, link *catalog.Link,
 ) (value, written any, err error) {
-	text, _ := reference[outputKey].(string)
+	text, _ := reference[catalog.OutputKey].(string)
 	dot := strings.LastIndexByte(text, '.')
 	if dot < 1 || len(reference) > 1 {
 		return nil, nil, fault.New(fault.Invalid,
@@ -164,7 +191,7 @@ func (l *linker) output(
 		taken.Digest = l.service.States.Digest(value)
 	}
 	link.Sources = append(link.Sources, taken)
-	return value, map[string]any{outputKey: source.ID + "." + name}, nil
+	return value, map[string]any{catalog.OutputKey: source.ID + "." + name}, nil
 }
 
 // masked gives the parts of a value that are not in it as it is shown.
