@@ -227,9 +227,9 @@ func TestBrowserFoldsAwayHundredsOfVariables(t *testing.T) {
 	Equal(t, b.eval(shown), `["last"]`)
 	b.fill("Find a setting", "v249")
 	Equal(t, b.eval(shown), `["last","v249"]`)
-	b.click("Use JSON: v249")
+	b.fill("How to give v249", "JSON")
 	b.fill("v249", `[{"port": 1}, {"port": 2}]`)
-	b.click("Use fields: v249")
+	b.fill("How to give v249", "Value")
 	b.click("Remove v249 1")
 	Equal(t, b.copied("Copy as CLI command"),
 		`cmpd order large --account local --location local --set 'v249=[{"port":2}]'`)

@@ -2,27 +2,36 @@
 //   node        what it shows
 //   read()      its value, or undefined for none; it throws a Problem about what can't be a value
 //   find(rest)  the element for the rest of an error's location, such as [0].port
+// A control's context has its name, whether it is secret, and the picker of outputs if it may take one.
 import { element, icon, parse, refusal } from "./kit.js";
+import { isKept, isLink, isObject, member, same } from "./values.js";
 
 let ids = 0;
 export const newID = () => `control-${++ids}`;
-export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 export const written = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-export const isCompound = (schema) => schema.type === "array" || schema.type === "object";
-const isLinked = (value) => /"\$output":/.test(JSON.stringify(value) ?? "");
 const changed = (node) => node.dispatchEvent(new Event("input", { bubbles: true }));
-export const firstControl = (node) => node.querySelector("input, select, textarea, button") ?? node;
+export const firstControl = (node) => node.querySelector(":is(input, select, textarea, button):not([hidden])") ?? node;
+
+/** Gives the element that an error is about: a part of the control, or else all of it. */
+export const partOf = (control, rest) => control.find?.(rest) ?? control.node;
+
+/** Makes the node of a control that has several. It takes the focus for an error about the whole. */
+export const group = (look, ...children) => element("div", { class: look, role: "group", tabindex: -1 }, ...children);
+
+const button = (label, onclick, ...content) =>
+  element("button", { type: "button", class: "button small", "aria-label": label, onclick }, ...content);
 
 /** A refusal that is known without asking the server. */
-function refuse(control, message) {
+export function refuse(control, message) {
   return Object.assign(refusal("", message), { control });
 }
 
-function text(value, { name, secret }, attributes = {}) {
-  const common = { autocomplete: secret ? "new-password" : "off", spellcheck: "false", ...attributes };
+function text(value, { name, secret, placeholder }, attributes = {}) {
+  const common = { autocomplete: "off", spellcheck: "false", placeholder, ...attributes };
   const area = () => element("textarea", { ...common, class: secret && "masked" });
   const isLong = /\n/.test(written(value)) || /(user_data|script|policy|json|yaml|pem|content)$/.test(name);
-  const control = { node: isLong ? area() : element("input", { ...common, type: secret ? "password" : "text" }) };
+  const kind = secret ? { type: "password", autocomplete: "new-password" } : { type: "text" };
+  const control = { node: isLong ? area() : element("input", { ...common, ...kind }) };
   control.node.value = value == null ? "" : written(value);
   // One line would drop the line breaks of what is pasted.
   control.node.addEventListener("paste", (event) => {
@@ -30,7 +39,7 @@ function text(value, { name, secret }, attributes = {}) {
     if (old.tagName !== "INPUT" || !/\n./.test(pasted)) return;
     event.preventDefault();
     control.node = area();
-    for (const { name, value } of old.attributes) if (name !== "type") control.node.setAttribute(name, value);
+    for (const { name, value } of old.attributes) if (!(name in kind)) control.node.setAttribute(name, value);
     control.node.value = old.value.slice(0, old.selectionStart) + pasted + old.value.slice(old.selectionEnd);
     old.replaceWith(control.node);
     control.node.focus();
@@ -72,7 +81,7 @@ function checkbox(value) {
 /** Takes any value. Where that may be text, only a list or an object has to be JSON. */
 export function json(value, context, takesText = false) {
   const node = element("textarea", { spellcheck: "false", class: context.secret && "masked" });
-  node.value = value == null ? "" : JSON.stringify(value, null, 2);
+  node.value = value === undefined || (value === null && takesText) ? "" : JSON.stringify(value, null, 2);
   const read = () => {
     if (node.value.trim() === "") return undefined;
     if (takesText && !/^\s*[[{]/.test(node.value)) return node.value;
@@ -90,8 +99,8 @@ function slot(schema, given, context, shown = given ?? schema.default) {
   const control = controlFor(schema, shown, context);
   let touched = false;
   const node = element("div", { class: "field", oninput: () => (touched = true) }, control.node);
-  const read = () => (touched || (given === undefined && context.needed) ? control.read() : given);
-  return { node, control, read, find: (rest) => control.find?.(rest) ?? firstControl(node) };
+  const read = () => (touched || isLink(given) || (given === undefined && context.needed) ? control.read() : given);
+  return { node, control, read, find: (rest) => partOf(control, rest) };
 }
 
 /** Labels a control, or the group that it is. */
@@ -103,7 +112,6 @@ export function labelled(control, title, ...describers) {
     control.node.id = id;
     return element("label", { class: "label", for: id }, title);
   }
-  control.node.setAttribute("role", "group");
   control.node.setAttribute("aria-labelledby", id);
   return element("span", { class: "label", id }, title);
 }
@@ -111,7 +119,7 @@ export function labelled(control, title, ...describers) {
 function members(entries, value, context, isTuple) {
   const slots = entries.map(([key, schema, needed]) => {
     const name = isTuple ? `${context.name} ${key + 1}` : key;
-    const one = slot(schema, value?.[key], { ...context, name, needed });
+    const one = slot(schema, isTuple ? value?.[key] : member(value, key), { ...context, name, needed });
     const label = labelled(one.control, name);
     one.node.prepend(element("div", {}, label, !needed && element("span", { class: "hint" }, " optional")));
     return { ...one, key, step: isTuple ? `[${key}]` : `.${key}` };
@@ -122,9 +130,8 @@ function members(entries, value, context, isTuple) {
       ? pairs.map(([, part]) => part ?? null)
       : Object.fromEntries(pairs.filter(([, part]) => part !== undefined));
   };
-  const node = element(
-    "div",
-    { class: "members" },
+  const node = group(
+    "members",
     slots.map((one) => one.node),
   );
   return { node, read, find: (rest) => descend(slots, rest) };
@@ -137,20 +144,24 @@ function descend(slots, rest) {
 }
 
 /** The rows of a list or, with keys, of a map. */
-function rows(schema, entries, context, hasKeys) {
+function rows(schema, entries, context, hasKeys, [addText, addLabel] = ["Add", `Add to ${context.name}`]) {
   const all = [];
-  const add = element(
-    "button",
-    { type: "button", class: "button small", "aria-label": `Add to ${context.name}` },
-    icon("plus"),
-    "Add",
+  const add = (value) => () => {
+    firstControl(append(["", value])).focus();
+    name();
+    changed(node);
+  };
+  const adders = element(
+    "div",
+    { class: "row" },
+    button(addLabel, add(), icon("plus"), addText),
+    context.picker && button(`Add an output to ${context.name}`, add({ $output: "" }), "Add an output"),
   );
-  const node = element("div", { class: "rows" }, add);
+  const node = group("rows", adders);
   const name = () => {
     all.forEach((row, i) => {
       const title = `${context.name} ${i + 1}`;
       row.key?.setAttribute("aria-label", `${title} key`);
-      if (row.control.node.tagName === "DIV") row.control.node.setAttribute("role", "group");
       row.control.node.setAttribute("aria-label", hasKeys ? `${title} value` : title);
       row.remove.setAttribute("aria-label", `Remove ${title}`);
     });
@@ -170,20 +181,15 @@ function rows(schema, entries, context, hasKeys) {
       all.splice(all.indexOf(row), 1);
       line.remove();
       name();
-      add.focus();
+      firstControl(adders).focus();
       changed(node);
     });
     all.push(row);
-    add.before(line);
+    adders.before(line);
     return line;
   };
   entries.forEach(append);
   name();
-  add.addEventListener("click", () => {
-    firstControl(append([""])).focus();
-    name();
-    changed(node);
-  });
   const part = (row) =>
     row.read() ?? (row.control.node.matches("input, textarea") && schema.type === "string" ? "" : null);
   const read = () => {
@@ -201,9 +207,76 @@ function rows(schema, entries, context, hasKeys) {
   return { node, read, find };
 }
 
-/** Makes the control for a value. The context has its name, and whether it is secret. */
+/** A map whose keys are secret too. Its rows can't be shown, so they are given and removed by their keys. */
+function hiddenRows(schema, { $keep, ...changes }, context) {
+  const entries = Object.entries(changes);
+  const given = rows(
+    schema,
+    entries.filter(([, value]) => value !== null),
+    context,
+    true,
+    ["Add or change a row", `Add or change a row of ${context.name}`],
+  );
+  const removed = rows(
+    { type: "string" },
+    entries.filter(([, value]) => value === null).map(([key], i) => [i, key]),
+    { name: `${context.name}: key to remove`, placeholder: "The key of the row to remove" },
+    false,
+    ["Remove a row", `Remove a row of ${context.name}`],
+  );
+  const hint = element("p", { class: "hint" }, "Its rows are hidden. They stay, but for those that you name here.");
+  const read = () => {
+    const values = given.read();
+    if (Object.values(values).includes(null)) throw refuse(given.node, "give each row a value");
+    return { $keep, ...Object.fromEntries(removed.read().map((key) => [key, null])), ...values };
+  };
+  return { node: group("rows", hint, given.node, removed.node), read, find: given.find };
+}
+
+/** A part that the stack has and that is hidden. It stays until another value is given. */
+function kept(schema, value, context) {
+  if (["string", "number"].includes(schema.type) && !schema.enum) {
+    const placeholder = "Hidden. It stays unless you type another.";
+    const control = controlFor(schema, undefined, { ...context, placeholder });
+    const { read } = control;
+    return Object.assign(control, { read: () => read() ?? value });
+  }
+  const rowSchema = schema.additionalProperties;
+  let control = rowSchema
+    ? hiddenRows(rowSchema, value, context)
+    : { node: element("p", { class: "hint" }, "Hidden. It stays unless you change it."), read: () => value };
+  const replace = () => {
+    control = controlFor(schema, undefined, context);
+    control.node.setAttribute("aria-label", context.name);
+    node.replaceChildren(control.node);
+    firstControl(control.node).focus();
+    changed(node);
+  };
+  const verb = rowSchema ? "Replace all rows" : "Change";
+  const node = group("rows", control.node, button(`${verb}: ${context.name}`, replace, verb));
+  return { node, read: () => control.read() ?? value, find: (rest) => control.find?.(rest) };
+}
+
+/** Reports whether the control of a schema can show all of a value. */
+function canShow(schema, value) {
+  if (value == null) return true;
+  if (schema.type === "array")
+    return Array.isArray(value) && Boolean(schema.items || value.length === schema.prefixItems?.length);
+  if (schema.type === "object")
+    return (
+      isObject(value) &&
+      Object.keys(value).every((key) => schema.additionalProperties || member(schema.properties, key))
+    );
+  if (schema.type === "boolean") return typeof value === "boolean";
+  return !schema.type || !(Array.isArray(value) || isObject(value));
+}
+
+/** Makes the control for a value. */
 export function controlFor(schema, value, context) {
-  if (isLinked(value)) return json(value, context);
+  if (isLink(value) && context.picker) return context.picker(value, context);
+  if (isKept(value) && (schema.additionalProperties || Object.keys(value).length === 1))
+    return kept(schema, value, context);
+  if (!canShow(schema, value)) return json(value, context);
   if (schema.enum) return choice(schema.enum, schema["x-labels"], value);
   // A variable with no type is taken to be what its value is.
   const kind = JSON.isRawJSON(value) ? "number" : typeof value;

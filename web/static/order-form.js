@@ -1,190 +1,285 @@
 // The form that orders a stack, an update or an operation.
-import { newID, written } from "./controls.js";
-import { api, clearProblems, copy, element, fetchPage, pageData, showProblem, toast } from "./kit.js";
-import { attempt, findVariable, showVariables, variables } from "./variables.js";
+//
+// Its values are in one place: the draft, which is the request that it will send. Every field is drawn from the draft
+// and writes into it, and the browser is told to fill in none. Back finds the draft in the history's entry.
+import {
+  api,
+  byID,
+  clearProblems,
+  copy,
+  element,
+  fetchPage,
+  Problem,
+  pageData,
+  parse,
+  sentence,
+  showProblem,
+  toast,
+} from "./kit.js";
+import { arrange, uncover } from "./order-folds.js";
+import { bindSettings } from "./order-settings.js";
+import { commandLine, describe, summary } from "./order-summary.js";
+import { outputPickers } from "./output-picker.js";
+import { go, isLeaving } from "./page.js";
+import { isLink, keepsByPosition, same } from "./values.js";
+import { readVarFile } from "./var-file.js";
+import { Variables } from "./variables.js";
 
 const data = pageData("form-data");
-const form = document.getElementById("order");
-const preview = document.getElementById("preview");
-const accounts = data.schema["x-accounts"] ?? [];
-const { account, location: place } = form.elements;
-const option = (value, text = value) => element("option", { value }, text);
+const form = byID("order");
+const preview = byID("preview");
+const draft = {
+  parameters: {},
+  unset: [],
+  providers: {},
+  ...(history.state?.draft ? parse(history.state.draft) : data.draft),
+};
+const variables = new Variables(draft, {
+  // An operation's parameters take no outputs.
+  picker: data.source && outputPickers(data),
+  describe: (value) => describe(value, data.stackNames),
+  onChange: ({ name }) => onChange(narrows(name)),
+});
 
-/** Gives the order as it stands. Only a strict reading objects to a field that is half typed. */
-function request(isStrict = false) {
-  const body = { ...data.request };
-  for (const [name, value] of new FormData(form)) {
-    if (!value.trim()) continue;
-    if (name.startsWith("providers.")) body.providers = { ...body.providers, [name.slice(10)]: JSON.parse(value) };
-    else body[name] = value.trim();
-  }
-  for (const [name, variable] of variables) {
-    const value = isStrict ? variable.value() : attempt(() => variable.value());
-    if (value !== undefined) body.parameters = { ...body.parameters, [name]: value };
-    else if (attempt(() => variable.isUnset())) body.unset = [...(body.unset ?? []), name];
-  }
-  return body;
+/** Gives the draft without its empty parts. */
+function request() {
+  const isEmpty = (value) => typeof value === "object" && !Object.keys(value).length;
+  return Object.fromEntries(Object.entries(draft).filter(([, value]) => !isEmpty(value)));
 }
 
-const isSecret = (name) => variables.get(name).schema.writeOnly;
+/** Gives the changes that pass a test. */
+const parametersWhere = (test) =>
+  Object.fromEntries(Object.entries(draft.parameters).filter(([name, value]) => test(variables.get(name), value)));
 
-function summarize() {
-  const { parameters = {}, unset = [], providers = {}, ...rest } = request();
-  const lines = [
-    ...Object.entries(rest),
-    ...Object.entries(providers).map(([name, at]) => [name, `${at.account}/${at.location}`]),
-    ...Object.entries(parameters).map(([name, value]) => [name, isSecret(name) ? "••••••" : written(value) || '""']),
-    ...unset.map((name) => [name, "(its default)"]),
-  ];
-  const cut = (text) => (text.length > 120 ? `${text.slice(0, 120)}…` : text);
-  document
-    .getElementById("sent")
-    .replaceChildren(...lines.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, cut(text))]));
-  if (preview.dataset.of !== JSON.stringify(request())) preview.hidden = true;
+/** Keeps the draft for Back and for a reload. The history is written to disk, so it gets no secret. */
+function remember() {
+  const parameters = parametersWhere((variable, value) => !variable?.isSecret || isLink(value));
+  try {
+    history.replaceState({ draft: JSON.stringify({ ...draft, parameters }) }, "");
+  } catch {
+    // A browser limits how often and how much. The next change tries again.
+  }
 }
 
-let readings = 0;
+const halfTyped = () => variables.all.filter((variable) => variable.problem);
+
+/** The request that the preview is of. */
+let previewed;
+
+/** Brings all that follows from the draft up to date. */
+function showDraft() {
+  byID("sent").replaceChildren(...summary(request(), variables));
+  if (byID("unchanged"))
+    byID("unchanged").hidden = variables.all.some((one) => one.isChanged) || "template_version" in draft;
+  if (halfTyped().length || previewed !== JSON.stringify(request())) preview.hidden = true;
+  remember();
+}
+
 let timer;
 
-/** Reads the form again, as the choices so far narrow it. A secret never goes into the address. */
-async function narrow() {
-  const { account = "", location = "", template_version, parameters = {} } = request();
-  const given = Object.entries(parameters).filter(([name]) => narrows(name) && !isSecret(name));
-  const query = new URLSearchParams({
-    ...(data.request.item ? { account, location } : { template_version: template_version ?? "" }),
-    parameters: JSON.stringify(Object.fromEntries(given)),
-  });
-  const reading = ++readings;
-  try {
-    const schema = await api(`GET ${data.source}?${query}`);
-    if (reading !== readings) return;
-    showVariables(schema, onVariable);
-    summarize();
-    // A choice that is no longer offered may have narrowed another.
-    if (given.some(([name]) => request().parameters?.[name] === undefined)) narrow();
-  } catch (problem) {
-    if (reading === readings) complain(problem);
-  }
-}
-
-const narrows = (name) => [...variables.values()].some(({ schema }) => schema["x-depends-on"]?.includes(name));
-
-function onVariable({ name }) {
-  summarize();
-  if (!narrows(name)) return;
+function onChange(altersTheForm) {
+  showDraft();
+  if (!altersTheForm) return;
   clearTimeout(timer);
-  timer = setTimeout(narrow, 150);
+  timer = setTimeout(() => readForm().catch(complain), 150);
 }
 
-function complain(problem) {
-  const find = (at) =>
-    problem.control ?? findVariable(at) ?? form.elements[at.replace(/^(providers\..*)\.(account|location)$/, "$1")];
-  showProblem(form, problem, find);
-}
+/** Reports whether the choices of another variable depend on this one. */
+const narrows = (name) => variables.all.some(({ schema }) => schema["x-depends-on"]?.includes(name));
 
-function showLocations() {
-  const locations = accounts.find(({ name }) => name === account.value)?.locations ?? [];
-  const chosen = place.value;
-  place.replaceChildren(
-    ...(locations.length === 1 ? [] : [option("", "Choose…")]),
-    ...locations.map((name) => option(name)),
+const narrowing = () => parametersWhere((variable) => variable && narrows(variable.name) && !variable.isSecret);
+
+let readings = 0;
+
+/** Reads the form again, as the choices so far narrow it. A secret never goes into the address. */
+async function readForm() {
+  clearTimeout(timer);
+  const { account, location, template_version } = draft;
+  const fields = { account, location, template_version, parameters: JSON.stringify(narrowing()) };
+  const reading = ++readings;
+  const schema = await api(
+    `GET ${data.source}?${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`,
   );
-  if (locations.includes(chosen)) place.value = chosen;
+  if (reading !== readings) return;
+  showSchema(schema);
+  // A choice that was taken back may have narrowed another.
+  if (JSON.stringify(narrowing()) !== fields.parameters) await readForm();
 }
 
-function showProviders() {
-  const clouds = data.schema["x-clouds"] ?? [];
-  const names = (data.schema["x-providers"] ?? []).filter((name) => name.includes(".") || clouds.length > 1);
-  const places = accounts.flatMap(({ name, locations }) => locations.map((location) => ({ account: name, location })));
-  const fold = document.getElementById("providers");
-  fold.hidden = !names.length;
-  for (const name of names) {
-    const id = newID();
-    const options = places.map((at) => option(JSON.stringify(at), `${at.account} / ${at.location}`));
-    const select = element(
-      "select",
-      { id, name: `providers.${name}` },
-      option("", "As the stack, or the template, has it"),
-      options,
-    );
-    fold.lastElementChild.append(element("div", { class: "field" }, element("label", { for: id }, name), select));
+function showSchema(schema) {
+  const [before, focused] = [variables.all, document.activeElement];
+  variables.setSchema(schema);
+  if (variables.all.length !== before.length || variables.all.some((variable, i) => variable !== before[i])) {
+    arrange(variables.all);
+    if (focused.isConnected) focused.focus({ preventScroll: true });
+    else variables.get(before.find((old) => old.node.contains(focused))?.name)?.focus();
   }
+  if (variables.isUpdate) {
+    if (draft.based_on && draft.based_on !== schema["x-based-on"]) sayMovedOn(before);
+    draft.based_on = schema["x-based-on"];
+  }
+  showDraft();
+}
+
+/** Set from when the stack has moved on until the user has been stopped once to read that. */
+let mustLookAgain = false;
+
+function sayMovedOn(before) {
+  const names = (all) => all.map(({ title }) => title).join(", ");
+  const changed = before.filter((old) => !same(old.initial, variables.get(old.name)?.initial));
+  const takenBack = variables.all.filter((variable) => keepsByPosition(variable.change));
+  for (const variable of takenBack) variable.set(variable.initial);
+  const replaced = changed.filter(({ name }) => variables.get(name)?.replacesStored);
+  const sentences = [
+    `Another order has changed this stack since you opened the form${changed.length ? `: ${names(changed)}` : ""}.`,
+    "The form shows the new values, with your changes on top. Nothing has been sent: look it over, then go on.",
+    replaced.length && `Your change of ${names(replaced)} would replace that order's.`,
+    takenBack.length && `Make your change of ${names(takenBack)} again.`,
+  ];
+  Object.assign(byID("moved"), { textContent: sentences.filter(Boolean).join("\n"), hidden: false });
+  mustLookAgain = true;
+}
+
+/** Gives the control for a location such as lease or parameters.rules[0].port. */
+function controlAt(location) {
+  const [, given, rest = ""] = location.match(/^parameters\.([^.[]+)(.*)$/s) ?? [];
+  const variable = variables.get(given ?? draft.unset[location.match(/^unset\[(\d+)\]$/)?.[1]]);
+  if (!variable) return form.elements[location.replace(/^(providers\..*)\.(account|location)$/, "$1")];
+  uncover(variable);
+  return variable.problem?.control ?? variable.find(rest);
+}
+
+/** Shows each error at its field, and goes to the topmost. */
+function complain(problem) {
+  showProblem(form, problem, controlAt);
+  form.querySelector(".notice[data-problem], [aria-invalid]").focus();
 }
 
 // The same order keeps its key, so that sending it again after a lost reply places it once.
 const keys = new Map();
 
-function post(body) {
+async function place(body) {
   const text = JSON.stringify(body);
-  if (!keys.has(text) || body.preview) keys.set(text, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-  return api(`POST ${data.route}`, body, { "Idempotency-Key": keys.get(text) });
+  if (!keys.has(text)) keys.set(text, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const order = await api(`POST ${data.route}`, body, { "Idempotency-Key": keys.get(text) });
+  keys.delete(text);
+  return order;
 }
 
-async function showPreview(body) {
-  let order = await post({ ...body, preview: true });
+const check = () => api(`POST ${data.route}?dry_run=true`, request());
+
+/** Refuses a form with a half-typed field. The server is asked about the others, so that all errors show at once. */
+async function refuseHalfTyped() {
+  const own = halfTyped().map(({ name, problem }) => ({ location: `parameters.${name}`, message: problem.message }));
+  if (!own.length) return;
+  const isOwn = ({ location }) => own.some((error) => error.location === location.match(/^parameters\.[^.[]+/)?.[0]);
+  const others = await check().then(
+    () => [],
+    (problem) => problem.errors.filter((error) => !isOwn(error)),
+  );
+  throw new Problem({ detail: "the order is not valid", errors: [...own, ...others] });
+}
+
+async function showPreview() {
+  const mine = JSON.stringify(request());
+  previewed = mine;
+  let order = await place({ ...request(), preview: true });
   const link = element("a", { href: `/orders/${order.number}`, target: "_blank" }, `order ${order.number}`);
   preview.replaceChildren(
     element("p", { class: "card-body muted", role: "status" }, element("span", {}, "Planning, as ", link, "…")),
   );
-  preview.dataset.of = JSON.stringify(body);
   preview.hidden = false;
+  showDraft();
   preview.focus();
-  while (["queued", "running"].includes(order.status)) order = await api(`GET /orders/${order.id}?wait=30s`);
+  while (!preview.hidden && ["queued", "running"].includes(order.status))
+    order = await api(`GET /orders/${order.id}?wait=3s`);
+  if (preview.hidden) return;
   preview.replaceChildren(...(await fetchPage(`/orders/${order.id}/plan`)).body.children);
   if (document.activeElement === preview) preview.scrollIntoView({ block: "start" });
 }
 
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const button = event.submitter;
-  if (button.ariaBusy === "true") return;
-  button.ariaBusy = "true";
+/** Sends the draft in some way, unless the stack has moved on and the user has yet to be shown that. */
+const ifUpToDate = (send) => async () => {
+  if (variables.isUpdate) await readForm();
+  byID("moved").hidden = !mustLookAgain;
+  if (!mustLookAgain) return send();
+  mustLookAgain = false;
+  byID("moved").focus();
+};
+
+async function sendOrder() {
+  go(`/orders/${(await place(request())).number}`);
+}
+
+async function sayIfValid() {
+  await check();
+  toast("The order is valid. It has not been placed.");
+}
+
+/** Has a button do its work on a form whose fields all hold values. */
+function onPress(id, work) {
+  const button = byID(id);
+  button.addEventListener("click", async () => {
+    if (button.ariaBusy === "true") return;
+    button.ariaBusy = "true";
+    clearProblems(form);
+    try {
+      await refuseHalfTyped();
+      await work();
+    } catch (problem) {
+      preview.hidden = true;
+      complain(problem);
+    } finally {
+      if (!isLeaving()) button.ariaBusy = null;
+    }
+  });
+}
+
+onPress("send", ifUpToDate(sendOrder));
+if (byID("plan")) onPress("plan", ifUpToDate(showPreview));
+onPress("check", ifUpToDate(sayIfValid));
+onPress("command", async () => {
+  const { line, secrets } = commandLine(data.command, request(), variables);
+  await copy(line);
+  if (secrets.length) toast(`Copied, without ${secrets.join(" and ")}: put that into secrets.tfvars.`);
+});
+
+byID("load").addEventListener("click", () => byID("var-file").click());
+byID("var-file").addEventListener("change", async ({ target }) => {
+  const [file] = target.files;
+  target.value = "";
   clearProblems(form);
   try {
-    if (button.value === "order") return location.assign(`/orders/${(await post(request(true))).number}`);
-    await showPreview(request(true));
+    const values = await readVarFile(file);
+    const unknown = Object.keys(values).filter((name) => !variables.get(name));
+    if (unknown.length) throw new Error(`the form has no variable ${unknown.join(", ")}`);
+    for (const [name, value] of Object.entries(values)) variables.get(name).set(value);
+    arrange(variables.all);
+    toast(`The form has the values of ${file.name}.`);
   } catch (problem) {
-    complain(problem);
+    complain(new Error(`Nothing was taken from ${file.name}. ${sentence(problem.message)}.`));
   }
-  button.ariaBusy = null;
 });
 
+// Only a button sends the form, so Enter in a field does nothing.
+form.addEventListener("submit", (event) => event.target === form && event.preventDefault());
 form.addEventListener("input", ({ target }) => {
-  if (target === account) showLocations();
-  if (["account", "location", "template_version"].includes(target.name)) narrow();
-  if (target.name) summarize();
+  const field = target.closest(".field");
+  if (field) clearProblems(field);
 });
+// A link to a part of the page makes another entry in the history.
+addEventListener("hashchange", remember);
 
-const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+const altersTheForm = (setting) => ["account", "location", "template_version"].includes(setting);
+bindSettings(form, draft, data.schema, (setting) => onChange(altersTheForm(setting)));
 
-document.getElementById("command").addEventListener("click", async () => {
-  try {
-    const { item, operation, parameters = {}, unset = [], providers = {}, ...flags } = request(true);
-    const secrets = Object.keys(parameters).filter(isSecret);
-    const set = ([name, value]) =>
-      value?.$output ? ["--set-output", `${name}=${value.$output}`] : ["--set", `${name}=${written(value)}`];
-    const words = [
-      ...data.command,
-      ...Object.entries(flags).flatMap(([name, value]) => [`--${name.replace("_", "-")}`, value]),
-      ...Object.entries(providers).flatMap(([name, at]) => ["--provider", `${name}=${at.account}/${at.location}`]),
-      ...Object.entries(parameters)
-        .filter(([name]) => !isSecret(name))
-        .flatMap(set),
-      ...unset.flatMap((name) => ["--unset", name]),
-      ...(secrets.length ? ["--var-file", "secrets.tfvars"] : []),
-    ];
-    await copy(["cmpd", ...words].map(quoted).join(" "));
-    if (secrets.length) toast(`Copied, without ${secrets.join(" and ")}: put that into secrets.tfvars.`);
-  } catch (problem) {
+// The page came with the form for no particular account or version, which may lack variables that the draft has.
+if (draft.template_version || (draft.account && Object.keys(draft.parameters).length)) {
+  readForm().catch((problem) => {
+    showSchema(data.schema);
     complain(problem);
-  }
-});
-
-if (account) {
-  showLocations();
-  showProviders();
+  });
+} else {
+  showSchema(data.schema);
+  onChange(Boolean(draft.account) || Object.keys(narrowing()).length > 0);
 }
-showVariables(data.schema, onVariable);
-summarize();
-// The browser may have brought an earlier choice back.
-if (accounts.length > 1 && account.value) narrow();

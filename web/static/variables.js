@@ -1,9 +1,9 @@
-// The variables of a form: the required ones first, and the rest in folds under a search.
-import { controlFor, firstControl, isCompound, json, labelled, newID, same, written } from "./controls.js";
-import { byID, element, toast } from "./kit.js";
-
-/** A fold with no more than so many starts open. */
-const few = 6;
+// The fields of a form's variables. They hold no values: each is drawn from the draft, and writes into it.
+// A draft is the request that is being made. Its parameters and its unset have only what was changed.
+import { controlFor, firstControl, json, labelled, newID, partOf, written } from "./controls.js";
+import { element, sentence, toast } from "./kit.js";
+import { outputPickers } from "./output-picker.js";
+import { difference, isKept, isLink, isObject, keeps, member, overlay, same } from "./values.js";
 
 /** Says in words what a schema's bounds allow. The server holds the value to them. */
 function bounds(schema) {
@@ -16,221 +16,250 @@ function bounds(schema) {
   return (length || size) && `${length ? `${length} characters` : size}${schema.items ? " each" : ""}.`;
 }
 
+/** Gives what the field of a list, a map or an object shows when left alone, if that is a whole value. */
+function emptyValue(schema) {
+  if (schema.items) return [];
+  if (schema.type !== "object") return undefined;
+  const needed = (schema.required ?? []).map((key) => [key, emptyValue(schema.properties[key])]);
+  return needed.every(([, value]) => value) ? Object.fromEntries(needed) : undefined;
+}
+
 class Variable {
-  constructor(name, schema, required, onChange) {
-    Object.assign(this, { name, schema, required, onChange });
+  /** What keeps the field's text from being a value, while it is half typed. */
+  problem = null;
+  asJSON = false;
+
+  constructor(form, name, schema, required) {
+    Object.assign(this, { form, name, schema, required, title: schema.title ?? name });
+    this.isSecret = Boolean(schema.writeOnly && !schema["x-holds-secret"]);
     this.isStored = "x-value" in schema;
-    // A stored secret is never shown, and stays unless another is typed.
-    if (!schema.writeOnly) this.initial = this.isStored ? schema["x-value"] : schema.default;
-    this.node = element("div", { class: "field variable" });
-    this.node.addEventListener("input", () => this.mark(true));
-    this.show(this.initial);
+    /** What it is unless it is changed. */
+    this.initial = this.isStored ? (schema["x-kept"] ?? schema["x-value"]) : schema.default;
+    this.node = element("div", { class: "field variable", oninput: () => this.read() });
+    if (!this.isUnset || !this.isStored) this.store(this.value);
+    this.draw();
   }
 
-  show(value, asJSON = false) {
-    const { name, schema } = this;
-    const title = schema.title ?? name;
-    const context = { name: title, secret: schema.writeOnly };
-    this.control = asJSON ? json(value, context) : controlFor(schema, value, context);
+  /** What the draft has for it. */
+  get change() {
+    return member(this.form.draft.parameters, this.name);
+  }
+
+  get isUnset() {
+    return this.form.draft.unset.includes(this.name);
+  }
+
+  get isChanged() {
+    return this.change !== undefined || this.isUnset;
+  }
+
+  /** Whether its change keeps nothing of what the stack has. */
+  get replacesStored() {
+    return this.isStored && this.isChanged && !keeps(this.change);
+  }
+
+  /** What it will be after the order. */
+  get value() {
+    if (this.isUnset) return this.schema.default;
+    return this.change === undefined ? this.initial : overlay(this.initial, this.change);
+  }
+
+  /** Writes a value into the draft. With undefined, the variable has its default. */
+  store(value) {
+    const { draft, isUpdate } = this.form;
+    // A stack may still run on a default that its pool has since ruled out.
+    const isAskedFor = this.required && !this.isStored && !(isUpdate && this.schema["x-pool"]);
+    if (value === undefined && isAskedFor) value = emptyValue(this.schema);
+    const isChange = value !== undefined && !same(value, this.initial);
+    this.form.forget(this.name);
+    if (isChange) draft.parameters[this.name] = isUpdate ? difference(this.initial, value) : value;
+    else if (value === undefined && this.isStored) draft.unset.push(this.name);
+  }
+
+  /** Takes what the control shows into the draft. */
+  read() {
+    try {
+      const value = this.control.read();
+      // Text that is typed and then deleted leaves a field as it was, if that was blank or hidden.
+      const isBlank = value === undefined || (value === "" && !this.asJSON);
+      this.store(isBlank && (this.initial == null || isKept(this.initial)) ? this.initial : value);
+      this.problem = null;
+    } catch (problem) {
+      this.problem = problem;
+    }
+    this.showChange();
+    this.form.onChange(this);
+  }
+
+  /** Gives it a value from elsewhere than its control. */
+  set(value) {
+    this.store(value);
+    this.draw();
+    this.form.onChange(this);
+  }
+
+  /** Takes back choices that are not on offer. */
+  keepOffered() {
+    const choices = this.schema.enum ?? this.schema.items?.enum;
+    if (!choices || this.change === undefined) return;
+    const isOffered = (one) => isObject(one) || choices.some((choice) => same(choice, one));
+    if (Array.isArray(this.change)) this.store(this.change.filter(isOffered));
+    else if (!isOffered(this.change)) this.store(this.initial);
+    this.draw();
+  }
+
+  draw(value = this.value) {
+    const { name, schema, title } = this;
+    const context = { name: title, secret: this.isSecret, picker: this.form.picker };
+    this.problem = null;
+    this.control = this.asJSON ? json(value, context) : controlFor(schema, value, context);
+    const { node } = this.control;
+    // Text that is emptied is sent as such. Anything else falls back on its default.
+    if (schema.type !== "string" && schema.default != null && node.placeholder === "")
+      node.placeholder = written(schema.default);
+    if (this.required && node.tagName !== "DIV") node.ariaRequired = "true";
     const words = [
       schema.description,
       bounds(schema),
-      schema.writeOnly && this.isStored && "It has a secret value, which stays unless you give another.",
+      schema["x-holds-secret"] && "Where this has the text of a secret, it is hidden.",
     ];
     const hints = words.filter(Boolean).map((text) => element("p", { class: "hint", id: newID() }, text));
-    const label = labelled(this.control, title, ...hints);
-    const action = (text, run) =>
-      element(
-        "button",
-        { type: "button", class: "button quiet small", "aria-label": `${text}: ${title}`, onclick: run },
-        text,
-      );
-    const restart = (shown, unset) => () => {
-      this.show(shown);
-      this.mark(false, unset);
-      this.focus();
-    };
-    this.undo = action("Undo", restart(this.initial, false));
-    this.undo.hidden = !this.touched && !this.unset;
-    const isBox = this.control.node.type === "checkbox";
+    const isBox = node.type === "checkbox";
     const head = element(
       "div",
       { class: "variable-head" },
-      isBox && this.control.node,
-      label,
+      isBox && node,
+      labelled(this.control, title, ...hints),
       schema.title && element("code", { class: "muted" }, name),
-      isCompound(schema) && action(asJSON ? "Use fields" : "Use JSON", () => this.switchTo(!asJSON)),
-      this.isStored && !this.required && action("Use the default", restart(schema.default, true)),
-      this.undo,
+      this.tools(value),
     );
-    if (this.required && this.control.node.tagName !== "DIV") this.control.node.ariaRequired = "true";
-    this.node.replaceChildren(head, ...hints, ...(isBox ? [] : [this.control.node]));
+    this.note = element("p", { class: "hint" });
+    this.node.replaceChildren(head, ...hints, ...(isBox ? [] : [node]), this.note);
+    this.showChange();
   }
 
-  switchTo(asJSON) {
-    try {
-      const value = this.touched ? this.control.read() : this.initial;
-      if (
-        !asJSON &&
-        value != null &&
-        (typeof value !== "object" || Array.isArray(value) !== (this.schema.type === "array"))
-      )
-        throw new Error(`This must be ${this.schema.type === "array" ? "a list" : "an object"}.`);
-      this.show(value, asJSON);
-      this.focus();
-    } catch (problem) {
-      toast(problem.message);
+  tools(value) {
+    const action = (text, value) => {
+      const onclick = () => {
+        this.set(value);
+        this.focus();
+      };
+      const label = `${text}: ${this.title}`;
+      return element("button", { type: "button", class: "button quiet small", "aria-label": label, onclick }, text);
+    };
+    const ways = { value: "Value", json: "JSON", ...(this.form.picker && { output: "Another stack's output" }) };
+    const current = this.asJSON ? "json" : isLink(value) ? "output" : "value";
+    const oninput = (event) => {
+      event.stopPropagation();
+      this.switchWay(current, event.target);
+    };
+    this.undo = action("Undo", this.initial);
+    this.way = element(
+      "select",
+      { "aria-label": `How to give ${this.title}`, oninput },
+      Object.entries(ways).map(([way, text]) => element("option", { value: way, selected: way === current }, text)),
+    );
+    const unset = this.isStored && !this.required && action("Use the default", undefined);
+    return element("div", { class: "row variable-tools" }, this.undo, unset, this.way);
+  }
+
+  /** Goes from one way of giving the value to the one that the select has. */
+  switchWay(from, select) {
+    const to = select.value;
+    if (this.problem && from !== "output" && to !== "output") {
+      select.value = from;
+      return toast(sentence(this.problem.message));
     }
+    this.asJSON = to === "json";
+    if (to === "output") {
+      this.draw([this.value, this.initial].find(isLink) ?? { $output: "" });
+      this.read();
+    } else if (to === "value" && isLink(this.value)) {
+      this.set(isLink(this.initial) ? undefined : this.initial);
+    } else {
+      this.set(this.isUnset ? undefined : this.value);
+    }
+    this.way.focus();
   }
 
-  mark(touched, unset = false) {
-    Object.assign(this, { touched, unset });
-    this.undo.hidden = !touched && !unset;
-    this.onChange(this);
+  showChange() {
+    this.undo.hidden = !this.problem && !(this.isChanged && (this.isStored || !this.isLeftEmpty()));
+    let text = "";
+    if (this.isUnset) text = this.required ? "It needs a value." : "It gets its default back.";
+    else if (this.replacesStored && this.schema.writeOnly) text = "This replaces all of the stack's hidden value.";
+    else if (this.replacesStored) text = `The stack has ${this.form.describe(this.initial)}`;
+    Object.assign(this.note, { textContent: text, hidden: !text });
+  }
+
+  isLeftEmpty() {
+    return this.required && same(this.change, emptyValue(this.schema));
   }
 
   focus() {
-    this.find("").focus();
+    firstControl(this.control.node).focus();
   }
 
+  /** Gives the element for the rest of an error's location. */
   find(rest) {
-    return this.control.find?.(rest) ?? firstControl(this.control.node);
-  }
-
-  /** Gives what is to be sent: nothing for a field that was left alone, or is as it was. */
-  value() {
-    const value = this.touched ? this.control.read() : undefined;
-    return same(value, this.initial) ? undefined : value;
-  }
-
-  /** Reports whether a stored value is to go, because its field was emptied or its default was asked for. */
-  isUnset() {
-    return this.unset || (this.touched && this.initial != null && this.isStored && this.control.read() === undefined);
-  }
-
-  /** Takes what was typed into the field that this one replaces, but for choices that are no longer offered. */
-  inherit(old) {
-    let value = attempt(() => old.value());
-    const choices = this.schema.enum ?? this.schema.items?.enum;
-    const isOffered = (one) => !choices || choices.some((choice) => same(choice, one));
-    if (Array.isArray(value)) value = value.filter(isOffered);
-    else if (!isOffered(value)) return;
-    if (value === undefined || old.schema.type !== this.schema.type) return;
-    this.touched = true;
-    this.show(value);
+    return partOf(this.control, rest);
   }
 }
 
-/** Gives undefined for a field that is half typed. */
-export function attempt(read) {
-  try {
-    return read();
-  } catch {
-    return undefined;
+/** The variables of one form. */
+export class Variables {
+  #byName = new Map();
+
+  /** The picker makes the control for an output, where one may be taken. Describe puts a value into words. */
+  constructor(draft, { picker, describe = written, onChange = () => {} }) {
+    Object.assign(this, { draft, picker, describe, onChange });
+  }
+
+  get all() {
+    return [...this.#byName.values()];
+  }
+
+  get(name) {
+    return this.#byName.get(name);
+  }
+
+  /** Takes a variable out of the draft. */
+  forget(name) {
+    delete this.draft.parameters[name];
+    this.draft.unset = this.draft.unset.filter((other) => other !== name);
+  }
+
+  /** Takes up a schema, or another reading of the same form. A field that is the same in both stays as it is. */
+  setSchema(schema) {
+    const before = this.#byName;
+    this.#byName = new Map();
+    this.isUpdate = "x-based-on" in schema;
+    for (const [name, property] of Object.entries(schema.properties)) {
+      const [old, required] = [before.get(name), schema.required.includes(name)];
+      const stays = old && same(old.schema, property) && old.required === required;
+      this.#byName.set(name, stays ? old : new Variable(this, name, property, required));
+      if (old && !stays) this.get(name).keepOffered();
+    }
+    // What has no field is not sent.
+    for (const name of [...Object.keys(this.draft.parameters), ...this.draft.unset])
+      if (!this.get(name)) this.forget(name);
   }
 }
 
-/** The variables, by name. */
-export const variables = new Map();
-
-function fold(title, members, isOpen) {
-  const count = element("span", { class: "badge" }, String(members.length));
-  const body = element(
-    "div",
-    { class: "card-body" },
-    members.map((variable) => variable.node),
-  );
-  return element(
-    "details",
-    { class: "group", open: isOpen, "data-title": title },
-    element("summary", {}, title, count),
-    body,
-  );
-}
-
-/** Gives the variables that have no group, and then each group under its heading. */
-function underHeadings(members) {
-  const groups = Map.groupBy(members, (variable) => variable.schema["x-group"] ?? "");
+/** Gives the fields that have no group, and then each group under its heading. */
+export function underHeadings(variables) {
+  const groups = Map.groupBy(variables, (variable) => variable.schema["x-group"] ?? "");
   return [...groups]
     .sort(([a], [b]) => Boolean(a) - Boolean(b))
     .flatMap(([title, group]) => [...(title ? [element("h3", {}, title)] : []), ...group.map(({ node }) => node)]);
 }
 
-/** Shows a schema, or a narrower one of the same form. A field that is the same in both stays as it is. */
-export function showVariables(schema, onChange) {
-  const [before, focused] = [new Map(variables), document.activeElement];
-  variables.clear();
-  for (const [name, property] of Object.entries(schema.properties)) {
-    const [old, required] = [before.get(name), schema.required.includes(name)];
-    const stays = old && same(old.schema, property) && old.required === required;
-    variables.set(name, stays ? old : new Variable(name, property, required, onChange));
-    if (old && !stays) variables.get(name).inherit(old);
-  }
-  const all = [...variables.values()];
-  const [required, optional] = [true, false].map((is) => all.filter((variable) => variable.required === is));
-  byID("required").hidden = !required.length;
-  byID("required").lastElementChild.replaceChildren(...underHeadings(required));
-  byID("optional").hidden = !optional.length;
-  byID("find").hidden = optional.length <= few;
-  const rest = optional.some((variable) => variable.schema["x-group"]) ? "Other settings" : "Settings with a default";
-  const stored = "Settings that this stack has";
-  const groups = Map.groupBy(optional, (variable) =>
-    variable.isStored ? stored : (variable.schema["x-group"] ?? rest),
-  );
-  const open = [...byID("groups").querySelectorAll("[open]")].map((node) => node.dataset.title);
-  const rank = ([title]) => (title === rest) - (title === stored);
-  byID("groups").replaceChildren(
-    ...[...groups]
-      .sort((a, b) => rank(a) - rank(b))
-      .map(([title, members]) =>
-        fold(title, members, optional.length <= few || title === stored || open.includes(title)),
-      ),
-  );
-  if (byID("find").value) search();
-  if (focused.isConnected) focused.focus({ preventScroll: true });
-  else variables.get([...before.values()].find((old) => old.node.contains(focused))?.name)?.focus();
-}
-
-function search() {
-  const words = byID("find")
-    .value.toLowerCase()
-    .split(/[\s_]+/)
-    .filter(Boolean);
-  let found = 0;
-  for (const { name, schema, node, required } of variables.values()) {
-    if (required) continue;
-    const text = [name, schema.title, schema.description, schema["x-group"], ...Object.keys(schema.properties ?? {})]
-      .join(" ")
-      .toLowerCase();
-    node.hidden = !words.every((word) => text.includes(word));
-    found += !node.hidden;
-  }
-  for (const group of byID("groups").children) {
-    const shown = group.querySelectorAll(".variable:not([hidden])").length;
-    group.querySelector(".badge").textContent = shown;
-    Object.assign(group, { hidden: !shown, open: words.length > 0 });
-  }
-  Object.assign(byID("found"), { hidden: found > 0, textContent: "No setting has those words." });
-}
-
-/** Gives the control for a location such as parameters.rules[0].port, and takes it out from under a search. */
-export function findVariable(location) {
-  const [, name, rest] = location.match(/^parameters\.([^.[]+)(.*)$/s) ?? [];
-  const variable = variables.get(name);
-  if (variable?.node.hidden) {
-    byID("find").value = "";
-    search();
-  }
-  return variable?.find(rest);
-}
-
-/** Draws the fields of a form's schema into an element, in place of what it holds. The page needs shop.css. */
+/**
+ * Draws the fields of a form's schema into an element, in place of what it holds. The page needs shop.css.
+ * It gives the Variables, whose draft has what is typed.
+ */
 export function drawFields(into, schema) {
-  const fields = Object.entries(schema.properties).map(
-    ([name, property]) => new Variable(name, property, schema.required.includes(name), () => {}),
-  );
-  into.replaceChildren(element("div", { class: "card-body" }, underHeadings(fields)));
+  const variables = new Variables({ parameters: {}, unset: [] }, { picker: outputPickers() });
+  variables.setSchema(schema);
+  into.replaceChildren(element("div", { class: "card-body" }, underHeadings(variables.all)));
+  return variables;
 }
-
-byID("find")?.addEventListener("input", search);
-byID("find")?.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
