@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -116,8 +117,29 @@ func (s *Service) refuse(ctx context.Context, who auth.Caller, cause string, ref
 	return refusal
 }
 
+// findByTypedName forgives spaces round a name, and another letter case where that leaves no doubt. It gives the user,
+// or nil, and one spelling of the name, so that varying it wins no further attempts at a password.
+func (s *Service) findByTypedName(ctx context.Context, typed string) (*User, string, error) {
+	typed = strings.TrimSpace(typed)
+	user, err := s.find(ctx, s.pool, typed)
+	if err != nil || user != nil {
+		return user, typed, err
+	}
+	names, err := s.Users.Names(ctx, s.pool)
+	if err != nil {
+		return nil, "", err
+	}
+	typed = strings.ToLower(typed)
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.ToLower(name) != typed })
+	if len(names) != 1 {
+		return nil, typed, nil
+	}
+	user, err = s.find(ctx, s.pool, names[0])
+	return user, names[0], err
+}
+
 func (s *Service) byPassword(ctx context.Context, name, password, source string) (SignIn, error) {
-	user, err := s.find(ctx, s.pool, name)
+	user, name, err := s.findByTypedName(ctx, name)
 	if err != nil {
 		return SignIn{}, err
 	}
@@ -129,12 +151,13 @@ func (s *Service) AuthenticateBasic(ctx context.Context, name, secret, source st
 	// The first token may be of any shape.
 	in, err := s.Authenticate(ctx, secret, source)
 	switch {
-	case err == nil && in.Name == name, err != nil && fault.CodeOf(err) != fault.Unauthenticated:
+	case err == nil && strings.EqualFold(in.Name, strings.TrimSpace(name)),
+		err != nil && fault.CodeOf(err) != fault.Unauthenticated:
 		return in, err
 	case err == nil, secret == "", strings.HasPrefix(secret, tokenPrefix):
 		return SignIn{}, errWrongPassword
 	}
-	user, err := s.find(ctx, s.pool, name)
+	user, name, err := s.findByTypedName(ctx, name)
 	if err != nil {
 		return SignIn{}, err
 	}

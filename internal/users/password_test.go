@@ -106,3 +106,23 @@ func TestWrongPasswordsAreThrottledAcrossServers(t *testing.T) {
 	s.Column(`UPDATE password_attempts SET at = at - interval '5 minutes'`)
 	Equal(t, s.Login("dana", DanasPassword, from("192.0.2.1")...).Status, "201")
 }
+
+func TestANameIsTakenWithSpacesRoundItAndInAnotherCase(t *testing.T) {
+	s := Start(t)
+	s.WithDana()
+	for _, typed := range []string{"dana ", " Dana", "DANA"} {
+		Equal(t, s.Login(typed, DanasPassword).Text("user"), "dana")
+	}
+	// Where two users differ only in case, each has to be spelt as it is.
+	s.Apply("{kind: User, name: Dana, password: " + DanasPassword + "}")
+	Equal(t, s.Login("Dana ", DanasPassword).Text("user"), "Dana")
+	Equal(t, s.Login("DANA", DanasPassword).Status, "401")
+	s.CLI("delete", "user", "Dana")
+
+	// Each spelling counts towards the same limit, whether or not there is such a user.
+	for _, name := range []string{"dana", "nobody"} {
+		s.SQL(`INSERT INTO password_attempts (id, user_hash, address)
+			SELECT md5(random()::text), sha256($1::text::bytea), '127.0.0.1' FROM generate_series(1, 10)`, name)
+		Equal(t, s.Login(strings.ToUpper(name)+" ", DanasPassword).Status, "429")
+	}
+}

@@ -41,3 +41,9 @@ func TestTheBootstrapTokenCountsOnlyAtTheFirstStart(t *testing.T) {
 	s.Launch()
 	s.Expect(401, "GET /me", nil)
 }
+
+func TestATokensNameIsNotJustSpaces(t *testing.T) {
+	s := Start(t)
+	s.Expect(422, "POST /users/admin/tokens", Object{"name": " \u00a0"}, "more than spaces")
+	Equal(t, s.Expect(201, "POST /users/admin/tokens", Object{"name": " laptop "}).Text("name"), "laptop")
+}

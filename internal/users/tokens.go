@@ -77,7 +77,7 @@ func (s *Service) Login(ctx context.Context, name, password, source string, requ
 	if err := audit.Record(ctx, s.pool, in.Caller, "sign in", "password, for a token"); err != nil {
 		return NewToken{}, err
 	}
-	return s.Issue(ctx, in, name, request)
+	return s.Issue(ctx, in, in.Name, request)
 }
 
 // Issue makes an API token for a user.
@@ -90,6 +90,9 @@ func (s *Service) Issue(ctx context.Context, by SignIn, user string, request Tok
 		strings.ContainsFunc(request.Name, unicode.IsControl) {
 		return NewToken{}, fault.At("name", "a token's name has up to %d characters, and no control character",
 			longestTokenName)
+	}
+	if request.Name != "" && strings.TrimSpace(request.Name) == "" {
+		return NewToken{}, fault.At("name", "a token's name needs more than spaces: say what it is for")
 	}
 	life := cmp.Or(request.ExpiresIn.Value(), usualTokenLife)
 	var parent *SignIn
@@ -115,7 +118,7 @@ func (s *Service) Issue(ctx context.Context, by SignIn, user string, request Tok
 			return err
 		}
 		made.Token, err = insertToken(ctx, tx, newTokenRow{
-			kind: apiToken, secret: made.Secret, user: user, name: request.Name,
+			kind: apiToken, secret: made.Secret, user: user, name: strings.TrimSpace(request.Name),
 			createdBy: by.Name, life: life, parent: parent,
 		})
 		if err != nil {

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/a-h/templ"
@@ -50,7 +51,7 @@ func signsInWith(user *users.User) string {
 	return "Tokens only"
 }
 
-func tokenName(token users.Token) string { return cmp.Or(token.Name, "Unnamed") }
+func tokenName(token users.Token) string { return cmp.Or(strings.TrimSpace(token.Name), "Unnamed") }
 
 func sessionEnd(ctx context.Context) time.Time { return gate.SignIn(ctx).ExpiresAt }
 
