@@ -59,8 +59,8 @@ func (s *Service) Amend(ctx context.Context, caller auth.Caller, idOrName string
 		}
 		gaining := policy.Holder{StackID: stack.ID}
 		if amended.Owner != stack.Owner {
-			if _, err := s.Users.Caller(ctx, tx, amended.Owner); err != nil {
-				return "", asProblem(err, "owner", "there is no enabled user %q", amended.Owner)
+			if err := s.checkNewOwner(ctx, tx, "owner", amended.Owner); err != nil {
+				return "", err
 			}
 			gaining.Owner = amended.Owner
 		}
@@ -98,6 +98,18 @@ func (s *Service) permitAmendment(ctx context.Context, tx pgx.Tx, caller auth.Ca
 	return nil
 }
 
+// checkNewOwner refuses a user who could neither update nor destroy a stack of their own.
+func (s *Service) checkNewOwner(ctx context.Context, db postgres.DB, location, name string) error {
+	owner, err := s.Users.Caller(ctx, db, name)
+	if err != nil {
+		return asProblem(err, location, "there is no enabled user %q", name)
+	}
+	if !owner.Can(auth.PlaceOrders) {
+		return fault.At(location, "%s has no role that can look after a stack: give them the role requester first", name)
+	}
+	return nil
+}
+
 func asProblem(err error, location, format string, args ...any) error {
 	if fault.CodeOf(err) == fault.Internal {
 		return err
@@ -112,8 +124,8 @@ func (s *Service) HandOver(ctx context.Context, caller auth.Caller, from, to str
 		return nil, err
 	}
 	err = pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
-		if _, err := s.Users.Caller(ctx, tx, to); err != nil {
-			return asProblem(err, "to", "there is no enabled user %q", to)
+		if err := s.checkNewOwner(ctx, tx, "to", to); err != nil {
+			return err
 		}
 		if names, err = updateOwnerOfAll(ctx, tx, from, to); err != nil {
 			return fmt.Errorf("handing the stacks over: %w", err)

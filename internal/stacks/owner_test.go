@@ -40,3 +40,17 @@ func TestAStackCanBeHandedOver(t *testing.T) {
 	Equal(t, peer.Get("/orders").Text("items")+peer.Get("/stacks").Text("items"), "[][]")
 	kim.Destroy("db")
 }
+
+func TestAStackGoesOnlyToAUserWhoCanLookAfterIt(t *testing.T) {
+	s := Start(t)
+	s.Item("text")
+	s.User("dana", "requester").Order("text", "db", nil, "succeeded")
+	for _, roles := range []string{"", "approver, auditor"} {
+		s.User("kim", roles)
+		s.Expect(422, "POST /users/dana/hand-over", Object{"to": "kim"}, `"to"`, "kim has no role that can")
+		s.Expect(422, "PATCH /stacks/db", Object{"owner": "kim"}, `"owner"`, "kim has no role that can")
+	}
+	s.Apply("{kind: Group, name: web, roles: [requester]}")
+	s.User("kim", "", "web")
+	Contains(t, s.CLI("hand-over", "dana", "kim"), "db")
+}

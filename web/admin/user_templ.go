@@ -622,7 +622,7 @@ func handOverDialog(u profile) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			for _, other := range u.users {
-				if !other.Disabled && other.Name != u.Name {
+				if other.Name != u.Name && u.canOwnStacks(other) {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 45, "<option value=\"")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

@@ -46,6 +46,11 @@ func (d directory) roles(user *users.User) []string {
 	})
 }
 
+// canOwnStacks reports whether stacks may be handed to the user.
+func (d directory) canOwnStacks(user *users.User) bool {
+	return !user.Disabled && auth.Caller{Roles: d.roles(user)}.Can(auth.PlaceOrders)
+}
+
 func state(user *users.User) string {
 	if user.Disabled {
 		return "disabled"
