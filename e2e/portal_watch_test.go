@@ -26,7 +26,7 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 	s.Item("partial")
 	b := newTab(s)
 	b.signIn("kim", "approver, operator", "web")
-	for path, advice := range map[string]string{"/approvals": "Nothing awaits approval",
+	for path, advice := range map[string]string{"/approvals": "Nothing awaits your approval",
 		"/attention": "Nothing needs attention", "/cmdb": "Nothing is here yet"} {
 		b.open(path)
 		b.see(advice)
@@ -45,7 +45,7 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 	b.fill("Comment", "As agreed.")
 	b.inspect("approvals-dialog")
 	b.click("Approve")
-	b.see("Nothing awaits approval")
+	b.see("You approved order 3", "Nothing awaits your approval")
 	Equal(t, dana.Await(order, "succeeded").At("approvals.0.comment"), "As agreed.")
 
 	s.Expect(200, "PUT /config-providers/main", Object{"url": "frankfurt"})
@@ -69,7 +69,7 @@ func TestBrowserJourneyOfAnApproverAndOperator(t *testing.T) {
 	b.click("Filter")
 	b.until(`document.querySelector("[role=alert]")`)
 	b.fill("Query", "")
-	b.fill("Name or id", "DATABASE")
+	b.fill("Name, id", "DATABASE")
 	b.click("Filter")
 	b.until(`document.querySelectorAll("tbody tr").length === 1`)
 	b.click("terraform_data.database")

@@ -19,7 +19,8 @@ resources: [{name: network}, {name: web, depends_on: [thing.network]}]`), "lease
 		"/stacks/"+order.Text("stack_id")
 	for path, want := range map[string]int{
 		"/": 200, "/attention": 200, "/approvals": 200, "/cmdb": 200, "/cmdb?search=thing": 200, "/stacks": 200,
-		"/orders": 200, "/catalog": 200,
+		"/orders": 200, "/catalog": 200, "/search?q=stack": 200, "/search?q=network": 200, "/search?q=1": 200,
+		"/cmdb.csv": 200, "/approvals?show=all&decided=1,2": 200, "/cmdb/" + ci + "/impact.csv": 404,
 		"/cmdb/" + ci: 404, "/cmdb/" + ci + "?tab=history": 404, "/orders/1": 404, "/orders/2": 404, stack: 404, stack +
 			"/update": 404,
 		"/users": 403, "/audit": 403, "/workers": 403, "/definitions/credentials": 403, "/definitions/users/admin": 404,
@@ -29,5 +30,25 @@ resources: [{name: network}, {name: web, depends_on: [thing.network]}]`), "lease
 			t.Errorf("%s gave %d, want %d and nothing of another's:\n%s", path, status, want,
 				page[max(0, strings.Index(page, "<main")):])
 		}
+	}
+}
+
+func TestTheCMDBNamesStacksAndLinksThemByID(t *testing.T) {
+	s := Start(t)
+	s.Publish("shop", FakeTemplate(t, `---
+resources: [{name: network}, {name: web, depends_on: [thing.network]}]`))
+	id := s.Order("shop", "store", nil, "succeeded").Text("stack_id")
+	read, network := s.PageReader("olga", "operator"), "/cmdb/"+s.CIs("stack=store&search=network", "id")[0]
+	for _, path := range []string{"/cmdb", network + "?tab=impact", "/search?q=thing.web"} {
+		_, page := read(path)
+		Contains(t, page, `<a href="/stacks/`+id+`">store</a>`)
+	}
+	_, page := read(network + "?tab=history")
+	Contains(t, page, "<dt>stack</dt>", "store")
+	Lacks(t, "the history", page, id)
+	for _, path := range []string{"/cmdb.csv?search=THING.WEB", network + "/impact.csv"} {
+		_, page = read(path)
+		Equal(t, strings.Count(page, "\n"), "2")
+		Contains(t, page, "thing.web", ",store,")
 	}
 }

@@ -31,6 +31,7 @@ import (
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/policy"
+	"cmpd/internal/search"
 	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
 	"cmpd/internal/trials"
@@ -57,6 +58,7 @@ type Services struct {
 	Stacks    *stacks.Service
 	Orders    *orders.Service
 	Leases    *leases.Service
+	Search    *search.Service
 	Trials    *trials.Service
 	Notify    *notify.Service
 	Hooks     *hooks.Service
@@ -101,6 +103,7 @@ func New(services Services) Handler {
 	r.stackRoutes()
 	r.governanceRoutes()
 	r.cmdbRoutes()
+	r.searchRoute()
 	r.trialRoutes()
 	r.auditRoute()
 	r.holdRoutes()

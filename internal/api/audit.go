@@ -15,6 +15,6 @@ func (r *routes) auditRoute() {
 			Paging
 		},
 		) (*Reply[postgres.List[audit.Entry]], error) {
-			return reply(audit.List(ctx, r.DB, caller, in.Query, in.page()))
+			return reply(audit.List(ctx, r.DB, caller, in.Query, in.page(), r.Defs.Plurals()))
 		})
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"go.yaml.in/yaml/v3"
@@ -21,7 +22,7 @@ func TestTheAuditLogIsExportedWholeAndCannotBeEdited(t *testing.T) {
 
 	rows := Must(csv.NewReader(strings.NewReader(s.CLI("audit", "--actor", "bulk", "-o", "csv"))).ReadAll())
 	Equal(t, []any{len(rows), rows[0], rows[1][5], rows[2100][5]},
-		`[2101,["id","at","actor","source","action","target"],"'=2100","'=1"]`)
+		`[2101,["id","at","actor","source","action","target","outcome","order_number","stack","link"],"'=2100","'=1"]`)
 	entries := ValueOf(Must(jsonval.Decode([]byte(s.CLI("audit", "--actor", "bulk", "-o", "json", "--limit",
 		"1500"))))).List("items")
 	Equal(t, []any{len(entries), entries[1499].Text("target")}, `[1500,"=601"]`)
@@ -78,4 +79,59 @@ func TestTheAuditLogSaysWhoDidWhatAndHoldsNoSecret(t *testing.T) {
 			t.Errorf("%s is in the audit log or the server's", secret)
 		}
 	}
+}
+
+func TestAnAuditEntryHasItsOutcomeItsOrderAndALink(t *testing.T) {
+	s := Start(t)
+	s.Item("text")
+	s.Item("partial")
+	dana := s.User("Dana", "requester")
+	first := dana.Order("text", "app", nil, "succeeded")
+	dana.Order("partial", "half", nil, "failed")
+	dana.Preview("app", nil)
+	dana.CLI("amend", "app", "--protected")
+	dana.Expect(403, "GET /stacks/app/state", nil)
+	dana.Destroy("half")
+	s.Apply("{kind: Policy, name: all, stage: order, action: require_approval}")
+	dana.CLI("cancel", dana.Update("app", nil, "awaiting_approval").Text("id"))
+	// A cancel as version 0.1 wrote it, and a name that only looks like an order.
+	s.SQL(`INSERT INTO audit (actor, source, action, target) VALUES ('old', '', 'cancel', $1), ('old', '', 'sign out', $1)`,
+		"order "+first.Text("id"))
+
+	entries := func(query string) string {
+		var lines []string
+		for _, e := range s.Get("/audit?" + query).List("items") {
+			line := e.Text("action") + " " + e.Text("outcome") + " " + e.Text("stack") + " " + e.Text("link")
+			lines = append(lines, strings.Join(strings.Fields(line), " "))
+		}
+		return strings.Join(lines, "; ")
+	}
+	const destroyed = "order DeleteStack succeeded half /orders/4"
+	for query, want := range map[string]string{
+		"action=destroy": destroyed, "action=Order+Destroy": destroyed, "action=deletestack": destroyed,
+		"action=ORDER+deleteStack&actor=dANA": destroyed,
+		"action=create":                       "order CreateStack failed half /orders/2; order CreateStack succeeded app /orders/1",
+		"outcome=Failed":                      "order CreateStack failed half /orders/2",
+		"order=3":                             "order UpdateStack previewed app /orders/3",
+		"order=5":                             "cancel done app /orders/5; order UpdateStack cancelled app /orders/5",
+		"order=99":                            "",
+		"action=cancel&target=app":            "cancel done app /orders/5",
+		"action=change":                       "change stack done app /stacks/" + first.Text("stack_id"),
+		"outcome=denied":                      "denied denied",
+		"actor=old":                           "sign out done; cancel done app /orders/1",
+		"target=policy+all":                   "store done /definitions/policies/all/versions",
+		"action=issue&target=dana":            "issue token done /users/Dana",
+	} {
+		Equal(t, query+": "+entries(query), query+": "+want)
+	}
+	s.Expect(422, "GET /audit?order=x", nil, "number or id")
+	s.Expect(422, "GET /audit?outcome=x", nil, "one of: done")
+
+	row := strings.Fields(strings.Split(s.CLI("audit", "--action", "destroy"), "\n")[1])
+	Equal(t, row[len(row)-2:], `["succeeded","4"]`)
+	shown, day := row[0]+" "+row[1], s.Get("/audit?action=destroy").At("items.0.at").String()
+	Contains(t, s.CLI("audit", "--since", shown, "--until", shown), "DeleteStack")
+	day = Must(time.Parse(time.RFC3339, day)).UTC().Format(time.DateOnly)
+	Equal(t, entries("action=destroy&since="+day+"&until="+day), destroyed)
+	Contains(t, s.CLI("audit", "--order", "4", "-o", "csv"), ",succeeded,4,half,/orders/4\n")
 }

@@ -132,6 +132,10 @@ func (r *routes) orderRoutes() {
 		func(ctx context.Context, caller auth.Caller, in *OrderID) (*Reply[*orders.Order], error) {
 			return reply(r.Orders.Cancel(ctx, caller, in.ID))
 		})
+	handle(r, route{spec: "POST /orders/{id}/dismiss", summary: "Say that a failed order needs no more attention"},
+		func(ctx context.Context, caller auth.Caller, in *OrderID) (*Reply[*orders.Order], error) {
+			return reply(r.Orders.Dismiss(ctx, caller, in.ID))
+		})
 	handle(r, route{spec: "GET /orders/{id}", summary: "Read an order"},
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			OrderID

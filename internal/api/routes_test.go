@@ -125,6 +125,7 @@ var denials = map[string]denial{
 	"GET /orders/{id}/state":    {status: 404},
 	"POST /orders/{id}/retry":   {status: 404},
 	"POST /orders/{id}/cancel":  {status: 404},
+	"POST /orders/{id}/dismiss": {status: 404},
 	"POST /orders/{id}/approve": {status: 404, body: Object{}},
 	"POST /orders/{id}/reject":  {status: 404, body: Object{"comment": "no"}},
 
@@ -143,6 +144,7 @@ var denials = map[string]denial{
 	"GET /stacks/{stack}/form":           {status: 404},
 	"GET /stacks/{stack}/operations":     {status: 404},
 
+	"GET /search":             {status: filtered, query: "q=stack"},
 	"GET /cis":                {status: filtered},
 	"GET /cis/{id}":           {status: 404},
 	"GET /cis/{id}/impact":    {status: 404},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -27,10 +28,18 @@ func auditCommand(console Console) *cobra.Command {
 			"With -o, all are written, page by page.",
 		Example: `  cmpd audit --actor dana --since 24h
   cmpd audit --action reveal --target web1
+  cmpd audit --action destroy --since 2026-03-01 --until 2026-03-01
+  cmpd audit --order 12
   cmpd audit --since 2026-01-01 --until 2026-04-01 -o csv > audit.csv`,
 		Args: arguments(0, 0),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, _ []string) error {
 			query := givenFlags(filters)
+			// The table shows local time, and the server takes UTC.
+			for _, bound := range []string{"since", "until"} {
+				if query.Has(bound) {
+					query.Set(bound, audit.InUTC(query.Get(bound), time.Local))
+				}
+			}
 			if output != "" {
 				return c.exportAudit(cmd.Context(), &auditExport{out: console.Out, format: output}, query, int(limit))
 			}
@@ -38,18 +47,22 @@ func auditCommand(console Console) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return getter{console: console}.printItems(entries, listing{plural: "entries", columns: audit.Columns[1:]})
+			columns := []string{"at", "actor", "source", "action", "target", "outcome", "order_number"}
+			return getter{console: console}.printItems(entries, listing{plural: "entries", columns: columns})
 		}),
 	}
 	output.addFlag(cmd)
 	cmd.Flags().UintVar(&limit, "limit", 0, "list this many at most")
 	filters.String("actor", "", "only what this user did")
-	filters.String("action", "", "only this action, or those that start with these words")
+	filters.String("action", "", "only this action, those that start with these words, or orders such as destroy")
+	filters.String("order", "", "only the entries about the order with this number or id")
+	filters.String("outcome", "", "only those that are done, denied or failed, or the orders with this status")
 	filters.String("target", "", "only the entries whose target holds this text")
 	filters.String("source", "", "only what came from this address")
 	filters.String("since", "",
-		"from this time on: 2026-03-01T08:00:00Z, a date in UTC, or a time ago, such as 24h or 7d")
-	filters.String("until", "", "before this time")
+		"from this time on: one from the table, RFC 3339, a date in UTC, or a time ago, such as 24h or 7d")
+	filters.String("until", "",
+		"before this time, or up to and including one from the table; the date of --since gives that day")
 	cmd.Flags().AddFlagSet(filters)
 	return cmd
 }

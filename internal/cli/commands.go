@@ -10,11 +10,13 @@ var tasks = []struct {
 	commands []commandMaker
 }{
 	{"Get started", []commandMaker{serveCommand, loginCommand, publishCommand, orderCommand}},
-	{"Look things up", []commandMaker{getCommand, logsCommand, diffCommand, impactCommand, usageCommand, auditCommand}},
+	{"Look things up", []commandMaker{
+		searchCommand, getCommand, logsCommand, diffCommand, impactCommand, usageCommand, auditCommand,
+	}},
 	{"Change a stack", []commandMaker{
 		updateCommand, runCommand, driftCommand, extendCommand, amendCommand, destroyCommand,
 	}},
-	{"Decide on an order", []commandMaker{approveCommand, rejectCommand, cancelCommand, retryCommand}},
+	{"Decide on an order", []commandMaker{approveCommand, rejectCommand, cancelCommand, retryCommand, dismissCommand}},
 	{"Move stacks in and out", []commandMaker{importCommand, exportCommand, abandonCommand}},
 	{"Repair a stack's state", []commandMaker{
 		moveCommand, forgetCommand, settleCommand, restoreStateCommand, proceedCommand,

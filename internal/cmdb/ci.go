@@ -68,7 +68,7 @@ type Query struct {
 	Class string
 	// Encoded is an encoded query.
 	Encoded string
-	// Text is a part of the name, or the whole object_id.
+	// Text is a part of the name, the object_id, the address in a stack, an IP address or the DNS name.
 	Text    string
 	Retired bool
 }
@@ -78,11 +78,6 @@ func (s *Service) List(
 	ctx context.Context, caller auth.Caller, query Query, page postgres.Page,
 ) (list postgres.List[*CI], err error) {
 	search := Search{Table: FullName(cmp.Or(query.Class, RootClass)), Query: query.Encoded, Scope: Live, Caller: caller}
-	if query.Text != "" {
-		search.AllOf = [][]Condition{
-			{{Field: "name", Operator: "LIKE", Value: query.Text}, {Field: "object_id", Value: query.Text}},
-		}
-	}
 	if query.Retired {
 		search.Scope = Retired
 	}
@@ -95,6 +90,9 @@ func (s *Service) List(
 		return list, blameParameter(err, st)
 	}
 	st.inStack(query.StackID)
+	if err := st.keepHolding(ctx, s.pool, query.Text, search.Scope); err != nil {
+		return list, err
+	}
 	// In another order than that of the ids, the cursor counts the CIs before.
 	offset, key := 0, func(ci *CI) string { return ci.ID }
 	if len(st.order) == 0 {

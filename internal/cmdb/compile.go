@@ -158,8 +158,7 @@ var (
 	negations = map[string]string{
 		"!=": "=", "NOTLIKE": "LIKE", "NOTIN": "IN", "DOESNOTCONTAIN": "LIKE", "ISNOTEMPTY": "ISEMPTY",
 	}
-	patterns    = map[string]string{"LIKE": "%%%s%%", "CONTAINS": "%%%s%%", "STARTSWITH": "%s%%", "ENDSWITH": "%%%s"}
-	likeEscapes = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)
+	patterns = map[string]string{"LIKE": "%%%s%%", "CONTAINS": "%%%s%%", "STARTSWITH": "%s%%", "ENDSWITH": "%%%s"}
 )
 
 func (c compiler) condition(condition Condition) (string, error) {
@@ -240,7 +239,7 @@ func (c compiler) compare(o operand, operator, value string) (string, error) {
 		return "(" + from + " AND " + to + ")", nil
 	}
 	if pattern, ok := patterns[operator]; ok {
-		return c.text(o) + " ILIKE " + c.Arg(fmt.Sprintf(pattern, likeEscapes.Replace(value))), nil
+		return c.text(o) + " ILIKE " + c.Arg(fmt.Sprintf(pattern, postgres.EscapeLike(value))), nil
 	}
 	return "", errors.New("there is no such operator")
 }

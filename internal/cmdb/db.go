@@ -17,9 +17,6 @@ import (
 // db_visible.go, those that write a change set in db_write.go,
 // and those that are compiled from a search in db_search.go and compile.go.
 
-// planned puts first the mode that has PostgreSQL plan for these very values: which index is best depends on them.
-func planned(args ...any) []any { return append([]any{pgx.QueryExecModeDescribeExec}, args...) }
-
 // ciRow is a CI as it is read. Its JSON stays bytes, since pgx would round large numbers.
 type ciRow struct {
 	ID, Class, Name, ObjectID, Identity        string
@@ -164,13 +161,13 @@ func relationsOfParents(ctx context.Context, db postgres.DB, parents []string) (
 func relationsAmong(ctx context.Context, db postgres.DB, ids []string) ([]Relation, error) {
 	return selectRelations(ctx, db, `
 		ci_relations WHERE parent = ANY($1::text[]) AND child = ANY($1::text[]) ORDER BY parent, child, type`,
-		planned(ids)...)
+		postgres.Planned(ids)...)
 }
 
 // unownedAmong gives those of the ids that are of a CI with no stack.
 func unownedAmong(ctx context.Context, db postgres.DB, ids []string) ([]string, error) {
 	unowned, err := postgres.Column[string](ctx, db,
-		`SELECT id FROM cis WHERE id = ANY($1::text[]) AND stack_id IS NULL`, planned(ids)...)
+		`SELECT id FROM cis WHERE id = ANY($1::text[]) AND stack_id IS NULL`, postgres.Planned(ids)...)
 	return unowned, fault.Wrap(err, "finding CIs with no stack")
 }
 

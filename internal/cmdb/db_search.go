@@ -20,7 +20,7 @@ type statement struct {
 	order []Sort
 }
 
-func (st statement) args() []any { return planned(st.Args...) }
+func (st statement) args() []any { return postgres.Planned(st.Args...) }
 
 func (s *Service) prepare(ctx context.Context, db postgres.DB, search Search) (st statement, err error) {
 	query, err := parseQuery(search.Query)

@@ -13,7 +13,7 @@ import (
 func visibleStacks(ctx context.Context, db postgres.DB, caller auth.Caller) ([]string, error) {
 	var filter postgres.Filter
 	filter.Add(caller.Sees(&filter, "s"))
-	ids, err := postgres.Column[string](ctx, db, `SELECT id FROM stacks s`+filter.Where(), planned(filter.Args...)...)
+	ids, err := postgres.Column[string](ctx, db, `SELECT id FROM stacks s`+filter.Where(), postgres.Planned(filter.Args...)...)
 	return ids, fault.Wrap(err, "listing the caller's stacks")
 }
 
@@ -52,7 +52,7 @@ func selectNear(
 				OFFSET 0
 			) other (id)
 			WHERE mine.stack_id = ANY($1) AND ($3 OR mine.id = ANY($4))))`,
-		planned(v.stacks, references, from.all, from.ids)...)
+		postgres.Planned(v.stacks, references, from.all, from.ids)...)
 	return near, fault.Wrap(err, "finding the CIs that are near the caller's")
 }
 
@@ -73,7 +73,7 @@ func selectVisibleCIs(ctx context.Context, db postgres.DB, v *visibility, ids []
 	var filter postgres.Filter
 	filter.Add("id = ANY(?::text[])", ids)
 	v.restrict(&filter)
-	return selectCIs(ctx, db, filter.Where()+" ORDER BY id", planned(filter.Args...)...)
+	return selectCIs(ctx, db, filter.Where()+" ORDER BY id", postgres.Planned(filter.Args...)...)
 }
 
 // visibleUndeclaredAttributes leaves out the names that only hidden CIs have.
@@ -82,7 +82,7 @@ func visibleUndeclaredAttributes(ctx context.Context, db postgres.DB, v *visibil
 	v.restrict(&filter)
 	names, err := postgres.Column[string](ctx, db, `
 		SELECT name FROM ci_undeclared_attributes
-		INTERSECT SELECT jsonb_object_keys(attributes) FROM cis`+filter.Where(), planned(filter.Args...)...)
+		INTERSECT SELECT jsonb_object_keys(attributes) FROM cis`+filter.Where(), postgres.Planned(filter.Args...)...)
 	return names, fault.Wrap(err, "listing the undeclared attributes")
 }
 
@@ -103,7 +103,7 @@ func listRelations(
 	if err != nil {
 		return list, err
 	}
-	relations, err := selectRelations(ctx, db, from+clauses, planned(filter.Args...)...)
+	relations, err := selectRelations(ctx, db, from+clauses, postgres.Planned(filter.Args...)...)
 	return postgres.Cut(page, relations, func(r Relation) string { return r.Parent + r.Child + r.Type }), err
 }
 
@@ -138,14 +138,15 @@ func lookUpDependants(
 ) ([]Dependant, error) {
 	found, err := postgres.Select[Dependant](ctx, db, `
 		SELECT ci.id, ci.class, ci.name, ci.object_id, $2::int AS depth, r.through, r.type AS relation,
-		       coalesce(ci.stack, '') AS stack, coalesce(ci.owner, '') AS owner, coalesce(ci.group_name, '') AS "group"
+		       coalesce(ci.stack, '') AS stack, coalesce(ci.stack_id, '') AS stack_id,
+		       coalesce(ci.owner, '') AS owner, coalesce(ci.group_name, '') AS "group"
 		FROM unnest($1::text[]) AS frontier (id),
 		LATERAL (
 			SELECT parent AS id, child AS through, type FROM ci_relations WHERE child = frontier.id AND type <> $4
 			UNION ALL SELECT child, parent, type FROM ci_relations WHERE parent = frontier.id AND type = $4 OFFSET 0
 		) r,
 		LATERAL (
-			SELECT cis.id, class, cis.name, object_id, s.name AS stack, owner, group_name
+			SELECT cis.id, class, cis.name, object_id, s.name AS stack, stack_id, owner, group_name
 			FROM cis LEFT JOIN stacks s ON s.id = stack_id
 			WHERE cis.id = r.id AND NOT retired AND ($5 OR stack_id IS NULL OR stack_id = ANY($6::text[])) OFFSET 0
 		) ci
@@ -160,12 +161,13 @@ func searchDependants(
 ) ([]Dependant, error) {
 	found, err := postgres.Select[Dependant](ctx, db, `
 		SELECT cis.id, class, cis.name, object_id, $2::int AS depth, r.through, r.type AS relation,
-		       coalesce(s.name, '') AS stack, coalesce(owner, '') AS owner, coalesce(group_name, '') AS "group"
+		       coalesce(s.name, '') AS stack, coalesce(stack_id, '') AS stack_id,
+		       coalesce(owner, '') AS owner, coalesce(group_name, '') AS "group"
 		FROM (
 			SELECT parent AS id, child AS through, type FROM ci_relations WHERE child = ANY($1) AND type <> $4
 			UNION ALL SELECT child, parent, type FROM ci_relations WHERE parent = ANY($1) AND type = $4
 		) r JOIN cis USING (id) LEFT JOIN stacks s ON s.id = stack_id
 		WHERE NOT retired AND (stack_id = ANY($5) OR cis.id = ANY($6))
-		LIMIT $3`, planned(ids, depth, limit, Contains, v.stacks, v.near)...)
+		LIMIT $3`, postgres.Planned(ids, depth, limit, Contains, v.stacks, v.near)...)
 	return found, fault.Wrap(err, "finding dependants")
 }

@@ -3,6 +3,8 @@ package cmdb
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	"cmpd/internal/format/jsonval"
@@ -12,18 +14,50 @@ import (
 
 // Event is one change in a CI's history.
 type Event struct {
-	Number      int64           `json:"number"`
-	At          time.Time       `json:"at"`
-	Action      Action          `json:"action" enum:"created,updated,retired,deleted"`
-	Actor       string          `json:"actor" doc:"The user who made the change, or the order's requester."`
-	OrderID     string          `json:"order_id,omitempty"`
-	OrderNumber int64           `json:"order_number,omitempty"`
-	Changes     json.RawMessage `json:"changes" doc:"By column, each with from and to."`
+	Number      int64             `json:"number"`
+	At          time.Time         `json:"at"`
+	Action      Action            `json:"action" enum:"created,updated,retired,deleted"`
+	Actor       string            `json:"actor" doc:"The user who made the change, or the order's requester."`
+	OrderID     string            `json:"order_id,omitempty"`
+	OrderNumber int64             `json:"order_number,omitempty"`
+	Changes     json.RawMessage   `json:"changes" doc:"By column, each with from and to."`
+	Names       map[string]string `json:"names,omitempty" db:"-" doc:"The present name of each CI and stack whose id is in changes."`
 }
 
 // History lists the changes of a CI, newest first, but for those of orders that the caller may not see.
 // For one who sees everything, it outlives the CI.
 func (s *Service) History(
+	ctx context.Context, caller auth.Caller, id string, page postgres.Page,
+) (postgres.List[Event], error) {
+	list, err := s.visibleEvents(ctx, caller, id, page)
+	if err != nil {
+		return list, err
+	}
+	return list, s.addNames(ctx, list.Items)
+}
+
+// addNames takes events from which the ids of what the caller may not see are gone.
+func (s *Service) addNames(ctx context.Context, events []Event) error {
+	ids := make([][]string, len(events))
+	for i, event := range events {
+		var changes map[string]Difference
+		if err := jsonval.Unmarshal(event.Changes, &changes); err != nil {
+			return err
+		}
+		for _, difference := range changes {
+			ids[i] = append(ids[i], jsonval.Text(difference.From), jsonval.Text(difference.To))
+		}
+		ids[i] = slices.DeleteFunc(ids[i], func(value string) bool { return !postgres.IsID(value) })
+	}
+	names, err := selectNames(ctx, s.pool, slices.Concat(ids...))
+	for i := range events {
+		events[i].Names = maps.Clone(names)
+		maps.DeleteFunc(events[i].Names, func(id, _ string) bool { return !slices.Contains(ids[i], id) })
+	}
+	return err
+}
+
+func (s *Service) visibleEvents(
 	ctx context.Context, caller auth.Caller, id string, page postgres.Page,
 ) (list postgres.List[Event], err error) {
 	if caller.SeesEveryStack() {

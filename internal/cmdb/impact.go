@@ -16,6 +16,7 @@ type Dependant struct {
 	Through  string `json:"through" doc:"The id of the CI that it depends on."`
 	Relation string `json:"relation"`
 	Stack    string `json:"stack"`
+	StackID  string `json:"stack_id"`
 	Owner    string `json:"owner"`
 	Group    string `json:"group"`
 }

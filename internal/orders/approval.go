@@ -91,6 +91,9 @@ func (s *Service) Decide(
 		}
 		answer := Approval{Decision: WasRejected, DecidedBy: caller.Name, Comment: decision.Comment}
 		if approve {
+			if err := s.checkApprovable(ctx, tx, order); err != nil {
+				return err
+			}
 			answer.Decision = WasApproved
 		}
 		if err := recordAnswer(ctx, tx, caller, order, answer); err != nil {

@@ -26,7 +26,8 @@ func (s *Service) Cancel(ctx context.Context, caller auth.Caller, idOrNumber str
 		if err := order.CheckCancel(caller); err != nil {
 			return err
 		}
-		if err := audit.Record(ctx, tx, caller, "cancel", "order "+order.ID); err != nil {
+		target := fmt.Sprintf("stack %s, order %s", order.Stack, order.ID)
+		if err := audit.Record(ctx, tx, caller, "cancel", target); err != nil {
 			return err
 		}
 		if order.Status != Running {

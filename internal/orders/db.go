@@ -48,7 +48,7 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 		SELECT o.id, o.number, o.status, s.name AS stack, o.stack_id, s.item, s.engine, o.operation, o.requester,
 			o.error, coalesce(o.retry_of, '') AS retry_of, o.preview, coalesce(o.from_preview, '') AS from_preview,
 			o.comment, o.on_behalf_of, o.node, o.created_at, o.started_at, o.finished_at,
-			o.log_removed_at, o.plan_removed_at,
+			o.log_removed_at, o.plan_removed_at, o.dismissed_by,
 			o.had_effect, coalesce(o.fence, 0) AS fence, o.scheduled, o.partial, o.cancel_requested,
 			o.status = 'queued' AND NOT `+isServed+` AS unserved, o.status = 'queued' AND `+isHeld+` AS held,
 			o.status = 'queued' AND `+awaitsRun+` AS awaits_run
@@ -107,8 +107,13 @@ func matching(caller auth.Caller, query OrderQuery) *postgres.Filter {
 		filter.Add(`NOT o.read_only
 			AND NOT EXISTS (
 				SELECT FROM orders WHERE stack_id = o.stack_id AND number > o.number AND NOT read_only AND NOT partial)
-			AND (s.ended_at IS NULL OR s.ended_at > now() - interval '1 day'
-				AND NOT EXISTS (SELECT FROM stacks WHERE name = s.name AND id > s.id AND NOT draft))`)
+			AND ` + isRecent)
+	}
+	if query.Attention != "" {
+		filter.Add(troubles[query.Attention] + " AND " + needsAttention)
+	}
+	if query.AwaitsMe {
+		keepAwaiting(filter, caller)
 	}
 	if query.Waiting {
 		filter.Add("o.status = 'queued' AND (NOT " + isServed + " OR " + isHeld + " OR " + awaitsRun + ")")

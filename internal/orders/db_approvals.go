@@ -5,6 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
 )
 
@@ -42,4 +43,18 @@ func queueAnswer(batch *pgx.Batch, orderID string, policies []string, answer App
 		UPDATE approvals SET decision = $3, decided_by = $4, decided_at = now(), comment = $5
 		WHERE order_id = $1 AND policy = ANY($2)`,
 		orderID, policies, answer.Decision, answer.DecidedBy, postgres.Text(answer.Comment))
+}
+
+// keepAwaiting keeps the orders o of which Order.Awaits holds.
+func keepAwaiting(filter *postgres.Filter, caller auth.Caller) {
+	filter.Add(`? AND o.status = 'awaiting_approval' AND ? NOT IN (o.requester, o.on_behalf_of) AND EXISTS (
+		SELECT FROM approvals WHERE order_id = o.id AND decision = 'pending' AND (groups = '{}' OR groups && ?::text[]))`,
+		caller.Can(auth.Approve), caller.Name, caller.Groups)
+}
+
+func countAwaiting(ctx context.Context, db postgres.DB, caller auth.Caller) (count int, err error) {
+	var filter postgres.Filter
+	keepAwaiting(&filter, caller)
+	err = db.QueryRow(ctx, `SELECT count(*) FROM orders o`+filter.Where(), filter.Args...).Scan(&count)
+	return count, err
 }

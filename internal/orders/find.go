@@ -150,20 +150,31 @@ func (s *Service) await(ctx context.Context, id string, wait time.Duration) (*Or
 
 // OrderQuery narrows a list of orders. Empty fields don't.
 type OrderQuery struct {
-	Stack      string `query:"stack" doc:"A stack's id or name."`
-	Status     Status `query:"status" enum:"queued,running,awaiting_approval,succeeded,failed,cancelled,rejected,interrupted"`
-	Operation  string `query:"operation"`
-	Item       string `query:"item"`
-	Requester  string `query:"requester"`
-	Unresolved bool   `query:"unresolved" doc:"Only the last changing order of each stack that is live, or that ended in the last day."`
-	Waiting    bool   `query:"waiting" doc:"Only those that no running worker can take, that wait for an earlier run's state, or that a restore holds."`
+	Stack      string  `query:"stack" doc:"A stack's id or name."`
+	Status     Status  `query:"status" enum:"queued,running,awaiting_approval,succeeded,failed,cancelled,rejected,interrupted"`
+	Operation  string  `query:"operation"`
+	Item       string  `query:"item"`
+	Requester  string  `query:"requester"`
+	Unresolved bool    `query:"unresolved" doc:"Only the last changing order of each stack that is live, or that ended in the last day."`
+	Attention  Trouble `query:"attention" enum:"failed,interrupted,drift_check" doc:"Only those that need attention for this reason. For a stack in error, that is the order which left it so."`
+	AwaitsMe   bool    `query:"awaits_me" doc:"Only those that the caller may approve or reject now, each with its approvals."`
+	Waiting    bool    `query:"waiting" doc:"Only those that no running worker can take, that wait for an earlier run's state, or that a restore holds."`
 }
 
 // Orders lists orders, newest first.
 func (s *Service) Orders(
 	ctx context.Context, caller auth.Caller, query OrderQuery, page postgres.Page,
 ) (postgres.List[*Order], error) {
-	return selectPage(ctx, s.Pool, matching(caller, query), page)
+	list, err := selectPage(ctx, s.Pool, matching(caller, query), page)
+	if err != nil || !query.AwaitsMe {
+		return list, err
+	}
+	for _, order := range list.Items {
+		if order.Approvals, err = Approvals(ctx, s.Pool, order.ID); err != nil {
+			return list, fmt.Errorf("reading the order's approvals: %w", err)
+		}
+	}
+	return list, nil
 }
 
 // Progress lists what an order, which the caller has read, has planned and done so far.

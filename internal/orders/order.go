@@ -60,12 +60,13 @@ type Order struct {
 	Waiting        string              `json:"waiting,omitempty" db:"-" doc:"Why it can't start, if that is for want of a worker, of an earlier run's state, or of an admin's word after a restore."`
 	WaitingCommand string              `json:"waiting_command,omitempty" db:"-" doc:"The CLI's way to do what waiting advises."`
 	Error          string              `json:"error"`
+	DismissedBy    string              `json:"dismissed_by,omitempty" doc:"The user who has said that its failure needs no more attention."`
 	Steps          []blocks.StepReport `json:"steps,omitzero" db:"-" doc:"Left out of lists, as are changes, drift and output_changes."`
 	Changes        []driver.Change     `json:"changes,omitzero" db:"-" doc:"What the engine planned."`
 	Drift          []driver.Change     `json:"drift,omitempty" db:"-" doc:"What was changed outside cmpd, and would be put right."`
 	OutputChanges  []driver.Attribute  `json:"output_changes,omitempty" db:"-"`
 	PlanID         string              `json:"plan_id,omitempty" db:"-" doc:"Changes when the plan does."`
-	Approvals      []Approval          `json:"approvals,omitempty" db:"-" doc:"Left out of lists."`
+	Approvals      []Approval          `json:"approvals,omitempty" db:"-" doc:"Left out of lists, but for those with awaits_me."`
 	CreatedAt      time.Time           `json:"created_at"`
 	StartedAt      *time.Time          `json:"started_at,omitempty"`
 	FinishedAt     *time.Time          `json:"finished_at,omitempty"`

@@ -12,6 +12,16 @@ func pause(s *Server) (resume func()) {
 	return func() { s.Restart("--workers", "2") }
 }
 
+// failsEitherWay takes an order that awaits approval. Approving it is refused for the cause, and had the approval come
+// just before the cause did, its worker would fail it.
+func failsEitherWay(s *Server, order Value, cause string) {
+	s.T.Helper()
+	s.Expect(409, "POST /orders/"+order.Text("id")+"/approve", nil, "can only be rejected", cause)
+	s.SQL(`UPDATE approvals SET decision = 'approved' WHERE order_id = $1`, order.Text("id"))
+	s.SQL(`UPDATE orders SET status = 'queued' WHERE id = $1`, order.Text("id"))
+	Contains(s.T, s.Await(order, "failed").Text("error"), cause)
+}
+
 func TestALaterRunTakesNoOutputOfAnotherStackOfTheSameName(t *testing.T) {
 	s := Start(t)
 	s.Item("text")
@@ -92,9 +102,9 @@ func TestAnApprovedOrderMeetsTheRulesOfTheDayThatItRuns(t *testing.T) {
 	fixed := dana.Order("text", "fixed", Object{"text": "small"}, "awaiting_approval")
 	s.Item("text", "fields: {text: {options: [small]}}")
 	s.Decide(fine, "approve", "succeeded")
-	Contains(t, s.Decide(huge, "approve", "failed").Text("error"), "must be one of: small")
+	failsEitherWay(s, huge, "must be one of: small")
 	s.Item("text", "fields: {serial: {value: 7}}")
-	Contains(t, s.Decide(fixed, "approve", "failed").Text("error"), "has fixed other values")
+	failsEitherWay(s, fixed, "has fixed other values")
 
 	// No rule stands in the way of a destroy.
 	destroy := dana.Operate("fine", Object{"operation": "DeleteStack"}, "awaiting_approval")
@@ -111,7 +121,7 @@ func TestAnOldDefaultMeetsTodaysOptionsAndAPolicysValueNeedNot(t *testing.T) {
 	s.Apply("{kind: Policy, name: force, stage: order, action: set, set: {text: forced}}")
 	byPolicy := dana.Order("text", "by-policy", nil, "awaiting_approval")
 	s.Item("text", "fields: {text: {options: [small], default: small}}")
-	Contains(t, s.Decide(byDefault, "approve", "failed").Text("error"), "must be one of: small")
+	failsEitherWay(s, byDefault, "must be one of: small")
 	s.Decide(byPolicy, "approve", "succeeded")
 }
 
@@ -135,5 +145,5 @@ func TestALaterRunMeetsAPoolAsItIsThatDay(t *testing.T) {
 	s.Apply("{kind: Policy, name: ask, stage: order, action: require_approval}")
 	large := s.User("dana", "requester").Order("text", "s", Object{"text": "large"}, "awaiting_approval")
 	s.Apply("{kind: ResourcePool, name: Sizes, options: [small]}")
-	Contains(t, s.Decide(large, "approve", "failed").Text("error"), "it has: small")
+	failsEitherWay(s, large, "it has: small")
 }

@@ -30,6 +30,7 @@ import (
 	"cmpd/internal/policy"
 	"cmpd/internal/processors"
 	"cmpd/internal/runner"
+	"cmpd/internal/search"
 	"cmpd/internal/shipped"
 	"cmpd/internal/stacks"
 	"cmpd/internal/stacks/state"
@@ -100,6 +101,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, drivers driver.Set, scr
 			Leases: &leases.Service{
 				Pool: pool, Stacks: stackService, Orders: orderService, Catalog: items, Notify: notifiers.Publish,
 			},
+			Search: &search.Service{Stacks: stackService, CMDB: cis, Orders: orderService},
 			Trials: &trials.Service{
 				Pool: pool, Runner: orderRunner, Orders: orderService,
 				Stacks: stackService, States: states, Plans: planStore,

@@ -39,7 +39,10 @@ func TestNothingOfAUserOutlivesThem(t *testing.T) {
 	kim.Expect(403, "GET /stacks/app/diff", nil)
 	s.Apply("{kind: User, name: dana, roles: [requester], disabled: true}")
 	Contains(t, s.Get("/audit?action=store").Text("items.0.target"), "User dana, version 2: disabled, groups")
-	Contains(t, kim.Decide(waiting, "approve", "failed").Text("error"), "dana is disabled")
+	kim.Expect(409, "POST /orders/"+waiting.Text("id")+"/approve", nil, "dana is disabled")
+	// Had the approval come just before, the worker would refuse the order.
+	s.SQL(`UPDATE approvals SET decision = 'approved'; UPDATE orders SET status = 'queued' WHERE number = 2`)
+	Contains(t, s.Await(waiting, "failed").Text("error"), "dana is disabled")
 	Equal(t, s.Stack("app").Text("status")+" "+s.Stack("app").Text("outputs.text"), "active hush")
 
 	s.Expect(409, "DELETE /users/dana", nil, "app", "hand-over")

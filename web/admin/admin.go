@@ -3,7 +3,7 @@
 package admin
 
 import (
-	"cmpd/internal/api/gate"
+	"cmpd/internal/platform/audit"
 	"cmpd/web/ui"
 )
 
@@ -20,5 +20,5 @@ func Routes(site *ui.Site) {
 	site.Get("/users/{name}", p.user)
 	site.Get("/workers", p.workers)
 	site.Get("/audit", p.audit)
-	site.Router.With(site.Gate.Admit(gate.Cookie, site.Refuse)).Get("/audit.csv", p.exportAudit)
+	site.GetCSV("/audit.csv", "audit", audit.Columns, p.auditRows)
 }

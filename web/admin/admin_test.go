@@ -60,3 +60,14 @@ func TestAdminPagesSuitEachRoleAndGoOnPastOnePage(t *testing.T) {
 		Equal(t, status, "422")
 	}
 }
+
+func TestTheAuditPageLinksAnEntryToItsOrderAndExportsWhatItsFiltersFind(t *testing.T) {
+	s := Start(t)
+	s.Item("text")
+	s.Order("text", "app", nil, "succeeded")
+	read := s.PageReader("ivy", "auditor")
+	_, page := read("/audit?action=Create&outcome=succeeded")
+	Contains(t, page, `<a href="/orders/1">Order 1</a>`, "/audit.csv?action=Create&amp;outcome=succeeded")
+	_, page = read("/audit?order=first")
+	Contains(t, page, `aria-invalid="true"`, "number or id")
+}

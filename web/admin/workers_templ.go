@@ -127,7 +127,7 @@ func workersPage(list postgres.List[runner.WorkerStatus], waiting postgres.List[
 				return templ_7745c5c3_Err
 			}
 			if len(list.Items) == 0 {
-				templ_7745c5c3_Err = ui.Empty("server", "No worker is running", "Orders wait until one starts. Start one as shown below, or give the server --workers.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.Empty("server", "No worker is running", "Orders wait until one starts. Start one as shown below.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

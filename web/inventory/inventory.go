@@ -1,4 +1,4 @@
-// Package inventory is the pages of the CMDB.
+// Package inventory is the pages of the CMDB, and the results of a search.
 package inventory
 
 import (
@@ -24,19 +24,27 @@ var PictureAssets = []string{"inventory.css", "inventory.js"}
 // mostDrawn bounds the CIs of one picture.
 const mostDrawn = 60
 
+// impactDepth is how many relations the list of what depends on a CI follows.
+const impactDepth = 100
+
 type pages struct{ *ui.Site }
 
 // Routes adds the pages.
 func Routes(site *ui.Site) {
 	site.Get("/cmdb", pages{site}.list)
 	site.Get("/cmdb/{id}", pages{site}.ci)
+	site.GetCSV("/cmdb.csv", "cis", ciColumns, pages{site}.ciRows)
+	site.GetCSV("/cmdb/{id}/impact.csv", "impact", impactColumns, pages{site}.impactRows)
+	site.Get(ui.SearchPath, pages{site}.search)
 }
 
 // listing is a part of the CIs of a class.
 type listing struct {
 	postgres.List[*cmdb.CI]
-	schema cmdb.Schema
-	class  string
+	// stackNames has those of the CIs' stacks, by id.
+	stackNames map[string]string
+	schema     cmdb.Schema
+	class      string
 	// refusal says what is wrong with a filter.
 	refusal string
 }
@@ -46,25 +54,32 @@ func (p pages) list(ctx context.Context, r *ui.Request) (_ templ.Component, err 
 	if l.schema, err = p.CMDB.Schema(ctx, p.DB); err != nil {
 		return nil, err
 	}
-	l.List, err = p.findCIs(ctx, r, l.class)
+	l.List, l.stackNames, err = p.findCIs(ctx, r, r.Page(50))
 	if code := fault.CodeOf(err); code == fault.Invalid || code == fault.NotFound {
 		l.refusal, err = strings.TrimPrefix(err.Error(), "the request is not valid: "), nil
 	}
 	return listPage(l), err
 }
 
-func (p pages) findCIs(ctx context.Context, r *ui.Request, class string) (postgres.List[*cmdb.CI], error) {
+// findCIs gives the CIs that the request's filters find, and the names of their stacks.
+func (p pages) findCIs(
+	ctx context.Context, r *ui.Request, page postgres.Page,
+) (list postgres.List[*cmdb.CI], stackNames map[string]string, err error) {
 	query := cmdb.Query{
-		Class: class, Encoded: r.Query("query"), Text: r.Query("search"), Retired: r.Query("retired") != "",
+		Class: r.Query("class"), Encoded: r.Query("query"), Text: r.Query("search"), Retired: r.Query("retired") != "",
 	}
 	if r.Query("stack") != "" {
 		stack, err := p.Stacks.Stack(ctx, r.Caller, r.Query("stack"))
 		if err != nil {
-			return postgres.List[*cmdb.CI]{}, err
+			return list, nil, err
 		}
 		query.StackID = stack.ID
 	}
-	return p.CMDB.List(ctx, r.Caller, query, r.Page(50))
+	if list, err = p.CMDB.List(ctx, r.Caller, query, page); err != nil {
+		return list, nil, err
+	}
+	stackNames, err = p.CMDB.StackNames(ctx, list.Items)
+	return list, stackNames, err
 }
 
 // detail is one CI with all that stands round it.
@@ -95,7 +110,7 @@ func (p pages) ci(ctx context.Context, r *ui.Request) (_ templ.Component, err er
 	case "history":
 		d.history, err = p.CMDB.History(ctx, r.Caller, d.ID, r.Page(30))
 	case "impact":
-		d.impact, err = p.CMDB.Impact(ctx, r.Caller, d.ID, 100, 500)
+		d.impact, err = p.CMDB.Impact(ctx, r.Caller, d.ID, impactDepth, 500)
 	case "relations":
 		if d.relations, err = p.CMDB.Relations(ctx, r.Caller, d.ID, r.Page(100)); err == nil {
 			_, err = p.loadRelated(ctx, r.Caller, &d)

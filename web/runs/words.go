@@ -2,29 +2,17 @@ package runs
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
-	"cmpd/internal/blocks"
 	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/orders"
 	"cmpd/internal/stacks/state"
 	"cmpd/web/ui"
 )
-
-var verbs = map[string]string{
-	blocks.CreateStack: "Create", blocks.UpdateStack: "Update",
-	blocks.DeleteStack: "Destroy", blocks.CheckDrift: "Check drift",
-	blocks.ImportStack: "Import", blocks.AbandonStack: "Abandon",
-	blocks.MoveResource: "Move a resource", blocks.ForgetResource: "Forget a resource",
-	blocks.ImportResource: "Import a resource", blocks.RestoreState: "Restore a state",
-}
-
-func verb(operation string) string { return cmp.Or(verbs[operation], operation) }
 
 // placedBy names an order's requester, and the user for whom they have placed it.
 func placedBy(order *orders.Order) string {
@@ -36,9 +24,9 @@ func placedBy(order *orders.Order) string {
 
 func what(order *orders.Order) string {
 	if order.Preview {
-		return verb(order.Operation) + " (preview)"
+		return ui.Verb(order.Operation) + " (preview)"
 	}
-	return verb(order.Operation)
+	return ui.Verb(order.Operation)
 }
 
 // title says what an order does to which stack.

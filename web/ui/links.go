@@ -20,10 +20,13 @@ func Link(path string, pairs ...string) string { return withQuery(path, url.Valu
 
 // Here is Link for this page, with the rest of its query but for the cursor.
 func Here(ctx context.Context, pairs ...string) string {
-	address := Current(ctx).URL
-	query := address.Query()
+	return withThisQuery(ctx, Current(ctx).URL.EscapedPath(), pairs...)
+}
+
+func withThisQuery(ctx context.Context, path string, pairs ...string) string {
+	query := Current(ctx).URL.Query()
 	query.Del("cursor")
-	return withQuery(address.EscapedPath(), query, pairs)
+	return withQuery(path, query, pairs)
 }
 
 func withQuery(path string, query url.Values, pairs []string) string {

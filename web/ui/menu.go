@@ -7,6 +7,11 @@ import (
 	"cmpd/internal/platform/auth"
 )
 
+// SearchPath is the page that the search box leads to.
+const SearchPath = "/search"
+
+const approvalsPath = "/approvals"
+
 type entry struct {
 	text, path, icon string
 	// right is empty for an entry that is for all.
@@ -27,7 +32,7 @@ var sections = []section{
 	},
 	{"Operate", []entry{
 		{"Attention", "/attention", "pulse", ""},
-		{"Approvals", "/approvals", "inbox", auth.Approve},
+		{"Approvals", approvalsPath, "inbox", auth.Approve},
 		{"CMDB", "/cmdb", "graph", ""},
 	}},
 	{"Design", []entry{
@@ -53,4 +58,25 @@ func menu(ctx context.Context) (shown []section) {
 		}
 	}
 	return shown
+}
+
+// waiting counts what waits for the user behind an entry. A page is worth showing without it, so a failure gives 0.
+func (e entry) waiting(ctx context.Context) int {
+	if e.path != approvalsPath {
+		return 0
+	}
+	r := Current(ctx)
+	count, err := r.site.Orders.CountAwaiting(ctx, r.Caller)
+	if err != nil && ctx.Err() == nil {
+		r.site.Log.Error("making the menu", "error", err)
+	}
+	return count
+}
+
+// searched gives the text of the search box.
+func searched(ctx context.Context, current string) string {
+	if current != SearchPath {
+		return ""
+	}
+	return Current(ctx).Query("q")
 }

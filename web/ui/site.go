@@ -31,6 +31,9 @@ type Site struct {
 type Request struct {
 	*http.Request
 	Caller auth.Caller
+
+	// site is set once a page is being made.
+	site *Site
 }
 
 // Param gives a part of the route.
@@ -134,6 +137,7 @@ type requestKey struct{}
 
 // Render writes a page once all of it has been made.
 func (s *Site) Render(w http.ResponseWriter, r *Request, status int, page templ.Component) {
+	r.site = s
 	var out bytes.Buffer
 	if err := page.Render(context.WithValue(r.Context(), requestKey{}, r), &out); err != nil {
 		if r.Context().Err() == nil {

@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"cmpd/internal/blocks"
 )
 
 // The tones of a badge or a notice.
@@ -86,3 +88,14 @@ var engineNames = map[string]string{"terraform": "Terraform", "tofu": "OpenTofu"
 
 // EngineName gives an engine's name as its makers write it.
 func EngineName(engine string) string { return cmp.Or(engineNames[engine], engine) }
+
+var verbs = map[string]string{
+	blocks.CreateStack: "Create", blocks.UpdateStack: "Update",
+	blocks.DeleteStack: "Destroy", blocks.CheckDrift: "Check drift",
+	blocks.ImportStack: "Import", blocks.AbandonStack: "Abandon",
+	blocks.MoveResource: "Move a resource", blocks.ForgetResource: "Forget a resource",
+	blocks.ImportResource: "Import a resource", blocks.RestoreState: "Restore a state",
+}
+
+// Verb gives an operation in plain words. One of a block's own keeps its name.
+func Verb(operation string) string { return cmp.Or(verbs[operation], operation) }

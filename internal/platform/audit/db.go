@@ -3,10 +3,9 @@ package audit
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/auth"
@@ -23,22 +22,44 @@ func Record(ctx context.Context, db postgres.DB, caller auth.Caller, action, tar
 	return fault.Wrap(err, "writing the audit log")
 }
 
+// An entry is never changed, so its order and its stack are read from its target. A target may hold users' text too,
+// so each pattern holds only for the actions whose target starts with cmpd's own words.
+const (
+	orderInTarget = `CASE WHEN split_part(action, ' ', 1) IN (
+			'order', 'cancel', 'approve', 'reject', 'dismiss', 'denied', 'read', 'give', 'proceed')
+		THEN substring(target FROM '^(?:stack [^ ]+, )?(?:without the run of )?order ([0-9a-f]{32})')
+		WHEN action = 'settle as absent' THEN substring(target FROM ' of order ([0-9a-f]{32})$') END`
+	stackInTarget = `CASE WHEN split_part(action, ' ', 1) IN ('change', 'reveal', 'read', 'export')
+		THEN substring(target FROM '^stack [^ ]+ ([0-9a-f]{32})') END`
+	outcome = `CASE WHEN action IN ('denied', 'refuse webhook') THEN 'denied'
+		WHEN action IN ('sign-in failed', 'fail webhook') THEN 'failed'
+		WHEN NOT starts_with(action, 'order ') OR o.id IS NULL THEN 'done'
+		WHEN o.preview AND o.status = 'succeeded' THEN 'previewed'
+		ELSE o.status END`
+
+	// OFFSET 0 keeps each a look-up by its id, so that a page costs the same however long the log is.
+	selectEntries = `
+		SELECT audit.id::text, at, actor, source, action, target, ` + outcome + ` AS outcome,
+			coalesce(o.id, '') AS order_id, coalesce(o.number, 0) AS order_number,
+			coalesce(s.name, '') AS stack, coalesce(s.id, '') AS stack_id
+		FROM audit
+		LEFT JOIN LATERAL (
+			SELECT id, number, status, preview, stack_id FROM orders WHERE id = ` + orderInTarget + ` OFFSET 0
+		) o ON true
+		LEFT JOIN LATERAL (
+			SELECT id, name FROM stacks WHERE id = coalesce(o.stack_id, ` + stackInTarget + `) OFFSET 0
+		) s ON true`
+)
+
 // List gives entries, newest first.
 func List(
-	ctx context.Context, db postgres.DB, caller auth.Caller, query Query, page postgres.Page,
+	ctx context.Context, db postgres.DB, caller auth.Caller, query Query, page postgres.Page, plurals Plurals,
 ) (list postgres.List[Entry], err error) {
 	if err := caller.Require(auth.ReadAudit); err != nil {
 		return list, err
 	}
-	var filter postgres.Filter
-	filter.AddIf("actor = ?", query.Actor)
-	filter.AddIf("strpos(lower(target), lower(?)) > 0", query.Target)
-	startsWithWords(&filter, "action", query.Action)
-	startsWithWords(&filter, "source", query.Source)
-	if err := addTimeBound(&filter, "at >= ?", "since", query.Since); err != nil {
-		return list, err
-	}
-	if err := addTimeBound(&filter, "at < ?", "until", query.Until); err != nil {
+	filter, err := matching(query)
+	if err != nil {
 		return list, err
 	}
 	after, err := page.After()
@@ -53,30 +74,69 @@ func List(
 		return list, err
 	}
 	// A plan that was cached for a common value would read the whole log for a rare one.
-	args := append([]any{pgx.QueryExecModeCacheDescribe}, filter.Args...)
-	entries, err := postgres.Select[Entry](ctx, db,
-		`SELECT id::text, at, actor, source, action, target FROM audit`+clauses, args...)
+	entries, err := postgres.Select[Entry](ctx, db, selectEntries+clauses, postgres.Planned(filter.Args...)...)
+	for i := range entries {
+		entries[i].Link = entries[i].link(plurals)
+	}
 	return postgres.Cut(page, entries, func(e Entry) string { return e.ID }), fault.Wrap(err, "reading the audit log")
 }
 
-// startsWithWords lets the index on the column's first word do most of the work.
+func matching(query Query) (*postgres.Filter, error) {
+	filter := &postgres.Filter{}
+	filter.AddIf("lower(actor) = lower(?)", strings.TrimSpace(query.Actor))
+	filter.AddIf("strpos(lower(target), lower(?)) > 0", query.Target)
+	startsWithWords(filter, "action", query.actionWords())
+	startsWithWords(filter, "source", strings.ToLower(strings.TrimSpace(query.Source)))
+	since, until, err := query.period()
+	if err != nil {
+		return nil, err
+	}
+	if !since.IsZero() {
+		filter.Add("at >= ?", since)
+	}
+	if !until.IsZero() {
+		filter.Add("at < ?", until)
+	}
+	if err := keepOrder(filter, query.Order); err != nil {
+		return nil, err
+	}
+	return filter, keepOutcome(filter, query.Outcome)
+}
+
+func keepOrder(filter *postgres.Filter, idOrNumber string) error {
+	var order string
+	idOrNumber = strings.ToLower(strings.TrimSpace(idOrNumber))
+	number, err := strconv.ParseInt(strings.TrimPrefix(idOrNumber, "#"), 10, 64)
+	switch {
+	case idOrNumber == "":
+		return nil
+	case postgres.IsID(idOrNumber):
+		order = "orders WHERE id = " + filter.Arg(idOrNumber)
+	case err == nil:
+		order = "orders WHERE number = " + filter.Arg(number)
+	default:
+		return fault.At("order", "this must be an order's number or id")
+	}
+	// The last condition decides. The others spare most entries the look-up of their order.
+	id := "(SELECT id FROM " + order + ")"
+	filter.Add("at >= (SELECT created_at FROM " + order + ") AND strpos(target, " + id + ") > 0 AND o.id = " + id)
+	return nil
+}
+
+func keepOutcome(filter *postgres.Filter, asked string) error {
+	asked = strings.Join(strings.Fields(strings.ToLower(asked)), "_")
+	if asked != "" && !slices.Contains(Outcomes, asked) {
+		return fault.At("outcome", "this must be one of: %s", strings.Join(Outcomes, ", "))
+	}
+	filter.AddIf(outcome+" = ?", asked)
+	return nil
+}
+
+// startsWithWords lets the index on the column's first word do most of the work. That word has no capitals.
 func startsWithWords(filter *postgres.Filter, column, words string) {
 	first, rest, _ := strings.Cut(words, " ")
 	filter.AddIf("split_part("+column+", ' ', 1) = ?", first)
 	if rest != "" {
-		filter.AddIf("starts_with("+column+" || ' ', ?)", words+" ")
+		filter.AddIf("starts_with(lower("+column+") || ' ', ?)", words+" ")
 	}
-}
-
-func addTimeBound(filter *postgres.Filter, condition, location, text string) error {
-	if text == "" {
-		return nil
-	}
-	at, ok := parseTime(text)
-	if !ok {
-		return fault.At(location,
-			"this must be a time such as 2026-03-01T08:00:00Z, a date, or a time ago, such as 24h or 7d")
-	}
-	filter.Add(condition, at)
-	return nil
 }

@@ -25,13 +25,13 @@ func TestEntriesAreFoundNewestFirst(t *testing.T) {
 	}
 	for query, want := range map[Query]string{
 		{Actor: "ann", Source: "127.0.0.1", Target: "web", Since: "1h"}: "signal, sign out, sign in",
-		{Action: "sign"}:    "sign out, sign in",
-		{Action: "sign in"}: "sign in",
-		{Until: "1d"}:       "",
+		{Action: "sign"}:                   "sign out, sign in",
+		{Action: "Sign  In", Actor: "ANN"}: "sign in",
+		{Until: "1d"}:                      "",
 	} {
 		var actions []string
 		for page, more := (postgres.Page{Limit: 2}), true; more; more = page.Cursor != "" {
-			list, err := List(t.Context(), pool, auditor, query, page)
+			list, err := List(t.Context(), pool, auditor, query, page, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -45,11 +45,11 @@ func TestEntriesAreFoundNewestFirst(t *testing.T) {
 		}
 	}
 	page := postgres.Page{Limit: 1}
-	if _, err := List(t.Context(), pool, auditor, Query{Since: "soon"}, page); fault.CodeOf(err) != fault.Invalid {
+	if _, err := List(t.Context(), pool, auditor, Query{Since: "soon"}, page, nil); fault.CodeOf(err) != fault.Invalid {
 		t.Errorf("a time that is none gave %v", err)
 	}
 	if _, err := List(t.Context(), pool, auth.Caller{Name: "ann"}, Query{},
-		page); fault.CodeOf(err) != fault.Forbidden {
+		page, nil); fault.CodeOf(err) != fault.Forbidden {
 		t.Errorf("one who is no auditor got %v", err)
 	}
 }

@@ -95,6 +95,18 @@ func Column[T any](ctx context.Context, db DB, sql string, args ...any) ([]T, er
 	return pgx.CollectRows(rows, pgx.RowTo[T])
 }
 
+// Planned puts before a query's arguments the mode that has PostgreSQL plan for these very values.
+// It is for queries whose best index depends on them.
+func Planned(args ...any) []any { return append([]any{pgx.QueryExecModeDescribeExec}, args...) }
+
+var likeEscapes = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)
+
+// EscapeLike makes each character of a text stand for itself in a pattern of LIKE.
+func EscapeLike(text string) string { return likeEscapes.Replace(Text(text)) }
+
+// Containing gives the pattern of LIKE for all that holds the text.
+func Containing(text string) string { return "%" + EscapeLike(text) + "%" }
+
 // Violates reports whether err is a breach of the named constraint.
 func Violates(err error, constraint string) bool {
 	e, ok := errors.AsType[*pgconn.PgError](err)
