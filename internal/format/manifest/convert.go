@@ -67,11 +67,10 @@ func (c converter) value(path string, node *yaml.Node, depth int) (any, error) {
 		}
 		return c.object(path, node, depth)
 	}
-	textStart := node.Line - 1
+	// Only in a block are the lines of the text those of the file.
 	if node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
-		textStart++
+		c.places[path] = place{line: c.places[path].line, text: node.Line, textFile: c.file}
 	}
-	c.places[path] = place{line: c.places[path].line, text: textStart, textFile: c.file}
 	return scalar(node), nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -60,7 +61,7 @@ func (d Document) Place(problem fault.Problem) (file string, line int) {
 	return d.File, at.line
 }
 
-var syntaxLine = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
 // Parse reads every document of a file. Empty ones are left out, and a list stands for its items.
 func Parse(file string, data []byte, outside *Outside) ([]Document, error) {
@@ -132,22 +133,37 @@ func topNodes(root *yaml.Node, outside *Outside) []*yaml.Node {
 }
 
 func syntaxError(file string, data []byte, err error) error {
-	match := syntaxLine.FindStringSubmatch(err.Error())
-	if match == nil {
-		return fmt.Errorf("%s: %w", file, err)
-	}
-	line, message := match[1], match[2]
+	message := parserPrefix.ReplaceAllString(err.Error(), "")
 	// The anchor is not named: it may be a secret that starts with a star.
-	if _, anchor, ok := strings.Cut(message, "unknown anchor '"); ok {
-		before, _, _ := bytes.Cut(data, []byte("*"+strings.TrimSuffix(anchor, "' referenced")))
-		line = strconv.Itoa(bytes.Count(before, []byte("\n")) + 1)
+	if strings.Contains(message, "unknown anchor '") {
 		message = "there is no such anchor; quote a value that starts with *"
-	}
-	if line == "" {
-		line = "1"
 	}
 	if strings.Contains(message, "cannot start any token") || strings.Contains(message, "tab character") {
 		message += " (indent with spaces, and quote a value that starts with @, ` or %)"
 	}
-	return fmt.Errorf("%s:%s: this is not valid YAML: %s", file, line, message)
+	return fmt.Errorf("%s:%d: this is not valid YAML: %s", file, failingLine(data), message)
+}
+
+// failingLine finds the line of a syntax error: the first by which the text fails as the whole of it does.
+// The parser's own number won't do. It is where the value or the block round the error starts, and often one less.
+func failingLine(data []byte) int {
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(data) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	whole := failureOf(data)
+	return 1 + sort.Search(len(ends)-1, func(i int) bool { return failureOf(data[:ends[i]]) == whole })
+}
+
+// failureOf gives the parser's complaint about a text, or EOF.
+func failureOf(data []byte) string {
+	// Of a block that starts on the first line, the parser would name the end, which differs with the text's length.
+	decoder := yaml.NewDecoder(io.MultiReader(strings.NewReader("\n"), bytes.NewReader(data)))
+	for {
+		if err := decoder.Decode(new(yaml.Node)); err != nil {
+			return err.Error()
+		}
+	}
 }

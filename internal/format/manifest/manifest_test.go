@@ -118,3 +118,33 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestASyntaxErrorIsOnItsOwnLine(t *testing.T) {
+	for text, line := range map[string]int{
+		"a: 1\nb: 2\n\tc: 3\nd: 4":                    3,
+		"a: 1\nb: [x, y\nc: 3\nd: 4":                  2,
+		"a: [x, y\nc: 3\nd: 4":                        1,
+		"a: 1\nb: {x: 1\nc: 3\n":                      2,
+		"a: 1\nb:\n  c: 1\n  d: 2\n e: 3\nf: 4":       5,
+		"a: 1\nb:\n  - x\n  - y\n  z: 1\nf: 4":        5,
+		"a: 1\nb: 2\n- c\nd: 4":                       3,
+		"a: 1\nb: 2\n  c: 3\nd: 4":                    3,
+		"a: 1\nb 2\nc: 3":                             2,
+		"a: 'x\n  y'\nb: \"open\nc: 3\nd: 4":          3,
+		"a: 1\n---\nb: 1\nc: \"x\" y\nd: 4":           4,
+		"a: '*x'\nb: *x\nc: 3":                        2,
+		"a: 1\nb: \x01\nc: 3":                         2,
+		"a: 1\nb: |\n  text\n  more\n\tlast\nc: @x\n": 5,
+	} {
+		if got := read(t, text); !strings.HasPrefix(got, fmt.Sprintf("f:%d: this is not valid YAML", line)) {
+			t.Errorf("%q gave %s, want line %d", text, got, line)
+		}
+	}
+}
+
+func TestAProblemInAQuotedScriptIsOnTheScriptsLine(t *testing.T) {
+	documents, _ := Parse("f", []byte("a: 1\nsource: \"x\\ny\\nz\"\nb: 2"), nil)
+	if got := documents[0].Locate(fault.Problem{Location: "source", Line: 3}); got != "f:2" {
+		t.Errorf("it is at %s", got)
+	}
+}
