@@ -84,7 +84,14 @@ func (r *routes) kindRoutes(kind defs.KindInfo) {
 	one := "/" + kind.Plural + "/{name}"
 	ref := func(name string) defs.Ref { return defs.Ref{Kind: kind.Name, Name: name} }
 	handle(r, route{spec: "GET /" + kind.Plural, summary: "List each " + kind.Name},
-		func(ctx context.Context, caller auth.Caller, in *Paging) (*Reply[postgres.List[defs.Definition]], error) {
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			Paging
+			Deleted bool `query:"deleted" doc:"Lists those that were deleted instead, each as it last was."`
+		},
+		) (*Reply[postgres.List[defs.Definition]], error) {
+			if in.Deleted {
+				return reply(r.Defs.ListDeleted(ctx, caller, kind.Name, in.page()))
+			}
 			return reply(r.Defs.List(ctx, caller, kind.Name, in.page()))
 		})
 	handle(r, route{spec: "GET " + one, summary: "Read a " + kind.Name, reply: kind.Type},
@@ -104,25 +111,15 @@ func (r *routes) kindRoutes(kind defs.KindInfo) {
 		func(ctx context.Context, caller auth.Caller, in *struct {
 			Conditional
 			IfNoneMatch string `header:"If-None-Match" enum:"*" doc:"Stores it only if there is none of that name."`
+			DryRun      bool   `query:"dry_run" doc:"Only check it, and store nothing."`
 			Payload
 		},
 		) (*definitionReply, error) {
-			if in.IfNoneMatch == "" {
-				return r.put(ctx, caller, ref(in.Name), in.precondition(), &in.Payload)
-			}
-			if in.IfMatch != "" {
+			if in.IfNoneMatch != "" && in.IfMatch != "" {
 				return nil, fault.At("If-None-Match", "this can't be given together with If-Match")
 			}
-			stored, err := r.put(ctx, caller, ref(in.Name), func(now defs.Found) bool {
-				return now.Definition == nil
-			}, &in.Payload)
-			if fault.CodeOf(err) == fault.Stale {
-				taken := ref(in.Name).String() + " exists already: choose another name"
-				err = &fault.Error{
-					Code: fault.Stale, Message: taken, Problems: []fault.Problem{{Location: "name", Message: taken}},
-				}
-			}
-			return stored, err
+			batch := defs.Batch{If: in.precondition(), OnlyNew: in.IfNoneMatch != "", DryRun: in.DryRun}
+			return r.put(ctx, caller, ref(in.Name), batch, &in.Payload)
 		})
 	handle(r, route{spec: "DELETE " + one, summary: "Delete a " + kind.Name},
 		func(ctx context.Context, caller auth.Caller, in *Conditional) (*struct{}, error) {
@@ -130,8 +127,9 @@ func (r *routes) kindRoutes(kind defs.KindInfo) {
 		})
 }
 
+// put stores the payload as the one document of the batch.
 func (r *routes) put(
-	ctx context.Context, caller auth.Caller, ref defs.Ref, precondition defs.Precondition, payload *Payload,
+	ctx context.Context, caller auth.Caller, ref defs.Ref, batch defs.Batch, payload *Payload,
 ) (*definitionReply, error) {
 	document := map[string]any{}
 	if err := payload.decode(maxDefinitionBody, &document); err != nil {
@@ -143,7 +141,8 @@ func (r *routes) put(
 		}
 		document[field] = fromRoute
 	}
-	applied, err := r.Defs.Apply(ctx, caller, defs.Batch{Documents: []any{document}, If: precondition})
+	batch.Documents = []any{document}
+	applied, err := r.Defs.Apply(ctx, caller, batch)
 	if err != nil {
 		return nil, withoutIndex(err)
 	}

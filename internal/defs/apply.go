@@ -37,6 +37,8 @@ type Batch struct {
 	DryRun    bool
 	// If, where set, must hold of each definition as it is now.
 	If Precondition
+	// OnlyNew refuses a name that is taken. The error is Stale, and has the definition's other problems too.
+	OnlyNew bool
 }
 
 // Applied is the outcome for one definition.
@@ -53,6 +55,8 @@ type entry struct {
 	Applied
 	def     Definition
 	checker *Checker
+	// isTaken is set for one that had to be new, and is not.
+	isTaken bool
 }
 
 // Apply stores a batch. The location of each problem starts with the index of its document: [2].fields.
@@ -96,7 +100,7 @@ func (s *Store) tryApply(ctx context.Context, caller auth.Caller, batch Batch, w
 			if s.kinds[e.Kind].isWrittenLast() != last {
 				return nil
 			}
-			return s.write(ctx, tx, caller, e, batch.If)
+			return s.write(ctx, tx, caller, e, batch)
 		}
 	}
 	phases := []func(*entry) error{
@@ -144,8 +148,13 @@ func outcome(entries []*entry) ([]Applied, error) {
 			}
 		}
 	}
+	if i := slices.IndexFunc(entries, func(e *entry) bool { return e.isTaken }); i >= 0 {
+		return nil, &fault.Error{Code: fault.Stale, Message: entries[i].takenMessage(), Problems: problems}
+	}
 	return applied, problems.Err("nothing was stored")
 }
+
+func (e *entry) takenMessage() string { return e.Ref.String() + " exists already: choose another name" }
 
 func (s *Store) readAll(tx pgx.Tx, documents []any, work []outsideWork) []*entry {
 	entries := make([]*entry, len(documents))
@@ -197,13 +206,17 @@ func validName(name string) bool {
 		!strings.ContainsFunc(name, func(r rune) bool { return r == '/' || unicode.IsControl(r) })
 }
 
-func (s *Store) write(ctx context.Context, tx pgx.Tx, caller auth.Caller, e *entry, precondition Precondition) error {
+func (s *Store) write(ctx context.Context, tx pgx.Tx, caller auth.Caller, e *entry, batch Batch) error {
 	previous, err := s.find(ctx, tx, e.Ref)
 	if err != nil {
 		return err
 	}
-	if err := checkVersion(e.Ref, previous, precondition); err != nil {
+	if err := checkVersion(e.Ref, previous, batch.If); err != nil {
 		return err
+	}
+	if batch.OnlyNew && previous.Definition != nil {
+		e.checker.Add("name", "%s", e.takenMessage())
+		e.isTaken, previous = true, Found{}
 	}
 	e.checker.Previous = previous.Definition
 	s.kinds[e.Kind].prepare(e.checker, e.def, previous.Definition)

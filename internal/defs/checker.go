@@ -62,6 +62,16 @@ func (c *Checker) Warn(format string, args ...any) {
 	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
 }
 
+// AddOrWarn is Add, for a rule that an earlier release lacked. Where the stored definition has the same fault, it only
+// warns, so that the file which stored it still applies.
+func (c *Checker) AddOrWarn(isStored bool, location, format string, args ...any) {
+	if isStored {
+		c.Warn("%s: %s", location, fmt.Sprintf(format, args...))
+	} else {
+		c.Add(location, format, args...)
+	}
+}
+
 // Require reports a field that is empty.
 func (c *Checker) Require(location, value string) {
 	if value == "" {

@@ -117,6 +117,20 @@ func listCurrentVersions(ctx context.Context, db postgres.DB, kind string) ([]ve
 	return rows, fault.Wrap(err, "listing the versions of "+kind)
 }
 
+// listDeleted gives the deletion of each definition that is gone, by name, with the body of the version before it.
+func listDeleted(ctx context.Context, db postgres.DB, kind string) ([]versionRow, error) {
+	rows, err := postgres.Select[versionRow](ctx, db, `
+		SELECT name, deletion.version, before.sealed_body, deletion.created_by, deletion.created_at
+		FROM definition_versions deletion JOIN definition_versions before USING (kind, name)
+		WHERE kind = $1 AND deletion.sealed_body IS NULL
+			AND before.version = deletion.version - 1 AND before.sealed_body IS NOT NULL
+			AND NOT EXISTS (
+				SELECT FROM definition_versions later
+				WHERE later.kind = $1 AND later.name = deletion.name AND later.version > deletion.version)
+		ORDER BY name COLLATE "C"`, kind)
+	return rows, fault.Wrap(err, "listing what was deleted of "+kind)
+}
+
 // SetUses records all that user uses, which can then not be deleted.
 func SetUses(ctx context.Context, db postgres.DB, user Ref, uses []Ref) error {
 	batch := &pgx.Batch{}

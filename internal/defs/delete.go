@@ -54,7 +54,11 @@ func (s *Store) Delete(ctx context.Context, caller auth.Caller, ref Ref, precond
 		if err := s.checkDeletable(ctx, tx, caller, ref, found); err != nil {
 			return err
 		}
-		if _, err := addVersion(ctx, tx, caller, ref, nil, ""); err != nil {
+		note := ""
+		if s.IsShipped(ref) {
+			note = ": back to the shipped one"
+		}
+		if _, err := addVersion(ctx, tx, caller, ref, nil, note); err != nil {
 			return err
 		}
 		if err := deleteCurrent(ctx, tx, ref); err != nil {

@@ -18,6 +18,7 @@ type Version struct {
 	CreatedBy  string    `json:"created_by"`
 	CreatedAt  time.Time `json:"created_at"`
 	Definition any       `json:"definition" doc:"Null where this version is a deletion."`
+	Reverted   bool      `json:"reverted,omitempty" doc:"Set for a deletion by which the shipped definition took effect again."`
 }
 
 // Versions lists a definition's history, newest first, without its secrets.
@@ -49,6 +50,7 @@ func (s *Store) Versions(
 func (s *Store) openVersion(ctx context.Context, ref Ref, stored versionRow) (Version, error) {
 	version := Version{Version: stored.Version, CreatedBy: stored.CreatedBy, CreatedAt: stored.CreatedAt}
 	if stored.Sealed == nil {
+		version.Reverted = s.IsShipped(ref)
 		return version, nil
 	}
 	def := s.kinds[ref.Kind].blank()

@@ -171,11 +171,16 @@ func (s *Store) List(
 	if err := s.kinds[kind].requireListing(caller); err != nil {
 		return postgres.List[Definition]{}, err
 	}
-	after, err := page.After()
+	list, err := s.visible(ctx, s.pool, caller, kind)
 	if err != nil {
 		return postgres.List[Definition]{}, err
 	}
-	list, err := s.visible(ctx, s.pool, caller, kind)
+	return cutByName(page, list)
+}
+
+// cutByName gives one page of definitions that are sorted by name.
+func cutByName(page postgres.Page, list []Definition) (postgres.List[Definition], error) {
+	after, err := page.After()
 	if err != nil {
 		return postgres.List[Definition]{}, err
 	}

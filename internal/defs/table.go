@@ -2,7 +2,9 @@ package defs
 
 import (
 	"context"
+	"errors"
 
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 )
 
@@ -55,4 +57,13 @@ func (t Table[T]) Use(ctx context.Context, c *Checker, location, name string) (d
 	}
 	c.uses[t.Ref(name)] = true
 	return def, true
+}
+
+// Check gives the problems that storing a definition would have, without the lock and the writing that a dry run takes.
+// It is for a kind whose checks don't read the definition back. The definition is prepared in place.
+func (t Table[T]) Check(ctx context.Context, db postgres.DB, def, previous T) (fault.Problems, error) {
+	k, c := t.store.kinds[t.kind], &Checker{DB: db, Previous: previous, uses: map[Ref]bool{}}
+	k.prepare(c, def, previous)
+	err := k.check(ctx, c, def)
+	return c.Problems, errors.Join(err, c.err)
 }
