@@ -56,13 +56,15 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, block *Block) erro
 	}
 	links := lib.link(block)
 	c.Problems = append(c.Problems, links.Problems...)
+	lib.checkArguments(ctx, c, block)
 	for name := range links.apis {
 		s.APIs.APIs.Use(ctx, c, "interfaces", name)
 	}
 	for name := range links.callees {
 		s.Blocks.Use(ctx, c, "interfaces", name)
 	}
-	if jsonval.Text(c.Previous) != jsonval.Text(block) { // what is unchanged breaks nothing
+	// What is new or unchanged breaks nothing.
+	if c.Previous != nil && jsonval.Text(c.Previous) != jsonval.Text(block) {
 		lib.checkCallers(c, "interfaces", block.Name, func(step Step) bool { return step.Block == block.Name })
 	}
 	return nil

@@ -34,9 +34,8 @@ func (s scope) evaluate(
 ) (map[string]any, error) {
 	values := map[string]any{}
 	for _, name := range defs.Keys(written) {
-		// Only a stateful step takes JSON as text, as ServiceNow's includes give it. Elsewhere text stays text.
 		parameter, _ := method.Parameter(name)
-		value, err := s.evaluateOne(ctx, written[name], parameter.Object && method.Stateful)
+		value, err := s.evaluateOne(ctx, written[name], argument{method: method, parameter: parameter}.takesJSONText())
 		if err != nil {
 			return nil, fmt.Errorf("%s %s: %w", what, name, err)
 		}

@@ -119,7 +119,7 @@ func (s *Service) Sequence(ctx context.Context, db postgres.DB, block *Block, na
 	}
 	root, err := lib.expand(block.Name, operation)
 	if err != nil {
-		return nil, fault.New(fault.Conflict, "%s of the block %s can't operationRun: %s", name, block.Name, err)
+		return nil, fault.New(fault.Conflict, "%s of the block %s can't run: %s", name, block.Name, err)
 	}
 	sequence := &Sequence{name: name, root: root}
 	sequence.add(root, implied)

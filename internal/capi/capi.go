@@ -27,8 +27,11 @@ type Parameter struct {
 	Name     string `json:"name"`
 	Required bool   `json:"required"`
 	// Object is set if its value is a JSON object, rather than text.
-	Object      bool   `json:"object"`
-	Description string `json:"description"`
+	Object      bool     `json:"object"`
+	Description string   `json:"description"`
+	Choices     []string `json:"choices,omitempty" doc:"The only values that it takes, if there is such a list."`
+	// Check, if set, says why Run would refuse a value whatever the other parameters are. It has no effect.
+	Check func(value any) error `json:"-"`
 }
 
 // Method is one version of something that a step can call. A released version never changes its meaning.

@@ -29,7 +29,8 @@ func (d Deployer) Method() capi.Method {
 			Provider: "Terraform OpenSource", Interface: "Configuration Orchestration Interface",
 			Method: "ExecuteCommand", Version: "1.0",
 		},
-		Parameters: declared, Stateful: true, Run: d.run, Salvage: d.respond, Resources: d.resources,
+		Parameters: checkedParameters(d.Drivers), Stateful: true,
+		Run: d.run, Salvage: d.respond, Resources: d.resources,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 
 	"cmpd/internal/capi"
@@ -35,7 +36,10 @@ var declared = []capi.Parameter{
 		Name: ProviderParameters, Object: true,
 		Description: "variables, env, providers and bucket: the mapped credentials and location.",
 	},
-	{Name: "Script", Required: true, Description: "The action: apply or destroy. It is never shell text."},
+	{
+		Name: "Script", Required: true, Choices: []string{"apply", "destroy"},
+		Description: "The action: apply or destroy. It is never shell text.",
+	},
 	{Name: TemplateParameters, Object: true, Description: "The values of the template's variables."},
 }
 
@@ -58,11 +62,35 @@ type parameters struct {
 	values map[string]any
 }
 
-func readParameters(given map[string]any, drivers driver.Set) (r parameters, err error) {
+// checkedParameters gives the declared parameters, each with the part of readParameters that is about it.
+func checkedParameters(drivers driver.Set) []capi.Parameter {
+	all := slices.Clone(declared)
+	for i, parameter := range all {
+		if !parameter.Object {
+			continue
+		}
+		all[i].Check = func(value any) error {
+			_, problems := decodeParameters(map[string]any{parameter.Name: value}, drivers)
+			for _, problem := range problems {
+				if strings.HasPrefix(problem.Location, parameter.Name) {
+					return errors.New(problem.Message)
+				}
+			}
+			return nil
+		}
+	}
+	return all
+}
+
+func readParameters(given map[string]any, drivers driver.Set) (parameters, error) {
+	r, problems := decodeParameters(given, drivers)
+	return r, asParameterError(problems)
+}
+
+func decodeParameters(given map[string]any, drivers driver.Set) (r parameters, problems fault.Problems) {
 	var additional struct {
 		ServerType string `json:"ServerType"`
 	}
-	var problems fault.Problems
 	defs.Decode(&problems, "AdditionalParameters", given["AdditionalParameters"], &additional)
 	defs.Decode(&problems, ConfigurationParameters, given[ConfigurationParameters], &r.Configuration)
 	defs.Decode(&problems, ProviderParameters, given[ProviderParameters], &r.Supply)
@@ -97,10 +125,11 @@ func readParameters(given map[string]any, drivers driver.Set) (r parameters, err
 			problems.Add(ProviderParameters, "%s", err)
 		}
 	}
+	var err error
 	if r.destroy, err = isDestroy(given); err != nil {
 		problems.Add("Script", "%s", err)
 	}
-	return r, asParameterError(problems)
+	return r, problems
 }
 
 func isDestroy(given map[string]any) (bool, error) {

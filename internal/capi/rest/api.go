@@ -141,6 +141,10 @@ func (s *Service) method(api *CloudAPI, m APIMethod) capi.Method {
 	for i, p := range m.Parameters {
 		parameters[i] = capi.Parameter{
 			Name: p.Name, Required: p.Required, Object: p.Type == objectType, Description: p.Description,
+			Check: func(value any) error {
+				_, err := p.convert(value)
+				return err
+			},
 		}
 	}
 	return capi.Method{

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -142,6 +143,32 @@ func (v Value) CanBeObject() bool {
 	text, isText := v.root.(Text)
 	_, isObject := v.root.(object)
 	return isObject || v.root == nil || isText && (text.IsWhole() || len(text) == 0)
+}
+
+// CanBe reports whether the value may come to that word, with nothing but spaces round it.
+func (v Value) CanBe(word string) bool {
+	text, isText := v.root.(Text)
+	pattern := ""
+	for _, part := range text {
+		if part.Expr != nil {
+			pattern += ".*"
+		} else {
+			pattern += regexp.QuoteMeta(strings.TrimSpace(part.Literal))
+		}
+	}
+	matches, err := regexp.MatchString("^"+pattern+"$", word)
+	return isText && err == nil && matches
+}
+
+// Static gives the JSON value, if it has no expression in it.
+func (v Value) Static(ctx context.Context) (value any, ok bool) {
+	ok = true
+	v.Walk(func(*Expr) { ok = false })
+	if !ok {
+		return nil, false
+	}
+	value, err := v.Eval(ctx, nil)
+	return value, err == nil
 }
 
 // Walk visits every expression in the value.
