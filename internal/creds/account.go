@@ -75,6 +75,9 @@ func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Ac
 		}
 	}
 	mapping, ok := s.Mappings.Use(ctx, c, "cloud", account.Cloud)
+	if ok {
+		account.checkSpelling(c, mapping)
+	}
 	if account.Credential == "" {
 		account.checkAWS(c, mapping, nil)
 		if ok && len(mapping.credentialFields()) > 0 && !account.WorkerIdentity {

@@ -150,7 +150,7 @@ func (s *Service) checkCredential(ctx context.Context, c *defs.Checker, credenti
 			c.Add("fields."+name, "a credential of type %s needs this field", credential.Type)
 		}
 	}
-	if len(credential.Fields) == 0 {
+	if len(credential.Fields) == 0 && len(known.required) == 0 {
 		c.Add("fields", "a credential needs at least one field")
 	}
 	return nil
