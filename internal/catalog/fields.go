@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"cmpd/internal/defs"
@@ -18,6 +20,7 @@ type Field struct {
 	Label       string   `json:"label,omitempty"`
 	Description string   `json:"description,omitempty" doc:"Takes the place of the author's."`
 	Group       string   `json:"group,omitempty" doc:"The heading that it stands under."`
+	Order       int      `json:"order,omitempty" doc:"Its place in the form, lowest first. Those with none follow, as the template has them."`
 	Hidden      bool     `json:"hidden,omitempty" doc:"It keeps its default, and can't be given."`
 	Required    bool     `json:"required,omitempty" doc:"It must be given, though the template has a default."`
 	Pool        *Binding `json:"pool,omitempty" doc:"Where its choices come from."`
@@ -76,6 +79,14 @@ func (f *Field) eachValues(edit func(account, path string, values *Values)) {
 		edit(account, ".accounts."+account, &values)
 		f.Accounts[account] = values
 	}
+}
+
+// inFormOrder gives the template's variables as the item orders them.
+func (item *Item) inFormOrder(template *driver.Template) []*driver.Variable {
+	place := func(variable *driver.Variable) int { return cmp.Or(item.Fields[variable.Name].Order, math.MaxInt) }
+	return slices.SortedStableFunc(slices.Values(template.Variables), func(a, b *driver.Variable) int {
+		return cmp.Compare(place(a), place(b))
+	})
 }
 
 // maskItem hides the values of sensitive variables, and all values if the template can't say which those are.

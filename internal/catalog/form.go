@@ -32,6 +32,10 @@ func (s *Service) Form(ctx context.Context, db postgres.DB, request FormRequest)
 	if err != nil {
 		return nil, err
 	}
+	return s.formOf(ctx, db, item, request)
+}
+
+func (s *Service) formOf(ctx context.Context, db postgres.DB, item *Item, request FormRequest) (*Schema, error) {
 	template, err := s.firstTemplate(ctx, db, request.Caller, item, request.TemplateVersion)
 	if err != nil {
 		return nil, err
@@ -147,7 +151,7 @@ func (rules *formRules) form() *Schema {
 		Properties: Properties{}, Required: []string{}, AdditionalProperties: false,
 		Clouds: rules.clouds, Providers: rules.template.Configurations(),
 	}
-	for _, variable := range rules.template.Variables {
+	for _, variable := range rules.item.inFormOrder(rules.template) {
 		if !rules.asksFor(variable.Name) {
 			continue
 		}
