@@ -29,7 +29,7 @@ func TestBrowserEditsADefinitionBesideAnother(t *testing.T) {
 	b.see("There are no quotas yet")
 	b.click("New quota")
 	for _, bad := range [][3]string{
-		{"kind: Quota\nname: web\n\tuser: admin", "2", "this is not valid YAML"},
+		{"kind: Quota\nname: web\n\tuser: admin", "3", "this is not valid YAML"},
 		{"", "1", "there is no definition here"},
 		{"name: web\nkind: Group", "2", "kind: on this page it must be Quota"},
 		{"kind: Quota\nname: ..", "2", "name: a name is required"},

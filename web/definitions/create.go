@@ -17,7 +17,7 @@ import (
 
 // create gives a form for the kinds that a first order needs, and YAML for the rest.
 func (p pages) create(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	k, err := p.kind(r)
+	k, err := p.kind(r.Param("plural"))
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,10 @@ func Routes(site *ui.Site) {
 	site.Get("/definitions/{plural}/{name}", p.edit)
 	site.Get("/definitions/{plural}/{name}/versions", p.versions)
 	site.Get("/definitions/{plural}/{name}/since", p.since)
+	site.Get("/definitions/policies/{name}/verdicts", p.verdicts)
+	site.Get("/definitions/notifiers/{name}/deliveries", p.deliveries)
+	site.Get("/apply", p.apply)
+	site.Post("/apply/yaml", p.readBatch)
 	site.Get("/new/{plural}", p.create)
 	site.Get("/templates", p.templates)
 	site.Post("/new/{plural}/yaml", p.readYAML)
@@ -67,10 +71,15 @@ func (p pages) overview(ctx context.Context, r *ui.Request) (templ.Component, er
 type entry struct {
 	kind
 	def defs.Definition
-	// newest is number 0 for one that is only shipped.
-	newest  defs.Version
-	shipped bool
+	// newest is number 0 for one that is only shipped. For one that is deleted it is the deletion, and def is
+	// what that removed.
+	newest           defs.Version
+	shipped, deleted bool
+	// otherAccounts are those in which an AWS key can be tested before they use it.
+	otherAccounts []defs.Definition
 }
+
+func (e entry) isStored() bool { return e.newest.Version > 0 && !e.deleted }
 
 func (e entry) name() string { return e.def.Head().Name }
 
@@ -78,29 +87,60 @@ func (e entry) url() string { return ui.Path("definitions", e.Plural, e.name()) 
 
 func (e entry) route() string { return ui.Path(e.Plural, e.name()) }
 
-func (p pages) list(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	k, err := p.kind(r)
-	if err != nil {
-		return nil, err
-	}
+// entries gives the definitions of a kind that are in effect.
+func (p pages) entries(ctx context.Context, r *ui.Request, k kind) ([]entry, error) {
 	all, err := p.all(ctx, r, k.Name)
 	if err != nil {
 		return nil, err
 	}
 	newest, err := p.Defs.Newest(ctx, r.Caller, k.Name)
+	entries := make([]entry, len(all))
+	for i, def := range all {
+		name := def.Head().Name
+		entries[i] = entry{kind: k, def: def, newest: newest[name], shipped: p.Defs.IsShipped(k.ref(name))}
+	}
+	return entries, err
+}
+
+func (p pages) deletedEntries(ctx context.Context, r *ui.Request, k kind) ([]entry, error) {
+	all, err := p.Defs.Deleted(ctx, r.Caller, k.Name)
+	entries := make([]entry, len(all))
+	for i, gone := range all {
+		entries[i] = entry{kind: k, def: gone.Definition, newest: gone.Deletion, deleted: true}
+	}
+	return entries, err
+}
+
+// listing is one page of a kind's definitions, with how many are in effect and how many are deleted.
+type listing struct {
+	postgres.List[entry]
+	total, deleted int
+}
+
+func (p pages) list(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	k, err := p.kind(r.Param("plural"))
 	if err != nil {
 		return nil, err
 	}
+	entries, err := p.entries(ctx, r, k)
+	if err != nil {
+		return nil, err
+	}
+	deleted, err := p.deletedEntries(ctx, r, k)
+	if err != nil {
+		return nil, err
+	}
+	l := listing{total: len(entries), deleted: len(deleted)}
+	search, origin := strings.ToLower(r.Query("search")), r.Query("origin")
+	if origin == "deleted" {
+		entries = deleted
+	}
 	page := r.Page(100)
 	after, err := page.After()
-	entries := make([]entry, len(all))
-	for i, def := range all {
-		entries[i] = entry{k, def, newest[def.Head().Name], p.Defs.IsShipped(k.ref(def.Head().Name))}
-	}
-	search, origin := strings.ToLower(r.Query("search")), r.Query("origin")
 	entries = slices.DeleteFunc(entries, func(e entry) bool {
 		return e.name() <= after || !strings.Contains(strings.ToLower(e.name()+" "+summary(e.def)), search) ||
 			origin == "shipped" && !e.shipped || origin == "yours" && e.newest.Version == 0
 	})
-	return listPage(k, len(all), postgres.Cut(page, entries, entry.name)), err
+	l.List = postgres.Cut(page, entries, entry.name)
+	return listPage(k, l), err
 }

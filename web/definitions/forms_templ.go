@@ -368,7 +368,7 @@ func accountForm(k kind, c choices) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = input("account_id", "Account ID", "The AWS account, Azure subscription or Google project.", templ.Attributes{"required": true}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = input("account_id", "Account ID", "The 12 digits of the AWS account, the Azure subscription or the Google project.", templ.Attributes{"required": true}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -487,7 +487,7 @@ func providerForm(k kind, c choices) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = input("url", "Node address", "The --node of the workers that run its templates. Left empty, any worker does.", nil).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = input("url", "Node address", "Only the workers that serve this node run its templates. Left empty, any worker does.", nil).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

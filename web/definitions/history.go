@@ -79,7 +79,7 @@ type history struct {
 }
 
 func (p pages) versions(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	e, err := p.entry(ctx, r)
+	e, err := p.entry(ctx, r, r.Param("plural"))
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func (p pages) versions(ctx context.Context, r *ui.Request) (templ.Component, er
 
 // since is the part of the editor's page that says what another has done since the version that it began with.
 func (p pages) since(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	k, err := p.kind(r)
+	k, err := p.kind(r.Param("plural"))
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (p pages) since(ctx context.Context, r *ui.Request) (templ.Component, error
 		return nil, fault.New(fault.Conflict, "%s has not changed since then", ref)
 	}
 	now := last
-	if last.Definition == nil && p.Defs.IsShipped(ref) {
+	if last.Reverted {
 		if now, err = p.Defs.Version(ctx, r.Caller, ref, 0); err != nil {
 			return nil, err
 		}

@@ -96,7 +96,7 @@ func (k kind) newURL() string { return cmp.Or(k.designer(), ui.Path("new", k.Plu
 // page gives the frame of a page below the kind's list.
 func (k kind) page(title string, assets ...string) ui.Page {
 	page := ui.Page{
-		Title: title, Section: "/definitions", Assets: append([]string{"definitions.css"}, assets...),
+		Title: title, Section: "/definitions", Assets: append([]string{"definitions.css", "page.js"}, assets...),
 		Crumbs: []ui.Tab{{Text: "Definitions", URL: "/definitions"}, {Text: ui.Sentence(k.many), URL: k.listURL()}},
 	}
 	if k.designer() != "" {
@@ -116,17 +116,17 @@ func (p pages) kinds() (kinds []kind) {
 	return kinds
 }
 
-// kind gives the one that the route names.
-func (p pages) kind(r *ui.Request) (kind, error) {
+// kind gives the one that a route names.
+func (p pages) kind(plural string) (kind, error) {
 	var plurals []string
 	for _, k := range p.kinds() {
 		plurals = append(plurals, k.Plural)
-		if k.Plural == r.Param("plural") {
+		if k.Plural == plural {
 			return k, nil
 		}
 	}
 	return kind{}, fault.New(fault.NotFound, "there is no kind of definition %q%s",
-		r.Param("plural"), fault.Suggest(r.Param("plural"), plurals))
+		plural, fault.Suggest(plural, plurals))
 }
 
 // field is one line of the reference beside the editor.

@@ -152,7 +152,7 @@ grants:                   # by the provider's group
 ---
 kind: Webhook
 name: my-ci
-secret: ""                # make one with: openssl rand -hex 32
+secret: ""                # 32 or more random characters
 run_as: ""                # the user whose rights it has
 items: []                 # the catalog items that it reaches
 ---

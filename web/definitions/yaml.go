@@ -47,12 +47,29 @@ type reading struct {
 
 var lineAndMessage = regexp.MustCompile(`(?s)^:(\d+): (.*)`)
 
+// documents parses the text. It gives at least one, or else a problem with its line.
+func (d draft) documents() ([]manifest.Document, *fault.Problem) {
+	documents, err := manifest.Parse("", []byte(d.Text), nil)
+	switch {
+	case err != nil:
+		match := lineAndMessage.FindStringSubmatch(err.Error())
+		if match == nil {
+			return nil, &fault.Problem{Line: 1, Message: strings.TrimPrefix(err.Error(), ": ")}
+		}
+		line, _ := strconv.Atoi(match[1]) // it is digits
+		return nil, &fault.Problem{Line: line, Message: match[2]}
+	case len(documents) == 0:
+		return nil, &fault.Problem{Line: 1, Message: "there is no definition here"}
+	}
+	return documents, nil
+}
+
 // readYAML stores nothing, and reads no {env: …} or {file: …}.
 func (p pages) readYAML(_ context.Context, r *ui.Request) (any, error) {
 	if err := r.Caller.Require(auth.Design); err != nil {
 		return nil, err
 	}
-	k, err := p.kind(r)
+	k, err := p.kind(r.Param("plural"))
 	if err != nil {
 		return nil, err
 	}
@@ -60,23 +77,16 @@ func (p pages) readYAML(_ context.Context, r *ui.Request) (any, error) {
 	if err := r.Decode(&d); err != nil {
 		return nil, err
 	}
-	refusal := func(line int, message string) (any, error) {
-		return reading{Problems: []fault.Problem{{Line: line, Message: message}}}, nil
-	}
-	documents, err := manifest.Parse("", []byte(d.Text), nil)
+	documents, problem := d.documents()
 	switch {
-	case err != nil:
-		match := lineAndMessage.FindStringSubmatch(err.Error())
-		if match == nil {
-			return refusal(1, strings.TrimPrefix(err.Error(), ": "))
-		}
-		line, _ := strconv.Atoi(match[1])
-		return refusal(line, match[2])
-	case len(documents) == 0:
-		return refusal(1, "there is no definition here")
+	case problem != nil:
+		return reading{Problems: []fault.Problem{*problem}}, nil
 	case len(documents) > 1:
 		_, line := documents[1].Place(fault.Problem{})
-		return refusal(line, "a second definition starts here; this page saves one, and cmpd apply several")
+		return reading{Problems: []fault.Problem{{
+			Line:    line,
+			Message: "a second definition starts here; for several, use Apply a file, under Definitions",
+		}}}, nil
 	}
 	name, problems := identify(documents[0].Value, k, d.Name)
 	problems = append(problems, d.Problems...)

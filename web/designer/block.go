@@ -37,6 +37,12 @@ func (p pages) block(ctx context.Context, r *ui.Request) (templ.Component, error
 	return blockPage(s, s.Definition.(*blocks.Block), lib), err
 }
 
+// libraryPart lets an open designer learn of what was stored since, such as a processor written in another tab.
+func (p pages) libraryPart(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	lib, err := p.library(ctx, r)
+	return templ.JSONScript("library", lib), err
+}
+
 func (p pages) library(ctx context.Context, r *ui.Request) (library, error) {
 	scripts, err := defs.All[*processors.Script](ctx, p.Defs, r.Caller, scriptKind.name)
 	if err != nil {

@@ -301,7 +301,7 @@ func tester() templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ui.Field("expression", "Expression", "Optional. The operation's own values show at their fields.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Field("expression", "Expression", "Optional. It is tried as after the open operation's last step. The operation's own values show at their fields.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -1,4 +1,4 @@
-// Package designer is the workbench: the editors of scripts and of resource blocks, with their dry runs.
+// Package designer is the workbench: the editors of scripts, of resource blocks and of an item's fields.
 package designer
 
 import (
@@ -18,6 +18,9 @@ func Routes(site *ui.Site) {
 	site.Get("/designer/scripts/{name}", pages{site}.script)
 	site.Get("/designer/blocks", pages{site}.block)
 	site.Get("/designer/blocks/{name}", pages{site}.block)
+	site.Get("/designer/library", pages{site}.libraryPart)
+	site.Get("/designer/items/{name}", pages{site}.item)
+	site.Post("/designer/items/{name}/form", pages{site}.draftForm)
 }
 
 // kind is a kind of definition that has an editor.
@@ -26,6 +29,7 @@ type kind struct{ name, plural, path, noun, list string }
 var (
 	scriptKind = kind{"Script", "scripts", "scripts", "script", "Scripts"}
 	blockKind  = kind{"ResourceBlock", "resource-blocks", "blocks", "block", "Blocks"}
+	itemKind   = kind{"CatalogItem", "catalog-items", "items", "item", "Catalog items"}
 )
 
 // subject is the definition that a page edits.

@@ -8,6 +8,7 @@ import (
 
 func TestTheEditorsOpenForReadersAndMakeNewOnesOnlyForDesigners(t *testing.T) {
 	s := Start(t)
+	s.Item("text")
 	readers := []func(string) (int, string){
 		s.PageReader("dee", "designer"), s.PageReader("aud", "auditor"), s.PageReader("req", "requester"),
 	}
@@ -15,6 +16,9 @@ func TestTheEditorsOpenForReadersAndMakeNewOnesOnlyForDesigners(t *testing.T) {
 		"/designer/scripts/TerraformDeploy":   "[200,200,403]",
 		"/designer/blocks/Local%20Datacenter": "[200,200,403]",
 		"/designer/scripts/Nothing":           "[404,404,403]",
+		"/designer/items/text":                "[200,200,403]",
+		"/designer/items/nothing":             "[404,404,403]",
+		"/designer/library":                   "[200,200,403]",
 		"/designer/scripts":                   "[200,403,403]",
 		"/designer/blocks?from=Nothing":       "[404,403,403]",
 	} {

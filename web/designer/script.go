@@ -5,6 +5,8 @@ import (
 
 	"github.com/a-h/templ"
 
+	"cmpd/internal/creds"
+	"cmpd/internal/defs"
 	"cmpd/internal/processors"
 	"cmpd/web/ui"
 )
@@ -53,5 +55,6 @@ func (p pages) script(ctx context.Context, r *ui.Request) (templ.Component, erro
 	if err != nil {
 		return nil, err
 	}
-	return scriptPage(s, s.Definition.(*processors.Script)), nil
+	accounts, err := defs.All[*creds.Account](ctx, p.Defs, r.Caller, "ServiceAccount")
+	return scriptPage(s, s.Definition.(*processors.Script), accounts), err
 }

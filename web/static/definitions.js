@@ -1,133 +1,66 @@
-// A definition's page: saving its YAML without overwriting another's, deleting it, and testing a credential.
-import { markLine } from "./editor.js";
-import { api, byID, clearProblems, element, sentence, showProblem, toast } from "./kit.js";
-import { go, isLeaving, press } from "./page.js";
+// A definition's page: saving its YAML without overwriting another's, and deleting it.
+import { condition, routeOf } from "./definitions-store.js";
+import { area, attempt, edit, form, say, showLines } from "./definitions-yaml.js";
+import { api, byID, sentence, showProblem } from "./kit.js";
+import { go, press } from "./page.js";
 
-const [form, area] = [byID("editor"), byID("yaml")];
+const { plural, name, version, deleted } = form?.dataset ?? {};
+const isDeleted = deleted !== undefined;
 
-function showLines(problems) {
-  const sorted = problems.toSorted((a, b) => a.line - b.line);
-  const text = ({ location, message }) => (location ? `${location}: ${message}` : message);
-  const mark = (problem) => markLine(area, problem.line, text(problem));
-  const row = (problem) =>
-    element(
-      "li",
-      {},
-      element(
-        "button",
-        { type: "button", class: "button small", onclick: () => mark(problem) },
-        `Line ${problem.line}`,
-      ),
-      element("span", { class: "error" }, text(problem)),
-    );
-  byID("problems").replaceChildren(...sorted.map(row));
-  byID("problems").hidden = sorted.length < 2;
-  if (sorted.length) mark(sorted[0]);
-  else markLine(area, 0);
-}
-
-async function showConflict(page, version) {
+async function showConflict() {
+  const page = `/definitions${routeOf(plural, name)}`;
   const part = new DOMParser().parseFromString(await api(`GET /${page}/since?version=${version}`), "text/html");
-  const box = byID("conflict");
+  const [box, over] = [byID("conflict"), part.querySelector("[name=over]")];
   // One who was signed out meanwhile gets another page.
-  if (!part.querySelector("[name=over]")) throw new Error("Somebody else has changed this. Nothing of yours is saved.");
+  if (!over) throw new Error("Somebody else has changed this. Nothing of yours is saved.");
   box.replaceChildren(...part.body.childNodes);
   box.hidden = false;
   box.firstChild.focus();
+  over.addEventListener("click", () => attempt(over, () => save(over.value)));
   byID("discard")?.addEventListener("click", () => go(page));
 }
 
-async function save(button) {
-  const { plural, name } = form.dataset;
-  const version = button.name === "over" ? button.value : form.dataset.version;
+/** Gives work the text as JSON, and its route. What either of them refuses is shown at its lines. */
+async function withDraft(work) {
   const text = area.value;
   const read = (problems) => api(`POST //new/${plural}/yaml`, { text, name, problems });
-  clearProblems(form);
-  byID("state").textContent = "";
   const draft = await read();
-  showLines(draft.problems ?? []);
-  if (draft.problems) return;
-  const route = `/${plural}/${encodeURIComponent(draft.name)}`;
+  if (draft.problems) return showLines(draft.problems);
   try {
-    if (button.name === "check") {
-      const { items } = await api("POST /apply?dry_run=true", new Blob([`{"definitions": [${draft.definition}]}`]));
-      const found = items[0].warnings?.map(sentence).join(" ") ?? "No problems.";
-      if (name || items[0].action === "created") byID("state").textContent = `${found} Nothing was saved.`;
-      else showLines((await read([{ location: "name", message: "this name is taken" }])).problems);
-      return;
-    }
-    await api(
-      `PUT ${route}`,
-      new Blob([draft.definition]),
-      version ? { "If-Match": `"${version}"` } : { "If-None-Match": "*" },
-    );
-    go(`/definitions${route}`, name ? "Saved" : "Created");
+    await work(draft.definition, routeOf(plural, draft.name));
   } catch (problem) {
-    if (problem.status === 412 && name) return showConflict(`/definitions${route}`, form.dataset.version);
+    if (problem.status === 412 && name) return showConflict();
     if (!problem.errors?.length) throw problem;
     const errors = problem.errors.map((error) => ({ ...error, location: error.location.replace(/^\[0\]\.?/, "") }));
     showLines((await read(errors)).problems);
   }
 }
 
-form?.addEventListener("submit", (event) => {
-  event.preventDefault();
-  press(
-    event.submitter,
-    () => save(event.submitter),
-    (problem) => showProblem(form, problem),
-  );
-});
+const save = (over = isDeleted ? null : version) =>
+  withDraft(async (definition, route) => {
+    await api(`PUT ${route}`, new Blob([definition]), condition(over));
+    go(`/definitions${route}`, isDeleted ? "Brought back" : name ? "Saved" : "Created");
+  });
 
-const isChanged = () => area && area.value !== area.defaultValue;
+const check = () =>
+  withDraft(async (definition, route) => {
+    if (!name) await api(`PUT ${route}?dry_run=true`, new Blob([definition]), condition(null));
+    const { items } = await api("POST /apply?dry_run=true", new Blob([`{"definitions": [${definition}]}`]));
+    const found = items[0].warnings?.map((warning) => `${sentence(warning)}.`).join(" ") ?? "No problems.";
+    say(`${found} Nothing was saved.`);
+  });
 
-area?.addEventListener("input", () => {
-  byID("state").textContent = isChanged() ? "Not saved yet" : "";
-});
-
-addEventListener("beforeunload", (event) => {
-  if (isChanged() && !isLeaving()) event.preventDefault();
-});
+if (form) edit({ save, check });
 
 byID("delete")?.addEventListener("submit", (event) => {
   event.preventDefault();
-  const { route, version, next } = event.target.dataset;
+  const { route, version, next, done } = event.target.dataset;
   press(
     event.submitter,
     async () => {
-      await api(`DELETE ${route}`, undefined, { "If-Match": `"${version}"` });
-      go(next);
+      await api(`DELETE ${route}`, undefined, condition(version));
+      go(next, done);
     },
     (problem) => showProblem(event.target, problem),
   );
 });
-
-const tones = { passed: "good", failed: "bad" };
-
-function showTrial({ ok, findings }) {
-  const passed = findings.some(({ result }) => result === "passed");
-  const [tone, title] = ok
-    ? passed
-      ? ["good", "The test passed"]
-      : ["warn", "Nothing could be tried"]
-    : ["bad", "The test failed"];
-  const rows = findings.map(({ subject, result, detail }) =>
-    element(
-      "p",
-      {},
-      element("span", { class: `badge ${tones[result] ?? ""}` }, sentence(result.replace("_", " "))),
-      ` ${sentence(subject)}: ${detail}`,
-    ),
-  );
-  byID("trial").hidden = false;
-  byID("trial").replaceChildren(element("div", { class: `notice ${tone}` }, element("strong", {}, title), rows));
-  if (isChanged()) toast("The saved credential was tested, not your changes.");
-}
-
-byID("test")?.addEventListener("click", ({ currentTarget: button }) =>
-  press(
-    button,
-    async () => showTrial(await api(`POST ${button.dataset.route}/test`)),
-    (problem) => toast(sentence(problem.message)),
-  ),
-);

@@ -20,7 +20,7 @@ function open(operation) {
     pane.hidden = other !== operation;
     entry.ariaCurrent = other === operation ? "true" : null;
   }
-  testOn(operation);
+  testOn(operation, drawn.get(operation)?.at);
 }
 
 const operationAround = (control) => [...drawn].find(([, { pane }]) => pane.contains(control))?.[0];
@@ -32,7 +32,7 @@ function operationEntry(operation, index, list, at) {
   pane.addEventListener("input", () => {
     label.textContent = operation.name || "New operation";
   });
-  drawn.set(operation, { entry, pane });
+  drawn.set(operation, { entry, pane, at: `${at}[${index}]` });
   return element("li", {}, entry);
 }
 

@@ -1,10 +1,10 @@
-// The block designer's controls. Each edits one field of the definition in place, and has that field's path as data-at.
+// The designer's controls. Each edits one field of the definition in place, and has that field's path as data-at.
 import { form } from "./designer.js";
 import { element, icon, parse, toast } from "./kit.js";
 
 export const readOnly = "readOnly" in form.dataset;
 
-/** Asks for the block to be drawn again, with the focus on the first of those paths that has a control. */
+/** Asks for the definition to be drawn again, with the focus on the first of those paths that has a control. */
 export const redraw = (...focus) => form.dispatchEvent(new CustomEvent("redraw", { detail: focus }));
 
 export const controlAt = (at) => form.querySelector(`[data-at="${CSS.escape(at)}"]`);
@@ -12,7 +12,7 @@ export const controlAt = (at) => form.querySelector(`[data-at="${CSS.escape(at)}
 let ids = 0;
 
 export function field(label, control, hint, ...beside) {
-  control.id = `control-${++ids}`;
+  control.id = `design-${++ids}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
   return element(
     "div",
@@ -39,19 +39,39 @@ export function tick(label, owner, key, at) {
   return element("div", { class: "field" }, element("label", { class: "check" }, box, label));
 }
 
-/** Options are texts, or have value, label and perhaps group. A current value that is none of them is kept, and shown. */
-export function choice(at, options, current, chosen, blank) {
+function optionNodes(options, current, blank) {
   const all = options.map((option) => (typeof option === "string" ? { value: option, label: option } : option));
   if (current && !all.some(({ value }) => value === current))
     all.push({ value: current, label: `${current} (unknown)` });
   if (blank) all.unshift({ value: "", label: blank });
-  const select = element("select", { "data-at": at, oninput: () => chosen(select.value) });
-  for (const [label, members] of Map.groupBy(all, ({ group }) => group)) {
+  return [...Map.groupBy(all, ({ group }) => group)].flatMap(([label, members]) => {
     const nodes = members.map(({ value, label }) => element("option", { value }, label));
-    select.append(...(label ? [element("optgroup", { label }, nodes)] : nodes));
-  }
-  select.value = current ?? "";
+    return label ? element("optgroup", { label }, nodes) : nodes;
+  });
+}
+
+/**
+ * Options are texts, or have value, label and perhaps group. A current value that is none of them is kept, and shown.
+ * Where they can change, give a function for them, which refillChoices asks again.
+ */
+export function choice(at, options, current, chosen, blank) {
+  const isLive = typeof options === "function";
+  const select = element("select", { "data-at": at, "data-live": isLive, oninput: () => chosen(select.value) });
+  let shown;
+  const fill = (value) => {
+    const all = isLive ? options() : options;
+    if (JSON.stringify(all) === shown) return;
+    shown = JSON.stringify(all);
+    select.replaceChildren(...optionNodes(all, value, blank));
+    select.value = value;
+  };
+  fill(current ?? "");
+  select.addEventListener("refill", () => fill(select.value));
   return select;
+}
+
+export function refillChoices() {
+  for (const select of form.querySelectorAll("[data-live]")) select.dispatchEvent(new Event("refill"));
 }
 
 export function expression(at, value, changed, kind = "value") {
@@ -70,7 +90,8 @@ export function expression(at, value, changed, kind = "value") {
 /** What each control for a value holds now, with its type. */
 export const values = new WeakMap();
 
-function tryJSON(text) {
+/** Gives the value that a text is as JSON, or else the text. */
+export function tryJSON(text) {
   try {
     return parse(text);
   } catch {

@@ -1,7 +1,7 @@
 // The script editor, and its dry run.
 import { asJSON, atStack, definition, edit, form, whileBusy } from "./designer.js";
 import { markLine, setText } from "./editor.js";
-import { api, clearProblems, element, parse, refusal, sentence, showProblem } from "./kit.js";
+import { api, clearProblems, element, Problem, parse, sentence, showProblem } from "./kit.js";
 
 const { source, type } = form.elements;
 const trial = document.getElementById("trial");
@@ -21,37 +21,53 @@ function refused(problem) {
   }
 }
 
-function json(name, text, fits, shape) {
-  if (!text.trim()) return undefined;
-  let value;
-  try {
-    value = parse(text);
-  } catch (error) {
-    throw refusal(name, `this is not JSON: ${error.message}`);
-  }
-  if (!fits(value)) throw refusal(name, `this must be ${shape}`);
-  return value;
-}
-
 const isObject = (value) => value?.constructor === Object;
 
-async function run() {
+/** Gives the end of the dry run's route, and its request. It throws all that is wrong with the fields. */
+async function trialRequest() {
   const fields = trial.elements;
-  if (!source.value.trim()) throw refusal("source", "there is nothing to run");
-  if (type.value === "include" && !definition.name) throw refusal("name", "name the include after its class");
-  const path = `POST /scripts/${encodeURIComponent(definition.name || "New script")}`;
+  const errors = [];
+  const refuse = (location, message) => void errors.push({ location, message });
+  const json = (name, text, fits, shape) => {
+    if (!text.trim()) return undefined;
+    try {
+      return fits(parse(text)) ? parse(text) : refuse(name, `this must be ${shape}`);
+    } catch (error) {
+      return refuse(name, `this is not JSON: ${error.message}`);
+    }
+  };
   const request = { source: source.value, stack: fields.stack.value.trim() };
+  if (!source.value.trim()) refuse("source", "there is nothing to run");
   if (type.value === "response_processor") {
-    const state = json("state", (await fields.state.files[0]?.text()) ?? "", isObject, "a state file");
-    return api(`${path}/test`, { ...request, state, destroy: fields.response.value === "destroy" });
-  }
+    request.state = json("state", (await fields.state.files[0]?.text()) ?? "", isObject, "a state file");
+    request.destroy = fields.response.value === "destroy";
+    request.account = fields.account.value;
+    request.location = fields.location.value.trim();
+  } else request.type = type.value;
   if (type.value === "step")
     request.parameters = json("parameters", fields.parameters.value, isObject, "an object") ?? {};
   if (type.value === "include") {
-    request.function = fields.function.value.trim();
+    if (!definition.name) refuse("name", "name the include after its class");
+    request.function = fields.function.value.trim() || refuse("function", "name the function to call");
     request.arguments = json("arguments", fields.arguments.value, Array.isArray, "a list");
   }
-  return api(`${path}/call`, { ...request, type: type.value });
+  if (errors.length) throw new Problem({ detail: "the script was not run", errors });
+  return [request.type ? "call" : "test", request];
+}
+
+async function run() {
+  const [verb, request] = await trialRequest();
+  return api(`POST /scripts/${encodeURIComponent(definition.name || "New script")}/${verb}`, request);
+}
+
+/** Shows the errors of the script at its own fields, and the others at those of the dry run. */
+function trialRefused(problem) {
+  const { own, others } = Object.groupBy(problem.errors ?? [], ({ location }) =>
+    ["source", "name"].includes(location) ? "own" : "others",
+  );
+  const only = (errors) => new Problem({ status: problem.status, detail: problem.message, errors });
+  if (others || !own) showProblem(trial, atStack(only(others)));
+  if (own) refused(only(own));
 }
 
 const tones = { created: "good", updated: "warn", retired: "bad", deleted: "bad" };
@@ -121,8 +137,7 @@ async function dryRun() {
     if (result.line) markLine(source, result.line, "the dry run failed here", { stay: true });
     outcome.scrollIntoView({ block: "nearest" });
   } catch (problem) {
-    if (problem.errors?.some(({ location }) => ["source", "name"].includes(location))) refused(problem);
-    else showProblem(trial, atStack(problem));
+    trialRefused(problem);
   }
 }
 

@@ -13,13 +13,14 @@ import {
   member,
   memberAdder,
   offerBack,
+  readOnly,
   redraw,
   text,
   tick,
 } from "./designer-controls.js";
-import { element, pageData } from "./kit.js";
+import { library } from "./designer-library.js";
+import { element } from "./kit.js";
 
-const library = pageData("library");
 const methodFields = ["provider", "interface", "method", "version"];
 const types = [
   { value: "cloud_api", label: "A method", fields: methodFields },
@@ -45,11 +46,12 @@ export function calls(step) {
 }
 
 function methodPicker(step, at) {
-  const options = library.methods.map((method) => ({
-    value: keyOf(method),
-    label: `${method.method} ${method.version}`,
-    group: `${method.provider} · ${method.interface}`,
-  }));
+  const options = () =>
+    library.methods.map((method) => ({
+      value: keyOf(method),
+      label: `${method.method} ${method.version}`,
+      group: `${method.provider} · ${method.interface}`,
+    }));
   const pick = (key) => {
     for (const name of methodFields) step[name] = methodOf(key)?.[name];
     redraw(`${at}.method`);
@@ -58,27 +60,25 @@ function methodPicker(step, at) {
   return field("Method", choice(`${at}.method`, options, keyOf(step), pick, "Choose…"), where);
 }
 
-function namePicker(label, step, key, at, names, hint) {
+const writeLink = (text) =>
+  !readOnly && element("a", { href: "/designer/scripts", target: "_blank", class: "small" }, `${text}, in a new tab`);
+
+function namePicker(label, step, key, at, names, beside) {
   const pick = (name) => {
     step[key] = name || undefined;
     if (key === "block") step.operation = undefined;
     redraw(`${at}.${key}`);
   };
-  return field(label, choice(`${at}.${key}`, names, step[key], pick, "Choose…"), hint);
+  return field(label, choice(`${at}.${key}`, names, step[key], pick, "Choose…"), null, beside);
 }
 
 function pickers(step, at) {
   if (step.type === "cloud_api") return [methodPicker(step, at)];
-  if (step.type === "script") {
-    const scripts = library.scripts.step ?? [];
-    return [namePicker("Script", step, "script", at, scripts, scripts.length ? "" : "Write one of type step first.")];
-  }
-  const blocks = new Set([...library.blocks.map(({ name }) => name), definition.name].filter(Boolean));
-  const operations = operationsOf(step.block).map(({ name }) => name);
-  return [
-    namePicker("Block", step, "block", at, [...blocks]),
-    namePicker("Operation", step, "operation", at, operations),
-  ];
+  if (step.type === "script")
+    return [namePicker("Script", step, "script", at, () => library.scripts.step ?? [], writeLink("Write one"))];
+  const blocks = () => [...new Set([...library.blocks.map(({ name }) => name), definition.name].filter(Boolean))];
+  const operations = () => operationsOf(step.block).map(({ name }) => name);
+  return [namePicker("Block", step, "block", at, blocks), namePicker("Operation", step, "operation", at, operations)];
 }
 
 /** Lists what the callee takes, and then whatever else the step passes, so that choosing another callee loses nothing. */
@@ -117,7 +117,7 @@ function processors(step, at) {
       list[i] = chosen;
       Object.assign(link, { href: href(chosen), hidden: !chosen });
     };
-    const select = choice(`${path}[${i}]`, library.scripts.response_processor ?? [], name, pick, "Choose…");
+    const select = choice(`${path}[${i}]`, () => library.scripts.response_processor ?? [], name, pick, "Choose…");
     select.setAttribute("aria-label", `Processor ${i + 1}`);
     const row = element("div", { class: "inline" }, select, link, listTools(list, i, path, `processor ${i + 1}`));
     return element("div", { class: "field" }, row);
@@ -125,7 +125,12 @@ function processors(step, at) {
   return group(
     "Response processors",
     rows.length ? rows : element("p", { class: "hint" }, "With none, the step makes no CIs."),
-    adder("Add processor", step, "response_processors", path, () => "", ""),
+    element(
+      "div",
+      { class: "row" },
+      adder("Add processor", step, "response_processors", path, () => "", ""),
+      writeLink("Write a processor"),
+    ),
   );
 }
 
@@ -142,7 +147,10 @@ function undo(step, at) {
   const button = had
     ? action("Remove undo", "trash", remove, { "data-at": `${at}.undo` })
     : action("Add undo", "plus", () => set({ type: "cloud_api" }), { "data-at": `${at}.undo` });
-  const earlier = ownOperations().flatMap(({ steps }) => (steps.includes(step) ? [] : steps.map(({ name }) => name)));
+  const earlier = () => {
+    const others = ownOperations().flatMap(({ steps }) => (steps.includes(step) ? [] : steps));
+    return [...new Set(others.map(({ name }) => name).filter(Boolean))];
+  };
   const pick = (name) => {
     step.undoes = name || undefined;
   };
@@ -152,11 +160,7 @@ function undo(step, at) {
     had || step.undoes || step.read_only,
     "Previews and undo",
     tick("It changes nothing, so it runs in previews too", step, "read_only", at),
-    field(
-      "Takes back",
-      choice(`${at}.undoes`, [...new Set(earlier.filter(Boolean))], step.undoes, pick, "Nothing"),
-      "A step of another operation.",
-    ),
+    field("Takes back", choice(`${at}.undoes`, earlier, step.undoes, pick, "Nothing"), "A step of another operation."),
     had
       ? element("div", { class: "undo" }, group("Undo, when a later step fails", stepFields(had, `${at}.undo`, true)))
       : null,

@@ -1,14 +1,15 @@
-// What the editors of scripts and blocks share: saving over nobody's work, and choosing a stack.
-import { api, clearProblems, element, exchange, pageData, refusal } from "./kit.js";
+// What the editors of scripts, blocks and fields share: saving over nobody's work, and choosing a stack.
+import { onSave, routeOf, store } from "./definitions-store.js";
+import { api, byID, clearProblems, element, exchange, pageData, refusal } from "./kit.js";
 
-export const form = document.getElementById("design");
+export const form = byID("design");
 
 /** The definition as it was read. An editor changes it in place, so what it has no control for is saved too. */
 export const definition = pageData("definition");
 
 const { plural, page, stored } = form.dataset;
-const route = (name) => `/${plural}/${encodeURIComponent(name)}`;
 let version = form.dataset.version;
+let toStore = () => definition;
 let saved;
 
 /** Runs work unless the button's last is still under way. */
@@ -22,28 +23,21 @@ export async function whileBusy(button, work) {
   }
 }
 
-/** Gives a definition as the server has it, and its version. */
-async function versioned(method, name, body, condition) {
-  const { value, headers } = await exchange(`${method} ${route(name)}`, body, condition);
-  return { body: value, version: headers.get("ETag").replace(/\D/g, "") };
-}
-
-function put(text, over) {
-  const name = definition.name;
-  if (!name.replaceAll(".", "") || name.includes("/")) throw refusal("name", "a name is required, with no slash");
-  const condition = over === null ? { "If-None-Match": "*" } : { "If-Match": `"${over}"` };
-  return versioned("PUT", name, new Blob([text]), condition);
-}
+const versionIn = ({ headers }) => headers.get("ETag").replace(/\D/g, "");
 
 /** Says that somebody else was first. Saving over them holds only for the version that this names. */
 async function showConflict(save) {
-  const theirs = await versioned("GET", stored).catch((problem) => {
+  const theirs = await exchange(`GET ${routeOf(plural, stored)}`).then(versionIn, (problem) => {
     if (problem.status !== 404) throw problem;
   });
-  const happened = theirs ? `saved version ${theirs.version}` : "deleted this";
+  const happened = !theirs
+    ? "deleted this"
+    : theirs === "0"
+      ? "gone back to the shipped one"
+      : `saved version ${theirs}`;
   const notice = element(
     "div",
-    { class: "notice warn", role: "alert", tabindex: -1, "data-problem": true },
+    { id: "conflict", class: "notice warn", role: "alert", tabindex: -1 },
     element("strong", {}, `Somebody else has ${happened} since you opened it`),
     element("p", {}, "Nothing was saved, and what you typed is still here."),
     element(
@@ -52,12 +46,12 @@ async function showConflict(save) {
       theirs &&
         element(
           "a",
-          { class: "button", href: `/definitions${route(stored)}`, target: "_blank" },
+          { class: "button", href: `/definitions${routeOf(plural, stored)}`, target: "_blank" },
           "See theirs in a new tab",
         ),
       element(
         "button",
-        { type: "button", class: "button danger", onclick: () => save(theirs?.version ?? null) },
+        { type: "button", class: "button danger", onclick: () => save(theirs ?? null) },
         theirs ? "Replace theirs with mine" : "Store it again",
       ),
     ),
@@ -66,59 +60,57 @@ async function showConflict(save) {
   notice.focus();
 }
 
-const isChanged = () => JSON.stringify(definition) !== saved;
+const asText = () => JSON.stringify(toStore());
+const isChanged = () => asText() !== saved;
 
 /** Says whether there is something to save. Call it after a change that no input event tells of. */
 export function showState() {
   const state = !stored ? "" : version === "0" ? "As shipped" : `Saved as version ${version}`;
   const text = isChanged() ? "Unsaved changes" : state;
-  const status = document.getElementById("saved");
+  const status = byID("saved");
   if (status.textContent !== text) status.textContent = text;
 }
 
-/** Makes the form save. refused shows a Problem, and readBack gets the definition as it reads back. */
-export function edit({ refused, readBack }) {
-  const button = document.getElementById("save");
+/**
+ * Makes the form save. refused shows a Problem, and readBack gets the definition as it reads back.
+ * written gives what is to be stored, for an editor that keeps a part of that outside definition.
+ */
+export function edit({ refused, readBack, written = toStore }) {
+  const button = byID("save");
   const attempt = async (over) => {
     clearProblems(form);
-    const text = JSON.stringify(definition);
-    const reply = await put(text, over).catch((problem) => {
-      if (problem.status !== 412) throw problem;
-      if (!stored) throw refusal("name", "this name is taken: choose another");
+    byID("conflict")?.remove();
+    const text = asText();
+    const reply = await store(plural, toStore(), over).catch((problem) => {
+      if (problem.status !== 412 || !stored) throw problem;
       return showConflict(save);
     });
     if (!reply) return;
-    [version, saved] = [reply.version, text];
-    if (!stored) return location.assign(`${page}/${encodeURIComponent(definition.name)}${stackQuery()}`);
+    [version, saved] = [versionIn(reply), text];
+    // Back must not lead to a form for a new one that has just been made.
+    if (!stored) return location.replace(`${page}/${encodeURIComponent(reply.value.name)}${stackQuery()}`);
     // What was typed while the request was under way stays.
     if (readBack && !isChanged()) {
-      readBack(reply.body);
-      saved = JSON.stringify(definition);
+      readBack(reply.value);
+      saved = asText();
     }
     showState();
   };
-  const save = (over = stored ? version : null) => button && whileBusy(button, () => attempt(over).catch(refused));
+  const save = (over = stored ? version : null) => whileBusy(button, () => attempt(over).catch(refused));
 
-  saved = JSON.stringify(definition);
+  toStore = written;
+  saved = asText();
   showState();
   form.addEventListener("input", ({ target }) => {
     if (target.id === "name") definition.name = target.value.trim();
     if (target.id === "description") definition.description = target.value || undefined;
     showState();
   });
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    save();
-  });
-  addEventListener("keydown", (event) => {
-    if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
-    event.preventDefault();
-    save();
-  });
+  onSave(form, button, save);
   addEventListener("beforeunload", (event) => isChanged() && event.preventDefault());
 }
 
-const stack = document.getElementById("stack");
+const stack = byID("stack");
 const stackQuery = () => (stack?.value ? `?stack=${encodeURIComponent(stack.value)}` : "");
 
 /** Puts a refusal that is about the stack, and names no field, at the stack's field. */

@@ -125,8 +125,11 @@ export function clearProblems(form) {
 
 let problems = 0;
 
-/** Shows each error at the control that find gives for its location, and the rest at the top of the form. */
-export function showProblem(form, problem, find = (location) => form.elements[location]) {
+/**
+ * Shows each error at the control that find gives for its location, and the rest at the top of the form.
+ * With stay, the focus is left where it is, for errors that come while the user types.
+ */
+export function showProblem(form, problem, find = (location) => form.elements[location], { stay = false } = {}) {
   clearProblems(form);
   const loose = [];
   let first;
@@ -159,5 +162,5 @@ export function showProblem(form, problem, find = (location) => form.elements[lo
     (form.querySelector("[data-problems]") ?? form).prepend(notice);
     first ??= notice;
   }
-  first.focus();
+  if (!stay) first.focus();
 }
