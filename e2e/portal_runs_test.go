@@ -5,9 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"cmpd/internal/format/jsonval"
 	. "cmpd/internal/server/servertest"
 )
+
+const typeTheName = "Type the stack's name"
 
 // tablesFit fails if a table of the page scrolls sideways in its card, on a phone.
 func (b *tab) tablesFit() {
@@ -47,6 +51,8 @@ func TestBrowserSaysWhenAnOrdersPageLosesTouchAndKeepsItsDialogs(t *testing.T) {
 
 	s.Apply("{kind: Policy, name: four-eyes, stage: order, action: require_approval}")
 	s.Operate("slow", Object{"operation": "DeleteStack", "comment": "the trial is <over>"}, "awaiting_approval")
+	b.open("/orders")
+	b.tablesFit()
 	b.open("/orders/2")
 	b.see("the trial is <over>")
 	b.click("Approve")
@@ -109,7 +115,11 @@ func TestBrowserOrdersOnSeveralStacks(t *testing.T) {
 	b.tablesFit()
 	b.resize(360, "light")
 	Contains(t, b.eval(`document.querySelector("tbody").innerText`), "Succeeded")
-	b.inspect("revisions-long")
+
+	b.click("Destroy")
+	b.fill(typeTheName, names[3])
+	b.do(chromedp.KeyEvent("\r"))
+	b.awaitStatus("Destroy "+names[3], "Succeeded")
 }
 
 func TestBrowserDoesAnOperatorsWorkOnAStack(t *testing.T) {
@@ -147,7 +157,6 @@ resource "terraform_data" "checked" {
 	}
 	b.click("Manage")
 	b.see("Forget a resource")
-	b.inspect("stack-manage")
 	b.click("Replace")
 	b.click("Preview the replacement")
 	b.see("Choose at least one resource")
@@ -157,7 +166,6 @@ resource "terraform_data" "checked" {
 	b.click("Preview the replacement")
 	b.awaitStatus("Update (preview) app", "Succeeded")
 	b.see("1 to replace", "Known after apply: id")
-	b.inspect("order-replace")
 	b.click("Apply this plan")
 	b.see("This deletes 1 resource")
 	b.click("Apply it")
@@ -187,7 +195,6 @@ resource "terraform_data" "checked" {
 
 	manage("Destroy")
 	b.click("Read the cloud first")
-	b.inspect("stack-destroy")
 	b.click("Preview what would go")
 	b.awaitStatus("Destroy (preview) app", "Succeeded")
 	b.see("The cloud is not read first")
@@ -200,6 +207,25 @@ resource "terraform_data" "checked" {
 	b.click("Abandon the stack")
 	b.awaitStatus("Abandon app", "Succeeded")
 	Equal(t, s.Stack("app").Text("status"), "unmanaged")
-}
 
-const typeTheName = "Type the stack's name"
+	files := Write(t, "terraform.tfstate", InUTF16(s.CLI("get", "state", "app")), "app.tfvars", `name = "old"`)
+	b.open("/stacks")
+	b.click("Import")
+	b.click("app")
+	b.fill("Stack name", "again")
+	b.until(`document.querySelector(".variable")`)
+	b.do(chromedp.SetUploadFiles("#var-file", []string{files + "/app.tfvars"}, chromedp.ByQuery))
+	b.see("The form has the values of app.tfvars")
+	b.click("Preview the import")
+	b.see("give the state file")
+	b.do(chromedp.SetUploadFiles("#state", []string{files + "/terraform.tfstate"}, chromedp.ByQuery))
+	b.click("Preview the import")
+	b.see("It can't be imported like this", "1 to create")
+	b.inspect("import")
+	b.click("Import it even if")
+	b.until(`document.getElementById("preview").hidden`)
+	b.click("Preview the import")
+	b.click("Import this stack")
+	b.awaitStatus("Import again", "Succeeded")
+	Equal(t, s.CIs("stack=again", "address"), `["terraform_data.a","terraform_data.checked"]`)
+}

@@ -62,6 +62,9 @@ func (s *Service) Import(ctx context.Context, by Submission, request ImportReque
 	})
 }
 
+// ImportStoppers are the actions in its plan that make an import fail, unless it allows changes.
+var ImportStoppers = []driver.Action{driver.Create, driver.Update, driver.Replace, driver.Delete}
+
 func (s *Service) checkImportedState(ctx context.Context, tx pgx.Tx, stack *stacks.Stack, data []byte) error {
 	importer, err := driver.With[driver.StateImporter](s.Drivers, stack.Engine, driver.ImportState)
 	if err != nil {

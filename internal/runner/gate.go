@@ -189,7 +189,7 @@ func (g *gate) checkOperation(plan *driver.Plan) error {
 			g.log.Add("Only the import is carried out. The stack's next update would " + listed + ".")
 		}
 	case g.order.Operation == blocks.ImportStack && !g.task.AllowChanges && !g.order.Preview:
-		if listed := describe(changes, driver.Create, driver.Update, driver.Replace, driver.Delete); listed != "" {
+		if listed := describe(changes, orders.ImportStoppers...); listed != "" {
 			return fmt.Errorf("nothing was imported, since the item and these values would %s. "+
 				"Mend the values or the account, or allow the changes", listed)
 		}

@@ -73,6 +73,10 @@ func (p pages) readWithOffer(ctx context.Context, r *ui.Request) (orderView, err
 		return one, err
 	}
 	switch err := p.tryNext(ctx, r.Caller, one.Order, false); {
+	case err == nil && one.Operation == blocks.ImportStack && one.Status == orders.Succeeded:
+		if one.next, err = p.importOffer(ctx, one.Order); err != nil {
+			return one, err
+		}
 	case err == nil:
 		one.next.isOpen = true
 	case fault.CodeOf(err) == fault.Internal:
@@ -85,6 +89,17 @@ func (p pages) readWithOffer(ctx context.Context, r *ui.Request) (orderView, err
 			p.tryNext(ctx, r.Caller, one.Order, true) == nil
 	}
 	return one, nil
+}
+
+// importOffer holds an import's preview to the rule that the import itself meets only once it runs.
+func (p pages) importOffer(ctx context.Context, preview *orders.Order) (offer, error) {
+	task, _, err := p.Orders.Stored(ctx, p.DB, preview.ID)
+	stops := func(change driver.Change) bool { return slices.Contains(orders.ImportStoppers, change.Action) }
+	if err != nil || !task.AllowChanges && slices.ContainsFunc(preview.Changes, stops) {
+		return offer{refusal: "the item and these values would change resources. " +
+			"Mend the values or the account, or allow the changes"}, err
+	}
+	return offer{isOpen: true}, nil
 }
 
 // tryNext asks the service, in a dry run, for the very order that the page's button would place.
@@ -107,11 +122,8 @@ func (r orderView) canBeCancelledBy(caller auth.Caller) bool {
 
 // hasForm reports whether an order that did not succeed can be placed again from a form, with other values.
 func (r orderView) hasForm() bool {
-	if !r.operable || r.FinishedAt == nil || r.Status == orders.Succeeded {
-		return false
-	}
-	traits := orders.TraitsOf(r.Operation)
-	return !traits.Narrow && !traits.Last && (traits.First || r.stack.EndedAt == nil)
+	return r.operable && r.FinishedAt != nil && r.Status != orders.Succeeded && orders.HasForm(r.Operation) &&
+		(r.Operation == blocks.CreateStack || r.stack.EndedAt == nil)
 }
 
 // deletes counts the resources that its plan deletes, for good or to make them anew.

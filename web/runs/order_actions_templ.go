@@ -77,7 +77,7 @@ func orderActions(r orderView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		case r.Status == orders.Succeeded:
-			templ_7745c5c3_Err = opener("apply", "Apply this plan", "primary").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = opener("apply", applyPreview(r.Order).Button, "primary").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -544,7 +544,9 @@ func refusedNext(r orderView) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		if !r.next.isOpen && r.next.refusal != "" {
 			heading := "It can't be retried"
-			if r.Status == orders.Succeeded {
+			if r.Status == orders.Succeeded && r.Operation == blocks.ImportStack {
+				heading = "It can't be imported like this"
+			} else if r.Status == orders.Succeeded {
 				heading = "This plan can't be applied"
 			}
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, " ")
@@ -570,7 +572,7 @@ func refusedNext(r orderView) templ.Component {
 				var templ_7745c5c3_Var21 string
 				templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(ui.Sentence(r.next.refusal))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs/order_actions.templ`, Line: 137, Col: 35}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs/order_actions.templ`, Line: 139, Col: 35}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var21))
 				if templ_7745c5c3_Err != nil {
@@ -617,7 +619,7 @@ func tryAgain(r orderView) templ.Component {
 			var templ_7745c5c3_Var23 string
 			templ_7745c5c3_Var23, templ_7745c5c3_Err = templruntime.NewAttributeExpression(orderPath(r.Order) + "/edit").ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs/order_actions.templ`, Line: 145, Col: 43}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs/order_actions.templ`, Line: 147, Col: 43}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var23)
 			if templ_7745c5c3_Err != nil {

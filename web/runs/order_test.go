@@ -32,6 +32,7 @@ func TestRetryAndApplyAreOfferedOnlyWhileTheServiceWouldTakeThem(t *testing.T) {
 	failed := s.Order("partial", "p", nil, "failed")
 	preview := s.Preview("p", Object{"exit_code": 0})
 	Contains(t, read(pathOf(failed)), "/retry", pathOf(failed)+"/edit")
+	Contains(t, read(pathOf(failed)+"/edit"), "The form has the values of order 1")
 	Contains(t, read(pathOf(preview)), "Apply this plan")
 	Equal(t, len(s.Get("/orders").List("items")), "2")
 

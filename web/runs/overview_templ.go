@@ -305,7 +305,7 @@ func failureNotice(h stackView, failure orderView, harmful *orderView) templ.Com
 				return templ_7745c5c3_Err
 			}
 			if h.operable {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "The stack is in error until it is updated or destroyed with success.")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "The stack stays in error until a retry, an update or a destroy succeeds.")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -95,6 +95,9 @@ func applyPreview(order *orders.Order) ui.Action {
 	if orders.TraitsOf(order.Operation).First {
 		action.API = "POST /orders"
 	}
+	if order.Operation == blocks.ImportStack {
+		action.Button = "Import this stack"
+	}
 	return action
 }
 

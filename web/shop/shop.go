@@ -20,6 +20,8 @@ func Routes(site *ui.Site) {
 	p := pages{site}
 	site.Get("/catalog", p.catalog)
 	site.Get("/catalog/{item}", p.order)
+	site.Get("/imports", p.imports)
+	site.Get("/imports/{item}", p.importForm)
 	site.Get("/stacks/{stack}/update", p.update)
 	site.Get("/stacks/{stack}/run/{operation}", p.run)
 	site.Get("/orders/{id}/edit", p.edit)

@@ -1,6 +1,6 @@
 // What a stack's page does besides its plain dialogs.
 import { written } from "./controls.js";
-import { api, byID, copy, pageData, parse, sentence, showProblem, toast } from "./kit.js";
+import { api, byID, clearProblems, copy, pageData, parse, sentence, showProblem, toast } from "./kit.js";
 import { press, reload } from "./page.js";
 
 // Reveals or copies a sensitive output. Its value is not in the page until then.
@@ -31,6 +31,7 @@ for (const choice of document.querySelectorAll("[data-list]")) {
       box.parentNode.hidden = !box.checked && !box.value.toLowerCase().includes(search.value.trim().toLowerCase());
   });
   search?.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
+  choice.addEventListener("input", () => clearProblems(form));
   form.addEventListener("submit", (event) => {
     const typed = choice.querySelector("[data-other]")?.value.trim();
     const chosen = [...boxes.filter((box) => box.checked).map((box) => box.value), ...(typed ? [typed] : [])];

@@ -19,7 +19,7 @@ func TestValuesThatAreNotKnownYetAreFoldedUnlessTheyForceAReplacement(t *testing
 	if err := Attributes(attributes).Render(t.Context(), &page); err != nil {
 		t.Fatal(err)
 	}
-	shown, folded, _ := strings.Cut(page.String(), "<details>")
+	shown, folded, _ := strings.Cut(page.String(), "<details")
 	if strings.Count(shown, "<dt>") != 2 || !strings.Contains(shown, "size") || !strings.Contains(shown, "subnet") {
 		t.Errorf("this is shown: %s", shown)
 	}
