@@ -27,6 +27,8 @@ type orderView struct {
 	// request is empty for an order that makes a stack, or restores its state.
 	request orders.OperateRequest
 	next    offer
+	// obstacle is why an order that awaits the user's decision can only be rejected.
+	obstacle string
 }
 
 // offer says whether the user can go on from an order that has ended, by retrying it or by applying its plan.
@@ -38,6 +40,9 @@ type offer struct {
 
 func (p pages) order(ctx context.Context, r *ui.Request) (templ.Component, error) {
 	one, err := p.readWithOffer(ctx, r)
+	if err == nil && one.Awaits(r.Caller) {
+		one.obstacle, err = p.Orders.Obstacle(ctx, p.DB, one.Order)
+	}
 	return orderPage(one), err
 }
 

@@ -101,6 +101,12 @@ func TestAnOrdersPageTellsAnApproverWhoAsksForWhatAndWhy(t *testing.T) {
 	Contains(t, owner(pathOf(order)), "abe approved it, for the policy four-eyes", "it costs money")
 	targeted := s.Operate("t", Object{"operation": "UpdateStack", "target": []string{"thing.note"}}, "awaiting_approval")
 	Contains(t, approver(pathOf(targeted)), "<dt>Updates only</dt>", "<code>thing.note</code>")
+
+	s.Expect(202, "POST /orders/"+targeted.Text("id")+"/cancel", nil)
+	gone := s.User("eve", "requester").Order("text", "e", nil, "awaiting_approval")
+	s.Apply("{kind: User, name: eve, roles: [requester], disabled: true}")
+	Contains(t, approver(pathOf(gone)), "It can only be rejected", `<dialog id="reject"`)
+	Lacks(t, "a disabled user's order", approver(pathOf(gone)), `data-open="approve"`)
 }
 
 func TestOnlyTheCLIAdvisesACommandForAnOrderThatWaits(t *testing.T) {

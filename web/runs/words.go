@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"cmpd/internal/blocks"
 	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/orders"
