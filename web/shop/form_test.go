@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 	"testing"
 
 	"cmpd/internal/format/jsonval"
@@ -112,6 +113,7 @@ func TestAFormStartsFromTheValuesOfAnOrderWithoutItsSecrets(t *testing.T) {
 func TestAnOperationsFormStartsFromItsOrderAndOffersAPreviewOnlyOfAPlan(t *testing.T) {
 	s := Start(t)
 	s.Item("partial")
+	s.Apply(strings.Replace(Desk, "URL", NewService(t, Answer(200, "{}")).URL, 1))
 	s.Apply(`kind: ResourceBlock
 name: Local Datacenter
 interfaces:
@@ -120,7 +122,9 @@ interfaces:
       - name: Exit
         parameters: [{name: with, type: number, sets: exit_code}, {name: token, sensitive: true}]
         steps: [{name: apply, block: Local Datacenter, operation: CreateStack}]
-      - {name: Nothing, steps: []}`)
+      - name: Ticket
+        steps:
+          - {name: open, provider: Desk, interface: Tickets, method: Open, version: "1", parameters: {queue: q, title: t}}`)
 	browser, dana := signedIn(s, "dana", "requester")
 	run := "/stacks/" + dana.Order("partial", "a", Object{"exit_code": 0}, "succeeded").Text("stack_id") + "/run/"
 	dana.Operate("a", Object{"operation": "Exit", "parameters": Object{"with": 3, "token": "canary-of-an-operation"}}, "failed")
@@ -129,8 +133,8 @@ interfaces:
 	Equal(t, draftOn(t, page), `{"operation":"Exit","parameters":{"with":3}}`)
 	Contains(t, page, "give them again: token", `id="plan"`)
 	Lacks(t, "the form", page, "canary")
-	page = browser.Do("GET", s.URL+run+"Nothing", "").Body
-	Equal(t, draftOn(t, page), `{"operation":"Nothing"}`)
+	page = browser.Do("GET", s.URL+run+"Ticket", "").Body
+	Equal(t, draftOn(t, page), `{"operation":"Ticket"}`)
 	Lacks(t, "the form", page, `id="plan"`)
 }
 

@@ -73,7 +73,8 @@ func takeable(stack *stacks.Stack, caller auth.Caller) (outputs []output) {
 	return outputs
 }
 
-// readValues turns a file of variables, in JSON or YAML, into their values by name. It reads no {env: …} or {file: …}.
+// readValues turns a file of variables, in JSON or YAML, into their values by name.
+// It reads no {env: …} or {file: …}.
 func readValues(_ context.Context, r *ui.Request) (any, error) {
 	if err := r.Caller.Require(auth.PlaceOrders); err != nil {
 		return nil, err
