@@ -117,6 +117,8 @@ func TestAnAuditEntryHasItsOutcomeItsOrderAndALink(t *testing.T) {
 		"order=99":                            "",
 		"action=cancel&target=app":            "cancel done app /orders/5",
 		"action=change":                       "change stack done app /stacks/" + first.Text("stack_id"),
+		"outcome=done&order=5":                "cancel done app /orders/5",
+		"outcome=previewed":                   "order UpdateStack previewed app /orders/3",
 		"outcome=denied":                      "denied denied",
 		"actor=old":                           "sign out done; cancel done app /orders/1",
 		"target=policy+all":                   "store done /definitions/policies/all/versions",

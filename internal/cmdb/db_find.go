@@ -46,22 +46,19 @@ func selectExactMatches(ctx context.Context, db postgres.DB, v *visibility, text
 
 // selectPartMatches gives the ids of up to limit live CIs that have the text within a field, besides the known ones.
 //
-// The index is quick for a rare text, and slow for one that most CIs have, such as aws_. So a sample is read first,
-// and the index is asked only if that has too few.
+// The index is quick for a rare text, and slow for one that most CIs have, such as aws_. So some CIs are read first,
+// and the index is asked only if those have too few matches, and are not all that the caller has.
 func selectPartMatches(
 	ctx context.Context, db postgres.DB, v *visibility, text string, limit int, known []string,
 ) ([]string, error) {
 	var sample postgres.Filter
-	v.restrict(&sample)
-	from := "SELECT * FROM cis" + sample.Where()
-	if v.everything {
-		from += " ORDER BY id DESC"
-	}
-	ids, err := postgres.Column[string](ctx, db, fmt.Sprintf(`
-		SELECT id FROM (%s LIMIT %d) sample WHERE NOT retired AND %s AND id <> ALL(%s::text[]) LIMIT %d`,
-		from, sampleSize, strings.Replace(holdsText, "?", sample.Arg(text), 1),
-		sample.Arg(append([]string{}, known...)), limit), postgres.Planned(sample.Args...)...)
-	if err != nil || len(ids) == limit {
+	from := sampleSQL(&sample, v)
+	sample.Add("NOT retired AND "+holdsText, text)
+	sample.Add("id <> ALL(?::text[])", append([]string{}, known...))
+	ids, err := postgres.Column[string](ctx, db,
+		fmt.Sprintf(`SELECT id FROM (%s) sample %s LIMIT %d`, from, sample.Where(), limit),
+		postgres.Planned(sample.Args...)...)
+	if err != nil || len(ids) == limit || v.isSmall() {
 		return ids, fault.Wrap(err, "searching CIs")
 	}
 	var filter postgres.Filter
@@ -74,6 +71,20 @@ func selectPartMatches(
 		`WITH matches AS MATERIALIZED (SELECT id FROM cis %s) SELECT id FROM matches LIMIT %d`,
 		filter.Where(), limit-len(ids)), postgres.Planned(filter.Args...)...)
 	return append(ids, more...), fault.Wrap(err, "searching CIs")
+}
+
+// sampleSQL selects the newest CIs, or those of some of the caller's stacks, or of all of them if they are few.
+func sampleSQL(filter *postgres.Filter, v *visibility) string {
+	if v.everything {
+		return fmt.Sprint(`SELECT * FROM cis ORDER BY id DESC LIMIT `, sampleSize)
+	}
+	// OFFSET 0 keeps each stack a look-up in the index.
+	sql := `SELECT own.* FROM unnest(` + filter.Arg(v.stacks) + `::text[]) AS stack (id),
+		LATERAL (SELECT * FROM cis WHERE stack_id = stack.id AND NOT retired OFFSET 0) own`
+	if v.isSmall() {
+		return sql
+	}
+	return fmt.Sprint(sql, " LIMIT ", sampleSize)
 }
 
 // keepHolding keeps a statement to the CIs that have the text within one of the fields that Find looks in.

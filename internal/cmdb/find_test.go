@@ -18,7 +18,10 @@ func TestFindReachesPastItsSample(t *testing.T) {
 		FROM generate_series(1, $2::int) n`, f.newStack(), sampleSize+300); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := f.pool.Exec(ctx, `UPDATE stacks SET owner = 'ann'`); err != nil {
+	if _, err := f.pool.Exec(ctx, `
+		UPDATE stacks SET owner = 'ann', group_name = 'many';
+		INSERT INTO stacks (id, name, status, item, owner, group_name, account, account_id, location)
+		SELECT md5(n::text), n, '', '', '', 'many', '', '', '' FROM generate_series(1, 200) n`); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct {
@@ -35,7 +38,7 @@ func TestFindReachesPastItsSample(t *testing.T) {
 		{"web[7]", "", 0},
 		{"aws_instance.db", "", 0},
 	} {
-		for _, caller := range []auth.Caller{auth.Server, {Name: "ann"}} {
+		for _, caller := range []auth.Caller{auth.Server, {Name: "ann"}, {Name: "cat", Groups: []string{"many"}}} {
 			cis, err := f.Find(ctx, caller, c.text, 20)
 			if err != nil || len(cis) != c.count || c.first != "" && cis[0].Name != c.first {
 				t.Errorf("%q found %d for %s, %v; want %d, and %q first", c.text, len(cis), caller.Name, err, c.count, c.first)

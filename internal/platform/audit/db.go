@@ -23,19 +23,23 @@ func Record(ctx context.Context, db postgres.DB, caller auth.Caller, action, tar
 }
 
 // An entry is never changed, so its order and its stack are read from its target. A target may hold users' text too,
-// so each pattern holds only for the actions whose target starts with cmpd's own words.
+// so this is done only for the actions whose target starts with cmpd's own words.
 const (
 	orderInTarget = `CASE WHEN split_part(action, ' ', 1) IN (
-			'order', 'cancel', 'approve', 'reject', 'dismiss', 'denied', 'read', 'give', 'proceed')
-		THEN substring(target FROM '^(?:stack [^ ]+, )?(?:without the run of )?order ([0-9a-f]{32})')
-		WHEN action = 'settle as absent' THEN substring(target FROM ' of order ([0-9a-f]{32})$') END`
+				'order', 'cancel', 'approve', 'reject', 'dismiss', 'read', 'give', 'proceed')
+			OR action = 'denied' AND starts_with(target, 'stack ')
+		THEN left(split_part(target, 'order ', 2), 32)
+		WHEN action = 'settle as absent' THEN right(target, 32) END`
 	stackInTarget = `CASE WHEN split_part(action, ' ', 1) IN ('change', 'reveal', 'read', 'export')
-		THEN substring(target FROM '^stack [^ ]+ ([0-9a-f]{32})') END`
-	outcome = `CASE WHEN action IN ('denied', 'refuse webhook') THEN 'denied'
-		WHEN action IN ('sign-in failed', 'fail webhook') THEN 'failed'
-		WHEN NOT starts_with(action, 'order ') OR o.id IS NULL THEN 'done'
-		WHEN o.preview AND o.status = 'succeeded' THEN 'previewed'
-		ELSE o.status END`
+		THEN left(split_part(target, ' ', 3), 32) END`
+
+	isDenial  = `action IN ('denied', 'refuse webhook')`
+	isFailure = `action IN ('sign-in failed', 'fail webhook')`
+	isOrder   = `split_part(action, ' ', 1) = 'order'`
+	// orderOutcome is that of the order o.
+	orderOutcome = `CASE WHEN o.preview AND o.status = 'succeeded' THEN 'previewed' ELSE o.status END`
+	outcome      = `CASE WHEN ` + isDenial + ` THEN 'denied' WHEN ` + isFailure + ` THEN 'failed'
+		WHEN ` + isOrder + ` THEN coalesce(` + orderOutcome + `, 'done') ELSE 'done' END`
 
 	// OFFSET 0 keeps each a look-up by its id, so that a page costs the same however long the log is.
 	selectEntries = `
@@ -125,10 +129,21 @@ func keepOrder(filter *postgres.Filter, idOrNumber string) error {
 
 func keepOutcome(filter *postgres.Filter, asked string) error {
 	asked = strings.Join(strings.Fields(strings.ToLower(asked)), "_")
-	if asked != "" && !slices.Contains(Outcomes, asked) {
+	// This is the inverse of outcome, in a form that needs no look-up of each entry's order.
+	const ofOrder = isOrder + ` AND ` + orderInTarget + ` IN (SELECT id FROM orders o WHERE ` + orderOutcome + ` = ?)`
+	switch {
+	case asked == "":
+	case asked == "denied":
+		filter.Add(isDenial)
+	case asked == "done":
+		filter.Add("NOT (" + isDenial + " OR " + isFailure + " OR " + isOrder + ")")
+	case asked == "failed":
+		filter.Add("("+isFailure+" OR "+ofOrder+")", asked)
+	case slices.Contains(Outcomes, asked):
+		filter.Add(ofOrder, asked)
+	default:
 		return fault.At("outcome", "this must be one of: %s", strings.Join(Outcomes, ", "))
 	}
-	filter.AddIf(outcome+" = ?", asked)
 	return nil
 }
 

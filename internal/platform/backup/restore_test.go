@@ -53,7 +53,7 @@ func TestABackupIsRestoredAndHeldUntilItIsResumed(t *testing.T) {
 	if summary.Keyring.KeyID() != key.ID() {
 		t.Errorf("the backup names the key %s", summary.Keyring.KeyID())
 	}
-	entries, err := audit.List(ctx, target, auth.Server, audit.Query{}, postgres.Page{Limit: 10})
+	entries, err := audit.List(ctx, target, auth.Server, audit.Query{}, postgres.Page{Limit: 10}, nil)
 	must(t, err)
 	if got := entries.Items; len(got) != 2 || got[0].Action != "restore" || got[1].Target != "before the backup" {
 		t.Errorf("the restored log is %+v", got)
