@@ -65,7 +65,7 @@ func TestBrowserEditorsSaveWhatTheyShowAndOnlyWhenAsked(t *testing.T) {
 	b.click("Show values")
 	b.answerAt("Script", "must be apply or destroy")
 	b.answerAt("NodeAddress", "no earlier step calls")
-	b.see("saved or not")
+	b.see("5 of 7 have a value for t", "saved or not")
 	b.click("Save")
 	b.errorAt("Name", "name is required")
 	b.errorAt("Script", "must be apply or destroy")

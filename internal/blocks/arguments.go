@@ -76,7 +76,7 @@ func (lib library) checkArguments(ctx context.Context, c *defs.Checker, block *B
 func (a argument) checkWritten(ctx context.Context) error {
 	parsed, err := expr.ParseValue(a.written)
 	if err != nil {
-		return nil //nolint:nilerr // checkValues reports it
+		return nil // checkValues reports it
 	}
 	if value, isStatic := parsed.Static(ctx); isStatic {
 		return a.check(value)
