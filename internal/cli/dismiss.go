@@ -13,8 +13,8 @@ func dismissCommand(console Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "dismiss ORDER",
 		Short: "Take a failed order off the list of what needs attention",
-		Long: `Say that a failed order or drift check needs no more attention. Its stack stays as it is, and the order can
-still be retried.`,
+		Long: `Say that a failed order or drift check needs no more attention. Its stack stays as it is,
+and the order can still be retried.`,
 		Example: "  cmpd dismiss 12", Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var order orders.Order

@@ -15,8 +15,9 @@ func searchCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "search TEXT",
 		Short: "Find stacks, CIs and orders by a name, an id or an address",
-		Long: `Find what you may see, by a part of its name, in any letter case. A CI is also found by its IP address, its
-DNS name, its Terraform address, or a part of its id. An order is found by its number, or by its stack's name.`,
+		Long: `Find what you may see, by a part of its name, in any letter case. A CI is also found by its
+IP address, its DNS name, its Terraform address, or a part of its id. An order is found by its number,
+or by its stack's name.`,
 		Example: `  cmpd search web
   cmpd search 10.0.3.17
   cmpd search aws_instance.app -o json`,

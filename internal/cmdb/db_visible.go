@@ -13,7 +13,8 @@ import (
 func visibleStacks(ctx context.Context, db postgres.DB, caller auth.Caller) ([]string, error) {
 	var filter postgres.Filter
 	filter.Add(caller.Sees(&filter, "s"))
-	ids, err := postgres.Column[string](ctx, db, `SELECT id FROM stacks s`+filter.Where(), postgres.Planned(filter.Args...)...)
+	ids, err := postgres.Column[string](ctx, db, `SELECT id FROM stacks s`+filter.Where(),
+		postgres.Planned(filter.Args...)...)
 	return ids, fault.Wrap(err, "listing the caller's stacks")
 }
 

@@ -34,7 +34,8 @@ func (s *Service) Dismiss(ctx context.Context, caller auth.Caller, idOrNumber st
 			return fmt.Errorf("dismissing the order: %w", err)
 		}
 		if !dismissed {
-			return fault.New(fault.Conflict, "order %d needs no attention, so there is nothing to dismiss", order.Number)
+			return fault.New(fault.Conflict,
+				"order %d needs no attention, so there is nothing to dismiss", order.Number)
 		}
 		return audit.Record(ctx, tx, caller, "dismiss", fmt.Sprintf("stack %s, order %s", order.Stack, order.ID))
 	})

@@ -48,7 +48,8 @@ func queueAnswer(batch *pgx.Batch, orderID string, policies []string, answer App
 // keepAwaiting keeps the orders o of which Order.Awaits holds.
 func keepAwaiting(filter *postgres.Filter, caller auth.Caller) {
 	filter.Add(`? AND o.status = 'awaiting_approval' AND ? NOT IN (o.requester, o.on_behalf_of) AND EXISTS (
-		SELECT FROM approvals WHERE order_id = o.id AND decision = 'pending' AND (groups = '{}' OR groups && ?::text[]))`,
+		SELECT FROM approvals
+		WHERE order_id = o.id AND decision = 'pending' AND (groups = '{}' OR groups && ?::text[]))`,
 		caller.Can(auth.Approve), caller.Name, caller.Groups)
 }
 

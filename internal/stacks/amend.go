@@ -105,7 +105,8 @@ func (s *Service) checkNewOwner(ctx context.Context, db postgres.DB, location, n
 		return asProblem(err, location, "there is no enabled user %q", name)
 	}
 	if !owner.Can(auth.PlaceOrders) {
-		return fault.At(location, "%s has no role that can look after a stack: give them the role requester first", name)
+		return fault.At(location,
+			"%s has no role that can look after a stack: give them the role requester first", name)
 	}
 	return nil
 }
