@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"cmpd/internal/agents"
+
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
@@ -62,6 +64,7 @@ type Services struct {
 	Trials    *trials.Service
 	Notify    *notify.Service
 	Hooks     *hooks.Service
+	Agents    *agents.Service
 	// ShowNotice draws the few pages below AuthPrefix.
 	ShowNotice func(w http.ResponseWriter, notice Notice)
 }
@@ -111,8 +114,9 @@ func New(services Services) Handler {
 	r.credentialRoute()
 	r.hookRoute()
 	r.userRoutes()
+	r.agentRoutes()
 	router.Get("/metrics", r.serveMetrics)
-	return r.withSignIn(r.withServiceNow(router))
+	return r.withAgents(r.withSignIn(r.withServiceNow(router)))
 }
 
 // withServiceNow adds ServiceNow's routes beside ours. They have their own sign-in and their own shape of error.

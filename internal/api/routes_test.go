@@ -151,6 +151,16 @@ var denials = map[string]denial{
 	"GET /cis/{id}/history":   {status: 404},
 	"GET /cis/{id}/relations": {status: 404},
 
+	"GET /agents":                            {status: 403},
+	"GET /agent-pools/{name}/tokens":         {status: 403},
+	"POST /agent-pools/{name}/tokens":        {status: 403},
+	"DELETE /agent-pools/{name}/tokens/{id}": {status: 403},
+	"POST api/agent/poll":                    {status: 401},
+	"POST api/agent/runs/{id}/take":          {status: 401},
+	"POST api/agent/runs/{id}/report":        {status: 401},
+	"POST api/agent/calls/{id}/take":         {status: 401},
+	"POST api/agent/calls/{id}/reply":        {status: 401},
+
 	"GET api/now/table/{table}":            {status: filtered},
 	"POST api/now/table/{table}":           {status: 403, body: Object{"name": "mine"}},
 	"GET api/now/table/{table}/{id}":       {status: 404},

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"cmpd/internal/driver"
+
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
@@ -98,7 +100,8 @@ func (s *Service) Run(ctx context.Context, order Request) (err error) {
 	if failure == nil {
 		failure = r.steps(ctx, root)
 	}
-	if failure == nil || r.Narrow || r.onlyProcessors || r.Interrupted() || capi.IsSuspension(failure) {
+	if failure == nil || r.Narrow || r.onlyProcessors || r.Interrupted() || errors.Is(failure, driver.ErrInterrupted) ||
+		capi.IsSuspension(failure) {
 		return failure
 	}
 	return errors.Join(failure, r.rollBack(context.WithoutCancel(ctx)))

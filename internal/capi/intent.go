@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strings"
 
+	"cmpd/internal/platform/outbound"
+
 	"cmpd/internal/driver"
 )
 
@@ -24,6 +26,11 @@ type Intent struct {
 	Protected bool
 	// Nodes are those that this worker serves.
 	Nodes []string
+	// Pool is that of the order's account; empty if it has none. Relay makes calls from there.
+	Pool  string
+	Relay outbound.Relay
+	// SecretFiles are those of the order's accounts. It may be nil.
+	SecretFiles driver.SecretFiles
 }
 
 // Gate stands between a plan and its apply.
@@ -48,6 +55,7 @@ type SuspensionCause string
 const (
 	NeedsApproval SuspensionCause = "it awaits approval"
 	NeedsNode     SuspensionCause = "it runs on the node"
+	NeedsAgent    SuspensionCause = "its agent has left"
 	RunGoesOn     SuspensionCause = "its run goes on without this worker"
 )
 

@@ -28,7 +28,7 @@ type Ledger interface {
 	Fence(ctx context.Context, tx postgres.DB) error
 
 	// Begin records a step's run before it can have any effect. Adopted is nil unless the order imports that state.
-	Begin(ctx context.Context, step string, record driver.Record, adopted []byte) error
+	Begin(ctx context.Context, step string, record driver.Record, place driver.Place, adopted []byte) error
 	// TakeUpRun gives the run that Begin has recorded for a step in an earlier start of this order;
 	// nil if there is none.
 	TakeUpRun(step string) *driver.Run

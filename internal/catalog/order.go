@@ -105,7 +105,7 @@ func (s *Service) Check(
 	for configuration, further := range access.Further {
 		inputs.Providers[configuration] = Placement{further.Account.Name, further.Location}
 	}
-	return inputs, *access, s.checkEngine(ctx, problems, item, template, "")
+	return inputs, *access, s.checkEngine(ctx, problems, item, template, *access, "")
 }
 
 // firstTemplate gives the template of a new stack, in the version that is asked for or else in the item's own.
@@ -144,9 +144,14 @@ func checkBucket(problems *fault.Problems, location string, template *driver.Tem
 }
 
 func (s *Service) checkEngine(
-	ctx context.Context, problems *fault.Problems, item *Item, template *driver.Template, last string,
+	ctx context.Context, problems *fault.Problems, item *Item, template *driver.Template, access creds.Access,
+	last string,
 ) error {
-	if !s.runsOrders {
+	if err := access.CheckOnePlace(); err != nil {
+		problems.Add("providers", "%s", err)
+	}
+	// Only the machine that runs the order can tell which engines it has.
+	if !s.runsOrders || access.Account != nil && access.Account.AgentPool != "" {
 		return nil
 	}
 	engine, err := s.drivers.For(item.Engine)

@@ -26,7 +26,8 @@ var tasks = []struct {
 	}},
 	{"Manage users", []commandMaker{tokenCommand, passwordCommand, handOverCommand, recoverCommand}},
 	{"Look after the server", []commandMaker{
-		workerCommand, doctorCommand, backupCommand, restoreCommand, holdCommand, resumeCommand, keyCommand,
+		workerCommand, agentCommand, agentTokenCommand, doctorCommand,
+		backupCommand, restoreCommand, holdCommand, resumeCommand, keyCommand,
 	}},
 }
 

@@ -23,8 +23,8 @@ var (
 	// argumentSources are by the word that stands for an argument in a command's Use.
 	argumentSources = map[string]source{
 		"ITEM": named("catalog-items"), "STACK": named("stacks"), "ORDER": named("orders"),
-		"CONFIG_PROVIDER": named("config-providers"),
-		"USER":            named("users"), "TO_USER": named("users"), "KIND": kindNames, "OPERATION": operationNames,
+		"CONFIG_PROVIDER": named("config-providers"), "POOL": named("agent-pools"),
+		"USER": named("users"), "TO_USER": named("users"), "KIND": kindNames, "OPERATION": operationNames,
 	}
 	// nameSources say what NAME is, by the command below cmpd.
 	nameSources = map[string]source{

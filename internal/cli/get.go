@@ -42,6 +42,10 @@ var listings = []listing{
 	},
 	{plural: "workers", columns: []string{"id", "host", "nodes", "slots", "running", "alive", "started_at"}},
 	{
+		plural: "agents", columns: []string{"name", "pool", "status", "running", "slots", "version", "last_seen"},
+		filters: []string{"pool"},
+	},
+	{
 		plural:  "orders",
 		columns: []string{"number", "status", "operation", "stack", "requester", "created_at", "notes", "error"},
 		filters: []string{"stack", "status", "item", "requester"},
@@ -117,7 +121,7 @@ func getCommand(console Console) *cobra.Command {
 		Short: "List or show items, stacks, orders, outputs, resources (CIs) and definitions",
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
-KIND is stacks, orders, cis, templates, workers, or a kind of definition, such as items, accounts,
+KIND is stacks, orders, cis, templates, workers, agents, or a kind of definition, such as items, accounts,
 credentials, blocks or scripts. These show one part of a thing:
 
   form ITEM                  the variables of an item: a table at a terminal, otherwise JSON Schema
@@ -158,6 +162,7 @@ credentials, blocks or scripts. These show one part of a thing:
 	filters.Bool("set-aside", false, "the state that the order had to set aside")
 	filters.String("item", "", "only the stacks or orders of this item")
 	filters.String("account", "", "only the stacks in this account, or the form as it holds there")
+	filters.String("pool", "", "only the agents of this pool")
 	filters.String("owner", "", "only the stacks that this user owns")
 	filters.String("group", "", "only the stacks of this group")
 	filters.String("requester", "", "only the orders that this user has placed")

@@ -143,7 +143,8 @@ func forDisplay(column string, value any) any {
 		return strings.Join(texts, ", ")
 	}
 	text := jsonval.Text(value)
-	if at, err := time.Parse(time.RFC3339, text); err == nil && strings.HasSuffix("_"+column, "_at") {
+	isTime := strings.HasSuffix("_"+column, "_at") || column == "last_seen"
+	if at, err := time.Parse(time.RFC3339, text); err == nil && isTime {
 		return at.Local().Format(time.DateTime)
 	}
 	return longDigest.ReplaceAllString(text, "$1")

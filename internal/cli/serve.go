@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -79,6 +80,37 @@ Keep its data folder across restarts: after a crash, the newest state is there. 
 
 // serverCommand adds what serve and worker share.
 func serverCommand(console Console, settings *server.Settings, cmd *cobra.Command) *cobra.Command {
+	machineCommand(console, settings, cmd, func(ctx context.Context, log *slog.Logger) error {
+		running, err := server.Start(ctx, *settings, log)
+		if err != nil {
+			return err
+		}
+		<-ctx.Done()
+		log.Info("stopping")
+		running.Stop()
+		return nil
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&settings.DataDir, "data-dir", userDir(console, "XDG_DATA_HOME", ".local/share"),
+		"the folder for the private database, the key, caches and work folders")
+	flags.StringVar(&settings.DatabaseURL, "database-url", "", "an outside PostgreSQL, 15 or later")
+	flags.StringVar(&settings.PublicURL, "public-url", "",
+		"the address at which people reach the server, for links and for signing in")
+	flags.IntVar(&settings.Workers, "workers", 4, "how many orders run at once, besides those on agents; 0 for none")
+	flags.StringArrayVar(&settings.Nodes, "node", nil, "also take the steps whose NodeAddress is this; repeatable")
+	flags.DurationVar(&settings.OrderTimeout, "order-timeout", 12*time.Hour,
+		"how long an order may run, unless its item has a timeout")
+	flags.DurationVar(&settings.CancelGrace, "cancel-grace", 2*time.Minute,
+		"how long an engine that is told to stop gets, before it is killed")
+	flags.DurationVar(&settings.AgentTimeout, "agent-timeout", 2*time.Minute,
+		"how long a run's agent may be silent, before its order is interrupted")
+	return cmd
+}
+
+// machineCommand adds what each command has that runs engines.
+func machineCommand(
+	console Console, settings *server.Settings, cmd *cobra.Command, run func(context.Context, *slog.Logger) error,
+) {
 	var logFormat, logLevel string
 	cmd.Args = arguments(0, 0)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -89,23 +121,13 @@ func serverCommand(console Console, settings *server.Settings, cmd *cobra.Comman
 		if err != nil {
 			return err
 		}
-		running, err := server.Start(cmd.Context(), *settings, log)
-		if err != nil {
+		if err := run(cmd.Context(), log); err != nil {
 			return err
 		}
-		<-cmd.Context().Done()
-		log.Info("stopping")
-		running.Stop()
 		log.Info("stopped")
 		return nil
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&settings.DataDir, "data-dir", userDir(console, "XDG_DATA_HOME", ".local/share"),
-		"the folder for the private database, the key, caches and work folders")
-	flags.StringVar(&settings.DatabaseURL, "database-url", "", "an outside PostgreSQL, 15 or later")
-	flags.StringVar(&settings.PublicURL, "public-url", "",
-		"the address at which people reach the server, for links and for signing in")
-	flags.IntVar(&settings.Workers, "workers", 4, "how many orders run at once; 0 for none")
 	flags.StringArrayVar(&settings.EngineDirs, "engine-dir", nil,
 		"where to look for terraform and tofu before PATH; repeatable")
 	flags.StringVar(&settings.EngineUser, "engine-user", "",
@@ -119,18 +141,12 @@ func serverCommand(console Console, settings *server.Settings, cmd *cobra.Comman
 	flags.StringVar(&settings.EngineMirrorKey, "engine-mirror-key", "",
 		"a file with the PGP key that signs that mirror's checksums, if it is not HashiCorp's")
 	flags.BoolVar(&settings.Offline, "offline", false, "download no engine, provider or registry module")
-	flags.StringArrayVar(&settings.Nodes, "node", nil, "also take the steps whose NodeAddress is this; repeatable")
-	flags.DurationVar(&settings.OrderTimeout, "order-timeout", 12*time.Hour,
-		"how long an order may run, unless its item has a timeout")
-	flags.DurationVar(&settings.CancelGrace, "cancel-grace", 2*time.Minute,
-		"how long an engine that is told to stop gets, before it is killed")
 	flags.DurationVar(&settings.StopGrace, "stop-grace", 20*time.Second,
-		"how long running orders get to finish when the server stops")
+		"how long running orders get to finish when it stops")
 	retentionFlag(flags, &settings.Retention.Caches, "keep-caches", "30d",
 		"a prepared folder, provider or downloaded engine is kept after its last use")
 	flags.StringVar(&logFormat, "log-format", "json", "json or text")
 	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
-	return cmd
 }
 
 // userDir gives cmpd's folder under one of the user's own; empty for a user with no home.

@@ -26,6 +26,7 @@ type Account struct {
 	Env            map[string]string `json:"env,omitempty" doc:"More environment for the engine. It is no place for secrets."`
 	Role           *Role             `json:"role,omitempty" doc:"An AWS role to assume for each run."`
 	WorkerIdentity bool              `json:"worker_identity,omitempty" doc:"Use the worker's own AWS identity in place of a credential."`
+	AgentPool      string            `json:"agent_pool,omitempty" doc:"The agents that run its engines and make its cloud calls, in place of a worker."`
 	ArtifactBucket string            `json:"artifact_bucket,omitempty" doc:"The S3 bucket for CloudFormation's large templates and local files. {location} stands for the order's."`
 }
 
@@ -66,6 +67,7 @@ func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Ac
 		checkEnvName(c, "env."+name, name)
 		checkNoNUL(c, "env."+name, account.Env[name])
 	}
+	s.checkPool(ctx, c, account)
 	previous, ok := c.Previous.(*Account)
 	if ok && (previous.AccountID != account.AccountID || previous.Cloud != account.Cloud) {
 		stacks, err := defs.UsersOfKind(ctx, c.DB, s.Accounts.Ref(account.Name), defs.StackKind)

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"cmpd/internal/agents"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
@@ -27,14 +29,15 @@ type Service struct {
 	// CheckBlock reports a mapping's block if there is none of that name. Blocks are above this package.
 	CheckBlock func(ctx context.Context, c *defs.Checker, location, name string)
 
-	users *users.Service
+	users  *users.Service
+	agents *agents.Service
 	// verified holds a digest for each AWS key that is known to be its account's.
 	verified sync.Map
 }
 
 // New registers the four kinds.
-func New(store *defs.Store, people *users.Service) *Service {
-	s := &Service{users: people}
+func New(store *defs.Store, people *users.Service, pools *agents.Service) *Service {
+	s := &Service{users: people, agents: pools}
 	s.Credentials = defs.Register(store, defs.Kind[*Credential]{
 		Name: "Credential", Plural: "credentials", Prepare: keepFields, Check: s.checkCredential, Mask: maskFields,
 	})

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"cmpd/internal/platform/outbound"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -19,6 +21,8 @@ type Run struct {
 	OrderNumber int64
 	Redactor    *seal.Redactor
 	Log         func(line string)
+	// IsResumed is set for one that goes on already, and so has had its keys checked.
+	IsResumed bool
 	// Over is closed once it needs no more keys.
 	Over <-chan struct{}
 }
@@ -29,6 +33,10 @@ type Run struct {
 func (s *Service) Open(ctx context.Context, db postgres.DB, access Access, template Template, run Run) (Access, error) {
 	o := opening{
 		Service: s, Run: run, db: db, template: template, env: map[string]string{}, keys: map[string]*Credential{},
+		relay: s.Relay(access.Account),
+	}
+	if err := access.CheckOnePlace(); err != nil {
+		return Access{}, err
 	}
 	// One engine has one environment, so each account is checked where that sends it.
 	for _, further := range access.Further {
@@ -56,7 +64,8 @@ func (o opening) offerRenewal(access Access) (err error) {
 		if whole.Mapping.Env["AWS_ACCESS_KEY_ID"] == "" || key == nil {
 			continue
 		}
-		if !key.ends.IsZero() {
+		// An engine on an agent can't reach this machine's loopback.
+		if !key.ends.IsZero() && o.relay == nil {
 			renew := func(ctx context.Context) (*Credential, error) { return o.key(ctx, whole) }
 			key.renewal, err = serveRenewal(o.Run, key, renew)
 		}
@@ -72,6 +81,8 @@ type opening struct {
 	db       postgres.DB
 	template Template
 	env      map[string]string
+	// relay is that of the order's own account, where the engine runs.
+	relay outbound.Relay
 	// keys holds what each account works with, by its name, since several aliases may be in one.
 	keys map[string]*Credential
 }
@@ -100,7 +111,7 @@ func (o opening) key(ctx context.Context, access Access) (key *Credential, err e
 		return nil, err
 	}
 	key.AddSecrets(o.Redactor)
-	service := newTokenService(access.Location, o.env)
+	service := newTokenService(access.Location, o.env, o.relay)
 	switch {
 	case account.Role != nil:
 		session, err := assumeRole(ctx, service, account, key, fmt.Sprint("cmpd-order-", o.OrderNumber))
@@ -111,7 +122,7 @@ func (o opening) key(ctx context.Context, access Access) (key *Credential, err e
 		o.Log(fmt.Sprintf("Working in the account %s as %s. Its keys last until %s.",
 			account.Name, session.arn, session.key.ends.UTC().Format(time.RFC3339)))
 		return session.key, account.checkOwns(key, session.identity)
-	case key.Type == awsType && (access.Mapping.Serves(o.template) || o.template.IsOpaque()):
+	case key.Type == awsType && !o.IsResumed && (access.Mapping.Serves(o.template) || o.template.IsOpaque()):
 		return key, o.verify(ctx, service, account, key)
 	}
 	return key, nil
@@ -136,7 +147,7 @@ func assumeRole(
 func (s *Service) verify(ctx context.Context, service tokenService, account *Account, key *Credential) error {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q", []string{
 		key.Reveal("access_key"), key.Reveal("secret_key"),
-		key.Reveal(tokenField), service.endpoint(), account.AccountID,
+		key.Reveal(tokenField), service.endpoint(), account.AccountID, account.AgentPool,
 	}))
 	if _, known := s.verified.Load(digest); known {
 		return nil

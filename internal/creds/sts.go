@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"cmpd/internal/platform/outbound"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -26,8 +28,10 @@ const (
 // tokenService is AWS's Security Token Service, as an engine with an account's environment would reach it.
 type tokenService struct{ route awsapi.Route }
 
-func newTokenService(region string, accountEnv map[string]string) tokenService {
-	return tokenService{awsapi.NewRoute(region, accountEnv)}
+func newTokenService(region string, accountEnv map[string]string, relay outbound.Relay) tokenService {
+	route := awsapi.NewRoute(region, accountEnv)
+	route.Relay = relay
+	return tokenService{route}
 }
 
 // endpoint is empty for AWS's own.

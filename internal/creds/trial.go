@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"cmpd/internal/platform/outbound"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
@@ -77,7 +79,7 @@ func (s *Service) Test(ctx context.Context, db postgres.DB, caller auth.Caller, 
 			"and it takes an account to say in which region and at which endpoint to ask")
 	default:
 		for _, account := range accounts {
-			trial.addAccount(ctx, account, read)
+			trial.addAccount(ctx, account, read, s.Relay(account))
 		}
 	}
 	var redactor seal.Redactor
@@ -123,9 +125,9 @@ func (t *Trial) addFields(credential *Credential) {
 	}
 }
 
-func (t *Trial) addAccount(ctx context.Context, account *Account, key *Credential) {
+func (t *Trial) addAccount(ctx context.Context, account *Account, key *Credential, relay outbound.Relay) {
 	subject := "account " + account.Name
-	if detail, err := trySignIn(ctx, account, key); err != nil {
+	if detail, err := trySignIn(ctx, account, key, relay); err != nil {
 		t.add(subject, Failed, "%s", err)
 	} else {
 		t.add(subject, Passed, "%s, in the AWS account %s", detail, account.AccountID)
@@ -133,8 +135,8 @@ func (t *Trial) addAccount(ctx context.Context, account *Account, key *Credentia
 }
 
 // trySignIn signs in as a run in the account would, and says as whom.
-func trySignIn(ctx context.Context, account *Account, key *Credential) (string, error) {
-	service := newTokenService(account.Locations[0], account.Env)
+func trySignIn(ctx context.Context, account *Account, key *Credential, relay outbound.Relay) (string, error) {
+	service := newTokenService(account.Locations[0], account.Env, relay)
 	who, err := service.identify(ctx, key)
 	if err != nil {
 		return "", err

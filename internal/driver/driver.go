@@ -36,7 +36,7 @@ type Driver interface {
 	// Prepare makes a job ready to be planned or applied. It changes nothing of the stack, and is safe to repeat.
 	Prepare(ctx context.Context, request Request) (Job, error)
 	// Recover says what became of a run whose worker is gone, and gives the observer what that had not stored yet.
-	// It has no credentials, and is safe to repeat. Only a Resumer may answer GoesOn.
+	// It has no credentials but those of the run's Place, and is safe to repeat. Only a Resumer may answer GoesOn.
 	Recover(ctx context.Context, run Run, observer Observer) (Ending, error)
 }
 
@@ -131,11 +131,11 @@ type ExportedStack struct {
 	Values map[string]any
 }
 
-// Resumer is a driver whose runs go on in a service, whatever becomes of the worker that started them.
+// Resumer is a driver whose runs can go on elsewhere, whatever becomes of the worker that started them.
 type Resumer interface {
 	// Resume follows such a run to its end, as Job.Apply would have. The request is made anew, with today's
 	// credentials and the state as it was last saved.
-	// If the run never reached the service, the error is ErrNeverStarted.
+	// If the run never got there, the error is ErrNeverStarted.
 	Resume(ctx context.Context, request Request, run Run, observer Observer) error
 }
 
@@ -159,13 +159,6 @@ func (s Set) For(engine string) (Driver, error) {
 		}
 	}
 	return nil, fault.New(fault.Invalid, "there is no engine %q%s", engine, fault.Suggest(engine, s.Engines()))
-}
-
-// Resumes reports whether the runs of an engine go on without their worker.
-func (s Set) Resumes(engine string) bool {
-	d, _ := s.For(engine) // an engine that has no driver has no runs either
-	_, ok := d.(Resumer)
-	return ok
 }
 
 // With gives the driver of an engine as the interface that goes with a feature. If it lacks that, the error is Invalid.

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"cmpd/internal/platform/outbound"
+
 	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/seal"
 )
@@ -48,6 +50,12 @@ type Request struct {
 	Bucket string
 	// SourceAuth signs in to fetch private parts of the template.
 	SourceAuth git.Auth
+
+	// Place is where the engine is to run. Relay is how the driver's own calls reach the account's cloud.
+	Place Place
+	Relay outbound.Relay
+	// SecretFiles may be nil.
+	SecretFiles SecretFiles
 
 	// Redactor knows the order's secrets, and learns those that the driver finds. Log adds a line to the order's log.
 	Redactor *seal.Redactor
@@ -96,7 +104,7 @@ type Job interface {
 	Record(plan *Plan) (Record, error)
 	// Apply applies exactly the plan or, with none, works out the changes and makes them at once. The observer gets
 	// the last state however the run ends. When ctx ends, the run stops gently, and Apply returns once it has.
-	// But if the cause is ErrWorkerLeaving, a Resumer leaves its run alone, and returns a RunError with GoesOn.
+	// But if the cause is ErrWorkerLeaving, a run that is not OnWorker is left alone, with a RunError that has GoesOn.
 	Apply(ctx context.Context, plan *Plan, observer Observer) error
 }
 
@@ -125,4 +133,5 @@ type Record struct {
 	Recipe json.RawMessage
 	// Handle names the run for Recover and Resume. It is stored in clear, so it holds no secret.
 	Handle json.RawMessage
+	Home   Home
 }

@@ -11,6 +11,10 @@ type Run struct {
 	Handle json.RawMessage
 	// Position is that of the last event which was stored with one.
 	Position string
+	// Place is set for a run that is OnNode.
+	Place Place
+	// GivenUp is set for such a run if an operator has let its stack go on without it. It is to be stopped.
+	GivenUp bool
 }
 
 // Observer stores what a run brings. After an error it has stored nothing of that call, and can be offered it again.
@@ -30,6 +34,8 @@ type Event struct {
 	Address, ID string
 	// Position, if set, comes back in the Run that is resumed, so that no event is passed on twice.
 	Position string
+	// IsLast says of a run that is OnNode that all of it has been passed on, and that its machine has let go of it.
+	IsLast bool
 }
 
 // Phase is how far a change to a resource has come.

@@ -21,8 +21,11 @@ type Executor interface {
 	// stack's earlier run has been released.
 	Start(ctx context.Context, spec Spec) error
 	// Attach opens a run's stream, any number of times until the run is released. After a crash of the worker, it
-	// still finds a run that ChangesStack. Any other handle is ErrUnknownRun.
+	// still finds a run that ChangesStack. Any other handle is ErrUnknownRun, and also driver.ErrNeverStarted if the
+	// executor can't have lost a run. The stream works until ctx ends.
 	Attach(ctx context.Context, handle Handle) (Attachment, error)
+	// Renew replaces the SecretFiles of a run. It does nothing to one that has ended.
+	Renew(ctx context.Context, handle Handle, files map[string]string) error
 	// Cancel tells a run to stop gently, and does not wait for it. It does nothing to one that has ended.
 	Cancel(ctx context.Context, handle Handle) error
 	// Release removes all that is left of a run that has ended, its state too. It does nothing for an unknown one.
@@ -51,6 +54,9 @@ var (
 	ErrStackBusy  = errors.New("the stack's work folder still holds an earlier order's state")
 	ErrUnknownRun = errors.New("the executor has no such run")
 	ErrNotEnded   = errors.New("the run has not ended")
+	// ErrOutOfReach is for a run on another machine that has been silent for too long. The run may be going on.
+	// Its stream is then Ended, and gives this error in the place of a result.
+	ErrOutOfReach = errors.New("the machine of the run is out of reach")
 )
 
 // Position numbers a place in a run's stream. The start is 0, and later places have greater numbers. A position means
@@ -63,6 +69,7 @@ type Attachment struct {
 	// Acknowledged is how far an earlier reader had come. It may be behind, and is never ahead.
 	Acknowledged Position
 	// Whole is false if some of what the run has printed so far may be lost, as after a power cut.
+	// An executor that learns this later says so in the Result.
 	Whole bool
 }
 
@@ -73,7 +80,8 @@ type Stream interface {
 	// State gives the newest whole copy of the state; nil if there is none yet. A copy replaces those before it, so
 	// the stream has only that one, whatever the position. Once the run has ended, it is the last.
 	State(ctx context.Context) ([]byte, error)
-	// Acknowledge notes that all up to a position has been stored, for whoever attaches after a crash.
+	// Acknowledge notes that all up to a position has been stored, for whoever attaches after a crash. Only a Disk
+	// needs to keep that.
 	Acknowledge(position Position)
 	// Ended is closed once nothing more is added to the stream.
 	Ended() <-chan struct{}

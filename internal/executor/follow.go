@@ -1,12 +1,10 @@
 package executor
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"cmpd/internal/driver"
@@ -16,8 +14,10 @@ const (
 	// outputEvery is how often a run's output is read while it goes on, and stateEvery how often its state is.
 	outputEvery = 100 * time.Millisecond
 	stateEvery  = time.Second
-	// stateLag is how long an executor is given to copy a state that its engine has written.
-	stateLag = 50 * time.Millisecond
+	// renewEvery is how often its secret files are looked at.
+	renewEvery = 2 * time.Second
+	// StateLag is how long an executor is given to copy a state that its engine has written.
+	StateLag = 50 * time.Millisecond
 	// defaultPatience is how long a worker keeps trying to store the last state while the database is away.
 	defaultPatience = 5 * time.Minute
 	// lastLines is how many are kept to explain an engine that fails without saying why.
@@ -25,12 +25,16 @@ const (
 )
 
 // ErrUnsaved says that a run has not been released, because the observer did not take all that it brought.
-var ErrUnsaved = errors.New("the newest state is still on the worker's disk")
+var ErrUnsaved = errors.New("the newest state is still on the disk where the engine ran")
 
 // Follower runs specs on an executor, and passes their streams on to an observer. It serves every driver.
 type Follower struct {
 	Executor Executor
+	// IsRemote is set if that is on another machine, where a run that changes its stack goes on without its worker.
+	IsRemote bool
 	Observer driver.Observer
+	// SecretFiles may be nil.
+	SecretFiles driver.SecretFiles
 	// Parse reads one line of output. Nil takes each as text.
 	Parse func(line []byte) (driver.Event, LineKind)
 	// Explain words the error of a run that failed. Nil leaves it a FailedRun.
@@ -63,213 +67,125 @@ func (f FailedRun) Unwrap() error { return f.Failure }
 // Run starts a run, follows it to its end, and releases it. When ctx ends, the run is stopped gently, and Run returns
 // once it has. The observer gets the last state however the run ends. The error is a driver.RunError if
 // some of the stream was lost, or could not be stored. In the latter case the run is left for Recover.
-func (f Follower) Run(ctx context.Context, spec Spec) (Result, error) {
+func (f Follower) Run(ctx context.Context, spec Spec) (_ Result, err error) {
 	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
+	if f.SecretFiles != nil {
+		if spec.SecretFiles, err = f.SecretFiles(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	r := &reader{
+		Follower: f, handle: spec.Handle, withState: spec.ChangesStack, state: spec.State, secrets: spec.SecretFiles,
+	}
+	// This also stops a worker that has lost the stack's lock.
+	if err := r.note(ctx, driver.Event{Position: progress{}.String()}); err != nil {
 		return Result{}, err
 	}
 	if err := f.Executor.Start(ctx, spec); err != nil {
 		return Result{}, err
 	}
-	result, err := f.follow(ctx, spec)
-	if driver.EndingOf(err) == driver.Unread && spec.ChangesStack {
-		return result, err
-	}
-	if result.Cause() == NoRoom {
-		err = driver.RunError{Ending: driver.Unread, Err: err}
-	}
-	return result, errors.Join(err, f.Executor.Release(spec.Handle))
+	return r.follow(ctx)
 }
 
-func (f Follower) follow(ctx context.Context, spec Spec) (Result, error) {
-	cancelled := ctx.Done()
-	ctx = context.WithoutCancel(ctx)
-	attachment, err := f.Executor.Attach(ctx, spec.Handle)
-	if err != nil {
+// follow reads a run that has started to its end, and releases it.
+func (r *reader) follow(ctx context.Context) (Result, error) {
+	background, detach := context.WithCancel(context.WithoutCancel(ctx))
+	defer detach()
+	if err := r.attach(background); err != nil {
 		// Nobody would store what the run goes on to make.
-		err = errors.Join(fmt.Errorf("attaching to the run: %w", err), f.Executor.Cancel(ctx, spec.Handle))
-		return Result{}, driver.RunError{Ending: driver.Unread, Err: err}
+		return Result{}, r.unread(errors.Join(err, r.Executor.Cancel(background, r.handle)))
 	}
-	r := &reader{Follower: f, stream: attachment, withState: spec.ChangesStack, state: spec.State}
-	r.passUntilEnd(ctx, spec.Handle, cancelled)
-	if err := r.passRest(ctx); err != nil {
-		return Result{}, driver.RunError{Ending: driver.Unread, Err: err}
-	}
-	if r.result.Failure == nil {
-		return *r.result, nil
-	}
-	failed := FailedRun{Failure: r.result.Failure, Errors: r.errors, LastLines: r.lastLines}
-	if f.Explain != nil {
-		return *r.result, f.Explain(failed)
-	}
-	return *r.result, failed
+	return r.followAttached(ctx)
 }
 
-// Recover does the work of driver.Driver's Recover, for a run whose recorded handle is a Handle. It waits for the run
-// to end, and passes on what has not been stored yet. It does not release the run, so it can be repeated.
-func (f Follower) Recover(ctx context.Context, run driver.Run) (driver.Ending, error) {
-	var handle Handle
-	if err := json.Unmarshal(run.Handle, &handle); err != nil {
-		return driver.Unread, fmt.Errorf("reading the run's handle: %w", err)
+func (r *reader) followAttached(ctx context.Context) (Result, error) {
+	err := r.passUntilEnd(ctx)
+	if ctx = context.WithoutCancel(ctx); err == nil {
+		err = r.passRest(ctx)
 	}
-	attachment, err := f.Executor.Attach(ctx, handle)
-	if errors.Is(err, ErrUnknownRun) {
+	if err != nil && r.withState {
+		return Result{}, r.unread(err)
+	} else if err != nil {
+		return Result{}, errors.Join(r.unread(err), r.Executor.Release(r.handle))
+	}
+	failure := r.failure(ctx)
+	if !r.goesOn() {
+		return *r.result, errors.Join(failure, r.Executor.Release(r.handle))
+	}
+	if err := r.releaseFromNode(ctx, r.end()); err != nil {
+		return Result{}, r.unread(err)
+	}
+	return *r.result, failure
+}
+
+// unread gives the error of a run whose end has not been stored.
+func (r *reader) unread(cause error) error {
+	switch {
+	case r.goesOn() && errors.Is(cause, driver.ErrWorkerLeaving):
+		return driver.RunError{Ending: driver.GoesOn, Err: cause}
+	case r.goesOn():
+		cause = fmt.Errorf("%w: %w", driver.ErrInterrupted, cause)
+	}
+	return driver.RunError{Ending: driver.Unread, Err: cause}
+}
+
+// failure gives the error of a run whose result has been read; nil if it succeeded.
+func (r *reader) failure(ctx context.Context) error {
+	if r.result.Failure == nil {
+		return nil
+	}
+	if r.wasResumed {
+		r.recallErrors(ctx)
+	}
+	run := FailedRun{Failure: r.result.Failure, Errors: r.errors, LastLines: r.lastLines}
+	var err error = run
+	if r.Explain != nil {
+		err = r.Explain(run)
+	}
+	switch run.Cause {
+	case Withdrawn:
+		return fmt.Errorf("%w: %w", driver.ErrTryElsewhere, err)
+	case Orphaned:
+		err = fmt.Errorf("%w: %w", driver.ErrInterrupted, err)
+	}
+	if ending := r.end().ending(); ending != driver.RanToEnd {
+		return driver.RunError{Ending: ending, Err: err}
+	}
+	return err
+}
+
+// Recover does the work of driver.Driver's Recover, for a run whose recorded handle is a Handle. It passes on what has
+// not been stored yet, and can be repeated. On a Disk it waits for the run to end, and does not release it.
+func (f Follower) Recover(ctx context.Context, run driver.Run) (driver.Ending, error) {
+	r, err := f.readerOf(run)
+	if err != nil {
+		return driver.Unread, err
+	} else if f.IsRemote {
+		return r.collect(ctx, run)
+	}
+	if err := r.attach(ctx); errors.Is(err, ErrUnknownRun) {
 		return driver.Unread, nil
 	} else if err != nil {
-		return driver.Unread, fmt.Errorf("attaching to the run: %w", err)
+		return driver.Unread, err
 	}
 	select {
-	case <-attachment.Ended():
+	case <-r.stream.Ended():
 	case <-ctx.Done():
 		return driver.Unread, ctx.Err()
 	}
-	r := &reader{Follower: f, stream: attachment, withState: true, position: attachment.Acknowledged}
+	r.position = r.stream.Acknowledged
 	if err := r.passRest(ctx); err != nil {
 		return driver.Unread, err
 	}
-	if !attachment.Whole || r.result.Cause() == NoRoom {
-		return driver.Unread, nil
-	}
-	return driver.CutShort, nil
+	return max(driver.CutShort, r.end().ending()), nil
 }
 
-// reader is a Follower's place in one stream. It moves on only when the observer has taken what was read.
-type reader struct {
-	Follower
-	stream    Stream
-	withState bool
-
-	state    []byte
-	position Position
-	result   *Result
-
-	errors, lastLines []string
-}
-
-// passUntilEnd passes on what a run brings while it goes on. What fails in one round is made good by a later one.
-func (r *reader) passUntilEnd(ctx context.Context, handle Handle, cancelled <-chan struct{}) {
-	// The observer may be waiting for the database, which must not hold up a cancel.
-	var cancelling sync.WaitGroup
-	cancelling.Go(func() { r.cancelWhen(ctx, handle, cancelled) })
-	defer cancelling.Wait() // or it could reach the order's next run, which has the same handle
-	outputDue, stateDue := time.Tick(outputEvery), time.Tick(stateEvery)
-	for {
-		select {
-		case <-outputDue:
-			_ = r.passOutput(ctx)
-		case <-stateDue:
-			_ = r.passState(ctx)
-		case <-r.stream.Ended():
-			return
-		}
+func (f Follower) readerOf(run driver.Run) (*reader, error) {
+	r := &reader{Follower: f, withState: true, wasResumed: true}
+	if err := json.Unmarshal(run.Handle, &r.handle); err != nil {
+		return nil, fmt.Errorf("reading the run's handle: %w", err)
 	}
-}
-
-// cancelWhen cancels the run once the channel is closed, and tries again if the executor can't be reached.
-func (r *reader) cancelWhen(ctx context.Context, handle Handle, cancelled <-chan struct{}) {
-	select {
-	case <-cancelled:
-	case <-r.stream.Ended():
-		return
-	}
-	for r.Executor.Cancel(ctx, handle) != nil {
-		select {
-		case <-time.After(time.Second):
-		case <-r.stream.Ended():
-			return
-		}
-	}
-}
-
-// passRest passes on all that is left of a run that has ended, and keeps trying while the observer fails.
-func (r *reader) passRest(ctx context.Context) error {
-	patience := r.Patience
-	if patience == 0 {
-		patience = defaultPatience
-	}
-	for start := time.Now(); ; time.Sleep(min(time.Second, patience)) {
-		err := r.passState(ctx)
-		if err == nil {
-			err = r.passOutput(ctx)
-		}
-		switch {
-		case err == nil && r.result == nil:
-			return errors.New("the run's stream has ended without a result")
-		case err == nil, errors.Is(err, ErrUnknownRun):
-			return err
-		case time.Since(start) > patience:
-			return fmt.Errorf("%w: %w", ErrUnsaved, err)
-		}
-	}
-}
-
-func (r *reader) passState(ctx context.Context) error {
-	if !r.withState {
-		return nil
-	}
-	state, err := r.stream.State(ctx)
-	if err != nil || state == nil || bytes.Equal(state, r.state) {
-		return err
-	}
-	if err := r.Observer.State(ctx, state); err != nil {
-		return err
-	}
-	r.state = state
-	return nil
-}
-
-// passOutput passes on each line that is new.
-func (r *reader) passOutput(ctx context.Context) error {
-	for {
-		chunk, err := r.stream.Read(ctx, r.position)
-		if err != nil {
-			return err
-		}
-		if len(chunk.Lines) == 0 {
-			r.result = chunk.Result
-			return nil
-		}
-		events, errorTexts, quotes := r.parse(chunk.Lines)
-		if quotes {
-			if err := r.passStateOfNow(ctx); err != nil {
-				return err
-			}
-		}
-		if err := r.Observer.Events(ctx, events); err != nil {
-			return err
-		}
-		r.position = chunk.Next
-		r.stream.Acknowledge(chunk.Next)
-		r.errors = append(r.errors, errorTexts...)
-		for _, event := range events {
-			r.lastLines = append(r.lastLines[max(0, len(r.lastLines)-lastLines+1):], event.Text)
-		}
-	}
-}
-
-// passStateOfNow lets the observer learn the secrets that lines just read may quote.
-func (r *reader) passStateOfNow(ctx context.Context) error {
-	if !r.withState {
-		return nil
-	}
-	select {
-	case <-r.stream.Ended():
-	case <-time.After(stateLag):
-	}
-	return r.passState(ctx)
-}
-
-func (r *reader) parse(lines [][]byte) (events []driver.Event, errorTexts []string, quotes bool) {
-	events = make([]driver.Event, len(lines))
-	for i, line := range lines {
-		if r.Parse == nil {
-			events[i].Text = string(line)
-			continue
-		}
-		event, kind := r.Parse(line)
-		events[i], quotes = event, quotes || kind != PlainLine
-		if kind == ErrorLine {
-			errorTexts = append(errorTexts, event.Text)
-		}
-	}
-	return events, errorTexts, quotes
+	return r, nil
 }

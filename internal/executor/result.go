@@ -16,6 +16,8 @@ type Result struct {
 	Artifacts map[string][]byte `json:"artifacts,omitempty"`
 	// Downloads is the code that the run has fetched for its version of the files, if any.
 	Downloads *filetree.Tree `json:"downloads,omitempty"`
+	// HasGaps is set if some of what the run has printed may be lost.
+	HasGaps bool `json:"has_gaps,omitempty"`
 }
 
 // Cause gives that of the failure; empty if there is none.
@@ -47,9 +49,14 @@ const (
 	NeedsFiles Cause = "needs_files"
 	// NoRoom is for one that was stopped because its disk could not be written. Some of its output may be lost.
 	NoRoom Cause = "no_room"
-	// Orphaned is for one whose worker died before its result was known.
+	// Orphaned is for one whose worker or agent stopped before its result was known.
 	Orphaned Cause = "orphaned"
+	// Withdrawn is for one that has changed nothing and never will, because its agent has left.
+	Withdrawn Cause = "withdrawn"
 )
+
+// Causes lists them.
+var Causes = []Cause{ProgramFailed, EngineFailed, NeedsFiles, NoRoom, Orphaned, Withdrawn}
 
 // The failures that need no more words.
 var (

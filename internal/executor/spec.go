@@ -8,7 +8,7 @@ import (
 )
 
 // Spec is all that a run is given. It is plain data, which can be sent to another machine as JSON, so a run has no way
-// to the database or the key. Its secrets are in clear: it is never logged or stored.
+// to the database or the key. Its secrets are in clear: it is never logged, and stored only encrypted.
 type Spec struct {
 	Handle Handle `json:"handle"`
 	// Engine picks the executor's program, and Command is the driver's word for what that is to do.
@@ -22,8 +22,11 @@ type Spec struct {
 	Settings json.RawMessage `json:"settings,omitempty"`
 	Secrets  json.RawMessage `json:"secrets,omitempty"`
 	// Env is added to the engine's environment. It may hold credentials.
-	Env    map[string]string `json:"env,omitempty"`
-	Limits Limits            `json:"limits"`
+	Env map[string]string `json:"env,omitempty"`
+	// SecretFiles are written into a folder of the run's, and are gone when it ends. Its path takes the place of each
+	// driver.SecretsFolder in them and in Env.
+	SecretFiles map[string]string `json:"secret_files,omitempty"`
+	Limits      Limits            `json:"limits"`
 	// State is the stack's state so far; nil if it has none.
 	State []byte `json:"state,omitempty"`
 	// Artifacts are from the Result of an earlier run, such as the plan to apply.

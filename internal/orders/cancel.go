@@ -81,10 +81,10 @@ func (s *Service) withdraw(
 		return fmt.Errorf("marking the order as cancelled: %w", err)
 	}
 	// Any worker can run the undos, but only one of its node can reach a run that goes on.
-	if hasRun, err := selectHasRun(ctx, tx, order.ID); err != nil {
+	if hasRun, err := selectHasRunElsewhere(ctx, tx, order.ID); err != nil {
 		return fmt.Errorf("looking for the order's run: %w", err)
-	} else if !hasRun || !s.Drivers.Resumes(order.Engine) {
-		order.Node = ""
+	} else if !hasRun {
+		order.leaveNode()
 	}
 	return s.requeue(ctx, tx, stack, order)
 }

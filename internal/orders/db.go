@@ -14,9 +14,10 @@ import (
 
 // Conditions on an order o, for SQL.
 const (
-	// isServed holds if a worker that may take it is running.
-	isServed = `EXISTS (
-		SELECT FROM workers WHERE alive_until > now() AND slots > 0 AND (o.node = '' OR o.node = ANY(nodes)))`
+	// isServed holds if a worker or an agent that may take it is running.
+	isServed = `(EXISTS (
+			SELECT FROM workers WHERE alive_until > now() AND slots > 0 AND (o.node = '' OR o.node = ANY(nodes)))
+		OR o.node LIKE 'pool:%' AND EXISTS (SELECT FROM live_agents WHERE 'pool:' || pool = o.node AND NOT leaving))`
 	// couldStart holds of a stack's next order if somebody asked for it, and it lacks only a free worker.
 	couldStart = `NOT o.scheduled AND o.status = 'queued' AND lock_order IS NULL AND ` + isServed
 	// isHeld holds if a restore holds it, or one before it. The view next_orders leaves these out.
@@ -180,8 +181,9 @@ func selectStepReports(ctx context.Context, db postgres.DB, orderID string) ([][
 		orderID)
 }
 
-func selectHasRun(ctx context.Context, db postgres.DB, orderID string) (has bool, err error) {
-	err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM runs WHERE order_id = $1)`, orderID).Scan(&has)
+// selectHasRunElsewhere reports whether an order has a run that goes on without a worker.
+func selectHasRunElsewhere(ctx context.Context, db postgres.DB, orderID string) (has bool, err error) {
+	err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM runs WHERE order_id = $1 AND home <> '')`, orderID).Scan(&has)
 	return has, err
 }
 
@@ -230,10 +232,11 @@ func insertOrder(
 	_, err := tx.Exec(ctx, `
 		INSERT INTO orders (
 			id, stack_id, operation, requester, retry_of, idempotency_key, request_digest, sealed_request,
-			sealed_inputs, preview, from_preview, scheduled, partial, comment, on_behalf_of
-		) VALUES ($1, $2, $3, $4, nullif($5, ''), nullif($6, ''), $7, $8, $9, $10, nullif($11, ''), $12, $13, $14, $15)`,
+			sealed_inputs, preview, from_preview, scheduled, partial, comment, on_behalf_of, node
+		) VALUES (
+			$1, $2, $3, $4, nullif($5, ''), nullif($6, ''), $7, $8, $9, $10, nullif($11, ''), $12, $13, $14, $15, $16)`,
 		id, d.stack.ID, d.task.Operation, by.Caller.Name, d.retryOf, postgres.Text(by.IdempotencyKey), digest,
 		request.SealedRequest, request.SealedInputs, d.task.Preview, d.task.FromPreview, d.scheduled, d.partial,
-		postgres.Text(d.task.Comment), d.task.OnBehalfOf)
+		postgres.Text(d.task.Comment), d.task.OnBehalfOf, d.node)
 	return err
 }

@@ -95,11 +95,38 @@ func claimDriftChecks(ctx context.Context, tx pgx.Tx, items []string, seconds []
 				AND NOT EXISTS (SELECT FROM next_orders o JOIN stacks ON stacks.id = stack_id WHERE `+couldStart+`)
 			ORDER BY drift_ordered_at FOR NO KEY UPDATE OF s SKIP LOCKED
 			LIMIT greatest(0,
-				(SELECT ceil(coalesce(sum(slots), 0) / 4.0) FROM workers WHERE alive_until > now())
+				(SELECT ceil(coalesce(sum(slots), 0) / 4.0) FROM (
+					SELECT slots FROM workers WHERE alive_until > now() UNION ALL SELECT slots FROM live_agents) all_slots)
 				- (SELECT count(*) FROM orders o WHERE scheduled AND status IN `+stacks.Unfinished+` AND `+isServed+`))
 		) RETURNING id`, items, seconds)
 }
 
 func queueDriftCheckDue(batch *pgx.Batch, stackID string) {
 	batch.Queue(`UPDATE stacks SET drift_ordered_at = 'epoch' WHERE id = $1`, stackID)
+}
+
+func selectQueuedCount(ctx context.Context, db postgres.DB, node string, most int) (count int, err error) {
+	err = db.QueryRow(ctx, `
+		SELECT count(*) FROM (SELECT FROM orders WHERE status = 'queued' AND node = $1 LIMIT $2) waiting`,
+		node, most).Scan(&count)
+	return count, err
+}
+
+// accountQueue is the queued orders of one account on one node.
+type accountQueue struct{ Account, Node string }
+
+// mayChangePool holds of an order o that waits, and has no run that ties it to where it is.
+const mayChangePool = `o.status = 'queued' AND (o.node = '' OR o.node LIKE 'pool:%')
+	AND NOT EXISTS (SELECT FROM runs WHERE order_id = o.id AND home = 'node' AND NOT collected)`
+
+func selectAccountQueues(ctx context.Context, db postgres.DB) ([]accountQueue, error) {
+	return postgres.Select[accountQueue](ctx, db,
+		`SELECT DISTINCT s.account, o.node FROM orders o JOIN stacks s ON s.id = o.stack_id WHERE `+mayChangePool)
+}
+
+func moveQueue(ctx context.Context, db postgres.DB, queue accountQueue, node string) error {
+	_, err := db.Exec(ctx, `
+		UPDATE orders o SET node = $3 FROM stacks s
+		WHERE s.id = o.stack_id AND s.account = $1 AND o.node = $2 AND `+mayChangePool, queue.Account, queue.Node, node)
+	return err
 }

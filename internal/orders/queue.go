@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	"cmpd/internal/agents"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
@@ -43,10 +45,15 @@ func (Job) Kind() string { return "advance" }
 // InsertOpts puts the job into its node's queue.
 func (j Job) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: QueueName(j.Node)} }
 
+// AgentQueue has the jobs of all pools. Every worker takes them, however few orders it runs itself.
+const AgentQueue = "agents"
+
 // QueueName hashes a node's name, which may be a URL, since River takes few characters in that of a queue.
 func QueueName(node string) string {
 	if node == "" {
 		return river.QueueDefault
+	} else if agents.PoolOf(node) != "" {
+		return AgentQueue
 	}
 	sum := sha256.Sum256([]byte(node))
 	return fmt.Sprintf("node_%x", sum[:16])
@@ -56,6 +63,9 @@ func QueueName(node string) string {
 func WaitingFor(node string) string {
 	if node == "" {
 		return "no worker is running: an admin has to start one"
+	} else if pool := agents.PoolOf(node); pool != "" {
+		return fmt.Sprintf("waiting for the agent pool %s, which has no agent that takes orders: "+
+			"an admin has to start one", pool)
 	}
 	return fmt.Sprintf("waiting for the node %s, which no worker serves: an admin has to start one", node)
 }
@@ -63,6 +73,8 @@ func WaitingFor(node string) string {
 func workerCommand(node string) string {
 	if node == "" {
 		return "cmpd worker"
+	} else if agents.PoolOf(node) != "" {
+		return "cmpd agent, with a token of the pool"
 	}
 	return "cmpd worker --node " + node
 }

@@ -136,7 +136,7 @@ func (s *Service) Suspend(
 	switch {
 	case why.Cause == capi.RunGoesOn:
 	case order.CancelRequested:
-		order.Node = "" // any worker can run its undos
+		order.leaveNode()
 	case why.Cause == capi.NeedsNode:
 		order.Node = why.Node
 	default:

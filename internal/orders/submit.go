@@ -34,9 +34,11 @@ type Submission struct {
 
 // draft is an order about to be stored.
 type draft struct {
-	stack              *stacks.Stack
-	task               Task
-	steps              *blocks.Sequence
+	stack *stacks.Stack
+	task  Task
+	steps *blocks.Sequence
+	// node is that of the account's agent pool; empty if it has none.
+	node               string
 	retryOf            string
 	scheduled, partial bool
 	// inputs is nil for an order that lays its task over the stack's inputs when it starts.
@@ -151,6 +153,9 @@ func (s *Service) insert(ctx context.Context, tx pgx.Tx, id string, by Submissio
 		return err
 	}
 	if err := s.screen(ctx, tx, by.Caller, d); err != nil || by.DryRun {
+		return err
+	}
+	if d.node, err = s.nodeOf(ctx, tx, d.stack.Account); err != nil {
 		return err
 	}
 	var request storedRequest

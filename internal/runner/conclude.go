@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"cmpd/internal/agents"
+
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/blocks"
@@ -75,6 +77,8 @@ func outcomeOf(cause, failure error) outcome {
 		return outcome{orders.Succeeded, nil, ending}
 	case capi.IsSuspension(failure) && !errors.Is(cause, errLockLost):
 		return outcome{orders.Queued, failure, ending}
+	case errors.Is(failure, driver.ErrInterrupted):
+		return outcome{orders.Interrupted, failure, ending}
 	case errors.Is(cause, orders.ErrGaveWay):
 		return outcome{orders.Cancelled, cause, ending}
 	case allowsUndo(cause):
@@ -105,10 +109,17 @@ func (a *attempt) finish(ctx context.Context, o outcome) error {
 	} else if err != nil {
 		return err
 	}
-	if suspension, ok := errors.AsType[capi.Suspension](o.failure); ok {
+	suspension, isSuspended := errors.AsType[capi.Suspension](o.failure)
+	switch {
+	case !isSuspended:
+		return a.conclude(ctx, o)
+	case suspension.Cause != capi.NeedsAgent:
 		return a.suspend(ctx, suspension)
+	case a.order.CancelRequested:
+		return a.conclude(ctx, outcome{orders.Cancelled, errCancelled, o.ending})
 	}
-	return a.conclude(ctx, o)
+	a.log.Add("The order's agent has left before anything was changed.")
+	return a.suspend(ctx, capi.Suspension{Cause: capi.NeedsNode, Node: agents.NodeOf(a.pool)})
 }
 
 // withStackHeld stores the end of the order's log, and then does work under its stack's row lock.
@@ -124,13 +135,11 @@ func (a *attempt) withStackHeld(
 			if err != nil {
 				return err
 			}
-			if a.outlivesWorker && stack.LockWorker != a.worker {
+			if a.outlivesWorker() && a.worker != "" && stack.LockWorker != a.worker {
 				return nil // the lock was lost at the last moment
 			}
-			if a.runIsOver {
-				if err := a.Orders.CloseRuns(ctx, tx, stack, order.ID); err != nil {
-					return err
-				}
+			if err := a.freeRunsAndAgent(ctx, tx, stack); err != nil {
+				return err
 			}
 			return work(ctx, tx, order, stack)
 		})
@@ -235,6 +244,10 @@ func (a *attempt) explainWait(ctx context.Context, why capi.Suspension) error {
 	case capi.NeedsNode:
 		if served, err := orders.IsServed(ctx, a.Pool, why.Node); err != nil {
 			return err
+		} else if pool := agents.PoolOf(why.Node); served && pool != "" {
+			a.log.Add("The order is handed to an agent of the pool " + pool + ".")
+		} else if served && why.Node == "" {
+			a.log.Add("The order is handed to a worker.")
 		} else if served {
 			a.log.Add("The order is handed to a worker of the node " + why.Node + ".")
 		} else {

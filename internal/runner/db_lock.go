@@ -14,9 +14,18 @@ import (
 // party is who takes turns for a stack s: its group or, with none, its owner. No name has a slash.
 const party = `CASE s.group_name WHEN '' THEN '/' || s.owner ELSE s.group_name END`
 
+// Conditions on one of the next_orders o, for SQL.
+const (
+	// freeAgents counts the free slots of its pool.
+	freeAgents = `(SELECT coalesce(sum(greatest(free, 0)), 0) FROM live_agents WHERE 'pool:' || pool = o.node)`
+	// needsFreeAgent holds unless it is for a worker, has its agent, or starts no engine.
+	needsFreeAgent = `(o.node LIKE 'pool:%' AND o.id NOT IN (
+		SELECT order_id FROM assignments UNION ALL
+		SELECT id FROM orders WHERE status = 'queued' AND (cancel_requested OR operation = 'AbandonStack')))`
+)
+
 // selectNextStack gives the stack whose turn it is: that of the party with the fewest orders running, and then of the
-// one
-// that has waited longest since its last start. A party's own orders start as they came.
+// one that has waited longest since its last start. A party's own orders start as they came.
 func selectNextStack(ctx context.Context, db postgres.DB, node string, passed []string) (id string, err error) {
 	err = db.QueryRow(ctx, `
 		SELECT s.id FROM next_orders o JOIN stacks s ON s.id = o.stack_id
@@ -24,6 +33,7 @@ func selectNextStack(ctx context.Context, db postgres.DB, node string, passed []
 			ON running.party = `+party+`
 		LEFT JOIN turns ON turns.party = `+party+`
 		WHERE o.status = 'queued' AND o.node = $1 AND s.lock_order IS NULL AND s.id <> ALL($2)
+			AND (NOT `+needsFreeAgent+` OR (SELECT `+freeAgents+` > 0 FROM (SELECT $1::text AS node) o))
 		ORDER BY o.scheduled, running.count NULLS FIRST, turns.at NULLS FIRST, o.id LIMIT 1`, node, passed).Scan(&id)
 	return id, err
 }
@@ -93,8 +103,11 @@ func takeExpiredLock(ctx context.Context, db postgres.DB, worker string, period 
 // selectLostJobs gives a job for each order that can start and has none.
 func selectLostJobs(ctx context.Context, db postgres.DB) ([]orders.Job, error) {
 	return postgres.Select[orders.Job](ctx, db, `
-		SELECT o.node FROM next_orders o JOIN stacks s ON s.id = o.stack_id
-		WHERE o.status = 'queued' AND s.lock_order IS NULL AND o.created_at < now() - $1::interval
+		SELECT node FROM (
+			SELECT o.node, `+needsFreeAgent+` AS needs_agent, count(*)
+			FROM next_orders o JOIN stacks s ON s.id = o.stack_id
+			WHERE o.status = 'queued' AND s.lock_order IS NULL AND o.created_at < now() - $1::interval GROUP BY 1, 2
+		) o, generate_series(1, CASE WHEN needs_agent THEN least(count, `+freeAgents+`::bigint) ELSE count END)
 		EXCEPT ALL SELECT args ->> 'node' FROM river_job WHERE state IN ('available', 'scheduled')`, heartbeatEvery)
 }
 

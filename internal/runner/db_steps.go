@@ -5,7 +5,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"cmpd/internal/driver"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/postgres"
 )
@@ -69,38 +68,4 @@ func queueEffect(batch *pgx.Batch, orderID string) { batch.Queue(setEffect, orde
 func clearEffect(orderID string) statement {
 	return aboutOrder(`UPDATE orders SET had_effect = EXISTS (SELECT FROM revisions WHERE order_id = $1) WHERE id = $1`,
 		orderID)
-}
-
-type runRow struct {
-	Step, Worker string
-	driver.Run
-}
-
-// queueRun takes whether the run is open, as orders.CloseRuns means it.
-func queueRun(batch *pgx.Batch, orderID string, run runRow, open bool) {
-	batch.Queue(`
-		INSERT INTO runs (order_id, step, handle, worker, open) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (order_id, step) DO UPDATE
-		SET handle = $3, worker = $4, open = $5, position = '', made_at = now()`,
-		orderID, run.Step, run.Handle, run.Worker, open)
-}
-
-func queuePosition(batch *pgx.Batch, orderID, step, position string) {
-	batch.Queue(`UPDATE runs SET position = $3 WHERE order_id = $1 AND step = $2`,
-		orderID, step, postgres.Text(position))
-}
-
-// selectRuns gives those of an order, oldest first.
-func selectRuns(ctx context.Context, db postgres.DB, orderID string) ([]runRow, error) {
-	return postgres.Select[runRow](ctx, db,
-		`SELECT step, worker, handle, position FROM runs WHERE order_id = $1 ORDER BY made_at`, orderID)
-}
-
-// selectLastRun gives nil for an order that has none.
-func selectLastRun(ctx context.Context, db postgres.DB, orderID string) (*runRow, error) {
-	runs, err := selectRuns(ctx, db, orderID)
-	if err != nil || len(runs) == 0 {
-		return nil, err
-	}
-	return &runs[len(runs)-1], nil
 }

@@ -48,7 +48,7 @@ func (a *attempt) fenceByLaterOrders(ctx context.Context, tx postgres.DB) error 
 // fenceForState also lets through a worker that has lost its lock, since the stack waits for that very state.
 func (a *attempt) fenceForState(ctx context.Context, tx postgres.DB) error {
 	objection := a.fence(ctx, tx)
-	if errors.Is(objection, errFenced) && !a.outlivesWorker {
+	if errors.Is(objection, errFenced) && !a.outlivesWorker() {
 		return a.fenceByLaterOrders(ctx, tx)
 	}
 	return objection
@@ -56,7 +56,7 @@ func (a *attempt) fenceForState(ctx context.Context, tx postgres.DB) error {
 
 // fenceIfResumable keeps a worker that has lost its lock from writing beside the one that has resumed the order.
 func (a *attempt) fenceIfResumable(ctx context.Context) error {
-	if !a.outlivesWorker {
+	if !a.outlivesWorker() || a.worker == "" {
 		return nil
 	}
 	return a.fence(ctx, a.Pool)
@@ -125,8 +125,14 @@ func (l ledger) LastDeployment(ctx context.Context) (driver.Deployment, error) {
 	return last, nil
 }
 
-func (l ledger) Begin(ctx context.Context, step string, record driver.Record, adopted []byte) error {
-	err := l.underFence(ctx, func(ctx context.Context, tx pgx.Tx) error {
+func (l ledger) Begin(
+	ctx context.Context, step string, record driver.Record, place driver.Place, adopted []byte,
+) error {
+	run, err := l.rowOf(step, record, place)
+	if err != nil {
+		return err
+	}
+	err = l.underFence(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		if l.order.Operation == blocks.ImportStack {
 			if err := l.inheritCIs(ctx, tx, adopted); err != nil {
 				return err
@@ -139,9 +145,7 @@ func (l ledger) Begin(ctx context.Context, step string, record driver.Record, ad
 		l.Stacks.AddRevision(batch, l.order.StackID, l.order.ID, record)
 		queueEffect(batch, l.order.ID)
 		if record.Handle != nil {
-			// A service keeps its own state, and refuses a second run while one goes on.
-			run := runRow{Step: step, Worker: l.worker, Run: driver.Run{Handle: record.Handle}}
-			queueRun(batch, l.order.ID, run, !l.Drivers.Resumes(l.order.Engine))
+			queueRun(batch, l.order.ID, run)
 		}
 		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 			return fmt.Errorf("recording the run: %w", err)
@@ -149,7 +153,7 @@ func (l ledger) Begin(ctx context.Context, step string, record driver.Record, ad
 		return nil
 	})
 	if err == nil && record.Handle != nil {
-		l.hasRun, l.outlivesWorker = true, l.Drivers.Resumes(l.order.Engine)
+		l.hasRun, l.home = true, record.Home
 	}
 	return err
 }
@@ -181,7 +185,9 @@ type observer struct {
 func (o observer) State(ctx context.Context, data []byte) error {
 	return pgx.BeginFunc(ctx, o.Pool, func(tx pgx.Tx) error {
 		objection := o.fenceForState(ctx, tx)
-		if objection != nil && !errors.Is(objection, errFenced) {
+		if errors.Is(objection, errFenced) && o.home == driver.OnNode && o.worker != "" {
+			return errLockLost // the worker that has resumed the run stores it
+		} else if objection != nil && !errors.Is(objection, errFenced) {
 			return objection
 		}
 		offer := state.Offer{At: o.order.Point(), OrderID: o.order.ID, Data: data, Objection: objection}
@@ -204,15 +210,19 @@ func (o observer) State(ctx context.Context, data []byte) error {
 
 // Events stores the journal, the log and the run's position together, so that a crash leaves none ahead of the others.
 func (o observer) Events(ctx context.Context, events []driver.Event) error {
-	if err := o.fenceIfResumable(ctx); errors.Is(err, errFenced) {
-		return nil // the worker that has resumed the run stores them
-	} else if err != nil {
+	// The worker that has resumed the run stores them. A node's run must not be released before it has.
+	switch err := o.fenceIfResumable(ctx); {
+	case errors.Is(err, errFenced) && o.home == driver.OnNode:
+		return errLockLost
+	case errors.Is(err, errFenced):
+		return nil
+	case err != nil:
 		return err
 	}
 	var lines []string
-	position := ""
+	position, isLast := "", false
 	for _, event := range events {
-		position = cmp.Or(event.Position, position)
+		position, isLast = cmp.Or(event.Position, position), event.IsLast
 		if event.Text != "" {
 			lines = append(lines, event.Text)
 		}
@@ -221,6 +231,9 @@ func (o observer) Events(ctx context.Context, events []driver.Event) error {
 	state.QueueJournal(batch, o.order.ID, events, o.redactor)
 	if position != "" {
 		queuePosition(batch, o.order.ID, o.step, position)
+	}
+	if isLast {
+		queueCollected(batch, o.order.ID, o.step)
 	}
 	return o.log.FlushWith(ctx, batch, lines)
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
+
+	"cmpd/internal/agents"
+	"cmpd/internal/blocks"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
@@ -27,6 +29,14 @@ const (
 
 // claimNext takes the lock for the order whose turn it is, or gives nil. Release lets this worker at its stack again.
 func (w *Worker) claimNext(ctx context.Context, node string) (order *orders.Order, release func(), err error) {
+	// Two claims at once could give a pool's last free agent to the later order.
+	if agents.PoolOf(node) != "" {
+		unlock, err := w.claiming.Lock(ctx, node)
+		if err != nil {
+			return nil, nil, err
+		}
+		defer unlock()
+	}
 	var tryLater error
 	for passed := []string{}; ; {
 		stackID, err := selectNextStack(ctx, w.pool, node, passed)
@@ -43,19 +53,19 @@ func (w *Worker) claimNext(ctx context.Context, node string) (order *orders.Orde
 		// One stack's trouble must not hold up the others.
 		if err := w.recoverLeftover(ctx, stackID); err != nil {
 			w.log.Error("storing what a work folder holds", "stack", stackID, "error", err)
-			passed = append(passed, stackID)
-		} else if order, err = w.claim(ctx, stackID); err != nil {
+		} else if order, err = w.claim(ctx, node, stackID); err != nil {
 			release()
 			return nil, nil, err
 		} else if order != nil {
 			return order, release, nil
 		}
+		passed = append(passed, stackID)
 		release()
 	}
 }
 
 // claim takes the stack lock for its next order. It gives nil if that is not for this worker, or the lock is held.
-func (w *Worker) claim(ctx context.Context, stackID string) (*orders.Order, error) {
+func (w *Worker) claim(ctx context.Context, node, stackID string) (*orders.Order, error) {
 	var order *orders.Order
 	err := postgres.RetryWhileDown(ctx, func(ctx context.Context) error {
 		// A commit may have gone through, though its answer was lost.
@@ -66,7 +76,7 @@ func (w *Worker) claim(ctx context.Context, stackID string) (*orders.Order, erro
 		}
 		order = nil
 		return pgx.BeginFunc(ctx, w.pool, func(tx pgx.Tx) (err error) {
-			order, err = w.takeLock(ctx, tx, stackID)
+			order, err = w.takeLock(ctx, tx, node, stackID)
 			return err
 		})
 	})
@@ -76,7 +86,7 @@ func (w *Worker) claim(ctx context.Context, stackID string) (*orders.Order, erro
 	return order, nil
 }
 
-func (w *Worker) takeLock(ctx context.Context, tx pgx.Tx, stackID string) (*orders.Order, error) {
+func (w *Worker) takeLock(ctx context.Context, tx pgx.Tx, node, stackID string) (*orders.Order, error) {
 	stack, err := stacks.Hold(ctx, tx, stackID)
 	if err != nil || stack.LockWorker != "" {
 		return nil, err
@@ -85,8 +95,8 @@ func (w *Worker) takeLock(ctx context.Context, tx pgx.Tx, stackID string) (*orde
 	if err != nil || order == nil || order.Status != orders.Queued {
 		return nil, err
 	}
-	if order.Node != "" && !slices.Contains(w.Nodes, order.Node) {
-		return nil, nil
+	if mayStart, err := w.findRoom(ctx, tx, node, order); err != nil || !mayStart {
+		return nil, err
 	}
 	if err := order.Become(orders.Running); err != nil {
 		return nil, err
@@ -99,6 +109,16 @@ func (w *Worker) takeLock(ctx context.Context, tx pgx.Tx, stackID string) (*orde
 		order.Fence++
 	}
 	return order, storeStart(ctx, tx, order, w.ID)
+}
+
+// findRoom reports whether a job for a node can start an order. It gives one of an agent pool its agent.
+func (w *Worker) findRoom(ctx context.Context, tx pgx.Tx, node string, order *orders.Order) (bool, error) {
+	pool := agents.PoolOf(order.Node)
+	if order.Node != node || pool == "" || order.Operation == blocks.AbandonStack {
+		return order.Node == node, nil
+	}
+	hasAgent, err := w.runner.Agents.Assign(ctx, tx, pool, executor.Handle{StackID: order.StackID, OrderID: order.ID})
+	return hasAgent || order.CancelRequested, err
 }
 
 // attend keeps an order's lock alive and its log stored, until the function that it gives is called.

@@ -87,7 +87,10 @@ func (w *Worker) recoverOrder(ctx context.Context, orderID string) error {
 	isLeft = isLeft && leftover.OrderID == order.ID
 	if run == nil && isLeft {
 		// The database is from a backup that has the order's start and not its run, or from before runs were stored.
-		run = &runRow{Run: driver.Run{Handle: []byte(jsonval.Text(leftover))}}
+		run = &runRow{Handle: []byte(jsonval.Text(leftover))}
+	}
+	if run != nil && run.Home == driver.OnNode {
+		a.home = run.Home
 	}
 	if result.ending, err = a.recoverRun(ctx, run); err != nil {
 		return fmt.Errorf("recovering the run of order %d: %w", order.Number, err)
@@ -115,19 +118,29 @@ func (a *attempt) recoverRun(ctx context.Context, run *runRow) (driver.Ending, e
 	if run == nil {
 		return driver.Unread, nil
 	}
-	engine, err := a.Drivers.For(a.order.Engine)
-	if err != nil {
-		return driver.Unread, err
-	}
-	ending, err := engine.Recover(ctx, run.Run, observer{a, run.Step})
-	if err != nil || ending != driver.GoesOn {
-		return ending, err
+	// A node is not asked here, since it may be slow to answer. Its run is resumed, or else collected later.
+	if run.Home != driver.OnNode {
+		if ending, err := a.askDriver(ctx, *run); err != nil || ending != driver.GoesOn {
+			return ending, err
+		}
 	}
 	steps, err := a.loadSteps(ctx, a.order.ID)
 	if err != nil || a.order.Status != orders.Running || !canGoOn(steps, run.Step) {
 		return driver.Unread, err
 	}
 	return driver.GoesOn, nil
+}
+
+func (a *attempt) askDriver(ctx context.Context, row runRow) (driver.Ending, error) {
+	engine, err := a.Drivers.For(a.order.Engine)
+	if err != nil {
+		return driver.Unread, err
+	}
+	run, err := a.runOf(row)
+	if err != nil {
+		return driver.Unread, err
+	}
+	return engine.Recover(ctx, run, observer{a, row.Step})
 }
 
 // stepSawEnd reports whether a step has seen its run succeed, and so had stored its last state.

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"time"
 
+	"cmpd/internal/agents"
+
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
@@ -45,13 +47,16 @@ func (a *attempt) request(ctx context.Context) (request blocks.Request, err erro
 	if err := a.settleInputs(ctx, stack, access, steps); err != nil {
 		return request, err
 	}
+	if err := a.checkPool(access.Account.AgentPool); err != nil {
+		return request, err
+	}
 	if access, err = a.openAccounts(ctx, access); err != nil {
 		return request, err
 	}
 	request = blocks.Request{
 		Sequence: steps, Context: orderContext(order), RandomNumber: randomNumber(order),
 		Requester: order.Requester, Group: stack.Group, Credential: access.Credential,
-		Intent: a.intent(stack), Narrow: order.Preview || orders.TraitsOf(order.Operation).Narrow,
+		Intent: a.intent(stack, access), Narrow: order.Preview || orders.TraitsOf(order.Operation).Narrow,
 		Rehearsal: order.Preview && !orders.TraitsOf(order.Operation).Narrow || order.Operation == blocks.ImportStack,
 		Ledger:    ledger{a}, Recorder: recorder{a}, Redactor: a.redactor, Log: a.log.Add,
 	}
@@ -123,6 +128,15 @@ func (a *attempt) recheckInputs(ctx context.Context, stack *stacks.Stack) error 
 	return nil
 }
 
+// checkPool is a Suspension if the account's pool is no longer the one that the order was started for.
+func (a *attempt) checkPool(pool string) error {
+	a.pool = pool
+	if a.worker == "" || pool == agents.PoolOf(a.order.Node) || a.order.CancelRequested || a.runs.awaitTakeUp() {
+		return nil
+	}
+	return capi.Suspension{Cause: capi.NeedsNode, Node: agents.NodeOf(pool)}
+}
+
 // openAccounts adds the accounts of further providers. For an order that is to run, it also reads the credentials that
 // are kept elsewhere, and makes sure that they are the accounts' own.
 func (a *attempt) openAccounts(ctx context.Context, access creds.Access) (creds.Access, error) {
@@ -136,6 +150,7 @@ func (a *attempt) openAccounts(ctx context.Context, access creds.Access) (creds.
 	}
 	return a.Creds.Open(ctx, a.Pool, access, template, creds.Run{
 		OrderNumber: a.order.Number, Redactor: a.redactor, Log: a.log.Add, Over: a.over,
+		IsResumed: a.runs.awaitTakeUp(),
 	})
 }
 
@@ -155,11 +170,12 @@ func (a *attempt) parameters(ctx context.Context, stack *stacks.Stack, access cr
 	return parameters, nil
 }
 
-func (a *attempt) intent(stack *stacks.Stack) capi.Intent {
+func (a *attempt) intent(stack *stacks.Stack, access creds.Access) capi.Intent {
 	task := a.task
 	intent := capi.Intent{
 		PlanOnly: a.order.ReadOnly(), DriftOnly: task.Operation == blocks.CheckDrift,
 		Nodes: a.nodes, Protected: stack.Protected, AdoptNamed: task.Existing,
+		Pool: a.pool, Relay: a.Creds.Relay(access.Account),
 		Options: driver.Options{Target: task.Target, Replace: task.Replace, NoRefresh: task.SkipsRefresh()},
 	}
 	if task.State != "" {

@@ -41,7 +41,7 @@ func (o *openRuns) takeUp(step string) *driver.Run {
 
 // findOpenRuns looks for the runs whose step has not seen them end.
 func (a *attempt) findOpenRuns(ctx context.Context) error {
-	if !a.order.HadEffect || !a.Drivers.Resumes(a.order.Engine) {
+	if !a.order.HadEffect {
 		return nil
 	}
 	runs, err := selectRuns(ctx, a.Pool, a.order.ID)
@@ -52,14 +52,36 @@ func (a *attempt) findOpenRuns(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.runs.byStep, a.outlivesWorker = map[string]driver.Run{}, len(runs) > 0
-	for _, run := range runs {
-		hasEnded := func(step blocks.StepRecord) bool { return step.Name == run.Step && step.Called }
-		if !slices.ContainsFunc(steps, hasEnded) {
-			a.runs.byStep[run.Step] = run.Run
+	a.runs.byStep = map[string]driver.Run{}
+	for _, row := range runs {
+		hasEnded := func(step blocks.StepRecord) bool { return step.Name == row.Step && step.Called }
+		if a.home = row.Home; row.Home == driver.OnWorker || slices.ContainsFunc(steps, hasEnded) {
+			continue
+		}
+		if a.runs.byStep[row.Step], err = a.runOf(row); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func placeLabel(orderID, step string) string { return "place " + orderID + " " + step }
+
+// rowOf gives what is stored of a run that is about to start.
+func (a *attempt) rowOf(step string, record driver.Record, place driver.Place) (row runRow, err error) {
+	row = runRow{Step: step, Handle: record.Handle, Home: record.Home, Open: record.Home != driver.InService}
+	if record.Home == driver.OnNode {
+		row.SealedPlace, err = a.Key.SealJSON(placeLabel(a.order.ID, step), place)
+	} else {
+		row.Worker = a.worker
+	}
+	return row, err
+}
+
+func (a *attempt) runOf(row runRow) (driver.Run, error) {
+	run := driver.Run{Handle: row.Handle, Position: row.Position, GivenUp: row.Home == driver.OnNode && !row.Open}
+	err := a.Key.OpenJSON(placeLabel(a.order.ID, row.Step), row.SealedPlace, &run.Place)
+	return run, err
 }
 
 // canGoOn reports whether an order whose worker died has done nothing since the step of its run. Any later step, and

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 
+	"cmpd/internal/agents"
+
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"cmpd/internal/blocks"
@@ -40,6 +42,7 @@ type Runner struct {
 	Catalog  *catalog.Service
 	Blocks   *blocks.Service
 	Creds    *creds.Service
+	Agents   *agents.Service
 	Policies *policy.Service
 	CMDB     *cmdb.Service
 	Notify   notify.Publish
@@ -71,13 +74,19 @@ type attempt struct {
 	// runs is set for an order that has had an effect before this start.
 	runs openRuns
 
-	// outlivesWorker is set once the order has a run that another worker would resume.
-	outlivesWorker bool
+	// pool is that of the order's account; empty if it has none. It is set by request.
+	pool string
+	// home is that of the order's last run.
+	home driver.Home
 	// hasRun is set once this start has recorded a run, and runIsOver once nothing more can come from the order's runs.
+	// Of runs that are OnNode, the database says that.
 	hasRun, runIsOver bool
 	// setAside says why the last state did not become the stack's; nil if it did.
 	setAside error
 }
+
+// outlivesWorker reports whether the order has a run that another worker would resume.
+func (a *attempt) outlivesWorker() bool { return a.home != driver.OnWorker }
 
 func (r *Runner) newAttempt(order *orders.Order) *attempt {
 	return r.newAttemptWith(order, &seal.Redactor{})

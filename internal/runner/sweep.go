@@ -32,6 +32,9 @@ func (w *Worker) sweep(ctx context.Context, locksMayExpire bool) error {
 	if err := w.announce(ctx); err != nil {
 		return fmt.Errorf("announcing the worker: %w", err)
 	}
+	if err := w.runner.Orders.FollowAccounts(ctx); err != nil {
+		return fmt.Errorf("moving orders to their accounts' pools: %w", err)
+	}
 	if err := w.replaceLostJobs(ctx); err != nil {
 		return fmt.Errorf("replacing lost jobs: %w", err)
 	}

@@ -11,6 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"cmpd/internal/platform/keylock"
+
+	"cmpd/internal/agents"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
@@ -24,6 +28,9 @@ import (
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 )
+
+// maxOrdersOnAgents is how many orders of agent pools one worker follows at once. They take none of its slots.
+const maxOrdersOnAgents = 1000
 
 // Settings say what a worker takes on.
 type Settings struct {
@@ -60,6 +67,7 @@ type Worker struct {
 	stopSweep   context.CancelFunc
 	sweeping    sync.WaitGroup
 
+	claiming keylock.Locks
 	// busy holds the ids of the stacks that this worker is at.
 	busy sync.Map
 	// unsaved holds the ids of the stacks whose order ended with its last state still on the disk.
@@ -77,8 +85,8 @@ func NewWorker(runner *Runner, hub *postgres.Hub, settings Settings, queueLog *s
 	config := orders.QueueConfig(queueLog)
 	config.Workers = river.NewWorkers()
 	river.AddWorker(config.Workers, w)
+	config.Queues = map[string]river.QueueConfig{orders.AgentQueue: {MaxWorkers: maxOrdersOnAgents}}
 	if w.Slots > 0 {
-		config.Queues = map[string]river.QueueConfig{}
 		for _, node := range append([]string{""}, w.Nodes...) {
 			config.Queues[orders.QueueName(node)] = river.QueueConfig{MaxWorkers: w.Slots}
 		}
@@ -97,13 +105,12 @@ func (w *Worker) Start(ctx context.Context) error {
 	if err := w.announce(ctx); err != nil {
 		return fmt.Errorf("announcing the worker: %w", err)
 	}
-	if w.Slots > 0 {
-		if err := w.queue.Start(ctx); err != nil {
-			return fmt.Errorf("starting the job queue: %w", err)
-		}
+	if err := w.queue.Start(ctx); err != nil {
+		return fmt.Errorf("starting the job queue: %w", err)
 	}
 	ctx, w.stopSweep = context.WithCancel(ctx)
 	w.sweeping.Go(func() { w.keepSweeping(ctx) })
+	w.sweeping.Go(func() { w.keepCollecting(ctx) })
 	return nil
 }
 
@@ -113,9 +120,7 @@ func (w *Worker) Stop(grace time.Duration) {
 	w.sweeping.Wait()
 	_ = deleteWorker(context.Background(), w.pool, w.ID) // otherwise it only counts as dead
 	defer time.AfterFunc(grace, func() { w.stopRunning(errStopping) }).Stop()
-	if w.Slots > 0 {
-		_ = w.queue.Stop(context.Background()) // it fails only when its context ends
-	}
+	_ = w.queue.Stop(context.Background()) // it fails only when its context ends
 }
 
 // announce says that this worker is alive, and what it serves.
@@ -130,11 +135,13 @@ func (w *Worker) announce(ctx context.Context) error {
 
 // Work runs one order. Its end brings a new job if its stack has another.
 func (w *Worker) Work(ctx context.Context, job *river.Job[orders.Job]) error {
-	select {
-	case w.taken <- struct{}{}:
-		defer func() { <-w.taken }()
-	default:
-		return river.JobSnooze(250 * time.Millisecond)
+	if agents.PoolOf(job.Args.Node) == "" {
+		select {
+		case w.taken <- struct{}{}:
+			defer func() { <-w.taken }()
+		default:
+			return river.JobSnooze(250 * time.Millisecond)
+		}
 	}
 	order, release, err := w.claimNext(ctx, job.Args.Node)
 	if order == nil {
@@ -150,7 +157,7 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[orders.Job]) error {
 		defer w.unsaved.Store(order.StackID, true)
 	}
 	a.runIsOver = a.hasRun && !left
-	if a.runIsOver && !a.outlivesWorker && result.hasLostLock() {
+	if a.runIsOver && !a.outlivesWorker() && result.hasLostLock() {
 		// Whoever has taken the lock could only process the state as it was then.
 		a.worker = ""
 		if err := postgres.RetryWhileDown(ctx, a.recoverCIs); err != nil && !errors.Is(err, errFenced) {
@@ -188,8 +195,12 @@ func (w *Worker) run(a *attempt) (result outcome) {
 	}
 	failure := w.execute(ctx, stop, a)
 	cause := context.Cause(ctx)
-	if failure != nil && a.runs.awaitTakeUp() && errors.Is(cause, driver.ErrWorkerLeaving) {
+	switch {
+	case failure == nil || !a.runs.awaitTakeUp():
+	case errors.Is(cause, driver.ErrWorkerLeaving):
 		failure = capi.Suspension{Cause: capi.RunGoesOn}
+	case a.home == driver.OnNode:
+		failure = driver.RunError{Ending: driver.Unread, Err: fmt.Errorf("%w: %w", driver.ErrInterrupted, failure)}
 	}
 	return outcomeOf(cause, failure)
 }

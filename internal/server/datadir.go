@@ -20,6 +20,7 @@ const (
 	keyFile    = "secret.key"
 	tokenFile  = "admin.token"
 	workerFile = "worker.id"
+	agentFile  = "agent.key"
 	privateDir = "postgres"
 	lockFile   = "cmpd.lock"
 )

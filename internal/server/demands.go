@@ -16,7 +16,7 @@ import (
 
 // demands gives what Terraform's items and live stacks need of this machine. It leaves out those of other nodes.
 func (s *Server) demands(ctx context.Context, key *seal.Key, machine *machine) ([]terraform.Demand, error) {
-	services, err := s.wire(s.pool, key, s.settings.engines(machine).Drivers, machine.dir.Scratch())
+	services, err := s.wire(s.pool, key, s.settings.engines(machine), machine.dir.Scratch())
 	if err != nil {
 		return nil, err
 	}

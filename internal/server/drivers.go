@@ -5,13 +5,17 @@ import (
 	"cmpd/internal/driver/cloudformation"
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/executor"
+	"cmpd/internal/executor/agent"
 )
 
-// Engines are the drivers of a server, and the disk on which their runs are kept.
+// Engines are the drivers of a cmpd, and the executor of its own machine.
 type Engines struct {
+	// Drivers takes where runs can happen.
 	// The first engine of the first driver is that of an item whose template can't be found.
-	Drivers driver.Set
-	Disk    executor.Disk
+	Drivers  func(executor.Places) driver.Set
+	Executor agent.Machine
+	// Programs names the engines that the executor runs.
+	Programs []string
 }
 
 // engines gives those that cmpd ships, unless the settings name others.
@@ -19,10 +23,12 @@ func (s *Settings) engines(machine *machine) Engines {
 	if s.Engines != nil {
 		return *s.Engines
 	}
-	return Engines{Disk: machine.executor, Drivers: driver.Set{
-		terraform.New(machine.executor, executor.Limits{CancelGrace: s.CancelGrace}, machine.terraform),
-		cloudformation.Driver{},
-	}}
+	drivers := func(places executor.Places) driver.Set {
+		return driver.Set{
+			terraform.New(places, executor.Limits{CancelGrace: s.CancelGrace}, machine.terraform), cloudformation.Driver{},
+		}
+	}
+	return Engines{Drivers: drivers, Executor: machine.executor, Programs: machine.terraform.Engines()}
 }
 
 // TemplateReaders are the drivers that cmpd ships, as far as it takes to read their templates.

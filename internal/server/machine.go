@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -35,4 +36,18 @@ func (s *Server) newMachine() (*machine, error) {
 	dir := &local.DataDir{Path: s.settings.DataDir}
 	program := terraform.NewMachine(dir, settings)
 	return &machine{dir: dir, executor: local.New(dir, s.log, program), terraform: program}, nil
+}
+
+// startMachine makes it ready for runs.
+func (s *Server) startMachine(ctx context.Context) (*machine, error) {
+	machine, err := s.newMachine()
+	if err != nil {
+		return nil, err
+	}
+	if name := s.settings.EngineUser; name != "" {
+		if err := machine.executor.RunAs(ctx, name); err != nil {
+			return nil, fmt.Errorf("--engine-user %s: %w", name, err)
+		}
+	}
+	return machine, nil
 }

@@ -139,21 +139,16 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	machine, err := s.newMachine()
+	machine, err := s.startMachine(ctx)
 	if err != nil {
 		return err
-	}
-	if name := s.settings.EngineUser; name != "" {
-		if err := machine.executor.RunAs(ctx, name); err != nil {
-			return fmt.Errorf("--engine-user %s: %w", name, err)
-		}
 	}
 	engines := s.settings.engines(machine)
-	services, err := s.wire(s.pool, key, engines.Drivers, machine.dir.Scratch())
+	services, err := s.wire(s.pool, key, engines, machine.dir.Scratch())
 	if err != nil {
 		return err
 	}
-	if err := s.startWorker(ctx, services, engines.Disk); err != nil {
+	if err := s.startWorker(ctx, services, engines.Executor); err != nil {
 		return err
 	}
 	if err := s.watchHold(ctx, services.Hub); err != nil {
@@ -178,6 +173,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.backgroundAfterResume(func(ctx context.Context) { services.Notify.KeepSending(ctx, services.Hub, s.log) })
 	s.backgroundAfterResume(services.Hooks.KeepWorking)
+	s.repeat(time.Hour, "forgetting old agents", services.Agents.Prune)
 	s.repeat(time.Hour, "forgetting old notifications", services.Notify.Prune)
 	s.repeat(time.Hour, "forgetting old webhook deliveries", services.Hooks.Prune)
 	s.background(func(ctx context.Context) { services.Templates.KeepDiscovering(ctx, s.log) })

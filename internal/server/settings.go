@@ -26,7 +26,9 @@ type Settings struct {
 	// StopGrace is how long running orders get to finish when the server stops.
 	StopGrace                 time.Duration
 	OrderTimeout, CancelGrace time.Duration
-	Nodes                     []string
+	// AgentTimeout is how long an order waits for an agent that has gone silent in the middle of its run.
+	AgentTimeout time.Duration
+	Nodes        []string
 	// PublicURL is the server's outside address, with no slash at its end; empty if it was not given.
 	PublicURL string
 	// TLSCert and TLSKey are files. TrustedProxies are addresses and ranges.
@@ -47,8 +49,7 @@ type Settings struct {
 	LockPeriod time.Duration
 }
 
-// check also makes each folder absolute, since engines run elsewhere.
-func (s *Settings) check() (err error) {
+func (s *Settings) check() error {
 	switch {
 	case s.Workers < 0:
 		return errors.New("--workers must be 0 or more")
@@ -58,16 +59,12 @@ func (s *Settings) check() (err error) {
 		return errors.New("a worker needs the server's database: give --database-url")
 	case s.OrderTimeout <= 0 || s.CancelGrace <= 0:
 		return errors.New("--order-timeout and --cancel-grace must be more than 0")
-	case s.ProviderMirror != "" && !strings.HasPrefix(s.ProviderMirror, "https://"):
-		return errors.New("--provider-mirror must start with https://")
-	case s.Offline && s.ProviderMirror+s.EngineMirror != "":
-		return errors.New("--offline downloads nothing, so it leaves no use for --provider-mirror or --engine-mirror")
+	case s.AgentTimeout < time.Second:
+		return errors.New("--agent-timeout must be a second or more")
 	case (s.TLSCert == "") != (s.TLSKey == ""):
 		return errors.New("--tls-cert and --tls-key go together")
 	case s.RateLimit < 0:
 		return errors.New("--rate-limit must be 0 or more")
-	case s.DataDir == "":
-		return errors.New("--data-dir must be set")
 	case strings.ContainsAny(strings.TrimSpace(s.BootstrapToken), " \t\r\n"):
 		return errors.New("CMPD_BOOTSTRAP_TOKEN must have no spaces")
 	}
@@ -79,6 +76,19 @@ func (s *Settings) check() (err error) {
 	}
 	if _, err := s.trustedProxies(); err != nil {
 		return err
+	}
+	return s.checkMachine()
+}
+
+// checkMachine checks those that an agent has too. It also makes each folder absolute, since engines run elsewhere.
+func (s *Settings) checkMachine() (err error) {
+	switch {
+	case s.DataDir == "":
+		return errors.New("--data-dir must be set")
+	case s.ProviderMirror != "" && !strings.HasPrefix(s.ProviderMirror, "https://"):
+		return errors.New("--provider-mirror must start with https://")
+	case s.Offline && s.ProviderMirror+s.EngineMirror != "":
+		return errors.New("--offline downloads nothing, so it leaves no use for --provider-mirror or --engine-mirror")
 	}
 	if s.DataDir, err = filepath.Abs(s.DataDir); err != nil {
 		return err

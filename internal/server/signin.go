@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"cmpd/internal/driver"
+	"cmpd/internal/executor"
+
 	"cmpd/internal/api"
 	"cmpd/internal/api/gate"
 	"cmpd/internal/platform/keyring"
@@ -68,7 +71,7 @@ func Recover(ctx context.Context, settings Settings, log *slog.Logger) (token, l
 	if err != nil {
 		return "", "", err
 	}
-	services, err := s.wire(s.pool, key, nil, "")
+	services, err := s.wire(s.pool, key, Engines{Drivers: func(executor.Places) driver.Set { return nil }}, "")
 	if err != nil {
 		return "", "", err
 	}

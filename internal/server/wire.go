@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 
+	"cmpd/internal/agents"
+	"cmpd/internal/executor"
+
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"cmpd/internal/api"
@@ -17,7 +20,6 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
-	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/hooks"
 	"cmpd/internal/leases"
@@ -49,10 +51,14 @@ type services struct {
 }
 
 // wire makes every service. Scratch is a private folder that each start empties.
-func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, drivers driver.Set, scratch string) (services, error) {
+func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratch string) (services, error) {
 	store, hub := defs.NewStore(pool, key), postgres.NewHub()
 	people := users.New(pool, store, stacks.ForgetHolder)
-	credentials := creds.New(store, people)
+	pools := agents.New(store, agents.Settings{
+		DB: pool, Key: key, Hub: hub, Version: s.settings.Version, Timeout: s.settings.AgentTimeout,
+	})
+	drivers := engines.Drivers(executor.Places{Worker: engines.Executor, Pool: pools.Executor})
+	credentials := creds.New(store, people, pools)
 	reader := guard.Reader{Drivers: drivers, InChild: TemplateReaders()}
 	sources := templates.New(pool, key, store, credentials, reader, scratch)
 	cis := cmdb.New(pool, store)
@@ -84,11 +90,11 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, drivers driver.Set, scr
 		Catalog: items, Blocks: resourceBlocks, Creds: credentials, Policies: policies,
 		Users: people, Notify: notifiers.Publish,
 	}
-	policies.Operations = orderService.OperationNames
+	policies.Operations, pools.OnFree = orderService.OperationNames, orderService.WakePool
 	orderRunner := &runner.Runner{
 		Pool: pool, Key: key, Log: s.log, Orders: orderService, Stacks: stackService, States: states, Plans: planStore,
 		Drivers: drivers, Scripts: scripts.States, Catalog: items, Blocks: resourceBlocks, Creds: credentials,
-		Policies: policies, CMDB: cis, Notify: notifiers.Publish,
+		Agents: pools, Policies: policies, CMDB: cis, Notify: notifiers.Publish,
 	}
 	return services{
 		Runner: orderRunner, Hub: hub,
@@ -96,7 +102,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, drivers driver.Set, scr
 		Services: api.Services{
 			Version: s.settings.Version, Log: s.log, DB: pool, Users: people, Defs: store, Templates: sources,
 			Blocks: resourceBlocks, Catalog: items, CMDB: cis,
-			Creds: credentials, Policies: policies, Notify: notifiers,
+			Creds: credentials, Policies: policies, Notify: notifiers, Agents: pools,
 			Stacks: stackService, Orders: orderService,
 			Leases: &leases.Service{
 				Pool: pool, Stacks: stackService, Orders: orderService, Catalog: items, Notify: notifiers.Publish,

@@ -44,6 +44,7 @@ var allWords = []words{
 		"CredentialMapping", clouds, "network", "credential mapping", "credential mappings",
 		"Which field of a credential feeds which provider argument.",
 	},
+	{"AgentPool", clouds, "server", "agent pool", "agent pools", "The agents that run engines in one network."},
 	{"SecretStore", clouds, "lock", "secret store", "secret stores", "A Vault that credentials are read from."},
 	{
 		"ConfigProvider", offers, "box", "config provider", "config providers",

@@ -161,3 +161,6 @@ name: my-chat
 type: slack               # or webhook, smtp
 url: ""
 events: [order.awaiting_approval, order.failed, lease.*]
+---
+kind: AgentPool
+name: my-network

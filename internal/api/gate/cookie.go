@@ -44,7 +44,7 @@ func (g *Gate) EndSession(w http.ResponseWriter, request *http.Request) error {
 
 func (g *Gate) endSession(request *http.Request) error {
 	if cookies := request.CookiesNamed(SessionCookie); len(cookies) > 0 {
-		return g.settings.Users.EndSession(request.Context(), cookies[0].Value, g.source(request))
+		return g.settings.Users.EndSession(request.Context(), cookies[0].Value, g.Source(request))
 	}
 	return nil
 }

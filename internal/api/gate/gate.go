@@ -90,7 +90,7 @@ func SignIn(ctx context.Context) users.SignIn { return entryOf(ctx).signIn }
 
 func (g *Gate) enter(w http.ResponseWriter, request *http.Request) (*entry, *http.Request) {
 	e := &entry{route: request.Method + " " + request.URL.EscapedPath(), reply: w.Header()}
-	e.signIn.Source = g.source(request)
+	e.signIn.Source = g.Source(request)
 	return e, request.WithContext(context.WithValue(request.Context(), entryKey{}, e))
 }
 

@@ -24,7 +24,7 @@ func TestOnlyATrustedProxyNamesTheClient(t *testing.T) {
 		request := httptest.NewRequest(http.MethodGet, "/", nil)
 		request.RemoteAddr = c.peer
 		request.Header.Set("X-Forwarded-For", c.forwarded)
-		if got := g.source(request); got != c.want {
+		if got := g.Source(request); got != c.want {
 			t.Errorf("%+v gave %s", c, got)
 		}
 	}

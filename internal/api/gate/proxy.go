@@ -24,8 +24,8 @@ func (g *Gate) trusts(address netip.Addr) bool {
 	})
 }
 
-// source gives the nearest address that is no trusted proxy. What stands further left is the client's own word.
-func (g *Gate) source(request *http.Request) string {
+// Source gives the nearest address that is no trusted proxy. What stands further left is the client's own word.
+func (g *Gate) Source(request *http.Request) string {
 	address, _ := parseAddress(request.RemoteAddr)
 	for _, hop := range slices.Backward(
 		strings.Split(strings.Join(request.Header.Values("X-Forwarded-For"), ","), ",")) {

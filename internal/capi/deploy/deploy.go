@@ -40,6 +40,7 @@ type step struct {
 	capi.Call
 	given  parameters
 	driver driver.Driver
+	place  driver.Place
 }
 
 func (d Deployer) run(ctx context.Context, call capi.Call) (any, error) {
@@ -47,13 +48,21 @@ func (d Deployer) run(ctx context.Context, call capi.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if run := call.Ledger.TakeUpRun(call.Step); run != nil {
+	response, err := s.run(ctx)
+	if errors.Is(err, driver.ErrTryElsewhere) {
+		return nil, capi.Suspension{Cause: capi.NeedsAgent}
+	}
+	return response, err
+}
+
+func (s *step) run(ctx context.Context) (any, error) {
+	if run := s.Ledger.TakeUpRun(s.Step); run != nil {
 		if failure := s.resume(ctx, *run); !errors.Is(failure, driver.ErrNeverStarted) {
 			return s.finish(ctx, failure)
 		}
-		call.Log("The run had not started yet.")
+		s.Log("The run had not started yet.")
 	}
-	if s.given.destroy && call.Intent.Protected && !call.Intent.PlanOnly {
+	if s.given.destroy && s.Intent.Protected && !s.Intent.PlanOnly {
 		return nil, errors.New("the stack is protected from deletion")
 	}
 	return s.planAndApply(ctx)
@@ -64,10 +73,10 @@ func (d Deployer) newStep(call capi.Call) (*step, error) {
 	if err != nil {
 		return nil, err
 	}
-	if given.node != "" && !slices.Contains(call.Intent.Nodes, given.node) {
-		return nil, capi.Suspension{Cause: capi.NeedsNode, Node: given.node}
-	}
 	s := &step{Deployer: d, Call: call, given: given}
+	if s.place, err = placeOf(given, call.Intent); err != nil {
+		return nil, err
+	}
 	own := call.Ledger.Subject().Engine
 	if s.driver, err = d.Drivers.For(own); err != nil {
 		return nil, err
@@ -168,7 +177,7 @@ func (s *step) begin(ctx context.Context, job driver.Job, plan *driver.Plan, ado
 	if adopted != nil {
 		record.Handle = nil // nothing runs
 	}
-	return s.Ledger.Begin(ctx, s.Step, record, adopted)
+	return s.Ledger.Begin(ctx, s.Step, record, s.place, adopted)
 }
 
 func (s *step) adopts() bool { return s.Intent.Adopt != nil || s.Intent.AdoptNamed != "" }

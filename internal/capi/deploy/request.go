@@ -23,6 +23,7 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 		Settings: given.Settings, Destroy: given.destroy, DriftOnly: s.Intent.DriftOnly, Options: s.Intent.Options,
 		Env: given.Env, Providers: given.Providers, SourceAuth: given.auth,
 		State: s.Intent.Adopt, Redactor: s.Redactor, Log: s.Log, KeepFiles: s.Ledger.KeepFiles,
+		Place: s.place, Relay: s.Intent.Relay, SecretFiles: s.Intent.SecretFiles,
 	}
 	ofAccount, _ := s.OrderParameters[ProviderParameters].(map[string]any)
 	request.AccountEnv, _ = ofAccount["env"].(map[string]any)

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"cmpd/internal/platform/outbound"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -37,7 +39,7 @@ type client struct {
 }
 
 // connect reads the environment that an account gives an engine. It calls nothing yet.
-func (d Driver) connect(sealedEnv map[string]any) (*client, error) {
+func (d Driver) connect(sealedEnv map[string]any, relay outbound.Relay) (*client, error) {
 	env := map[string]string{}
 	for name, value := range sealedEnv {
 		env[name] = jsonval.Text(seal.Reveal(value))
@@ -55,6 +57,7 @@ func (d Driver) connect(sealedEnv map[string]any) (*client, error) {
 		route: awsapi.NewRoute(region, env), poll: d.poll(),
 		key: awsapi.KeyOf(env),
 	}
+	c.route.Relay = relay
 	web, err := c.route.HTTPClient()
 	if err != nil {
 		return nil, err

@@ -140,5 +140,7 @@ func (j *job) token() string {
 }
 
 func (j *job) Record(*driver.Plan) (driver.Record, error) {
-	return driver.Record{Deployment: j.deployment(), Handle: json.RawMessage(jsonval.Text(handle{j.token()}))}, nil
+	return driver.Record{
+		Deployment: j.deployment(), Home: driver.InService, Handle: json.RawMessage(jsonval.Text(handle{j.token()})),
+	}, nil
 }

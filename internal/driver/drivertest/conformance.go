@@ -32,7 +32,9 @@ type Subject struct {
 	Path, BrokenPath string
 	// Env is that of the account.
 	Env map[string]any
-	// Finish lets each slow resource be made. Only a Resumer needs it.
+	// Place is where its runs happen.
+	Place driver.Place
+	// Finish lets each slow resource be made. Only runs that go on without their worker need it.
 	Finish func()
 }
 
@@ -192,7 +194,7 @@ func aRunThatNeverStartedHasNoEffect(s *stack) {
 	run := s.record(s.prepare(request), nil)
 	ending, err := s.Driver.Recover(s.Context(), run, s)
 	s.must(err)
-	if resumer, ok := s.Driver.(driver.Resumer); ok && ending == driver.GoesOn {
+	if resumer, ok := s.Driver.(driver.Resumer); ok && s.home != driver.OnWorker {
 		err := resumer.Resume(s.Context(), request, run, s)
 		s.check(errors.Is(err, driver.ErrNeverStarted), "it was resumed with %v", err)
 	} else {
@@ -207,19 +209,19 @@ func aRunEndsOrGoesOnWhenItsWorkerGoes(s *stack) {
 	job := s.prepare(request)
 	run := s.record(job, nil)
 	failure := job.Apply(s.stoppedOnceBegun(driver.ErrWorkerLeaving), nil, s)
-	resumer, resumes := s.Driver.(driver.Resumer)
-	if !resumes {
+	if s.home == driver.OnWorker {
 		s.check(failure != nil && driver.EndingOf(failure) != driver.GoesOn, "the run ended with %v", failure)
 		s.check(s.state != nil, "the run gave no state")
 		return
 	}
 	s.check(driver.EndingOf(failure) == driver.GoesOn, "the run was left with %v", failure)
+	run.Position = s.position
 	ending, err := s.Driver.Recover(s.Context(), run, s)
 	s.check(err == nil && ending == driver.GoesOn, "its ending is %d: %v", ending, err)
 
 	s.Finish()
 	run.Position, request.State = s.position, s.state
-	s.must(resumer.Resume(s.Context(), request, run, s))
+	s.must(s.Driver.(driver.Resumer).Resume(s.Context(), request, run, s))
 	s.check(s.snapshot().Outputs["text"].Value == "one", "the outputs are %v", s.snapshot().Outputs)
 	seen := map[driver.Event]bool{}
 	for _, event := range s.events {

@@ -32,6 +32,7 @@ type stack struct {
 	events   []driver.Event
 	position string
 	last     driver.Deployment
+	home     driver.Home
 	// refuseStates and refuseEvents count the calls that are yet to fail.
 	refuseStates, refuseEvents int
 	// onBegun, if set, is called for each event that begins a change.
@@ -108,7 +109,7 @@ func (s *stack) request(values ...string) driver.Request {
 	return driver.Request{
 		StackID: s.id, StackName: "a_stack.of-the-suite", OrderID: postgres.NewID(), Step: "deploy",
 		Template: s.template, Settings: driver.Settings{Engine: s.Engine}, State: s.state, Last: s.last,
-		Variables: variables, Env: s.Env, Redactor: redactor, Log: func(string) {},
+		Variables: variables, Env: s.Env, Place: s.Place, Redactor: redactor, Log: func(string) {},
 	}
 }
 
@@ -143,8 +144,8 @@ func (s *stack) record(job driver.Job, plan *driver.Plan) driver.Run {
 	s.must(err)
 	s.check(json.Valid(record.Handle) && !bytes.Contains(record.Handle, []byte(secretValue)), "the handle is %q",
 		record.Handle)
-	s.last = record.Deployment
-	return driver.Run{Handle: record.Handle}
+	s.last, s.home = record.Deployment, record.Home
+	return driver.Run{Handle: record.Handle, Place: s.Place}
 }
 
 // apply applies the request's saved plan, if it has one.

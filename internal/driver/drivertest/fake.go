@@ -22,11 +22,13 @@ const (
 	FakeServiceEngine = "fake-service"
 )
 
-// Fake is a driver whose runs happen on an executor, and so end with their worker. It makes things in a Cloud.
+// Fake is a driver whose runs happen on an executor. It makes things in a Cloud.
 type Fake struct {
 	Cloud *Cloud
 	// Executor is one that the Cloud's NewExecutor has made.
 	Executor executor.Executor
+	// Pool gives the executor of a pool of agents. It may be nil.
+	Pool func(name string) executor.Executor
 }
 
 // NewExecutor makes an executor with an empty disk, whose runs change this cloud.
@@ -132,13 +134,23 @@ func (Fake) Export(_ context.Context, stack driver.ExportedStack, dir string) er
 // Prepare gives a job that applies on the executor.
 func (f Fake) Prepare(_ context.Context, request driver.Request) (driver.Job, error) {
 	return &fakeJob{
-		cloud: f.Cloud, request: request, run: f.run,
+		cloud: f.Cloud, request: request, home: executor.HomeOf(request.Place),
+		run: func(ctx context.Context, spec executor.Spec, observer driver.Observer) error {
+			_, err := f.follower(request, observer).Run(ctx, spec)
+			return cutShortBy(ctx, err)
+		},
 		handle: executor.Handle{StackID: request.StackID, OrderID: request.OrderID},
 	}, nil
 }
 
-func (f Fake) run(ctx context.Context, spec executor.Spec, observer driver.Observer) error {
-	_, err := f.follower(observer).Run(ctx, spec)
+// Resume follows a run on an agent.
+func (f Fake) Resume(ctx context.Context, request driver.Request, run driver.Run, observer driver.Observer) error {
+	request.Place = run.Place
+	_, err := f.follower(request, observer).Resume(ctx, run, request.State)
+	return cutShortBy(ctx, err)
+}
+
+func cutShortBy(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil && driver.EndingOf(err) == driver.RanToEnd {
 		return driver.RunError{Ending: driver.CutShort, Err: err}
 	}
@@ -147,10 +159,12 @@ func (f Fake) run(ctx context.Context, spec executor.Spec, observer driver.Obser
 
 // Recover asks the executor.
 func (f Fake) Recover(ctx context.Context, run driver.Run, observer driver.Observer) (driver.Ending, error) {
-	return f.follower(observer).Recover(ctx, run)
+	return f.follower(driver.Request{Place: run.Place}, observer).Recover(ctx, run)
 }
 
-func (f Fake) follower(observer driver.Observer) executor.Follower {
-	parse := func(line []byte) (driver.Event, executor.LineKind) { return parseFakeEvent(line), executor.PlainLine }
-	return executor.Follower{Executor: f.Executor, Observer: observer, Parse: parse}
+func (f Fake) follower(request driver.Request, observer driver.Observer) executor.Follower {
+	follower := executor.Places{Worker: f.Executor, Pool: f.Pool}.Follower(request.Place, observer)
+	follower.SecretFiles = request.SecretFiles
+	follower.Parse = func(line []byte) (driver.Event, executor.LineKind) { return parseFakeEvent(line), executor.PlainLine }
+	return follower
 }

@@ -17,6 +17,7 @@ type fakeJob struct {
 	cloud   *Cloud
 	request driver.Request
 	handle  executor.Handle
+	home    driver.Home
 	run     func(ctx context.Context, spec executor.Spec, observer driver.Observer) error
 }
 
@@ -149,7 +150,7 @@ func (j *fakeJob) Discard(context.Context, *driver.Plan) error {
 
 func (j *fakeJob) Record(*driver.Plan) (driver.Record, error) {
 	handle, err := json.Marshal(j.handle)
-	return driver.Record{Deployment: j.deployment(), Handle: handle}, err
+	return driver.Record{Deployment: j.deployment(), Handle: handle, Home: j.home}, err
 }
 
 func (j *fakeJob) Apply(ctx context.Context, saved *driver.Plan, observer driver.Observer) error {

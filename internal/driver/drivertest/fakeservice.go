@@ -52,7 +52,7 @@ func (FakeService) Inspect(data []byte) (*driver.Snapshot, error) { return Fake{
 // Prepare gives a job that applies in the service. That keeps every run for good, so each gets a name of its own.
 func (f FakeService) Prepare(_ context.Context, request driver.Request) (driver.Job, error) {
 	return &fakeJob{
-		cloud: f.Cloud, request: request, run: f.run,
+		cloud: f.Cloud, request: request, run: f.run, home: driver.InService,
 		handle: executor.Handle{StackID: rand.Text(), OrderID: request.OrderID},
 	}, nil
 }

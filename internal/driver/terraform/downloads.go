@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -18,8 +19,18 @@ import (
 	"cmpd/internal/platform/git"
 )
 
-// variantOf names the modules that an engine downloads for a template with these values.
-func variantOf(engine string, template *driver.Template, values map[string]any) string {
+// networkOf names a place, and is empty for the workers. What one place has downloaded runs nowhere else: its machines
+// are trusted with their own accounts only.
+func networkOf(place driver.Place) string {
+	if place.IsWorker() {
+		return ""
+	}
+	return " at " + cmp.Or(place.Address, place.Pool)
+}
+
+// variantOf names the modules that an engine in a network downloads for a template with these values.
+func variantOf(engine, network string, template *driver.Template, values map[string]any) string {
+	engine += network
 	if needed := initVariables(template, values); needed != nil {
 		return fmt.Sprintf("%s %x", engine, sha256.Sum256(needed))
 	}

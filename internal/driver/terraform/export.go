@@ -70,7 +70,8 @@ func (e export) writeModules(ctx context.Context) error {
 	}
 	maps.Copy(values, e.recipe.Values)
 	template := e.stack.Template
-	files, err := template.Source.Downloads(ctx, variantOf(e.stack.Deployment.Engine, template, values))
+	files, err := template.Source.Downloads(ctx,
+		variantOf(e.stack.Deployment.Engine, e.recipe.Network, template, values))
 	if err != nil || files == nil {
 		return err
 	}

@@ -1,13 +1,10 @@
 package terraform
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/hashicorp/go-version"
@@ -38,7 +35,7 @@ func (j *job) Plan(ctx context.Context, observer driver.Observer) (*driver.Plan,
 	if err != nil {
 		return nil, err
 	}
-	follower := j.driver.follower(observer)
+	follower := j.driver.follower(j.request, observer)
 	follower.Parse = parseText
 	result, err := run(ctx, follower, spec, j.request)
 	if err != nil {
@@ -89,7 +86,7 @@ func (j *job) Record(*driver.Plan) (driver.Record, error) {
 		return driver.Record{}, fmt.Errorf("reading the lock file: %w", err)
 	}
 	record := driver.Record{
-		Deployment: j.deployment, Providers: map[string]string{},
+		Deployment: j.deployment, Providers: map[string]string{}, Home: executor.HomeOf(j.request.Place),
 		Recipe: []byte(jsonval.Text(recipeOf(j.request))),
 		Handle: []byte(jsonval.Text(j.handle())),
 	}
@@ -100,11 +97,8 @@ func (j *job) Record(*driver.Plan) (driver.Record, error) {
 }
 
 func (j *job) handle() handle {
-	return handle{handleOf(j.request), j.sensitive, j.deployment.Engine == binaries.Tofu}
+	return handle{Handle: handleOf(j.request), Sensitive: j.sensitive, SavesSeldom: j.deployment.Engine == binaries.Tofu}
 }
-
-// cutShort matches the words for an engine or a provider that was stopped, by whomever, in the middle of a call.
-var cutShort = regexp.MustCompile(`Plugin did not respond|Request cancelled|execution halted|context canceled|signal: `)
 
 func (j *job) Apply(ctx context.Context, plan *driver.Plan, observer driver.Observer) error {
 	if j.request.Options.Import != nil {
@@ -114,18 +108,9 @@ func (j *job) Apply(ctx context.Context, plan *driver.Plan, observer driver.Obse
 	if err != nil {
 		return err
 	}
-	observer, end := j.handle().observe(observer, j.request.State)
-	result, err := run(ctx, j.driver.follower(observer), spec, j.request)
-	end(ctx, driver.EndingOf(err))
-	archive, isPacked := result.Artifacts[tfspec.KeptFiles]
-	files := keptFiles{j.request.Template.Version, archive}.encode()
-	if isPacked && j.request.KeepFiles != nil && !bytes.Equal(files, j.request.Files) {
-		err = errors.Join(err, j.request.KeepFiles(context.WithoutCancel(ctx), files))
-	}
-	if err != nil && driver.EndingOf(err) == driver.RanToEnd && cutShort.MatchString(err.Error()) {
-		return driver.RunError{Ending: driver.CutShort, Err: err}
-	}
-	return err
+	return j.handle().apply(ctx, j.request, observer, func(observer driver.Observer) (executor.Result, error) {
+		return run(ctx, j.driver.follower(j.request, observer), spec, j.request)
+	})
 }
 
 // spec gives that of a plan or an apply. Saved is the plan to apply, if any.

@@ -92,12 +92,12 @@ func TestAFailedApplyIsToldInTheEnginesWords(t *testing.T) {
 		{executor.ProgramFailed, "a line", "it failed", driver.RanToEnd},
 	} {
 		j := jobWithSecrets(t)
-		j.driver = New(executortest.NewFake(map[string]executortest.Program{
+		j.driver = New(executor.Places{Worker: executortest.NewFake(map[string]executortest.Program{
 			"terraform": func(_ context.Context, _ executor.Spec, run *executortest.Run) (executor.Result, error) {
 				run.Print(c.line)
 				return executor.Result{}, &executor.Failure{Cause: c.cause, Message: "it failed"}
 			},
-		}), executor.Limits{}, nil)
+		})}, executor.Limits{}, nil)
 		err := j.Apply(t.Context(), nil, &recorder{})
 		if err == nil || err.Error() != c.want || driver.EndingOf(err) != c.ending {
 			t.Errorf("%s gave %q, with the ending %d", c.line, err, driver.EndingOf(err))

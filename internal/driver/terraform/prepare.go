@@ -120,15 +120,15 @@ func initVariables(template *driver.Template, values map[string]any) json.RawMes
 func (d Driver) runPrepare(
 	ctx context.Context, request driver.Request, spec executor.Spec, module tfspec.Module,
 ) (executor.Result, error) {
-	follower := d.follower(logObserver(request.Log))
-	follower.Parse = nil // these lines are cmpd's own
+	follower := d.follower(request, logObserver(request.Log))
+	follower.Parse, follower.SecretFiles = nil, nil // these lines are cmpd's own, and init reaches no cloud
 	result, err := follower.Run(ctx, spec)
 	if result.Cause() != executor.NeedsFiles {
 		return result, err
 	}
 	unlock, err := d.bringingFiles.Lock(ctx, jsonval.Text([]any{
 		spec.Files.Version, spec.Engine, module.Workspace, module.LockFile, module.ProviderVersions,
-		module.InitVariables,
+		module.InitVariables, networkOf(request.Place),
 	}))
 	if err != nil {
 		return executor.Result{}, err

@@ -15,12 +15,14 @@ type recipe struct {
 	Override  overrides.Providers `json:"override,omitzero"`
 	Values    map[string]any      `json:"values"`
 	Secrets   []string            `json:"secrets,omitempty"`
+	// Network is that of the run's downloads.
+	Network string `json:"network,omitempty"`
 	// Env is nil where a variable is a secret.
 	Env map[string]any `json:"env,omitempty"`
 }
 
 func recipeOf(request driver.Request) recipe {
-	r := recipe{Workspace: request.Settings.Workspace, Env: map[string]any{}}
+	r := recipe{Workspace: request.Settings.Workspace, Network: networkOf(request.Place), Env: map[string]any{}}
 	r.Override, r.Values = overrides.ForProviders(request.Providers)
 	maps.Copy(r.Values, request.Variables)
 	for _, name := range slices.Sorted(maps.Keys(r.Values)) {

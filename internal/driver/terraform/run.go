@@ -1,10 +1,12 @@
 package terraform
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"cmpd/internal/driver"
@@ -20,6 +22,9 @@ type handle struct {
 	Sensitive tfstate.Sensitive `json:"sensitive,omitempty"`
 	// SavesSeldom is set for an engine that does not write its state after each resource.
 	SavesSeldom bool `json:"saves_seldom,omitempty"`
+
+	// wasResumed is set if another worker has read the run's start.
+	wasResumed bool
 }
 
 // observe wraps the observer of an apply that began with a state. The function is to be called at the run's end.
@@ -28,6 +33,9 @@ func (h handle) observe(
 ) (driver.Observer, func(context.Context, driver.Ending)) {
 	observer = marking{observer, h.Sensitive}
 	held := &withholding{Observer: observer, first: first}
+	if h.wasResumed {
+		held.makers = []string{"a resource from before the run was taken up"}
+	}
 	if h.SavesSeldom {
 		observer = held
 	}
@@ -51,13 +59,49 @@ func (d Driver) Recover(ctx context.Context, run driver.Run, observer driver.Obs
 		return driver.Unread, fmt.Errorf("reading the run's handle: %w", err)
 	}
 	observer, end := h.observe(observer, nil)
-	ending, err := d.follower(observer).Recover(ctx, run)
+	ending, err := d.follower(driver.Request{Place: run.Place}, observer).Recover(ctx, run)
 	end(ctx, ending)
 	return ending, err
 }
 
-func (d Driver) follower(observer driver.Observer) executor.Follower {
-	return executor.Follower{Executor: d.executor, Observer: observer, Parse: parseEvent, Explain: explain}
+// Resume follows a run on another machine from where an earlier worker has left it.
+func (d Driver) Resume(ctx context.Context, request driver.Request, run driver.Run, observer driver.Observer) error {
+	var h handle
+	if err := json.Unmarshal(run.Handle, &h); err != nil {
+		return fmt.Errorf("reading the run's handle: %w", err)
+	}
+	h.wasResumed, request.Place = true, run.Place
+	return h.apply(ctx, request, observer, func(observer driver.Observer) (executor.Result, error) {
+		return d.follower(request, observer).Resume(ctx, run, request.State)
+	})
+}
+
+// cutShort matches the words for an engine or a provider that was stopped, by whomever, in the middle of a call.
+var cutShort = regexp.MustCompile(`Plugin did not respond|Request cancelled|execution halted|context canceled|signal: `)
+
+// apply does what surrounds the following of a run that changes its stack.
+func (h handle) apply(
+	ctx context.Context, request driver.Request, observer driver.Observer,
+	follow func(driver.Observer) (executor.Result, error),
+) error {
+	observer, end := h.observe(observer, request.State)
+	result, err := follow(observer)
+	end(ctx, driver.EndingOf(err))
+	archive, isPacked := result.Artifacts[tfspec.KeptFiles]
+	files := keptFiles{request.Template.Version, archive}.encode()
+	if isPacked && request.KeepFiles != nil && !bytes.Equal(files, request.Files) {
+		err = errors.Join(err, request.KeepFiles(context.WithoutCancel(ctx), files))
+	}
+	if err != nil && driver.EndingOf(err) == driver.RanToEnd && cutShort.MatchString(err.Error()) {
+		return driver.RunError{Ending: driver.CutShort, Err: err}
+	}
+	return err
+}
+
+func (d Driver) follower(request driver.Request, observer driver.Observer) executor.Follower {
+	follower := d.places.Follower(request.Place, observer)
+	follower.Parse, follower.Explain, follower.SecretFiles = parseEvent, explain, request.SecretFiles
+	return follower
 }
 
 // explain gives a failure the engine's own words, where the executor has only the exit status.
@@ -104,7 +148,7 @@ func run(
 		return result, err
 	}
 	template := request.Template
-	variant := variantOf(spec.Engine, template, request.Variables)
+	variant := variantOf(spec.Engine, networkOf(request.Place), template, request.Variables)
 	if spec.Files.Source, err = template.Source.Files(ctx); err != nil {
 		return result, fmt.Errorf("unpacking the template: %w", err)
 	}

@@ -29,15 +29,15 @@ var ScriptFormat driver.ScriptFormat = tfstate.ScriptFormat{}
 
 // Driver runs Terraform and OpenTofu. The zero value can read templates and states, and run nothing.
 type Driver struct {
-	executor      executor.Executor
+	places        executor.Places
 	limits        executor.Limits
 	machine       *Machine
 	bringingFiles *keylock.Locks
 }
 
-// New makes a driver whose runs happen on an executor. The machine is only asked whether an order can get its engine.
-func New(on executor.Executor, limits executor.Limits, machine *Machine) Driver {
-	return Driver{executor: on, limits: limits, machine: machine, bringingFiles: &keylock.Locks{}}
+// New makes a driver whose runs happen on executors. The machine is only asked whether an order can get its engine.
+func New(places executor.Places, limits executor.Limits, machine *Machine) Driver {
+	return Driver{places: places, limits: limits, machine: machine, bringingFiles: &keylock.Locks{}}
 }
 
 // Engines names both.

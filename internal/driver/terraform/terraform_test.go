@@ -25,7 +25,7 @@ func succeed(t *testing.T, err error) {
 func onThisMachine(t *testing.T, engineDir string) Driver {
 	dir := &local.DataDir{Path: t.TempDir()}
 	machine := NewMachine(dir, MachineSettings{EngineDirs: []string{engineDir}, Offline: true})
-	return New(local.New(dir, slog.New(slog.DiscardHandler), machine), executor.Limits{}, machine)
+	return New(executor.Places{Worker: local.New(dir, slog.New(slog.DiscardHandler), machine)}, executor.Limits{}, machine)
 }
 
 func treeOf(t *testing.T, path, content string) *filetree.Tree {

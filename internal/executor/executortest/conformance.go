@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"cmpd/internal/driver"
+
 	"cmpd/internal/executor"
 	"cmpd/internal/format/filetree"
 )
@@ -31,6 +33,7 @@ func Conformance(t *testing.T, subject Subject) {
 		"a run that only reads leaves no state":       testReadOnly,
 		"the stream can be read again from any point": testReadAgain,
 		"files are asked for once for each version":   testFiles,
+		"secret files are renewed":                    testRenew,
 		"a cancel is gentle":                          testCancel,
 		"a stack has one run until that is released":  testOneRunForAStack,
 		"an unknown handle or engine starts nothing":  testUnknown,
@@ -194,6 +197,16 @@ func testFiles(t *testing.T, on executor.Executor) {
 	equal(t, "the cause for another version", runToEnd(t, on, spec).Cause(), executor.NeedsFiles)
 }
 
+func testRenew(t *testing.T, on executor.Executor) {
+	spec := Script{AwaitRenewal: "TOKEN_FILE"}.Spec()
+	spec.Env = map[string]string{"TOKEN_FILE": driver.SecretsFolder + "/token"}
+	spec.SecretFiles = map[string]string{"token": "first"}
+	succeed(t, RunUntilWaiting(t.Context(), on, spec))
+	succeed(t, on.Renew(t.Context(), spec.Handle, map[string]string{"token": "second"}))
+	readToEnd(t, attach(t, on, spec.Handle), 0).startsWith(t, "first", Waiting, "second")
+	succeed(t, on.Renew(t.Context(), spec.Handle, map[string]string{"token": "too late"}))
+}
+
 func testCancel(t *testing.T, on executor.Executor) {
 	spec := Script{Save: `{"n":1}`, SaveWhenStopped: `{"n":2}`}.Spec()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -270,7 +283,9 @@ func testCrash(t *testing.T, subject Subject) {
 	attachment := attach(t, on, spec.Handle)
 	equal(t, "whole", attachment.Whole, true)
 	rest := readToEnd(t, attachment, attachment.Acknowledged)
-	rest.startsWith(t, "stopping")
+	if _, isDisk := on.(executor.Disk); isDisk {
+		rest.startsWith(t, "stopping")
+	}
 	equal(t, "the state", rest.state, `{"n":2}`)
 	equal(t, "it failed", rest.Failure != nil, true)
 	readToEnd(t, attachment, 0).startsWith(t, "first", Waiting, "stopping")

@@ -102,6 +102,16 @@ func (f *Fake) Attach(_ context.Context, handle executor.Handle) (executor.Attac
 	return executor.Attachment{Stream: stream{f, run}, Acknowledged: run.acknowledged, Whole: !run.cut}, nil
 }
 
+// Renew replaces the run's secret files.
+func (f *Fake) Renew(_ context.Context, handle executor.Handle, files map[string]string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if run, err := f.find(handle); err == nil {
+		run.spec.SecretFiles = files
+	}
+	return nil
+}
+
 // Cancel ends the context of the run's program.
 func (f *Fake) Cancel(_ context.Context, handle executor.Handle) error {
 	f.mu.Lock()

@@ -5,6 +5,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+
+	"cmpd/internal/driver"
 
 	"cmpd/internal/executor"
 )
@@ -37,6 +40,13 @@ func (r *Run) SaveState(state []byte) {
 	if r.spec.ChangesStack {
 		r.state = bytes.Clone(state)
 	}
+}
+
+// SecretFile gives the newest content of the file that a variable of the spec's environment names.
+func (r *Run) SecretFile(variable string) string {
+	r.disk.mu.Lock()
+	defer r.disk.mu.Unlock()
+	return r.spec.SecretFiles[strings.TrimPrefix(r.spec.Env[variable], driver.SecretsFolder+"/")]
 }
 
 // Files gives the spec's version of the files, or executor.ErrNeedsFiles if no run has brought that.

@@ -24,6 +24,9 @@ type Script struct {
 	// PrintEnv prints a variable of the environment, and PrintState the state that the run was given.
 	PrintEnv   string `json:"print_env,omitempty"`
 	PrintState bool   `json:"print_state,omitempty"`
+	// AwaitRenewal names a variable with the path of a secret file. The run prints that file and Waiting, waits until the
+	// file has changed, and prints it again.
+	AwaitRenewal string `json:"await_renewal,omitempty"`
 	// Print is printed line by line, and then all over again for each of Repeats.
 	Print   []string `json:"print,omitempty"`
 	Repeats int      `json:"repeats,omitempty"`
@@ -63,6 +66,15 @@ func ActScript(ctx context.Context, spec executor.Spec, run *Run) (executor.Resu
 	}
 	if script.PrintState {
 		run.Print(string(spec.State))
+	}
+	if script.AwaitRenewal != "" {
+		first := run.SecretFile(script.AwaitRenewal)
+		run.Print(first)
+		run.Print(Waiting)
+		for run.SecretFile(script.AwaitRenewal) == first && ctx.Err() == nil {
+			time.Sleep(time.Millisecond)
+		}
+		run.Print(run.SecretFile(script.AwaitRenewal))
 	}
 	for range script.Repeats + 1 {
 		for _, line := range script.Print {

@@ -58,6 +58,7 @@ func (e *Executor) SetAside(handle executor.Handle) (string, error) {
 	}
 	folder, place := e.dir.workFolder(handle.StackID), filepath.Join(e.dir.Path, "unknown", handle.OrderID)
 	folder.awaitEngine(e.anyLayout())
+	folder.removeSecretFiles()
 	if err := os.MkdirAll(filepath.Dir(place), 0o700); err != nil {
 		return "", err
 	}
@@ -72,6 +73,7 @@ func (e *Executor) SetAside(handle executor.Handle) (string, error) {
 func (e *Executor) adopt(handle executor.Handle) *Run {
 	folder := e.dir.workFolder(handle.StackID)
 	folder.awaitEngine(e.anyLayout())
+	folder.removeSecretFiles()
 	run := &Run{Folder: folder, changesStack: true, result: folder.keptResult(), ended: make(chan struct{})}
 	close(run.ended)
 	return run

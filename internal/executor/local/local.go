@@ -97,6 +97,10 @@ func (e *Executor) execute(
 	if err := run.Folder.remove(); err != nil {
 		return result, fmt.Errorf("emptying the work folder: %w", err)
 	}
+	defer run.Folder.removeSecretFiles()
+	if spec.Env, err = run.Folder.placeSecrets(spec); err != nil {
+		return result, fmt.Errorf("writing the run's secret files: %w", err)
+	}
 	return program.Run(ctx, spec, run)
 }
 

@@ -126,6 +126,8 @@ func (s shell) translate(ctx context.Context, spec executor.Spec, run *local.Run
 	}
 	add(script.PrintEnv != "", `echo "$%s"`, script.PrintEnv)
 	add(script.PrintState, `cat "$STATE"; echo`)
+	add(script.AwaitRenewal != "", `f=$%s; first=$(cat $f); echo $first; echo %s; while [ $(cat $f) = $first ]; do sleep 0.02; done; cat $f; echo`,
+		script.AwaitRenewal, executortest.Waiting)
 	add(script.Print != nil, "cat <<'END'\n%sEND",
 		strings.Repeat(strings.Join(script.Print, "\n")+"\n", script.Repeats+1))
 	add(script.Save != "", `printf '%s' > "$STATE"`, script.Save)

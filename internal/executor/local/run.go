@@ -17,7 +17,7 @@ import (
 
 // Run is one run on this machine, as its Program sees it.
 type Run struct {
-	// Folder is the stack's work folder. It does not exist when the run starts.
+	// Folder is the stack's work folder. It has nothing but the secret files when the run starts.
 	Folder Folder
 
 	dir          *DataDir

@@ -5,36 +5,36 @@ package awsapi
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
-	"maps"
 	"net/http"
-	"net/url"
-	"os"
 	"strings"
 	"time"
+
+	"cmpd/internal/platform/outbound"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/aws/smithy-go"
-	"golang.org/x/net/http/httpproxy"
-
-	"cmpd/internal/platform/process"
 )
 
 // Route is the way to one region of AWS.
 type Route struct {
 	Region string
-	env    map[string]string
+	// Relay, if set, has the calls made in the account's own network.
+	Relay outbound.Relay
+	env   map[string]string
 }
 
-// NewRoute reads an account's environment, over the proxy settings that cmpd passes on to every engine.
+// NewRoute reads an account's environment.
 func NewRoute(region string, accountEnv map[string]string) Route {
-	env := process.PassedOn()
-	maps.Copy(env, accountEnv)
-	return Route{region, env}
+	return Route{Region: region, env: accountEnv}
+}
+
+// HTTPClient makes a client that needs no closing.
+func (r Route) HTTPClient() (*http.Client, error) {
+	way := outbound.WayOf(r.env)
+	way.CAFile = r.env["AWS_CA_BUNDLE"]
+	return r.Relay.Client(way)
 }
 
 // Endpoint gives the URL that the account sets for a service, or nil for AWS's own. The service is named as in the
@@ -65,29 +65,6 @@ func (r Route) Partition() (name, domain string) {
 		return "aws-eusc", "amazonaws.eu"
 	}
 	return "aws", "amazonaws.com"
-}
-
-// HTTPClient makes a client that keeps no connection open, so it needs no closing.
-func (r Route) HTTPClient() (*http.Client, error) {
-	either := func(name string) string { return cmp.Or(r.env[name], r.env[strings.ToLower(name)]) }
-	proxies := httpproxy.Config{
-		HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY"),
-	}
-	proxyFor := proxies.ProxyFunc()
-	transport := &http.Transport{
-		Proxy:             func(request *http.Request) (*url.URL, error) { return proxyFor(request.URL) },
-		DisableKeepAlives: true, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12},
-	}
-	if bundle := r.env["AWS_CA_BUNDLE"]; bundle != "" {
-		roots := x509.NewCertPool()
-		if pem, err := os.ReadFile(bundle); err != nil || !roots.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("AWS_CA_BUNDLE is %s, which is no file of certificates on this machine", bundle)
-		}
-		transport.TLSClientConfig.RootCAs = roots
-	}
-	// A redirect would take the session token along.
-	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &http.Client{Transport: transport, CheckRedirect: noRedirect}, nil
 }
 
 // Key gives a client one fixed key.

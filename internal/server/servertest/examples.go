@@ -158,6 +158,8 @@ const OthersDefinitions = `
 ---
 {kind: Notifier, name: hush-notifier, type: slack, url: "http://127.0.0.1/hush", events: [lease.expired]}
 ---
+{kind: AgentPool, name: hush-pool}
+---
 {kind: Webhook, name: hush-hook, secret: hush, run_as: hush-user, items: [hush-item]}
 ---
 {kind: Quota, name: hush-quota, group: hush-group, max_stacks: 5}`

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"cmpd/internal/executor"
+
 	"cmpd/internal/driver"
 	"cmpd/internal/driver/cloudformation"
 	"cmpd/internal/driver/drivertest"
@@ -67,10 +69,10 @@ func (s *Server) AwaitSaved(stack, address string) {
 	Eventually(s.T, "the saved state has "+address, func() bool { return slices.Contains(s.Saved(stack), address) })
 }
 
-func (s *Server) fakeDrivers() driver.Set {
+func (s *Server) fakeDrivers(places executor.Places) driver.Set {
 	return driver.Set{
 		readOnly{terraform.Driver{}},
-		drivertest.Fake{Cloud: s.Cloud, Executor: s.Executor},
+		drivertest.Fake{Cloud: s.Cloud, Executor: places.Worker, Pool: places.Pool},
 		drivertest.FakeService{Cloud: s.Cloud},
 		readOnly{cloudformation.Driver{}},
 	}

@@ -23,7 +23,7 @@ func (s *Server) launchInProcess(flags, env []string, log *os.File) bool {
 			// Most of what a test costs is new connections. Few of them also show work that needs two at once.
 			settings.DatabaseURL += " pool_max_conns=4"
 		}
-		settings.Engines = &server.Engines{Drivers: s.fakeDrivers(), Disk: s.Executor}
+		settings.Engines = &server.Engines{Drivers: s.fakeDrivers, Executor: s.Executor}
 		handler := slog.NewJSONHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})
 		s.running, err = server.Start(s.T.Context(), settings, slog.New(handler))
 	}

@@ -37,6 +37,8 @@ func (s *Server) launchProcess(flags, env []string, log *os.File) (ready bool) {
 	command, program := "serve", os.Getenv(builtBinary)
 	if s.IsWorker {
 		command = "worker"
+	} else if s.isAgent {
+		command = "agent"
 	}
 	if s.Watched || program == "" {
 		program = Must(os.Executable())

@@ -72,6 +72,8 @@ type Server struct {
 	Cmd       *exec.Cmd
 	Exited    <-chan error
 	isProcess bool
+	// isAgent makes that process `cmpd agent`.
+	isAgent bool
 
 	// Cloud and Executor are those of the fake drivers. A process has neither.
 	Cloud    *drivertest.Cloud
@@ -150,7 +152,7 @@ func (s *Server) TryLaunch() bool {
 	s.T.Helper()
 	log := Must(os.OpenFile(filepath.Join(s.Dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
 	flags := append([]string{"--data-dir", s.DataDir()}, s.Args...)
-	if !s.IsWorker {
+	if !s.IsWorker && !s.isAgent {
 		flags = slices.Insert(flags, 0, "--listen", "127.0.0.1:0")
 	}
 	env := append([]string{
