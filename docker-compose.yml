@@ -11,11 +11,30 @@ services:
       CMPD_DATABASE_URL: postgres://cmpd:${POSTGRES_PASSWORD:?set it in .env}@postgres/cmpd
       CMPD_SECRET_KEY: ${CMPD_SECRET_KEY:?set it in .env}
       CMPD_BOOTSTRAP_TOKEN: ${CMPD_BOOTSTRAP_TOKEN:?set it in .env}
+    networks: [default, agents]
     ports:
       - 127.0.0.1:8080:8080
     volumes:
       - data:/var/lib/cmpd
     # Running orders get 20 s to finish, and then their engines up to 2 minutes to stop.
+    stop_grace_period: 3m
+    restart: unless-stopped
+
+  # Put a pool's token into .env as CMPD_AGENT_TOKEN, and add --profile agent: docs/agents.md shows how.
+  agent:
+    build: .
+    profiles: [agent]
+    command: [agent, --url, "http://cmpd:8080", --allow-http]
+    depends_on: [cmpd]
+    environment:
+      CMPD_AGENT_TOKEN: ${CMPD_AGENT_TOKEN:-}
+    # The image's check asks a port, and an agent has none.
+    healthcheck:
+      disable: true
+    # The database is not in this one.
+    networks: [agents]
+    volumes:
+      - agent:/var/lib/cmpd
     stop_grace_period: 3m
     restart: unless-stopped
 
@@ -32,6 +51,10 @@ services:
       - database:/var/lib/postgresql/data
     restart: unless-stopped
 
+networks:
+  agents:
+
 volumes:
+  agent:
   data:
   database:

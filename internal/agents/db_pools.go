@@ -127,7 +127,8 @@ func upsertAgent(ctx context.Context, tx pgx.Tx, caller Caller, hello agent.Hell
 		INSERT INTO agents (id, pool, token_id, name, version, address, engines, slots, once, leaving)
 		SELECT $1, pool, id, $3, $4, $5, $6, $7, $8, $9 FROM agent_tokens WHERE id = $2
 		ON CONFLICT (id) DO UPDATE SET token_id = $2, name = $3, version = $4, address = $5, engines = $6, slots = $7,
-			once = $8, leaving = $9 OR agents.leaving AND NOT $10, gone = false, last_seen = now()`,
+			once = $8, gone = false, last_seen = now(),
+			leaving = $9 OR agents.leaving AND NOT $10 OR $8 AND EXISTS (SELECT FROM assignments WHERE agent_id = $1)`,
 		caller.id, caller.tokenID, hello.Name, caller.Version, caller.Address, append([]string{}, hello.Engines...),
 		hello.Slots, hello.Once, hello.IsLeaving, hello.IsFirst)
 	batch.Queue(free, caller.id).QueryRow(func(row pgx.Row) error { return row.Scan(&after) })

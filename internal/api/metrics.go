@@ -44,7 +44,7 @@ func (out gauges) of(c *census.Census, version string) {
 		out.add("cmpd_queue_orders", queue.Orders, node, "Orders that lack only a free worker.")
 		out.add("cmpd_queue_oldest_seconds", queue.Oldest, node,
 			"The age of the oldest order that lacks only a free worker.")
-		out.add("cmpd_queue_workers", queue.Workers, node, "Running workers that serve the node.")
+		out.add("cmpd_queue_workers", queue.Workers, node, "Running workers, or agents, that serve the node.")
 	}
 	for _, orders := range c.Unfinished {
 		status := prometheus.Labels{"status": orders.Status}

@@ -216,6 +216,9 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 		"/orders/{id}", "/orders/" + order, "/cis/{id}", "/cis/" + ci, "{stack}", "hush-stack", "outputs/{name}",
 		"outputs/text",
 		"/hooks/{name}", "/hooks/hush-hook", "{table}/{id}", "cmdb_ci/" + ci, "{table}", "cmdb_ci",
+		"/agent-pools/{name}/tokens/{id}", "/agent-pools/hush-pool/tokens/" +
+			s.Expect(201, "POST /agent-pools/hush-pool/tokens", nil).Text("id"),
+		"/runs/{id}", "/runs/any", "/calls/{id}", "/calls/any",
 		"/users/{name}/tokens/{id}", "/users/hush-user/tokens/" +
 			owner.Get("/users/hush-user/tokens").Text("items.0.id"),
 	}

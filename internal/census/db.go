@@ -60,6 +60,7 @@ func selectCensus(ctx context.Context, pool *pgxpool.Pool, checkedForDrift []str
 			SELECT node, NULL, true
 			FROM workers, LATERAL (SELECT unnest(array_remove(nodes, 'local')) UNION SELECT '') n(node)
 			WHERE alive_until > now()
+			UNION ALL SELECT 'pool:' || pool, NULL, true FROM live_agents
 			UNION ALL SELECT '', NULL, false
 		) q(node, created_at, is_worker) GROUP BY 1`).Query(rowsInto(&c.Queues))
 	batch.Queue(`
@@ -70,8 +71,8 @@ func selectCensus(ctx context.Context, pool *pgxpool.Pool, checkedForDrift []str
 		SELECT count(*) FILTER (WHERE alive_until > now()) AS alive,
 			count(*) FILTER (WHERE alive_until <= now()) AS dead,
 			coalesce(sum(slots) FILTER (WHERE alive_until > now()), 0) AS slots,
-			(SELECT count(*) FROM stacks JOIN workers w ON w.id = lock_worker
-				WHERE lock_order IS NOT NULL AND w.alive_until > now()) AS busy
+			(SELECT count(*) FROM stacks JOIN workers w ON w.id = lock_worker JOIN orders o ON o.id = lock_order
+				WHERE w.alive_until > now() AND o.node NOT LIKE 'pool:%') AS busy
 		FROM workers WHERE alive_until > now() - interval '7 days'`).Query(rowInto(&c.Workers))
 	batch.Queue(`
 		SELECT count(*) FILTER (WHERE drifted) AS drifted, count(*) FILTER (WHERE lease_expires_at < now()) AS overdue,

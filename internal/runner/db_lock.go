@@ -135,6 +135,7 @@ func selectWorkers(ctx context.Context, db postgres.DB, page postgres.Page) ([]W
 	}
 	return postgres.Select[WorkerStatus](ctx, db, `
 		SELECT id, host, nodes, slots, alive_until > now() AS alive, started_at,
-			(SELECT count(*) FROM stacks WHERE lock_order IS NOT NULL AND lock_worker = w.id) AS running
+			(SELECT count(*) FROM stacks JOIN orders o ON o.id = lock_order
+				WHERE lock_worker = w.id AND o.node NOT LIKE 'pool:%') AS running
 		FROM workers w`+clauses, filter.Args...)
 }

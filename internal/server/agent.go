@@ -10,8 +10,11 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"cmpd/internal/platform/fsutil"
 
 	"cmpd/internal/driver"
 	"cmpd/internal/executor/agent"
@@ -54,6 +57,9 @@ func RunAgent(ctx context.Context, settings AgentSettings, log *slog.Logger) err
 	defer s.Stop()
 	if err := s.takeDataDir(); err != nil {
 		return err
+	}
+	if fsutil.Exists(filepath.Join(settings.DataDir, workerFile)) {
+		return fmt.Errorf("%s is that of a server or a worker: give the agent a --data-dir of its own", settings.DataDir)
 	}
 	key, err := s.readOrCreateFile(agentFile, rand.Text)
 	if err != nil {

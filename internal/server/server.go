@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"cmpd/internal/platform/fsutil"
+
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/puddle/v2"
 
@@ -119,6 +121,9 @@ func (s *Server) every(pause time.Duration, activity string,
 func (s *Server) start(ctx context.Context) error {
 	if err := s.takeDataDir(); err != nil {
 		return err
+	}
+	if fsutil.Exists(filepath.Join(s.settings.DataDir, agentFile)) {
+		return fmt.Errorf("%s is that of an agent: give another --data-dir", s.settings.DataDir)
 	}
 	web, err := s.listen()
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package admin is the pages of those who run cmpd: the first steps, users and their tokens,
-// the workers and the audit log.
+// the workers, the agents and the audit log.
 package admin
 
 import (
@@ -19,6 +19,7 @@ func Routes(site *ui.Site) {
 	site.Get("/users", p.users)
 	site.Get("/users/{name}", p.user)
 	site.Get("/workers", p.workers)
+	site.Get("/agents", p.agents)
 	site.Get("/audit", p.audit)
 	site.GetCSV("/audit.csv", "audit", audit.Columns, p.auditRows)
 }

@@ -1,4 +1,4 @@
-// The forms about users. One with data-do="NAME" is sent by the action of that name, for the user in data-user.
+// The forms about users and agents. One with data-do="NAME" is sent by the action of that name, for the user in data-user.
 import { api, clearProblems, Problem, parse, refusal, showProblem } from "./kit.js";
 import { go, reload } from "./page.js";
 
@@ -46,6 +46,21 @@ async function setDisabled(user, disabled) {
   reload(`${user} is ${disabled ? "disabled" : "enabled"}`);
 }
 
+function showToken(token, form) {
+  const dialog = document.getElementById("made-token");
+  const secret = document.getElementById("secret");
+  const show = (text) => {
+    secret.textContent = text;
+    secret.nextElementSibling.dataset.copy = text;
+  };
+  show(token);
+  form.closest("dialog").close();
+  dialog.showModal();
+  dialog.addEventListener("close", () => location.reload());
+  // The browser's history must not bring it back.
+  addEventListener("pagehide", () => show(""));
+}
+
 const actions = {
   async addUser(_, fields) {
     const name = fields.get("name").trim();
@@ -90,18 +105,12 @@ const actions = {
 
   async makeToken(user, fields, form) {
     const { token } = await api(`POST ${userPath(user)}/tokens`, Object.fromEntries(fields));
-    const dialog = document.getElementById("made-token");
-    const secret = document.getElementById("secret");
-    const show = (text) => {
-      secret.textContent = text;
-      secret.nextElementSibling.dataset.copy = text;
-    };
-    show(token);
-    form.closest("dialog").close();
-    dialog.showModal();
-    dialog.addEventListener("close", () => location.reload());
-    // The browser's history must not bring it back.
-    addEventListener("pagehide", () => show(""));
+    showToken(token, form);
+  },
+
+  async makePoolToken(_, fields, form) {
+    const path = `/agent-pools/${encodeURIComponent(fields.get("pool"))}/tokens`;
+    showToken((await api(`POST ${path}`, { name: fields.get("name") })).token, form);
   },
 };
 

@@ -44,6 +44,7 @@ var sections = []section{
 	{"Administer", []entry{
 		{"Users", "/users", "users", auth.Administer},
 		{"Workers", "/workers", "server", auth.SeeAll},
+		{"Agents", "/agents", "network", auth.SeeAll},
 		{"Audit log", "/audit", "history", auth.ReadAudit},
 	}},
 }

@@ -22,7 +22,7 @@ const (
 
 var tones = map[string]string{
 	"succeeded": Good, "active": Good, "approved": Good, "live": Good, "queued": "busy",
-	"running": "busy", "processing": "busy",
+	"running": "busy", "processing": "busy", "busy": "busy", "idle": Good, "lost": Bad,
 	"awaiting_approval": Warn, "interrupted": Bad, "failed": Bad, "error": Bad, "rejected": Bad, "undone": Warn,
 }
 
