@@ -197,6 +197,7 @@ func (s *Service) Parameters(
 	maps.Copy(variables, supply.Variables)
 	configuration := deploy.Configuration{
 		TemplateVersion: template.Version, Settings: item.Settings(), SourceOrigin: git.Origin(provider.Source),
+		SourceCredential: provider.SourceCredential,
 	}
 	return variables, map[string]any{
 		"WorkloadConfigProvider":       item.ConfigProvider,

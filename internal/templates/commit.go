@@ -13,8 +13,8 @@ func (s *Service) VersionAt(
 	ctx context.Context, provider ConfigProvider, path, commit string,
 ) (version string, err error) {
 	var credential *creds.Credential
-	if provider.Credential != "" {
-		if credential, err = s.creds.Credentials.Get(ctx, s.pool, provider.Credential); err != nil {
+	if name, _ := provider.sourceCredential(); name != "" {
+		if credential, err = s.creds.Credentials.Get(ctx, s.pool, name); err != nil {
 			return "", err
 		}
 	}

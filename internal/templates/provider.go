@@ -17,6 +17,7 @@ import (
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/keylock"
 	"cmpd/internal/platform/postgres"
@@ -35,7 +36,27 @@ type ConfigProvider struct {
 	DiscoverInterval string `json:"discover_interval,omitempty" doc:"How often a git source is read again; 0 for never. The default is 15m."`
 	URL              string `json:"url,omitempty" doc:"The NodeAddress. The default, local, is any worker."`
 	ServerType       string `json:"server_type,omitempty" doc:"The default is Linux."`
-	Credential       string `json:"credential,omitempty" doc:"For the git source, and for private modules."`
+	Credential       string `json:"credential,omitempty" doc:"Signs in at the url. Without a source_credential, it is also for the git source."`
+	SourceCredential string `json:"source_credential,omitempty" doc:"For the git source, and for private modules."`
+}
+
+// sourceCredential gives the name of the one that reads the source, which may be empty, and the field that has it.
+func (p *ConfigProvider) sourceCredential() (name, field string) {
+	if p.SourceCredential != "" {
+		return p.SourceCredential, "source_credential"
+	}
+	return p.Credential, "credential"
+}
+
+// SourceAuth reads a source's credential for a run, whose redactor learns it. Origin is as for git.AuthOf.
+func (s *Service) SourceAuth(ctx context.Context, name, origin string, redactor *seal.Redactor) (git.Auth, error) {
+	credential, err := s.creds.Read(ctx, s.pool, name)
+	if err != nil {
+		return git.Auth{}, err
+	}
+	credential.AddSecrets(redactor)
+	auth := git.AuthOf(credential.Reveal, origin)
+	return auth, fault.Wrap(auth.Check(), "the source_credential "+name)
 }
 
 // Service keeps config providers and their templates.
@@ -93,17 +114,21 @@ func (p *ConfigProvider) interval() time.Duration {
 	return defs.Duration(cmp.Or(p.DiscoverInterval, "15m")).Value()
 }
 
-// checkProvider gives the config provider's credential, which may be nil, and whether its source can be read.
+// checkProvider gives the credential of the source, which may be nil, and whether the source can be read.
 func (s *Service) checkProvider(
 	ctx context.Context, c *defs.Checker, provider *ConfigProvider,
 ) (credential *creds.Credential, ok bool) {
 	before := len(c.Problems)
-	if provider.Credential != "" {
-		if credential, ok = s.creds.Credentials.Use(ctx, c, "credential", provider.Credential); ok {
+	name, field := provider.sourceCredential()
+	if name != "" {
+		if credential, ok = s.creds.Credentials.Use(ctx, c, field, name); ok {
 			if err := git.AuthOf(credential.RevealOrStandIn, "").Check(); err != nil {
-				c.Add("credential", "%s", err)
+				c.Add(field, "%s", err)
 			}
 		}
+	}
+	if provider.Credential != "" && field != "credential" {
+		s.creds.Credentials.Use(ctx, c, "credential", provider.Credential)
 	}
 	isGit := git.IsURL(provider.Source)
 	if IsFolder(provider.Source) {

@@ -50,7 +50,8 @@ func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider 
 	// The secret store may be of this batch, which only the checker's transaction sees.
 	unread, err := s.creds.Locate(ctx, c.DB, credential)
 	if err != nil {
-		c.Fail("credential", err)
+		_, field := provider.sourceCredential()
+		c.Fail(field, err)
 		return nil
 	}
 	result, done := defs.Outside(c, "source", func(ctx context.Context) (reading, error) {

@@ -13,7 +13,6 @@ import (
 	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
-	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/seal"
 )
 
@@ -49,6 +48,8 @@ type Configuration struct {
 	driver.Settings
 	// SourceOrigin is where the config provider's token may go, unless its credential names hosts.
 	SourceOrigin string `json:"source_origin,omitempty"`
+	// SourceCredential names the one for private modules, in the place of the ConfigMgmtProviderInfo.
+	SourceCredential string `json:"source_credential,omitempty"`
 }
 
 // parameters are those of a call, checked.
@@ -57,9 +58,10 @@ type parameters struct {
 	creds.Supply
 	destroy bool
 	// node is empty where any worker will do.
-	node   string
-	auth   git.Auth
-	values map[string]any
+	node string
+	// nodeCredential has the fields of the ConfigMgmtProviderInfo, in clear. It is nil if that is empty.
+	nodeCredential map[string]string
+	values         map[string]any
 }
 
 // checkedParameters gives the declared parameters, each with the part of readParameters that is about it.
@@ -105,9 +107,9 @@ func decodeParameters(given map[string]any, drivers driver.Set) (r parameters, p
 	}
 	if info := given["ConfigMgmtProviderInfo"]; info != nil && info != "" {
 		fields, _ := seal.Reveal(info).(map[string]any)
-		r.auth = git.AuthOf(func(name string) string { return jsonval.Text(fields[name]) }, r.SourceOrigin)
-		if err := r.auth.Check(); err != nil {
-			problems.Add("ConfigMgmtProviderInfo", "%s", err)
+		r.nodeCredential = map[string]string{}
+		for name, value := range fields {
+			r.nodeCredential[name] = jsonval.Text(value)
 		}
 	}
 	if engine, err := drivers.For(r.Engine); r.TemplateVersion == "" || err != nil {

@@ -10,6 +10,7 @@ import (
 	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/seal"
 )
 
@@ -21,15 +22,17 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 	request = driver.Request{
 		StackID: subject.StackID, StackName: subject.StackName, OrderID: subject.OrderID, Step: s.Step,
 		Settings: given.Settings, Destroy: given.destroy, DriftOnly: s.Intent.DriftOnly, Options: s.Intent.Options,
-		Env: given.Env, Providers: given.Providers, SourceAuth: given.auth,
+		Env: given.Env, Providers: given.Providers,
 		State: s.Intent.Adopt, Redactor: s.Redactor, Log: s.Log, KeepFiles: s.Ledger.KeepFiles,
 		Place: s.place, Relay: s.Intent.Relay, SecretFiles: s.Intent.SecretFiles,
 	}
 	ofAccount, _ := s.OrderParameters[ProviderParameters].(map[string]any)
 	request.AccountEnv, _ = ofAccount["env"].(map[string]any)
 	request.Bucket = cmp.Or(given.Bucket, jsonval.Text(ofAccount["bucket"]))
-	if given.auth.Token != "" {
-		s.Redactor.Add([]any{given.auth.Token, given.auth.Header()})
+	if request.SourceAuth, err = s.sourceAuth(ctx); err != nil {
+		return request, err
+	} else if auth := request.SourceAuth; auth.Token != "" {
+		s.Redactor.Add([]any{auth.Token, auth.Header()})
 	}
 	if request.State == nil {
 		if request.State, err = s.Ledger.State(ctx); err != nil {
@@ -68,6 +71,19 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 		request.State, err = finder.Find(ctx, request, s.Intent.AdoptNamed)
 	}
 	return request, err
+}
+
+// sourceAuth gives what signs in to fetch private modules. A credential that signs in at the place is for that alone.
+func (s *step) sourceAuth(ctx context.Context) (git.Auth, error) {
+	given := s.given
+	switch {
+	case given.SourceCredential != "":
+		return s.Templates.SourceAuth(ctx, given.SourceCredential, given.SourceOrigin, s.Redactor)
+	case given.nodeCredential == nil || s.place.Address != "":
+		return git.Auth{}, nil
+	}
+	auth := git.AuthOf(func(name string) string { return given.nodeCredential[name] }, given.SourceOrigin)
+	return auth, fault.Wrap(auth.Check(), "parameter ConfigMgmtProviderInfo")
 }
 
 // variables checks each value against its type, since the engine's own error would quote it.
