@@ -26,11 +26,15 @@ const (
 	workerKilled   = "worker killed, disk kept"
 	engineKilled   = "engine killed"
 	databaseKilled = "database killed"
+	agentKilled    = "agent killed"
+	networkCut     = "agent's network cut"
 )
 
-var faultKinds = []string{diskLost, workerKilled, engineKilled, databaseKilled}
+var faultKinds = []string{diskLost, workerKilled, engineKilled, databaseKilled, agentKilled, networkCut}
 
-// When a killed worker comes back.
+func isOnNode(kind string) bool { return kind == agentKilled || kind == networkCut }
+
+// When a killed worker or agent comes back, or a cut network.
 const (
 	atOnce       = "at once"
 	beforeSettle = "once its order has ended"
@@ -51,7 +55,7 @@ type plannedFault struct {
 	// The fault comes this long after the cloud got so many requests to create; with none, after the engine's start.
 	creates int64
 	delay   time.Duration
-	// back is when a killed worker starts again, and outage how long the database stays down.
+	// back is when a killed worker starts again, and outage how long the database, or a network that comes back at once, stays down.
 	back   string
 	outage time.Duration
 }
@@ -116,7 +120,7 @@ func report(seed uint64, byKind map[string]*tally) string {
 // kind, by a seed that strikes while resources are being made, and calls for few imports.
 func TestPeerNoFaultLosesAResourceOnAWS(t *testing.T) {
 	t.Parallel()
-	faults := Must(strconv.Atoi(cmp.Or(os.Getenv("CMPD_TEST_FAULTS"), "4")))
+	faults := Must(strconv.Atoi(cmp.Or(os.Getenv("CMPD_TEST_FAULTS"), fmt.Sprint(len(faultKinds)))))
 	seed := Must(strconv.ParseUint(cmp.Or(os.Getenv("CMPD_TEST_SEED"), "227638"), 10, 64))
 	m := startMoto(t)
 	direct, caches := m.direct, fillCaches(t, m)
@@ -194,18 +198,51 @@ type lane struct {
 	*rig
 	cloud  *slowCloud
 	caches string
+	// links has the network of each of its workers that is an agent.
+	links map[*Server]*Link
 }
 
 func startLane(t *testing.T, motoURL, caches string) *lane {
 	database := pgtest.Own(t)
-	l := &lane{newRig(t, database.URL(), 2, withAWS(t)...), newSlowCloud(t, motoURL), caches}
+	l := &lane{newRig(t, database.URL(), 2, withAWS(t)...), newSlowCloud(t, motoURL), caches, map[*Server]*Link{}}
 	l.database = database
+	for _, s := range append(l.workers, l.Server) {
+		s.Args = append(s.Args, "--agent-timeout", "20s")
+	}
 	l.Launch()
 	publishNetwork(l.Server, l.cloud.moto)
+	l.Apply("{kind: AgentPool, name: dc}")
+	for range 2 {
+		link := l.NewLink()
+		agent := l.AgentProcess(link.URL, l.PoolToken("dc"), withAWS(t)...)
+		l.workers, l.links[agent] = append(l.workers, agent), link
+	}
 	for _, w := range l.workers {
 		l.newDisk(w)
 	}
 	return l
+}
+
+// sendRunsFor sends the account's runs to where a kind of fault strikes.
+func (l *lane) sendRunsFor(kind string) {
+	account := l.Get("/service-accounts/dev").Any.(Object)
+	account["agent_pool"] = ""
+	if kind == agentKilled || kind == networkCut {
+		account["agent_pool"] = "dc"
+	}
+	l.Apply(ValueOf(account).String())
+}
+
+// mendAll mends each network and starts all that is down. It returns once every run has been handed in.
+func (l *lane) mendAll() {
+	for _, link := range l.links {
+		link.Mend()
+	}
+	l.revive()
+	Eventually(l.T, "every run is collected", func() bool {
+		return l.Column(`SELECT order_id::text FROM runs JOIN orders ON id = order_id
+			WHERE sealed_place IS NOT NULL AND finished_at IS NOT NULL`) == ""
+	})
 }
 
 // newDisk gives a worker an empty data folder, but for caches that all share: they hold nothing of any order.
@@ -233,7 +270,8 @@ func (l *lane) play(t *testing.T, f plannedFault) tally {
 	if f.engine == "tofu" {
 		r.onTofu = 1
 	}
-	l.revive()
+	l.mendAll()
+	l.sendRunsFor(f.kind)
 	t.Run(f.name, func(sub *testing.T) {
 		l.T = sub
 		defer func() { l.T = t }()
@@ -256,7 +294,7 @@ func (r *round) run() {
 	if order.Text("status") != "succeeded" {
 		r.Retry(order, "succeeded")
 	}
-	r.revive()
+	r.mendAll()
 	Equal(r.T, r.Listed(stack), "{}")
 
 	made := r.compare("after the retry")
@@ -296,6 +334,13 @@ func (r *round) strike(order Value) Value {
 	case databaseKilled:
 		r.restartDatabase(r.outage)
 		return r.Await(order, "succeeded")
+	case networkCut:
+		r.links[worker].Cut()
+		if r.back == atOnce {
+			time.Sleep(r.outage)
+			r.mendAll()
+			return r.Await(order, "succeeded")
+		}
 	default:
 		_ = worker.Signal(syscall.SIGKILL)
 	}
@@ -304,7 +349,7 @@ func (r *round) strike(order Value) Value {
 		r.newDisk(worker)
 	}
 	if r.back == atOnce {
-		r.revive()
+		r.mendAll()
 	}
 	order = r.Get("/orders/" + order.Text("id") + "?wait=3m")
 	switch status := order.Text("status"); {
@@ -313,11 +358,24 @@ func (r *round) strike(order Value) Value {
 	case status != "succeeded" && (status != "failed" || r.kind != engineKilled):
 		r.T.Fatalf("the order is %s: %s", status, order.Text("error"))
 	}
+	if isOnNode(r.kind) {
+		r.awaitHandIn(order)
+	}
 	allEnded(r.T, order, running)
 	if r.back == beforeSettle {
-		r.revive()
+		r.mendAll()
 	}
 	return order
+}
+
+// awaitHandIn brings a node back, and waits for its run. A retry that comes first must not start without that.
+func (r *round) awaitHandIn(order Value) {
+	if r.back == afterRetry && r.Stack(r.name).Text("awaited_order") != "" && len(r.Listed(r.name)) == 0 {
+		retry := r.Expect(202, "POST /orders/"+order.Text("id")+"/retry?wait=3s", nil)
+		Equal(r.T, retry.At("status"), "queued")
+		r.CLI("cancel", retry.Text("id"))
+	}
+	r.mendAll()
 }
 
 // made gives the ids that moto has at each address of the round's stack.

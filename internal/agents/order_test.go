@@ -160,7 +160,7 @@ func TestAnAgentThatStaysAwayHandsInItsStateLater(t *testing.T) {
 	isTidy(s)
 }
 
-func TestARunThatWasGivenUpIsStoppedAndItsStateIsSetAside(t *testing.T) {
+func TestOnlyProceedGivesUpOnARunAndItsLateStateIsSetAside(t *testing.T) {
 	s, token := startWithPool(t, "--agent-timeout", "1s")
 	a := s.AddAgent("one", token)
 	order := s.Hanging("s")
@@ -168,9 +168,12 @@ func TestARunThatWasGivenUpIsStoppedAndItsStateIsSetAside(t *testing.T) {
 	s.Await(order, "interrupted")
 	s.CLI("settle", "s", "--all", "--absent")
 	s.AddAgent("two", token)
+	retry := s.Expect(202, "POST /orders/1/retry", nil)
+	Contains(t, retry.Text("waiting"), "last state of its run")
 	s.Cloud.Release()
 	Eventually(t, "the run has gone on", func() bool { return s.Cloud.Waiting("thing.slow") == 0 })
-	s.Update("s", nil, "succeeded")
+	s.CLI("proceed", "s")
+	s.Await(retry.Value, "succeeded")
 	a.Link.Mend()
 	Eventually(t, "its state is set aside", func() bool { return len(s.Stack("s").List("set_aside")) == 1 })
 	Eventually(t, "the agent is free", func() bool { return s.Agents() == "one idle, two idle" })
@@ -254,4 +257,16 @@ func TestWaitingOrdersFollowTheirAccountAndNeedNoAgentToBeGivenUp(t *testing.T) 
 	order := s.Place("text", "a", nil)
 	s.Apply("{kind: ServiceAccount, name: local, cloud: local}")
 	s.Await(order, "succeeded")
+}
+
+func TestARunThatWasGivenUpIsStopped(t *testing.T) {
+	s, token := startWithPool(t, "--agent-timeout", "1s")
+	a := s.AddAgent("one", token)
+	order := s.Hanging("s")
+	a.Link.Cut()
+	s.Await(order, "interrupted")
+	s.CLI("proceed", "s")
+	a.Link.Mend()
+	Eventually(t, "the agent is free", func() bool { return s.Agents() == "one idle" })
+	s.AccountsFor("s", s.Cloud.Things("s")...)
 }

@@ -189,7 +189,8 @@ func selectHasRunElsewhere(ctx context.Context, db postgres.DB, orderID string) 
 
 // closeRuns reports whether the order had any that was open.
 func closeRuns(ctx context.Context, db postgres.DB, orderID string) (bool, error) {
-	result, err := db.Exec(ctx, `UPDATE runs SET open = false WHERE order_id = $1 AND open`, orderID)
+	// One that is still on a node is asked about at once, so that it is told to stop.
+	result, err := db.Exec(ctx, `UPDATE runs SET open = false, ask_at = now() WHERE order_id = $1 AND open`, orderID)
 	return result.RowsAffected() > 0, err
 }
 

@@ -20,8 +20,9 @@ import (
 // from before its start until it is known to be over, and a stack waits while an order that has ended has an open run.
 
 const waitingForRun = "an earlier order has ended without the last state of its run, so this one could make " +
-	"resources twice. It starts when that order's worker is back. If that is gone for good, an operator settles " +
-	"the stack's unsettled resources, looks in the cloud for what the run made after its last report, " +
+	"resources twice. It starts when that order's worker, agent or host is back. If that is gone for good, " +
+	"an operator settles the stack's unsettled resources, " +
+	"looks in the cloud for what the run made after its last report, " +
 	"and lets the stack go on without that state"
 
 // explainAwaitedRun writes into the log of each order that now waits for a run why it does.
@@ -53,6 +54,10 @@ func (s *Service) CloseRuns(ctx context.Context, tx pgx.Tx, stack *stacks.Stack,
 func (s *Service) Resolve(ctx context.Context, tx pgx.Tx, stack *stacks.Stack, orderID string) error {
 	if err := state.Dismiss(ctx, tx, orderID); err != nil {
 		return fmt.Errorf("dismissing the state that was set aside: %w", err)
+	}
+	// A run on an agent or a host may be making more, whatever has been found so far. Only Proceed gives up on it.
+	if goesOn, err := selectHasRunElsewhere(ctx, tx, orderID); err != nil || goesOn {
+		return fault.Wrap(err, "looking for the order's run")
 	}
 	return s.CloseRuns(ctx, tx, stack, orderID)
 }

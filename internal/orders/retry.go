@@ -46,6 +46,10 @@ func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string, r
 		isOfOrder := func(resource state.Unsettled) bool { return resource.Order == order.ID }
 		if stack.AwaitedOrder == order.ID && by.Caller.Can(auth.OperateAll) &&
 			!slices.ContainsFunc(stack.Unsettled, isOfOrder) {
+			// A run on an agent or a host may have gone on unheard, so an empty list says nothing of it.
+			if goesOn, err := selectHasRunElsewhere(ctx, tx, order.ID); err != nil || goesOn {
+				return d, fault.Wrap(err, "looking for the order's run")
+			}
 			return d, s.stopAwaiting(ctx, tx, by.Caller, stack)
 		}
 		return d, nil

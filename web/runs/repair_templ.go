@@ -63,7 +63,7 @@ func missingStates(h stackView) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "\">this order</a> may have made more than the stored state has. They go on when that worker is back, or when all that is unsettled has been settled.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "\">this order</a> may have made more than the stored state has. They go on when its worker, agent or host is back. If it ran on a worker, they also go on once all that is unsettled has been settled.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
