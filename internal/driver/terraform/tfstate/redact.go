@@ -113,10 +113,20 @@ func (s *State) redacted(redactor *seal.Redactor) *State {
 		for j := range instances {
 			instances[j].Attributes = redactAttributes(&instances[j], redactor)
 			instances[j].IndexKey = redactor.Value(instances[j].IndexKey)
+			instances[j].Dependencies = slices.Clone(instances[j].Dependencies)
+			for k, address := range instances[j].Dependencies {
+				instances[j].Dependencies[k] = redactor.Text(address)
+			}
 			// A path into a set spells out the sensitive member.
 			instances[j].SensitiveAttributes = nil
 		}
-		out.Resources[i].Instances = instances
+		resource := &out.Resources[i]
+		resource.Instances = instances
+		// A module's key is a part of its address, as any key may be of another engine's address.
+		resource.Module = redactor.Text(resource.Module)
+		if resource.Address != "" {
+			resource.Address, resource.Name = redactor.Text(resource.Address), redactor.Text(resource.Name)
+		}
 	}
 	return &out
 }
