@@ -178,6 +178,7 @@ resource "terraform_data" "quick" {
 	awaitSaved(s, "s", "terraform_data.slow")
 	killEngine(s, order)
 	Contains(t, s.OrderLog(s.Await(order, "failed")), "provisioners did not finish: terraform_data.slow\n")
+	Equal(t, s.Get("/orders/1").At("error"), "step deploy: the engine did not finish: signal: killed")
 	Rewrite(t, dir, "go", "")
 	s.Retry(order, "succeeded")
 	for _, name := range []string{"slow", "quick"} {
@@ -197,7 +198,9 @@ output "text" { value = terraform_data.base.output }`))
 	s.CLI("forget", "s", "terraform_data.lost", "--yes")
 	s.SQL(`INSERT INTO unsettled VALUES ($1, 'terraform_data.lost', $2, '', 'begun')`, first.Text("id"), first.Text("stack_id"))
 
-	Contains(t, s.CLI("settle", "s", "terraform_data.lost", "--import-id", "found"), "Order 4 succeeded")
+	said := s.CLI("settle", "s", "terraform_data.lost", "--import-id", "found")
+	Contains(t, said, "Order 4 succeeded")
+	Lacks(t, "the import's log", said, "target", "Warning")
 	Equal(t, []string{inState(s, "s")["terraform_data.lost"], s.Stack("s").Text("outputs.text")}, `["found","new"]`)
 	Equal(t, ChangesOf(s.Preview("s", nil), "changes"), "[]")
 }

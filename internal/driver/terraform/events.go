@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"cmpd/internal/driver"
@@ -72,6 +73,23 @@ func parseEvent(line []byte) (event driver.Event, kind executor.LineKind) {
 func parseText(line []byte) (driver.Event, executor.LineKind) {
 	event, kind := parseEvent(line)
 	return driver.Event{Text: event.Text}, kind
+}
+
+// aboutTargeting matches the engines' warnings of a run that has a target.
+var aboutTargeting = regexp.MustCompile(
+	`^Warning: (Resource targeting is in effect|Applied changes may be incomplete)\n`)
+
+type parser = func(line []byte) (driver.Event, executor.LineKind)
+
+// parserFor leaves out the warnings about targeting for an import, whose target is not the user's choice.
+func parserFor(request driver.Request, parse parser) parser {
+	return func(line []byte) (driver.Event, executor.LineKind) {
+		event, kind := parse(line)
+		if request.Options.Import != nil && aboutTargeting.MatchString(event.Text) {
+			return driver.Event{}, executor.PlainLine
+		}
+		return event, kind
+	}
 }
 
 // String writes a diagnostic much as the engine does for people.

@@ -36,7 +36,7 @@ func (j *job) Plan(ctx context.Context, observer driver.Observer) (*driver.Plan,
 		return nil, err
 	}
 	follower := j.driver.follower(j.request, observer)
-	follower.Parse = parseText
+	follower.Parse = parserFor(j.request, parseText)
 	result, err := run(ctx, follower, spec, j.request)
 	if err != nil {
 		return nil, err

@@ -100,7 +100,8 @@ func (h handle) apply(
 
 func (d Driver) follower(request driver.Request, observer driver.Observer) executor.Follower {
 	follower := d.places.Follower(request.Place, observer)
-	follower.Parse, follower.Explain, follower.SecretFiles = parseEvent, explain, request.SecretFiles
+	follower.Parse = parserFor(request, parseEvent)
+	follower.Explain, follower.SecretFiles = explain, request.SecretFiles
 	return follower
 }
 
@@ -113,6 +114,10 @@ func explain(failed executor.FailedRun) error {
 		return failed
 	case len(failed.Errors) > 0:
 		return errors.New(strings.TrimPrefix(strings.Join(failed.Errors, "\n\n"), "Error: "))
+	}
+	// The supervisor's words follow its own exit status. The last lines of an engine that was killed explain nothing.
+	if _, words, found := strings.Cut(failed.Message, "\n"); found && strings.Contains(words, "signal: ") {
+		return errors.New(strings.TrimSpace(words))
 	}
 	return fmt.Errorf("%s\n%s", failed.Message, strings.Join(failed.LastLines, "\n"))
 }
