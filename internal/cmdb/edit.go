@@ -90,7 +90,7 @@ func (set *changeSet) editReference(
 func (s *Service) save(
 	ctx context.Context, caller auth.Caller, values Record, find func(pgx.Tx, Schema) (*node, error),
 ) (ci *CI, err error) {
-	if err := caller.Require(auth.OperateAll); err != nil {
+	if err := caller.RequireTo(auth.OperateAll, "create or change a CI"); err != nil {
 		return nil, err
 	}
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
@@ -136,7 +136,7 @@ func (s *Service) Update(ctx context.Context, caller auth.Caller, id string, val
 // Delete removes a CI with its relations. Its history stays. One that a live stack has, or that
 // others are hosted on or refer to, is refused.
 func (s *Service) Delete(ctx context.Context, caller auth.Caller, id string) error {
-	if err := caller.Require(auth.OperateAll); err != nil {
+	if err := caller.RequireTo(auth.OperateAll, "delete a CI"); err != nil {
 		return err
 	}
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {

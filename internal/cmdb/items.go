@@ -66,7 +66,7 @@ var errRollBack = errors.New("the payload is a dry run, or has errors")
 // Identify finds or makes a CI for each item, all or none. An item is known by its sys_id, else its object_id, else its
 // name. One that the payload hosts on a datacenter and an account is known within those, as an order's is.
 func (s *Service) Identify(ctx context.Context, caller auth.Caller, payload Payload) (out Outcomes, err error) {
-	if err := caller.Require(auth.OperateAll); err != nil {
+	if err := caller.RequireTo(auth.OperateAll, "create or change a CI"); err != nil {
 		return out, err
 	}
 	if len(payload.Items) > maxItems || len(payload.Relations) > 10*maxItems {

@@ -50,7 +50,7 @@ func (o *Order) CheckCancel(caller auth.Caller) error {
 	case o.FinishedAt != nil:
 		return fault.New(fault.Conflict, "order %d has ended already, as %s", o.Number, o.Status)
 	case o.isByServer() && !o.Scheduled:
-		return caller.Require(auth.OperateAll)
+		return caller.RequireTo(auth.OperateAll, "cancel an order that cmpd placed itself")
 	}
 	return nil
 }

@@ -188,7 +188,7 @@ func (s *Service) State(ctx context.Context, caller auth.Caller, idOrNumber stri
 	if err != nil {
 		return nil, err
 	}
-	if err := caller.Require(auth.OperateAll); err != nil {
+	if err := caller.RequireTo(auth.OperateAll, "read an order's state"); err != nil {
 		return nil, err
 	}
 	load := s.stateLeftBy

@@ -28,7 +28,7 @@ type ImportRequest struct {
 
 // Import orders a stack whose resources exist already.
 func (s *Service) Import(ctx context.Context, by Submission, request ImportRequest) (*Order, error) {
-	if err := by.Caller.Require(auth.OperateAll); err != nil {
+	if err := by.Caller.RequireTo(auth.OperateAll, "import a stack"); err != nil {
 		return nil, err
 	}
 	return s.submit(ctx, by, request, func(tx pgx.Tx) (draft, error) {

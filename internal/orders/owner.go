@@ -19,7 +19,7 @@ func (s *Service) chooseOwner(
 	if onBehalfOf == "" || onBehalfOf == caller.Name {
 		return caller, nil
 	}
-	if err := caller.Require(auth.OperateAll); err != nil {
+	if err := caller.RequireTo(auth.OperateAll, "order on behalf of another user"); err != nil {
 		return caller, err
 	}
 	owner, err := s.Users.Caller(ctx, db, postgres.Text(onBehalfOf))

@@ -74,7 +74,7 @@ func (s *Service) Proceed(ctx context.Context, caller auth.Caller, idOrName stri
 		if err != nil {
 			return err
 		}
-		if err := caller.Require(auth.OperateAll); err != nil {
+		if err := caller.RequireTo(auth.OperateAll, "let a stack go on without an earlier run's state"); err != nil {
 			return err
 		}
 		var givenUp []string

@@ -32,7 +32,7 @@ func (s *Service) Settle(ctx context.Context, by Submission, idOrName string, re
 	if err != nil {
 		return nil, err
 	}
-	if err := by.Caller.Require(auth.OperateAll); err != nil {
+	if err := by.Caller.RequireTo(auth.OperateAll, "settle a resource"); err != nil {
 		return nil, err
 	}
 	var problems fault.Problems

@@ -52,7 +52,7 @@ func (s *Service) StandingOf(ctx context.Context, caller auth.Caller, stack *sta
 
 // Addresses lists, sorted, those in a stack's state, for an operator to choose from.
 func (s *Service) Addresses(ctx context.Context, caller auth.Caller, stack *stacks.Stack) ([]string, error) {
-	if err := caller.Require(auth.OperateAll); err != nil {
+	if err := caller.RequireTo(auth.OperateAll, "list the addresses in a stack's state"); err != nil {
 		return nil, err
 	}
 	addresses, err := s.heldAddresses(ctx, s.Pool, stack)

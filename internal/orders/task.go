@@ -104,12 +104,22 @@ func (r OperateRequest) SkipsRefresh() bool { return r.Refresh != nil && !*r.Ref
 
 // permit refuses what only operators may order: all that goes round the template, or round a guard.
 func (r OperateRequest) permit(caller auth.Caller) error {
-	goesRoundTemplate := TraitsOf(r.Operation).Narrow && r.Operation != blocks.CheckDrift ||
-		r.Operation == blocks.AbandonStack || len(r.Replace)+len(r.Target) > 0
-	if goesRoundTemplate || r.SkipsRefresh() || r.Force {
-		return caller.Require(auth.OperateAll)
+	var deed string
+	switch {
+	case TraitsOf(r.Operation).Narrow && r.Operation != blocks.CheckDrift, r.Operation == blocks.AbandonStack:
+		deed = "order " + r.Operation
+	case len(r.Replace) > 0:
+		deed = "choose resources to replace"
+	case len(r.Target) > 0:
+		deed = "update only some resources"
+	case r.SkipsRefresh():
+		deed = "destroy a stack without reading the cloud first"
+	case r.Force:
+		deed = "force the end of a stack"
+	default:
+		return nil
 	}
-	return nil
+	return caller.RequireTo(auth.OperateAll, deed)
 }
 
 // summary says what is unusual about a task, for the audit log. It has no values.

@@ -88,10 +88,12 @@ func (s *Service) permitAmendment(ctx context.Context, tx pgx.Tx, caller auth.Ca
 	}
 	newGroup, newOwner := amended.Group != stack.Group, amended.Owner != stack.Owner
 	switch {
-	case newGroup && !slices.Contains(caller.Groups, amended.Group),
-		newOwner && ownerHasQuota,
-		amended.Protected && !stack.Protected && stack.HasLease:
-		return caller.Require(auth.OperateAll)
+	case newGroup && !slices.Contains(caller.Groups, amended.Group):
+		return caller.RequireTo(auth.OperateAll, "take a stack out of your own groups")
+	case newOwner && ownerHasQuota:
+		return caller.RequireTo(auth.OperateAll, "give away a stack that counts against a quota")
+	case amended.Protected && !stack.Protected && stack.HasLease:
+		return caller.RequireTo(auth.OperateAll, "protect a stack that has a lease")
 	case stack.Status == Processing && (newOwner || newGroup):
 		return fault.New(fault.Conflict, "the stack %s has an order that has not ended", stack.Name)
 	}
@@ -121,7 +123,7 @@ func asProblem(err error, location, format string, args ...any) error {
 // HandOver gives every live stack of one user, who may be disabled, to another, whatever the quotas.
 // It gives their names.
 func (s *Service) HandOver(ctx context.Context, caller auth.Caller, from, to string) (names []string, err error) {
-	if err := caller.Require(auth.OperateAll); err != nil {
+	if err := caller.RequireTo(auth.OperateAll, "hand over a user's stacks"); err != nil {
 		return nil, err
 	}
 	err = pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {

@@ -41,7 +41,7 @@ func (stack *Stack) requireStateReader(caller auth.Caller) error {
 	if stack.Status == Unmanaged && stack.CanBeOperatedBy(caller) {
 		return nil
 	}
-	return caller.Require(auth.OperateAll)
+	return caller.RequireTo(auth.OperateAll, "read a stack's state")
 }
 
 func (stack *Stack) auditTarget() string { return "stack " + stack.Name + " " + stack.ID }

@@ -86,12 +86,15 @@ func (c Caller) Can(right Right) bool {
 }
 
 // Require is a Forbidden error unless the caller has the right.
-func (c Caller) Require(right Right) error {
+func (c Caller) Require(right Right) error { return c.RequireTo(right, string(right)) }
+
+// RequireTo is Require for a right that covers many deeds. The deed is in words that follow "you may not".
+func (c Caller) RequireTo(right Right, deed string) error {
 	if c.Can(right) {
 		return nil
 	}
 	return fault.New(fault.Forbidden, "you may not %s: that needs the role %s",
-		right, strings.Join(append(slices.Clone(holders[right]), Admin), " or "))
+		deed, strings.Join(append(slices.Clone(holders[right]), Admin), " or "))
 }
 
 // InAny reports whether the caller is in one of the groups.
