@@ -221,6 +221,7 @@ resource "terraform_data" "checked" {
 	b.do(chromedp.SetUploadFiles("#state", []string{files + "/terraform.tfstate"}, chromedp.ByQuery))
 	b.click("Preview the import")
 	b.see("It can't be imported like this", "1 to create")
+	Lacks(t, "the browser's history", b.eval("JSON.stringify(history.state)"), "lineage", "terraform_data")
 	b.inspect("import")
 	b.click("Import it even if")
 	b.until(`document.getElementById("preview").hidden`)

@@ -211,7 +211,7 @@ func orderPage(r orderView) templ.Component {
 			return nil
 		})
 		templ_7745c5c3_Err = ui.Layout(ui.Page{
-			Title: title(r.Order), Status: string(r.Status), Section: "/orders", Assets: []string{"runs.css", "order.js"},
+			Title: ui.OrderTitle(r.Order), Status: string(r.Status), Section: "/orders", Assets: []string{"runs.css", "order.js"},
 			Crumbs: []ui.Tab{{Text: "Orders", URL: "/orders"}}, Lead: fmt.Sprintf("Order %d, by %s", r.Number, placedBy(r.Order)),
 		}, orderActions(r)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {

@@ -23,21 +23,6 @@ func placedBy(order *orders.Order) string {
 	return order.Requester
 }
 
-func what(order *orders.Order) string {
-	if order.Preview {
-		return ui.Verb(order.Operation) + " (preview)"
-	}
-	return ui.Verb(order.Operation)
-}
-
-// title says what an order does to which stack.
-func title(order *orders.Order) string {
-	if traits := orders.TraitsOf(order.Operation); traits.LeavesTemplateAlone() && !order.ReadOnly() {
-		return what(order) + " of " + order.Stack
-	}
-	return what(order) + " " + order.Stack
-}
-
 func orderPath(order *orders.Order) string { return ui.Path("orders", fmt.Sprint(order.Number)) }
 
 // elapsed gives how long something ran, or has run so far.

@@ -35,6 +35,8 @@ type form struct {
 	tried *orders.Tried
 	// makesNoPlan is set for an operation that can't be previewed.
 	makesNoPlan bool
+	// isImport is set for an import, which the form only previews. The preview has the button that imports.
+	isImport bool
 	// versions are the other template versions that may be chosen.
 	versions []templates.Version
 }

@@ -8,6 +8,7 @@ import (
 
 	"cmpd/internal/catalog"
 	"cmpd/internal/driver"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/web/ui"
@@ -26,7 +27,7 @@ func (p pages) importKind(item *catalog.Item) driver.Feature {
 
 // imports asks which item the resources are to be a stack of.
 func (p pages) imports(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	if err := r.Caller.Require(auth.OperateAll); err != nil {
+	if err := r.Caller.RequireTo(auth.OperateAll, "import a stack"); err != nil {
 		return nil, err
 	}
 	items, err := p.Catalog.Visible(ctx, p.DB, r.Caller)
@@ -35,14 +36,8 @@ func (p pages) imports(ctx context.Context, r *ui.Request) (templ.Component, err
 	})), err
 }
 
-// importData is what import.js is given.
-type importData struct {
-	Item   string          `json:"item"`
-	Schema *catalog.Schema `json:"schema"`
-}
-
 func (p pages) importForm(ctx context.Context, r *ui.Request) (templ.Component, error) {
-	if err := r.Caller.Require(auth.OperateAll); err != nil {
+	if err := r.Caller.RequireTo(auth.OperateAll, "import a stack"); err != nil {
 		return nil, err
 	}
 	item, err := p.Catalog.Find(ctx, p.DB, r.Caller, r.Param("item"))
@@ -54,5 +49,12 @@ func (p pages) importForm(ctx context.Context, r *ui.Request) (templ.Component, 
 		return nil, fault.New(fault.NotFound, "%s", driver.ImportState.Refusal(item.Engine))
 	}
 	schema, err := p.Catalog.Form(ctx, p.DB, catalog.FormRequest{Caller: r.Caller, Item: item.Name})
-	return importPage(item, kind, importData{Item: item.Name, Schema: schema}), err
+	if err != nil {
+		return nil, err
+	}
+	data := form{
+		Schema: schema, Source: ui.Path("catalog-items", item.Name, "form"), Route: "/imports",
+		Draft: orders.FormValues{Item: item.Name}, StackNames: map[string]string{}, isImport: true,
+	}
+	return importPage(item, kind, schema.Accounts, data), nil
 }

@@ -12,7 +12,9 @@ function showTrial({ ok, findings }) {
       ? ["good", "The test passed"]
       : ["warn", "Nothing could be tried"]
     : ["bad", "The test failed"];
-  const rows = findings.map(({ subject, result, detail }) =>
+  // A credential with no field in a secret store has had nothing left out.
+  const told = findings.filter(({ subject, result }) => subject !== "fields" || result !== "not_tried");
+  const rows = told.map(({ subject, result, detail }) =>
     element(
       "p",
       {},

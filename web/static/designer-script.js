@@ -2,6 +2,7 @@
 import { asJSON, atStack, definition, edit, form, whileBusy } from "./designer.js";
 import { markLine, setText } from "./editor.js";
 import { api, clearProblems, element, Problem, parse, sentence, showProblem } from "./kit.js";
+import { isObject } from "./values.js";
 
 const { source, type } = form.elements;
 const trial = document.getElementById("trial");
@@ -20,8 +21,6 @@ function refused(problem) {
     showProblem(form, problem);
   }
 }
-
-const isObject = (value) => value?.constructor === Object;
 
 /** Gives the end of the dry run's route, and its request. It throws all that is wrong with the fields. */
 async function trialRequest() {

@@ -11,6 +11,8 @@ export function element(tag, attributes = {}, ...children) {
   return node;
 }
 
+export const option = (value, text = value) => element("option", { value }, text);
+
 export const byID = (id) => document.getElementById(id);
 
 /** Opens every fold round a node. */

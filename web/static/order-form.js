@@ -1,4 +1,4 @@
-// The form that orders a stack, an update or an operation.
+// The form that orders a stack, an import, an update or an operation.
 //
 // Its values are in one place: the draft, which is the request that it will send. Every field is drawn from the draft
 // and writes into it, and the browser is told to fill in none. Back finds the draft in the history's entry.
@@ -17,6 +17,7 @@ import {
   toast,
 } from "./kit.js";
 import { arrange, uncover } from "./order-folds.js";
+import { onImportChange, withImport } from "./order-import.js";
 import { bindSettings } from "./order-settings.js";
 import { commandLine, describe, summary } from "./order-summary.js";
 import { outputPickers } from "./output-picker.js";
@@ -158,7 +159,8 @@ function complain(problem) {
 // The same order keeps its key, so that sending it again after a lost reply places it once.
 const keys = new Map();
 
-async function place(body) {
+async function place(fields) {
+  const body = await withImport(fields);
   const text = JSON.stringify(body);
   if (!keys.has(text)) keys.set(text, crypto.getRandomValues(new Uint32Array(4)).join("-"));
   const order = await api(`POST ${data.route}`, body, { "Idempotency-Key": keys.get(text) });
@@ -166,7 +168,7 @@ async function place(body) {
   return order;
 }
 
-const check = () => api(`POST ${data.route}?dry_run=true`, request());
+const check = async () => api(`POST ${data.route}?dry_run=true`, await withImport(request()));
 
 /** Refuses a form with a half-typed field. The server is asked about the others, so that all errors show at once. */
 async function refuseHalfTyped() {
@@ -216,10 +218,10 @@ async function sayIfValid() {
   toast("The order is valid. It has not been placed.");
 }
 
-/** Has a button do its work on a form whose fields all hold values. */
+/** Has a button, if the form has it, do its work on a form whose fields all hold values. */
 function onPress(id, work) {
   const button = byID(id);
-  button.addEventListener("click", async () => {
+  button?.addEventListener("click", async () => {
     if (button.ariaBusy === "true") return;
     button.ariaBusy = "true";
     clearProblems(form);
@@ -236,7 +238,7 @@ function onPress(id, work) {
 }
 
 onPress("send", ifUpToDate(sendOrder));
-if (byID("plan")) onPress("plan", ifUpToDate(showPreview));
+onPress("plan", ifUpToDate(showPreview));
 onPress("check", ifUpToDate(sayIfValid));
 onPress("command", async () => {
   const { line, secrets } = commandLine(data.command, request(), variables);
@@ -266,6 +268,10 @@ form.addEventListener("submit", (event) => event.target === form && event.preven
 form.addEventListener("input", ({ target }) => {
   const field = target.closest(".field");
   if (field) clearProblems(field);
+});
+onImportChange(() => {
+  previewed = undefined;
+  showDraft();
 });
 // A link to a part of the page makes another entry in the history.
 addEventListener("hashchange", remember);

@@ -1,9 +1,8 @@
 // The order form's fields that are no variables: the stack's name, its place, the reason and so on.
 // Each has the name of a field of the request.
 import { newID } from "./controls.js";
-import { byID, element } from "./kit.js";
+import { byID, element, option } from "./kit.js";
 
-const option = (value, text = value) => element("option", { value }, text);
 const providerPrefix = "providers.";
 const placeText = ({ account, location }) => JSON.stringify({ account, location });
 

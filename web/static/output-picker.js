@@ -1,8 +1,6 @@
 // The control that takes a value from another stack's output.
 import { group, refuse } from "./controls.js";
-import { api, element, sentence } from "./kit.js";
-
-const option = (value, text = value) => element("option", { value }, text);
+import { api, element, option, sentence } from "./kit.js";
 
 /** Splits STACK.NAME. A stack's name may have dots, and an output's has none. */
 export function splitOutput(link) {

@@ -1,0 +1,21 @@
+// What an import sends besides the order form's draft. The draft is kept in the browser's history, and a state is full
+// of secrets, so that is read from its file for each request.
+import { byID } from "./kit.js";
+
+/** Reads the chosen state file, if there is one. PowerShell's > writes it as UTF-16. */
+async function readState() {
+  const file = byID("state")?.files[0];
+  if (!file) return undefined;
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  return new TextDecoder(bytes[0] === 0xff ? "utf-16le" : "utf-8").decode(bytes);
+}
+
+/** Gives the request with an import's own fields, if the form is for one. */
+export async function withImport(request) {
+  if (!byID("allow_changes")) return request;
+  return { ...request, state: await readState(), allow_changes: byID("allow_changes").checked };
+}
+
+export function onImportChange(listener) {
+  for (const id of ["state", "allow_changes"]) byID(id)?.addEventListener("change", listener);
+}

@@ -1,0 +1,19 @@
+package ui
+
+import "cmpd/internal/orders"
+
+// OrderVerb says what an order does, and whether it only previews that.
+func OrderVerb(order *orders.Order) string {
+	if order.Preview {
+		return Verb(order.Operation) + " (preview)"
+	}
+	return Verb(order.Operation)
+}
+
+// OrderTitle says what an order does to which stack.
+func OrderTitle(order *orders.Order) string {
+	if orders.TraitsOf(order.Operation).LeavesTemplateAlone() && !order.ReadOnly() {
+		return OrderVerb(order) + " of " + order.Stack
+	}
+	return OrderVerb(order) + " " + order.Stack
+}
