@@ -79,7 +79,7 @@ func TestAnUpdateChangesACIAndItsHistorySaysHow(t *testing.T) {
 	s := startWithRacks(t)
 	s.CLI("update", "app", "--set", "racks={a: {name: A, slots: 10}}")
 	Contains(t, s.CLI("impact", "power"), "Nothing depends on it")
-	Contains(t, s.CLI("get", "history", "a"), "updated", "admin", `"from":"=1+1"`, "created")
+	Contains(t, s.CLI("get", "history", "a"), "updated", "admin", ": =1+1 -> ", "created")
 	Equal(t, s.Get("/cis/"+s.CIs("query=object_id=a", "id")[0]+"/history").At("items.0.order_number"), "3")
 	Contains(t, s.CLIFails("update", "app", "--set", "racks={a: {slots: many}}"), "the attribute slots of u_rack",
 		"of type integer")

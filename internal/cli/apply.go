@@ -98,7 +98,7 @@ func (a applier) apply(ctx context.Context, documents []manifest.Document) error
 		return locate(err, documents)
 	}
 	if a.output != "" {
-		return a.output.print(a.console.Out, listOf(result.Items))
+		return a.output.print(a.console.Out, listOf(result.Items), "warnings")
 	}
 	for _, one := range result.Items {
 		if err := a.report(ctx, one); err != nil {
@@ -189,18 +189,14 @@ func discoverCommand(console Console) *cobra.Command {
 }
 
 func (a applier) printTemplates(ctx context.Context, provider string) error {
-	items, err := a.list(ctx, "/templates", url.Values{"config_provider": {provider}}, 0)
+	items, err := listAs[templates.Template](ctx, a.client, "/templates", url.Values{"config_provider": {provider}}, 0)
 	if err != nil {
 		return err
 	}
 	if len(items) == 0 {
 		fmt.Fprintln(a.console.Out, "  it has no templates")
 	}
-	for _, item := range items {
-		var template templates.Template
-		if err := json.Unmarshal(item, &template); err != nil {
-			return fmt.Errorf("reading the list of templates: %w", err)
-		}
+	for _, template := range items {
 		if a.onlyTemplate != "" && template.Path != a.onlyTemplate {
 			continue
 		}

@@ -174,10 +174,15 @@ func (c client) get(ctx context.Context, path string, into any) error {
 
 // list reads a list to its end, or up to limit items if that is not 0.
 func (c client) list(ctx context.Context, path string, query url.Values, limit int) ([]json.RawMessage, error) {
-	all := []json.RawMessage{}
+	return listAs[json.RawMessage](ctx, c, path, query, limit)
+}
+
+// listAs is list for items of a known type.
+func listAs[T any](ctx context.Context, c client, path string, query url.Values, limit int) ([]T, error) {
+	all := []T{}
 	query.Set("limit", fmt.Sprint(min(cmp.Or(limit, 1000), 1000)))
 	for {
-		var part postgres.List[json.RawMessage]
+		var part postgres.List[T]
 		if err := c.get(ctx, path+"?"+query.Encode(), &part); err != nil {
 			return nil, err
 		}

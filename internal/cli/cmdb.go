@@ -71,7 +71,7 @@ func impactCommand(console Console) *cobra.Command {
 			}
 			switch {
 			case output != "":
-				return output.print(console.Out, impact)
+				return output.print(console.Out, impact, "stack_id")
 			case len(impact.Items) == 0:
 				fmt.Fprintln(console.Out, "Nothing depends on it.")
 				return nil

@@ -38,8 +38,10 @@ func (c Console) terminal() (int, bool) {
 }
 
 // printsToTerminal reports whether a person reads standard output, and not a script.
-func (c Console) printsToTerminal() bool {
-	file, ok := c.Out.(*os.File)
+func (c Console) printsToTerminal() bool { return isTerminal(c.Out) }
+
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 

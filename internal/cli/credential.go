@@ -41,6 +41,9 @@ if anything failed.`,
 				err = output.print(console.Out, trial)
 			default:
 				for _, finding := range trial.Findings {
+					if finding.Subject == "fields" && finding.Result == creds.NotTried {
+						continue // it has none in a secret store, so nothing was left out
+					}
 					fmt.Fprintf(console.Out, "%-9s  %s\n", strings.ReplaceAll(string(finding.Result), "_", " "),
 						printable(finding.Subject+": "+finding.Detail))
 				}

@@ -14,10 +14,14 @@ import (
 // leadingColumns come first, where the items have them. The rest follow by name.
 var leadingColumns = []string{"id", "number", "depth", "class", "name", "object_id", "address", "status"}
 
+// addedToOrders are the fields that orders have gained since release 0.1.
+var addedToOrders = []string{"comment", "dismissed_by", "on_behalf_of", "waiting_command"}
+
 var errNotAList = errors.New("-o csv is for lists")
 
 // writeCSV writes a list, with a column for each field and for each of a CI's attributes.
-func writeCSV(out io.Writer, data []byte) error {
+// The added fields come last, in their own order, so that the columns of release 0.1 keep their places.
+func writeCSV(out io.Writer, data []byte, added []string) error {
 	var list struct {
 		Items []map[string]any `json:"items"`
 	}
@@ -35,9 +39,11 @@ func writeCSV(out io.Writer, data []byte) error {
 			names[name] = true
 		}
 	}
-	columns := slices.DeleteFunc(slices.Clone(leadingColumns), func(name string) bool { return !names[name] })
-	columns = append(columns,
-		slices.DeleteFunc(defs.Keys(names), func(name string) bool { return slices.Contains(columns, name) })...)
+	others := slices.DeleteFunc(defs.Keys(names), func(name string) bool {
+		return slices.Contains(leadingColumns, name) || slices.Contains(added, name)
+	})
+	columns := slices.DeleteFunc(slices.Concat(leadingColumns, others, added),
+		func(name string) bool { return !names[name] })
 	rows := make([][]string, len(list.Items)+1)
 	for _, column := range columns {
 		rows[0] = append(rows[0], csvcell.Of(column))

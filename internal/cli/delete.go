@@ -21,13 +21,16 @@ again.`,
 			if err != nil {
 				return err
 			}
-			if !l.isDefinition {
+			if l.kind == "" {
 				return fmt.Errorf("%s can't be deleted; a stack is ended by cmpd destroy", l.plural)
 			}
 			if err := c.call(cmd.Context(), http.MethodDelete, route(l.plural, args[1]), nil, nil); err != nil {
 				return err
 			}
-			fmt.Fprintf(console.Out, "%s deleted\n", args[1])
+			fmt.Fprintln(console.Out, l.kind, printable(args[1]), "deleted")
+			if c.get(cmd.Context(), route(l.plural, args[1]), nil) == nil {
+				fmt.Fprintln(console.Out, "The one that cmpd ships with has taken its place.")
+			}
 			return nil
 		}),
 	}

@@ -91,7 +91,11 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 }
 
 func (f follower) follow(ctx context.Context, c client, order orders.Order) error {
-	if err := c.followLog(ctx, f.progress(), order.ID); err != nil {
+	out, screen := f.progress(), &logScreen{out: f.progress(), number: order.Number}
+	if isTerminal(out) && isTerminal(f.console.Err) {
+		out = screen
+	}
+	if err := c.followLog(ctx, out, order.ID); err != nil {
 		return lostTouch(ctx, order, err)
 	}
 	if err := c.get(ctx, route("orders", order.ID), &order); err != nil {
@@ -103,6 +107,7 @@ func (f follower) follow(ctx context.Context, c client, order orders.Order) erro
 		return err
 	}
 	if order.Status != orders.Succeeded || f.output != "" || order.ReadOnly() {
+		order.Error = screen.unseen(order.Error)
 		return outcome(order)
 	}
 	return f.printOutputs(ctx, c, order.StackID)

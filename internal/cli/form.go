@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"cmpd/internal/catalog"
 	"cmpd/internal/format/jsonval"
@@ -31,14 +30,16 @@ func (g getter) printForm(ctx context.Context, item string) error {
 		return err
 	}
 	for _, account := range form.Accounts {
+		if query.Has("account") && account.Name != query.Get("account") {
+			continue
+		}
 		fmt.Fprintln(out, printable(fmt.Sprintf("Account %s: %s", account.Name, strings.Join(account.Locations, ", "))))
 	}
 	return nil
 }
 
 func printVariables(out io.Writer, form catalog.Schema) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "VARIABLE\tTYPE\tDEFAULT\tDESCRIPTION")
+	var rows [][]string
 	for _, required := range []bool{true, false} {
 		for _, variable := range form.Properties {
 			if slices.Contains(form.Required, variable.Name) != required {
@@ -48,11 +49,11 @@ func printVariables(out io.Writer, form catalog.Schema) error {
 			if !required {
 				fallback = defaultOf(schema)
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", cell(variable.Name), typeOf(schema), fallback, cell(describe(schema)))
+			rows = append(rows, []string{cell(variable.Name), typeOf(schema), fallback, cell(describe(schema))})
 		}
 	}
-	fmt.Fprintln(table)
-	return table.Flush()
+	defer fmt.Fprintln(out)
+	return printRows(out, []string{"variable", "type", "default", "description"}, rows)
 }
 
 func defaultOf(schema *catalog.Schema) string {

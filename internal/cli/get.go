@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/orders"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 )
@@ -28,8 +30,10 @@ type listing struct {
 	columns []string
 	// filters are the flags that narrow it.
 	filters []string
-	// isDefinition is set for what can be applied.
-	isDefinition bool
+	// added are the fields that it has gained since release 0.1, oldest first.
+	added []string
+	// kind is set for a definition, which can be applied.
+	kind string
 }
 
 var listings = []listing{
@@ -39,6 +43,7 @@ var listings = []listing{
 		filters: []string{
 			"status", "item", "account", "owner", "group", "behind", "drifted", "unsettled", "out-of-date",
 		},
+		added: []string{"awaited_order", "engine", "features", "inputs", "set_aside"},
 	},
 	{plural: "workers", columns: []string{"id", "host", "nodes", "slots", "running", "alive", "started_at"}},
 	{
@@ -48,7 +53,8 @@ var listings = []listing{
 	{
 		plural:  "orders",
 		columns: []string{"number", "status", "operation", "stack", "requester", "created_at", "notes", "error"},
-		filters: []string{"stack", "status", "item", "requester"},
+		filters: []string{"stack", "status", "item", "requester", "attention", "awaits-me"},
+		added:   addedToOrders,
 	},
 	{
 		plural: "cis", columns: []string{"class", "name", "object_id", "address", "retired", "notes"},
@@ -56,7 +62,7 @@ var listings = []listing{
 	},
 	{
 		plural: "templates", columns: []string{"config_provider", "path", "version", "error", "warnings"},
-		filters: []string{"config-provider"},
+		filters: []string{"config-provider"}, added: []string{"engine"},
 	},
 }
 
@@ -71,6 +77,8 @@ var definitionColumns = map[string][]string{
 	"User":        {"roles", "groups", "identity_provider", "disabled"}, "Group": {"roles"},
 	"IdentityProvider": {"issuer", "client_id"},
 }
+
+var addedToDefinitions = map[string][]string{"ServiceAccount": {"artifact_bucket"}}
 
 var nicknames = map[string]string{
 	"item": "catalog-items", "account": "service-accounts", "block": "resource-blocks", "pool": "resource-pools",
@@ -92,7 +100,8 @@ func (c client) findListing(ctx context.Context, name string) (listing, error) {
 			name = kind.Plural
 		}
 		all = append(all, listing{
-			plural: kind.Plural, columns: append([]string{"name"}, definitionColumns[kind.Name]...), isDefinition: true,
+			plural: kind.Plural, columns: append([]string{"name"}, definitionColumns[kind.Name]...),
+			filters: []string{"deleted"}, added: addedToDefinitions[kind.Name], kind: kind.Name,
 		})
 	}
 	var known []string
@@ -136,6 +145,8 @@ credentials, blocks or scripts. These show one part of a thing:
 		Example: `  cmpd get items
   cmpd get form web-server
   cmpd get stacks --group web
+  cmpd get orders --attention
+  cmpd get items --deleted
   cmpd get stack web1 -o json
   curl "$(cmpd get output web1.url --raw)"
   cmpd get cis --stack web1 --retired
@@ -166,6 +177,9 @@ credentials, blocks or scripts. These show one part of a thing:
 	filters.String("owner", "", "only the stacks that this user owns")
 	filters.String("group", "", "only the stacks of this group")
 	filters.String("requester", "", "only the orders that this user has placed")
+	filters.Bool("attention", false, "only the failed and interrupted orders that still need attention")
+	filters.Bool("awaits-me", false, "only the orders that you may approve or reject now")
+	filters.Bool("deleted", false, "the deleted definitions instead, each as it last was")
 	filters.Bool("raw", false, "an output's bare value, for a shell: text without quotes, a list or a map as JSON")
 	filters.String("location", "", "the form as it holds in this location")
 	filters.String("config-provider", "", "only the templates of this config provider")
@@ -218,34 +232,8 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 	switch {
 	case (isView || kind == "output") && name == "":
 		return fmt.Errorf("get %s needs a name; see cmpd get --help", kind)
-	case kind == "history":
-		return g.printList(ctx, route(view[0], name, view[1]), listing{
-			plural: "changes", columns: []string{"at", "action", "actor", "order_number", "changes"},
-		})
-	case kind == "form" && g.wantsTable:
-		return g.printForm(ctx, name)
-	case kind == "form":
-		return g.show(ctx, route(view[0], name, view[1]), "account", "location")
-	case kind == "revisions":
-		columns := []string{
-			"number", "order_number", "operation", "status", "requester",
-			"template_version", "engine_version", "created_at",
-		}
-		return g.printList(ctx, route(view[0], name, view[1]), listing{plural: kind, columns: columns})
-	case kind == "relations":
-		g.output = cmp.Or(g.output, "yaml")
-		return g.printList(ctx, route(view[0], name, view[1]), listing{plural: kind})
-	case kind == "unsettled":
-		return g.printUnsettled(ctx, name)
-	case view[1] == "state":
-		g.output = cmp.Or(g.output, "json")
-		var filters []string
-		if kind == "order-state" {
-			filters = []string{"set-aside"}
-		}
-		return g.show(ctx, route(view[0], name, view[1]), filters...)
 	case isView:
-		return g.show(ctx, route(view[0], name, view[1]))
+		return g.printView(ctx, kind, name, route(view[0], name, view[1]))
 	case kind == "output":
 		return g.printOutput(ctx, name)
 	}
@@ -303,35 +291,49 @@ func (g getter) printOutput(ctx context.Context, name string) error {
 	return err
 }
 
-func (g getter) printUnsettled(ctx context.Context, name string) error {
-	var stack struct {
-		Unsettled []json.RawMessage `json:"unsettled"`
-	}
-	if _, err := g.filters("unsettled"); err != nil {
-		return err
-	} else if err := g.get(ctx, route("stacks", name), &stack); err != nil {
-		return err
-	}
-	return g.printItems(stack.Unsettled, listing{
-		plural: "unsettled resources", columns: []string{"address", "phase", "id", "order"},
-	})
-}
-
 func (g getter) printList(ctx context.Context, path string, l listing) error {
 	query, err := g.filters(l.plural, l.filters...)
 	if err != nil {
 		return err
 	}
-	items, err := g.list(ctx, path, query, g.limit)
+	list, needsAttention := g.list, query.Get("attention") == "true"
+	if query.Del("attention"); needsAttention {
+		list = g.listTroubled
+	}
+	items, err := list(ctx, path, query, g.limit)
 	if err != nil {
 		return err
 	}
 	return g.printItems(items, l)
 }
 
+// listTroubled lists the orders that need attention for any reason, newest first. The server takes one at a time.
+func (c client) listTroubled(ctx context.Context, path string, query url.Values, limit int) ([]json.RawMessage, error) {
+	all := []json.RawMessage{}
+	for _, trouble := range []orders.Trouble{orders.FailedChange, orders.InterruptedChange, orders.FailedDriftCheck} {
+		narrowed := maps.Clone(query)
+		narrowed.Set("attention", string(trouble))
+		items, err := c.list(ctx, path, narrowed, limit)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+	}
+	number := func(item json.RawMessage) int64 {
+		var order struct{ Number int64 }
+		_ = json.Unmarshal(item, &order) // it was read as JSON
+		return order.Number
+	}
+	slices.SortFunc(all, func(a, b json.RawMessage) int { return cmp.Compare(number(b), number(a)) })
+	if limit > 0 {
+		all = all[:min(limit, len(all))]
+	}
+	return all, nil
+}
+
 func (g getter) printItems(items []json.RawMessage, l listing) error {
 	switch {
-	case g.output == "yaml" && l.isDefinition:
+	case g.output == "yaml" && l.kind != "":
 		for _, item := range items {
 			fmt.Fprintln(g.console.Out, "---")
 			if err := g.output.print(g.console.Out, item); err != nil {
@@ -340,7 +342,7 @@ func (g getter) printItems(items []json.RawMessage, l listing) error {
 		}
 		return nil
 	case g.output != "":
-		return g.output.print(g.console.Out, listOf(items))
+		return g.output.print(g.console.Out, listOf(items), l.added...)
 	case len(items) == 0:
 		fmt.Fprintf(g.console.Err, "No %s were found.\n", l.plural)
 		return nil

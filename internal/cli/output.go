@@ -49,7 +49,8 @@ func (f format) refuseCSV() error {
 }
 
 // print writes a value as JSON or YAML, or a list as CSV.
-func (f format) print(out io.Writer, value any) error {
+// Added are the fields that the list's items have gained since release 0.1, oldest first.
+func (f format) print(out io.Writer, value any, added ...string) error {
 	data, err := jsonval.Marshal(value)
 	if err != nil {
 		return err
@@ -59,7 +60,7 @@ func (f format) print(out io.Writer, value any) error {
 	case "json":
 		err = json.Indent(&text, append(data, '\n'), "", "  ")
 	case "csv":
-		err = writeCSV(&text, data)
+		err = writeCSV(&text, data, added)
 	default:
 		err = manifest.WriteYAML(&text, data)
 	}
@@ -95,11 +96,13 @@ func cell(value any) string {
 	return string(text)
 }
 
+// headings are those of the columns that are not headed by their field's name.
+var headings = strings.NewReplacer("event.type", "event", "event.stack", "stack")
+
 // printTable shows the fields of each item that columns name.
 func printTable(out io.Writer, columns []string, items []json.RawMessage) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, strings.ToUpper(strings.Join(columns, "\t")))
-	for _, item := range items {
+	rows := make([][]string, len(items))
+	for row, item := range items {
 		value, err := jsonval.Decode(item)
 		if err != nil {
 			return err
@@ -112,6 +115,16 @@ func printTable(out io.Writer, columns []string, items []json.RawMessage) error 
 				cells[i] = cell(forDisplay(column, jsonval.At(value, column)))
 			}
 		}
+		rows[row] = cells
+	}
+	return printRows(out, columns, rows)
+}
+
+// printRows aligns cells, which are printable already, under their columns' headings.
+func printRows(out io.Writer, columns []string, rows [][]string) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.ToUpper(headings.Replace(strings.Join(columns, "\t"))))
+	for _, cells := range rows {
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	return table.Flush()

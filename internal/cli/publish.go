@@ -25,6 +25,7 @@ import (
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/templates"
 )
 
 type publisher struct {
@@ -119,19 +120,57 @@ func (p publisher) publish(ctx context.Context, from string) (err error) {
 	if p.accounts != nil {
 		item["accounts"] = p.accounts
 	}
+	p.onlyTemplate = path.Clean(p.template)
+	before, err := p.newestVersion(ctx)
+	if err != nil {
+		return err
+	}
 	var result postgres.List[applied]
 	batch := api.Batch{Definitions: []any{provider, item}}
 	if err := p.call(ctx, http.MethodPost, "/apply", batch, &result); err != nil {
 		asFlags := strings.NewReplacer("[0].", "", "[1].template:", "--template:", "[1].", "")
 		return errors.New(asFlags.Replace(err.Error()))
 	}
-	p.onlyTemplate = path.Clean(p.template)
 	for _, one := range result.Items {
 		if err := p.report(ctx, one); err != nil {
 			return err
 		}
 	}
+	if err := p.sayIfNew(ctx, before); err != nil {
+		return err
+	}
 	return p.sayHowToOrder(ctx)
+}
+
+// newestVersion gives that of the template; empty if the server has none.
+func (p publisher) newestVersion(ctx context.Context) (string, error) {
+	all, err := listAs[templates.Template](ctx, p.client, "/templates", url.Values{"config_provider": {p.name}}, 0)
+	if err != nil && !isNotFound(err) {
+		return "", err
+	}
+	for _, template := range all {
+		if template.Path == p.onlyTemplate {
+			return template.Version, nil
+		}
+	}
+	return "", nil
+}
+
+// sayIfNew says what became of a template that had a version before.
+func (p publisher) sayIfNew(ctx context.Context, before string) error {
+	if before == "" {
+		return nil
+	}
+	after, err := p.newestVersion(ctx)
+	if err != nil {
+		return err
+	}
+	news := "The template has a new version:"
+	if after == before {
+		news = "The template has not changed, and keeps its version:"
+	}
+	fmt.Fprintln(p.console.Out, news, cell(forDisplay("version", after)))
+	return nil
 }
 
 func setFields(definition map[string]any, fields map[string]string) {

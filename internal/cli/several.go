@@ -45,7 +45,8 @@ func (s *several) finish(ctx context.Context, c client, show func(orders.Order))
 		}
 	}
 	if s.output != "" && !s.dryRun {
-		if err := s.output.print(s.console.Out, listOf(append([]orders.Order{}, s.started...))); err != nil {
+		started := listOf(append([]orders.Order{}, s.started...))
+		if err := s.output.print(s.console.Out, started, addedToOrders...); err != nil {
 			return err
 		}
 	}

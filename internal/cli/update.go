@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -36,6 +35,7 @@ and starts no more after a failure.`,
   cmpd update web1 --from-preview 12
   cmpd update web1 --unset tags --template-version latest
   cmpd update web1 --revision 3
+  cmpd update web1 --set size=large --based-on 12
   cmpd update --item web-server --all`,
 		Args: arguments(0, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) (err error) {
@@ -63,6 +63,8 @@ and starts no more after a failure.`,
 	flags.StringArrayVar(&request.Unset, "unset", nil, "give a variable its default back; repeatable")
 	flags.StringVar(&request.TemplateVersion, "template-version", "", "a version, or latest for the item's")
 	flags.IntVar(&request.Revision, "revision", 0, "go back to the values and versions of this revision")
+	flags.StringVar(&request.BasedOn, "based-on", "",
+		"refuse the update if it would overwrite what was changed after this order")
 	flags.StringArrayVar(&request.Replace, "replace", nil, "make the resource at this address anew; repeatable")
 	flags.StringArrayVar(&request.Target, "target", nil, "update only this address, and what it depends on; repeatable")
 	flags.StringVar(&r.item, "item", "", "with --all, the item whose stacks are moved")
@@ -87,9 +89,9 @@ func (r bulkUpdate) run(ctx context.Context, c client, request orders.OperateReq
 	case r.parallel < 1:
 		return errors.New("--parallel must be 1 or more")
 	case r.detach || r.idempotencyKey != "" || request.Revision != 0 ||
-		request.FromPreview+request.TemplateVersion != "":
+		request.FromPreview+request.TemplateVersion+request.BasedOn != "":
 		return errors.New(
-			"--all takes no --detach, --idempotency-key, --revision, --from-preview or --template-version")
+			"--all takes no --detach, --idempotency-key, --revision, --based-on, --from-preview or --template-version")
 	}
 	// The version is fixed first, so that a push in the meantime does not split the stacks between two.
 	var current struct {
@@ -99,7 +101,7 @@ func (r bulkUpdate) run(ctx context.Context, c client, request orders.OperateReq
 		return err
 	}
 	request.TemplateVersion = current.Version
-	behind, err := c.list(ctx, "/stacks", url.Values{"item": {r.item}, "behind": {"true"}}, 0)
+	behind, err := listAs[stacks.Stack](ctx, c, "/stacks", url.Values{"item": {r.item}, "behind": {"true"}}, 0)
 	if err != nil {
 		return err
 	}
@@ -107,9 +109,7 @@ func (r bulkUpdate) run(ctx context.Context, c client, request orders.OperateReq
 	var failures, left []string
 	var running sync.WaitGroup
 	placed, turns := []orders.Order{}, make(chan struct{}, r.parallel)
-	for _, item := range slices.Backward(behind) {
-		var stack stacks.Stack
-		_ = json.Unmarshal(item, &stack)
+	for _, stack := range slices.Backward(behind) {
 		turns <- struct{}{}
 		mu.Lock()
 		stopped := len(failures) > 0 || ctx.Err() != nil
@@ -159,7 +159,7 @@ func (r bulkUpdate) move(
 
 func (r bulkUpdate) report(placed []orders.Order, behind int, failures, left []string) (err error) {
 	if r.output != "" {
-		err = r.output.print(r.console.Out, listOf(placed))
+		err = r.output.print(r.console.Out, listOf(placed), addedToOrders...)
 	}
 	waiting := slices.IndexFunc(placed, func(order orders.Order) bool {
 		return order.Status == orders.AwaitingApproval
