@@ -78,7 +78,9 @@ var definitionColumns = map[string][]string{
 	"IdentityProvider": {"issuer", "client_id"},
 }
 
-var addedToDefinitions = map[string][]string{"ServiceAccount": {"artifact_bucket"}}
+var addedToDefinitions = map[string][]string{
+	"ServiceAccount": {"artifact_bucket", "agent_pool"}, "ConfigProvider": {"source_credential"},
+}
 
 var nicknames = map[string]string{
 	"item": "catalog-items", "account": "service-accounts", "block": "resource-blocks", "pool": "resource-pools",

@@ -46,8 +46,13 @@ func TestThePartsOfAThingAreTablesForPeople(t *testing.T) {
 	s := Start(t)
 	s.Publish("app", FakeTemplate(t, linked))
 	s.Order("app", "a", nil, "succeeded")
-	s.Operation("Scale", Step("deploy", Object{"NodeAddress": "${parameter.why}"}, nil))
-	Contains(t, table(s, "get operations a"), "OPERATION PARAMETERS DESCRIPTION\n", "Scale why (")
+	s.Expect(200, "PUT /resource-blocks/Local%20Datacenter", Object{"interfaces": []Object{{
+		"name": "Terraform Orchestration Interface", "operations": []Object{{
+			"name": "Scale", "description": "Makes it larger.", "steps": []Object{Step("deploy", nil, nil)},
+			"parameters": []Object{{"name": "to", "type": "number", "required": true}},
+		}},
+	}}})
+	Contains(t, table(s, "get operations a"), "OPERATION PARAMETERS DESCRIPTION\n", "Scale to (number, required) Makes it larger.")
 	Contains(t, s.CLI("get", "operations", "a"), "items:\n", "form:")
 	web, network := ciAt(s, "thing.web"), ciAt(s, "thing.network")
 	Contains(t, table(s, "get relations "+web.Text("id")), "PARENT PARENT_CLASS RELATION CHILD CHILD_CLASS\n",
