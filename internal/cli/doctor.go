@@ -17,7 +17,7 @@ func doctorCommand(console Console) *cobra.Command {
 	settings := &server.Settings{}
 	// It has every flag of serve, so that the server's own command line can be given to it.
 	cmd := serveWith(console, settings)
-	cmd.Use, cmd.Short = "doctor", "Check the database, engines, providers, key and disk, on the server's machine"
+	cmd.Use, cmd.Short = "doctor", "Check the database, engines, providers, key, disk and sandbox, on the server's machine"
 	cmd.Long = `Check what the server depends on, and say how to mend each finding. The exit code is 1 if there is any.
 Give it the server's flags and variables, and run it as the server's user.
 It changes nothing, and the server may be running or not.`
@@ -59,6 +59,10 @@ func printChecks(out io.Writer, checks []*doctor.Check) {
 		for _, finding := range check.Findings {
 			line(check.Name, "PROBLEM", finding.Problem)
 			line("", "to mend", finding.Mend)
+		}
+		for _, warning := range check.Warnings {
+			line(check.Name, "warning", warning.Problem)
+			line("", "to close", warning.Mend)
 		}
 		if check.Skipped != "" {
 			line(check.Name, "skipped", check.Skipped)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cmpd/internal/platform/sandbox"
 	"cmpd/internal/server"
 )
 
@@ -112,6 +113,10 @@ func machineCommand(
 	console Console, settings *server.Settings, cmd *cobra.Command, run func(context.Context, *slog.Logger) error,
 ) {
 	var logFormat, logLevel string
+	settings.LoginDir = userDir(console, "XDG_CONFIG_HOME", ".config")
+	if usual := userDir(console, "XDG_DATA_HOME", ".local/share"); usual != "" {
+		settings.UsualDataDirs = []string{usual, usual + "-agent"}
+	}
 	cmd.Args = arguments(0, 0)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := settingsFromEnv(settings, cmd.Flags(), console); err != nil {
@@ -132,6 +137,8 @@ func machineCommand(
 		"where to look for terraform and tofu before PATH; repeatable")
 	flags.StringVar(&settings.EngineUser, "engine-user", "",
 		"run engines as this user, who can't read the data folder or cmpd's environment; needs root")
+	flags.StringVar((*string)(&settings.Sandbox), "sandbox", string(sandbox.Auto),
+		"auto keeps runs from cmpd and each other; strict also from all but their folder and the system; or off")
 	flags.StringArrayVar(&settings.ProviderDirs, "provider-dir", nil,
 		"a filesystem mirror to take providers from; repeatable")
 	flags.StringVar(&settings.ProviderMirror, "provider-mirror", "",

@@ -9,6 +9,8 @@ type Check struct {
 	// Notes say what is as it should be.
 	Notes    []string  `json:"notes,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
+	// Warnings are what a server can run with, and its operator should know.
+	Warnings []Finding `json:"warnings,omitempty"`
 	// Skipped says what an earlier finding kept from being checked.
 	Skipped string `json:"skipped,omitempty"`
 }
@@ -23,6 +25,9 @@ type Finding struct {
 func (c *Check) Note(format string, args ...any) {
 	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
 }
+
+// Warn adds a warning.
+func (c *Check) Warn(problem, mend string) { c.Warnings = append(c.Warnings, Finding{problem, mend}) }
 
 // Find adds a finding.
 func (c *Check) Find(problem, mend string) { c.Findings = append(c.Findings, Finding{problem, mend}) }

@@ -36,7 +36,7 @@ func Examine(ctx context.Context, settings Settings, leastMB uint64, log *slog.L
 	disk := doctor.Disk(s.settings.DataDir, leastMB)
 	database, schema, readable := s.examineDatabase(ctx)
 	keyCheck, key := s.examineKey(ctx, schema, readable)
-	checks := []*doctor.Check{given, disk, database, keyCheck}
+	checks := []*doctor.Check{given, disk, database, keyCheck, s.examineSandbox(machine)}
 	if s.settings.Workers == 0 {
 		engines := &doctor.Check{Name: "engines"}
 		engines.Note("with --workers 0, no engine or provider is needed here")

@@ -44,6 +44,9 @@ func (s *Server) startMachine(ctx context.Context) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.startSandbox(machine); err != nil {
+		return nil, err
+	}
 	if name := s.settings.EngineUser; name != "" {
 		if err := machine.executor.RunAs(ctx, name); err != nil {
 			return nil, fmt.Errorf("--engine-user %s: %w", name, err)

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"cmpd/internal/platform/sandbox"
 )
 
 // Settings are what `cmpd serve` or `cmpd worker` is told.
@@ -23,6 +25,11 @@ type Settings struct {
 	Offline                                       bool
 	// EngineUser is whom engines run as; empty for cmpd's own user.
 	EngineUser string
+	Sandbox    sandbox.Mode
+	// LoginDir is where the CLI of the same user keeps its login, and UsualDataDirs are the data folders that a server
+	// and an agent of that user have by default. Runs see none of them.
+	LoginDir      string
+	UsualDataDirs []string
 	// StopGrace is how long running orders get to finish when the server stops.
 	StopGrace                 time.Duration
 	OrderTimeout, CancelGrace time.Duration
@@ -85,6 +92,8 @@ func (s *Settings) checkMachine() (err error) {
 	switch {
 	case s.DataDir == "":
 		return errors.New("--data-dir must be set")
+	case s.Sandbox != sandbox.Auto && s.Sandbox != sandbox.Strict && s.Sandbox != sandbox.Off:
+		return errors.New("--sandbox must be auto, strict or off")
 	case s.ProviderMirror != "" && !strings.HasPrefix(s.ProviderMirror, "https://"):
 		return errors.New("--provider-mirror must start with https://")
 	case s.Offline && s.ProviderMirror+s.EngineMirror != "":

@@ -17,7 +17,9 @@ type DataDir struct {
 	Path string
 
 	// user is whom engines run as; nil for cmpd's own.
-	user     *syscall.Credential
+	user *syscall.Credential
+	// confine gives the sandbox, with what is closed to each program as the disk is then; nil for no sandbox.
+	confine  func() confinement
 	building keylock.Locks
 }
 

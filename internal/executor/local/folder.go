@@ -48,8 +48,8 @@ func (f Folder) File(name string) string { return filepath.Join(string(f), name)
 
 // Layout names what a program's engines have in a Folder.
 type Layout struct {
-	// Inputs and Outputs are the files and folders at the top that an engine reads and writes. An engine user is
-	// given those, besides the source, the home and the state's folder.
+	// Inputs and Outputs are the files and folders at the top that an engine reads and writes. An engine user, or
+	// an engine in a sandbox, is given those, besides the source, the home and the state's folder.
 	Inputs  []string `json:"inputs,omitempty"`
 	Outputs []string `json:"outputs,omitempty"`
 	// Secrets are the Inputs that are removed as soon as the engine has ended.

@@ -18,18 +18,26 @@ import (
 // the engine's parts of it, and may pass through the top only while the engine runs.
 
 // engineOnlyPrefix starts the name of a variable that is for the engine alone. LD_PRELOAD, say, must not reach a
-// supervisor that is root.
+// supervisor that is root, or outside the sandbox.
 const engineOnlyPrefix = "CMPD_SUPERVISED_ENV_"
+
+// engineEnvironment gives the supervisor's own, with the variables that are for the engine alone under their names.
+func engineEnvironment() []string {
+	var shared, own []string
+	for _, entry := range os.Environ() {
+		if entry, ok := strings.CutPrefix(entry, engineOnlyPrefix); ok {
+			own = append(own, entry)
+		} else {
+			shared = append(shared, entry)
+		}
+	}
+	return append(shared, own...)
+}
 
 // dropRights makes the engine's command run as the engine user, if there is one, and opens the folder to them.
 func (t task) dropRights(cmd *exec.Cmd) error {
 	if t.User == nil {
 		return nil
-	}
-	for _, entry := range os.Environ() {
-		if own, ok := strings.CutPrefix(entry, engineOnlyPrefix); ok {
-			cmd.Env = append(cmd.Env, own)
-		}
 	}
 	// The engine enters its folder with its own rights: the supervisor may have got here by a link that a plan left.
 	dir, err := syscall.Getwd()
@@ -59,23 +67,10 @@ func (f Folder) handOver(layout Layout, user *syscall.Credential) error {
 	if info, err := os.Lstat(f.Source()); err != nil || ownerOf(info) == user.Uid {
 		return err
 	}
-	// The engine can make nothing at the top.
-	if err := os.MkdirAll(f.StateDir(), 0o700); err != nil {
+	if err := f.makeOutputs(layout); err != nil {
 		return err
 	}
-	for _, name := range layout.Outputs {
-		if fsutil.Exists(f.File(name)) {
-			continue
-		}
-		if err := fsutil.Write(f.File(name), nil); err != nil {
-			return err
-		}
-	}
-	parts := []string{f.Source(), f.Home(), f.StateDir()}
-	for _, name := range slices.Concat(layout.Inputs, layout.Outputs) {
-		parts = append(parts, f.File(name))
-	}
-	for _, part := range parts {
+	for _, part := range f.enginesParts(layout) {
 		if !fsutil.Exists(part) {
 			continue
 		}
@@ -84,6 +79,28 @@ func (f Folder) handOver(layout Layout, user *syscall.Credential) error {
 		}
 	}
 	return nil
+}
+
+// enginesParts are what an engine may write in a folder.
+func (f Folder) enginesParts(layout Layout) []string {
+	parts := []string{f.Source(), f.Home(), f.StateDir()}
+	for _, name := range slices.Concat(layout.Inputs, layout.Outputs) {
+		parts = append(parts, f.File(name))
+	}
+	return parts
+}
+
+// makeOutputs is for an engine that can make nothing at the top.
+func (f Folder) makeOutputs(layout Layout) error {
+	for _, name := range layout.Outputs {
+		if fsutil.Exists(f.File(name)) {
+			continue
+		}
+		if err := fsutil.Write(f.File(name), nil); err != nil {
+			return err
+		}
+	}
+	return os.MkdirAll(f.StateDir(), 0o700)
 }
 
 func chownAll(top string, user *syscall.Credential) error {
@@ -99,7 +116,7 @@ func chownAll(top string, user *syscall.Credential) error {
 // nothing of the template's, another order's engine is of the same user. It is an error if the source has a link that
 // leads out of it, unless mayLeadOut accepts that link's path.
 func (d *DataDir) TakeBack(folder Folder, command string, mayLeadOut func(link string) bool) error {
-	if d.user == nil {
+	if d.user == nil && d.confine == nil {
 		return nil
 	}
 	links, err := takeBack(folder.Source(), command)

@@ -108,6 +108,7 @@ func (f Folder) finishForSupervisor(group int, layout Layout) {
 	process.End(string(f), func(info process.Info) bool { return info.PID == group }, executor.OrphanGrace)
 	process.End(string(f), func(info process.Info) bool { return info.Group == group }, 0)
 	f.closeToUser()
+	f.clearSandbox()
 	for _, pattern := range layout.StateFiles {
 		for _, path := range fsutil.Glob(f.StateDir(), pattern) {
 			_ = f.keepLastState(path) // if that is not whole, the supervisor's last copy stays

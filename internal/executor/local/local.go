@@ -26,7 +26,7 @@ type Program interface {
 	// SharedDirs are its folders in the data folder that an engine user may read.
 	SharedDirs() []string
 	// TrustedPaths are the programs and folders that its runs take code from. An engine user must be able to reach
-	// them, and not to change them.
+	// them, and no run may change them. It is asked for each command, and must start no program itself.
 	TrustedPaths(ctx context.Context) []string
 }
 

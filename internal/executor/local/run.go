@@ -127,7 +127,7 @@ func (r *Run) claim() error {
 func (r *Run) task(folder Folder, command Command, output string) task {
 	return task{
 		Path: command.Path, Folder: folder, Layout: r.layout, Output: output,
-		CancelGrace: r.CancelGrace(), User: r.dir.user, Notes: command.Notes,
+		CancelGrace: r.CancelGrace(), User: r.dir.user, Confinement: r.dir.confinement(), Notes: command.Notes,
 	}
 }
 
@@ -158,7 +158,8 @@ func (t task) environment(command Command) (map[string]string, error) {
 	env["HOME"] = t.Folder.Home()
 	maps.Copy(env, command.Defaults)
 	for name, value := range command.Env {
-		if t.User != nil {
+		// The launcher must still see the engine's own settings, some of which it refuses.
+		if t.User != nil || t.Confinement.Sandbox.Confines() && !strings.HasPrefix(name, "TF_") {
 			name = engineOnlyPrefix + name
 		}
 		env[name] = value

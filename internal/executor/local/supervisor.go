@@ -37,6 +37,7 @@ type task struct {
 	StateFile   string              `json:"state_file,omitempty"`
 	CancelGrace time.Duration       `json:"cancel_grace"`
 	User        *syscall.Credential `json:"user,omitempty"`
+	Confinement confinement         `json:"confinement,omitzero"`
 	Notes       map[string]string   `json:"notes,omitempty"`
 }
 
@@ -44,10 +45,10 @@ type task struct {
 type Hooks struct {
 	// Arguments gives those to start the engine with. If it has answered in the engine's place, none is started.
 	Arguments func(args []string, notes map[string]string) (changed []string, answered bool)
-	// StartHelper starts a process that serves the engine, whose command is ready and may still be added to. It gives
-	// up when stop receives. Its end is called once the engine has ended, and also after an error.
+	// StartHelper has the starter start a process that serves the engine, whose command is ready and may still be added
+	// to. It gives up when stop receives. Its end is called once the engine has ended, and also after an error.
 	StartHelper func(
-		folder Folder, engine *exec.Cmd, notes map[string]string, stop <-chan os.Signal,
+		folder Folder, starter Starter, engine *exec.Cmd, notes map[string]string, stop <-chan os.Signal,
 	) (end func(), err error)
 }
 
@@ -123,6 +124,10 @@ func (s *supervisor) run(args []string) error {
 		return err
 	}
 	defer s.output.Close()
+	defer s.Folder.clearSandbox()
+	if err := s.prepareSandbox(); err != nil {
+		return err
+	}
 	if s.StateFile == "" {
 		return s.runEngine(args)
 	}
@@ -141,15 +146,16 @@ func (s *supervisor) run(args []string) error {
 // runEngine returns once the engine and all of its group have ended.
 func (s *supervisor) runEngine(args []string) error {
 	cmd := exec.Command(s.Path, args...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "CMPD_") })
+	cmd.Env = slices.DeleteFunc(engineEnvironment(), func(entry string) bool { return strings.HasPrefix(entry, "CMPD_") })
 	cmd.Stdout, cmd.Stderr = s.output, s.output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := s.dropRights(cmd); err != nil {
 		return err
 	}
 	defer s.Folder.closeToUser()
+	starter := s.starter()
 	if s.hooks.StartHelper != nil {
-		endHelper, err := s.hooks.StartHelper(s.Folder, cmd, s.Notes, s.stop)
+		endHelper, err := s.hooks.StartHelper(s.Folder, starter, cmd, s.Notes, s.stop)
 		defer endHelper()
 		if err != nil {
 			return err
@@ -164,7 +170,7 @@ func (s *supervisor) runEngine(args []string) error {
 	defer ownEnd.Close()
 	defer enginesEnd.Close()
 	cmd.ExtraFiles = append(cmd.ExtraFiles, enginesEnd)
-	exited, err := process.Start(cmd)
+	exited, err := starter.Start(cmd)
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func faultsOn(t *testing.T, goos string) map[string]bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	system := []string{"syscall", "golang.org/x/sys/unix", "cmpd/internal/platform/process"}
+	system := []string{"syscall", "golang.org/x/sys/unix", "cmpd/internal/platform/process", "cmpd/internal/platform/sandbox/inside"}
 	c := checker{
 		t, map[string]listed{},
 		map[string]*types.Package{"unsafe": types.Unsafe}, token.NewFileSet(), map[string]bool{},

@@ -2,9 +2,12 @@
 package binaries
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io/fs"
+	"iter"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -144,17 +147,35 @@ func (f *Finder) Installed(ctx context.Context) (binaries []Binary, broken []str
 	return binaries, broken
 }
 
+// Programs lists the files that may be taken for an engine. It starts none of them.
+func (f *Finder) Programs() (paths []string) {
+	for _, name := range Names() {
+		for path := range f.programs(name) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func (f *Finder) programs(name string) iter.Seq2[string, fs.FileInfo] {
+	return func(yield func(string, fs.FileInfo) bool) {
+		for _, dir := range slices.Concat(f.Dirs, filepath.SplitList(os.Getenv("PATH")), f.Downloaded()) {
+			path := filepath.Join(dir, name)
+			info, err := os.Stat(path)
+			if err == nil && !info.IsDir() && info.Mode()&0o111 != 0 && filepath.IsAbs(path) && !yield(path, info) {
+				return
+			}
+		}
+	}
+}
+
 func (f *Finder) installed(ctx context.Context, name string) []Binary {
 	var binaries []Binary
-	for _, dir := range slices.Concat(f.Dirs, filepath.SplitList(os.Getenv("PATH")), f.Downloaded()) {
-		path := filepath.Join(dir, name)
-		info, err := os.Stat(path)
-		if err != nil || info.IsDir() || !filepath.IsAbs(path) {
-			continue
-		}
+	for path, info := range f.programs(name) {
 		key := fmt.Sprint(path, info.Size(), info.ModTime())
 		known, ok := f.versions.Load(key)
 		if !ok {
+			var err error
 			if known, err = f.askVersion(ctx, path); err != nil {
 				continue
 			}
@@ -168,13 +189,14 @@ func (f *Finder) installed(ctx context.Context, name string) []Binary {
 func (f *Finder) askVersion(ctx context.Context, path string) (*version.Version, error) {
 	cmd := exec.CommandContext(ctx, path, "version", "-json")
 	cmd.Dir = "/"
-	cmd.Env = process.Environ(process.PassedOn(), Env(), map[string]string{"HOME": f.DataDir.Path})
-	out, err := cmd.Output()
-	if err != nil {
+	cmd.Env = process.Environ(process.PassedOn(), Env(), map[string]string{"HOME": "/nonexistent"})
+	var out bytes.Buffer
+	cmd.Stdout = &out
+	if err := f.DataDir.Ask(cmd); err != nil {
 		return nil, err
 	}
 	var answer tfjson.VersionOutput
-	if err := json.Unmarshal(out, &answer); err != nil {
+	if err := json.Unmarshal(out.Bytes(), &answer); err != nil {
 		return nil, err
 	}
 	return version.NewVersion(answer.Version)

@@ -66,13 +66,8 @@ func (m *Machine) SharedDirs() []string {
 }
 
 // TrustedPaths are the engines, and the folders that engines and providers are taken from.
-func (m *Machine) TrustedPaths(ctx context.Context) []string {
-	paths := slices.Concat(m.Binaries.Dirs, m.Prepared.Providers.MirrorDirs)
-	installed, _ := m.Binaries.Installed(ctx)
-	for _, binary := range installed {
-		paths = append(paths, binary.Path)
-	}
-	return paths
+func (m *Machine) TrustedPaths(context.Context) []string {
+	return slices.Concat(m.Binaries.Dirs, m.Prepared.Providers.MirrorDirs, m.Binaries.Programs())
 }
 
 // task is one run, with its spec decoded, and with the engine and the prepared folder that it has got.

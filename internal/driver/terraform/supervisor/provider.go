@@ -3,6 +3,7 @@ package supervisor
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"cmpd/internal/executor/local"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/process"
+	"cmpd/internal/platform/sandbox"
 )
 
 // pluginEnv is what a provider expects of the engine that starts it. Its log is not kept.
@@ -44,8 +46,10 @@ type running struct {
 
 // target is a provider as TF_REATTACH_PROVIDERS names it.
 type target struct {
-	Protocol             string
-	ProtocolVersion, Pid int
+	Protocol        string
+	ProtocolVersion int
+	// Pid is a process that the engine keeps sending the signal 0. If that fails, it takes the provider for dead.
+	Pid json.Number
 	// Test keeps the engine from ending the process after each phase.
 	Test bool
 	Addr struct{ Network, String string }
@@ -54,12 +58,12 @@ type target struct {
 // StartProvider starts the provider that the notes name, if any, and tells the engine of it.
 // If that fails, the engine is left to start it, and to say what is wrong.
 func StartProvider(
-	folder local.Folder, engine *exec.Cmd, notes map[string]string, stop <-chan os.Signal,
+	folder local.Folder, starter local.Starter, engine *exec.Cmd, notes map[string]string, stop <-chan os.Signal,
 ) (func(), error) {
 	if notes[ProgramNote] == "" {
 		return func() {}, nil
 	}
-	provider, err := start(folder, notes[ProgramNote], engine)
+	provider, err := start(folder, starter, notes[ProgramNote], engine)
 	if err != nil {
 		return func() {}, nil
 	}
@@ -76,7 +80,10 @@ func StartProvider(
 		return end, nil
 	}
 	version, _ := strconv.Atoi(parts[1]) // the pattern takes only digits
-	to := target{Protocol: "grpc", ProtocolVersion: version, Pid: provider.pid, Test: true}
+	to := target{Protocol: "grpc", ProtocolVersion: version, Pid: json.Number(strconv.Itoa(provider.pid)), Test: true}
+	if starter.Confines() {
+		to.Pid = sandbox.OwnPID
+	}
 	to.Addr.Network, to.Addr.String = "unix", parts[2]
 	engine.Env = append(engine.Env, "TF_REATTACH_PROVIDERS="+jsonval.Text(map[string]target{notes[AddressNote]: to}))
 	engine.ExtraFiles = []*os.File{provider.lifeline}
@@ -97,9 +104,9 @@ func socketDir(folder local.Folder) (string, error) {
 	return filepath.Rel(cwd, local.Folder(top).Home())
 }
 
-// start gives the provider the engine's own rights and environment. What it opens is left for the supervisor's exit
-// to close.
-func start(folder local.Folder, program string, engine *exec.Cmd) (*running, error) {
+// start gives the provider the engine's own rights, sandbox and environment. What it opens is left for the
+// supervisor's exit to close.
+func start(folder local.Folder, starter local.Starter, program string, engine *exec.Cmd) (*running, error) {
 	sockets, err := socketDir(folder)
 	if err != nil {
 		return nil, err
@@ -122,12 +129,12 @@ func start(folder local.Folder, program string, engine *exec.Cmd) (*running, err
 	cmd.Dir, cmd.Env = engine.Dir, slices.Concat(engine.Env, pluginEnv, []string{"PLUGIN_UNIX_SOCKET_DIR=" + sockets})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: engine.SysProcAttr.Credential}
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = stdout, log, []*os.File{providersEnd}
-	exited, err := process.Start(cmd)
+	exited, err := starter.Start(cmd)
 	if err != nil {
 		return nil, err
 	}
 	p := &running{pid: cmd.Process.Pid, exited: exited, lifeline: lifeline, log: log, firstLine: make(chan string, 1)}
-	if err := process.SignalOnHangUp(providersEnd, p.pid, syscall.SIGKILL); err != nil {
+	if err := process.SignalOnHangUp(providersEnd, -p.pid, syscall.SIGKILL); err != nil {
 		p.end(io.Discard)
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func TestTheEngineIsToldOfTheChosenProviderAndOfItsCrash(t *testing.T) {
 	t.Chdir(folder.Source())
 	var output bytes.Buffer
 	engine := &exec.Cmd{Stdout: &output, SysProcAttr: &syscall.SysProcAttr{}}
-	end, err := supervisor.StartProvider(folder, engine, attach.Chosen(folder).Notes(), nil)
+	end, err := supervisor.StartProvider(folder, local.Starter{}, engine, attach.Chosen(folder).Notes(), nil)
 	end()
 	env := strings.Join(engine.Env, "\n")
 	if !strings.HasPrefix(env, `TF_REATTACH_PROVIDERS={"h.io/hashicorp/aws":{"Protocol":"grpc","ProtocolVersion":6,`) ||

@@ -1,0 +1,138 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"cmpd/internal/platform/fsutil"
+	"cmpd/internal/platform/sandbox"
+)
+
+// confinement is what keeps an engine from cmpd and from other runs.
+type confinement struct {
+	Sandbox sandbox.Sandbox `json:"sandbox"`
+	Policy  sandbox.Policy  `json:"policy"`
+}
+
+// Confine puts all programs that the executor starts into a sandbox, from sandbox.New. That hides the data folder, and
+// the secrets, which are files and folders outside it. It changes nothing on the disk. Call it before any run starts.
+func (e *Executor) Confine(box sandbox.Sandbox, secrets ...string) {
+	if !box.Confines() {
+		return
+	}
+	hidden := append([]string{e.dir.Path}, secrets...)
+	// The user's own systemd would start any command outside the sandbox.
+	for _, name := range []string{"bus", "systemd"} {
+		hidden = append(hidden, fmt.Sprintf("/run/user/%d/%s", os.Geteuid(), name))
+	}
+	if box.Mounts && !box.PIDs {
+		hidden = append(hidden, fmt.Sprint("/proc/", os.Getpid())) // its command line may have the database's password
+	}
+	self, _ := os.Executable() // a policy passes over an empty path
+	// What a run could put on PATH, cmpd or a later run would start.
+	code := slices.Concat([]string{self}, filepath.SplitList(os.Getenv("PATH")))
+	for _, name := range []string{"SSL_CERT_FILE", "SSL_CERT_DIR"} {
+		code = append(code, filepath.SplitList(os.Getenv(name))...)
+	}
+	e.dir.confine = func() confinement {
+		policy := sandbox.Policy{Hidden: hidden, ReadOnly: slices.Clone(code)}
+		for _, program := range e.programs {
+			policy.ReadOnly = slices.Concat(policy.ReadOnly, program.SharedDirs(),
+				program.TrustedPaths(context.Background()))
+		}
+		return confinement{box, policy}
+	}
+}
+
+// confinement gives that of a program which has no folder of its own.
+func (d *DataDir) confinement() confinement {
+	if d.confine == nil {
+		return confinement{}
+	}
+	return d.confine()
+}
+
+// Ask runs a command that belongs to no run and writes no file, in the sandbox.
+func (d *DataDir) Ask(cmd *exec.Cmd) error {
+	c := d.confinement()
+	exited, err := c.Sandbox.Start(cmd, c.Policy)
+	if err != nil {
+		return err
+	}
+	return <-exited
+}
+
+// The folders that are there for as long as a sandboxed command runs.
+const (
+	// temporaryDir is the engine's TMPDIR. Its providers' sockets are there, which in /tmp another run could reach.
+	temporaryDir = "tmp"
+	// besideDir is what the engine sees as the top of its folder, and takes what a template writes beside its source.
+	besideDir = "beside"
+)
+
+// Starter starts the programs of one command, in its sandbox if it has one. The zero value has none.
+type Starter struct{ confinement confinement }
+
+// Confines reports whether each program gets a sandbox of its own, and so can't signal the others.
+func (s Starter) Confines() bool { return s.confinement.Sandbox.Confines() }
+
+// Start is process.Start.
+func (s Starter) Start(cmd *exec.Cmd) (<-chan error, error) {
+	return s.confinement.Sandbox.Start(cmd, s.confinement.Policy)
+}
+
+// starter opens the engine's parts of its folder to it. The top, with the supervisor's files, stays hidden.
+func (t task) starter() Starter {
+	c, f := t.Confinement, t.Folder
+	c.Policy.Replaced, c.Policy.Replacement = string(f), f.File(besideDir)
+	c.Policy.Writable, c.Policy.Temporary = f.enginesParts(t.Layout), f.File(temporaryDir)
+	c.Policy.ReadOnly = append(c.Policy.ReadOnly, f.File(secretsDir))
+	return Starter{c}
+}
+
+// prepareSandbox makes what the engine can't, since it does not get the top of its folder.
+func (t task) prepareSandbox() error {
+	if !t.Confinement.Sandbox.Confines() {
+		return nil
+	}
+	// The supervisor reads and removes files in its working folder, and a link that a plan has left may have led here.
+	dir, err := syscall.Getwd()
+	if err != nil {
+		return err
+	}
+	top, err := filepath.EvalSymlinks(string(t.Folder))
+	if err != nil {
+		return err
+	}
+	if !strings.HasPrefix(dir+"/", Folder(top).Source()+"/") {
+		return errors.New("the template's folder is a link that leads out of its source")
+	}
+	for _, name := range []string{temporaryDir, besideDir} {
+		if err := os.MkdirAll(t.Folder.File(name), 0o700); err != nil {
+			return err
+		}
+	}
+	if t.User != nil {
+		if err := letPass(t.Folder.File(besideDir), t.User); err != nil {
+			return err
+		}
+		if err := chownAll(t.Folder.File(temporaryDir), t.User); err != nil {
+			return err
+		}
+	}
+	return t.Folder.makeOutputs(t.Layout)
+}
+
+// clearSandbox removes what prepareSandbox has made for one command. What is left goes with the whole folder.
+func (f Folder) clearSandbox() {
+	for _, name := range []string{temporaryDir, besideDir} {
+		_ = fsutil.RemoveAll(f.File(name))
+	}
+}
