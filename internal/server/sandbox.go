@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"syscall"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -33,8 +34,8 @@ func (s *Server) startSandbox(m *machine) error {
 		s.log.Warn("the sandbox is off", "sandbox", sandbox.Off)
 		return nil
 	}
-	if s.settings.LoginDir != "" {
-		// Only what exists can be hidden, and a login may be saved while a run goes on.
+	// Only what exists can be hidden, and a login may be saved while a run goes on.
+	if isInOwnFolder(s.settings.LoginDir) {
 		_ = os.MkdirAll(s.settings.LoginDir, 0o700) // where this fails, so would a login
 	}
 	log := s.log.With("sandbox", s.settings.Sandbox, "with", box.String())
@@ -46,6 +47,17 @@ func (s *Server) startSandbox(m *machine) error {
 		log.Warn("the sandbox has a gap", "gap", gap.Open, "mend", gap.Mend)
 	}
 	return nil
+}
+
+// isInOwnFolder reports whether the nearest folder above a path is this user's. Under sudo, the home may be another's.
+func isInOwnFolder(path string) bool {
+	for filepath.IsAbs(path) && filepath.Dir(path) != "/" {
+		path = filepath.Dir(path)
+		if info, err := os.Stat(path); err == nil {
+			return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+		}
+	}
+	return false
 }
 
 // examineSandbox confines the machine too, since the other checks start its engines.
@@ -71,9 +83,10 @@ func (s *Server) examineSandbox(m *machine) *doctor.Check {
 // namesSecretFile matches the settings of a database's address, in both its forms, whose value is such a file.
 var namesSecretFile = regexp.MustCompile(`\b(?:sslkey|passfile|servicefile)\s*=\s*(?:'([^']*)'|([^\s&]+))`)
 
-// secretPaths are those outside the data folder that give what the data folder does.
+// secretPaths are those outside the data folder that no run may read or change.
 func (s *Settings) secretPaths() []string {
-	paths := slices.Concat([]string{s.TLSKey, s.LoginDir}, s.UsualDataDirs)
+	const unitSettings = "/etc/cmpd.env"
+	paths := slices.Concat([]string{s.TLSKey, s.EngineMirrorKey, s.LoginDir, unitSettings}, s.UsualDataDirs)
 	if s.DatabaseURL != "" {
 		paths = append(paths, databaseSecrets(s.DatabaseURL)...)
 	}

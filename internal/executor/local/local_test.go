@@ -19,6 +19,7 @@ import (
 	"cmpd/internal/executor/local"
 	"cmpd/internal/platform/fsutil"
 	"cmpd/internal/platform/process"
+	"cmpd/internal/platform/sandbox"
 )
 
 const workerRole = "worker-that-is-killed"
@@ -26,18 +27,18 @@ const workerRole = "worker-that-is-killed"
 // The test binary is also the supervisor, and the worker that crashes.
 func TestMain(m *testing.M) {
 	if process.Role() == workerRole {
-		fmt.Println(work(os.Args[1], os.Args[2]))
+		fmt.Println(work(os.Args[1], sandbox.Mode(os.Args[2]), os.Args[3]))
 		time.Sleep(time.Hour)
 	}
 	os.Exit(m.Run())
 }
 
-func work(dir, encodedSpec string) error {
+func work(dir string, mode sandbox.Mode, encodedSpec string) error {
 	var spec executor.Spec
 	if err := json.Unmarshal([]byte(encodedSpec), &spec); err != nil {
 		return err
 	}
-	return executortest.RunUntilWaiting(context.Background(), newExecutor(dir), spec)
+	return executortest.RunUntilWaiting(context.Background(), newConfined(dir, mode), spec)
 }
 
 func newExecutor(path string) *local.Executor {
@@ -139,6 +140,17 @@ func (s shell) translate(ctx context.Context, spec executor.Spec, run *local.Run
 
 const wait = "echo " + executortest.Waiting + "; while :; do sleep 0.02; done"
 
+// newConfined gives one with a sandbox.
+func newConfined(path string, mode sandbox.Mode) *local.Executor {
+	box, err := sandbox.New(mode, false)
+	if err != nil {
+		panic(err)
+	}
+	confined := newExecutor(path)
+	confined.Confine(box)
+	return confined
+}
+
 func succeed(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -147,10 +159,10 @@ func succeed(t *testing.T, err error) {
 }
 
 // crash kills a real worker process, once its run waits or has ended.
-func crash(t *testing.T, dir string, spec executor.Spec) {
+func crash(t *testing.T, dir string, mode sandbox.Mode, spec executor.Spec) {
 	encoded, err := json.Marshal(spec)
 	succeed(t, err)
-	worker := exec.Command(process.Self, dir, string(encoded))
+	worker := exec.Command(process.Self, dir, string(mode), string(encoded))
 	worker.Env = append(os.Environ(), process.RoleVariable+"="+workerRole)
 	output, err := worker.StdoutPipe()
 	succeed(t, err)
@@ -164,14 +176,18 @@ func crash(t *testing.T, dir string, spec executor.Spec) {
 }
 
 func TestTheLocalExecutorConforms(t *testing.T) {
-	executortest.Conformance(t, executortest.Subject{
-		New: func(t *testing.T) executor.Executor { return newExecutor(t.TempDir()) },
-		Crash: func(t *testing.T, spec executor.Spec) executor.Executor {
-			dir := t.TempDir()
-			crash(t, dir, spec)
-			return newExecutor(dir)
-		},
-	})
+	for _, mode := range []sandbox.Mode{sandbox.Off, sandbox.Auto, sandbox.Strict} {
+		t.Run(string(mode), func(t *testing.T) {
+			executortest.Conformance(t, executortest.Subject{
+				New: func(t *testing.T) executor.Executor { return newConfined(t.TempDir(), mode) },
+				Crash: func(t *testing.T, spec executor.Spec) executor.Executor {
+					dir := t.TempDir()
+					crash(t, dir, mode, spec)
+					return newConfined(dir, mode)
+				},
+			})
+		})
+	}
 }
 
 func init() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,7 +38,7 @@ func (e *Executor) Confine(box sandbox.Sandbox, secrets ...string) {
 	}
 	self, _ := os.Executable() // a policy passes over an empty path
 	// What a run could put on PATH, cmpd or a later run would start.
-	code := slices.Concat([]string{self}, filepath.SplitList(os.Getenv("PATH")))
+	code := append(trimPath(), self)
 	for _, name := range []string{"SSL_CERT_FILE", "SSL_CERT_DIR"} {
 		code = append(code, filepath.SplitList(os.Getenv(name))...)
 	}
@@ -51,6 +52,20 @@ func (e *Executor) Confine(box sandbox.Sandbox, secrets ...string) {
 	}
 }
 
+// trimPath takes the folders that don't exist out of this process's PATH, since a run could make them, and gives
+// the rest.
+func trimPath() []string {
+	all := filepath.SplitList(os.Getenv("PATH"))
+	left := slices.DeleteFunc(slices.Clone(all), func(dir string) bool {
+		_, err := os.Stat(dir)
+		return filepath.IsAbs(dir) && errors.Is(err, fs.ErrNotExist)
+	})
+	if len(left) < len(all) {
+		os.Setenv("PATH", strings.Join(left, string(filepath.ListSeparator)))
+	}
+	return left
+}
+
 // confinement gives that of a program which has no folder of its own.
 func (d *DataDir) confinement() confinement {
 	if d.confine == nil {
@@ -59,9 +74,14 @@ func (d *DataDir) confinement() confinement {
 	return d.confine()
 }
 
-// Ask runs a command that belongs to no run and writes no file, in the sandbox.
+// Ask runs a command that belongs to no run, in the sandbox. Its home is an empty folder outside the data folder.
 func (d *DataDir) Ask(cmd *exec.Cmd) error {
 	c := d.confinement()
+	// On a machine with no temporary folder, it has to do without.
+	if home, err := os.MkdirTemp("", "cmpd-"); err == nil {
+		defer fsutil.RemoveAll(home) //nolint:errcheck // it is among the machine's temporary files
+		c.Policy.Temporary, cmd.Env = home, append(cmd.Env, "HOME="+home)
+	}
 	exited, err := c.Sandbox.Start(cmd, c.Policy)
 	if err != nil {
 		return err

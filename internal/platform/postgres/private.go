@@ -25,6 +25,8 @@ const inherited = "/proc/self/fd/3"
 
 var usualSettings = []string{
 	"listen_addresses=", "max_connections=300", "jit=off", "log_checkpoints=off", "log_error_verbosity=terse",
+	// By default this memory is in /dev/shm, where a template that runs as the same user could read and change it.
+	"dynamic_shared_memory_type=mmap",
 }
 
 // Private is a PostgreSQL server of our own, on a Unix socket only.

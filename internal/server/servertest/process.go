@@ -47,7 +47,11 @@ func (s *Server) launchProcess(flags, env []string, log *os.File) (ready bool) {
 	s.Cmd.Env = append([]string{asMain + "=1", "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}, env...)
 	s.Cmd.Stdout, s.Cmd.Stderr = log, log
 	s.Cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	s.Exited, s.URL = Must(process.Start(s.Cmd)), ""
+	start := s.StartWith
+	if start == nil {
+		start = process.Start
+	}
+	s.Exited, s.URL = Must(start(s.Cmd)), ""
 	Eventually(s.T, "the server is ready", func() bool {
 		select {
 		case <-s.Exited:

@@ -63,6 +63,8 @@ type Server struct {
 	IsWorker bool
 	// Watched makes its processes the test's own binary, and so puts them under the race detector.
 	Watched bool
+	// StartWith, if set, starts its process in the place of process.Start.
+	StartWith func(*exec.Cmd) (<-chan error, error)
 	// ClientEnv is added to the CLI's environment.
 	ClientEnv map[string]string
 	// Replies holds all that it has answered this user.

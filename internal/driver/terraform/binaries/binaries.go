@@ -189,7 +189,7 @@ func (f *Finder) installed(ctx context.Context, name string) []Binary {
 func (f *Finder) askVersion(ctx context.Context, path string) (*version.Version, error) {
 	cmd := exec.CommandContext(ctx, path, "version", "-json")
 	cmd.Dir = "/"
-	cmd.Env = process.Environ(process.PassedOn(), Env(), map[string]string{"HOME": "/nonexistent"})
+	cmd.Env = process.Environ(process.PassedOn(), Env())
 	var out bytes.Buffer
 	cmd.Stdout = &out
 	if err := f.DataDir.Ask(cmd); err != nil {
