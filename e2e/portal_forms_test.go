@@ -25,7 +25,13 @@ func (b *tab) shownIn(label string) string {
 // takeFile gives the form a file of variables.
 func (b *tab) takeFile(name, text string) {
 	b.t.Helper()
-	b.do(chromedp.SetUploadFiles("#var-file", []string{Write(b.t, name, text) + "/" + name}, chromedp.ByQuery))
+	b.chooseFile("#var-file", name, text)
+}
+
+// chooseFile gives a file with that text to the input that the selector finds.
+func (b *tab) chooseFile(selector, name, text string) {
+	b.t.Helper()
+	b.do(chromedp.SetUploadFiles(selector, []string{Write(b.t, name, text) + "/" + name}, chromedp.ByQuery))
 }
 
 const shapesModule = `
@@ -102,8 +108,16 @@ func TestBrowserOrderFormSendsWhatItShows(t *testing.T) {
 	Equal(t, []string{b.shownIn("size"), b.shownIn("public"), b.shownIn("password"), b.shownIn("Lease")}, `["large","true","","2d"]`)
 	Contains(t, b.shownIn("extra"), "9007199254740993")
 
-	b.takeFile("bad.tfvars", "size = \"small\"\ncount_of = max(1, 2)")
-	b.see("Nothing was taken from bad.tfvars. Line 2 is not")
+	for _, bad := range []struct{ name, text, said string }{
+		{"bad.tfvars", "size = \"small\"\ncount_of = max(1, 2)", "Line 2 is not"},
+		{"twice.tfvars", "size = \"small\"\nsize = \"large\"", "Line 2 sets size a second time"},
+		{"latin.tfvars", "password = \"caf\xe9\"", "It is not UTF-8 text"},
+		{"tab.yaml", "limits:\n\tcpu: 2", "Line 2: this is not valid YAML"},
+		{"empty.json", "", "It has no values"},
+	} {
+		b.takeFile(bad.name, bad.text)
+		b.see("Nothing was taken from " + bad.name + ". " + bad.said)
+	}
 	b.takeFile("a.tfvars", `# A comment.
 password = "p\"\u00e9$${x}" // and another
 limits   = { cpu = 2, "note" : <<-END
@@ -116,7 +130,7 @@ zones = ["a",
 	b.see("The form has the values of a.tfvars")
 	Equal(t, b.shownIn("password"), `p"é${x}`)
 	Contains(t, b.sent(), `zones=["a","b"] limits={"cpu":2,"note":"two\n  lines\n"}`)
-	b.takeFile("b.yaml", "zones: []\nlimits: {}")
+	b.takeFile("b.yaml", InUTF16("zones: []\nlimits: {}"))
 	b.see("The form has the values of b.yaml")
 
 	b.fill("Stack name", "shop")

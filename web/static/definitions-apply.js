@@ -1,7 +1,8 @@
 // Applying several definitions at once.
-import { area, edit, say, showLines } from "./definitions-yaml.js";
+import { area, edit, form, say, showLines } from "./definitions-yaml.js";
 import { setText } from "./editor.js";
-import { api, byID, element, sentence } from "./kit.js";
+import { api, byID, clearProblems, element, refusal, sentence, showProblem } from "./kit.js";
+import { readText } from "./text-file.js";
 
 const outcome = byID("applied");
 const tones = { created: "good", updated: "warn", unchanged: "" };
@@ -45,9 +46,19 @@ area.addEventListener("input", () => {
   outcome.hidden = true;
 });
 
+const readNamed = (file) =>
+  readText(file).catch(({ message }) => {
+    throw refusal("files", `nothing was taken, because of ${file.name}. ${sentence(message)}.`);
+  });
+
 byID("files").addEventListener("change", async ({ target }) => {
-  const texts = await Promise.all([...target.files].map((file) => file.text()));
-  if (texts.length) setText(area, texts.join("\n---\n"));
+  clearProblems(form);
+  try {
+    const texts = await Promise.all([...target.files].map(readNamed));
+    if (texts.length) setText(area, texts.join("\n---\n"));
+  } catch (problem) {
+    showProblem(form, problem);
+  }
   // So that a file can be chosen again after it has changed.
   target.value = "";
 });

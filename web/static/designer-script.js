@@ -2,6 +2,7 @@
 import { asJSON, atStack, definition, edit, form, whileBusy } from "./designer.js";
 import { markLine, setText } from "./editor.js";
 import { api, clearProblems, element, Problem, parse, sentence, showProblem } from "./kit.js";
+import { readText } from "./text-file.js";
 import { isObject } from "./values.js";
 
 const { source, type } = form.elements;
@@ -38,7 +39,9 @@ async function trialRequest() {
   const request = { source: source.value, stack: fields.stack.value.trim() };
   if (!source.value.trim()) refuse("source", "there is nothing to run");
   if (type.value === "response_processor") {
-    request.state = json("state", (await fields.state.files[0]?.text()) ?? "", isObject, "a state file");
+    const [file] = fields.state.files;
+    const state = file && (await readText(file).catch(({ message }) => refuse("state", message)));
+    request.state = json("state", state ?? "", isObject, "a state file");
     request.destroy = fields.response.value === "destroy";
     request.account = fields.account.value;
     request.location = fields.location.value.trim();

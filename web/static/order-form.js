@@ -253,6 +253,7 @@ byID("var-file").addEventListener("change", async ({ target }) => {
   clearProblems(form);
   try {
     const values = await readVarFile(file);
+    if (!Object.keys(values).length) throw new Error("it has no values");
     const unknown = Object.keys(values).filter((name) => !variables.get(name));
     if (unknown.length) throw new Error(`the form has no variable ${unknown.join(", ")}`);
     for (const [name, value] of Object.entries(values)) variables.get(name).set(value);

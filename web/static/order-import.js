@@ -1,13 +1,15 @@
 // What an import sends besides the order form's draft. The draft is kept in the browser's history, and a state is full
 // of secrets, so that is read from its file for each request.
-import { byID } from "./kit.js";
+import { byID, refusal } from "./kit.js";
+import { readText } from "./text-file.js";
 
-/** Reads the chosen state file, if there is one. PowerShell's > writes it as UTF-16. */
+/** Reads the chosen state file, if there is one. */
 async function readState() {
   const file = byID("state")?.files[0];
   if (!file) return undefined;
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  return new TextDecoder(bytes[0] === 0xff ? "utf-16le" : "utf-8").decode(bytes);
+  return readText(file).catch(({ message }) => {
+    throw refusal("state", message);
+  });
 }
 
 /** Gives the request with an import's own fields, if the form is for one. */

@@ -1,5 +1,6 @@
 // Reads a file of variables: .tfvars, JSON or YAML.
 import { api, parse } from "./kit.js";
+import { readText } from "./text-file.js";
 
 const blank = /(?:\s+|#.*|\/\/.*|\/\*[\s\S]*?\*\/)*/y;
 const quotedText = /"((?:[^"\\\n]|\\["\\nrt]|\\u[\da-fA-F]{4}|\\U[\da-fA-F]{8})*)"/y;
@@ -29,8 +30,8 @@ function parseTfvars(text) {
     return found;
   };
   const take = (pattern) => match(blank) && match(pattern);
-  const fail = () => {
-    throw new Error(`line ${text.slice(0, at).split("\n").length} is not a name with a plain value`);
+  const fail = (what = "is not a name with a plain value") => {
+    throw new Error(`line ${text.slice(0, at).split("\n").length} ${what}`);
   };
   // ${ and %{ start a template, unless their first character is doubled.
   const plain = (part) => part.replace(/\$?\$\{|%?%\{/g, (start) => (start.length === 3 ? start.slice(1) : fail()));
@@ -43,10 +44,8 @@ function parseTfvars(text) {
     const found = take(quotedText);
     return found && unescaped(plain(found[1]));
   };
-  const assignment = () => {
-    const key = string() ?? take(/[\p{L}\d_-]+/uy)?.[0] ?? fail();
-    return take(/[=:]/y) ? [key, value()] : fail();
-  };
+  const name = () => string() ?? take(/[\p{L}\d_-]+/uy)?.[0] ?? fail();
+  const assignment = (key = name()) => (take(/[=:]/y) ? [key, value()] : fail());
   const value = () => {
     if (take(/\[/y)) return until(/\]/y, value);
     if (take(/\{/y)) return Object.fromEntries(until(/\}/y, assignment));
@@ -54,12 +53,20 @@ function parseTfvars(text) {
     if (lines) return plain(lines[1] ? unindented(lines[3]) : lines[3]);
     return string() ?? parse(take(literal)?.[0] ?? fail());
   };
-  return Object.fromEntries(until(/$/y, assignment));
+  // Terraform refuses a variable that is set twice, though not a member of an object.
+  const seen = new Set();
+  const variable = () => {
+    const key = name();
+    if (seen.has(key)) fail(`sets ${key} a second time`);
+    seen.add(key);
+    return assignment(key);
+  };
+  return Object.fromEntries(until(/$/y, variable));
 }
 
 /** Gives a file's values by name. It goes by the name's ending, and where that doesn't say, by the content. */
 export async function readVarFile(file) {
-  const text = (await file.text()).replaceAll("\r\n", "\n");
+  const text = await readText(file);
   const isData = /\.(json|ya?ml)$/i.test(file.name);
   if (!isData && (file.name.endsWith(".tfvars") || /^[\w-]+[ \t]*=/m.test(text))) return parseTfvars(text);
   return api("POST //catalog/values", { text });
