@@ -50,8 +50,7 @@ func (p pages) readBatch(_ context.Context, r *ui.Request) (any, error) {
 			index, _ = strconv.Atoi(match[1]) // it is digits
 			problem.Location = match[2]
 		}
-		_, problem.Line = documents[min(index, len(documents)-1)].Place(problem)
-		d.Problems[i] = problem
+		d.Problems[i] = placed(problem, documents[min(index, len(documents)-1)])
 	}
 	return batchReading{jsonval.Text(batch), d.Problems}, nil
 }

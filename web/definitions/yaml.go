@@ -2,8 +2,8 @@ package definitions
 
 import (
 	"context"
-	"regexp"
-	"strconv"
+	"errors"
+	"fmt"
 	"strings"
 
 	"cmpd/internal/defs"
@@ -45,19 +45,14 @@ type reading struct {
 	Problems   []fault.Problem `json:"problems"`
 }
 
-var lineAndMessage = regexp.MustCompile(`(?s)^:(\d+): (.*)`)
-
 // documents parses the text. It gives at least one, or else a problem with its line.
 func (d draft) documents() ([]manifest.Document, *fault.Problem) {
 	documents, err := manifest.Parse("", []byte(d.Text), nil)
-	switch {
+	switch mistake, hasLine := errors.AsType[*manifest.LineError](err); {
+	case hasLine:
+		return nil, &fault.Problem{Line: mistake.Line, Message: mistake.Message}
 	case err != nil:
-		match := lineAndMessage.FindStringSubmatch(err.Error())
-		if match == nil {
-			return nil, &fault.Problem{Line: 1, Message: strings.TrimPrefix(err.Error(), ": ")}
-		}
-		line, _ := strconv.Atoi(match[1]) // it is digits
-		return nil, &fault.Problem{Line: line, Message: match[2]}
+		return nil, &fault.Problem{Line: 1, Message: strings.TrimPrefix(err.Error(), ": ")}
 	case len(documents) == 0:
 		return nil, &fault.Problem{Line: 1, Message: "there is no definition here"}
 	}
@@ -91,9 +86,21 @@ func (p pages) readYAML(_ context.Context, r *ui.Request) (any, error) {
 	name, problems := identify(documents[0].Value, k, d.Name)
 	problems = append(problems, d.Problems...)
 	for i, problem := range problems {
-		_, problems[i].Line = documents[0].Place(problem)
+		problems[i] = placed(problem, documents[0])
 	}
 	return reading{name, jsonval.Text(documents[0].Value), problems}, nil
+}
+
+// placed gives a problem with its line in the editor. REST starts the message of a script's problem with the line
+// within that script, which is dropped where the editor marks that very line.
+func placed(problem fault.Problem, document manifest.Document) fault.Problem {
+	_, fieldLine := document.Place(fault.Problem{Location: problem.Location})
+	_, line := document.Place(problem)
+	if line != fieldLine {
+		problem.Message = strings.TrimPrefix(problem.Message, fmt.Sprintf("line %d: ", problem.Line))
+	}
+	problem.Line = line
+	return problem
 }
 
 // identify gives a document's name, which its route needs, and what keeps it from being the one that the page edits.

@@ -3,6 +3,7 @@ package shop
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -86,6 +87,9 @@ func readValues(_ context.Context, r *ui.Request) (any, error) {
 		return nil, err
 	}
 	documents, err := manifest.Parse("the file", []byte(file.Text), nil)
+	if mistake, ok := errors.AsType[*manifest.LineError](err); ok {
+		return nil, fault.New(fault.Invalid, "line %d: %s", mistake.Line, mistake.Message)
+	}
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "%s", err)
 	}

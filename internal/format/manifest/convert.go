@@ -38,7 +38,7 @@ type converter struct {
 }
 
 func (c converter) errorAt(node *yaml.Node, format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %s", c.file, node.Line, fmt.Sprintf(format, args...))
+	return &LineError{c.file, node.Line, fmt.Sprintf(format, args...)}
 }
 
 func (c converter) value(path string, node *yaml.Node, depth int) (any, error) {
@@ -69,7 +69,7 @@ func (c converter) value(path string, node *yaml.Node, depth int) (any, error) {
 	}
 	// Only in a block are the lines of the text those of the file.
 	if node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
-		c.places[path] = place{line: c.places[path].line, text: node.Line, textFile: c.file}
+		c.places[path] = place{line: c.places[path].line, text: &textStart{c.file, node.Line}}
 	}
 	return scalar(node), nil
 }
@@ -169,6 +169,6 @@ func (c converter) readOutside(path string, node *yaml.Node) (any, error) {
 	if err != nil {
 		return nil, c.errorAt(node, "%s: %s", path, err)
 	}
-	c.places[path] = place{line: c.places[path].line, textFile: shown}
+	c.places[path] = place{line: c.places[path].line, text: &textStart{file: shown}}
 	return string(textfile.Clean(data)), nil
 }

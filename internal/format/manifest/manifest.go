@@ -35,10 +35,17 @@ type Document struct {
 	places map[string]place
 }
 
-// place is where a field stands. text is the line before the first line of its text, in textFile.
+// place is where a field stands.
 type place struct {
-	line, text int
-	textFile   string
+	line int
+	// text is set if the lines of the field's text are lines of a file.
+	text *textStart
+}
+
+// textStart is the line before the first line of a text. The file of a text that was typed has no name.
+type textStart struct {
+	file string
+	line int
 }
 
 // Locate gives FILE:LINE for a problem: the line of its field, or of the nearest one round it.
@@ -51,8 +58,8 @@ func (d Document) Locate(problem fault.Problem) string {
 func (d Document) Place(problem fault.Problem) (file string, line int) {
 	path := problem.Location
 	at, ok := d.places[path]
-	if ok && problem.Line > 0 && at.textFile != "" {
-		return at.textFile, at.text + problem.Line
+	if ok && problem.Line > 0 && at.text != nil {
+		return at.text.file, at.text.line + problem.Line
 	}
 	for !ok && path != "" {
 		path = path[:max(0, strings.LastIndexAny(path, ".["))]
@@ -60,6 +67,15 @@ func (d Document) Place(problem fault.Problem) (file string, line int) {
 	}
 	return d.File, at.line
 }
+
+// LineError is a mistake at one line of a file.
+type LineError struct {
+	File    string
+	Line    int
+	Message string
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message) }
 
 var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
@@ -82,8 +98,8 @@ func Parse(file string, data []byte, outside *Outside) ([]Document, error) {
 			return documents, nil
 		} else if err != nil {
 			if syntax, ok := errors.AsType[*json.SyntaxError](notJSON); ok && strings.HasSuffix(file, ".json") {
-				return nil, fmt.Errorf("%s:%d: this is not valid JSON: %w",
-					file, bytes.Count(data[:syntax.Offset], []byte("\n"))+1, syntax)
+				line := bytes.Count(data[:syntax.Offset], []byte("\n")) + 1
+				return nil, &LineError{file, line, "this is not valid JSON: " + syntax.Error()}
 			}
 			return nil, syntaxError(file, data, err)
 		}
@@ -141,7 +157,7 @@ func syntaxError(file string, data []byte, err error) error {
 	if strings.Contains(message, "cannot start any token") || strings.Contains(message, "tab character") {
 		message += " (indent with spaces, and quote a value that starts with @, ` or %)"
 	}
-	return fmt.Errorf("%s:%d: this is not valid YAML: %s", file, failingLine(data), message)
+	return &LineError{file, failingLine(data), "this is not valid YAML: " + message}
 }
 
 // failingLine finds the line of a syntax error: the first by which the text fails as the whole of it does.
