@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 )
 
@@ -96,8 +97,9 @@ type Draft struct {
 }
 
 // DraftForm gives the form that an item would have with a draft, or all that would keep the draft from being stored.
+// That includes undecoded, the problems of the fields that could not be read into the draft.
 func (s *Service) DraftForm(
-	ctx context.Context, db postgres.DB, caller auth.Caller, name string, draft Draft,
+	ctx context.Context, db postgres.DB, caller auth.Caller, name string, draft Draft, undecoded fault.Problems,
 ) (*Schema, error) {
 	if err := caller.Require(auth.Design); err != nil {
 		return nil, err
@@ -112,6 +114,7 @@ func (s *Service) DraftForm(
 	if err != nil {
 		return nil, err
 	}
+	problems = slices.Concat(undecoded, problems)
 	if err := problems.Err("the item can't be saved as it stands"); err != nil {
 		return nil, err
 	}

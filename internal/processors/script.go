@@ -135,8 +135,26 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, name string, scriptT
 // Use reports a script that is missing or of another type, and keeps it from being deleted.
 func (s *Service) Use(ctx context.Context, c *defs.Checker, location, name string, scriptType ScriptType) {
 	script, err := s.Find(ctx, c.DB, name, scriptType)
+	if fault.CodeOf(err) == fault.NotFound {
+		err = s.noSuchScript(ctx, c.DB, name, scriptType)
+	}
 	c.Fail(location, err)
 	if err == nil {
 		s.Scripts.Use(ctx, c, location, script.Name)
 	}
+}
+
+// noSuchScript suggests only the scripts of the type that is needed.
+func (s *Service) noSuchScript(ctx context.Context, db postgres.DB, name string, scriptType ScriptType) error {
+	scripts, err := s.Scripts.List(ctx, db)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, script := range scripts {
+		if script.Type == scriptType {
+			names = append(names, script.Name)
+		}
+	}
+	return fault.New(fault.NotFound, "there is no Script %q%s", name, fault.Suggest(name, names))
 }

@@ -1,6 +1,7 @@
 package designer_test
 
 import (
+	"strings"
 	"testing"
 
 	. "cmpd/internal/server/servertest"
@@ -37,4 +38,11 @@ func TestACopyOfAScriptHasItsSourceAsText(t *testing.T) {
 	_, page := s.PageReader("dee", "designer")("/designer/scripts?from=Ours")
 	Contains(t, page, "New script", "&lt;/textarea&gt;&lt;b&gt;ours")
 	Lacks(t, "the page", page, "<b>ours")
+}
+
+func TestAStepThatNamesNoScriptIsOfferedOnlyThoseOfItsType(t *testing.T) {
+	s := Start(t)
+	block := strings.Replace(s.CLI("get", "block", "Local Datacenter"), "scripts.TerraformDeploy", "scripts.Nope", 1)
+	_, said, _ := s.Run(block, "apply", "-f", "-")
+	Contains(t, said, `there is no Script "Nope"; choose from DestroyTerraform, TerraformDeploy`+"\n")
 }

@@ -29,8 +29,5 @@ func (p pages) draftForm(ctx context.Context, r *ui.Request) (any, error) {
 	var draft catalog.Draft
 	var problems fault.Problems
 	defs.Decode(&problems, "", body, &draft)
-	if err := problems.Err("the item can't be saved as it stands"); err != nil {
-		return nil, err
-	}
-	return p.Catalog.DraftForm(ctx, p.DB, r.Caller, r.Param("name"), draft)
+	return p.Catalog.DraftForm(ctx, p.DB, r.Caller, r.Param("name"), draft, problems)
 }
