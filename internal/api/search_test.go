@@ -44,6 +44,15 @@ func TestOneSearchFindsStacksCIsAndOrdersOfTheCallersOwn(t *testing.T) {
 	hit := dana.Get("/search?q=0.3.17").At("items.0")
 	Equal(t, []string{hit.Text("stack"), hit.Text("field"), hit.Text("value"), hit.Text("link")},
 		`["Store_front","ip_address","10.0.3.17","/cmdb/`+ci+`"]`)
+	s.SQL(`UPDATE cis SET name = 'frontend' WHERE id = $1`, ci)
+	for text, want := range map[string]string{
+		"NTEND": "name frontend", "a1B2c": "object_id i-0A1b2c3d4e", ci[:20]: "sys_id " + ci,
+	} {
+		hit := dana.Get("/search?q=" + text).At("items.0")
+		Equal(t, hit.Text("field")+" "+hit.Text("value"), want)
+		Equal(t, hit.Text("object_id"), "i-0A1b2c3d4e")
+	}
+	s.SQL(`UPDATE cis SET name = 'vm' WHERE id = $1`, ci)
 	Equal(t, dana.CIs("search=3.17", "name"), `["vm"]`)
 	Equal(t, eve.CIs("search=3.17", "name"), `[]`)
 

@@ -43,19 +43,15 @@ func (s *Service) Find(ctx context.Context, caller auth.Caller, text string, lim
 	return cis, s.hideReferences(ctx, s.pool, v, cis...)
 }
 
-// Match gives the field, besides its name, in which Find has found the text. For any other CI it gives what best tells
-// it from others: its object_id, or else its address.
+// Match gives the field in which Find has found the text. Another field goes before the name, which is shown anyway.
 func (ci *CI) Match(text string) (field, value string) {
 	record := ci.Record()
-	for _, field := range slices.Concat(addressAttributes, []string{"object_id", "address"}) {
+	for _, field := range slices.Concat(addressAttributes, []string{"object_id", "address", "name"}) {
 		if value := jsonval.Text(record[field]); strings.Contains(strings.ToLower(value), strings.ToLower(text)) {
 			return field, value
 		}
 	}
-	if ci.ObjectID == "" {
-		return "address", ci.Address
-	}
-	return "object_id", ci.ObjectID
+	return "sys_id", ci.ID
 }
 
 // StackNames gives the names of the stacks of some CIs, by their ids. Whoever sees a CI may see its stack.

@@ -38,17 +38,18 @@ var Kinds = []Kind{Stack, CI, Order}
 
 // Hit is one thing that was found.
 type Hit struct {
-	Kind    Kind   `json:"kind" enum:"stack,ci,order"`
-	ID      string `json:"id"`
-	Name    string `json:"name" doc:"For an order, its number."`
-	Type    string `json:"type" doc:"A stack's item, a CI's class, or an order's operation."`
-	Status  string `json:"status" doc:"For a CI, live or retired."`
-	Preview bool   `json:"preview,omitempty" doc:"Set for an order that only makes a plan."`
-	Stack   string `json:"stack" doc:"The name of its stack; empty for a CI of none."`
-	StackID string `json:"stack_id"`
-	Field   string `json:"field" doc:"What value is: the field of a CI that holds the text, a stack's owner, or an order's requester."`
-	Value   string `json:"value"`
-	Link    string `json:"link" doc:"The path of its page in the portal."`
+	Kind     Kind   `json:"kind" enum:"stack,ci,order"`
+	ID       string `json:"id"`
+	Name     string `json:"name" doc:"For an order, its number."`
+	Type     string `json:"type" doc:"A stack's item, a CI's class, or an order's operation."`
+	Status   string `json:"status" doc:"For a CI, live or retired."`
+	Preview  bool   `json:"preview,omitempty" doc:"Set for an order that only makes a plan."`
+	Stack    string `json:"stack" doc:"The name of its stack; empty for a CI of none."`
+	StackID  string `json:"stack_id"`
+	Field    string `json:"field" doc:"What value is: the field of a CI that holds the text, a stack's owner, or an order's requester."`
+	Value    string `json:"value"`
+	ObjectID string `json:"object_id,omitempty" doc:"A CI's id in its cloud, which tells it from others of the same name."`
+	Link     string `json:"link" doc:"The path of its page in the portal."`
 }
 
 // Results is what a search has found: stacks, then CIs, then orders.
@@ -108,7 +109,7 @@ func (s *Service) findCIs(ctx context.Context, caller auth.Caller, text string, 
 	for _, ci := range found {
 		hit := Hit{
 			Kind: CI, ID: ci.ID, Name: ci.Name, Type: ci.Class, Status: "live",
-			Stack: stackNames[ci.StackID], StackID: ci.StackID, Link: "/cmdb/" + ci.ID,
+			Stack: stackNames[ci.StackID], StackID: ci.StackID, ObjectID: ci.ObjectID, Link: "/cmdb/" + ci.ID,
 		}
 		hit.Field, hit.Value = ci.Match(text)
 		if ci.Retired {
