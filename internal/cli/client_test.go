@@ -81,6 +81,7 @@ func TestCtrlCNeverBlamesTheServer(t *testing.T) {
 		"amend web1 --group x": "cmpd: interrupted before the server answered, so it may or may not have done this\n",
 		"destroy web1":         "no longer following order 7 (interrupted); it goes on",
 		"drift web1 web2":      "Order 7 (web1): no longer following order 7 (interrupted); it goes on",
+		"drift web1 web3":      "or cmpd cancel 7\ncmpd: interrupted\n",
 		"apply -f -":           "cmpd: interrupted\n",
 		"login --user dana":    "cmpd: interrupted\n",
 	} {

@@ -50,10 +50,14 @@ func (s *several) finish(ctx context.Context, c client, show func(orders.Order))
 			return err
 		}
 	}
-	if len(s.failed) > 0 {
-		return fmt.Errorf("this did not work for: %s", strings.Join(s.failed, ", "))
+	switch {
+	case len(s.failed) == 0:
+		return awaiting
+	case ctx.Err() != nil:
+		// An order that is no longer followed has not failed.
+		return errInterrupted
 	}
-	return awaiting
+	return fmt.Errorf("this did not work for: %s", strings.Join(s.failed, ", "))
 }
 
 // distinct drops each argument that an earlier one repeats.
