@@ -28,6 +28,7 @@ import (
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/hooks"
+	"cmpd/internal/issuer"
 	"cmpd/internal/leases"
 	"cmpd/internal/notify"
 	"cmpd/internal/orders"
@@ -65,6 +66,7 @@ type Services struct {
 	Notify    *notify.Service
 	Hooks     *hooks.Service
 	Agents    *agents.Service
+	Issuer    *issuer.Service
 	// ShowNotice draws the few pages below AuthPrefix.
 	ShowNotice func(w http.ResponseWriter, notice Notice)
 }
@@ -111,10 +113,11 @@ func New(services Services) Handler {
 	r.auditRoute()
 	r.holdRoutes()
 	r.notificationRoutes()
-	r.credentialRoute()
+	r.credentialRoutes()
 	r.hookRoute()
 	r.userRoutes()
 	r.agentRoutes()
+	r.issuerRoutes(router)
 	router.Get("/metrics", r.serveMetrics)
 	return r.withAgents(r.withSignIn(r.withServiceNow(router)))
 }
@@ -145,11 +148,12 @@ func schemaName(t reflect.Type, hint string) string {
 	return pkg + "." + name
 }
 
-// admit asks for a token or a session, but not of a webhook, which has a secret of its own.
+// admit asks for a token or a session, but not of a webhook, which has a secret of its own, nor of a cloud
+// that reads the issuer's keys.
 func (r *routes) admit(next http.Handler) http.Handler {
 	open, signedIn := r.Gate.Open(r.refuse)(next), r.Gate.Admit(gate.Bearer|gate.Cookie, r.refuse)(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if strings.HasPrefix(request.URL.Path, Prefix+"/hooks/") {
+		if at := request.URL.Path; strings.HasPrefix(at, Prefix+"/hooks/") || strings.HasPrefix(at, issuer.WellKnown) {
 			open.ServeHTTP(w, request)
 		} else {
 			signedIn.ServeHTTP(w, request)

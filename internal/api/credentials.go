@@ -7,7 +7,7 @@ import (
 	"cmpd/internal/platform/auth"
 )
 
-func (r *routes) credentialRoute() {
+func (r *routes) credentialRoutes() {
 	handle(r, route{
 		spec:    "POST /credentials/{name}/test",
 		summary: "Read a credential's external fields, and ask AWS whose key it is",
@@ -18,5 +18,9 @@ func (r *routes) credentialRoute() {
 		},
 		) (*Reply[creds.Trial], error) {
 			return reply(r.Creds.Test(ctx, r.DB, caller, in.Name, in.Account))
+		})
+	handle(r, route{spec: "POST /service-accounts/{name}/test", summary: "Sign in as the account's runs would"},
+		func(ctx context.Context, caller auth.Caller, in *struct{ Named }) (*Reply[creds.Trial], error) {
+			return reply(r.Creds.TestAccount(ctx, r.DB, caller, in.Name))
 		})
 }

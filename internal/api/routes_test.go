@@ -151,6 +151,12 @@ var denials = map[string]denial{
 	"GET /cis/{id}/history":   {status: 404},
 	"GET /cis/{id}/relations": {status: 404},
 
+	"GET .well-known/openid-configuration": {status: public},
+	"GET .well-known/jwks.json":            {status: public},
+	"GET /signing-keys":                    {status: 403},
+	"POST /signing-keys/rotate":            {status: 403},
+	"POST /service-accounts/{name}/test":   {status: 403},
+
 	"GET /agents":                            {status: 403},
 	"GET /agent-pools/{name}/tokens":         {status: 403},
 	"POST /agent-pools/{name}/tokens":        {status: 403},
@@ -199,7 +205,7 @@ func everyRoute(s *Server) []string {
 }
 
 func TestEveryRouteDeniesAStranger(t *testing.T) {
-	s := Start(t)
+	s := Start(t, "--public-url", "http://127.0.0.1")
 	owner, eve := s.User("hush-user", "requester", "hush-group"), s.User("eve", "requester", "outside")
 	s.Apply(OthersDefinitions)
 	s.Item("text")

@@ -22,12 +22,13 @@ var tasks = []struct {
 		moveCommand, forgetCommand, settleCommand, restoreStateCommand, proceedCommand,
 	}},
 	{"Build the catalog", []commandMaker{
-		applyCommand, deleteCommand, discoverCommand, credentialCommand, policyCommand, scriptCommand, notifierCommand,
+		applyCommand, deleteCommand, discoverCommand, credentialCommand, accountCommand,
+		policyCommand, scriptCommand, notifierCommand,
 	}},
 	{"Manage users", []commandMaker{tokenCommand, passwordCommand, handOverCommand, recoverCommand}},
 	{"Look after the server", []commandMaker{
 		workerCommand, agentCommand, agentTokenCommand, doctorCommand,
-		backupCommand, restoreCommand, holdCommand, resumeCommand, keyCommand,
+		backupCommand, restoreCommand, holdCommand, resumeCommand, keyCommand, signingKeyCommand,
 	}},
 }
 

@@ -96,7 +96,7 @@ func serverCommand(console Console, settings *server.Settings, cmd *cobra.Comman
 		"the folder for the private database, the key, caches and work folders")
 	flags.StringVar(&settings.DatabaseURL, "database-url", "", "an outside PostgreSQL, 15 or later")
 	flags.StringVar(&settings.PublicURL, "public-url", "",
-		"the address at which people reach the server, for links and for signing in")
+		"the address at which people reach the server, for links, for signing in, and as the issuer of tokens")
 	flags.IntVar(&settings.Workers, "workers", 4, "how many orders run at once, besides those on agents; 0 for none")
 	flags.StringArrayVar(&settings.Nodes, "node", nil, "also take the steps whose NodeAddress is this; repeatable")
 	flags.DurationVar(&settings.OrderTimeout, "order-timeout", 12*time.Hour,

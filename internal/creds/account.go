@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"cmpd/internal/defs"
+	"cmpd/internal/driver"
+	"cmpd/internal/issuer"
 	"cmpd/internal/platform/postgres"
 )
 
@@ -18,16 +21,17 @@ const Local = "local"
 // Account is a cloud account.
 type Account struct {
 	defs.Header
-	Cloud          string            `json:"cloud" doc:"The name of a CredentialMapping."`
-	AccountID      string            `json:"account_id,omitempty" doc:"The account, subscription or project. Optional where there is no credential."`
-	Credential     string            `json:"credential,omitempty"`
-	Locations      []string          `json:"locations,omitempty"`
-	Groups         []string          `json:"groups,omitempty" doc:"Who may order here. Left out, all."`
-	Env            map[string]string `json:"env,omitempty" doc:"More environment for the engine. It is no place for secrets."`
-	Role           *Role             `json:"role,omitempty" doc:"An AWS role to assume for each run."`
-	WorkerIdentity bool              `json:"worker_identity,omitempty" doc:"Use the worker's own AWS identity in place of a credential."`
-	AgentPool      string            `json:"agent_pool,omitempty" doc:"The agents that run its engines and make its cloud calls, in place of a worker."`
-	ArtifactBucket string            `json:"artifact_bucket,omitempty" doc:"The S3 bucket for CloudFormation's large templates and local files. {location} stands for the order's."`
+	Cloud            string            `json:"cloud" doc:"The name of a CredentialMapping."`
+	AccountID        string            `json:"account_id,omitempty" doc:"The account, subscription or project. Optional where there is no credential."`
+	Credential       string            `json:"credential,omitempty"`
+	Locations        []string          `json:"locations,omitempty"`
+	Groups           []string          `json:"groups,omitempty" doc:"Who may order here. Left out, all."`
+	Env              map[string]string `json:"env,omitempty" doc:"More environment for the engine. It is no place for secrets."`
+	Role             *Role             `json:"role,omitempty" doc:"An AWS role to assume for each run."`
+	WorkerIdentity   bool              `json:"worker_identity,omitempty" doc:"Use the worker's own AWS identity in place of a credential."`
+	WorkloadIdentity *WorkloadIdentity `json:"workload_identity,omitempty" doc:"Sign in with tokens that cmpd issues, in place of a credential."`
+	AgentPool        string            `json:"agent_pool,omitempty" doc:"The agents that run its engines and make its cloud calls, in place of a worker."`
+	ArtifactBucket   string            `json:"artifact_bucket,omitempty" doc:"The S3 bucket for CloudFormation's large templates and local files. {location} stands for the order's."`
 }
 
 // locationPlaceholder lets each location have its own bucket, as Lambda demands for a function's code.
@@ -39,7 +43,7 @@ func prepareAccount(_ *defs.Checker, account, _ *Account) {
 	if account.Cloud == Local && len(account.Locations) == 0 {
 		account.Locations = []string{Local}
 	}
-	if account.Credential == "" && !account.WorkerIdentity {
+	if account.hasNoSignIn() {
 		account.AccountID = cmp.Or(account.AccountID, account.Name)
 	}
 }
@@ -80,10 +84,11 @@ func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Ac
 	if ok {
 		account.checkSpelling(c, mapping)
 	}
+	account.checkIdentity(ctx, c, mapping)
 	if account.Credential == "" {
 		account.checkAWS(c, mapping, nil)
-		if ok && len(mapping.credentialFields()) > 0 && !account.WorkerIdentity {
-			c.Add("credential", "an account of the cloud %s needs a credential", account.Cloud)
+		if ok && len(mapping.credentialFields()) > 0 && !account.WorkerIdentity && account.WorkloadIdentity == nil {
+			c.Add("credential", "an account of the cloud %s needs a credential, or a workload_identity", account.Cloud)
 		}
 		return nil
 	}
@@ -135,6 +140,21 @@ type Access struct {
 	Location   string
 	// Further holds the places of a template's other providers and of its aliases, by TYPE or TYPE.ALIAS.
 	Further map[string]Access
+	// SecretFiles are set by Open, for the order's own access, if the run needs any.
+	SecretFiles driver.SecretFiles
+
+	// workload is set by Open.
+	workload issuer.Workload
+}
+
+// env gives that of all the accounts, since one engine has one environment.
+func (a Access) env() map[string]string {
+	env := map[string]string{}
+	for _, further := range a.Further {
+		maps.Copy(env, further.Account.Env)
+	}
+	maps.Copy(env, a.Account.Env)
+	return env
 }
 
 // Access reads an account, with its mapping and today's credential.

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"cmpd/internal/agents"
-
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/issuer"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
@@ -31,13 +31,14 @@ type Service struct {
 
 	users  *users.Service
 	agents *agents.Service
+	issuer *issuer.Service
 	// verified holds a digest for each AWS key that is known to be its account's.
 	verified sync.Map
 }
 
 // New registers the four kinds.
-func New(store *defs.Store, people *users.Service, pools *agents.Service) *Service {
-	s := &Service{users: people, agents: pools}
+func New(store *defs.Store, people *users.Service, pools *agents.Service, tokens *issuer.Service) *Service {
+	s := &Service{users: people, agents: pools, issuer: tokens}
 	s.Credentials = defs.Register(store, defs.Kind[*Credential]{
 		Name: "Credential", Plural: "credentials", Prepare: keepFields, Check: s.checkCredential, Mask: maskFields,
 	})
@@ -59,9 +60,9 @@ type Credential struct {
 	Type   string           `json:"type" doc:"aws, azure, google, vsphere, ibm, git, or a name of your own."`
 	Fields map[string]Field `json:"fields"`
 
-	// ends is set for temporary AWS keys, and renewal where a run can get new ones.
-	ends    time.Time
-	renewal *renewal
+	// ends is set for temporary AWS keys, and isRenewed where a run gets new ones.
+	ends      time.Time
+	isRenewed bool
 }
 
 // credentialType is what cmpd knows of a well-known type. Any other type has the fields it is given, all secret.

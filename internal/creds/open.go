@@ -8,42 +8,42 @@ import (
 	"slices"
 	"time"
 
-	"cmpd/internal/platform/outbound"
-
 	"cmpd/internal/defs"
+	"cmpd/internal/issuer"
+	"cmpd/internal/platform/awsapi"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/outbound"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
 )
 
 // Run is one run of an order, as far as its credentials need to know it.
 type Run struct {
-	OrderNumber int64
-	Redactor    *seal.Redactor
-	Log         func(line string)
+	// Workload is what its tokens say, but for the account.
+	Workload issuer.Workload
+	Redactor *seal.Redactor
+	// Remember stores what the redactor knows, for a worker that takes the run over.
+	Remember func(ctx context.Context) error
+	Log      func(line string)
 	// IsResumed is set for one that goes on already, and so has had its keys checked.
 	IsResumed bool
-	// Over is closed once it needs no more keys.
-	Over <-chan struct{}
 }
 
 // Open makes an access ready for one run of an order on the template, which Catalog.Template gives. It reads external
-// fields, assumes roles, and makes sure that each AWS key that the template can use is its account's. The redactor
-// learns the secrets. It is safe to repeat, and leaves the given access as it was.
+// fields, assumes roles, signs tokens, and makes sure that each AWS key that the template can use is its account's.
+// The redactor learns the secrets. It is safe to repeat, and leaves the given access as it was.
 func (s *Service) Open(ctx context.Context, db postgres.DB, access Access, template Template, run Run) (Access, error) {
 	o := opening{
-		Service: s, Run: run, db: db, template: template, env: map[string]string{}, keys: map[string]*Credential{},
+		Service: s, Run: run, db: db, template: template, env: access.env(), keys: map[string]*Credential{},
 		relay: s.Relay(access.Account),
+		files: &secretFiles{run: run, issuer: s.issuer, fixed: map[string]string{}, unsaved: run.IsResumed},
 	}
 	if err := access.CheckOnePlace(); err != nil {
 		return Access{}, err
 	}
-	// One engine has one environment, so each account is checked where that sends it.
-	for _, further := range access.Further {
-		maps.Copy(o.env, further.Account.Env)
+	if err := access.checkAliases(template); err != nil {
+		return Access{}, err
 	}
-	maps.Copy(o.env, access.Account.Env)
-
 	opened, err := o.open(ctx, access)
 	if err != nil {
 		return Access{}, err
@@ -54,24 +54,45 @@ func (s *Service) Open(ctx context.Context, db postgres.DB, access Access, templ
 			return Access{}, err
 		}
 	}
-	return opened, o.offerRenewal(access)
+	if err := o.offerRenewal(access); err != nil {
+		return Access{}, err
+	}
+	if profiles := opened.awsProfiles(); profiles != "" {
+		o.files.fixed[awsapi.ProfilesFile] = profiles
+	}
+	if len(o.files.expiring) > 0 {
+		opened.SecretFiles = o.files.newest
+	}
+	return opened, nil
 }
 
 // offerRenewal serves the account whose keys are in the engine's environment, if those are temporary.
-func (o opening) offerRenewal(access Access) (err error) {
+func (o opening) offerRenewal(access Access) error {
 	for _, whole := range slices.Backward(access.Whole()) {
 		key := o.keys[whole.Account.Name]
 		if whole.Mapping.Env["AWS_ACCESS_KEY_ID"] == "" || key == nil {
 			continue
 		}
-		// An engine on an agent can't reach this machine's loopback.
-		if !key.ends.IsZero() && o.relay == nil {
-			renew := func(ctx context.Context) (*Credential, error) { return o.key(ctx, whole) }
-			key.renewal, err = serveRenewal(o.Run, key, renew)
+		if key.ends.IsZero() {
+			return nil
+		} else if o.env[awsapi.ProfilesVariable] != "" {
+			o.Log("Warning: the AWS keys are not renewed in this run, since an account sets " + awsapi.ProfilesVariable + ".")
+			return nil
 		}
-		break
+		file := &expiring{name: awsapi.KeysFile, what: "the AWS keys"}
+		file.next = func(ctx context.Context) (string, time.Time, error) {
+			key, err := o.key(ctx, whole)
+			if err != nil {
+				return "", time.Time{}, err
+			}
+			return key.asKeysFile()
+		}
+		text, ends, err := key.asKeysFile()
+		file.set(text, ends)
+		key.isRenewed, o.files.expiring = true, append(o.files.expiring, file)
+		return err
 	}
-	return err
+	return nil
 }
 
 // opening is one call of Open.
@@ -80,17 +101,24 @@ type opening struct {
 	Run
 	db       postgres.DB
 	template Template
-	env      map[string]string
+	// env is the engine's, so each account is checked where that sends it.
+	env map[string]string
 	// relay is that of the order's own account, where the engine runs.
 	relay outbound.Relay
 	// keys holds what each account works with, by its name, since several aliases may be in one.
-	keys map[string]*Credential
+	keys  map[string]*Credential
+	files *secretFiles
 }
 
 func (o opening) open(ctx context.Context, access Access) (Access, error) {
 	name := access.Account.Name
-	if o.keys[name] == nil {
+	access.workload = o.Workload
+	access.workload.Account = name
+	if _, isOpen := o.keys[name]; !isOpen {
 		key, err := o.key(ctx, access)
+		if err == nil {
+			err = o.issueTokens(ctx, access)
+		}
 		if err != nil {
 			return Access{}, fmt.Errorf("the account %s: %w", name, err)
 		}
@@ -98,6 +126,11 @@ func (o opening) open(ctx context.Context, access Access) (Access, error) {
 	}
 	access.Credential = o.keys[name]
 	return access, nil
+}
+
+// canUseAWS reports whether the run is about to start on a template that may sign in to an AWS account.
+func (o opening) canUseAWS(access Access) bool {
+	return !o.IsResumed && (access.Mapping.Serves(o.template) || o.template.IsOpaque())
 }
 
 func (o opening) key(ctx context.Context, access Access) (key *Credential, err error) {
@@ -114,7 +147,7 @@ func (o opening) key(ctx context.Context, access Access) (key *Credential, err e
 	service := newTokenService(access.Location, o.env, o.relay)
 	switch {
 	case account.Role != nil:
-		session, err := assumeRole(ctx, service, account, key, fmt.Sprint("cmpd-order-", o.OrderNumber))
+		session, err := assumeRole(ctx, service, account, key, sessionName(o.Workload))
 		if err != nil {
 			return nil, err
 		}
@@ -122,7 +155,7 @@ func (o opening) key(ctx context.Context, access Access) (key *Credential, err e
 		o.Log(fmt.Sprintf("Working in the account %s as %s. Its keys last until %s.",
 			account.Name, session.arn, session.key.ends.UTC().Format(time.RFC3339)))
 		return session.key, account.checkOwns(key, session.identity)
-	case key.Type == awsType && !o.IsResumed && (access.Mapping.Serves(o.template) || o.template.IsOpaque()):
+	case key.Type == awsType && o.canUseAWS(access):
 		return key, o.verify(ctx, service, account, key)
 	}
 	return key, nil

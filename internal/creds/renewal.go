@@ -2,74 +2,115 @@ package creds
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/subtle"
-	"encoding/json"
 	"fmt"
-	"net"
-	"net/http"
+	"maps"
 	"sync"
 	"time"
+
+	"cmpd/internal/issuer"
 )
 
-// renewal gives one run the newest of an account's temporary AWS keys, on loopback, as a container's agent would.
-// The run never has the credential that they are got with.
-type renewal struct {
-	url, token string
-	run        Run
-	renew      func(context.Context) (*Credential, error)
+const (
+	// retryPause is how long a renewal that has failed waits, since the files are asked for every few seconds.
+	retryPause = 15 * time.Second
+	// databasePatience bounds what a renewal asks of the database. A run's secrets must not end because that is away.
+	databasePatience = 5 * time.Second
+)
 
-	mu    sync.Mutex
-	key   *Credential
-	gotAt time.Time
+// expiring is a secret file that is made again once it has had half its time.
+type expiring struct {
+	name string
+	// what names its secret in the log.
+	what    string
+	isToken bool
+	// next gives new content, whose secrets the redactor has learnt.
+	next func(ctx context.Context) (text string, ends time.Time, err error)
+
+	text    string
+	due     time.Time
+	failing bool
 }
 
-// serveRenewal serves until the run is over.
-func serveRenewal(run Run, first *Credential, renew func(context.Context) (*Credential, error)) (*renewal, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("listening for the run's requests of new keys: %w", err)
-	}
-	r := &renewal{
-		url: "http://" + listener.Addr().String(), token: rand.Text(), run: run, renew: renew,
-		key: first, gotAt: time.Now(),
-	}
-	run.Redactor.Add(r.token)
-	server := &http.Server{Handler: r, ReadHeaderTimeout: 10 * time.Second}
-	go server.Serve(listener) //nolint:errcheck // it ends only when it is closed
-	go func() {
-		<-run.Over
-		server.Close()
-	}()
-	return r, nil
+func (e *expiring) set(text string, ends time.Time) {
+	e.text, e.due, e.failing = text, time.Now().Add(time.Until(ends)/2), false
 }
 
-func (r *renewal) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	if subtle.ConstantTimeCompare([]byte(request.Header.Get("Authorization")), []byte(r.token)) != 1 {
-		w.WriteHeader(http.StatusUnauthorized)
-		return
-	}
-	key := r.newest(context.WithoutCancel(request.Context()))
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(map[string]string{ // one who has hung up asks again
-		"AccessKeyId": key.Reveal("access_key"), "SecretAccessKey": key.Reveal("secret_key"),
-		"Token": key.Reveal(tokenField), "Expiration": key.ends.UTC().Format(time.RFC3339),
-	})
+// secretFiles are those of one start of an order. The run never has what they are made with.
+type secretFiles struct {
+	run    Run
+	issuer *issuer.Service
+
+	mu       sync.Mutex
+	fixed    map[string]string
+	expiring []*expiring
+	// signer is nil if there is no token.
+	signer *issuer.Signer
+	// unsaved is set while the redactor knows a secret that Run.Remember has not stored.
+	unsaved bool
 }
 
-// newest renews a key that has had half its time. If that fails the old one still serves, and the next request tries
-// again.
-func (r *renewal) newest(ctx context.Context) *Credential {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Since(r.gotAt) < time.Until(r.key.ends) {
-		return r.key
+// addToken signs the first token for a file, and gives it.
+func (f *secretFiles) addToken(ctx context.Context, name string, request issuer.Request) (_ string, err error) {
+	if f.signer == nil {
+		if f.signer, err = f.issuer.Signer(ctx, nil); err != nil {
+			return "", err
+		}
 	}
-	key, err := r.renew(ctx)
-	if err != nil {
-		r.run.Log("Warning: the AWS keys could not be renewed: " + err.Error())
-		return r.key
+	file := &expiring{name: name, what: "the token for " + request.Audience, isToken: true}
+	file.next = func(context.Context) (string, time.Time, error) {
+		token, ends, err := f.signer.Sign(request)
+		f.run.Redactor.Add(token)
+		return token, ends, err
 	}
-	r.key, r.gotAt = key, time.Now()
-	return key
+	token, ends, err := file.next(ctx)
+	file.set(token, ends)
+	f.expiring = append(f.expiring, file)
+	return token, err
+}
+
+// newest is a driver.SecretFiles. What can't be renewed serves on, and is tried again later.
+func (f *secretFiles) newest(ctx context.Context) (map[string]string, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	files, hasNewSigner := maps.Clone(f.fixed), f.followSigner(ctx)
+	for _, file := range f.expiring {
+		if !time.Now().Before(file.due) || file.isToken && hasNewSigner {
+			f.renew(ctx, file)
+		}
+		files[file.name] = file.text
+	}
+	if f.unsaved {
+		ctx, cancel := context.WithTimeout(ctx, databasePatience)
+		defer cancel()
+		f.unsaved = f.run.Remember(ctx) != nil
+	}
+	return files, nil
+}
+
+// followSigner reports whether another key signs by now. The last one may have been withdrawn, with its tokens.
+func (f *secretFiles) followSigner(ctx context.Context) bool {
+	if f.signer == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, databasePatience)
+	defer cancel()
+	signer, err := f.issuer.Signer(ctx, f.signer)
+	if err != nil || signer == f.signer {
+		return false
+	}
+	f.signer = signer
+	return true
+}
+
+func (f *secretFiles) renew(ctx context.Context, file *expiring) {
+	switch text, ends, err := file.next(ctx); {
+	case err == nil:
+		file.set(text, ends)
+		f.unsaved = true
+	case ctx.Err() == nil:
+		if !file.failing {
+			f.run.Log(fmt.Sprintf("Warning: %s could not be renewed, and cmpd keeps trying: %s", file.what, err))
+		}
+		file.due, file.failing = time.Now().Add(retryPause), true
+	}
 }

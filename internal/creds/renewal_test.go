@@ -4,43 +4,52 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"cmpd/internal/platform/awsapi"
-	"cmpd/internal/platform/seal"
 )
 
 func TestARunGetsNewKeysOnceTheOldHaveHadHalfTheirTime(t *testing.T) {
-	over, count := make(chan struct{}), 0
-	defer close(over)
-	keyFor := func(life time.Duration) *Credential {
-		count++
-		return awsKey("k", aws.Credentials{AccessKeyID: fmt.Sprint("key", count), SecretAccessKey: "s", CanExpire: true, Expires: time.Now().Add(life)})
-	}
-	answers := []func() (*Credential, error){
-		func() (*Credential, error) { return nil, errors.New("STS is away") },
-		func() (*Credential, error) { return keyFor(time.Hour), nil },
-	}
-	r, err := serveRenewal(Run{Redactor: &seal.Redactor{}, Log: func(string) {}, Over: over}, keyFor(0), func(context.Context) (*Credential, error) {
-		answer := answers[0]
-		answers = answers[1:]
-		return answer()
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	ask := func(token string) (aws.Credentials, error) {
-		return awsapi.KeyOf(map[string]string{awsapi.RenewalURL: r.url, awsapi.RenewalToken: token}).Retrieve(t.Context())
-	}
-	if key, err := ask("another run's"); err == nil {
-		t.Errorf("a wrong token got %s", key.AccessKeyID)
-	}
-	for _, want := range []string{"key1", "key2", "key2"} {
-		if key, err := ask(r.token); key.AccessKeyID != want {
-			t.Errorf("got %s and %v, want %s", key.AccessKeyID, err, want)
+	synctest.Test(t, func(t *testing.T) {
+		var told []string
+		count, isAway := 0, false
+		keys := &expiring{name: awsapi.KeysFile, what: "the AWS keys"}
+		keys.next = func(context.Context) (string, time.Time, error) {
+			if isAway {
+				return "", time.Time{}, errors.New("STS is away")
+			}
+			count++
+			return awsKey("k", aws.Credentials{
+				AccessKeyID: fmt.Sprint("key", count), SecretAccessKey: "s", CanExpire: true, Expires: time.Now().Add(time.Hour),
+			}).asKeysFile()
 		}
-	}
+		files := &secretFiles{fixed: map[string]string{}, expiring: []*expiring{keys}, run: Run{
+			Log:      func(line string) { told = append(told, line) },
+			Remember: func(context.Context) error { told = append(told, "remembered"); return nil },
+		}}
+		route := awsapi.NewRoute("north", map[string]string{awsapi.ProfilesVariable: "set"})
+		for _, step := range []struct {
+			after  time.Duration
+			isAway bool
+			want   string
+		}{
+			{0, false, "key1"}, {29 * time.Minute, false, "key1"}, {time.Minute, true, "key1"}, {retryPause, true, "key1"},
+			{time.Second, false, "key1"}, {retryPause, false, "key2"}, {time.Minute, false, "key2"},
+		} {
+			time.Sleep(step.after)
+			isAway = step.isAway
+			if key, err := route.Keys(files.newest).Retrieve(t.Context()); key.AccessKeyID != step.want {
+				t.Errorf("got %s and %v, want %s", key.AccessKeyID, err, step.want)
+			}
+		}
+		const want = "remembered|Warning: the AWS keys could not be renewed, and cmpd keeps trying: STS is away|remembered"
+		if got := strings.Join(told, "|"); got != want {
+			t.Errorf("the run was told %s", got)
+		}
+	})
 }

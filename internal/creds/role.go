@@ -26,13 +26,17 @@ var (
 	externalID = regexp.MustCompile(`^[\w+=,.@:/-]{2,}$`)
 )
 
-func (r *Role) check(c *defs.Checker, accountID string) {
-	switch match := roleARN.FindStringSubmatch(r.ARN); {
+func checkRoleARN(c *defs.Checker, location, arn, accountID string) {
+	switch match := roleARN.FindStringSubmatch(arn); {
 	case match == nil:
-		c.Add("role.arn", "this must be a role's ARN, such as arn:aws:iam::123456789012:role/cmpd")
-	case match[1] != accountID:
-		c.Add("role.arn", "this role is in the AWS account %s, and the account_id is %s", match[1], accountID)
+		c.Add(location, "this must be a role's ARN, such as arn:aws:iam::123456789012:role/cmpd")
+	case match[1] != accountID && accountID != "":
+		c.Add(location, "this role is in the AWS account %s, and the account_id is %s", match[1], accountID)
 	}
+}
+
+func (r *Role) check(c *defs.Checker, accountID string) {
+	checkRoleARN(c, "role.arn", r.ARN, accountID)
 	if r.ExternalID != "" && (!externalID.MatchString(r.ExternalID) || len(r.ExternalID) > 1224) {
 		c.Add("role.external_id", "an external id has 2 to 1,224 letters, digits and _+=,.@:/-")
 	}
@@ -56,6 +60,8 @@ func (a *Account) checkAWS(c *defs.Checker, mapping *Mapping, credential *Creden
 	switch {
 	case a.WorkerIdentity && a.Credential != "":
 		c.Add(at, "this takes the place of a credential: leave out one of the two")
+	case a.WorkloadIdentity != nil && a.hasNoSignIn():
+		c.Add(at, "this needs a credential to assume it with; a role that trusts tokens is workload_identity.role")
 	case credential != nil && credential.Type != awsType:
 		c.Add(at, "this needs a credential of type aws, and %s is of type %s", credential.Name, credential.Type)
 	case mapping != nil && !mapping.reads("access_key", "secret_key", tokenField):

@@ -23,7 +23,7 @@ func (a *Account) checkSpelling(c *defs.Checker, mapping *Mapping) {
 	if !ok || stored.Cloud != a.Cloud {
 		stored = &Account{}
 	}
-	if slices.Contains(mapping.Provider, awsType) && (a.Credential != "" || a.WorkerIdentity) {
+	if slices.Contains(mapping.Provider, awsType) && !a.hasNoSignIn() {
 		a.checkAWSID(c, stored)
 	}
 	isOneWord := slices.ContainsFunc(mapping.Provider, func(name string) bool {

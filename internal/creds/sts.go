@@ -7,15 +7,14 @@ import (
 	"fmt"
 	"time"
 
-	"cmpd/internal/platform/outbound"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 
 	"cmpd/internal/platform/awsapi"
+	"cmpd/internal/platform/outbound"
 )
 
 const (
@@ -39,16 +38,7 @@ func (t tokenService) endpoint() string { return aws.ToString(t.route.Endpoint("
 
 // client signs with the key, and takes nothing from cmpd's own AWS settings.
 func (t tokenService) client(key *Credential) (*sts.Client, error) {
-	web, err := t.route.HTTPClient()
-	if err != nil {
-		return nil, err
-	}
-	return sts.New(sts.Options{
-		Region: t.route.Region, HTTPClient: web, BaseEndpoint: t.route.Endpoint("STS"),
-		EndpointOptions: sts.EndpointResolverOptions{UseFIPSEndpoint: t.route.FIPS("STS")},
-		Retryer:         retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff = time.Second }),
-		Credentials:     awsapi.Key(key.Reveal("access_key"), key.Reveal("secret_key"), key.Reveal(tokenField)),
-	}), nil
+	return t.route.STS(awsapi.Key(key.Reveal("access_key"), key.Reveal("secret_key"), key.Reveal(tokenField)))
 }
 
 // identity is whose key one is.
@@ -93,12 +83,33 @@ func (t tokenService) assume(ctx context.Context, key *Credential, role *Role, n
 	reply, err := client.AssumeRole(ctx, request)
 	if err != nil {
 		return roleSession{}, explainSTS(err)
-	} else if reply.Credentials == nil || reply.AssumedRoleUser == nil {
+	}
+	return sessionOf(key.Name, reply.AssumedRoleUser, reply.Credentials)
+}
+
+func (t tokenService) assumeWithToken(ctx context.Context, token, role, name string) (roleSession, error) {
+	client, err := t.route.STS(nil)
+	if err != nil {
+		return roleSession{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, stsTimeout)
+	defer cancel()
+	reply, err := client.AssumeRoleWithWebIdentity(ctx, &sts.AssumeRoleWithWebIdentityInput{
+		RoleArn: &role, RoleSessionName: &name, WebIdentityToken: &token,
+		DurationSeconds: new(int32(shortestSession.Seconds())),
+	})
+	if err != nil {
+		return roleSession{}, explainSTS(err)
+	}
+	return sessionOf(name, reply.AssumedRoleUser, reply.Credentials)
+}
+
+func sessionOf(keyName string, assumed *types.AssumedRoleUser, keys *types.Credentials) (roleSession, error) {
+	if assumed == nil || keys == nil {
 		return roleSession{}, errors.New("STS gave no keys")
 	}
-	user, err := arn.Parse(aws.ToString(reply.AssumedRoleUser.Arn))
-	keys := reply.Credentials
-	return roleSession{identity{user.AccountID, user.String()}, awsKey(key.Name, aws.Credentials{
+	user, err := arn.Parse(aws.ToString(assumed.Arn))
+	return roleSession{identity{user.AccountID, user.String()}, awsKey(keyName, aws.Credentials{
 		AccessKeyID: aws.ToString(keys.AccessKeyId), SecretAccessKey: aws.ToString(keys.SecretAccessKey),
 		SessionToken: aws.ToString(keys.SessionToken), CanExpire: true, Expires: aws.ToTime(keys.Expiration),
 	})}, err
@@ -128,6 +139,15 @@ func awsKey(name string, keys aws.Credentials) *Credential {
 		key.ends = keys.Expires
 	}
 	return key
+}
+
+// asKeysFile gives temporary keys as a run reads them.
+func (c *Credential) asKeysFile() (text string, ends time.Time, err error) {
+	text, err = awsapi.EncodeKeys(aws.Credentials{
+		AccessKeyID: c.Reveal("access_key"), SecretAccessKey: c.Reveal("secret_key"),
+		SessionToken: c.Reveal(tokenField), Expires: c.ends,
+	})
+	return text, c.ends, err
 }
 
 func explainSTS(err error) error {

@@ -1,12 +1,12 @@
 package creds
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"cmpd/internal/defs"
-	"cmpd/internal/platform/awsapi"
 	"cmpd/internal/platform/seal"
 )
 
@@ -116,19 +116,29 @@ func (a Access) Whole() []Access {
 func (f Fill) Value() any { return f.Access.value(f.source) }
 
 func (a Access) value(sources string) any {
+	value, _ := a.lookUp(sources)
+	return value
+}
+
+// lookUp reports whether one of the sources is set. A workload identity may set one to nil.
+func (a Access) lookUp(sources string) (value any, isSet bool) {
 	plain := map[string]string{
 		locationSource: a.Location, "account.account_id": a.Account.AccountID,
 		"account.cloud": a.Account.Cloud, "account.name": a.Account.Name,
 	}
 	for _, source := range alternatives(sources) {
-		if field, ok := strings.CutPrefix(source, "credential."); ok && a.Credential.has(field) {
-			return seal.Hide(a.Credential.Reveal(field))
+		if field, ok := strings.CutPrefix(source, "credential."); ok {
+			if a.Credential.has(field) {
+				return seal.Hide(a.Credential.Reveal(field)), true
+			} else if standIn, ok := a.federation().fields[field]; ok {
+				return standIn, true
+			}
 		}
 		if plain[source] != "" {
-			return plain[source]
+			return plain[source], true
 		}
 	}
-	return nil
+	return nil, false
 }
 
 // Supply is what a template is given of its accounts. Credential fields are handles.
@@ -154,8 +164,9 @@ func (a Access) Supply(template Template) Supply {
 	fills := a.Fills(template)
 	for name, fill := range fills {
 		// An optional field that the credential lacks, such as a session token, is null where it must be given.
-		if _, hasDefault := template.Declares(name); fill.Value() != nil || !hasDefault {
-			supply.Variables[name] = fill.Value()
+		value, isSet := fill.Access.lookUp(fill.source)
+		if _, hasDefault := template.Declares(name); isSet || !hasDefault {
+			supply.Variables[name] = value
 		}
 	}
 	for _, access := range a.Whole() {
@@ -171,6 +182,7 @@ func (a Access) Supply(template Template) Supply {
 			for argument, source := range access.Mapping.Arguments {
 				supply.Providers[block][argument] = access.argument(argument, source)
 			}
+			maps.Copy(supply.Providers[block], access.federation().arguments)
 		}
 	}
 	for _, access := range a.Whole() {
@@ -178,21 +190,18 @@ func (a Access) Supply(template Template) Supply {
 			supply.Env[name] = value
 		}
 		for name, source := range access.Mapping.Env {
-			if value := access.value(source); value != nil {
+			if value := access.value(source); value != nil && value != "" {
 				supply.Env[name] = value
 			}
 		}
-		if access.isRenewed() {
-			renewal := access.Credential.renewal
-			supply.Env[awsapi.RenewalURL], supply.Env[awsapi.RenewalToken] = renewal.url, seal.Hide(renewal.token)
-		}
 	}
+	supply.addIdentity(a)
 	return supply
 }
 
 var keyArguments = []string{"access_key", "secret_key", tokenField}
 
-func (a Access) isRenewed() bool { return a.Credential != nil && a.Credential.renewal != nil }
+func (a Access) isRenewed() bool { return a.Credential != nil && a.Credential.isRenewed }
 
 // argument gives the value of one in a provider block. A key there would never be renewed, so one that can be is left
 // for the provider to find in its environment.

@@ -145,7 +145,7 @@ func trySignIn(ctx context.Context, account *Account, key *Credential, relay out
 	if account.Role == nil {
 		return detail, account.checkOwns(key, who)
 	}
-	session, err := assumeRole(ctx, service, account, key, "cmpd-test")
+	session, err := assumeRole(ctx, service, account, key, trialName)
 	if err != nil {
 		return "", err
 	}

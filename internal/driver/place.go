@@ -40,6 +40,13 @@ type SecretFiles func(ctx context.Context) (map[string]string, error)
 // the run's machine knows that path.
 const SecretsFolder = "{the run's secret files}"
 
+const (
+	// TokenVariable names the file of a run's identity token. It is the only variable of cmpd's that an engine gets.
+	TokenVariable = "CMPD_IDENTITY_TOKEN_FILE"
+	// TokenEnding ends the name of each of the SecretFiles that is an identity token.
+	TokenEnding = ".jwt"
+)
+
 var (
 	// ErrInterrupted is in the error of a run whose machine has stopped, or is out of reach. Its order ends as
 	// interrupted, and no undo runs.

@@ -22,8 +22,6 @@ var errAwaitsApproval = capi.Suspension{Cause: capi.NeedsApproval}
 
 // execute runs the order's operation through its block. If abort is set, only the undos of its earlier steps run.
 func (a *attempt) execute(ctx context.Context, abort error) error {
-	a.over = make(chan struct{})
-	defer close(a.over)
 	request, err := postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (blocks.Request, error) {
 		return a.begin(ctx, abort != nil)
 	})
@@ -58,7 +56,7 @@ func (a *attempt) begin(ctx context.Context, aborts bool) (request blocks.Reques
 	if a.requester, err = findRequester(ctx, a.Pool, a.order); err != nil {
 		return request, err
 	}
-	a.rechecks = !aborts && !a.order.HadEffect
+	a.aborts, a.rechecks = aborts, !aborts && !a.order.HadEffect
 	if a.order.Operation == blocks.AbandonStack {
 		err = a.beginAbandon(ctx)
 	} else {

@@ -10,14 +10,16 @@ import (
 	"strconv"
 	"time"
 
-	"cmpd/internal/agents"
+	"github.com/jackc/pgx/v5"
 
+	"cmpd/internal/agents"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/issuer"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/stacks"
@@ -50,7 +52,7 @@ func (a *attempt) request(ctx context.Context) (request blocks.Request, err erro
 	if err := a.checkPool(access.Account.AgentPool); err != nil {
 		return request, err
 	}
-	if access, err = a.openAccounts(ctx, access); err != nil {
+	if access, err = a.openAccounts(ctx, stack, access); err != nil {
 		return request, err
 	}
 	request = blocks.Request{
@@ -139,7 +141,7 @@ func (a *attempt) checkPool(pool string) error {
 
 // openAccounts adds the accounts of further providers. For an order that is to run, it also reads the credentials that
 // are kept elsewhere, and makes sure that they are the accounts' own.
-func (a *attempt) openAccounts(ctx context.Context, access creds.Access) (creds.Access, error) {
+func (a *attempt) openAccounts(ctx context.Context, stack *stacks.Stack, access creds.Access) (creds.Access, error) {
 	access, err := a.Catalog.Reach(ctx, a.Pool, access, *a.inputs)
 	if err != nil || a.worker == "" {
 		return access, err
@@ -149,8 +151,30 @@ func (a *attempt) openAccounts(ctx context.Context, access creds.Access) (creds.
 		return access, err
 	}
 	return a.Creds.Open(ctx, a.Pool, access, template, creds.Run{
-		OrderNumber: a.order.Number, Redactor: a.redactor, Log: a.log.Add, Over: a.over,
+		Workload: a.workload(stack), Redactor: a.redactor, Remember: a.rememberSecrets, Log: a.log.Add,
 		IsResumed: a.runs.awaitTakeUp(),
+	})
+}
+
+// workload gives write access only to a start that may apply or undo something. One that awaits approval only plans.
+func (a *attempt) workload(stack *stacks.Stack) issuer.Workload {
+	workload := issuer.Workload{
+		Item: stack.Item, Stack: stack.Name, StackID: stack.ID, Order: strconv.FormatInt(a.order.Number, 10),
+		Access: issuer.Write,
+	}
+	if a.order.ReadOnly() || a.gate.unapproved && !a.aborts {
+		workload.Access = issuer.Read
+	}
+	return workload
+}
+
+func (a *attempt) rememberSecrets(ctx context.Context) error {
+	return a.underFence(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		batch := &pgx.Batch{}
+		if err := a.States.RememberSecrets(batch, a.order.StackID, a.redactor); err != nil {
+			return err
+		}
+		return tx.SendBatch(ctx, batch).Close()
 	})
 }
 
@@ -175,7 +199,7 @@ func (a *attempt) intent(stack *stacks.Stack, access creds.Access) capi.Intent {
 	intent := capi.Intent{
 		PlanOnly: a.order.ReadOnly(), DriftOnly: task.Operation == blocks.CheckDrift,
 		Nodes: a.nodes, Protected: stack.Protected, AdoptNamed: task.Existing,
-		Pool: a.pool, Relay: a.Creds.Relay(access.Account),
+		Pool: a.pool, Relay: a.Creds.Relay(access.Account), SecretFiles: access.SecretFiles,
 		Options: driver.Options{Target: task.Target, Replace: task.Replace, NoRefresh: task.SkipsRefresh()},
 	}
 	if task.State != "" {

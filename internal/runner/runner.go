@@ -59,11 +59,11 @@ type attempt struct {
 	// recovered, and where an order is only looked at.
 	worker string
 	nodes  []string
-	// over is closed once its steps and their undos have ended.
-	over chan struct{}
 
 	// requester is who placed the order, as they are today. It is set for an order that is to run.
 	requester auth.Caller
+	// aborts is set for one of which only the undos are left.
+	aborts bool
 	// rechecks is set for one that has had no effect yet, and so has to pass today's rules.
 	rechecks bool
 	// task and inputs are set by request.

@@ -24,6 +24,7 @@ import (
 	"cmpd/internal/api"
 	"cmpd/internal/census"
 	"cmpd/internal/executor"
+	"cmpd/internal/issuer"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/runner"
 	portal "cmpd/web"
@@ -153,6 +154,9 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := s.startIssuer(ctx, services.Issuer); err != nil {
+		return err
+	}
 	if err := s.startWorker(ctx, services, engines.Executor); err != nil {
 		return err
 	}
@@ -192,7 +196,7 @@ func routes(services api.Services) http.Handler {
 	services.ShowNotice = portal.ShowNotice
 	rest, pages := api.New(services), portal.New(services)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if slices.ContainsFunc([]string{"/api/", "/auth/", "/openapi", "/metrics"},
+		if slices.ContainsFunc([]string{"/api/", "/auth/", "/openapi", "/metrics", issuer.WellKnown},
 			func(start string) bool { return strings.HasPrefix(r.URL.Path, start) }) {
 			rest.ServeHTTP(w, r)
 		} else {

@@ -22,6 +22,7 @@ import (
 	"cmpd/internal/defs"
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/hooks"
+	"cmpd/internal/issuer"
 	"cmpd/internal/leases"
 	"cmpd/internal/notify"
 	"cmpd/internal/orders"
@@ -58,7 +59,8 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		DB: pool, Key: key, Hub: hub, Version: s.settings.Version, Timeout: s.settings.AgentTimeout,
 	})
 	drivers := engines.Drivers(executor.Places{Worker: engines.Executor, Pool: pools.Executor})
-	credentials := creds.New(store, people, pools)
+	tokens := &issuer.Service{DB: pool, Key: key}
+	credentials := creds.New(store, people, pools, tokens)
 	reader := guard.Reader{Drivers: drivers, InChild: TemplateReaders()}
 	sources := templates.New(pool, key, store, credentials, reader, scratch)
 	cis := cmdb.New(pool, store)
@@ -102,7 +104,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		Services: api.Services{
 			Version: s.settings.Version, Log: s.log, DB: pool, Users: people, Defs: store, Templates: sources,
 			Blocks: resourceBlocks, Catalog: items, CMDB: cis,
-			Creds: credentials, Policies: policies, Notify: notifiers, Agents: pools,
+			Creds: credentials, Policies: policies, Notify: notifiers, Agents: pools, Issuer: tokens,
 			Stacks: stackService, Orders: orderService,
 			Leases: &leases.Service{
 				Pool: pool, Stacks: stackService, Orders: orderService, Catalog: items, Notify: notifiers.Publish,

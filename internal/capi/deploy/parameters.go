@@ -123,7 +123,7 @@ func decodeParameters(given map[string]any, drivers driver.Set) (r parameters, p
 		}
 	}
 	for _, name := range defs.Keys(r.Env) {
-		if err := creds.CheckEnvName(name); err != nil {
+		if err := creds.CheckEnvName(name); err != nil && name != driver.TokenVariable {
 			problems.Add(ProviderParameters, "%s", err)
 		}
 	}

@@ -39,25 +39,25 @@ type client struct {
 }
 
 // connect reads the environment that an account gives an engine. It calls nothing yet.
-func (d Driver) connect(sealedEnv map[string]any, relay outbound.Relay) (*client, error) {
+func (d Driver) connect(sealedEnv map[string]any, relay outbound.Relay, files awsapi.Files) (*client, error) {
 	env := map[string]string{}
 	for name, value := range sealedEnv {
 		env[name] = jsonval.Text(seal.Reveal(value))
 	}
 	region := cmp.Or(env["AWS_REGION"], env["AWS_DEFAULT_REGION"])
-	for _, needed := range [][2]string{
-		{"AWS_ACCESS_KEY_ID", env["AWS_ACCESS_KEY_ID"]}, {"AWS_SECRET_ACCESS_KEY", env["AWS_SECRET_ACCESS_KEY"]},
-		{"AWS_REGION", region},
-	} {
-		if needed[1] == "" {
-			return nil, fmt.Errorf("CloudFormation needs an account of AWS, and this one gives no %s", needed[0])
+	needed := [][2]string{{"AWS_REGION", region}}
+	if env[awsapi.TokenFileVariable] == "" || files == nil {
+		needed = slices.Insert(needed, 0, [2]string{"AWS_ACCESS_KEY_ID", env["AWS_ACCESS_KEY_ID"]},
+			[2]string{"AWS_SECRET_ACCESS_KEY", env["AWS_SECRET_ACCESS_KEY"]})
+	}
+	for _, variable := range needed {
+		if variable[1] == "" {
+			return nil, fmt.Errorf("CloudFormation needs an account of AWS, and this one gives no %s", variable[0])
 		}
 	}
-	c := &client{
-		route: awsapi.NewRoute(region, env), poll: d.poll(),
-		key: awsapi.KeyOf(env),
-	}
+	c := &client{route: awsapi.NewRoute(region, env), poll: d.poll()}
 	c.route.Relay = relay
+	c.key = c.route.Keys(files)
 	web, err := c.route.HTTPClient()
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func (d Driver) open(request driver.Request) (*session, error) {
 		maps.Copy(env, request.AccountEnv)
 	}
 	maps.Copy(env, request.Env)
-	if s.client, err = d.connect(env, request.Relay); err != nil {
+	if s.client, err = d.connect(env, request.Relay, request.SecretFiles); err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/go-version"
 
@@ -13,6 +14,7 @@ import (
 	"cmpd/internal/driver/terraform/binaries"
 	"cmpd/internal/driver/terraform/lockfile"
 	"cmpd/internal/driver/terraform/overrides"
+	"cmpd/internal/driver/terraform/tfcli"
 	"cmpd/internal/driver/terraform/tfplan"
 	"cmpd/internal/driver/terraform/tfspec"
 	"cmpd/internal/driver/terraform/tfstate"
@@ -117,6 +119,11 @@ func (j *job) Apply(ctx context.Context, plan *driver.Plan, observer driver.Obse
 func (j *job) spec(command string, saved *driver.Plan) (executor.Spec, error) {
 	request := j.request
 	providers, values := overrides.ForProviders(request.Providers)
+	for name, value := range values {
+		if isSecretPath(value) {
+			values[name] = tfcli.SecretPath(j.module.Path, jsonval.Text(value))
+		}
+	}
 	maps.Copy(values, request.Variables)
 	kept := decodeKept(request.Files)
 	settings := tfspec.Settings{
@@ -147,6 +154,12 @@ func (j *job) spec(command string, saved *driver.Plan) (executor.Spec, error) {
 		spec.Artifacts[tfspec.PlanArchive] = saved.Archive
 	}
 	return spec, nil
+}
+
+// isSecretPath reports whether a value is the path of one of the run's secret files.
+func isSecretPath(value any) bool {
+	text, _ := value.(string)
+	return strings.HasPrefix(text, driver.SecretsFolder)
 }
 
 // repeatsVariables reports whether a saved plan's apply needs all of them again. OpenTofu compares

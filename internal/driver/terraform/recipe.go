@@ -26,13 +26,13 @@ func recipeOf(request driver.Request) recipe {
 	r.Override, r.Values = overrides.ForProviders(request.Providers)
 	maps.Copy(r.Values, request.Variables)
 	for _, name := range slices.Sorted(maps.Keys(r.Values)) {
-		if seal.HasSecret(r.Values[name]) {
+		if seal.HasSecret(r.Values[name]) || isSecretPath(r.Values[name]) {
 			delete(r.Values, name)
 			r.Secrets = append(r.Secrets, name)
 		}
 	}
 	for name, value := range request.Env {
-		if seal.HasSecret(value) {
+		if seal.HasSecret(value) || isSecretPath(value) {
 			value = nil
 		}
 		r.Env[name] = value

@@ -14,6 +14,14 @@ import (
 // secretsDir has a run's SecretFiles. They are readable by all, since the run's folder is closed to all but its engine.
 const secretsDir = "secret-files"
 
+// SecretFiles is the folder of those.
+func (f Folder) SecretFiles() string { return f.File(secretsDir) }
+
+// isOwnVariable reports whether an entry of the environment is cmpd's, and not for an engine.
+func isOwnVariable(entry string) bool {
+	return strings.HasPrefix(entry, "CMPD_") && !strings.HasPrefix(entry, driver.TokenVariable+"=")
+}
+
 // placeSecrets writes a spec's SecretFiles, and gives its environment with their folder filled in.
 func (f Folder) placeSecrets(spec executor.Spec) (map[string]string, error) {
 	if len(spec.SecretFiles) == 0 {

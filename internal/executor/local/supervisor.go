@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -146,7 +145,7 @@ func (s *supervisor) run(args []string) error {
 // runEngine returns once the engine and all of its group have ended.
 func (s *supervisor) runEngine(args []string) error {
 	cmd := exec.Command(s.Path, args...)
-	cmd.Env = slices.DeleteFunc(engineEnvironment(), func(entry string) bool { return strings.HasPrefix(entry, "CMPD_") })
+	cmd.Env = slices.DeleteFunc(engineEnvironment(), isOwnVariable)
 	cmd.Stdout, cmd.Stderr = s.output, s.output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := s.dropRights(cmd); err != nil {

@@ -4,17 +4,14 @@ package awsapi
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 	"strings"
-	"time"
-
-	"cmpd/internal/platform/outbound"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/aws/smithy-go"
+
+	"cmpd/internal/platform/outbound"
 )
 
 // Route is the way to one region of AWS.
@@ -67,13 +64,6 @@ func (r Route) Partition() (name, domain string) {
 	return "aws", "amazonaws.com"
 }
 
-// Key gives a client one fixed key.
-func Key(id, secret, token string) aws.CredentialsProvider {
-	return aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-		return aws.Credentials{AccessKeyID: id, SecretAccessKey: secret, SessionToken: token}, nil
-	})
-}
-
 // Refusal gives the code and the message with which AWS refused a call. The code is empty for any other error.
 func Refusal(err error) (code, message string) {
 	refusal, ok := errors.AsType[smithy.APIError](err)
@@ -83,21 +73,4 @@ func Refusal(err error) (code, message string) {
 	// A complaint about a signature goes on to quote the request, with its token.
 	message, _, _ = strings.Cut(refusal.ErrorMessage(), "\n")
 	return refusal.ErrorCode(), message
-}
-
-// The variables by which AWS's libraries find a service that gives them keys, as they do in a container.
-const (
-	RenewalURL   = "AWS_CONTAINER_CREDENTIALS_FULL_URI"
-	RenewalToken = "AWS_CONTAINER_AUTHORIZATION_TOKEN"
-)
-
-// KeyOf gives a client the newest key from the service that an engine's environment names, or else the one in that.
-func KeyOf(env map[string]string) aws.CredentialsProvider {
-	if env[RenewalURL] == "" {
-		return Key(env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"], env["AWS_SESSION_TOKEN"])
-	}
-	service := endpointcreds.New(env[RenewalURL], func(o *endpointcreds.Options) {
-		o.AuthorizationToken = env[RenewalToken]
-	})
-	return aws.NewCredentialsCache(service, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 5 * time.Minute })
 }

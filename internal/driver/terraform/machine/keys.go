@@ -14,18 +14,20 @@ import (
 )
 
 var (
-	namesKey = regexp.MustCompile(`AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)`)
+	namesKey      = regexp.MustCompile(`AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)`)
+	namesProfiles = regexp.MustCompile(`(?m)^\s*"?shared_credentials_files?"?\s*[=:]`)
 	// neverRun matches documents, and the settings of a forge's jobs.
 	neverRun = regexp.MustCompile(`\.md$|(^|/)\.git[^/]*(/|$)`)
 )
 
-// chooseKeys is for a run that has both AWS keys and an address that renews them. AWS's libraries take the keys
-// if they are there, so those are left out, unless a program of the template's may need them by their names.
+// chooseKeys is for a run that has both AWS keys and a file that renews them. AWS's libraries take the keys
+// if they are there, so those are left out, unless a program of the template's may need them by their names, or its
+// provider would not look at that file.
 func (t *task) chooseKeys() error {
-	if t.spec.Env[awsapi.RenewalURL] == "" {
+	if t.spec.Env[awsapi.ProfilesVariable] == "" || t.spec.SecretFiles[awsapi.KeysFile] == "" {
 		return nil
 	}
-	var naming string
+	var naming, withOwnProfiles string
 	startsPrograms := false
 	source := t.run.Folder.Source()
 	err := fs.WalkDir(os.DirFS(source), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -37,8 +39,16 @@ func (t *task) chooseKeys() error {
 		if naming == "" && namesKey.Match(data) {
 			naming = name
 		}
+		if tfconfig.IsModuleFile(entry.Name()) && namesProfiles.Match(data) {
+			withOwnProfiles = name
+		}
 		return err
 	})
+	if withOwnProfiles != "" {
+		t.run.Log(fmt.Sprintf("Warning: the AWS keys are not renewed in this run, "+
+			"since %s names a shared credentials file of its own.", withOwnProfiles))
+		return err
+	}
 	if startsPrograms && naming != "" {
 		t.run.Log(fmt.Sprintf("Warning: the AWS keys are not renewed in this run, "+
 			"since the template starts programs, and %s names the keys' variables.", naming))

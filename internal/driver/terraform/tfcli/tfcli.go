@@ -6,11 +6,13 @@ import (
 	"context"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
+	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform/attach"
 	"cmpd/internal/driver/terraform/binaries"
 	"cmpd/internal/driver/terraform/overrides"
@@ -32,6 +34,14 @@ const (
 const UnsavedState = "errored.tfstate"
 
 const stateFileName = "terraform.tfstate"
+
+// SecretPath gives the path of a secret file as a provider sees it from the root module. A saved plan holds its
+// variables, and may be applied in another folder or on another machine, so it is relative.
+func SecretPath(modulePath, path string) string {
+	const folder = local.Folder("/")
+	relative, _ := filepath.Rel(filepath.Join(folder.Source(), modulePath), folder.SecretFiles()) // both are absolute
+	return strings.Replace(path, driver.SecretsFolder, relative, 1)
+}
 
 // Layout names those files for the executor.
 func Layout() local.Layout {
