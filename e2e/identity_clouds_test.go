@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -24,11 +25,12 @@ func standIn(t *testing.T, handler http.HandlerFunc, hosts ...string) string {
 	own := &x509.Certificate{DNSNames: hosts, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
 	server := httptest.NewUnstartedServer(handler)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{{
-		Certificate: [][]byte{Must(x509.CreateCertificate(nil, own, own, public, private))}, PrivateKey: private,
+		Certificate: [][]byte{Must(x509.CreateCertificate(rand.Reader, own, own, public, private))}, PrivateKey: private,
 	}}}
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	return fmt.Sprintf("HTTPS_PROXY: %q, SSL_CERT_FILE: %q", tunnelTo(t, server.Listener.Addr().String(), new(atomic.Int32)),
+	address := server.Listener.Addr().String()
+	return fmt.Sprintf("GCE_METADATA_HOST: %q, HTTPS_PROXY: %q, SSL_CERT_FILE: %q", address, tunnelTo(t, address, new(atomic.Int32)),
 		filepath.Join(Write(t, "ca.pem", Certificate(server)), "ca.pem"))
 }
 
@@ -46,7 +48,7 @@ func TestPeerTheAzureProviderSignsInWithNoSecret(t *testing.T) {
 	s, seen := StartProcess(t, "--provider-dir", tool(t, "schemas/plugins")), &signIns{}
 	link := s.BecomeIssuer()
 	env := standIn(t, func(w http.ResponseWriter, r *http.Request) {
-		if !strings.HasSuffix(r.URL.Path, "/token") {
+		if w.Header().Set("Content-Type", "application/json"); !strings.HasSuffix(r.URL.Path, "/token") {
 			fmt.Fprint(w, `{"value": []}`)
 			return
 		}

@@ -104,6 +104,7 @@ func trustingAWS(s *Server, m *moto, more string, accounts map[string]string) *s
 		}
 		forward.ServeHTTP(w, r)
 	}))
+	// The front is the proxy too, so that a call which misses the endpoint fails there.
 	for name, id := range accounts {
 		s.Apply(fmt.Sprintf(`{kind: ServiceAccount, name: %s, cloud: aws, account_id: %q, locations: [eu-west-1],
 			workload_identity: {role: "arn:aws:iam::%[2]s:role/writer", read_role: "arn:aws:iam::%[2]s:role/reader"},
@@ -117,8 +118,7 @@ func previewAndApply(s *Server, seen *signIns, request Object) (previewing, appl
 	request["preview"] = true
 	preview := s.Await(s.Expect(202, "POST /orders", request).Value, "succeeded")
 	previewing = seen.take()
-	delete(request, "preview")
-	request["from_preview"] = preview.Text("id")
+	request = Object{"item": request["item"], "from_preview": preview.Text("id")}
 	order = s.Await(s.Expect(202, "POST /orders", request).Value, "succeeded")
 	Contains(s.T, s.OrderLog(order), "Taking the saved plan.")
 	return previewing, seen.take(), order
@@ -161,7 +161,7 @@ func TestCloudFormationTradesItsTokenThroughTheAccountsPool(t *testing.T) {
 	token := s.UsePool("dc")
 	seen := trustingAWS(s, startMoto(t), "agent_pool: dc", map[string]string{"dev": "123456789012"})
 	s.AgentProcess(s.URL, token).Launch()
-	s.Publish("queue", filepath.Join(Write(t, "queue.yaml", "Resources: {Jobs: {Type: 'AWS::SQS::Queue'}}"), "queue.yaml"))
+	s.CLI("publish", filepath.Join(Write(t, "queue.yaml", "Resources: {Jobs: {Type: 'AWS::SQS::Queue'}}"), "queue.yaml"))
 	previewing, applying, _ := previewAndApply(s, seen, Object{"item": "queue", "stack": "s", "account": "dev"})
 	Equal(t, previewing, "reader account:dev:item:queue:stack:s:access:read")
 	Equal(t, applying, "writer account:dev:item:queue:stack:s:access:write")

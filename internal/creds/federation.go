@@ -138,6 +138,10 @@ func (s Supply) addIdentity(a Access) {
 	}
 	if a.awsProfiles() != "" {
 		s.Env[awsapi.ProfilesVariable] = secretPath(awsapi.ProfilesFile)
+		// The provider trades a token before it has read AWS_ENDPOINT_URL, and would send it to AWS's own STS.
+		if endpoint := awsapi.NewRoute(a.Location, a.env()).Endpoint("STS"); endpoint != nil {
+			s.Env["AWS_ENDPOINT_URL_STS"] = *endpoint
+		}
 	}
 }
 

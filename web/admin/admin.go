@@ -20,6 +20,7 @@ func Routes(site *ui.Site) {
 	site.Get("/users/{name}", p.user)
 	site.Get("/workers", p.workers)
 	site.Get("/agents", p.agents)
+	site.Get("/signing-keys", p.signingKeys)
 	site.Get("/audit", p.audit)
 	site.GetCSV("/audit.csv", "audit", audit.Columns, p.auditRows)
 }

@@ -27,7 +27,7 @@ func TestAdminPagesSuitEachRoleAndGoOnPastOnePage(t *testing.T) {
 		Equal(t, b.Do("GET", s.URL+"/", "").Header.Get("Location"), first)
 	}
 	for path, want := range map[string]int{"/account": 200, "/users": 403, "/users/admin": 404, "/workers": 403, "/agents": 403,
-		"/audit": 403, "/audit.csv": 403} {
+		"/signing-keys": 403, "/audit": 403, "/audit.csv": 403} {
 		if status, _ := readers["requester"](path); status != want {
 			t.Errorf("%s gave a requester %d, want %d", path, status, want)
 		}

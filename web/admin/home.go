@@ -143,8 +143,8 @@ func (p pages) checklist(ctx context.Context, caller auth.Caller, canSignIn bool
 		},
 		{
 			title: "Connect a cloud account", done: len(accounts.Items) > 0,
-			advice: "An account says where stacks are made, and with which credential. " +
-				"One of the cloud “local” needs none.",
+			advice: "An account says where stacks are made. It signs in with a stored credential, " +
+				"or with a workload identity, which needs no key. One of the cloud “local” needs neither.",
 			links: []ui.Tab{
 				{Text: "Add an account", URL: "/new/service-accounts"},
 				{Text: "Add a credential", URL: "/new/credentials"},

@@ -2,6 +2,7 @@ package definitions
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
+	"cmpd/internal/issuer"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/templates"
@@ -52,18 +54,26 @@ func (p pages) duplicate(ctx context.Context, caller auth.Caller, ref defs.Ref) 
 
 // choices are what the forms offer.
 type choices struct {
-	credentials, clouds, accounts, groups []defs.Definition
+	credentials, clouds, accounts, groups, pools []defs.Definition
 	// templates are those that can be ordered.
 	templates []templates.Template
+	// hasIssuer is set if an account can have a workload identity.
+	hasIssuer bool
 }
 
 func (p pages) choices(ctx context.Context, r *ui.Request) (c choices, err error) {
 	for kind, into := range map[string]*[]defs.Definition{
 		"Credential": &c.credentials, "CredentialMapping": &c.clouds, "ServiceAccount": &c.accounts, "Group": &c.groups,
+		"AgentPool": &c.pools,
 	} {
 		if *into, err = p.all(ctx, r, kind); err != nil {
 			return c, err
 		}
+	}
+	if _, err := issuer.URL(ctx, p.DB); err == nil {
+		c.hasIssuer = true
+	} else if !errors.Is(err, issuer.ErrNoURL) {
+		return c, err
 	}
 	list, err := p.Templates.List(ctx, r.Caller, "", postgres.Page{Limit: math.MaxInt32})
 	c.templates = slices.DeleteFunc(list.Items, func(t templates.Template) bool { return t.Error != "" })

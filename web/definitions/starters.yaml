@@ -10,6 +10,7 @@ name: my-account
 cloud: local              # a credential mapping; local needs nothing more
 # account_id: "123456789012"
 # credential: my-credential
+# workload_identity: {role: "arn:aws:iam::123456789012:role/cmpd"}   # in place of a credential
 # locations: [us-east-1, eu-west-1]
 ---
 kind: CredentialMapping

@@ -1,5 +1,5 @@
 // The forms that make a definition, or upload a source, and the button that discovers one.
-// A control's name is its field; one that starts with _ is the form's own.
+// A control's name is its field, or OUTER.INNER for one within another; one that starts with _ is the form's own.
 //   data-when="NAME=VALUE"   on a fieldset: it counts only while that control has the value; data-unless is the reverse
 //   data-as="list|pairs"     the text is items with commas between them, or lines of NAME=VALUE
 import { onSave, store } from "./definitions-store.js";
@@ -14,7 +14,7 @@ function arrange(form) {
   for (const part of form.querySelectorAll("[data-when], [data-unless]")) {
     const [name, value] = (part.dataset.when ?? part.dataset.unless).split("=");
     const control = controls(form).find((c) => c.name === name && (c.type !== "radio" || c.checked));
-    part.hidden = part.disabled = (control.value === value) === "unless" in part.dataset;
+    part.hidden = part.disabled = (control?.value === value) === "unless" in part.dataset;
   }
   const reveal = form.elements._reveal?.checked;
   form.classList.toggle("revealed", !!reveal);
@@ -51,6 +51,9 @@ function definitionOf(form, refuse) {
       if (fields.has(field)) refuse(name, "two fields have this name");
       else if (!/^[\w-]+$/.test(field)) refuse(name, "a field's name has letters, digits, _ and - only");
       else fields.set(field, fieldValue(control, refuse));
+    } else if (name.includes(".")) {
+      const [outer, inner] = name.split(".");
+      definition[outer] = { ...definition[outer], [inner]: fieldValue(control, refuse) };
     } else if (type !== "checkbox") definition[name] = fieldValue(control, refuse);
     else if (control.checked) definition[name] = [...(definition[name] ?? []), value];
   }

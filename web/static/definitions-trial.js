@@ -1,4 +1,4 @@
-// Testing a credential or a notifier, on its page.
+// Testing a credential, an account or a notifier, on its page.
 import { isChanged } from "./definitions-yaml.js";
 import { api, byID, element, sentence, showProblem, toast } from "./kit.js";
 import { press } from "./page.js";

@@ -45,6 +45,7 @@ var sections = []section{
 		{"Users", "/users", "users", auth.Administer},
 		{"Workers", "/workers", "server", auth.SeeAll},
 		{"Agents", "/agents", "network", auth.SeeAll},
+		{"Signing keys", "/signing-keys", "key", auth.SeeAll},
 		{"Audit log", "/audit", "history", auth.ReadAudit},
 	}},
 }
