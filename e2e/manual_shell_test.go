@@ -70,6 +70,12 @@ func newManualShell(t *testing.T, page manualPage) manualShell {
 		case "receiver":
 			receiver := NewService(t, saveBody(filepath.Join(dir, "received.json")))
 			addresses = append(addresses, shownReceiver, receiver.Listener.Addr().String())
+		case "sshd":
+			host := startHost(t)
+			Rewrite(t, dir, "deploy_key", host.PrivateKey)
+			NoErrors(t, os.Symlink(tool(t, "openssh/bin/ssh-keyscan"), filepath.Join(bin, "ssh-keyscan")))
+			addresses = append(addresses, "127.0.0.1:2222", host.Address,
+				"-p 2222", "-p "+strings.TrimPrefix(host.Address, "127.0.0.1:"))
 		case "private-database":
 		default:
 			t.Fatalf("%s asks for %s, which a replay does not have", page.path, want)

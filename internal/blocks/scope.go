@@ -129,7 +129,7 @@ func (r *operationRun) nodeCredential(ctx context.Context, name string) (any, er
 		return nil, err
 	}
 	credential.AddSecrets(r.Redactor)
-	return credential.Handles(), nil
+	return credential.NodeHandles(), nil
 }
 
 func (r *operationRun) cloudCredential(field string) (any, error) {

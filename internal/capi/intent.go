@@ -24,8 +24,9 @@ type Intent struct {
 	Gate Gate
 	// Protected refuses a destroy, whichever operation asks for it.
 	Protected bool
-	// Nodes are those that this worker serves.
-	Nodes []string
+	// Nodes are those that this worker serves. IsServed reports whether any worker serves one.
+	Nodes    []string
+	IsServed func(ctx context.Context, node string) (bool, error)
 	// Pool is that of the order's account; empty if it has none. Relay makes calls from there.
 	Pool  string
 	Relay outbound.Relay

@@ -105,7 +105,7 @@ func (s *Service) Check(
 	for configuration, further := range access.Further {
 		inputs.Providers[configuration] = Placement{further.Account.Name, further.Location}
 	}
-	return inputs, *access, s.checkEngine(ctx, problems, item, template, *access, "")
+	return inputs, *access, s.checkEngine(ctx, db, problems, item, template, *access, "")
 }
 
 // firstTemplate gives the template of a new stack, in the version that is asked for or else in the item's own.
@@ -144,14 +144,24 @@ func checkBucket(problems *fault.Problems, location string, template *driver.Tem
 }
 
 func (s *Service) checkEngine(
-	ctx context.Context, problems *fault.Problems, item *Item, template *driver.Template, access creds.Access,
-	last string,
+	ctx context.Context, db postgres.DB, problems *fault.Problems, item *Item, template *driver.Template,
+	access creds.Access, last string,
 ) error {
 	if err := access.CheckOnePlace(); err != nil {
 		problems.Add("providers", "%s", err)
 	}
+	hasHost, err := s.templates.RunsOnHost(ctx, db, item.ConfigProvider)
+	if err != nil {
+		return err
+	}
+	hasPool := access.Account != nil && access.Account.AgentPool != ""
+	if hasPool && hasHost {
+		problems.Add("account", "the runs of %s go to the agent pool %s, and those of the config provider %s "+
+			"to an SSH host: choose another account, or take one of the two out",
+			access.Account.Name, access.Account.AgentPool, item.ConfigProvider)
+	}
 	// Only the machine that runs the order can tell which engines it has.
-	if !s.runsOrders || access.Account != nil && access.Account.AgentPool != "" {
+	if !s.runsOrders || hasPool || hasHost {
 		return nil
 	}
 	engine, err := s.drivers.For(item.Engine)

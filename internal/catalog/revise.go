@@ -71,7 +71,7 @@ func (s *Service) Revise(
 	if err := s.checkPools(ctx, db, &problems, rules, inputs.Values, touched); err != nil {
 		return inputs, warnings, err
 	}
-	if err := s.checkEngine(ctx, &problems, item, template, access, lastEngine); err != nil {
+	if err := s.checkEngine(ctx, db, &problems, item, template, access, lastEngine); err != nil {
 		return inputs, warnings, err
 	}
 	return inputs, warnings, problems.Err("the order is not valid")

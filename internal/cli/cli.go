@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cmpd/internal/executor/local"
+	"cmpd/internal/executor/ssh/host"
 	"cmpd/internal/platform/process"
 	"cmpd/internal/processors/sandbox"
 	"cmpd/internal/server"
@@ -26,6 +27,8 @@ func Main() int {
 		// A driver runs its supervisor from an init function. None has taken this one.
 		fmt.Fprintln(os.Stderr, "cmpd: no driver knows this supervisor's task")
 		return 1
+	case host.RelayRole, host.RunnerRole:
+		return host.Main(server.HostSetup(version()))
 	case sandbox.Role:
 		return sandbox.Serve()
 	case guard.Role:

@@ -23,10 +23,10 @@ func credentialTestCommand(console Console) *cobra.Command {
 	var account string
 	var output format
 	cmd := &cobra.Command{
-		Use: "test NAME", Short: "Read a credential's external fields, and ask AWS whose key it is",
+		Use: "test NAME", Short: "Read a credential's external fields, and try it at AWS or at its SSH hosts",
 		Long: `Read a credential's fields from their secret stores. For an AWS key, also ask whose it is, and
-assume the role, for each account that uses it. Other types are not tried at their cloud. It exits 1
-if anything failed.`,
+assume the role, for each account that uses it. With one of the type ssh, sign in to the host of each config
+provider that has it, and list the engines there. Other types are not tried. It exits 1 if anything failed.`,
 		Example: "  cmpd credential test aws-dev\n  cmpd credential test aws-next --account dev", Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			path := route("credentials", args[0], "test") + "?account=" + url.QueryEscape(account)

@@ -68,6 +68,15 @@ With a CloudFormation template, it has only that file, the local files that it n
 	return cmd
 }
 
+// credentialField names the one for a config provider's source. Its credential may be what signs in at its url.
+func credentialField(provider map[string]any) string {
+	address, _ := provider["url"].(string)
+	if provider["source_credential"] != nil || strings.Contains(address, "://") {
+		return "source_credential"
+	}
+	return "credential"
+}
+
 // moduleAddress splits an address as Terraform writes it: git::URL//FOLDER?ref=REF.
 var moduleAddress = regexp.MustCompile(`^(?:git::)?((?:\w+:///?)?.*?)(?://([^?]*))?(?:\?ref=(.*))?$`)
 
@@ -111,7 +120,7 @@ func (p publisher) publish(ctx context.Context, from string) (err error) {
 	}
 	setFields(provider, map[string]string{
 		"kind": "ConfigProvider", "name": p.name, "description": origin, "source": source,
-		"ref": p.ref, "credential": p.credential,
+		"ref": p.ref, credentialField(provider): p.credential,
 	})
 	setFields(item, map[string]string{
 		"kind": "CatalogItem", "name": p.name, "config_provider": p.name, "title": p.title, "engine": p.engine,

@@ -104,7 +104,7 @@ func serverCommand(console Console, settings *server.Settings, cmd *cobra.Comman
 	flags.DurationVar(&settings.CancelGrace, "cancel-grace", 2*time.Minute,
 		"how long an engine that is told to stop gets, before it is killed")
 	flags.DurationVar(&settings.AgentTimeout, "agent-timeout", 2*time.Minute,
-		"how long a run's agent may be silent, before its order is interrupted")
+		"how long a run's agent or SSH host may be silent, before its order is interrupted")
 	return cmd
 }
 

@@ -28,6 +28,8 @@ type Service struct {
 	Stores      defs.Table[*Store]
 	// CheckBlock reports a mapping's block if there is none of that name. Blocks are above this package.
 	CheckBlock func(ctx context.Context, c *defs.Checker, location, name string)
+	// TryHosts signs in to each host that has a credential of the SSHType, which has been read.
+	TryHosts func(ctx context.Context, db postgres.DB, credential *Credential) ([]Finding, error)
 
 	users  *users.Service
 	agents *agents.Service
@@ -57,7 +59,7 @@ func New(store *defs.Store, people *users.Service, pools *agents.Service, tokens
 // Credential is what signs in to a cloud or a source.
 type Credential struct {
 	defs.Header
-	Type   string           `json:"type" doc:"aws, azure, google, vsphere, ibm, git, or a name of your own."`
+	Type   string           `json:"type" doc:"aws, azure, google, vsphere, ibm, git, ssh, or a name of your own."`
 	Fields map[string]Field `json:"fields"`
 
 	// ends is set for temporary AWS keys, and isRenewed where a run gets new ones.
@@ -71,6 +73,8 @@ type credentialType struct {
 	// names are the fields that only identify, such as a user name. They are never shown either, but are not
 	// masked by value, since a subscription's id, say, is part of every resource's id.
 	names []string
+	// isOpen is set for a type that an earlier release did not know, so that its credentials may have any field.
+	isOpen bool
 }
 
 var credentialTypes = map[string]credentialType{
@@ -84,6 +88,9 @@ var credentialTypes = map[string]credentialType{
 	"git": {
 		optional: []string{"token", "username", "password", "hosts", "private_key", "known_hosts", "ca_certificate"},
 		names:    []string{"username", "hosts", "known_hosts", "ca_certificate"},
+	},
+	SSHType: {
+		optional: []string{"private_key", "known_hosts", "passphrase"}, names: []string{"known_hosts"}, isOpen: true,
 	},
 	"google":  {required: []string{"credentials"}, optional: []string{"project"}, names: []string{"project"}},
 	"vsphere": {required: []string{"user", "password", "vsphere_server"}, names: []string{"user", "vsphere_server"}},
@@ -143,7 +150,7 @@ func (s *Service) checkCredential(ctx context.Context, c *defs.Checker, credenti
 			c.Add("fields."+name, "this field is empty")
 		case strings.ContainsRune(field.value, 0):
 			c.Add("fields."+name, "this field holds a NUL character")
-		case !slices.Contains(knownFields, name) && strings.Contains(suggestion, "did you mean"):
+		case !known.isOpen && !slices.Contains(knownFields, name) && strings.Contains(suggestion, "did you mean"):
 			c.Add("fields."+name, "a credential of type %s has no such field%s", credential.Type, suggestion)
 		case field.external != nil:
 			s.Stores.Use(ctx, c, "fields."+name, field.external.Store)

@@ -45,6 +45,7 @@ func (t *Trial) add(subject string, result Result, format string, args ...any) {
 
 // Test reads a credential's external fields.
 // For an AWS key it asks whose it is, as each account that uses it would, or as the one that is named.
+// With one for SSH, it signs in to each host.
 func (s *Service) Test(ctx context.Context, db postgres.DB, caller auth.Caller, name, account string) (Trial, error) {
 	trial := Trial{OK: true}
 	if err := caller.Require(auth.Administer); err != nil {
@@ -71,9 +72,14 @@ func (s *Service) Test(ctx context.Context, db postgres.DB, caller auth.Caller, 
 	}
 	trial.addFields(read)
 	switch {
+	case read.Type == SSHType:
+		if err := s.addHosts(ctx, db, &trial, read); err != nil {
+			return trial, err
+		}
 	case read.Type != awsType:
 		trial.add("sign-in", NotTried,
-			"cmpd tries only AWS keys; whether this one of type %s works shows when it is used", read.Type)
+			"cmpd tries only AWS keys and SSH hosts; whether this one of type %s works shows when it is used",
+			read.Type)
 	case len(accounts) == 0:
 		trial.add("sign-in", NotTried, "no account uses the credential, "+
 			"and it takes an account to say in which region and at which endpoint to ask")

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"strings"
 )
 
 // Place is where the runs of a request happen. The zero value is the worker's own machine.
@@ -17,6 +18,12 @@ type Place struct {
 
 // IsWorker reports whether it is the worker's own machine.
 func (p Place) IsWorker() bool { return p.Pool == "" && p.Address == "" }
+
+// IsHost reports whether it is a machine that cmpd reaches over SSH.
+func (p Place) IsHost() bool { return IsHostAddress(p.Address) }
+
+// IsHostAddress reports whether an address is written as that of an SSH host.
+func IsHostAddress(address string) bool { return strings.HasPrefix(address, "ssh://") }
 
 // Home says what holds a run while it goes on, and so what becomes of it without its worker.
 type Home string
@@ -51,7 +58,7 @@ var (
 	// ErrInterrupted is in the error of a run whose machine has stopped, or is out of reach. Its order ends as
 	// interrupted, and no undo runs.
 	ErrInterrupted = errors.New("the run was interrupted")
-	// ErrTryElsewhere is in the error of a run that has changed nothing, because its agent has left. Its order waits for
-	// another.
+	// ErrTryElsewhere is in the error of a run that has changed nothing, because its agent has left. Its order waits
+	// for another.
 	ErrTryElsewhere = errors.New("the run's agent has left")
 )

@@ -32,6 +32,16 @@ type Executor interface {
 	Release(handle Handle) error
 }
 
+// Reserver is an executor that does not see the database, and so can't know that a worker has lost its stack's lock.
+// It starts only the run that was reserved last, and a worker makes sure of its lock between Reserve and Start. Attach,
+// Cancel and Release end a reservation. So a worker that was frozen starts nothing once another has taken over.
+//
+// After an error of its Start, the run has not started and never will, unless that error is ErrOutOfReach.
+type Reserver interface {
+	// Reserve is ErrStackBusy when Start would be.
+	Reserve(ctx context.Context, handle Handle) error
+}
+
 // Disk is an executor that keeps its runs beside the worker. A leftover is a run that ChangesStack, has reached its
 // engine, and has not been released.
 type Disk interface {

@@ -79,11 +79,7 @@ func (f Follower) Run(ctx context.Context, spec Spec) (_ Result, err error) {
 	r := &reader{
 		Follower: f, handle: spec.Handle, withState: spec.ChangesStack, state: spec.State, secrets: spec.SecretFiles,
 	}
-	// This also stops a worker that has lost the stack's lock.
-	if err := r.note(ctx, driver.Event{Position: progress{}.String()}); err != nil {
-		return Result{}, err
-	}
-	if err := f.Executor.Start(ctx, spec); err != nil {
+	if err := r.start(ctx, spec); err != nil {
 		return Result{}, err
 	}
 	return r.follow(ctx)

@@ -18,12 +18,17 @@ type Places struct {
 	Worker Executor
 	// Pool gives that of a pool of agents.
 	Pool func(name string) Executor
+	// Host gives that of an SSH host.
+	Host func(place driver.Place) Executor
 }
 
 // Follower gives one for the runs in a place.
 func (p Places) Follower(place driver.Place, observer driver.Observer) Follower {
 	if place.Pool != "" {
 		return Follower{Executor: p.Pool(place.Pool), IsRemote: true, Observer: observer}
+	}
+	if place.IsHost() {
+		return Follower{Executor: p.Host(place), IsRemote: true, Observer: observer}
 	}
 	return Follower{Executor: p.Worker, Observer: observer}
 }
@@ -119,6 +124,39 @@ func (r *reader) note(ctx context.Context, event driver.Event) error {
 		return r.unread(err)
 	}
 	return err
+}
+
+// start begins a run, once the observer knows that it may have.
+func (r *reader) start(ctx context.Context, spec Spec) error {
+	reserver, reserves := r.Executor.(Reserver)
+	if reserves {
+		if err := reserver.Reserve(ctx, r.handle); err != nil {
+			return r.notStarted(ctx, err)
+		}
+	}
+	// This also stops a worker that has lost the stack's lock.
+	if err := r.note(ctx, driver.Event{Position: progress{}.String()}); err != nil {
+		return err
+	}
+	switch err := r.Executor.Start(ctx, spec); {
+	case errors.Is(err, ErrOutOfReach):
+		return r.unread(err)
+	case err != nil && reserves:
+		return r.notStarted(ctx, err)
+	default:
+		return err
+	}
+}
+
+// notStarted tells the observer that there is nothing to collect, so that the stack does not wait for the node.
+func (r *reader) notStarted(ctx context.Context, why error) error {
+	if cause := context.Cause(ctx); errors.Is(cause, driver.ErrWorkerLeaving) {
+		return r.unread(cause)
+	}
+	if err := r.note(ctx, driver.Event{Position: progress{end: neverStarted}.String(), IsLast: true}); err != nil {
+		return err
+	}
+	return why
 }
 
 // releaseFromNode leaves a run that it can't release for a later Recover, since all of it has been stored.

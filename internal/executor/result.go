@@ -51,7 +51,8 @@ const (
 	NoRoom Cause = "no_room"
 	// Orphaned is for one whose worker or agent stopped before its result was known.
 	Orphaned Cause = "orphaned"
-	// Withdrawn is for one that has changed nothing and never will, because its agent has left.
+	// Withdrawn is for one that has changed nothing and never will, because its agent has left, or it has not
+	// reached its host.
 	Withdrawn Cause = "withdrawn"
 )
 

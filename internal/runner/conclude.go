@@ -118,7 +118,11 @@ func (a *attempt) finish(ctx context.Context, o outcome) error {
 	case a.order.CancelRequested:
 		return a.conclude(ctx, outcome{orders.Cancelled, errCancelled, o.ending})
 	}
-	a.log.Add("The order's agent has left before anything was changed.")
+	if a.pool == "" {
+		a.log.Add("The run has not reached its host, and nothing was changed.")
+	} else {
+		a.log.Add("The order's agent has left before anything was changed.")
+	}
 	return a.suspend(ctx, capi.Suspension{Cause: capi.NeedsNode, Node: agents.NodeOf(a.pool)})
 }
 

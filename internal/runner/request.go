@@ -22,6 +22,7 @@ import (
 	"cmpd/internal/issuer"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/stacks"
 )
 
@@ -198,7 +199,7 @@ func (a *attempt) intent(stack *stacks.Stack, access creds.Access) capi.Intent {
 	task := a.task
 	intent := capi.Intent{
 		PlanOnly: a.order.ReadOnly(), DriftOnly: task.Operation == blocks.CheckDrift,
-		Nodes: a.nodes, Protected: stack.Protected, AdoptNamed: task.Existing,
+		Nodes: a.nodes, IsServed: a.isServed, Protected: stack.Protected, AdoptNamed: task.Existing,
 		Pool: a.pool, Relay: a.Creds.Relay(access.Account), SecretFiles: access.SecretFiles,
 		Options: driver.Options{Target: task.Target, Replace: task.Replace, NoRefresh: task.SkipsRefresh()},
 	}
@@ -217,6 +218,13 @@ func (a *attempt) intent(stack *stacks.Stack, access creds.Access) capi.Intent {
 		intent.Gate = a.gate
 	}
 	return intent
+}
+
+// isServed also answers for an order that is being cancelled, which still has to reach its run.
+func (a *attempt) isServed(ctx context.Context, node string) (bool, error) {
+	return postgres.RetryValueWhileDown(context.WithoutCancel(ctx), func(ctx context.Context) (bool, error) {
+		return orders.IsServed(ctx, a.Pool, node)
+	})
 }
 
 // PlaceOf gives where the CMDB puts what a block makes in an account.

@@ -16,6 +16,8 @@ type Engines struct {
 	Executor agent.Machine
 	// Programs names the engines that the executor runs.
 	Programs []string
+	// OnHosts is what SSH hosts are told.
+	OnHosts hostSettings
 }
 
 // engines gives those that cmpd ships, unless the settings name others.
@@ -25,10 +27,14 @@ func (s *Settings) engines(machine *machine) Engines {
 	}
 	drivers := func(places executor.Places) driver.Set {
 		return driver.Set{
-			terraform.New(places, executor.Limits{CancelGrace: s.CancelGrace}, machine.terraform), cloudformation.Driver{},
+			terraform.New(places, executor.Limits{CancelGrace: s.CancelGrace}, machine.terraform),
+			cloudformation.Driver{},
 		}
 	}
-	return Engines{Drivers: drivers, Executor: machine.executor, Programs: machine.terraform.Engines()}
+	return Engines{
+		Drivers: drivers, Executor: machine.executor, Programs: machine.terraform.Engines(),
+		OnHosts: s.onHosts(machine),
+	}
 }
 
 // TemplateReaders are the drivers that cmpd ships, as far as it takes to read their templates.

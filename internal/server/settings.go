@@ -33,7 +33,7 @@ type Settings struct {
 	// StopGrace is how long running orders get to finish when the server stops.
 	StopGrace                 time.Duration
 	OrderTimeout, CancelGrace time.Duration
-	// AgentTimeout is how long an order waits for an agent that has gone silent in the middle of its run.
+	// AgentTimeout is how long an order waits for an agent or a host that has gone silent in the middle of its run.
 	AgentTimeout time.Duration
 	Nodes        []string
 	// PublicURL is the server's outside address, with no slash at its end; empty if it was not given.

@@ -58,11 +58,13 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 	pools := agents.New(store, agents.Settings{
 		DB: pool, Key: key, Hub: hub, Version: s.settings.Version, Timeout: s.settings.AgentTimeout,
 	})
-	drivers := engines.Drivers(executor.Places{Worker: engines.Executor, Pool: pools.Executor})
+	hosts := s.newHosts(engines.OnHosts)
+	drivers := engines.Drivers(executor.Places{Worker: engines.Executor, Pool: pools.Executor, Host: hosts.Executor})
 	tokens := &issuer.Service{DB: pool, Key: key}
 	credentials := creds.New(store, people, pools, tokens)
 	reader := guard.Reader{Drivers: drivers, InChild: TemplateReaders()}
 	sources := templates.New(pool, key, store, credentials, reader, scratch)
+	credentials.TryHosts = tryHosts(sources, hosts)
 	cis := cmdb.New(pool, store)
 	for table, view := range sources.Views() {
 		cis.AddView(table, view)

@@ -34,7 +34,7 @@ type ConfigProvider struct {
 	Source           string `json:"source,omitempty" doc:"A git URL, or the sha256:… of an upload. cmpd apply uploads a folder that is named here. Left out, it stays as it is."`
 	Ref              string `json:"ref,omitempty" doc:"The branch, tag or commit. Left out, it is the default branch."`
 	DiscoverInterval string `json:"discover_interval,omitempty" doc:"How often a git source is read again; 0 for never. The default is 15m."`
-	URL              string `json:"url,omitempty" doc:"The NodeAddress. The default, local, is any worker."`
+	URL              string `json:"url,omitempty" doc:"The NodeAddress: a worker's node, or a host as ssh://USER@HOST:PORT. The default, local, is any worker."`
 	ServerType       string `json:"server_type,omitempty" doc:"The default is Linux."`
 	Credential       string `json:"credential,omitempty" doc:"Signs in at the url. Without a source_credential, it is also for the git source."`
 	SourceCredential string `json:"source_credential,omitempty" doc:"For the git source, and for private modules."`
@@ -119,6 +119,9 @@ func (s *Service) checkProvider(
 	ctx context.Context, c *defs.Checker, provider *ConfigProvider,
 ) (credential *creds.Credential, ok bool) {
 	before := len(c.Problems)
+	if s.checkHost(ctx, c, provider); len(c.Problems) > before {
+		return nil, false
+	}
 	name, field := provider.sourceCredential()
 	if name != "" {
 		if credential, ok = s.creds.Credentials.Use(ctx, c, field, name); ok {

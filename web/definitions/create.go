@@ -91,7 +91,8 @@ func (c choices) cloudFor(credential string) string {
 }
 
 var typeNames = map[string]string{
-	"aws": "AWS", "azure": "Azure", "git": "Git", "google": "Google Cloud", "ibm": "IBM Cloud", "vsphere": "vSphere",
+	"aws": "AWS", "azure": "Azure", "git": "Git", "google": "Google Cloud", "ibm": "IBM Cloud", "ssh": "SSH host",
+	"vsphere": "vSphere",
 }
 
 // fieldWords are the label and hint of a credential's field, where its name does not say enough.
@@ -114,6 +115,10 @@ var fieldWords = map[string]struct {
 	},
 	"google.credentials": {label: "Key file", hint: "The JSON of a service account's key.", hasLines: true},
 	"google.project":     {hint: "Left empty, the account's ID."},
+
+	"ssh.private_key": {hint: "The key that signs in to the host, in OpenSSH's format or in PEM.", hasLines: true},
+	"ssh.known_hosts": {hint: "What ssh-keyscan prints for the host. cmpd accepts no other key.", hasLines: true},
+	"ssh.passphrase":  {hint: "Only if the private key has one."},
 
 	"ibm.ibmcloud_api_key":      {label: "API key"},
 	"ibm.iaas_classic_username": {label: "Classic infrastructure user"},

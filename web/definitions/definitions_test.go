@@ -39,6 +39,10 @@ func TestEveryKindHasPagesAndAStarter(t *testing.T) {
 	// Without the config provider's credential, a block made from the starter could fetch no private module.
 	_, starter := admin("/new/resource-blocks")
 	Contains(t, starter, "ConfigMgmtProviderInfo: $(capiResolver.NodeCredentialResolver#")
+	_, form := admin("/new/config-providers")
+	Contains(t, form, `name="source_credential"`, `name="url"`, `name="credential"`)
+	_, form = admin("/new/credentials")
+	Contains(t, form, `<option value="ssh">SSH host</option>`, `id="ssh.private_key"`, `id="ssh.known_hosts"`)
 	for path, want := range map[string][2]int{
 		"/definitions":                                       {200, 403},
 		"/templates":                                         {200, 403},

@@ -171,7 +171,7 @@ func actions(e entry) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if credential, ok := e.def.(*creds.Credential); ok && credential.Type != "git" {
+				if credential, ok := e.def.(*creds.Credential); ok && credential.Type != "git" && credential.Type != creds.SSHType {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<a class=\"button\" href=\"")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

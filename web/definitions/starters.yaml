@@ -35,7 +35,9 @@ kind: ConfigProvider
 name: my-templates
 source: ""                # a git URL; left empty, upload a folder under Templates
 # ref: main
-# credential: my-git-token
+# source_credential: my-git-token
+# url: ssh://deploy@tf.example.com   # a host that runs the engine
+# credential: my-ssh-key
 ---
 kind: CatalogItem
 name: my-item

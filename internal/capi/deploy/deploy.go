@@ -44,7 +44,7 @@ type step struct {
 }
 
 func (d Deployer) run(ctx context.Context, call capi.Call) (any, error) {
-	s, err := d.newStep(call)
+	s, err := d.newStep(ctx, call)
 	if err != nil {
 		return nil, err
 	}
@@ -68,13 +68,13 @@ func (s *step) run(ctx context.Context) (any, error) {
 	return s.planAndApply(ctx)
 }
 
-func (d Deployer) newStep(call capi.Call) (*step, error) {
+func (d Deployer) newStep(ctx context.Context, call capi.Call) (*step, error) {
 	given, err := readParameters(call.Parameters, d.Drivers)
 	if err != nil {
 		return nil, err
 	}
 	s := &step{Deployer: d, Call: call, given: given}
-	if s.place, err = placeOf(given, call.Intent); err != nil {
+	if s.place, err = placeOf(ctx, given, call.Intent); err != nil {
 		return nil, err
 	}
 	own := call.Ledger.Subject().Engine

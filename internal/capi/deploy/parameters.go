@@ -25,12 +25,12 @@ const (
 
 var declared = []capi.Parameter{
 	{Name: "AdditionalParameters", Object: true, Description: "ServerType, which must be one that cmpd runs on."},
-	{Name: "ConfigMgmtProviderInfo", Description: "The credential for private modules; may be empty."},
+	{Name: "ConfigMgmtProviderInfo", Description: "The credential of an SSH host, or for private modules, if any."},
 	{
 		Name: ConfigurationParameters, Required: true, Object: true,
 		Description: "The template version, the engine, the workspace and versions of providers.",
 	},
-	{Name: "NodeAddress", Description: "Which workers run the step. local, or nothing, is any."},
+	{Name: "NodeAddress", Description: "Which workers run the step, or an SSH host. local, or nothing, is any worker."},
 	{
 		Name: ProviderParameters, Object: true,
 		Description: "variables, env, providers and bucket: the mapped credentials and location.",

@@ -1,16 +1,19 @@
 package deploy
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"cmpd/internal/agents"
 	"cmpd/internal/capi"
+	"cmpd/internal/creds"
 	"cmpd/internal/driver"
+	"cmpd/internal/executor/ssh"
 )
 
 // placeOf says where a step's engine runs. Its error is a Suspension if that takes another worker.
-func placeOf(given parameters, intent capi.Intent) (driver.Place, error) {
+func placeOf(ctx context.Context, given parameters, intent capi.Intent) (driver.Place, error) {
 	place := driver.Place{Pool: intent.Pool}
 	switch {
 	case given.node == "":
@@ -21,8 +24,19 @@ func placeOf(given parameters, intent capi.Intent) (driver.Place, error) {
 	case intent.Pool != "":
 		return place, fmt.Errorf("the account's runs go to the agent pool %s, and the step names the node %s: "+
 			"take the url out of the config provider, or the agent_pool out of the account", intent.Pool, given.node)
-	case !slices.Contains(intent.Nodes, given.node):
-		return place, capi.Suspension{Cause: capi.NeedsNode, Node: given.node}
+	case slices.Contains(intent.Nodes, given.node):
+		return place, nil
+	case given.namesHost():
+		// Workers may have the same text as the name of their node, and the credential is then the source's.
+		if isServed, err := intent.IsServed(ctx, given.node); err != nil || !isServed {
+			return driver.Place{Address: given.node, Credential: given.nodeCredential}, err
+		}
 	}
-	return place, nil
+	return place, capi.Suspension{Cause: capi.NeedsNode, Node: given.node}
+}
+
+// namesHost reports whether the step has an SSH host's address, and a key for one.
+func (p parameters) namesHost() bool {
+	credential := p.nodeCredential
+	return ssh.IsAddress(p.node) && credential[creds.TypeKey] == creds.SSHType && credential["private_key"] != ""
 }

@@ -36,7 +36,7 @@ resource "terraform_data" "failing" {
 }
 resource "terraform_data" "slow" {
   count = var.slow == "yes" ? 1 : 0
-  provisioner "local-exec" { command = "sleep 600" }
+  provisioner "local-exec" { command = "until [ -e \"$FINISHED\" ]; do sleep 0.1; done" }
 }
 
 output "text" { value = var.text }

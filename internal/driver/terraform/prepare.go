@@ -26,6 +26,9 @@ func (d Driver) Prepare(ctx context.Context, request driver.Request) (driver.Job
 	if err != nil {
 		return nil, err
 	}
+	if request.Place.IsHost() {
+		request.Log("The engine runs on " + request.Place.Address + ".")
+	}
 	settings := prepareSettings(request)
 	settings.HasOldState = tfstate.LacksSchemaMarks(state.EngineVersion)
 	prepared, err := d.prepare(ctx, request, settings)

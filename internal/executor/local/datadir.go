@@ -2,19 +2,26 @@ package local
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"cmpd/internal/platform/durable"
 	"cmpd/internal/platform/fsutil"
 	"cmpd/internal/platform/keylock"
+	"cmpd/internal/platform/process"
 )
 
 // DataDir is the data folder. The executor has its work folders in it, and programs have their caches.
 type DataDir struct {
 	// Path is absolute.
 	Path string
+	// IsShared is set if several processes fill its caches at once, as on an SSH host.
+	IsShared bool
 
 	// user is whom engines run as; nil for cmpd's own.
 	user *syscall.Credential
@@ -39,7 +46,7 @@ func (d *DataDir) BuildOnce(ctx context.Context, dir string, build func(temporar
 	if fsutil.Exists(dir) {
 		return nil
 	}
-	unlock, err := d.building.Lock(ctx, dir)
+	unlock, err := d.lockBuild(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -62,4 +69,26 @@ func (d *DataDir) BuildOnce(ctx context.Context, dir string, build func(temporar
 	}
 	// After a power cut, a template whose files came back empty would plan to destroy its stack.
 	return durable.RenameFolder(temporary, dir)
+}
+
+// lockBuild waits until nobody else is building a folder.
+func (d *DataDir) lockBuild(ctx context.Context, dir string) (unlock func(), err error) {
+	if !d.IsShared {
+		return d.building.Lock(ctx, dir)
+	}
+	if err := os.MkdirAll(d.Scratch(), 0o700); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(d.Scratch(), fmt.Sprintf("%x.lock", sha256.Sum256([]byte(dir))))
+	for {
+		lock, err := process.Lock(path, false)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return func() { lock.Close() }, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
 }
