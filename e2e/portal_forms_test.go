@@ -22,6 +22,16 @@ func (b *tab) shownIn(label string) string {
 	return b.eval(`found.type === "checkbox" ? found.checked : found.selectedOptions?.[0].text ?? found.value`)
 }
 
+// keepOutOfCache listens for unload, so that Back has to build the page again.
+func (b *tab) keepOutOfCache() { b.eval(`addEventListener("unload", () => {})`) }
+
+// backToForm goes back to an order form.
+func (b *tab) backToForm() {
+	b.t.Helper()
+	b.eval("history.back()")
+	b.until(`document.querySelector("#sent dt")`)
+}
+
 // takeFile gives the form a file of variables.
 func (b *tab) takeFile(name, text string) {
 	b.t.Helper()
@@ -97,13 +107,14 @@ func TestBrowserOrderFormSendsWhatItShows(t *testing.T) {
 	want := `item=shapes account=local location=local stack=shop on_behalf_of=dana lease=2d comment=for the launch ` +
 		`zones=[] limits={} %ssize=large public=true extra={"a":[9007199254740993]}`
 	Equal(t, b.sent(), fmt.Sprintf(want, "password=•••••• "))
-	Lacks(t, "the history", b.eval("history.state.draft"), "canary")
+	Lacks(t, "the history", b.eval("history.state.form"), "canary")
 
-	// A listener for unload keeps the page out of the browser's cache, so that Back has to build it again.
-	b.eval(`addEventListener("unload", () => {})`)
+	b.keepOutOfCache()
 	b.open("/stacks")
-	b.eval("history.back()")
-	b.until(`document.querySelector("#sent dt")`)
+	b.backToForm()
+	b.see("give these again: password.")
+	b.do(chromedp.Reload())
+	b.see("give these again: password.")
 	Equal(t, b.sent(), fmt.Sprintf(want, ""))
 	Equal(t, []string{b.shownIn("size"), b.shownIn("public"), b.shownIn("password"), b.shownIn("Lease")}, `["large","true","","2d"]`)
 	Contains(t, b.shownIn("extra"), "9007199254740993")
@@ -129,6 +140,7 @@ zones = ["a",
   "b", ]`)
 	b.see("The form has the values of a.tfvars")
 	Equal(t, b.shownIn("password"), `p"é${x}`)
+	Lacks(t, "the form", b.text(), "give these again")
 	Contains(t, b.sent(), `zones=["a","b"] limits={"cpu":2,"note":"two\n  lines\n"}`)
 	b.takeFile("b.yaml", InUTF16("zones: []\nlimits: {}"))
 	b.see("The form has the values of b.yaml")
@@ -138,11 +150,17 @@ zones = ["a",
 	b.click("Only check the values")
 	b.see("The order is valid")
 	Equal(t, len(s.Get("/orders").List("items")), "1")
+	b.keepOutOfCache()
 	b.click("Order")
 	b.awaitStatus("Create shop", "Queued")
 	Equal(t, s.Get("/orders/2").Text("comment")+", "+s.Stack("shop").Text("owner"), "for the launch, dana")
 	Equal(t, s.Stack("shop").At("inputs"),
 		`{"extra":{"a":[9007199254740993]},"limits":{},"password":"(sensitive)","public":true,"size":"large","zones":[]}`)
+
+	b.backToForm()
+	b.see("You have already placed order 2 from this form.")
+	b.fill("Stack name", "another")
+	Lacks(t, "a changed form", b.text(), "already placed")
 
 	s.CLI("cancel", "2")
 	b.open("/orders/2/edit")
@@ -239,4 +257,37 @@ func TestBrowserUpdateChangesOnlyWhatItsUserDid(t *testing.T) {
 	b.awaitStatus("Update app", "Succeeded")
 	Equal(t, s.Cloud.Input("app", "thing.all"), `["canary-five",`+rest+`"none",1]`)
 	Equal(t, s.Stack("app").At("behind"), "false")
+}
+
+func TestBrowserBackToAnUpdateUndoesNoLaterOne(t *testing.T) {
+	s := Start(t)
+	s.Publish("rows", FakeTemplate(t, rowsTemplate))
+	mate := s.User("mate", "requester", "web")
+	mate.Order("rows", "app", Object{"password": "canary-one", "keys": Object{}, "size": 2}, "succeeded")
+	b := newTab(s)
+	b.signIn("dana", "requester", "web")
+	b.open("/stacks/app/update")
+	b.fill("size", "3")
+	b.keepOutOfCache()
+	b.open("/stacks")
+	mate.Update("app", Object{"size": 4}, "succeeded")
+	b.backToForm()
+	b.see("since you opened the form: size.", "Your change of size would replace that order's.")
+	b.click("Update")
+	b.see("Nothing was sent, because the stack has changed. Press again to go on.")
+
+	for i, buttons := range [][]string{{"Update"}, {"Preview", "Apply this plan"}} {
+		b.fill("size", fmt.Sprint(10+i))
+		b.keepOutOfCache()
+		for _, button := range buttons {
+			b.click(button)
+		}
+		b.awaitStatus("Update app", "Succeeded")
+		mate.Update("app", Object{"size": 5}, "succeeded")
+		b.backToForm()
+		b.see(fmt.Sprintf("You placed order %d from this form.", 3+3*i))
+		Equal(t, b.shownIn("size")+" "+b.sent(), "5 operation=UpdateStack")
+		Lacks(t, "the form", b.text(), "Nothing has been sent")
+	}
+	b.inspect("update-after-back")
 }

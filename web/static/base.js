@@ -1,7 +1,8 @@
 // What every page does, by attributes:
 //   data-copy="TEXT"          copies the text
 //   data-open="ID"            opens that dialog; data-close closes the one round it
-//   data-api="METHOD /path"   on a form or a button: calls REST with data-body, and the form's fields laid over that
+//   data-api="METHOD /path"   on a form or a button: calls REST with data-body, and the form's fields laid over that.
+//                             It then sends the event "answered", whose detail is the reply.
 //   data-then="URL"           where to go afterwards, with {field} filled from the reply; left out, the page is loaded again
 //   data-auto                 on a form: submits when a choice changes
 import { api, copy, parse, sentence, showProblem, toast } from "./kit.js";
@@ -24,6 +25,7 @@ async function call(source, button) {
   try {
     const fields = { ...parse(body ?? "{}"), ...(isForm ? fieldsOf(source) : {}) };
     const reply = await api(route, Object.keys(fields).length ? fields : undefined);
+    source.dispatchEvent(new CustomEvent("answered", { bubbles: true, detail: reply }));
     if (then) location.assign(then.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(reply[name])));
     else location.reload();
   } catch (problem) {

@@ -11,29 +11,36 @@ import {
   fetchPage,
   Problem,
   pageData,
-  parse,
   sentence,
   showProblem,
   toast,
 } from "./kit.js";
 import { arrange, uncover } from "./order-folds.js";
+import { FormHistory } from "./order-history.js";
 import { onImportChange, withImport } from "./order-import.js";
 import { bindSettings } from "./order-settings.js";
 import { commandLine, describe, summary } from "./order-summary.js";
 import { outputPickers } from "./output-picker.js";
 import { go, isLeaving } from "./page.js";
-import { isLink, keepsByPosition, same } from "./values.js";
+import { keepsByPosition, same } from "./values.js";
 import { readVarFile } from "./var-file.js";
 import { Variables } from "./variables.js";
 
 const data = pageData("form-data");
 const form = byID("order");
 const preview = byID("preview");
+const past = new FormHistory();
+// An update that was placed is spent once the stack has moved on. Sent again, it would undo what came after it.
+const spent = past.placed && past.draft.based_on !== data.schema["x-based-on"] ? past.placed : undefined;
+if (spent) {
+  past.clear();
+  byID("tried")?.remove();
+}
 const draft = {
   parameters: {},
   unset: [],
   providers: {},
-  ...(history.state?.draft ? parse(history.state.draft) : data.draft),
+  ...(spent ? { operation: data.draft.operation } : (past.draft ?? data.draft)),
 };
 const variables = new Variables(draft, {
   // An operation's parameters take no outputs.
@@ -48,18 +55,24 @@ function request() {
   return Object.fromEntries(Object.entries(draft).filter(([, value]) => !isEmpty(value)));
 }
 
-/** Gives the changes that pass a test. */
-const parametersWhere = (test) =>
-  Object.fromEntries(Object.entries(draft.parameters).filter(([name, value]) => test(variables.get(name), value)));
+const titles = (all) => all.map(({ title }) => title).join(", ");
 
-/** Keeps the draft for Back and for a reload. The history is written to disk, so it gets no secret. */
+function showNotice(id, sentences) {
+  const text = sentences.filter(Boolean).join("\n");
+  // A screen reader reads a notice out each time that its text is set.
+  if (text !== byID(id).textContent) byID(id).textContent = text;
+  byID(id).hidden = !text;
+}
+
+/** Keeps the draft for Back and for a reload, and says how one that has come back differs from a new one. */
 function remember() {
-  const parameters = parametersWhere((variable, value) => !variable?.isSecret || isLink(value));
-  try {
-    history.replaceState({ draft: JSON.stringify({ ...draft, parameters }) }, "");
-  } catch {
-    // A browser limits how often and how much. The next change tries again.
-  }
+  past.keep(draft, variables);
+  const lost = past.lostSecrets.map((name) => variables.get(name)).filter(Boolean);
+  showNotice("returned", [
+    spent && `You placed order ${spent.number} from this form. It starts again from the stack's present values.`,
+    past.placed && `You have already placed order ${past.placed.number} from this form.`,
+    lost.length && `Secrets are not kept when you leave the page, so give these again: ${titles(lost)}.`,
+  ]);
 }
 
 const halfTyped = () => variables.all.filter((variable) => variable.problem);
@@ -88,7 +101,10 @@ function onChange(altersTheForm) {
 /** Reports whether the choices of another variable depend on this one. */
 const narrows = (name) => variables.all.some(({ schema }) => schema["x-depends-on"]?.includes(name));
 
-const narrowing = () => parametersWhere((variable) => variable && narrows(variable.name) && !variable.isSecret);
+const narrowing = () =>
+  Object.fromEntries(
+    Object.entries(draft.parameters).filter(([name]) => narrows(name) && variables.get(name)?.isSecret === false),
+  );
 
 let readings = 0;
 
@@ -116,7 +132,7 @@ function showSchema(schema) {
     else variables.get(before.find((old) => old.node.contains(focused))?.name)?.focus();
   }
   if (variables.isUpdate) {
-    if (draft.based_on && draft.based_on !== schema["x-based-on"]) sayMovedOn(before);
+    if (draft.based_on && draft.based_on !== schema["x-based-on"]) sayMovedOn();
     draft.based_on = schema["x-based-on"];
   }
   showDraft();
@@ -125,19 +141,17 @@ function showSchema(schema) {
 /** Set from when the stack has moved on until the user has been stopped once to read that. */
 let mustLookAgain = false;
 
-function sayMovedOn(before) {
-  const names = (all) => all.map(({ title }) => title).join(", ");
-  const changed = before.filter((old) => !same(old.initial, variables.get(old.name)?.initial));
+function sayMovedOn() {
+  const changed = past.seen.filter((old) => !same(old.initial, variables.get(old.name)?.initial));
   const takenBack = variables.all.filter((variable) => keepsByPosition(variable.change));
   for (const variable of takenBack) variable.set(variable.initial);
   const replaced = changed.filter(({ name }) => variables.get(name)?.replacesStored);
-  const sentences = [
-    `Another order has changed this stack since you opened the form${changed.length ? `: ${names(changed)}` : ""}.`,
+  showNotice("moved", [
+    `Another order has changed this stack since you opened the form${changed.length ? `: ${titles(changed)}` : ""}.`,
     "The form shows the new values, with your changes on top. Nothing has been sent: look it over, then go on.",
-    replaced.length && `Your change of ${names(replaced)} would replace that order's.`,
-    takenBack.length && `Make your change of ${names(takenBack)} again.`,
-  ];
-  Object.assign(byID("moved"), { textContent: sentences.filter(Boolean).join("\n"), hidden: false });
+    replaced.length && `Your change of ${titles(replaced)} would replace that order's.`,
+    takenBack.length && `Make your change of ${titles(takenBack)} again.`,
+  ]);
   mustLookAgain = true;
 }
 
@@ -202,15 +216,20 @@ async function showPreview() {
 
 /** Sends the draft in some way, unless the stack has moved on and the user has yet to be shown that. */
 const ifUpToDate = (send) => async () => {
+  const wasSaidBefore = mustLookAgain;
   if (variables.isUpdate) await readForm();
   byID("moved").hidden = !mustLookAgain;
   if (!mustLookAgain) return send();
   mustLookAgain = false;
   byID("moved").focus();
+  // Otherwise the press would change nothing on the page.
+  if (wasSaidBefore) toast("Nothing was sent, because the stack has changed. Press again to go on.");
 };
 
 async function sendOrder() {
-  go(`/orders/${(await place(request())).number}`);
+  const { number } = await place(request());
+  past.notePlaced(number, draft, variables);
+  go(`/orders/${number}`);
 }
 
 async function sayIfValid() {
@@ -270,6 +289,8 @@ form.addEventListener("input", ({ target }) => {
   const field = target.closest(".field");
   if (field) clearProblems(field);
 });
+// The preview has a button of its own, which applies its plan.
+preview.addEventListener("answered", ({ detail }) => past.notePlaced(detail.number, draft, variables));
 onImportChange(() => {
   previewed = undefined;
   showDraft();

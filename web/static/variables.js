@@ -53,6 +53,11 @@ class Variable {
     return this.change !== undefined || this.isUnset;
   }
 
+  /** Whether it is changed, and not just sent as empty because it is required. */
+  get isGiven() {
+    return this.isChanged && (this.isStored || !this.isLeftEmpty());
+  }
+
   /** Whether its change keeps nothing of what the stack has. */
   get replacesStored() {
     return this.isStored && this.isChanged && !keeps(this.change);
@@ -183,7 +188,7 @@ class Variable {
   }
 
   showChange() {
-    this.undo.hidden = !this.problem && !(this.isChanged && (this.isStored || !this.isLeftEmpty()));
+    this.undo.hidden = !this.problem && !this.isGiven;
     let text = "";
     if (this.isUnset) text = this.required ? "It needs a value." : "It gets its default back.";
     else if (this.replacesStored && this.schema.writeOnly) text = "This replaces all of the stack's hidden value.";
