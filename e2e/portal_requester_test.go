@@ -190,6 +190,7 @@ func TestBrowserFollowsALongOrderToItsEnd(t *testing.T) {
 		INSERT INTO order_logs SELECT $1::text, (SELECT max(until) FROM order_logs) + length(data), data
 		FROM (SELECT convert_to(string_agg('line <b>' || n || E'\n', ''), 'UTF8') AS data FROM generate_series(1, 50000) n) chunk`, order.Text("id")))
 	b.click("Cancel the order")
+	b.see("Let it go on")
 	b.click("Stop it")
 	b.awaitStatus("Create slow", "Cancelled")
 	b.fill("Search the log", "<B>4999")

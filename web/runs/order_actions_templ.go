@@ -139,7 +139,7 @@ func orderDialogs(r orderView) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ui.Dialog("cancel", "Cancel this order?", ui.Action{API: "POST " + ui.Path("orders", r.ID, "cancel"), Button: "Stop it", Dangerous: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Dialog("cancel", "Cancel this order?", ui.Action{API: "POST " + ui.Path("orders", r.ID, "cancel"), Button: "Stop it", Decline: "Let it go on", Dangerous: true}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/a-h/templ"
 
+	"cmpd/internal/blocks"
 	"cmpd/internal/driver"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
@@ -132,7 +133,7 @@ func (p pages) groupsFor(ctx context.Context, caller auth.Caller, h stackView) (
 func (p pages) revisions(ctx context.Context, r *ui.Request, h stackView) (templ.Component, error) {
 	list, err := p.Stacks.Revisions(ctx, r.Caller, h.ID, r.Page(20))
 	if err != nil || h.Revision == 0 || !h.CanBeReadBy(r.Caller) {
-		return revisions(h, list, nil), err
+		return revisions(h, list, nil, nil), err
 	}
 	to, _ := strconv.Atoi(r.Query("to"))
 	from, err := strconv.Atoi(r.Query("from"))
@@ -140,5 +141,24 @@ func (p pages) revisions(ctx context.Context, r *ui.Request, h stackView) (templ
 		from = -1
 	}
 	diff, err := p.Stacks.Diff(ctx, r.Caller, h.ID, from, to)
-	return revisions(h, list, &diff), err
+	if err != nil {
+		return nil, err
+	}
+	edits, err := p.stateEdits(ctx, r.Caller, h, diff)
+	return revisions(h, list, &diff, edits), err
+}
+
+// stateEdits lists the revisions within a diff that moved or forgot a resource, which the diff takes for a deletion.
+func (p pages) stateEdits(
+	ctx context.Context, caller auth.Caller, h stackView, diff stacks.Diff,
+) ([]stacks.Revision, error) {
+	first, last := min(diff.From, diff.To)+1, max(diff.From, diff.To)
+	if first > last || diff.From == 0 {
+		return nil, nil
+	}
+	list, err := p.Stacks.Revisions(ctx, caller, h.ID, postgres.Page{Limit: h.Revision - first + 1})
+	return slices.DeleteFunc(list.Items, func(r stacks.Revision) bool {
+		isEdit := r.Operation == blocks.MoveResource || r.Operation == blocks.ForgetResource
+		return !isEdit || r.Number < first || r.Number > last
+	}), err
 }

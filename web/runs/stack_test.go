@@ -89,3 +89,23 @@ func TestTheStacksAreFilteredByOwnerAndGroupAndCountInQuotas(t *testing.T) {
 	Contains(t, read("/quotas"), "The group web", "1 of 3")
 	Lacks(t, "another group's quotas", reader(t, s, "ed", "requester", "data")("/quotas"), "small")
 }
+
+func TestRevisionsDoNotPassOffAForgottenResourceAsDeleted(t *testing.T) {
+	s := Start(t)
+	s.Item("text")
+	read := reader(t, s, "kim", "operator")
+	s.Order("text", "app", nil, "succeeded")
+	// The fake engine can't forget, so an update stands in.
+	forget := s.Update("app", Object{"text": "two"}, "succeeded")
+	s.Update("app", Object{"text": "three"}, "succeeded")
+	s.SQL(`UPDATE orders SET operation = 'ForgetResource' WHERE id = $1`, forget.Text("id"))
+	for _, query := range []string{"to=2", "from=1&to=3", "from=3&to=1"} {
+		Contains(t, read("/stacks/app?tab=revisions&"+query), "Revision 2</a> forgot a resource")
+	}
+	for _, query := range []string{"to=3", "to=1", "from=0&to=3", "from=2&to=2"} {
+		Lacks(t, query, read("/stacks/app?tab=revisions&"+query), "forgot a resource")
+	}
+
+	abandon := s.Operate("app", Object{"operation": "AbandonStack"}, "succeeded")
+	Contains(t, read(pathOf(abandon)), "It needed no step")
+}
