@@ -118,6 +118,7 @@ func TestAnAuditEntryHasItsOutcomeItsOrderAndALink(t *testing.T) {
 		"action=cancel&target=app":            "cancel done app /orders/5",
 		"action=change":                       "change stack done app /stacks/" + first.Text("stack_id"),
 		"outcome=done&order=5":                "cancel done app /orders/5",
+		"outcome=done&order=Order+5":          "cancel done app /orders/5",
 		"outcome=previewed":                   "order UpdateStack previewed app /orders/3",
 		"outcome=denied":                      "denied denied",
 		"actor=old":                           "sign out done; cancel done app /orders/1",

@@ -28,7 +28,8 @@ func (s *Service) chooseOwner(
 		problems.Add("on_behalf_of", "there is no enabled user %q", onBehalfOf)
 		return caller, nil
 	case err == nil && !owner.Can(auth.PlaceOrders):
-		problems.Add("on_behalf_of", "%s could not operate the stack: give them the role requester", owner.Name)
+		problems.Add("on_behalf_of", "the user %s could not operate the stack: give them the role requester",
+			owner.Name)
 	}
 	return owner, err
 }

@@ -108,7 +108,7 @@ func (s *Service) checkNewOwner(ctx context.Context, db postgres.DB, location, n
 	}
 	if !owner.Can(auth.PlaceOrders) {
 		return fault.At(location,
-			"%s has no role that can look after a stack: give them the role requester first", name)
+			"the user %s has no role that can look after a stack: give them the role requester first", name)
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func TestAStackGoesOnlyToAUserWhoCanLookAfterIt(t *testing.T) {
 	for _, roles := range []string{"", "approver, auditor"} {
 		s.User("kim", roles)
 		s.Expect(422, "POST /users/dana/hand-over", Object{"to": "kim"}, `"to"`, "kim has no role that can")
-		s.Expect(422, "PATCH /stacks/db", Object{"owner": "kim"}, `"owner"`, "kim has no role that can")
+		s.Expect(422, "PATCH /stacks/db", Object{"owner": "kim"}, `"owner"`, "the user kim has no role that can")
 	}
 	s.Apply("{kind: Group, name: web, roles: [requester]}")
 	s.User("kim", "", "web")

@@ -110,7 +110,8 @@ func matching(query Query) (*postgres.Filter, error) {
 func keepOrder(filter *postgres.Filter, idOrNumber string) error {
 	var order string
 	idOrNumber = strings.ToLower(strings.TrimSpace(idOrNumber))
-	number, err := strconv.ParseInt(strings.TrimPrefix(idOrNumber, "#"), 10, 64)
+	// The portal's table has "Order 7".
+	number, err := strconv.ParseInt(strings.TrimLeft(strings.TrimPrefix(idOrNumber, "order"), " #"), 10, 64)
 	switch {
 	case idOrNumber == "":
 		return nil
