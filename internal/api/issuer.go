@@ -13,18 +13,20 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
+type keysReply = Reply[postgres.List[issuer.Key]]
+
 func (r *routes) issuerRoutes(router chi.Router) {
 	router.Get(issuer.DiscoveryPath, publish(r, r.Issuer.Discovery))
 	router.Get(issuer.KeysPath, publish(r, r.Issuer.PublicKeys))
 	handle(r, route{spec: "GET /signing-keys", summary: "List the keys that sign the tokens of runs"},
-		func(ctx context.Context, caller auth.Caller, _ *struct{}) (*Reply[postgres.List[issuer.Key]], error) {
+		func(ctx context.Context, caller auth.Caller, _ *struct{}) (*keysReply, error) {
 			return reply(r.Issuer.Keys(ctx, caller))
 		})
 	handle(r, route{
 		spec: "POST /signing-keys/rotate", summary: "Publish a new signing key, and list the keys",
 		body: reflect.TypeFor[issuer.Rotation](), bodyIsOptional: true,
 	},
-		func(ctx context.Context, caller auth.Caller, in *struct{ Payload }) (*Reply[postgres.List[issuer.Key]], error) {
+		func(ctx context.Context, caller auth.Caller, in *struct{ Payload }) (*keysReply, error) {
 			var rotation issuer.Rotation
 			if err := in.decode(maxSignInBody, &rotation); err != nil {
 				return nil, err

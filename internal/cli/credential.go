@@ -42,8 +42,8 @@ func accountCommand(console Console) *cobra.Command {
 	var output format
 	test := &cobra.Command{
 		Use: "test NAME", Short: "Sign in as the account's runs would",
-		Long: `Test the account's credential or, for an AWS account with a workload_identity, assume each of its roles with
-a token. Other clouds are not tried. It exits 1 if anything failed.`,
+		Long: `Test the account's credential or, for an AWS account with a workload_identity, assume each of
+its roles with a token. Other clouds are not tried. It exits 1 if anything failed.`,
 		Example: "  cmpd account test dev", Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			return runTrial(cmd.Context(), console, c, output, "account", route("service-accounts", args[0], "test"))

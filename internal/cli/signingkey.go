@@ -15,7 +15,9 @@ func signingKeyCommand(console Console) *cobra.Command {
 		Use: "signing-key list|rotate", Short: "List or rotate the keys that sign the tokens of runs",
 		Example: "  cmpd signing-key list\n  cmpd signing-key rotate",
 	}
-	list := &cobra.Command{Use: "list", Short: "List the published keys, newest first", Example: "  cmpd signing-key list"}
+	list := &cobra.Command{
+		Use: "list", Short: "List the published keys, newest first", Example: "  cmpd signing-key list",
+	}
 	var rotation issuer.Rotation
 	rotate := &cobra.Command{
 		Use: "rotate", Short: "Publish a new key, which signs a day later",

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 
 	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
@@ -126,7 +125,6 @@ func (a Access) tokens() map[string]string {
 func (s Supply) addIdentity(a Access) {
 	for _, access := range a.Whole() {
 		if access.Account.WorkloadIdentity.signsIn() {
-			maps.Copy(s.Env, access.federation().env)
 			s.Env[driver.TokenVariable] = secretPath(access.Account.cloudTokenFile())
 		}
 	}
@@ -151,8 +149,8 @@ func (a Access) awsProfiles() string {
 	profiles := map[string]string{}
 	add := func(name string, access Access) {
 		if w := access.Account.WorkloadIdentity; w != nil && w.Role != "" {
-			profiles[name] = awsapi.TokenProfile(
-				w.roleFor(access.workload.Access), sessionName(access.workload), secretPath(access.Account.cloudTokenFile()))
+			profiles[name] = awsapi.TokenProfile(w.roleFor(access.workload.Access), sessionName(access.workload),
+				secretPath(access.Account.cloudTokenFile()))
 		} else if access.isRenewed() {
 			profiles[name] = awsapi.KeysProfile(secretPath(awsapi.KeysFile))
 		}

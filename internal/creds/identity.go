@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -116,7 +115,8 @@ func (w *WorkloadIdentity) checkToken(c *defs.Checker) {
 			"or an audience")
 	}
 	if !w.signsIn() && w.CloudAudience != "" {
-		c.Add(identityField+".cloud_audience", "this is for the token of AWS, Azure or Google; any other takes audience")
+		c.Add(identityField+".cloud_audience",
+			"this is for the token of AWS, Azure or Google; any other takes audience")
 	}
 	for _, field := range [][2]string{{"audience", w.Audience}, {"cloud_audience", w.CloudAudience}} {
 		if len(field[1]) > 255 || strings.ContainsFunc(field[1], isSpaceOrControl) {
@@ -160,9 +160,9 @@ func (w *WorkloadIdentity) checkCloud(c *defs.Checker, provider string, mapping 
 	case azureProvider:
 		match("client_id", w.ClientID, guid, "the application's client id, which is a GUID")
 		match("tenant_id", w.TenantID, guid, "the tenant's id, which is a GUID")
-		if !slices.Contains([]issuer.Detail{issuer.ByItem, issuer.ByAccount}, w.Subject) {
-			c.Warn("%s: Azure matches a token's subject exactly, so each stack needs federated credentials of its own; "+
-				"with subject: account, two serve them all", identityField)
+		if w.Subject == "" {
+			c.Warn("%s: Azure matches a token's subject exactly, so each stack needs federated credentials "+
+				"of its own; with subject: account, two serve them all", identityField)
 		}
 	case googleProvider:
 		match("provider", w.Provider, poolProvider,

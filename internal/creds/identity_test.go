@@ -136,6 +136,25 @@ func TestAnAccountsRolesAreTriedByItsTestAndBeforeARun(t *testing.T) {
 	Equal(t, isRelayed.Load(), "true")
 }
 
+func TestAFurtherAccountsKeyDoesNotTakeThePlaceOfTheToken(t *testing.T) {
+	s := Start(t)
+	endpoint := stubSTS(s, s.BecomeIssuer())
+	s.Apply(accountWith("dev", "aws", awsRoles, "env: {AWS_ENDPOINT_URL: '"+endpoint+"'}") + `
+---
+{kind: CredentialMapping, name: cc, provider: awscc, block: AWS Datacenter, env: {AWS_ACCESS_KEY_ID: credential.id}}
+---
+{kind: Credential, name: key, type: own, fields: {id: another-accounts}}
+---
+{kind: ServiceAccount, name: other, cloud: cc, account_id: "1", credential: key, locations: [north]}`)
+	s.Publish("two", Write(t, "main.tf", "provider \"aws\" {}\nprovider \"awscc\" {}"))
+	// No Terraform runs here, so the order fails. By then it shows what the engine would be given.
+	order := s.Await(s.Expect(202, "POST /orders", Object{"item": "two", "stack": "s", "account": "dev"}).Value, "failed")
+	env := order.At("steps.0.parameters.ProviderParameters.env")
+	Equal(t, []string{env.Text("AWS_ACCESS_KEY_ID"), env.Text("AWS_ROLE_ARN"), env.Text("AWS_ENDPOINT_URL_STS")},
+		`["","arn:aws:iam::123456789012:role/write","`+endpoint+`"]`)
+	Contains(t, order.Text("steps.0.parameters.ProviderParameters.providers"), "awscc")
+}
+
 func TestAnAliasThatCantBeGivenItsTokenIsRefused(t *testing.T) {
 	s := Start(t, "--public-url", publicURL)
 	s.Apply(accountWith("main", "google", "provider: "+aPool) + "\n---\n" + accountWith("bare", "google", "audience: a"))

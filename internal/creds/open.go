@@ -70,13 +70,14 @@ func (s *Service) Open(ctx context.Context, db postgres.DB, access Access, templ
 func (o opening) offerRenewal(access Access) error {
 	for _, whole := range slices.Backward(access.Whole()) {
 		key := o.keys[whole.Account.Name]
-		if whole.Mapping.Env["AWS_ACCESS_KEY_ID"] == "" || key == nil {
+		if whole.Mapping.Env["AWS_ACCESS_KEY_ID"] == "" || whole.Account.hasNoSignIn() {
 			continue
 		}
-		if key.ends.IsZero() {
+		if key == nil || key.ends.IsZero() {
 			return nil
 		} else if o.env[awsapi.ProfilesVariable] != "" {
-			o.Log("Warning: the AWS keys are not renewed in this run, since an account sets " + awsapi.ProfilesVariable + ".")
+			o.Log("Warning: the AWS keys are not renewed in this run, since an account sets " +
+				awsapi.ProfilesVariable + ".")
 			return nil
 		}
 		file := &expiring{name: awsapi.KeysFile, what: "the AWS keys"}

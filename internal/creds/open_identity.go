@@ -2,7 +2,6 @@ package creds
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -35,7 +34,7 @@ func (o opening) issueTokens(ctx context.Context, access Access) error {
 		}
 	}
 	maps.Copy(o.files.fixed, access.federation().files)
-	line := fmt.Sprintf("Working in the account %s with tokens for %s", account.Name, access.workload.Subject(w.Subject))
+	line := "Working in the account " + account.Name + " with tokens for " + access.workload.Subject(w.Subject)
 	if w.Role != "" && o.canUseAWS(access) {
 		service := newTokenService(access.Location, o.env, o.relay)
 		session, err := assumeWithToken(ctx, service, account, access.workload, tokens[account.cloudTokenFile()])
@@ -60,7 +59,8 @@ func assumeWithToken(
 			role, workload.Subject(w.Subject), err)
 	}
 	if session.accountID != account.AccountID {
-		return session, fault.New(fault.Invalid, "its account_id is %s, but its token signs in to the AWS account %s, as %s",
+		return session, fault.New(fault.Invalid,
+			"its account_id is %s, but its token signs in to the AWS account %s, as %s",
 			account.AccountID, session.accountID, session.arn)
 	}
 	return session, nil

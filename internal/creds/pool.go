@@ -15,7 +15,8 @@ func (s *Service) checkPool(ctx context.Context, c *defs.Checker, account *Accou
 	}
 	s.agents.Pools.Use(ctx, c, "agent_pool", account.AgentPool)
 	if account.WorkerIdentity {
-		c.Add("worker_identity", "an account with an agent_pool runs on no worker: give it a credential or a workload_identity")
+		c.Add("worker_identity",
+			"an account with an agent_pool runs on no worker: give it a credential or a workload_identity")
 	}
 }
 

@@ -186,17 +186,28 @@ func (a Access) Supply(template Template) Supply {
 		}
 	}
 	for _, access := range a.Whole() {
-		for name, value := range access.Account.Env {
-			supply.Env[name] = value
-		}
-		for name, source := range access.Mapping.Env {
-			if value := access.value(source); value != nil && value != "" {
-				supply.Env[name] = value
-			}
-		}
+		supply.addEnv(access)
 	}
 	supply.addIdentity(a)
 	return supply
+}
+
+// addEnv lays an account's environment over that of those before it.
+func (s Supply) addEnv(access Access) {
+	for name, value := range access.Account.Env {
+		s.Env[name] = value
+	}
+	for name, source := range access.Mapping.Env {
+		switch value, isSet := access.lookUp(source); {
+		case !isSet:
+		case value == nil || value == "":
+			// A provider would take another account's key before this one's token.
+			delete(s.Env, name)
+		default:
+			s.Env[name] = value
+		}
+	}
+	maps.Copy(s.Env, access.federation().env)
 }
 
 var keyArguments = []string{"access_key", "secret_key", tokenField}

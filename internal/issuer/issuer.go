@@ -97,7 +97,8 @@ func (s *Service) PublicKeys(ctx context.Context) (set jose.JSONWebKeySet, err e
 		if err != nil {
 			return set, fmt.Errorf("reading the signing key %s: %w", key.ID, err)
 		}
-		set.Keys = append(set.Keys, jose.JSONWebKey{Key: public, KeyID: key.ID, Algorithm: string(algorithm), Use: "sig"})
+		set.Keys = append(set.Keys,
+			jose.JSONWebKey{Key: public, KeyID: key.ID, Algorithm: string(algorithm), Use: "sig"})
 	}
 	return set, nil
 }

@@ -45,7 +45,8 @@ func Profiles(settings map[string]string) string {
 
 // TokenProfile gives the settings of one that assumes a role with the token in a file.
 func TokenProfile(role, session, tokenPath string) string {
-	return fmt.Sprintf("role_arn = %s\nrole_session_name = %s\nweb_identity_token_file = %s\n", role, session, tokenPath)
+	return fmt.Sprintf("role_arn = %s\nrole_session_name = %s\nweb_identity_token_file = %s\n",
+		role, session, tokenPath)
 }
 
 // KeysProfile gives the settings of one that reads a KeysFile, and again whenever its keys end.
