@@ -30,28 +30,33 @@ resource "terraform_data" "it" {
   }
 }`
 
-func TestARunsTokenVerifiesAndIsRenewedOnAWorkerAndOnAnAgent(t *testing.T) {
+func TestARunsTokenVerifiesAndIsRenewedOnAWorkerAnAgentAndAHost(t *testing.T) {
 	s := StartProcess(t, "--workers", "0")
 	link := s.BecomeIssuer()
 	worker := s.Another()
 	worker.IsWorker = true
 	worker.Launch()
 	s.AgentProcess(s.URL, s.UsePool("dc")).Launch()
-	s.Publish("app", Write(t, "main.tf", awaitsNewToken))
+	places := map[string]string{"near": "", "far": "agent_pool: dc", "hosted": ""}
+	dirs := map[string]string{}
+	for name := range places {
+		dirs[name] = t.TempDir()
+		s.Publish(name, Write(t, "main.tf", awaitsNewToken))
+	}
+	runOnHost(s, "hosted", startHost(t))
 
 	var orders []Value
-	dirs := map[string]string{"near": t.TempDir(), "far": t.TempDir()}
 	token := func(account, which string) string {
 		return string(Must(os.ReadFile(filepath.Join(dirs[account], which))))
 	}
-	for account, more := range map[string]string{"near": "", "far": "agent_pool: dc"} {
+	for account, more := range places {
 		s.Apply(fmt.Sprintf("{kind: ServiceAccount, name: %s, cloud: local, workload_identity: {audience: vault}, %s}", account, more))
 		order := s.Expect(202, "POST /orders",
-			Object{"item": "app", "stack": account + "-1", "account": account, "parameters": Object{"dir": dirs[account]}}).Value
+			Object{"item": account, "stack": account + "-1", "account": account, "parameters": Object{"dir": dirs[account]}}).Value
 		Eventually(t, "the run has its token", func() bool { return Exists(filepath.Join(dirs[account], "first")) })
 		claims := Must(link.Verify(s, token(account, "first"), "vault"))
 		Equal(t, []string{claims.Text("sub"), claims.Text("order"), claims.Text("stack_id")}, fmt.Sprintf(
-			`["account:%s:item:app:stack:%[1]s-1:access:write",%q,%q]`, account, order.Text("number"), order.Text("stack_id")))
+			`["account:%s:item:%[1]s:stack:%[1]s-1:access:write",%q,%q]`, account, order.Text("number"), order.Text("stack_id")))
 		orders = append(orders, order)
 	}
 	s.CLI("signing-key", "rotate", "--immediately")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -156,7 +157,8 @@ func forDisplay(column string, value any) any {
 		return strings.Join(texts, ", ")
 	}
 	text := jsonval.Text(value)
-	isTime := strings.HasSuffix("_"+column, "_at") || column == "last_seen"
+	isTime := strings.HasSuffix("_"+column, "_at") ||
+		slices.Contains([]string{"last_seen", "signs_from", "published_until"}, column)
 	if at, err := time.Parse(time.RFC3339, text); err == nil && isTime {
 		return at.Local().Format(time.DateTime)
 	}
