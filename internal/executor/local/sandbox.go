@@ -93,18 +93,36 @@ func (d *DataDir) Ask(cmd *exec.Cmd) error {
 const (
 	// temporaryDir is the engine's TMPDIR. Its providers' sockets are there, which in /tmp another run could reach.
 	temporaryDir = "tmp"
-	// besideDir is what the engine sees as the top of its folder, and takes what a template writes beside its source.
+	// besideDir is what the engine and its helper both see as the top of their folder, and takes what a template writes
+	// beside its source. An engine with no helper gets a folder in memory, which is a millisecond quicker.
 	besideDir = "beside"
 )
 
 // Starter starts the programs of one command, in its sandbox if it has one. The zero value has none.
-type Starter struct{ confinement confinement }
+type Starter struct {
+	confinement confinement
+	user        *syscall.Credential
+}
 
 // Confines reports whether each program gets a sandbox of its own, and so can't signal the others.
 func (s Starter) Confines() bool { return s.confinement.Sandbox.Confines() }
 
-// Start is process.Start.
-func (s Starter) Start(cmd *exec.Cmd) (<-chan error, error) {
+// StartHelper is process.Start, for a process that serves the engine.
+func (s Starter) StartHelper(cmd *exec.Cmd) (<-chan error, error) {
+	if shared := s.confinement.Policy.Replacement; s.Confines() {
+		if err := os.MkdirAll(shared, 0o700); err != nil {
+			return nil, err
+		}
+		if s.user != nil {
+			if err := letPass(shared, s.user); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s.start(cmd)
+}
+
+func (s Starter) start(cmd *exec.Cmd) (<-chan error, error) {
 	return s.confinement.Sandbox.Start(cmd, s.confinement.Policy)
 }
 
@@ -114,7 +132,7 @@ func (t task) starter() Starter {
 	c.Policy.Replaced, c.Policy.Replacement = string(f), f.File(besideDir)
 	c.Policy.Writable, c.Policy.Temporary = f.enginesParts(t.Layout), f.File(temporaryDir)
 	c.Policy.ReadOnly = append(c.Policy.ReadOnly, f.File(secretsDir))
-	return Starter{c}
+	return Starter{c, t.User}
 }
 
 // prepareSandbox makes what the engine can't, since it does not get the top of its folder.
@@ -134,15 +152,10 @@ func (t task) prepareSandbox() error {
 	if !strings.HasPrefix(dir+"/", Folder(top).Source()+"/") {
 		return errors.New("the template's folder is a link that leads out of its source")
 	}
-	for _, name := range []string{temporaryDir, besideDir} {
-		if err := os.MkdirAll(t.Folder.File(name), 0o700); err != nil {
-			return err
-		}
+	if err := os.MkdirAll(t.Folder.File(temporaryDir), 0o700); err != nil {
+		return err
 	}
 	if t.User != nil {
-		if err := letPass(t.Folder.File(besideDir), t.User); err != nil {
-			return err
-		}
 		if err := chownAll(t.Folder.File(temporaryDir), t.User); err != nil {
 			return err
 		}
@@ -150,7 +163,7 @@ func (t task) prepareSandbox() error {
 	return t.Folder.makeOutputs(t.Layout)
 }
 
-// clearSandbox removes what prepareSandbox has made for one command. What is left goes with the whole folder.
+// clearSandbox removes the folders that were for one command. What is left goes with the whole folder.
 func (f Folder) clearSandbox() {
 	for _, name := range []string{temporaryDir, besideDir} {
 		_ = fsutil.RemoveAll(f.File(name))

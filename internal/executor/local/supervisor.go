@@ -169,7 +169,7 @@ func (s *supervisor) runEngine(args []string) error {
 	defer ownEnd.Close()
 	defer enginesEnd.Close()
 	cmd.ExtraFiles = append(cmd.ExtraFiles, enginesEnd)
-	exited, err := starter.Start(cmd)
+	exited, err := starter.start(cmd)
 	if err != nil {
 		return err
 	}

@@ -298,10 +298,22 @@ func TestAVariableCannotAddToTheRequest(t *testing.T) {
 
 func TestTheInsideImportsOnlyWhatStartsEarly(t *testing.T) {
 	imports := must(exec.Command("go", "list", "-f", `{{join .Imports " "}}`, "./inside").Output())
-	early := strings.Fields("cmp errors io io/fs maps os os/signal path slices strconv strings syscall unsafe")
+	early := strings.Fields("cmp errors io io/fs maps os os/signal path slices strconv syscall unsafe")
 	for _, name := range strings.Fields(string(imports)) {
 		if !slices.Contains(early, name) {
 			t.Errorf("%s would have each run wait for other packages' init functions", name)
 		}
+	}
+}
+
+func TestProgramsShareAReplacementOnlyIfItIsOnTheDisk(t *testing.T) {
+	s, m := must(New(Auto, false)), newMachine(t)
+	for _, want := range []string{"shared\n", ""} {
+		_, err := m.run(s, `echo shared > ../note`)
+		succeed(t, err)
+		if output, _ := m.run(s, `cat ../note 2>/dev/null`); output != want {
+			t.Errorf("the second program read %q", output)
+		}
+		succeed(t, os.RemoveAll(m.policy.Replacement))
 	}
 }

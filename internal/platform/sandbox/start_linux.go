@@ -82,7 +82,11 @@ func (s Sandbox) wrap(cmd *exec.Cmd, policy Policy, socket *os.File) inside.Requ
 		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE}
 	}
 	cmd.Path, cmd.Args = process.Self, []string{inside.Name, strconv.Itoa(3 + len(cmd.ExtraFiles))}
-	cmd.Env, cmd.SysProcAttr = []string{"GOMAXPROCS=1", "GOGC=off", "GORACE=atexit_sleep_ms=0"}, &attributes
+	cmd.SysProcAttr = &attributes
+	// Each of these spares Go some work as it starts or exits.
+	cmd.Env = []string{
+		"GOMAXPROCS=1", "GOGC=off", "GODEBUG=containermaxprocs=0,updatemaxprocs=0", "GORACE=atexit_sleep_ms=0",
+	}
 	cmd.ExtraFiles = append(slices.Clone(cmd.ExtraFiles), socket)
 	return asked
 }

@@ -7,7 +7,6 @@ import (
 	"os/signal"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 )
 
@@ -120,10 +119,13 @@ func (r Request) environment() ([]string, error) {
 	pid := strconv.Itoa(os.Getpid())
 	var env []string
 	for _, entry := range r.Env {
-		env = append(env, strings.ReplaceAll(entry, OwnPID, pid))
+		if before, after, found := cut(entry, OwnPID); found {
+			entry = before + pid + after
+		}
+		env = append(env, entry)
 	}
 	dir := r.Temporary
-	if dir == "" || slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "TMPDIR=") }) {
+	if dir == "" || slices.ContainsFunc(env, func(entry string) bool { return hasPrefix(entry, "TMPDIR=") }) {
 		return env, nil
 	}
 	if len(dir) > longestTemporary {

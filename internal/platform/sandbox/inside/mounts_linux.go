@@ -65,7 +65,7 @@ func (m *mounter) takeTrees() (err error) {
 		switch {
 		case p.access == writable:
 			m.trees[p.path], err = cloneTree(p.path, 0)
-		case p.access == replaced:
+		case p.access == replaced && m.lstat(m.replacement) != nil:
 			m.trees[p.path], err = cloneTree(m.replacement, 0)
 		case p.access == readOnly:
 			m.trees[p.path], err = cloneTree(p.path, mountReadOnly)
@@ -169,6 +169,8 @@ func (m *mounter) attachOne(p place) error {
 		return err
 	case hasTree:
 		return attachTree(tree, p.path)
+	case p.access == replaced:
+		return mountEmpty(p.path, "0755")
 	}
 	return mountEmpty(p.path, strconv.FormatInt(passOnly, 8))
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 )
 
 // access is what a program may do in a place. Of two for the same path, the earlier counts.
@@ -73,7 +72,7 @@ func (l *layout) resolve(given string) (at string, info fs.FileInfo) {
 	if !path.IsAbs(given) {
 		return "", nil
 	}
-	at, rest := "/", strings.Split(given, "/")
+	at, rest := "/", split(given, "/")
 	for followed := 0; len(rest) > 0; {
 		next := path.Join(at, rest[0])
 		if rest, info = rest[1:], l.lstat(next); info == nil {
@@ -89,7 +88,7 @@ func (l *layout) resolve(given string) (at string, info fs.FileInfo) {
 		if l.links[next] = target; path.IsAbs(target) {
 			at = "/"
 		}
-		rest = append(strings.Split(target, "/"), rest...)
+		rest = append(split(target, "/"), rest...)
 	}
 	return at, info
 }
@@ -118,5 +117,5 @@ func (l *layout) isPlace(path string) bool {
 }
 
 func isBelow(path, dir string) bool {
-	return len(path) > len(dir) && strings.HasPrefix(path, dir) && (dir == "/" || path[len(dir)] == '/')
+	return len(path) > len(dir) && hasPrefix(path, dir) && (dir == "/" || path[len(dir)] == '/')
 }

@@ -1,12 +1,12 @@
 // Package inside is the process that sets a sandbox up around itself, and then becomes the program that was asked for.
 //
 // Each run starts one, and Go would take 10 ms to initialize cmpd's libraries. So it runs from an init function, and
-// imports only what Go initializes before those: not fmt, encoding/json, path/filepath or x/sys/unix.
+// imports only what Go initializes before those: not fmt, strings, encoding/json or x/sys/unix.
 package inside
 
 import (
+	"slices"
 	"strconv"
-	"strings"
 )
 
 const (
@@ -47,8 +47,8 @@ type Policy struct {
 	Hidden   []string `json:"hidden,omitempty"`
 	ReadOnly []string `json:"read_only,omitempty"`
 	Writable []string `json:"writable,omitempty"`
-	// Replaced is a folder that is hidden too. With a mount namespace, the program finds the Replacement there, which
-	// is an empty folder that it may write in.
+	// Replaced is a folder that is hidden too. With a mount namespace, the program finds an empty one there, which it
+	// may write in. That is the Replacement if there is such a folder, and is otherwise kept in memory.
 	Replaced    string `json:"replaced,omitempty"`
 	Replacement string `json:"replacement,omitempty"`
 	// Temporary, if set, is a writable folder that becomes the program's TMPDIR.
@@ -80,9 +80,12 @@ const lastEntry = "end\x00"
 
 // Encode gives NAME=VALUE and a zero byte for each value. It fails if a value has such a byte itself.
 func (r Request) Encode() (text string, ok bool) {
-	var entries []string
+	var entries []byte
+	ok = true
 	for name, field := range r.fields() {
-		add := func(value string) { entries = append(entries, name+"="+value+"\x00") }
+		add := func(value string) {
+			entries, ok = append(entries, name+"="+value+"\x00"...), ok && !slices.Contains([]byte(value), 0)
+		}
 		switch field := field.(type) {
 		case *bool:
 			add(strconv.FormatBool(*field))
@@ -100,16 +103,15 @@ func (r Request) Encode() (text string, ok bool) {
 			}
 		}
 	}
-	text = strings.Join(entries, "")
-	return text + lastEntry, strings.Count(text, "\x00") == len(entries)
+	return string(entries) + lastEntry, ok
 }
 
 // Decode reads what Encode has given, and fails if that is cut short.
 func Decode(text string) (r Request, ok bool) {
-	text, ok = strings.CutSuffix(text, "\x00"+lastEntry)
+	text, _, ok = cut(text, "\x00"+lastEntry)
 	fields := r.fields()
-	for entry := range strings.SplitSeq(text, "\x00") {
-		name, value, _ := strings.Cut(entry, "=")
+	for _, entry := range split(text, "\x00") {
+		name, value, _ := cut(entry, "=")
 		number, _ := strconv.Atoi(value) // it counts only for a field that is a number
 		switch field := fields[name].(type) {
 		case *bool:
