@@ -12,6 +12,9 @@ services:
       CMPD_SECRET_KEY: ${CMPD_SECRET_KEY:?set it in .env}
       CMPD_BOOTSTRAP_TOKEN: ${CMPD_BOOTSTRAP_TOKEN:?set it in .env}
     networks: [default, agents]
+    # With Docker's default profiles, templates are sandboxed by Landlock alone. docs/sandbox.md says what that leaves
+    # open, and what these options trade for it.
+    # security_opt: [seccomp=unconfined, apparmor=unconfined]
     ports:
       - 127.0.0.1:8080:8080
     volumes:

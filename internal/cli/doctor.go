@@ -17,7 +17,8 @@ func doctorCommand(console Console) *cobra.Command {
 	settings := &server.Settings{}
 	// It has every flag of serve, so that the server's own command line can be given to it.
 	cmd := serveWith(console, settings)
-	cmd.Use, cmd.Short = "doctor", "Check the database, engines, providers, key, disk and sandbox, on the server's machine"
+	cmd.Use = "doctor"
+	cmd.Short = "Check the database, engines, providers, key, disk and sandbox, on the server's machine"
 	cmd.Long = `Check what the server depends on, and say how to mend each finding. The exit code is 1 if there is any.
 Give it the server's flags and variables, and run it as the server's user.
 It changes nothing, and the server may be running or not.`

@@ -43,13 +43,26 @@ func (e *Executor) Confine(box sandbox.Sandbox, secrets ...string) {
 		code = append(code, filepath.SplitList(os.Getenv(name))...)
 	}
 	e.dir.confine = func() confinement {
-		policy := sandbox.Policy{Hidden: hidden, ReadOnly: slices.Clone(code)}
+		policy := sandbox.Policy{ReadOnly: slices.Clone(code)}
 		for _, program := range e.programs {
 			policy.ReadOnly = slices.Concat(policy.ReadOnly, program.SharedDirs(),
 				program.TrustedPaths(context.Background()))
 		}
+		policy.Hidden = slices.Concat(hidden, e.dir.links(policy.ReadOnly))
 		return confinement{box, policy}
 	}
+}
+
+// links lists those at the top of the data folder, with which a part of it may be kept elsewhere.
+func (d *DataDir) links(except []string) (links []string) {
+	entries, _ := os.ReadDir(d.Path) // before the first start, there is none
+	for _, entry := range entries {
+		path := filepath.Join(d.Path, entry.Name())
+		if entry.Type() == fs.ModeSymlink && !slices.Contains(except, path) {
+			links = append(links, path)
+		}
+	}
+	return links
 }
 
 // trimPath takes the folders that don't exist out of this process's PATH, since a run could make them, and gives

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"cmpd/internal/executor"
 	"cmpd/internal/executor/executortest"
 	"cmpd/internal/platform/fsutil"
 	"cmpd/internal/platform/process"
@@ -94,4 +95,21 @@ func TestAUsersVariableTakesEffectOnlyInTheSandbox(t *testing.T) {
 	if slices.Contains(strings.Split(string(env), "\x00"), "LD_BIND_NOW=1") || string(chunk.Lines[0]) != "got 1" {
 		t.Errorf("the supervisor has %q, and the engine printed %s", env, chunk.Lines)
 	}
+}
+
+func TestWhatTheDataFolderLinksToIsHiddenToo(t *testing.T) {
+	inEachSandbox(t, func(t *testing.T, mode sandbox.Mode) {
+		dir, elsewhere, got := t.TempDir(), t.TempDir(), &recorder{}
+		succeed(t, fsutil.Write(elsewhere+"/key", []byte("hush")))
+		succeed(t, fsutil.Write(elsewhere+"/work/other/secret", []byte("hush")))
+		for _, name := range []string{"key", "work"} {
+			succeed(t, os.Symlink(filepath.Join(elsewhere, name), filepath.Join(dir, name)))
+		}
+		spec := shellSpec(fmt.Sprintf(`cat '%s/key' '%[1]s/work/other/secret' 2>/dev/null; touch "$HOME/f" && echo ran`, elsewhere))
+		spec.ChangesStack = false
+		_, err := executor.Follower{Executor: newConfined(dir, mode), Observer: got}.Run(t.Context(), spec)
+		if err != nil || !slices.Equal(got.lines, []string{"ran"}) {
+			t.Errorf("the engine printed %q: %v", got.lines, err)
+		}
+	})
 }
