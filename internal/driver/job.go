@@ -56,6 +56,8 @@ type Request struct {
 	Relay outbound.Relay
 	// SecretFiles may be nil.
 	SecretFiles SecretFiles
+	// CheckLock is an error once the order has lost its stack's lock. It may be nil.
+	CheckLock func(ctx context.Context) error
 
 	// Redactor knows the order's secrets, and learns those that the driver finds. Log adds a line to the order's log.
 	Redactor *seal.Redactor

@@ -35,6 +35,8 @@ type Follower struct {
 	Observer driver.Observer
 	// SecretFiles may be nil.
 	SecretFiles driver.SecretFiles
+	// CheckLock is that of a driver.Request, and is asked for a Reserver. It may be nil.
+	CheckLock func(ctx context.Context) error
 	// Parse reads one line of output. Nil takes each as text.
 	Parse func(line []byte) (driver.Event, LineKind)
 	// Explain words the error of a run that failed. Nil leaves it a FailedRun.

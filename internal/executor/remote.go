@@ -130,7 +130,7 @@ func (r *reader) note(ctx context.Context, event driver.Event) error {
 func (r *reader) start(ctx context.Context, spec Spec) error {
 	reserver, reserves := r.Executor.(Reserver)
 	if reserves {
-		if err := reserver.Reserve(ctx, r.handle); err != nil {
+		if err := r.reserve(ctx, reserver); err != nil {
 			return r.notStarted(ctx, err)
 		}
 	}
@@ -146,6 +146,21 @@ func (r *reader) start(ctx context.Context, spec Spec) error {
 	default:
 		return err
 	}
+}
+
+// reserve also keeps a worker that has lost the stack's lock from taking the place of another order's plan, and from
+// starting a run that only reads, of which the observer is told nothing.
+func (r *reader) reserve(ctx context.Context, on Reserver) error {
+	if r.CheckLock == nil {
+		return on.Reserve(ctx, r.handle)
+	}
+	if err := r.CheckLock(ctx); err != nil {
+		return err
+	}
+	if err := on.Reserve(ctx, r.handle); err != nil || r.withState {
+		return err
+	}
+	return r.CheckLock(ctx)
 }
 
 // notStarted tells the observer that there is nothing to collect, so that the stack does not wait for the node.

@@ -11,6 +11,7 @@ import (
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/git"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
 )
 
@@ -24,7 +25,7 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 		Settings: given.Settings, Destroy: given.destroy, DriftOnly: s.Intent.DriftOnly, Options: s.Intent.Options,
 		Env: given.Env, Providers: given.Providers,
 		State: s.Intent.Adopt, Redactor: s.Redactor, Log: s.Log, KeepFiles: s.Ledger.KeepFiles,
-		Place: s.place, Relay: s.Intent.Relay, SecretFiles: s.Intent.SecretFiles,
+		Place: s.place, Relay: s.Intent.Relay, SecretFiles: s.Intent.SecretFiles, CheckLock: s.checkLock,
 	}
 	ofAccount, _ := s.OrderParameters[ProviderParameters].(map[string]any)
 	request.AccountEnv, _ = ofAccount["env"].(map[string]any)
@@ -71,6 +72,10 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 		request.State, err = finder.Find(ctx, request, s.Intent.AdoptNamed)
 	}
 	return request, err
+}
+
+func (s *step) checkLock(ctx context.Context) error {
+	return postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return s.Ledger.Fence(ctx, s.DB) })
 }
 
 // sourceAuth gives what signs in to fetch private modules. A credential that signs in at the place is for that alone.

@@ -102,6 +102,7 @@ func (d Driver) follower(request driver.Request, observer driver.Observer) execu
 	follower := d.places.Follower(request.Place, observer)
 	follower.Parse = parserFor(request, parseEvent)
 	follower.Explain, follower.SecretFiles = explain, request.SecretFiles
+	follower.CheckLock = request.CheckLock
 	return follower
 }
 

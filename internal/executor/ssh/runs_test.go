@@ -134,6 +134,30 @@ func TestAWorkerThatWasFrozenStartsNothing(t *testing.T) {
 	}
 }
 
+func TestAWorkerWithoutItsLockNeitherPlansNorStopsAnothersPlan(t *testing.T) {
+	t.Parallel()
+	h, errLost := startHost(t, sshtest.Options{}), errors.New("the lock is lost")
+	plan := func(text string, o *order, checksThatPass int) error {
+		spec, follower := command(h, text), o.follower(executorOn(t, h))
+		spec.ChangesStack, follower.CheckLock = false, func(context.Context) error {
+			if checksThatPass--; checksThatPass < 0 {
+				return errLost
+			}
+			return nil
+		}
+		_, err := follower.Run(t.Context(), spec)
+		return err
+	}
+	failSaying(t, plan(`echo ran >$HERE/runs`, &order{}, 1), errLost.Error())
+	succeed(t, plan(untilGo, &order{onLine: func(string) {
+		failSaying(t, plan(`echo ran >$HERE/runs`, &order{}, 0), errLost.Error())
+		letGo(t, h)
+	}}, 2))
+	if readIn(h, "runs") != "" {
+		t.Error("it has planned")
+	}
+}
+
 func TestAWorkerThatWasFrozenCannotTouchTheOrdersNextRun(t *testing.T) {
 	t.Parallel()
 	h := startHost(t, sshtest.Options{})
