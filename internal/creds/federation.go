@@ -25,8 +25,8 @@ type federation struct {
 // tag tells an account's files and profile from those of the run's other accounts, whatever its name holds.
 func (a *Account) tag() string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(a.Name))) }
 
-func (a *Account) cloudTokenFile() string    { return "cloud-" + a.tag() + driver.TokenEnding }
-func (a *Account) audienceTokenFile() string { return "audience-" + a.tag() + driver.TokenEnding }
+func (a *Account) cloudTokenFile() string    { return "cloud-" + a.tag() + ".jwt" }
+func (a *Account) audienceTokenFile() string { return "audience-" + a.tag() + ".jwt" }
 func (a *Account) awsProfile() string        { return "cmpd-" + a.tag() }
 
 func secretPath(file string) string { return driver.SecretsFolder + "/" + file }

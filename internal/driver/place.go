@@ -47,12 +47,8 @@ type SecretFiles func(ctx context.Context) (map[string]string, error)
 // the run's machine knows that path.
 const SecretsFolder = "{the run's secret files}"
 
-const (
-	// TokenVariable names the file of a run's identity token. It is the only variable of cmpd's that an engine gets.
-	TokenVariable = "CMPD_IDENTITY_TOKEN_FILE"
-	// TokenEnding ends the name of each of the SecretFiles that is an identity token.
-	TokenEnding = ".jwt"
-)
+// TokenVariable names the file of a run's identity token. It is the only variable of cmpd's that an engine gets.
+const TokenVariable = "CMPD_IDENTITY_TOKEN_FILE"
 
 var (
 	// ErrInterrupted is in the error of a run whose machine has stopped, or is out of reach. Its order ends as
