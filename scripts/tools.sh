@@ -50,6 +50,14 @@ install_peers() {
   install_tools schemas terraform-provider-google=7.33.0 terraform-provider-azurerm=4.74.0
 }
 
+# Builds OTF, a server that speaks the API of Terraform Enterprise, into .tools/otf.
+install_otf() {
+  local version=v0.6.3
+  [[ $(go version -m "$tools/otf/bin/otfd" 2>/dev/null) != *github.com/leg100/otf?"$version"* ]] || return 0
+  say "Building OTF $version into .tools/otf"
+  GOBIN=$tools/otf/bin go install "github.com/leg100/otf/cmd/otfd@$version"
+}
+
 # install_npm NAME PACKAGE... fills .tools/NAME, with the machine's Node.js where it has one.
 install_npm() {
   local prefix=$tools/$1 packages=("${@:2}")

@@ -30,6 +30,8 @@ type Intent struct {
 	// Pool is that of the order's account; empty if it has none. Relay makes calls from there.
 	Pool  string
 	Relay outbound.Relay
+	// Service is the one that has the stack's state; empty if cmpd has it.
+	Service string
 	// SecretFiles are those of the order's accounts. It may be nil.
 	SecretFiles driver.SecretFiles
 }

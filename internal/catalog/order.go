@@ -150,6 +150,11 @@ func (s *Service) checkEngine(
 	if err := access.CheckOnePlace(); err != nil {
 		problems.Add("providers", "%s", err)
 	}
+	if service, err := s.ServiceOf(ctx, db, item); err != nil {
+		return err
+	} else if service != "" {
+		return s.checkService(problems, item, access)
+	}
 	hasHost, err := s.templates.RunsOnHost(ctx, db, item.ConfigProvider)
 	if err != nil {
 		return err
@@ -207,7 +212,7 @@ func (s *Service) Parameters(
 	maps.Copy(variables, supply.Variables)
 	configuration := deploy.Configuration{
 		TemplateVersion: template.Version, Settings: item.Settings(), SourceOrigin: git.Origin(provider.Source),
-		SourceCredential: provider.SourceCredential,
+		SourceCredential: provider.SourceCredential, Organization: provider.Organization,
 	}
 	return variables, map[string]any{
 		"WorkloadConfigProvider":       item.ConfigProvider,

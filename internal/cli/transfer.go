@@ -21,8 +21,9 @@ func importCommand(console Console) *cobra.Command {
 	f := follower{console: console}
 	cmd := &cobra.Command{
 		Use:   "import ITEM --stack NAME [--state FILE | --existing NAME]",
-		Short: "Make a stack of an existing Terraform state or CloudFormation stack",
+		Short: "Make a stack of an existing Terraform state, workspace or CloudFormation stack",
 		Long: `Take over a Terraform state file, or a CloudFormation stack, as a stack of an item, with its CIs.
+For an item that runs in HCP Terraform or Terraform Enterprise, name a workspace instead.
 Give the values that it was applied with. It plans first, and takes over only if no resource would change.
 Nothing is applied.`,
 		Example: `  cmpd import web-server --stack web1 --state terraform.tfstate --var-file prod.tfvars
@@ -45,7 +46,7 @@ Nothing is applied.`,
 	}
 	cmd.Flags().StringVar(&stateFile, "state", "", "the state file, or - for standard input")
 	cmd.Flags().StringVar(&request.Existing, "existing", "",
-		"the CloudFormation stack's name; by default that of --stack")
+		"the name of the CloudFormation stack or the workspace; by default that of --stack")
 	cmd.Flags().BoolVar(&request.AllowChanges, "allow-changes", false,
 		"adopt it even if the next update would change resources")
 	cmd.Flags().BoolVar(&request.Preview, "preview", false, "only show what the next update would change")

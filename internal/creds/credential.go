@@ -15,6 +15,7 @@ import (
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/issuer"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/outbound"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/users"
@@ -30,6 +31,8 @@ type Service struct {
 	CheckBlock func(ctx context.Context, c *defs.Checker, location, name string)
 	// TryHosts signs in to each host that has a credential of the SSHType, which has been read.
 	TryHosts func(ctx context.Context, db postgres.DB, credential *Credential) ([]Finding, error)
+	// TryToken does so with one of the TFEType, at each config provider that has it.
+	TryToken func(ctx context.Context, db postgres.DB, token *Credential, relay outbound.Relay) ([]Finding, error)
 
 	users  *users.Service
 	agents *agents.Service
@@ -59,7 +62,7 @@ func New(store *defs.Store, people *users.Service, pools *agents.Service, tokens
 // Credential is what signs in to a cloud or a source.
 type Credential struct {
 	defs.Header
-	Type   string           `json:"type" doc:"aws, azure, google, vsphere, ibm, git, ssh, or a name of your own."`
+	Type   string           `json:"type" doc:"aws, azure, google, vsphere, ibm, git, ssh, tfe, or a name of your own."`
 	Fields map[string]Field `json:"fields"`
 
 	// ends is set for temporary AWS keys, and isRenewed where a run gets new ones.
@@ -94,6 +97,7 @@ var credentialTypes = map[string]credentialType{
 	},
 	"google":  {required: []string{"credentials"}, optional: []string{"project"}, names: []string{"project"}},
 	"vsphere": {required: []string{"user", "password", "vsphere_server"}, names: []string{"user", "vsphere_server"}},
+	TFEType:   {required: []string{"token"}, optional: []string{"ca_certificate"}, names: []string{"ca_certificate"}},
 	"ibm": {
 		required: []string{"ibmcloud_api_key"},
 		optional: []string{"iaas_classic_username", "iaas_classic_api_key"}, names: []string{"iaas_classic_username"},
@@ -161,6 +165,7 @@ func (s *Service) checkCredential(ctx context.Context, c *defs.Checker, credenti
 			c.Add("fields."+name, "a credential of type %s needs this field", credential.Type)
 		}
 	}
+	checkTFE(c, credential)
 	if len(credential.Fields) == 0 && len(known.required) == 0 {
 		c.Add("fields", "a credential needs at least one field")
 	}

@@ -25,6 +25,8 @@ type Run struct {
 	// Remember stores what the redactor knows, for a worker that takes the run over.
 	Remember func(ctx context.Context) error
 	Log      func(line string)
+	// IsInService is set if HCP Terraform or Terraform Enterprise carries it out, and so it can be given no files.
+	IsInService bool
 	// IsResumed is set for one that goes on already, and so has had its keys checked.
 	IsResumed bool
 }
@@ -73,7 +75,7 @@ func (o opening) offerRenewal(access Access) error {
 		if whole.Mapping.Env["AWS_ACCESS_KEY_ID"] == "" || whole.Account.hasNoSignIn() {
 			continue
 		}
-		if key == nil || key.ends.IsZero() {
+		if key == nil || key.ends.IsZero() || o.IsInService {
 			return nil
 		} else if o.env[awsapi.ProfilesVariable] != "" {
 			o.Log("Warning: the AWS keys are not renewed in this run, since an account sets " +

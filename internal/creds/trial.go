@@ -55,7 +55,7 @@ func (s *Service) Test(ctx context.Context, db postgres.DB, caller auth.Caller, 
 	if err != nil {
 		return trial, err
 	}
-	accounts, err := s.accountsOf(ctx, db, name, account)
+	accounts, err := s.accountsOf(ctx, db, credential, account)
 	if err != nil {
 		return trial, err
 	}
@@ -76,9 +76,13 @@ func (s *Service) Test(ctx context.Context, db postgres.DB, caller auth.Caller, 
 		if err := s.addHosts(ctx, db, &trial, read); err != nil {
 			return trial, err
 		}
+	case read.Type == TFEType:
+		if err := s.addServices(ctx, db, &trial, read, accounts); err != nil {
+			return trial, err
+		}
 	case read.Type != awsType:
 		trial.add("sign-in", NotTried,
-			"cmpd tries only AWS keys and SSH hosts; whether this one of type %s works shows when it is used",
+			"cmpd tries only AWS keys, SSH hosts and tfe tokens; whether this one of type %s works shows when it is used",
 			read.Type)
 	case len(accounts) == 0:
 		trial.add("sign-in", NotTried, "no account uses the credential, "+
@@ -97,7 +101,8 @@ func (s *Service) Test(ctx context.Context, db postgres.DB, caller auth.Caller, 
 }
 
 // accountsOf gives the named account, which may be about to get the credential, or else those that have it.
-func (s *Service) accountsOf(ctx context.Context, db postgres.DB, credential, named string) ([]*Account, error) {
+func (s *Service) accountsOf(ctx context.Context, db postgres.DB, tried *Credential, named string) ([]*Account, error) {
+	credential := tried.Name
 	if named == "" {
 		all, err := s.Accounts.List(ctx, db)
 		return slices.DeleteFunc(all, func(account *Account) bool { return account.Credential != credential }), err
@@ -106,7 +111,7 @@ func (s *Service) accountsOf(ctx context.Context, db postgres.DB, credential, na
 	if err != nil {
 		return nil, err
 	}
-	if account.Credential == credential {
+	if account.Credential == credential || tried.Type == TFEType {
 		return []*Account{account}, nil
 	}
 	mapping, err := s.Mappings.Get(ctx, db, account.Cloud)

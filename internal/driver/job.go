@@ -20,6 +20,9 @@ type Request struct {
 	Template *Template
 	Settings Settings
 	Destroy  bool
+	// PlanOnly is set if this job's plan will not be applied, and Adopts if it only shows whether the State, which is
+	// not yet the stack's, fits the template.
+	PlanOnly, Adopts bool
 	// DriftOnly asks for a plan of which only the Drift matters. It is never applied.
 	DriftOnly bool
 	Options   Options

@@ -14,6 +14,8 @@ type Place struct {
 	// Address is the URL of a host or a service that runs the engine, and Credential has the fields that sign in there.
 	Address    string            `json:"address,omitempty"`
 	Credential map[string]string `json:"credential,omitempty"`
+	// Organization is set for a service, and is the part of it that has the stack.
+	Organization string `json:"organization,omitempty"`
 }
 
 // IsWorker reports whether it is the worker's own machine.

@@ -122,6 +122,9 @@ func (s *Service) draftStack(
 		Owner: owner.Name, Group: request.Group, RestingStatus: stacks.Terminated,
 		Account: access.Account.Name, AccountID: access.Account.AccountID, Location: access.Location,
 	}}
+	if d.stack.Service, err = s.Catalog.ServiceOf(ctx, tx, inputs.Item); err != nil {
+		return d, err
+	}
 	d.task.Preview, d.task.Reason = request.Preview, request.Reason
 	if request.TemplateVersion != "" && request.TemplateVersion != "latest" {
 		d.task.PinnedVersion = inputs.TemplateVersion

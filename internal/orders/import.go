@@ -22,7 +22,7 @@ const MaxImportedState = 64 << 20
 type ImportRequest struct {
 	CreateRequest
 	State        any    `json:"state,omitempty" doc:"For Terraform and OpenTofu: the state file, as JSON or as text."`
-	Existing     string `json:"existing,omitempty" doc:"For CloudFormation: the stack's name in AWS. Left out, it is the same as here."`
+	Existing     string `json:"existing,omitempty" doc:"For CloudFormation, the stack's name in AWS; for an enterprise config provider, the workspace's. Left out, it is the same as here."`
 	AllowChanges bool   `json:"allow_changes,omitempty" doc:"Adopts it even if the plan shows changes. They are not applied."`
 }
 
@@ -41,7 +41,7 @@ func (s *Service) Import(ctx context.Context, by Submission, request ImportReque
 			return d, err
 		}
 		d.task.AllowChanges = request.AllowChanges
-		_, notByName := driver.With[driver.Finder](s.Drivers, d.stack.Engine, driver.ImportByName)
+		notByName := s.Drivers.Require(d.stack.Engine, d.stack.Service, driver.ImportByName)
 		switch {
 		case request.Existing != "" && notByName != nil:
 			return d, fault.At("existing", "%s", notByName)
@@ -66,6 +66,10 @@ func (s *Service) Import(ctx context.Context, by Submission, request ImportReque
 var ImportStoppers = []driver.Action{driver.Create, driver.Update, driver.Replace, driver.Delete}
 
 func (s *Service) checkImportedState(ctx context.Context, tx pgx.Tx, stack *stacks.Stack, data []byte) error {
+	if stack.Service != "" {
+		return fault.WithCommand(fault.At("state", "the item's stacks run in %s: name a workspace there instead",
+			stack.Service), "give --existing WORKSPACE")
+	}
 	importer, err := driver.With[driver.StateImporter](s.Drivers, stack.Engine, driver.ImportState)
 	if err != nil {
 		return fault.At("state", "%s", err)

@@ -26,11 +26,7 @@ func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, r
 		if err != nil {
 			return draft{}, err
 		}
-		engine, err := s.Drivers.For(stack.Engine)
-		if err != nil {
-			return draft{}, err
-		}
-		if err := request.check(stack.Engine, engine); err != nil {
+		if err := request.check(s.Drivers, stack); err != nil {
 			return draft{}, err
 		}
 		if err := request.permit(by.Caller); err != nil {

@@ -141,7 +141,11 @@ func givenFields(request any) []string {
 const invalidOrder = "the order is not valid"
 
 // check refuses what the operation does not take, and what the stack's engine can't do.
-func (r OperateRequest) check(engineName string, engine driver.Driver) error {
+func (r OperateRequest) check(drivers driver.Set, stack *stacks.Stack) error {
+	engine, err := drivers.For(stack.Engine)
+	if err != nil {
+		return err
+	}
 	traits := TraitsOf(r.Operation)
 	switch {
 	case r.Operation == "":
@@ -169,8 +173,8 @@ func (r OperateRequest) check(engineName string, engine driver.Driver) error {
 		{"target", len(r.Target) > 0, driver.Target},
 		{"refresh", r.SkipsRefresh(), driver.SkipRefresh},
 	} {
-		if need.applies && !driver.Supports(engine, need.feature) {
-			problems.Add(need.field, "%s", need.feature.Refusal(engineName))
+		if err := drivers.Require(stack.Engine, stack.Service, need.feature); need.applies && err != nil {
+			problems.Add(need.field, "%s", err)
 		}
 	}
 	if addresser, ok := engine.(driver.Addresser); ok {

@@ -153,7 +153,7 @@ func (a *attempt) openAccounts(ctx context.Context, stack *stacks.Stack, access 
 	}
 	return a.Creds.Open(ctx, a.Pool, access, template, creds.Run{
 		Workload: a.workload(stack), Redactor: a.redactor, Remember: a.rememberSecrets, Log: a.log.Add,
-		IsResumed: a.runs.awaitTakeUp(),
+		IsResumed: a.runs.awaitTakeUp(), IsInService: stack.Service != "",
 	})
 }
 
@@ -200,7 +200,7 @@ func (a *attempt) intent(stack *stacks.Stack, access creds.Access) capi.Intent {
 	intent := capi.Intent{
 		PlanOnly: a.order.ReadOnly(), DriftOnly: task.Operation == blocks.CheckDrift,
 		Nodes: a.nodes, IsServed: a.isServed, Protected: stack.Protected, AdoptNamed: task.Existing,
-		Pool: a.pool, Relay: a.Creds.Relay(access.Account), SecretFiles: access.SecretFiles,
+		Pool: a.pool, Relay: a.Creds.Relay(access.Account), SecretFiles: access.SecretFiles, Service: stack.Service,
 		Options: driver.Options{Target: task.Target, Replace: task.Replace, NoRefresh: task.SkipsRefresh()},
 	}
 	if task.State != "" {

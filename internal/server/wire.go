@@ -13,7 +13,6 @@ import (
 	"cmpd/internal/api"
 	"cmpd/internal/api/now"
 	"cmpd/internal/blocks"
-	"cmpd/internal/capi"
 	"cmpd/internal/capi/deploy"
 	"cmpd/internal/capi/rest"
 	"cmpd/internal/catalog"
@@ -70,9 +69,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		cis.AddView(table, view)
 	}
 	scripts := processors.New(store, cis, terraform.ScriptFormat)
-	methods := capi.Registry{
-		deploy.Deployer{DB: pool, Templates: sources, Drivers: drivers, States: scripts.States}.Method(),
-	}
+	methods := deploy.Deployer{DB: pool, Templates: sources, Drivers: drivers, States: scripts.States}.Methods()
 	resourceBlocks := blocks.New(pool, store, rest.New(pool, store, credentials, methods), cis, scripts, credentials)
 	items := catalog.New(store, people, sources, credentials, cis, drivers, s.settings.Workers > 0)
 	policies := policy.New(store, people, credentials, items, cis, scripts)

@@ -63,7 +63,7 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 		OutputsJSON []byte
 	}
 	rows, err := postgres.Select[row](ctx, db, `
-		SELECT id, name, status, item, engine, owner, group_name, account, account_id, location, revision,
+		SELECT id, name, status, item, engine, service, owner, group_name, account, account_id, location, revision,
 			`+deployedVersion+` AS template_version, coalesce(outputs, '{}') AS outputs_json,
 			drifted, coalesce(drift_order, '') AS drift_order, drift_checked_at,
 			ARRAY(
@@ -200,10 +200,11 @@ type Terms struct {
 func Insert(ctx context.Context, tx pgx.Tx, stack *Stack, terms Terms) error {
 	_, err := tx.Exec(ctx, `
 		INSERT INTO stacks (
-			id, name, status, item, engine, owner, group_name, account, account_id, location, draft, lease, lease_warn
-		) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif($13::interval, '0'))`,
+			id, name, status, item, engine, owner, group_name, account, account_id, location, draft, lease, lease_warn,
+			service
+		) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif($13::interval, '0'), $14)`,
 		stack.ID, stack.Name, Processing, stack.Item, stack.Engine, stack.Owner, stack.Group, stack.Account,
-		stack.AccountID, stack.Location, terms.Draft, terms.Lease, terms.LeaseWarning)
+		stack.AccountID, stack.Location, terms.Draft, terms.Lease, terms.LeaseWarning, stack.Service)
 	return explainTakenName(stack, err, newNameTaken)
 }
 

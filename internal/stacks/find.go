@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/catalog"
-	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -138,10 +137,7 @@ func (s *Service) show(ctx context.Context, caller auth.Caller, stacks ...*Stack
 		return fmt.Errorf("comparing template versions: %w", err)
 	}
 	for _, stack := range stacks {
-		stack.Behind, stack.Features = slices.Contains(behind, stack.ID), []driver.Feature{}
-		if engine, err := s.Drivers.For(stack.Engine); err == nil {
-			stack.Features = append(stack.Features, engine.Features()...)
-		}
+		stack.Behind, stack.Features = slices.Contains(behind, stack.ID), s.Drivers.Features(stack.Engine, stack.Service)
 		if !stack.CanBeReadBy(caller) {
 			clear(stack.Outputs)
 		}

@@ -58,6 +58,7 @@ type Stack struct {
 	Status          Status            `json:"status" enum:"processing,active,error,terminated,unmanaged"`
 	Item            string            `json:"item"`
 	Engine          string            `json:"engine"`
+	Service         string            `json:"service,omitempty" doc:"The organization of HCP Terraform or Terraform Enterprise that runs it, as a URL."`
 	Features        []driver.Feature  `json:"features" db:"-" nullable:"false" doc:"What its engine can do besides update and destroy."`
 	Owner           string            `json:"owner"`
 	Group           string            `json:"group" db:"group_name"`

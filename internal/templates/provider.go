@@ -31,10 +31,12 @@ const DigestPrefix = "sha256:"
 // ConfigProvider is a source of templates, and the workers that run them.
 type ConfigProvider struct {
 	defs.Header
+	Type             string `json:"type,omitempty" doc:"opensource, the default, or enterprise, whose stacks run in HCP Terraform or Terraform Enterprise."`
 	Source           string `json:"source,omitempty" doc:"A git URL, or the sha256:… of an upload. cmpd apply uploads a folder that is named here. Left out, it stays as it is."`
 	Ref              string `json:"ref,omitempty" doc:"The branch, tag or commit. Left out, it is the default branch."`
 	DiscoverInterval string `json:"discover_interval,omitempty" doc:"How often a git source is read again; 0 for never. The default is 15m."`
-	URL              string `json:"url,omitempty" doc:"The NodeAddress: a worker's node, or a host as ssh://USER@HOST:PORT. The default, local, is any worker."`
+	URL              string `json:"url,omitempty" doc:"The NodeAddress: a worker's node, or a host as ssh://USER@HOST:PORT. The default, local, is any worker. For the type enterprise it is the service's, by default https://app.terraform.io."`
+	Organization     string `json:"organization,omitempty" doc:"For the type enterprise: the one that gets a workspace for each stack."`
 	ServerType       string `json:"server_type,omitempty" doc:"The default is Linux."`
 	Credential       string `json:"credential,omitempty" doc:"Signs in at the url. Without a source_credential, it is also for the git source."`
 	SourceCredential string `json:"source_credential,omitempty" doc:"For the git source, and for private modules."`
@@ -42,7 +44,7 @@ type ConfigProvider struct {
 
 // sourceCredential gives the name of the one that reads the source, which may be empty, and the field that has it.
 func (p *ConfigProvider) sourceCredential() (name, field string) {
-	if p.SourceCredential != "" {
+	if p.SourceCredential != "" || p.Type == Enterprise {
 		return p.SourceCredential, "source_credential"
 	}
 	return p.Credential, "credential"
@@ -85,18 +87,23 @@ func New(
 	s := &Service{pool: pool, key: key, store: store, creds: credentials, reader: reader, scratch: scratch}
 	s.Providers = defs.Register(store, defs.Kind[*ConfigProvider]{
 		Name: "ConfigProvider", Plural: "config-providers", Write: auth.Design,
-		Prepare: prepareProvider, Stored: s.discoverStored, Check: s.warnOfItems, Deleted: deleteTemplates,
+		Prepare: prepareProvider, Stored: s.discoverStored, Check: s.checkStored, Deleted: deleteTemplates,
 	})
+	credentials.TryToken = s.tryToken
 	return s
 }
 
-func (s *Service) warnOfItems(ctx context.Context, c *defs.Checker, provider *ConfigProvider) error {
+func (s *Service) checkStored(ctx context.Context, c *defs.Checker, provider *ConfigProvider) error {
+	if err := s.checkType(ctx, c, provider); err != nil {
+		return err
+	}
 	warnings, err := s.ItemsInTrouble(ctx, c.DB, provider.Name)
 	c.Warnings = append(c.Warnings, warnings...)
 	return err
 }
 
 func prepareProvider(_ *defs.Checker, provider, previous *ConfigProvider) {
+	prepareEnterprise(provider)
 	provider.URL = cmp.Or(provider.URL, "local")
 	provider.ServerType = cmp.Or(provider.ServerType, "Linux")
 	if previous != nil && provider.Source == "" {

@@ -92,7 +92,7 @@ func (c choices) cloudFor(credential string) string {
 
 var typeNames = map[string]string{
 	"aws": "AWS", "azure": "Azure", "git": "Git", "google": "Google Cloud", "ibm": "IBM Cloud", "ssh": "SSH host",
-	"vsphere": "vSphere",
+	"tfe": "HCP Terraform or Terraform Enterprise", "vsphere": "vSphere",
 }
 
 // fieldWords are the label and hint of a credential's field, where its name does not say enough.
@@ -124,4 +124,9 @@ var fieldWords = map[string]struct {
 	"ibm.iaas_classic_username": {label: "Classic infrastructure user"},
 	"ibm.iaas_classic_api_key":  {label: "Classic infrastructure API key"},
 	"vsphere.vsphere_server":    {label: "Server"},
+
+	"tfe.token": {hint: "A team's or a user's. An organization's token can't start runs."},
+	"tfe.ca_certificate": {
+		label: "CA certificate", hint: "In PEM, for a server with a private authority.", hasLines: true,
+	},
 }

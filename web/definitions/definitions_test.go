@@ -40,9 +40,9 @@ func TestEveryKindHasPagesAndAStarter(t *testing.T) {
 	_, starter := admin("/new/resource-blocks")
 	Contains(t, starter, "ConfigMgmtProviderInfo: $(capiResolver.NodeCredentialResolver#")
 	_, form := admin("/new/config-providers")
-	Contains(t, form, `name="source_credential"`, `name="url"`, `name="credential"`)
+	Contains(t, form, `name="organization"`, `value="enterprise"`, `name="source_credential"`, `name="url"`, `name="credential"`)
 	_, form = admin("/new/credentials")
-	Contains(t, form, `<option value="ssh">SSH host</option>`, `id="ssh.private_key"`, `id="ssh.known_hosts"`)
+	Contains(t, form, `<option value="ssh">SSH host</option>`, `id="ssh.private_key"`, `id="ssh.known_hosts"`, `id="tfe.token"`, `id="tfe.ca_certificate"`)
 	for path, want := range map[string][2]int{
 		"/definitions":                                       {200, 403},
 		"/templates":                                         {200, 403},

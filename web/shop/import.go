@@ -2,7 +2,6 @@ package shop
 
 import (
 	"context"
-	"slices"
 
 	"github.com/a-h/templ"
 
@@ -14,15 +13,20 @@ import (
 	"cmpd/web/ui"
 )
 
-// importKind gives the feature by which an item's engine takes over what exists; empty if it can't.
-func (p pages) importKind(item *catalog.Item) driver.Feature {
-	engine, err := p.Orders.Drivers.For(item.Engine)
-	for _, feature := range []driver.Feature{driver.ImportState, driver.ImportByName} {
-		if err == nil && driver.Supports(engine, feature) {
-			return feature
+// importKind is how an item's stacks take over what exists. Its feature is empty if they can't.
+type importKind struct {
+	feature driver.Feature
+	service string
+}
+
+func (p pages) importKind(ctx context.Context, item *catalog.Item) (kind importKind, err error) {
+	kind.service, err = p.Catalog.ServiceOf(ctx, p.DB, item)
+	for _, feature := range p.Orders.Drivers.Features(item.Engine, kind.service) {
+		if feature == driver.ImportState || feature == driver.ImportByName && kind.feature == "" {
+			kind.feature = feature
 		}
 	}
-	return ""
+	return kind, err
 }
 
 // imports asks which item the resources are to be a stack of.
@@ -31,9 +35,15 @@ func (p pages) imports(ctx context.Context, r *ui.Request) (templ.Component, err
 		return nil, err
 	}
 	items, err := p.Catalog.Visible(ctx, p.DB, r.Caller)
-	return importsPage(slices.DeleteFunc(items, func(item *catalog.Item) bool {
-		return p.importKind(item) == "" || !item.CanBeOrderedBy(r.Caller)
-	})), err
+	var importable []*catalog.Item
+	for _, item := range items {
+		if kind, err := p.importKind(ctx, item); err != nil {
+			return nil, err
+		} else if kind.feature != "" && item.CanBeOrderedBy(r.Caller) {
+			importable = append(importable, item)
+		}
+	}
+	return importsPage(importable), err
 }
 
 func (p pages) importForm(ctx context.Context, r *ui.Request) (templ.Component, error) {
@@ -44,8 +54,10 @@ func (p pages) importForm(ctx context.Context, r *ui.Request) (templ.Component, 
 	if err != nil {
 		return nil, err
 	}
-	kind := p.importKind(item)
-	if kind == "" {
+	kind, err := p.importKind(ctx, item)
+	if err != nil {
+		return nil, err
+	} else if kind.feature == "" {
 		return nil, fault.New(fault.NotFound, "%s", driver.ImportState.Refusal(item.Engine))
 	}
 	schema, err := p.Catalog.Form(ctx, p.DB, catalog.FormRequest{Caller: r.Caller, Item: item.Name})

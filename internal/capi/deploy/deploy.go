@@ -22,16 +22,20 @@ type Deployer struct {
 	States    driver.ScriptFormat
 }
 
-// Method gives ExecuteCommand 1.0. It has ServiceNow's name for every engine, so that a block runs them all unedited.
-func (d Deployer) Method() capi.Method {
-	return capi.Method{
-		Key: capi.Key{
-			Provider: "Terraform OpenSource", Interface: "Configuration Orchestration Interface",
-			Method: "ExecuteCommand", Version: "1.0",
-		},
-		Parameters: checkedParameters(d.Drivers), Stateful: true,
-		Run: d.run, Salvage: d.respond, Resources: d.resources,
+// Methods gives ExecuteCommand 1.0, under both of ServiceNow's names. Either serves every engine and every config
+// provider, so that a block runs them all unedited.
+func (d Deployer) Methods() (methods capi.Registry) {
+	for _, provider := range []string{"Terraform OpenSource", "Terraform Enterprise"} {
+		methods = append(methods, capi.Method{
+			Key: capi.Key{
+				Provider: provider, Interface: "Configuration Orchestration Interface",
+				Method: "ExecuteCommand", Version: "1.0",
+			},
+			Parameters: checkedParameters(d.Drivers), Stateful: true,
+			Run: d.run, Salvage: d.respond, Resources: d.resources,
+		})
 	}
+	return methods
 }
 
 // step is one call of the method.
@@ -103,6 +107,7 @@ func (s *step) planAndApply(ctx context.Context) (any, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	defer s.release(ctx, job)
 	var plan *driver.Plan
 	if s.Intent.Gate != nil {
 		if plan, err = s.passGate(ctx, job, request.Saved); err != nil {
@@ -153,6 +158,14 @@ func (s *step) passGate(ctx context.Context, job driver.Job, saved *driver.Plan)
 func (s *step) discard(ctx context.Context, job driver.Job, plan *driver.Plan) {
 	if err := job.Discard(context.WithoutCancel(ctx), plan); err != nil {
 		s.Log("Warning: what the plan has left could not be removed: " + err.Error())
+	}
+}
+
+func (s *step) release(ctx context.Context, job driver.Job) {
+	if releaser, ok := job.(driver.Releaser); ok {
+		if err := releaser.Release(context.WithoutCancel(ctx)); err != nil {
+			s.Log("Warning: what the plan has left could not be removed: " + err.Error())
+		}
 	}
 }
 

@@ -50,6 +50,8 @@ type Configuration struct {
 	SourceOrigin string `json:"source_origin,omitempty"`
 	// SourceCredential names the one for private modules, in the place of the ConfigMgmtProviderInfo.
 	SourceCredential string `json:"source_credential,omitempty"`
+	// Organization is set if the NodeAddress is that of HCP Terraform or Terraform Enterprise.
+	Organization string `json:"organization,omitempty"`
 }
 
 // parameters are those of a call, checked.

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,6 +17,8 @@ import (
 func placeOf(ctx context.Context, given parameters, intent capi.Intent) (driver.Place, error) {
 	place := driver.Place{Pool: intent.Pool}
 	switch {
+	case given.Organization != "" || intent.Service != "":
+		return placeInService(given, intent)
 	case given.node == "":
 		return place, nil
 	case agents.PoolOf(given.node) != "":
@@ -39,4 +42,17 @@ func placeOf(ctx context.Context, given parameters, intent capi.Intent) (driver.
 func (p parameters) namesHost() bool {
 	credential := p.nodeCredential
 	return ssh.IsAddress(p.node) && credential[creds.TypeKey] == creds.SSHType && credential["private_key"] != ""
+}
+
+// placeInService holds a stack to where its state is, whatever its block and its config provider say today.
+func placeInService(given parameters, intent capi.Intent) (driver.Place, error) {
+	place := driver.Place{
+		Pool: intent.Pool, Address: given.node, Organization: given.Organization, Credential: given.nodeCredential,
+	}
+	if place.Service() != intent.Service {
+		return place, fmt.Errorf("the stack was ordered to run in %s, and the step would run it in %s. "+
+			"Its NodeAddress and ConfigurationParameters have to be those of the config provider, as that was then",
+			cmp.Or(intent.Service, "cmpd"), cmp.Or(place.Service(), "cmpd"))
+	}
+	return place, nil
 }

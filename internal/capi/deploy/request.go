@@ -23,6 +23,7 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 	request = driver.Request{
 		StackID: subject.StackID, StackName: subject.StackName, OrderID: subject.OrderID, Step: s.Step,
 		Settings: given.Settings, Destroy: given.destroy, DriftOnly: s.Intent.DriftOnly, Options: s.Intent.Options,
+		PlanOnly: s.Intent.PlanOnly || s.adopts(), Adopts: s.adopts(),
 		Env: given.Env, Providers: given.Providers,
 		State: s.Intent.Adopt, Redactor: s.Redactor, Log: s.Log, KeepFiles: s.Ledger.KeepFiles,
 		Place: s.place, Relay: s.Intent.Relay, SecretFiles: s.Intent.SecretFiles, CheckLock: s.checkLock,

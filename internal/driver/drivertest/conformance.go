@@ -97,7 +97,11 @@ func templatesAreFoundAndDescribed(s *stack) {
 	s.check(text.Type.Kind == driver.String && text.Default == "one" && !text.Sensitive, "text is %+v", text)
 	s.check(secret.Sensitive && secret.HasDefault, "secret is %+v", secret)
 	s.check(s.template.Validate(map[string]any{"text": driver.UnknownValue{}}) == nil, "an unknown value breaks a rule")
-	s.must(s.Driver.CheckEngine(s.Context(), driver.Settings{Engine: s.Engine}, s.template.Schema, ""))
+	if settings := (driver.Settings{Engine: s.Engine}); s.Place.IsService() {
+		s.must(s.Driver.(driver.Delegator).CheckService(settings))
+	} else {
+		s.must(s.Driver.CheckEngine(s.Context(), settings, s.template.Schema, ""))
+	}
 }
 
 func onlyAWholeStateIsRead(s *stack) {

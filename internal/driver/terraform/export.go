@@ -16,6 +16,7 @@ import (
 	"cmpd/internal/driver/terraform/lockfile"
 	"cmpd/internal/driver/terraform/overrides"
 	"cmpd/internal/driver/terraform/prepared"
+	"cmpd/internal/driver/terraform/tfstate"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/format/tarball"
 	"cmpd/internal/platform/fsutil"
@@ -115,7 +116,11 @@ func (e export) writeState() error {
 		}
 		dir = filepath.Join(e.root, "workspaces", workspace)
 	}
-	return fsutil.Write(filepath.Join(dir, "terraform.tfstate"), e.stack.State)
+	state, err := tfstate.WithWorkspace(e.stack.State, nil)
+	if err != nil {
+		return err
+	}
+	return fsutil.Write(filepath.Join(dir, "terraform.tfstate"), state)
 }
 
 // writeValues writes the secrets that were ordered too. The other secrets are credentials.

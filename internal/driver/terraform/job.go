@@ -83,19 +83,15 @@ func (j *job) isEphemeral(name string) bool {
 func (*job) Discard(context.Context, *driver.Plan) error { return nil }
 
 func (j *job) Record(*driver.Plan) (driver.Record, error) {
-	locked, err := lockfile.Parse(j.deployment.LockFile)
+	versions, err := lockfile.Versions(j.deployment.LockFile)
 	if err != nil {
-		return driver.Record{}, fmt.Errorf("reading the lock file: %w", err)
+		return driver.Record{}, err
 	}
-	record := driver.Record{
-		Deployment: j.deployment, Providers: map[string]string{}, Home: executor.HomeOf(j.request.Place),
+	return driver.Record{
+		Deployment: j.deployment, Providers: versions, Home: executor.HomeOf(j.request.Place),
 		Recipe: []byte(jsonval.Text(recipeOf(j.request))),
 		Handle: []byte(jsonval.Text(j.handle())),
-	}
-	for _, provider := range locked {
-		record.Providers[provider.Address] = provider.Version
-	}
-	return record, nil
+	}, nil
 }
 
 func (j *job) handle() handle {

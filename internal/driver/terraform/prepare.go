@@ -22,6 +22,9 @@ import (
 
 // Prepare is a run that chooses the engine, and runs init if the executor has had none for this version.
 func (d Driver) Prepare(ctx context.Context, request driver.Request) (driver.Job, error) {
+	if request.Place.IsService() {
+		return d.prepareInService(ctx, request)
+	}
 	state, err := tfstate.Summarize(request.State)
 	if err != nil {
 		return nil, err
@@ -123,7 +126,7 @@ func initVariables(template *driver.Template, values map[string]any) json.RawMes
 func (d Driver) runPrepare(
 	ctx context.Context, request driver.Request, spec executor.Spec, module tfspec.Module,
 ) (executor.Result, error) {
-	follower := d.follower(request, logObserver(request.Log))
+	follower := d.follower(request, driver.LogObserver(request.Log))
 	follower.Parse, follower.SecretFiles = nil, nil // these lines are cmpd's own, and init reaches no cloud
 	result, err := follower.Run(ctx, spec)
 	if result.Cause() != executor.NeedsFiles {
@@ -150,7 +153,7 @@ func prepareSettings(request driver.Request) tfspec.Settings {
 		Module: tfspec.Module{
 			Path: template.Path, Repairs: config.Repairs, CallsRemote: template.Downloads,
 			FromRegistry: config.FromRegistry(), Workspace: request.Settings.Workspace,
-			ProviderVersions: map[string]string{}, InitVariables: initVariables(template, request.Variables),
+			ProviderVersions: providerVersions(request), InitVariables: initVariables(template, request.Variables),
 		},
 	}
 	if last.Engine == engine {
@@ -161,9 +164,6 @@ func prepareSettings(request driver.Request) tfspec.Settings {
 		settings.PreferredVersion = last.EngineVersion
 	}
 	wanted := settings.Module.ProviderVersions
-	for provider, constraint := range request.Settings.ProviderVersions {
-		wanted[cmp.Or(template.Providers[provider], strings.ToLower(provider))] = constraint
-	}
 	if last.TemplateVersion == template.Version && last.Engine == engine && !lockfile.Overrules(wanted, last.LockFile) {
 		settings.Module.LockFile = last.LockFile
 	}
@@ -176,14 +176,11 @@ func needOf(settings driver.Settings, schema *driver.Schema, last string) binari
 	return binaries.Need{Name: settings.Engine, Constraints: constraints, Last: last}
 }
 
-// logObserver adds what a run prints to the order's log.
-type logObserver func(line string)
-
-func (logObserver) State(context.Context, []byte) error { return nil }
-
-func (log logObserver) Events(_ context.Context, events []driver.Event) error {
-	for _, event := range events {
-		log(event.Text)
+// providerVersions gives the item's constraints, by source address.
+func providerVersions(request driver.Request) map[string]string {
+	wanted := map[string]string{}
+	for provider, constraint := range request.Settings.ProviderVersions {
+		wanted[cmp.Or(request.Template.Providers[provider], strings.ToLower(provider))] = constraint
 	}
-	return nil
+	return wanted
 }

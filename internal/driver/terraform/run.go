@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"cmpd/internal/driver"
+	"cmpd/internal/driver/terraform/enterprise"
 	"cmpd/internal/driver/terraform/tfspec"
 	"cmpd/internal/driver/terraform/tfstate"
 	"cmpd/internal/executor"
@@ -54,6 +55,9 @@ func (m marking) State(ctx context.Context, state []byte) error {
 
 // Recover reads what the executor still has of the run.
 func (d Driver) Recover(ctx context.Context, run driver.Run, observer driver.Observer) (driver.Ending, error) {
+	if enterprise.IsHandle(run.Handle) {
+		return driver.GoesOn, nil // only its step has the token to ask with
+	}
 	var h handle
 	if err := json.Unmarshal(run.Handle, &h); err != nil {
 		return driver.Unread, fmt.Errorf("reading the run's handle: %w", err)
@@ -66,6 +70,9 @@ func (d Driver) Recover(ctx context.Context, run driver.Run, observer driver.Obs
 
 // Resume follows a run on another machine from where an earlier worker has left it.
 func (d Driver) Resume(ctx context.Context, request driver.Request, run driver.Run, observer driver.Observer) error {
+	if enterprise.IsHandle(run.Handle) {
+		return d.resumeInService(ctx, request, run, observer)
+	}
 	var h handle
 	if err := json.Unmarshal(run.Handle, &h); err != nil {
 		return fmt.Errorf("reading the run's handle: %w", err)

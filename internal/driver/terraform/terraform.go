@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-version"
 
@@ -29,6 +30,9 @@ var ScriptFormat driver.ScriptFormat = tfstate.ScriptFormat{}
 
 // Driver runs Terraform and OpenTofu. The zero value can read templates and states, and run nothing.
 type Driver struct {
+	// ServicePoll is the longest wait between two looks at a run in a service. Zero is the default.
+	ServicePoll time.Duration
+
 	places        executor.Places
 	limits        executor.Limits
 	machine       *Machine
@@ -114,7 +118,10 @@ func (Driver) Taint(state []byte, isHalfMade func(address string) bool) ([]byte,
 func (Driver) InspectImport(data []byte) (*driver.Snapshot, error) {
 	const how = "give what `terraform state pull` prints"
 	state, err := tfstate.Parse(data)
-	if err == nil {
+	if err == nil && state.Workspace != nil {
+		return nil, fmt.Errorf("this is a copy of the state of the workspace %s, which may have changed since: %s",
+			state.Workspace.Name, how)
+	} else if err == nil {
 		return state.Snapshot(), nil
 	}
 	value, _ := jsonval.Decode(data) // what is no JSON is none of the kinds below

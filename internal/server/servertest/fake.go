@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"cmpd/internal/executor"
 
@@ -70,8 +71,9 @@ func (s *Server) AwaitSaved(stack, address string) {
 }
 
 func (s *Server) fakeDrivers(places executor.Places) driver.Set {
+	shipped := terraform.Driver{ServicePoll: 40 * time.Millisecond}
 	return driver.Set{
-		readOnly{terraform.Driver{}},
+		inServiceOnly{readOnly{shipped}, shipped, shipped, shipped},
 		drivertest.Fake{Cloud: s.Cloud, Executor: places.Worker, Pool: places.Pool},
 		drivertest.FakeService{Cloud: s.Cloud},
 		readOnly{cloudformation.Driver{}},
@@ -89,4 +91,19 @@ func (readOnly) CheckEngine(context.Context, driver.Settings, *driver.Schema, st
 
 func (readOnly) Prepare(context.Context, driver.Request) (driver.Job, error) {
 	return nil, errors.New("a server in a test's own process runs no real engine")
+}
+
+// inServiceOnly lets Terraform's driver also run what a test's own service carries out.
+type inServiceOnly struct {
+	readOnly
+	driver.Delegator
+	driver.Resumer
+	driver.Finder
+}
+
+func (d inServiceOnly) Prepare(ctx context.Context, request driver.Request) (driver.Job, error) {
+	if request.Place.IsService() {
+		return d.Driver.Prepare(ctx, request)
+	}
+	return d.readOnly.Prepare(ctx, request)
 }

@@ -89,3 +89,16 @@ func (p Provider) IsOverruled(wanted map[string]string) bool {
 	}
 	return false
 }
+
+// Versions gives that of each provider in a lock file, by its address.
+func Versions(text string) (map[string]string, error) {
+	locked, err := Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("reading the lock file: %w", err)
+	}
+	versions := map[string]string{}
+	for _, provider := range locked {
+		versions[provider.Address] = provider.Version
+	}
+	return versions, nil
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cmpd/internal/platform/fsutil"
@@ -21,11 +22,15 @@ func WriteLast(root, ending string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	name := "zz"
-	if n := len(entries); n > 0 {
-		name = max(name, entries[n-1].Name())
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
 	}
-	return fsutil.Write(filepath.Join(root, name+"_cmpd_override"+ending), content)
+	return fsutil.Write(filepath.Join(root, lastName(names, ending)), content)
+}
+
+func lastName(others []string, ending string) string {
+	return slices.Max(append(slices.Clip(others), "zz")) + "_cmpd_override" + ending
 }
 
 // WriteImports writes an import block for each id, by its address. The addresses must have been checked.

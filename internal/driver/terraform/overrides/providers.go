@@ -45,6 +45,8 @@ func ForProviders(arguments map[string]map[string]any) (Providers, map[string]an
 	return Providers{jsonval.Text(object{"provider": blocks}), jsonval.Text(object{"variable": declarations})}, values
 }
 
+const declarationsFile = "cmpd_provider_variables.tf.json"
+
 // Write writes both files, if any argument is replaced.
 func (p Providers) Write(root string) error {
 	if p.Blocks == "" {
@@ -53,28 +55,46 @@ func (p Providers) Write(root string) error {
 	if err := WriteLast(root, ".tf.json", []byte(p.Blocks)); err != nil {
 		return err
 	}
-	return fsutil.Write(filepath.Join(root, "cmpd_provider_variables.tf.json"), []byte(p.Declarations))
+	return fsutil.Write(filepath.Join(root, declarationsFile), []byte(p.Declarations))
 }
 
-// ConstrainProviders adds a module that asks for those versions, so that they hold beside the template's own
-// constraints, which an override would replace. Only init needs it, and remove takes it away again.
-func ConstrainProviders(root string, versions map[string]string) (remove func() error, err error) {
-	const name = "cmpd_provider_versions"
+// Files gives what Write would, by name, for a root module that has these other files.
+func (p Providers) Files(others []string) map[string][]byte {
+	if p.Blocks == "" {
+		return nil
+	}
+	return map[string][]byte{lastName(others, ".tf.json"): []byte(p.Blocks), declarationsFile: []byte(p.Declarations)}
+}
+
+const constraintsModule = "cmpd_provider_versions"
+
+// Constraints gives, by path, the files of a module that asks for those versions, and of its call. So they hold beside
+// the template's own constraints, which an override would replace.
+func Constraints(versions map[string]string) map[string][]byte {
+	const name = constraintsModule
 	if len(versions) == 0 {
-		return func() error { return nil }, nil
+		return map[string][]byte{}
 	}
 	required := object{}
 	for source, constraint := range versions {
 		required[fmt.Sprint("p", len(required))] = object{"source": source, "version": constraint}
 	}
-	moduleDir, callFile := filepath.Join(root, name), filepath.Join(root, name+".tf.json")
-	module := jsonval.Text(object{"terraform": object{"required_providers": required}})
-	if err := fsutil.Write(filepath.Join(moduleDir, "main.tf.json"), []byte(module)); err != nil {
-		return nil, err
+	return map[string][]byte{
+		name + "/main.tf.json": []byte(jsonval.Text(object{"terraform": object{"required_providers": required}})),
+		name + ".tf.json":      []byte(jsonval.Text(object{"module": object{name: object{"source": "./" + name}}})),
 	}
-	call := jsonval.Text(object{"module": object{name: object{"source": "./" + name}}})
-	if err := fsutil.Write(callFile, []byte(call)); err != nil {
-		return nil, err
+}
+
+// ConstrainProviders writes those. Only init needs them, and remove takes them away again.
+func ConstrainProviders(root string, versions map[string]string) (remove func() error, err error) {
+	if len(versions) == 0 {
+		return func() error { return nil }, nil
 	}
-	return func() error { return errors.Join(os.Remove(callFile), os.RemoveAll(moduleDir)) }, nil
+	for name, data := range Constraints(versions) {
+		if err := fsutil.Write(filepath.Join(root, name), data); err != nil {
+			return nil, err
+		}
+	}
+	moduleDir := filepath.Join(root, constraintsModule)
+	return func() error { return errors.Join(os.Remove(moduleDir+".tf.json"), os.RemoveAll(moduleDir)) }, nil
 }

@@ -13,6 +13,9 @@ var contentID = regexp.MustCompile(`^(local|random|time|tls)_`)
 func (s *State) Snapshot() *driver.Snapshot {
 	snapshot := s.snapshotWith((*Instance).hiddenAttributes)
 	snapshot.Secrets = s.secrets()
+	if s.Workspace != nil {
+		snapshot.Serial, snapshot.KeptByService = s.Workspace.Serial, !s.Workspace.IsRemoved
+	}
 	return snapshot
 }
 

@@ -25,6 +25,8 @@ type State struct {
 	Resources        []Resource        `json:"resources"`
 	// Marks are those that Sensitive.Mark has added.
 	Marks Sensitive `json:"cmpd_sensitive,omitempty"`
+	// Workspace is nil unless a service keeps the real state.
+	Workspace *Workspace `json:"cmpd_workspace,omitempty"`
 }
 
 // Output is an output of the root module.
@@ -152,7 +154,7 @@ func indexSuffix(key any) string {
 	case nil:
 		return ""
 	case string:
-		return "[" + quote(k) + "]"
+		return "[" + Quote(k) + "]"
 	}
 	return "[" + jsonval.Text(key) + "]"
 }
@@ -161,8 +163,8 @@ var keyEscapes = strings.NewReplacer(
 	"\n", `\n`, "\r", `\r`, "\t", `\t`, `"`, `\"`, `\`, `\\`, "${", "$${", "%{", "%%{",
 )
 
-// quote writes a key as Terraform does in an address, which is as an HCL string.
-func quote(key string) string {
+// Quote writes a text as an HCL string, as Terraform does with a key in an address.
+func Quote(key string) string {
 	var out strings.Builder
 	for _, r := range keyEscapes.Replace(key) {
 		switch {

@@ -6,11 +6,15 @@ import (
 	"cmpd/internal/format/jsonval"
 )
 
-// Taint marks the instances that isHalfMade picks, among those that are current and whole. All else stays as it is.
+// Taint marks the instances that isHalfMade picks, among those that are current and whole. All else stays as it is, and
+// so does the copy of a service's state, which no run reads.
 func Taint(data []byte, isHalfMade func(address string) bool) ([]byte, error) {
 	state, err := Parse(data)
 	if err != nil {
 		return nil, err
+	}
+	if state.Workspace != nil {
+		return data, nil
 	}
 	// A State lacks the providers' private data, and what later engines may add.
 	var whole any
