@@ -68,13 +68,17 @@ func (r *rig) workerOf(order Value) *Server {
 }
 
 // processesOf lists the engine of an order, and all that it has started.
-func processesOf(s *Server, order Value) []int {
-	return process.In(workFolder(s, order), func(process.Info) bool { return true })
+func processesOf(s *Server, order Value) []int { return processesIn(workFolder(s, order)) }
+
+func processesIn(folder string) []int {
+	return process.In(folder, func(process.Info) bool { return true })
 }
 
 // enginesOf lists the order's engine, if it runs.
-func enginesOf(s *Server, order Value) []int {
-	return process.In(workFolder(s, order), func(p process.Info) bool {
+func enginesOf(s *Server, order Value) []int { return enginesIn(workFolder(s, order)) }
+
+func enginesIn(folder string) []int {
+	return process.In(folder, func(p process.Info) bool {
 		return p.PID == p.Group && (p.Name == "terraform" || p.Name == "tofu")
 	})
 }

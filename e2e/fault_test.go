@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"cmpd/internal/executor/ssh/sshtest"
 	"cmpd/internal/platform/postgres/pgtest"
 	. "cmpd/internal/server/servertest"
 )
@@ -28,11 +29,14 @@ const (
 	databaseKilled = "database killed"
 	agentKilled    = "agent killed"
 	networkCut     = "agent's network cut"
+	sshDropped     = "SSH connection dropped"
 )
 
-var faultKinds = []string{diskLost, workerKilled, engineKilled, databaseKilled, agentKilled, networkCut}
+var faultKinds = []string{diskLost, workerKilled, engineKilled, databaseKilled, agentKilled, networkCut, sshDropped}
 
-func isOnNode(kind string) bool { return kind == agentKilled || kind == networkCut }
+func isOnNode(kind string) bool {
+	return kind == agentKilled || kind == networkCut || kind == sshDropped
+}
 
 // When a killed worker or agent comes back, or a cut network.
 const (
@@ -200,11 +204,13 @@ type lane struct {
 	caches string
 	// links has the network of each of its workers that is an agent.
 	links map[*Server]*Link
+	host  *sshtest.Host
 }
 
 func startLane(t *testing.T, motoURL, caches string) *lane {
 	database := pgtest.Own(t)
-	l := &lane{newRig(t, database.URL(), 2, withAWS(t)...), newSlowCloud(t, motoURL), caches, map[*Server]*Link{}}
+	host := startHost(t, "CMPD_PROVIDER_DIR="+tool(t, "aws/plugins"), "CMPD_ENGINE_DIR="+tool(t, "tofu/bin"))
+	l := &lane{newRig(t, database.URL(), 2, withAWS(t)...), newSlowCloud(t, motoURL), caches, map[*Server]*Link{}, host}
 	l.database = database
 	for _, s := range append(l.workers, l.Server) {
 		s.Args = append(s.Args, "--agent-timeout", "20s")
@@ -231,6 +237,13 @@ func (l *lane) sendRunsFor(kind string) {
 		account["agent_pool"] = "dc"
 	}
 	l.Apply(ValueOf(account).String())
+	for _, engine := range bothEngines {
+		if kind == sshDropped {
+			runOnHost(l.Server, engine, l.host)
+		} else {
+			l.Apply("{kind: ConfigProvider, name: " + engine + "}")
+		}
+	}
 }
 
 // mendAll mends each network and starts all that is down. It returns once every run has been handed in.
@@ -238,6 +251,7 @@ func (l *lane) mendAll() {
 	for _, link := range l.links {
 		link.Mend()
 	}
+	l.host.Mend()
 	l.revive()
 	Eventually(l.T, "every run is collected", func() bool {
 		return l.Column(`SELECT order_id::text FROM runs JOIN orders ON id = order_id
@@ -316,13 +330,15 @@ func (r *round) run() {
 // strike deals the fault, and gives the order once it has ended.
 func (r *round) strike(order Value) Value {
 	var worker *Server
+	folder := filepath.Join(r.host.DataDir(), "work", order.Text("stack_id"))
 	Eventually(r.T, "the moment has come", func() bool {
-		worker = r.workerOf(order)
-		return worker != nil && r.cloud.creates.Load() >= r.creates &&
-			(r.creates > 0 || len(enginesOf(worker, order)) > 0)
+		if worker = r.workerOf(order); worker != nil {
+			folder = workFolder(worker, order)
+		}
+		return Exists(folder) && r.cloud.creates.Load() >= r.creates && (r.creates > 0 || len(enginesIn(folder)) > 0)
 	})
 	time.Sleep(r.delay)
-	if len(enginesOf(worker, order)) == 0 {
+	if len(enginesIn(folder)) == 0 {
 		r.T.Log("the fault comes after the engine's end")
 	} else if r.cloud.creates.Load() > 0 {
 		r.whileMaking = 1
@@ -334,8 +350,12 @@ func (r *round) strike(order Value) Value {
 	case databaseKilled:
 		r.restartDatabase(r.outage)
 		return r.Await(order, "succeeded")
-	case networkCut:
-		r.links[worker].Cut()
+	case networkCut, sshDropped:
+		if r.kind == sshDropped {
+			r.host.Cut()
+		} else {
+			r.links[worker].Cut()
+		}
 		if r.back == atOnce {
 			time.Sleep(r.outage)
 			r.mendAll()
@@ -344,7 +364,7 @@ func (r *round) strike(order Value) Value {
 	default:
 		_ = worker.Signal(syscall.SIGKILL)
 	}
-	running := processesOf(worker, order)
+	running := processesIn(folder)
 	if r.kind == diskLost {
 		r.newDisk(worker)
 	}
