@@ -92,6 +92,9 @@ func TestDoctorFindsWhatWouldFailAnOrderOrAStart(t *testing.T) {
 		"tofu does not run", `for the item future: the template needs terraform 1.5.7 or later that meets ">= 99"`)
 	Lacks(t, "the findings", said, "the item far")
 	Contains(t, runDoctor(s, "engines, providers", "--node", "frankfurt"), "for the item far")
+	s.Apply("{kind: AgentPool, name: dc}\n---\n{kind: ServiceAccount, name: inside, cloud: local, agent_pool: dc}\n---\n" +
+		"{kind: CatalogItem, name: far, config_provider: far, template: ., accounts: [inside]}")
+	Lacks(t, "the findings", runDoctor(s, "engines, providers", "--node", "frankfurt"), "the item far")
 
 	s.Stop()
 	s.Args = append(s.Args, "--workers", "0")

@@ -9,12 +9,14 @@ import (
 	"cmpd/internal/catalog"
 	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform"
+	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/stacks"
 )
 
-// demands gives what Terraform's items and live stacks need of this machine. It leaves out those of other nodes.
+// demands gives what Terraform's items and live stacks need of this machine. It leaves out those of other nodes,
+// and of agents.
 func (s *Server) demands(ctx context.Context, key *seal.Key, machine *machine) ([]terraform.Demand, error) {
 	services, err := s.wire(s.pool, key, s.settings.engines(machine), machine.dir.Scratch())
 	if err != nil {
@@ -23,6 +25,10 @@ func (s *Server) demands(ctx context.Context, key *seal.Key, machine *machine) (
 	items, err := services.Catalog.Items.List(ctx, s.pool)
 	if err != nil {
 		return nil, fmt.Errorf("listing the items: %w", err)
+	}
+	pooled, err := pooledAccounts(ctx, services.Services)
+	if err != nil {
+		return nil, err
 	}
 	var demands []terraform.Demand
 	nodes, elsewhere := append([]string{"", "local"}, s.settings.Nodes...), map[string]bool{}
@@ -38,6 +44,9 @@ func (s *Server) demands(ctx context.Context, key *seal.Key, machine *machine) (
 			elsewhere[item.Name] = true
 			continue
 		}
+		if isOnlyForAgents(ctx, services.Services, item, pooled) {
+			continue
+		}
 		demand, err := demandOfItem(ctx, services.Services, item)
 		if err == nil {
 			demands = append(demands, demand)
@@ -45,8 +54,26 @@ func (s *Server) demands(ctx context.Context, key *seal.Key, machine *machine) (
 			return nil, fmt.Errorf("reading the template of the item %s: %w", item.Name, err)
 		}
 	}
-	ofStacks, err := s.demandsOfStacks(ctx, elsewhere)
+	ofStacks, err := s.demandsOfStacks(ctx, elsewhere, pooled)
 	return append(demands, ofStacks...), err
+}
+
+// pooledAccounts names those whose orders go to agents.
+func pooledAccounts(ctx context.Context, services api.Services) (names []string, err error) {
+	accounts, err := services.Creds.Accounts.List(ctx, services.DB)
+	for _, account := range accounts {
+		if account.AgentPool != "" {
+			names = append(names, account.Name)
+		}
+	}
+	return names, fault.Wrap(err, "listing the accounts")
+}
+
+// isOnlyForAgents reports whether an item can be ordered, and only in those accounts.
+func isOnlyForAgents(ctx context.Context, services api.Services, item *catalog.Item, pooled []string) bool {
+	form, err := services.Catalog.Form(ctx, services.DB, catalog.FormRequest{Caller: auth.Server, Item: item.Name})
+	return err == nil && len(form.Accounts) > 0 &&
+		!slices.ContainsFunc(form.Accounts, func(choice catalog.Choice) bool { return !slices.Contains(pooled, choice.Name) })
 }
 
 func isTerraform(engine string) bool { return slices.Contains(terraform.Driver{}.Engines(), engine) }
@@ -64,9 +91,11 @@ func demandOfItem(ctx context.Context, services api.Services, item *catalog.Item
 	return terraform.DemandOfItem("the item "+item.Name, item.Settings(), template.Schema), nil
 }
 
-// demandsOfStacks leaves out the stacks of the items that run elsewhere.
-func (s *Server) demandsOfStacks(ctx context.Context, elsewhere map[string]bool) ([]terraform.Demand, error) {
-	deployments, err := stacks.Deployments(ctx, s.pool)
+// demandsOfStacks leaves out the stacks of the items that run elsewhere, and those in the pooled accounts.
+func (s *Server) demandsOfStacks(
+	ctx context.Context, elsewhere map[string]bool, pooled []string,
+) ([]terraform.Demand, error) {
+	deployments, err := stacks.Deployments(ctx, s.pool, pooled)
 	if err != nil {
 		return nil, fmt.Errorf("listing what the stacks have run with: %w", err)
 	}
