@@ -28,8 +28,9 @@ type tab struct {
 	ctx context.Context
 }
 
-// A refusal that a page shows to its user is no error, though Chromium logs each.
-var expectedRefusal = regexp.MustCompile(`status of (403|404|409|412|422) `)
+// A refusal that a page shows to its user is no error, though Chromium logs each. Nor is it one that the server
+// cuts a log's stream once its reader has signed out.
+var expectedRefusal = regexp.MustCompile(`status of (403|404|409|412|422) |(ERR_INCOMPLETE_CHUNKED_ENCODING|status of 401 .*) \S+/log\?`)
 
 func newTab(s *Server) *tab {
 	t := s.T.(*testing.T)
@@ -61,7 +62,7 @@ func newTab(s *Server) *tab {
 			}
 		case *log.EventEntryAdded:
 			if e.Entry.Level == log.LevelError &&
-				(!expectedRefusal.MatchString(e.Entry.Text) || strings.Contains(e.Entry.URL, "/static/")) {
+				(!expectedRefusal.MatchString(e.Entry.Text+" "+e.Entry.URL) || strings.Contains(e.Entry.URL, "/static/")) {
 				errors = append(errors, e.Entry.Text+" "+e.Entry.URL)
 			}
 		}
