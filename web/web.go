@@ -6,6 +6,10 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/a-h/templ"
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+
 	"cmpd/internal/api"
 	"cmpd/internal/platform/fault"
 	"cmpd/web/admin"
@@ -17,10 +21,6 @@ import (
 	"cmpd/web/static"
 	"cmpd/web/ui"
 	"cmpd/web/watch"
-
-	"github.com/a-h/templ"
-	"github.com/go-chi/chi/v5"
-	"github.com/go-chi/chi/v5/middleware"
 )
 
 // policy lets a page load and call only this server, and run no script or style that stands in the page itself.

@@ -5,13 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"cmpd/internal/platform/seal"
-
 	"cmpd/internal/agents"
 	"cmpd/internal/defs"
 	"cmpd/internal/executor"
 	"cmpd/internal/executor/executortest"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	. "cmpd/internal/server/servertest"
 )
 

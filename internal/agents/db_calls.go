@@ -27,7 +27,8 @@ func offerCall(ctx context.Context, db postgres.DB, id, pool string) (callStatus
 	} else if len(offered) > 0 {
 		return callStatus{}, postgres.Notify(ctx, db, agentTopic(offered[0]))
 	}
-	return postgres.SelectOne[callStatus](ctx, db, `SELECT true AS taken, sealed_reply FROM agent_calls WHERE id = $1`, id)
+	return postgres.SelectOne[callStatus](ctx, db, `SELECT true AS taken, sealed_reply FROM agent_calls WHERE id = $1`,
+		id)
 }
 
 func takeCall(ctx context.Context, db postgres.DB, agentID, id string) (sealed []byte, err error) {

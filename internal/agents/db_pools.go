@@ -61,7 +61,8 @@ func selectPoolIsBusy(ctx context.Context, db postgres.DB, pool string) (busy bo
 	err = db.QueryRow(ctx, `
 		SELECT EXISTS (
 			SELECT FROM assignments s JOIN agents a ON a.id = agent_id JOIN orders o ON o.id = s.order_id
-			WHERE pool = $1 AND (o.finished_at IS NULL OR o.id IN (SELECT order_id FROM awaited_runs)))`, pool).Scan(&busy)
+			WHERE pool = $1 AND (o.finished_at IS NULL OR o.id IN (SELECT order_id FROM awaited_runs)))`,
+		pool).Scan(&busy)
 	return busy, err
 }
 
@@ -109,7 +110,8 @@ func deleteStale(ctx context.Context, db postgres.DB) error {
 func selectIsCurrent(ctx context.Context, db postgres.DB, id string, leaving bool) (is bool, err error) {
 	err = db.QueryRow(ctx, `
 		SELECT EXISTS (
-			SELECT FROM agents WHERE id = $1 AND NOT gone AND (leaving OR NOT $2) AND last_seen > now() - $3::interval)`,
+			SELECT FROM agents WHERE id = $1 AND NOT gone AND (leaving OR NOT $2)
+				AND last_seen > now() - $3::interval)`,
 		id, leaving, 2*time.Second).Scan(&is)
 	return is, err
 }

@@ -60,8 +60,9 @@ func (r relay) RoundTrip(request *http.Request) (_ *http.Response, err error) {
 		return nil, fmt.Errorf("from an agent of the pool %s: %s", r.pool, jsonval.Shorten(reply.Error, 1000))
 	}
 	return &http.Response{
-		Request: request, StatusCode: reply.Status, Status: fmt.Sprint(reply.Status, " ", http.StatusText(reply.Status)),
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: reply.Header,
+		Request: request, StatusCode: reply.Status,
+		Status: fmt.Sprint(reply.Status, " ", http.StatusText(reply.Status)),
+		Proto:  "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: reply.Header,
 		Body: io.NopCloser(bytes.NewReader(reply.Body)), ContentLength: int64(len(reply.Body)),
 	}, nil
 }
@@ -115,7 +116,8 @@ func (s *Service) TakeCall(ctx context.Context, caller Caller, id string) (json.
 // Reply stores the answer to a call that the agent has taken.
 func (s *Service) Reply(ctx context.Context, caller Caller, id string, reply agent.Reply) error {
 	if reply.Error == "" && (reply.Status < 200 || reply.Status > 599) || len(reply.Body) > agent.MaxCallBody {
-		return fault.New(fault.Invalid, "a reply has an error, or an HTTP status and up to %d MB", agent.MaxCallBody>>20)
+		return fault.New(fault.Invalid, "a reply has an error, or an HTTP status and up to %d MB",
+			agent.MaxCallBody>>20)
 	}
 	sealed, err := s.Key.SealJSON(label("reply", id), reply)
 	if err != nil {

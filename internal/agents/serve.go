@@ -231,7 +231,8 @@ func (s *Service) sealPart(runID string, run ownRun, report agent.Report) (p par
 		p.outputSize += int64(len(line)) + 1
 	}
 	if p.outputSize > maxOutput {
-		report.Lines = [][]byte{fmt.Appendf(nil, "The output is longer than %d MB. The rest is left out.", maxOutput>>20)}
+		report.Lines = [][]byte{fmt.Appendf(nil, "The output is longer than %d MB. The rest is left out.",
+			maxOutput>>20)}
 	}
 	if len(report.Lines) > 0 && run.OutputSize <= maxOutput {
 		if p.sealedLines, err = s.Key.SealJSON(label("output", runID), report.Lines); err != nil {

@@ -30,7 +30,8 @@ func (r *routes) withAgents(others Handler) Handler {
 		}
 		return r.Agents.Poll(in.Context(), in.caller, hello)
 	})
-	post("/runs/{id}/take", func(in agentRequest) (any, error) { return r.Agents.Take(in.Context(), in.caller, in.id()) })
+	post("/runs/{id}/take",
+		func(in agentRequest) (any, error) { return r.Agents.Take(in.Context(), in.caller, in.id()) })
 	post("/runs/{id}/report", func(in agentRequest) (any, error) {
 		return r.Agents.Report(in.Context(), in.caller, in.id(), func(report *agent.Report) error {
 			return in.decode(agent.MaxReport, report)

@@ -12,14 +12,13 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/agents"
-
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"cmpd/internal/agents"
 	"cmpd/internal/api/gate"
 	"cmpd/internal/api/now"
 	"cmpd/internal/blocks"

@@ -9,11 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"cmpd/internal/driver"
-
 	"cmpd/internal/capi"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	"cmpd/internal/platform/outbound"
-
 	"cmpd/internal/driver"
+	"cmpd/internal/platform/outbound"
 )
 
 // Intent is what an order wants of its deploy step, beyond what the step's parameters say.

@@ -18,8 +18,9 @@ func agentCommand(console Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "agent --url URL",
 		Short: "Run engines in another network, with no database, key or open port",
-		Long: `Run the engines of the accounts whose agent_pool is this agent's. It only dials out, through HTTPS_PROXY if
-that is set. It needs a token of its pool in CMPD_AGENT_TOKEN, and has to be of the server's version.
+		Long: `Run the engines of the accounts whose agent_pool is this agent's.
+It only dials out, through HTTPS_PROXY if that is set. It needs a token of its pool in CMPD_AGENT_TOKEN,
+and has to be of the server's version.
 Keep its data folder across restarts: after a crash, the newest state is there. Each flag is also a CMPD_… variable.`,
 		Example: `  cmpd agent --url https://cmpd.example.com --data-dir /var/lib/cmpd-agent
   cmpd agent --url https://cmpd.example.com --data-dir /work --once`,
@@ -79,7 +80,8 @@ func createAgentTokenCommand(console Console) *cobra.Command {
 			} else if output != "" {
 				return output.print(console.Out, made)
 			}
-			fmt.Fprintf(console.Err, "Token %s of the pool %s. It is not shown again.\n", cell(made.ID), cell(made.Pool))
+			fmt.Fprintf(console.Err, "Token %s of the pool %s. It is not shown again.\n", cell(made.ID),
+				cell(made.Pool))
 			fmt.Fprintln(console.Out, printable(made.Secret))
 			return nil
 		}),

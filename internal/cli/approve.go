@@ -48,7 +48,8 @@ func approveCommand(console Console) *cobra.Command {
 }
 
 func rejectCommand(console Console) *cobra.Command {
-	d := &decider{follower: follower{console: console, detach: true}, verb: "reject", question: "Reject", done: "rejected"}
+	d := &decider{follower: follower{console: console, detach: true}, verb: "reject", question: "Reject",
+		done: "rejected"}
 	return d.command("Reject orders")
 }
 

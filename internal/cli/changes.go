@@ -43,7 +43,8 @@ func printChanges(out io.Writer, heading string, changes []driver.Change) {
 		var known []driver.Attribute
 		var unknown []string
 		for _, attribute := range change.Attributes {
-			if attribute.After == driver.KnownAfterApply && !attribute.ForcesReplacement && change.Action != driver.Update {
+			if attribute.After == driver.KnownAfterApply && !attribute.ForcesReplacement &&
+				change.Action != driver.Update {
 				unknown = append(unknown, attribute.Path)
 			} else {
 				known = append(known, attribute)

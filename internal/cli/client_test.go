@@ -2,10 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"syscall"
-
-	"golang.org/x/sys/unix"
-
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +11,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"cmpd/internal/platform/postgres"
 )

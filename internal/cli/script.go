@@ -55,7 +55,8 @@ func scriptCommand(console Console) *cobra.Command {
 	test.Flags().StringVar(&request.Location, "location", "", "without --stack, its location")
 	test.Flags().BoolVar(&request.Destroy, "destroy", false, "give it the response of a destroy, instead of an apply's")
 	output.addFlag(test)
-	cmd := &cobra.Command{Use: "script", Short: "Try a script on a stack, without changing anything", Example: test.Example}
+	cmd := &cobra.Command{Use: "script", Short: "Try a script on a stack, without changing anything",
+		Example: test.Example}
 	return group(cmd, test)
 }
 

@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"cmpd/internal/platform/outbound"
-
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/outbound"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
 )

@@ -154,7 +154,7 @@ func outcome(entries []*entry) ([]Applied, error) {
 	return applied, problems.Err("nothing was stored")
 }
 
-func (e *entry) takenMessage() string { return e.Ref.String() + " exists already: choose another name" }
+func (e *entry) takenMessage() string { return e.String() + " exists already: choose another name" }
 
 func (s *Store) readAll(tx pgx.Tx, documents []any, work []outsideWork) []*entry {
 	entries := make([]*entry, len(documents))

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"cmpd/internal/platform/process"
-
 	"golang.org/x/sys/unix"
+
+	"cmpd/internal/platform/process"
 )
 
 const fewestInodes = 10_000

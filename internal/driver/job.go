@@ -5,9 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
-	"cmpd/internal/platform/outbound"
-
 	"cmpd/internal/platform/git"
+	"cmpd/internal/platform/outbound"
 	"cmpd/internal/platform/seal"
 )
 

@@ -10,9 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/platform/fault"
-
 	"cmpd/internal/driver"
+	"cmpd/internal/platform/fault"
 )
 
 // reader is a Follower's place in one stream. It moves on only when the observer has taken what was read.

@@ -11,12 +11,11 @@ import (
 	"mime/quotedprintable"
 	"net"
 	"net/mail"
+	"net/smtp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"net/smtp"
 
 	"github.com/emersion/go-sasl"
 

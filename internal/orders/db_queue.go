@@ -96,7 +96,8 @@ func claimDriftChecks(ctx context.Context, tx pgx.Tx, items []string, seconds []
 			ORDER BY drift_ordered_at FOR NO KEY UPDATE OF s SKIP LOCKED
 			LIMIT greatest(0,
 				(SELECT ceil(coalesce(sum(slots), 0) / 4.0) FROM (
-					SELECT slots FROM workers WHERE alive_until > now() UNION ALL SELECT slots FROM live_agents) all_slots)
+					SELECT slots FROM workers WHERE alive_until > now()
+					UNION ALL SELECT slots FROM live_agents) all_slots)
 				- (SELECT count(*) FROM orders o WHERE scheduled AND status IN `+stacks.Unfinished+` AND `+isServed+`))
 		) RETURNING id`, items, seconds)
 }

@@ -41,7 +41,8 @@ func (s *Service) chooseGroup(
 	switch {
 	case asked == "" && len(owner.Groups) == 1:
 		return owner.Groups[0], nil
-	case caller.Can(auth.OperateAll) && (asked != "" || owner.Name == caller.Name), slices.Contains(owner.Groups, asked):
+	case caller.Can(auth.OperateAll) && (asked != "" || owner.Name == caller.Name),
+		slices.Contains(owner.Groups, asked):
 		return asked, nil
 	case asked != "":
 		return "", fault.New(fault.Forbidden, "you are not in the group %q", asked)

@@ -45,7 +45,8 @@ func (s *Service) WakePool(ctx context.Context, tx pgx.Tx, pool string, slots in
 	return nil
 }
 
-// FollowAccounts moves the queued orders of each account whose agent pool has changed. They get their jobs as lost ones.
+// FollowAccounts moves the queued orders of each account whose agent pool has changed. They get their jobs as lost
+// ones.
 func (s *Service) FollowAccounts(ctx context.Context) error {
 	queues, err := selectAccountQueues(ctx, s.Pool)
 	if err != nil {

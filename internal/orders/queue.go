@@ -7,13 +7,13 @@ import (
 	"log/slog"
 	"time"
 
-	"cmpd/internal/agents"
-
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivertype"
+
+	"cmpd/internal/agents"
 )
 
 // Queue takes jobs for the workers.

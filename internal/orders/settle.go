@@ -1,7 +1,6 @@
 package orders
 
 import (
-	"cmpd/internal/format/jsonval"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/driver"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"

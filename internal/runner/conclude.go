@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/agents"
-
 	"github.com/jackc/pgx/v5"
 
+	"cmpd/internal/agents"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
 	"cmpd/internal/driver"
@@ -246,16 +245,18 @@ func (a *attempt) explainWait(ctx context.Context, why capi.Suspension) error {
 	case capi.RunGoesOn:
 		a.log.Add("The order's worker is gone, and its run goes on. The next free worker takes it up.")
 	case capi.NeedsNode:
-		if served, err := orders.IsServed(ctx, a.Pool, why.Node); err != nil {
+		served, err := orders.IsServed(ctx, a.Pool, why.Node)
+		switch pool := agents.PoolOf(why.Node); {
+		case err != nil:
 			return err
-		} else if pool := agents.PoolOf(why.Node); served && pool != "" {
-			a.log.Add("The order is handed to an agent of the pool " + pool + ".")
-		} else if served && why.Node == "" {
-			a.log.Add("The order is handed to a worker.")
-		} else if served {
-			a.log.Add("The order is handed to a worker of the node " + why.Node + ".")
-		} else {
+		case !served:
 			a.log.Add("The order is " + orders.WaitingFor(why.Node))
+		case pool != "":
+			a.log.Add("The order is handed to an agent of the pool " + pool + ".")
+		case why.Node == "":
+			a.log.Add("The order is handed to a worker.")
+		default:
+			a.log.Add("The order is handed to a worker of the node " + why.Node + ".")
 		}
 	case capi.NeedsApproval:
 		approvals, err := orders.Approvals(ctx, a.Pool, a.order.ID)

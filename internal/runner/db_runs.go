@@ -63,11 +63,12 @@ func forgetCollected(ctx context.Context, tx pgx.Tx, orderID string) (all bool, 
 
 type uncollected struct{ StackID, OrderID string }
 
-// claimUncollected gives an order that has ended with a run still on a node, if it is time to ask about that. The longer
-// a node has been silent, the less often it is asked.
+// claimUncollected gives an order that has ended with a run still on a node, if it is time to ask about that. The
+// longer a node has been silent, the less often it is asked.
 func claimUncollected(ctx context.Context, db postgres.DB) (uncollected, error) {
 	return postgres.SelectOne[uncollected](ctx, db, `
-		UPDATE runs r SET ask_at = now() + least(interval '10 minutes', interval '20 seconds' + (now() - finished_at) / 20)
+		UPDATE runs r SET ask_at = now() + least(interval '10 minutes',
+			interval '20 seconds' + (now() - finished_at) / 20)
 		FROM orders o WHERE o.id = r.order_id AND (r.order_id, r.step) = (
 			SELECT order_id, step FROM runs JOIN orders ON id = order_id
 			WHERE sealed_place IS NOT NULL AND ask_at <= now() AND finished_at IS NOT NULL

@@ -7,12 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/agents"
-	"cmpd/internal/blocks"
-
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 
+	"cmpd/internal/agents"
+	"cmpd/internal/blocks"
 	"cmpd/internal/executor"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/postgres"

@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 
-	"cmpd/internal/agents"
-
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"cmpd/internal/agents"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"

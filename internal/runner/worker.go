@@ -11,21 +11,19 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/platform/keylock"
-
-	"cmpd/internal/agents"
-
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
+	"cmpd/internal/agents"
 	"cmpd/internal/capi"
 	"cmpd/internal/driver"
 	"cmpd/internal/executor"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/keylock"
 	"cmpd/internal/platform/postgres"
 )
 

@@ -14,10 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/platform/fsutil"
-
 	"cmpd/internal/driver"
 	"cmpd/internal/executor/agent"
+	"cmpd/internal/platform/fsutil"
 )
 
 // AgentSettings are what `cmpd agent` is told. Of the Settings, it has only those about its own machine.
@@ -37,8 +36,8 @@ func (s *AgentSettings) check() error {
 	address, _ := netip.ParseAddr(server.Hostname()) // a name is no loopback address
 	switch {
 	case server.Scheme == "http" && !s.AllowHTTP && !address.IsLoopback() && server.Hostname() != "localhost":
-		return errors.New("--url must start with https://, since runs bring credentials; --allow-http is for a network " +
-			"that nobody else is on")
+		return errors.New("--url must start with https://, since runs bring credentials; " +
+			"--allow-http is for a network that nobody else is on")
 	case s.Token == "" || strings.ContainsAny(s.Token, " \t\r\n"):
 		return errors.New("CMPD_AGENT_TOKEN must hold a token of the agent's pool; an admin makes one with " +
 			"cmpd agent-token create POOL")
@@ -59,7 +58,8 @@ func RunAgent(ctx context.Context, settings AgentSettings, log *slog.Logger) err
 		return err
 	}
 	if fsutil.Exists(filepath.Join(settings.DataDir, workerFile)) {
-		return fmt.Errorf("%s is that of a server or a worker: give the agent a --data-dir of its own", settings.DataDir)
+		return fmt.Errorf("%s is that of a server or a worker: give the agent a --data-dir of its own",
+			settings.DataDir)
 	}
 	key, err := s.readOrCreateFile(agentFile, rand.Text)
 	if err != nil {

@@ -73,7 +73,8 @@ func pooledAccounts(ctx context.Context, services api.Services) (names []string,
 func isOnlyForAgents(ctx context.Context, services api.Services, item *catalog.Item, pooled []string) bool {
 	form, err := services.Catalog.Form(ctx, services.DB, catalog.FormRequest{Caller: auth.Server, Item: item.Name})
 	return err == nil && len(form.Accounts) > 0 &&
-		!slices.ContainsFunc(form.Accounts, func(choice catalog.Choice) bool { return !slices.Contains(pooled, choice.Name) })
+		!slices.ContainsFunc(form.Accounts,
+			func(choice catalog.Choice) bool { return !slices.Contains(pooled, choice.Name) })
 }
 
 func isTerraform(engine string) bool { return slices.Contains(terraform.Driver{}.Engines(), engine) }

@@ -16,8 +16,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cmpd/internal/platform/fsutil"
-
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/puddle/v2"
 
@@ -25,6 +23,7 @@ import (
 	"cmpd/internal/census"
 	"cmpd/internal/executor"
 	"cmpd/internal/issuer"
+	"cmpd/internal/platform/fsutil"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/runner"
 	portal "cmpd/web"

@@ -8,11 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/driver"
-	"cmpd/internal/executor"
-
 	"cmpd/internal/api"
 	"cmpd/internal/api/gate"
+	"cmpd/internal/driver"
+	"cmpd/internal/executor"
 	"cmpd/internal/platform/keyring"
 	"cmpd/internal/users"
 )

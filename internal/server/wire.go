@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 
-	"cmpd/internal/agents"
-	"cmpd/internal/executor"
-
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"cmpd/internal/agents"
 	"cmpd/internal/api"
 	"cmpd/internal/api/now"
 	"cmpd/internal/blocks"
@@ -20,6 +18,7 @@ import (
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/driver/terraform"
+	"cmpd/internal/executor"
 	"cmpd/internal/hooks"
 	"cmpd/internal/issuer"
 	"cmpd/internal/leases"

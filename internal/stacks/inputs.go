@@ -1,12 +1,11 @@
 package stacks
 
 import (
+	"context"
 	"errors"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
-
-	"context"
-	"fmt"
 
 	"cmpd/internal/catalog"
 	"cmpd/internal/creds"

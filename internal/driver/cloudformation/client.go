@@ -13,8 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"cmpd/internal/platform/outbound"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -26,6 +24,7 @@ import (
 	"cmpd/internal/driver/cloudformation/cfntemplate"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/awsapi"
+	"cmpd/internal/platform/outbound"
 	"cmpd/internal/platform/seal"
 )
 

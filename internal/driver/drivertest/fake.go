@@ -165,6 +165,8 @@ func (f Fake) Recover(ctx context.Context, run driver.Run, observer driver.Obser
 func (f Fake) follower(request driver.Request, observer driver.Observer) executor.Follower {
 	follower := executor.Places{Worker: f.Executor, Pool: f.Pool}.Follower(request.Place, observer)
 	follower.SecretFiles = request.SecretFiles
-	follower.Parse = func(line []byte) (driver.Event, executor.LineKind) { return parseFakeEvent(line), executor.PlainLine }
+	follower.Parse = func(line []byte) (driver.Event, executor.LineKind) {
+		return parseFakeEvent(line), executor.PlainLine
+	}
 	return follower
 }

@@ -7,10 +7,10 @@ import (
 	"regexp"
 	"strings"
 
+	tfjson "github.com/hashicorp/terraform-json"
+
 	"cmpd/internal/driver"
 	"cmpd/internal/executor"
-
-	tfjson "github.com/hashicorp/terraform-json"
 )
 
 // phases holds the types of the engine's messages that are about a change to a resource.

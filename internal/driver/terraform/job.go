@@ -95,7 +95,8 @@ func (j *job) Record(*driver.Plan) (driver.Record, error) {
 }
 
 func (j *job) handle() handle {
-	return handle{Handle: handleOf(j.request), Sensitive: j.sensitive, SavesSeldom: j.deployment.Engine == binaries.Tofu}
+	return handle{Handle: handleOf(j.request), Sensitive: j.sensitive,
+		SavesSeldom: j.deployment.Engine == binaries.Tofu}
 }
 
 func (j *job) Apply(ctx context.Context, plan *driver.Plan, observer driver.Observer) error {

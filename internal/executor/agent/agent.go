@@ -1,6 +1,6 @@
 // Package agent is the process that carries out runs in another network. It only dials out, and has no database and no
-// key. It runs each spec on an executor of its own machine, and sends the stream to the server until that has all of it.
-// The package agents is the server's side.
+// key. It runs each spec on an executor of its own machine, and sends the stream to the server until that has all of
+// it. The package agents is the server's side.
 package agent
 
 import (

@@ -11,7 +11,6 @@ import (
 	"testing/fstest"
 
 	"cmpd/internal/driver"
-
 	"cmpd/internal/executor"
 	"cmpd/internal/format/filetree"
 )

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"cmpd/internal/driver"
-
 	"cmpd/internal/executor"
 )
 

@@ -24,8 +24,8 @@ type Script struct {
 	// PrintEnv prints a variable of the environment, and PrintState the state that the run was given.
 	PrintEnv   string `json:"print_env,omitempty"`
 	PrintState bool   `json:"print_state,omitempty"`
-	// AwaitRenewal names a variable with the path of a secret file. The run prints that file and Waiting, waits until the
-	// file has changed, and prints it again.
+	// AwaitRenewal names a variable with the path of a secret file. The run prints that file and Waiting, waits until
+	// the file has changed, and prints it again.
 	AwaitRenewal string `json:"await_renewal,omitempty"`
 	// Print is printed line by line, and then all over again for each of Repeats.
 	Print   []string `json:"print,omitempty"`

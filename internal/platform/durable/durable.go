@@ -13,10 +13,10 @@ import (
 	"regexp"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"cmpd/internal/platform/fsutil"
 	"cmpd/internal/platform/process"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // Write makes or replaces a file, which only its owner can read.

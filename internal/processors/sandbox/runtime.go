@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/format/jsonval"
-
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
+
+	"cmpd/internal/format/jsonval"
 )
 
 const (

@@ -8,12 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"cmpd/internal/executor"
-
 	"cmpd/internal/driver"
 	"cmpd/internal/driver/cloudformation"
 	"cmpd/internal/driver/drivertest"
 	"cmpd/internal/driver/terraform"
+	"cmpd/internal/executor"
 )
 
 // FakeFile is the file that makes a folder a template of the fake driver. drivertest says how it is written.

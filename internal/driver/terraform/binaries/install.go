@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"cmpd/internal/platform/fsutil"
-
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hc-install/product"
 	"github.com/hashicorp/hc-install/releases"
+
+	"cmpd/internal/platform/fsutil"
 )
 
 // Mirror is where Terraform is downloaded from. The zero value is HashiCorp's own site.

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"cmpd/internal/format/filetree"
-
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"cmpd/internal/format/filetree"
 )
 
 // block is a block with its overrides merged in.
