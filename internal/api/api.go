@@ -26,6 +26,7 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
+	"cmpd/internal/environments"
 	"cmpd/internal/hooks"
 	"cmpd/internal/issuer"
 	"cmpd/internal/leases"
@@ -66,6 +67,8 @@ type Services struct {
 	Hooks     *hooks.Service
 	Agents    *agents.Service
 	Issuer    *issuer.Service
+
+	Environments *environments.Service
 	// ShowNotice draws the few pages below AuthPrefix.
 	ShowNotice func(w http.ResponseWriter, notice Notice)
 }
@@ -105,6 +108,7 @@ func New(services Services) Handler {
 	r.orderRoutes()
 	r.logRoute()
 	r.stackRoutes()
+	r.environmentRoutes()
 	r.governanceRoutes()
 	r.cmdbRoutes()
 	r.searchRoute()

@@ -67,6 +67,8 @@ func hookReply(outcome hooks.Outcome) *orderReply {
 	}
 	if outcome.Order != nil {
 		out.Location, out.Body = Prefix+"/orders/"+outcome.Order.ID, outcome.Order
+	} else if outcome.Environment != nil {
+		out.Location, out.Body = Prefix+"/environments/"+outcome.Environment.ID, outcome.Environment
 	} else if outcome.Stack != nil {
 		out.Body = outcome.Stack
 	}

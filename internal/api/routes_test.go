@@ -144,6 +144,17 @@ var denials = map[string]denial{
 	"GET /stacks/{stack}/form":           {status: 404},
 	"GET /stacks/{stack}/operations":     {status: 404},
 
+	"GET /blueprints":                         {status: filtered},
+	"GET /blueprints/{name}/form":             {status: 404},
+	"GET /environments":                       {status: filtered},
+	"POST /environments":                      {status: 422, body: Object{"blueprint": "hush-blueprint", "name": "mine"}},
+	"GET /environments/{environment}":         {status: 404},
+	"GET /environments/{environment}/form":    {status: 404},
+	"PATCH /environments/{environment}":       {status: 404, body: Object{"owner": "eve"}},
+	"POST /environments/{environment}/orders": {status: 404, body: Object{"operation": "DeleteStack"}},
+	"POST /environments/{environment}/cancel": {status: 404},
+	"POST /environments/{environment}/extend": {status: 404, body: Object{"by": "1h"}},
+
 	"GET /search":             {status: filtered, query: "q=stack"},
 	"GET /cis":                {status: filtered},
 	"GET /cis/{id}":           {status: 404},
@@ -212,6 +223,8 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 	order := owner.Await(owner.Expect(202, "POST /orders",
 		Object{"item": "hush-item", "stack": "hush-stack", "account": "hush-account",
 			"parameters": Object{"text": "hush"}}).Value, "succeeded").Text("id")
+	owner.Expect(202, "POST /environments?wait=60s",
+		Object{"blueprint": "hush-blueprint", "name": "hush-environment", "account": "hush-account"})
 	// With a stack of her own, her lists are filtered, and not just empty.
 	eve.Order("text", "eves", Object{"text": "x"}, "succeeded")
 	ci := s.CIs("stack=hush-stack", "id")[0]
@@ -220,7 +233,7 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 	rows := maps.Clone(denials)
 	fills := []string{
 		"/orders/{id}", "/orders/" + order, "/cis/{id}", "/cis/" + ci, "{stack}", "hush-stack", "outputs/{name}",
-		"outputs/text",
+		"outputs/text", "{environment}", "hush-environment",
 		"/hooks/{name}", "/hooks/hush-hook", "{table}/{id}", "cmdb_ci/" + ci, "{table}", "cmdb_ci",
 		"/agent-pools/{name}/tokens/{id}", "/agent-pools/hush-pool/tokens/" +
 			s.Expect(201, "POST /agent-pools/hush-pool/tokens", nil).Text("id"),

@@ -98,13 +98,20 @@ func checkForm(c *defs.Checker, at string, operation *Operation) {
 		c.Add(at+".set", "%s takes its variables from the order; set and sets are for further operations",
 			operation.Name)
 	}
-	names := uniqueNames{}
 	for i, parameter := range operation.Parameters {
-		at := fmt.Sprintf("%s.parameters[%d]", at, i)
-		names.check(c, at, "a parameter", parameter.Name)
 		if slices.Contains(builtIn, parameter.Name) {
-			c.Add(at+".name", "cmpd sets %s itself", parameter.Name)
+			c.Add(fmt.Sprintf("%s.parameters[%d].name", at, i), "cmpd sets %s itself", parameter.Name)
 		}
+	}
+	CheckParameters(c, at+".parameters", operation.Parameters)
+}
+
+// CheckParameters reports what is wrong with the fields of a form.
+func CheckParameters(c *defs.Checker, at string, parameters []OperationParameter) {
+	names := uniqueNames{}
+	for i, parameter := range parameters {
+		at := fmt.Sprintf("%s[%d]", at, i)
+		names.check(c, at, "a parameter", parameter.Name)
 		if parameter.Type != "" {
 			c.OneOf(at+".type", parameter.Type, "string", "number", "boolean")
 		}

@@ -109,7 +109,7 @@ func (s *Service) completeItem(ctx context.Context, db postgres.DB, item *Item) 
 func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) error {
 	c.Require("template", item.Template)
 	s.users.UseGroups(ctx, c, "groups", item.Groups)
-	item.Lease.check(c)
+	item.Lease.Check(c)
 	if item.Icon != "" {
 		c.OneOf("icon", item.Icon, icons...)
 	}

@@ -1,6 +1,13 @@
 package catalog
 
-import "cmpd/internal/defs"
+import (
+	"cmp"
+	"time"
+
+	"cmpd/internal/defs"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+)
 
 // Lease says how long an item's stacks live.
 type Lease struct {
@@ -12,8 +19,21 @@ type Lease struct {
 // Shorthand lets a time stand for the default.
 func (Lease) Shorthand() string { return "default" }
 
-func (l Lease) check(c *defs.Checker) {
+// Check reports terms that contradict each other.
+func (l Lease) Check(c *defs.Checker) {
 	if l.Max != "" && l.Default.Value() > l.Max.Value() {
 		c.Add("lease.default", "this is longer than max")
 	}
+}
+
+// Choose gives how long something new lives; nil for as long as it is wanted.
+func (l Lease) Choose(problems *fault.Problems, caller auth.Caller, asked defs.Duration) *time.Duration {
+	length := cmp.Or(asked, l.Default, l.Max).Value()
+	if l.Max != "" && length > l.Max.Value() && !caller.Can(auth.OperateAll) {
+		problems.Add("lease", "the longest lease of this item is %s", l.Max)
+	}
+	if length == 0 {
+		return nil
+	}
+	return &length
 }

@@ -26,6 +26,11 @@ func (s *Service) template(ctx context.Context, db postgres.DB, item *Item, pin 
 	return s.templates.ReadFound(ctx, db, found, item.Engine)
 }
 
+// CurrentTemplate reads the version that an order of the item gets.
+func (s *Service) CurrentTemplate(ctx context.Context, db postgres.DB, item *Item) (*driver.Template, error) {
+	return s.template(ctx, db, item, item.TemplateVersion)
+}
+
 func (s *Service) itemsInTrouble(
 	ctx context.Context, db postgres.DB, provider string, only ...string,
 ) (warnings []string, err error) {

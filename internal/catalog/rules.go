@@ -104,6 +104,12 @@ func (rules *formRules) requires(variable *driver.Variable) bool {
 	return len(outside) > 0 || field.Default == nil && (!variable.HasDefault || field.Required)
 }
 
+// isUnknown reports whether a dry run gives a variable that will have a value only later.
+func isUnknown(value any) bool {
+	_, is := value.(driver.UnknownValue)
+	return is
+}
+
 func isBlank(value any) bool {
 	return slices.Contains([]string{"", "[]", "{}"}, strings.TrimSpace(jsonval.Text(value)))
 }
@@ -162,7 +168,7 @@ func (rules *formRules) fill(problems *fault.Problems, kept, given map[string]an
 		}
 		value, set := rules.value(problems, variable, kept, given)
 		switch {
-		case len(*problems) > before || rules.mapped[name] != "" && rules.access == nil:
+		case len(*problems) > before || rules.mapped[name] != "" && rules.access == nil || isUnknown(value):
 			known[name] = driver.UnknownValue{}
 		case rules.fills[name].Access.Account != nil && rules.fills[name].Value() != nil:
 			known[name] = rules.fills[name].Value() // a handle counts as unknown
@@ -197,6 +203,8 @@ func (rules *formRules) value(
 		problems.Add(at, "this is filled from the account and its location, and can't be given")
 	case isGiven && !rules.asksFor(name):
 		problems.Add(at, "the item sets this, and it can't be given")
+	case isUnknown(value):
+		return value, false
 	case isGiven && field.Required && isBlank(value):
 		problems.Add(at, "this is required, and can't be empty")
 	case isGiven:

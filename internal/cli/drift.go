@@ -41,7 +41,8 @@ func checkDrift(ctx context.Context, c client, f follower, stacks []string, requ
 		if f.idempotencyKey != "" {
 			one.idempotencyKey += " " + stack
 		}
-		switch order, err := one.send(ctx, c, route("stacks", stack, "orders"), request); {
+		var order orders.Order
+		switch err := one.send(ctx, c, route("stacks", stack, "orders"), request, &order); {
 		case err != nil:
 			all.fail(stack, err)
 		case f.dryRun:

@@ -47,8 +47,8 @@ func (f follower) progress() io.Writer {
 	return f.console.Out
 }
 
-// send places an order. A dry run gives an empty one.
-func (f follower) send(ctx context.Context, c client, path string, request any) (order orders.Order, err error) {
+// send places a request, and reads the reply into what it has made. A dry run makes nothing.
+func (f follower) send(ctx context.Context, c client, path string, request, made any) error {
 	header := http.Header{"Idempotency-Key": {f.idempotencyKey}}
 	if f.dryRun {
 		separator := "?"
@@ -57,21 +57,25 @@ func (f follower) send(ctx context.Context, c client, path string, request any) 
 		}
 		path += separator + "dry_run=true"
 	}
-	err = c.callWith(ctx, http.MethodPost, path, request, header, &order)
-	return order, err
+	return c.callWith(ctx, http.MethodPost, path, request, header, made)
 }
 
-func (f follower) place(ctx context.Context, c client, path string, request any) error {
+// sendOnly is send for a command that places nothing else. It says how a dry run has gone.
+func (f follower) sendOnly(ctx context.Context, c client, path string, request, made any) error {
 	if err := f.output.refuseCSV(); err != nil {
 		return err
 	}
-	order, err := f.send(ctx, c, path, request)
-	if err != nil {
-		return err
-	}
-	if f.dryRun {
+	err := f.send(ctx, c, path, request, made)
+	if err == nil && f.dryRun {
 		fmt.Fprintln(f.progress(), "The order is valid. It was not placed.")
-		return nil
+	}
+	return err
+}
+
+func (f follower) place(ctx context.Context, c client, path string, request any) error {
+	var order orders.Order
+	if err := f.sendOnly(ctx, c, path, request, &order); err != nil || f.dryRun {
+		return err
 	}
 	what := order.Operation
 	if order.Preview {
@@ -179,20 +183,24 @@ func (f follower) printPlan(order orders.Order) {
 }
 
 func (f follower) printOutputs(ctx context.Context, c client, stackID string) error {
-	const longest = 2000
 	var stack stacks.Stack
 	err := c.get(ctx, route("stacks", stackID), &stack)
 	if isNotFound(err) {
 		return nil // an approver sees the order, and no more
-	} else if err != nil || len(stack.Outputs) == 0 {
-		return err
 	}
-	fmt.Fprintln(f.console.Out, "\nOutputs:")
-	for _, name := range defs.Keys(stack.Outputs) {
-		value, _ := jsonval.Marshal(stack.Outputs[name])
-		fmt.Fprintln(f.console.Out, printable("  "+name+" = "+jsonval.Shorten(string(value), longest)))
+	printOutputs(f.console.Out, stack.Outputs)
+	return err
+}
+
+func printOutputs(out io.Writer, outputs map[string]any) {
+	const longest = 2000
+	if len(outputs) > 0 {
+		fmt.Fprintln(out, "\nOutputs:")
 	}
-	return nil
+	for _, name := range defs.Keys(outputs) {
+		value, _ := jsonval.Marshal(outputs[name])
+		fmt.Fprintln(out, printable("  "+name+" = "+jsonval.Shorten(string(value), longest)))
+	}
 }
 
 // await reads an order again until it is no longer in progress.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -14,13 +15,13 @@ import (
 )
 
 // printForm shows an item's variables as a table, the required ones first.
-func (g getter) printForm(ctx context.Context, item string) error {
+func (g getter) printForm(ctx context.Context, item, path string) error {
 	query, err := g.filters("a form", "account", "location")
 	if err != nil {
 		return err
 	}
 	var form catalog.Schema
-	if err := g.get(ctx, route("catalog-items", item, "form")+"?"+query.Encode(), &form); err != nil {
+	if err := g.get(ctx, path+"?"+query.Encode(), &form); err != nil {
 		return err
 	}
 	out := g.console.Out
@@ -94,4 +95,11 @@ func describe(schema *catalog.Schema) string {
 		parts = append(parts, "One of: "+fault.Some(choices, 6)+".")
 	}
 	return strings.Join(append(parts, cmp.Or(schema.Description, schema.Title)), " ")
+}
+
+// isOnlyABlueprint reports whether a name is that of a blueprint, and of no item.
+func (c client) isOnlyABlueprint(ctx context.Context, name string) bool {
+	var found json.RawMessage
+	return isNotFound(c.get(ctx, route("catalog-items", name), &found)) &&
+		c.get(ctx, route("blueprints", name), &found) == nil
 }

@@ -41,9 +41,17 @@ var listings = []listing{
 		plural:  "stacks",
 		columns: []string{"name", "status", "item", "account", "location", "owner", "created_at", "notes"},
 		filters: []string{
-			"status", "item", "account", "owner", "group", "behind", "drifted", "unsettled", "out-of-date",
+			"status", "item", "account", "owner", "group", "label", "behind", "drifted", "unsettled", "out-of-date",
 		},
-		added: []string{"awaited_order", "engine", "features", "inputs", "set_aside"},
+		added: []string{
+			"awaited_order", "engine", "features", "inputs", "set_aside", "service", "labels", "environment",
+			"environment_id",
+		},
+	},
+	{
+		plural:  "environments",
+		columns: []string{"name", "status", "blueprint", "owner", "group", "created_at", "lease_expires_at"},
+		filters: []string{"status", "blueprint", "owner", "group", "label"},
 	},
 	{plural: "workers", columns: []string{"id", "host", "nodes", "slots", "running", "alive", "started_at"}},
 	{
@@ -72,7 +80,7 @@ var definitionColumns = map[string][]string{
 	"CredentialMapping": {"provider", "block"},
 	"ConfigProvider":    {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"},
 	"ResourceMapping": {"class"}, "ResourcePool": {"class"}, "CIClass": {"parent"},
-	"Notifier": {"type", "events"}, "Webhook": {"run_as", "items"},
+	"Notifier": {"type", "events"}, "Webhook": {"run_as", "items"}, "Blueprint": {"title"},
 	"CatalogItem": {"config_provider", "template", "engine", "title"},
 	"User":        {"roles", "groups", "identity_provider", "disabled"}, "Group": {"roles"},
 	"IdentityProvider": {"issuer", "client_id"},
@@ -80,6 +88,7 @@ var definitionColumns = map[string][]string{
 
 var addedToDefinitions = map[string][]string{
 	"ServiceAccount": {"artifact_bucket", "agent_pool"}, "ConfigProvider": {"source_credential"},
+	"Webhook": {"blueprints"},
 }
 
 var nicknames = map[string]string{
@@ -132,10 +141,10 @@ func getCommand(console Console) *cobra.Command {
 		Short: "List or show items, stacks, orders, outputs, resources (CIs) and definitions",
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
-KIND is stacks, orders, cis, templates, workers, agents, or a kind of definition, such as items, accounts,
-credentials, blocks or scripts. These show one part of a thing:
+KIND is stacks, environments, orders, cis, templates, workers, agents, or a kind of definition, such as items,
+blueprints, accounts, credentials, blocks or scripts. These show one part of a thing:
 
-  form ITEM                  the variables of an item: a table at a terminal, otherwise JSON Schema
+  form ITEM                  the variables of an item or a blueprint: a table at a terminal, otherwise JSON Schema
   output STACK.NAME          one output, even a sensitive one; with --raw, just its value
   revisions STACK            what each of a stack's orders has deployed
   operations STACK           what cmpd run can do to a stack
@@ -175,9 +184,11 @@ credentials, blocks or scripts. These show one part of a thing:
 	filters.Bool("set-aside", false, "the state that the order had to set aside")
 	filters.String("item", "", "only the stacks or orders of this item")
 	filters.String("account", "", "only the stacks in this account, or the form as it holds there")
+	filters.String("blueprint", "", "only the environments of this blueprint")
 	filters.String("pool", "", "only the agents of this pool")
 	filters.String("owner", "", "only the stacks that this user owns")
 	filters.String("group", "", "only the stacks of this group")
+	filters.StringArray("label", nil, "only the stacks with this label, as KEY=VALUE; repeatable")
 	filters.String("requester", "", "only the orders that this user has placed")
 	filters.Bool("attention", false, "only the failed and interrupted orders that still need attention")
 	filters.Bool("awaits-me", false, "only the orders that you may approve or reject now")
@@ -193,7 +204,9 @@ credentials, blocks or scripts. These show one part of a thing:
 func givenFlags(flags *pflag.FlagSet) url.Values {
 	given := url.Values{}
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed {
+		if several, ok := flag.Value.(pflag.SliceValue); ok && flag.Changed {
+			given[flag.Name] = several.GetSlice()
+		} else if flag.Changed {
 			given.Set(flag.Name, flag.Value.String())
 		}
 	})
@@ -234,6 +247,8 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 	switch {
 	case (isView || kind == "output") && name == "":
 		return fmt.Errorf("get %s needs a name; see cmpd get --help", kind)
+	case kind == "form" && g.isOnlyABlueprint(ctx, name):
+		return g.printView(ctx, kind, name, route("blueprints", name, "form"))
 	case isView:
 		return g.printView(ctx, kind, name, route(view[0], name, view[1]))
 	case kind == "output":

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -20,13 +19,15 @@ import (
 
 func extendCommand(console Console) *cobra.Command {
 	var request leases.Extension
+	var whole target
 	cmd := &cobra.Command{
-		Use: "extend STACK", Short: "Keep a stack for longer before it expires", Args: arguments(1, 1),
+		Use: "extend STACK", Short: "Keep a stack for longer before it expires",
 		Example: `  cmpd extend web1 --by 3d
-  cmpd extend web1 --until 2030-01-31`,
+  cmpd extend web1 --until 2030-01-31
+  cmpd extend --environment staging --by 3d`,
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			var stack stacks.Stack
-			err := c.call(cmd.Context(), http.MethodPost, route("stacks", args[0], "extend"), request, &stack)
+			err := c.call(cmd.Context(), http.MethodPost, whole.route(args, "extend"), request, &stack)
 			if err != nil {
 				return err
 			}
@@ -35,43 +36,10 @@ func extendCommand(console Console) *cobra.Command {
 			return nil
 		}),
 	}
+	whole.addFlag(cmd)
 	cmd.Flags().StringVar((*string)(&request.By), "by", "",
 		"how much longer, such as 12h or 3d; by default, the item's lease")
 	cmd.Flags().StringVar(&request.Until, "until", "", "a date, or a time such as 2030-01-31T18:00:00Z")
-	return cmd
-}
-
-func amendCommand(console Console) *cobra.Command {
-	request := stacks.Amendment{Owner: new(""), Group: new(""), Protected: new(false)}
-	cmd := &cobra.Command{
-		Use: "amend STACK", Short: "Change a stack's owner, group or protection from deletion", Args: arguments(1, 1),
-		Example: `  cmpd amend web1 --owner dana --group web
-  cmpd amend web1 --protected
-  cmpd amend web1 --protected=false`,
-		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			var changed stacks.Amendment
-			if cmd.Flags().Changed("owner") {
-				changed.Owner = request.Owner
-			}
-			if cmd.Flags().Changed("group") {
-				changed.Group = request.Group
-			}
-			if cmd.Flags().Changed("protected") {
-				changed.Protected = request.Protected
-			}
-			if changed == (stacks.Amendment{}) {
-				return errors.New("give --owner, --group or --protected")
-			}
-			var stack json.RawMessage
-			if err := c.call(cmd.Context(), http.MethodPatch, route("stacks", args[0]), changed, &stack); err != nil {
-				return err
-			}
-			return printTable(console.Out, []string{"name", "owner", "group", "protected"}, []json.RawMessage{stack})
-		}),
-	}
-	cmd.Flags().StringVar(request.Owner, "owner", "", "the new owner")
-	cmd.Flags().StringVar(request.Group, "group", "", "the new group; empty for none")
-	cmd.Flags().BoolVar(request.Protected, "protected", false, "refuse to destroy or abandon it")
 	return cmd
 }
 

@@ -58,23 +58,36 @@ func (f follower) confirm(skip bool, question string) error {
 
 func destroyCommand(console Console) *cobra.Command {
 	var yes, noRefresh bool
-	request := &orders.OperateRequest{Operation: blocks.DeleteStack}
-	cmd := operation(console, &cobra.Command{
+	var whole target
+	request := orders.OperateRequest{Operation: blocks.DeleteStack}
+	f := follower{console: console}
+	cmd := &cobra.Command{
 		Use:   "destroy STACK",
 		Short: "Destroy all of a stack's resources",
 		Long:  "Destroy a stack's resources, and retire their CIs. At a terminal it asks first.",
 		Example: `  cmpd destroy web1
   cmpd destroy web1 --preview
-  cmpd destroy web1 --yes --no-refresh -o json`,
-		Args: arguments(1, 1),
-	}, request, func(f follower, _ client, args []string) error {
-		if noRefresh {
-			request.Refresh = new(false)
-		}
-		return f.confirm(yes || request.Preview, "Destroy every resource of "+args[0]+"?")
-	})
+  cmpd destroy web1 --yes --no-refresh -o json
+  cmpd destroy --environment staging`,
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			if noRefresh {
+				request.Refresh = new(false)
+			}
+			name := append(args, "the environment "+whole.environment)[0]
+			if err := f.confirm(yes || request.Preview, "Destroy every resource of "+name+"?"); err != nil {
+				return err
+			} else if whole.environment != "" {
+				return f.changeEnvironment(cmd, c, whole.environment, valueFlags{}, request)
+			}
+			return f.place(cmd.Context(), c, route("stacks", args[0], "orders"), request)
+		}),
+	}
+	addCommentFlag(cmd, &request.Reason)
+	f.addFlags(cmd)
+	whole.addFlag(cmd)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "don't ask")
-	cmd.Flags().BoolVar(&request.Force, "force", false, "even if other stacks take its outputs")
+	cmd.Flags().BoolVar(&request.Force, "force", false,
+		"even if other stacks take its outputs, or it is part of an environment")
 	cmd.Flags().BoolVar(&noRefresh, "no-refresh", false,
 		"don't read the cloud first, which gets past a data source that no longer matches")
 	addPreviewFlags(cmd, &request.Preview, &request.FromPreview)
@@ -95,7 +108,8 @@ template.`,
 		return f.confirm(yes, "Leave the resources of "+args[0]+" running, and unmanaged?")
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "don't ask")
-	cmd.Flags().BoolVar(&request.Force, "force", false, "even if other stacks take its outputs")
+	cmd.Flags().BoolVar(&request.Force, "force", false,
+		"even if other stacks take its outputs, or it is part of an environment")
 	return cmd
 }
 

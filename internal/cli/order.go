@@ -11,12 +11,13 @@ import (
 
 	"cmpd/internal/catalog"
 	"cmpd/internal/orders"
+	"cmpd/internal/stacks"
 )
 
 // newStackFlags are those that say where a new stack goes, and with which values.
 type newStackFlags struct {
-	providers []string
-	values    valueFlags
+	providers, labels []string
+	values            valueFlags
 }
 
 func (n *newStackFlags) add(cmd *cobra.Command, request *orders.CreateRequest) {
@@ -32,6 +33,7 @@ func (n *newStackFlags) add(cmd *cobra.Command, request *orders.CreateRequest) {
 	cmd.Flags().StringVar(&request.TemplateVersion, "template-version", "",
 		"another version of the template than the item's own")
 	cmd.Flags().StringVar(&request.OnBehalfOf, "on-behalf-of", "", "for operators: the user who is to own the stack")
+	cmd.Flags().StringArrayVar(&n.labels, "label", nil, "a label, as KEY=VALUE; repeatable")
 	addCommentFlag(cmd, &request.Reason)
 	n.values.addFlags(cmd)
 }
@@ -40,7 +42,10 @@ func (n *newStackFlags) fill(
 	ctx context.Context, console Console, c client, item string, request *orders.CreateRequest,
 ) (err error) {
 	if request.Stack == "" && request.FromPreview == "" {
-		return errors.New("name the new stack with --stack")
+		return errors.New("name the new stack with --stack, or a blueprint's environment with --environment")
+	}
+	if request.Labels, err = stacks.ParseLabels("--label", n.labels); err != nil {
+		return err
 	}
 	request.Item, request.Providers = item, map[string]catalog.Placement{}
 	for _, provider := range n.providers {
@@ -58,23 +63,28 @@ func (n *newStackFlags) fill(
 func orderCommand(console Console) *cobra.Command {
 	var request orders.CreateRequest
 	var flags newStackFlags
+	var environment string
 	f := follower{console: console}
 	cmd := &cobra.Command{
 		Use:   "order ITEM --stack NAME",
-		Short: "Make a new stack from a catalog item",
+		Short: "Make a new stack from a catalog item, or an environment from a blueprint",
 		Long: "Order a catalog item as a new stack, and follow the order. The exit code is 0 only if it succeeds. " +
 			"cmpd get form ITEM shows its variables.",
 		Example: `  cmpd order web-server --stack web1 --set name=web1
   cmpd order web-server --stack web2 --account dev --location eu-west-1 --var-file web.tfvars --preview
-  cmpd order web-server --stack web3 --set 'tags={team: web}' --set-output vpc=network.vpc_id -o json`,
+  cmpd order web-server --stack web3 --set 'tags={team: web}' --set-output vpc=network.vpc_id -o json
+  cmpd order shop --environment staging --set size=small --lease 3d`,
 		Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			if err := flags.fill(cmd.Context(), console, c, args[0], &request); err != nil {
+			if environment != "" {
+				return f.orderEnvironment(cmd, c, args[0], environment, flags, request)
+			} else if err := flags.fill(cmd.Context(), console, c, args[0], &request); err != nil {
 				return err
 			}
 			return f.place(cmd.Context(), c, "/orders", request)
 		}),
 	}
+	cmd.Flags().StringVar(&environment, "environment", "", "order a blueprint, as an environment of this name")
 	flags.add(cmd, &request)
 	addPreviewFlags(cmd, &request.Preview, &request.FromPreview)
 	f.addFlags(cmd)
@@ -102,15 +112,17 @@ func retryCommand(console Console) *cobra.Command {
 
 func cancelCommand(console Console) *cobra.Command {
 	var output format
+	var whole target
 	cmd := &cobra.Command{
 		Use:     "cancel ORDER",
 		Short:   "Stop an order, and keep what it has made so far",
 		Long:    "Stop an order gently, and wait until it has. What it made so far stays in the state and the CMDB.",
-		Example: "  cmpd cancel 12",
-		Args:    arguments(1, 1),
+		Example: "  cmpd cancel 12\n  cmpd cancel --environment staging",
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			if err := output.refuseCSV(); err != nil {
 				return err
+			} else if whole.environment != "" {
+				return c.cancelChange(cmd.Context(), console, output, whole.environment)
 			}
 			var order orders.Order
 			err := c.call(cmd.Context(), http.MethodPost, route("orders", args[0], "cancel"), nil, &order)
@@ -131,6 +143,7 @@ func cancelCommand(console Console) *cobra.Command {
 		}),
 	}
 	output.addFlag(cmd)
+	whole.addFlag(cmd)
 	return cmd
 }
 

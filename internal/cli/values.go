@@ -41,13 +41,9 @@ type form struct {
 	Properties map[string]property `json:"properties"`
 }
 
-// itemForm gives an empty form for one that can't be read: the order itself says what is wrong,
-// or the stack has outlived its item.
+// itemForm is empty for a stack that has outlived its item.
 func (c client) itemForm(ctx context.Context, item, account string) func() form {
-	return func() (f form) {
-		_ = c.get(ctx, route("catalog-items", item, "form")+"?"+url.Values{"account": {account}}.Encode(), &f)
-		return f
-	}
+	return c.formAt(ctx, route("catalog-items", item, "form")+"?"+url.Values{"account": {account}}.Encode())
 }
 
 // read gives the values by variable. The form is read only if a --set needs it.

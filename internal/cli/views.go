@@ -21,7 +21,7 @@ import (
 func (g getter) printView(ctx context.Context, view, name, path string) error {
 	switch {
 	case view == "form" && g.wantsTable:
-		return g.printForm(ctx, name)
+		return g.printForm(ctx, name, path)
 	case view == "form":
 		return g.show(ctx, path, "account", "location")
 	case view == "history" && g.output == "":

@@ -140,3 +140,16 @@ func HandOver(ctx context.Context, db postgres.DB, from []string, to string, res
 		from, to, types, ids, addresses)
 	return fault.Wrap(err, "handing CIs over")
 }
+
+// relateToEnvironment makes a stack's live CIs the members of its environment's CI, if it is a part of one.
+func relateToEnvironment(ctx context.Context, db postgres.DB, stackID string) error {
+	_, err := db.Exec(ctx, `
+		WITH members AS (
+			SELECT whole.id AS parent, member.id AS child
+			FROM stacks s JOIN cis whole ON whole.id = s.environment_id JOIN cis member ON member.stack_id = s.id
+			WHERE s.id = $1 AND NOT member.retired
+		), removed AS (DELETE FROM ci_relations WHERE given_by = $3 AND child NOT IN (SELECT child FROM members))
+		INSERT INTO ci_relations SELECT parent, $2, child, $3 FROM members ON CONFLICT DO NOTHING`,
+		stackID, Members, "members "+stackID)
+	return fault.Wrap(err, "relating CIs to their environment")
+}

@@ -70,7 +70,7 @@ func (s *Service) Reconcile(ctx context.Context, tx pgx.Tx, report Report) (coun
 			counts.add(change.Action)
 		}
 	}
-	return counts, nil
+	return counts, relateToEnvironment(ctx, tx, report.StackID)
 }
 
 // Preview is what a report would do.

@@ -9,9 +9,10 @@ import (
 
 // Classes that cmpd's own rules name.
 const (
-	RootClass       = "cmdb_ci"
-	AccountClass    = "cmdb_ci_cloud_service_account"
-	DatacenterClass = "cmdb_ci_logical_datacenter"
+	RootClass        = "cmdb_ci"
+	AccountClass     = "cmdb_ci_cloud_service_account"
+	DatacenterClass  = "cmdb_ci_logical_datacenter"
+	EnvironmentClass = "cmdb_ci_environment"
 	// ResourceClass is for a resource type with no mapping.
 	ResourceClass = "cmdb_ci_cmp_resource"
 
@@ -29,6 +30,7 @@ const (
 	Contains        = "Contains::Contained by"
 	ProvisionedFrom = "Provisioned From::Provisioned"
 	DependsOn       = "Depends on::Used by"
+	Members         = "Members::Member of"
 )
 
 // isShared reports whether CIs of a class outlive the stacks that mention them.

@@ -45,9 +45,15 @@ type Request struct {
 	Lease  defs.Duration `json:"lease,omitempty"`
 	Order  string        `json:"order,omitempty" doc:"For status: an order's id or number."`
 	SentAt string        `json:"sent_at,omitempty" doc:"RFC 3339, or seconds since 1970. A request older than 5 minutes is refused."`
+
+	Environment string `json:"environment,omitempty" doc:"In the place of a stack."`
+	Blueprint   string `json:"blueprint,omitempty" doc:"In the place of an item. It may be left out where the webhook has one."`
 }
 
-const orderFields = "item stack account location group lease parameters providers template_version"
+const (
+	orderFields       = "item stack account location group lease parameters providers template_version"
+	environmentFields = "blueprint environment account location group lease parameters"
+)
 
 // actionFields gives what each action takes.
 // Destroy and discover tolerate the rest of an order, so that a job can send one body with each.
@@ -66,6 +72,11 @@ func (r Request) check() error {
 	if !known {
 		return fault.At("action", "this must be one of: %s, %s, %s, %s, %s", Destroy, Discover, Ensure, Preview, Status)
 	}
+	if r.Environment != "" && r.Action == Status {
+		takes = "environment"
+	} else if r.Environment != "" && r.Action != Discover {
+		takes = environmentFields
+	}
 	var problems fault.Problems
 	given, _ := jsonval.Of(r).(map[string]any)
 	for _, field := range defs.Keys(given) {
@@ -73,7 +84,7 @@ func (r Request) check() error {
 			problems.Add(field, "%s does not take this", r.Action)
 		}
 	}
-	if r.Action == Status && (r.Order == "") == (r.Stack == "") {
+	if r.Action == Status && r.Environment == "" && (r.Order == "") == (r.Stack == "") {
 		problems.Add("order", "name either an order or a stack")
 	} else if takes == orderFields && r.Action != Discover && r.Stack == "" {
 		problems.Add("stack", "this is required")
@@ -118,14 +129,19 @@ func (c call) takeRequest(ctx context.Context, d Delivery) (outcome Outcome, err
 	})
 	if err == nil && outcome.Order != nil && d.Wait > 0 {
 		outcome.Order, err = c.Orders.Order(ctx, c.caller, outcome.Order.ID, d.Wait)
+	} else if err == nil && outcome.Environment != nil && d.Wait > 0 {
+		outcome.Environment, err = c.environment(ctx, outcome.Environment.ID, d.Wait)
 	}
 	return outcome, err
 }
 
 func (c call) status(ctx context.Context, request Request, wait time.Duration) (outcome Outcome, err error) {
-	if request.Order != "" {
+	switch {
+	case request.Environment != "":
+		outcome.Environment, err = c.environment(ctx, request.Environment, wait)
+	case request.Order != "":
 		outcome.Order, err = c.Orders.Order(ctx, c.caller, request.Order, wait)
-	} else {
+	default:
 		outcome.Stack, err = c.Stacks.Stack(ctx, c.caller, request.Stack)
 	}
 	return outcome, err
@@ -140,10 +156,12 @@ func (c call) submission(key string) orders.Submission {
 }
 
 func (c call) act(ctx context.Context, key string, request Request) (Outcome, error) {
-	switch request.Action {
-	case Discover:
+	switch {
+	case request.Action == Discover:
 		return c.discoverItems(ctx, request.Item)
-	case Destroy:
+	case request.Environment != "":
+		return c.actOnEnvironment(ctx, key, request)
+	case request.Action == Destroy:
 		return c.destroy(ctx, key, request)
 	}
 	request.Item = c.hook.itemOr(request.Item)

@@ -13,24 +13,25 @@ import (
 
 // receipt is how a delivery was answered, for its redelivery.
 type receipt struct {
-	Digest           []byte
-	OrderID, Message string
-	Accepted         bool
+	Digest                          []byte
+	OrderID, EnvironmentID, Message string
+	Accepted                        bool
 }
 
 // selectReceipt gives pgx.ErrNoRows for a delivery that is new.
 func selectReceipt(ctx context.Context, db postgres.DB, hook, delivery string) (receipt, error) {
-	r, err := postgres.SelectOne[receipt](ctx, db,
-		`SELECT digest, order_id, message, accepted FROM hook_receipts WHERE hook = $1 AND delivery = $2`,
+	r, err := postgres.SelectOne[receipt](ctx, db, `
+		SELECT digest, order_id, environment_id, message, accepted FROM hook_receipts
+		WHERE hook = $1 AND delivery = $2`,
 		hook, postgres.Text(delivery))
 	return r, fault.Wrap(err, "looking for an earlier delivery")
 }
 
 func insertReceipt(ctx context.Context, db postgres.DB, hook, delivery string, r receipt) error {
 	_, err := db.Exec(ctx, `
-		INSERT INTO hook_receipts (hook, delivery, digest, order_id, message, accepted) VALUES ($1, $2, $3, $4, $5, $6)
-		ON CONFLICT DO NOTHING`,
-		hook, postgres.Text(delivery), r.Digest, r.OrderID, postgres.Text(r.Message), r.Accepted)
+		INSERT INTO hook_receipts (hook, delivery, digest, order_id, message, accepted, environment_id)
+		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+		hook, postgres.Text(delivery), r.Digest, r.OrderID, postgres.Text(r.Message), r.Accepted, r.EnvironmentID)
 	return fault.Wrap(err, "recording a delivery")
 }
 

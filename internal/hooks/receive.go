@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"cmpd/internal/environments"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
@@ -38,9 +39,10 @@ func (d Delivery) IsEvent() bool { return d.GitHubEvent+d.GitLabEvent != "" }
 
 // Outcome has an order, a stack or a message.
 type Outcome struct {
-	Order   *orders.Order
-	Stack   *stacks.Stack
-	Message string
+	Order       *orders.Order
+	Stack       *stacks.Stack
+	Environment *environments.Environment
+	Message     string
 	// Accepted is false where nothing was set going.
 	Accepted bool
 }
@@ -88,6 +90,8 @@ func (c call) once(
 	answer := receipt{Digest: digest, Message: outcome.Message, Accepted: outcome.Accepted}
 	if outcome.Order != nil {
 		answer.OrderID = outcome.Order.ID
+	} else if outcome.Environment != nil {
+		answer.EnvironmentID = outcome.Environment.ID
 	}
 	return outcome, insertReceipt(context.WithoutCancel(ctx), c.Pool, c.hook.Name, id, answer)
 }
@@ -100,6 +104,8 @@ func (c call) replay(ctx context.Context, earlier receipt, digest []byte) (outco
 	outcome = Outcome{Message: earlier.Message, Accepted: earlier.Accepted}
 	if earlier.OrderID != "" {
 		outcome.Order, err = c.Orders.Order(ctx, c.caller, earlier.OrderID, 0)
+	} else if earlier.EnvironmentID != "" {
+		outcome.Environment, err = c.environment(ctx, earlier.EnvironmentID, 0)
 	}
 	return outcome, err
 }

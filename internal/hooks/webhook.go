@@ -14,6 +14,7 @@ import (
 	"cmpd/internal/catalog"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
+	"cmpd/internal/environments"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/postgres"
@@ -28,8 +29,9 @@ type Webhook struct {
 	defs.Header
 	Secret       defs.Secret   `json:"secret"`
 	RunAs        string        `json:"run_as" doc:"The user whose rights it has, and who owns its stacks."`
-	Items        []string      `json:"items" doc:"The only items that it reaches."`
+	Items        []string      `json:"items,omitempty" doc:"The only items that it reaches."`
 	PullRequests *PullRequests `json:"pull_requests,omitempty" doc:"Makes a stack for each pull or merge request. Left out, their events are ignored."`
+	Blueprints   []string      `json:"blueprints,omitempty" doc:"The only blueprints whose environments it reaches."`
 }
 
 // PullRequests says what stack a pull request gets.
@@ -54,6 +56,8 @@ type Needs struct {
 	Templates *templates.Service
 	Creds     *creds.Service
 	Users     *users.Service
+
+	Environments *environments.Service
 }
 
 // Service keeps webhooks, and does what they are sent.
@@ -92,8 +96,11 @@ func (h *Webhook) stackPrefix() string {
 func (s *Service) check(ctx context.Context, c *defs.Checker, hook *Webhook) error {
 	c.Require("secret", hook.secret())
 	s.Users.Users.Use(ctx, c, "run_as", hook.RunAs)
-	if len(hook.Items) == 0 {
-		c.Add("items", "at least one item is required")
+	if len(hook.Items)+len(hook.Blueprints) == 0 {
+		c.Add("items", "at least one item is required, or a blueprint")
+	}
+	for i, blueprint := range hook.Blueprints {
+		s.Environments.Blueprints.Use(ctx, c, fmt.Sprintf("blueprints[%d]", i), blueprint)
 	}
 	for i, item := range hook.Items {
 		s.Catalog.Items.Use(ctx, c, fmt.Sprintf("items[%d]", i), item)

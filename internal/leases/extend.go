@@ -26,28 +26,23 @@ func (s *Service) Extend(
 	ctx context.Context, caller auth.Caller, idOrName string, request Extension,
 ) (*stacks.Stack, error) {
 	return s.Stacks.Edit(ctx, caller, idOrName, func(tx pgx.Tx, stack *stacks.Stack) (string, error) {
-		if stack.LeasedAt == nil {
-			return "", fault.New(fault.Conflict, "the lease of %s starts when its first order has ended", stack.Name)
+		if err := stack.CheckAlone("it has the lease of that", "extend"); err != nil {
+			return "", err
 		}
 		if ending, err := selectIsBeingDestroyed(ctx, tx, stack.ID); err != nil {
 			return "", fmt.Errorf("reading the stack's orders: %w", err)
 		} else if ending {
 			return "", fault.New(fault.Conflict, "the stack %s is being destroyed", stack.Name)
 		}
-		lease, err := s.termsOf(ctx, tx, stack)
+		terms, err := s.termsOf(ctx, tx, stack)
 		if err != nil {
 			return "", err
 		}
-		until, err := request.end(stack, lease)
+		lease := Lease{Of: "the stack " + stack.Name, Terms: terms, StartedAt: stack.LeasedAt,
+			ExpiresAt: stack.LeaseExpiresAt}
+		until, err := lease.Extended(caller, request)
 		if err != nil {
 			return "", err
-		}
-		switch latest := stack.LeasedAt.Add(lease.Max.Value()); {
-		case until.After(time.Now().AddDate(20, 0, 0)):
-			return "", fault.At("until", "a lease ends within 20 years")
-		case lease.Max != "" && until.After(latest) && !caller.Can(auth.OperateAll):
-			return "", fault.At(request.field(), "a stack of this item lives for %s at most, which is until %s",
-				lease.Max, written(latest))
 		}
 		if err := moveEnd(ctx, tx, stack.ID, until); err != nil {
 			return "", fmt.Errorf("storing the lease: %w", err)
@@ -71,6 +66,33 @@ func (s *Service) termsOf(ctx context.Context, tx pgx.Tx, stack *stacks.Stack) (
 	return inputs.Item.Lease, nil
 }
 
+// Lease is that of a stack or an environment.
+type Lease struct {
+	// Of names it in a sentence.
+	Of    string
+	Terms catalog.Lease
+	// StartedAt is nil until its first order has ended. ExpiresAt is nil for as long as it has no end.
+	StartedAt, ExpiresAt *time.Time
+}
+
+// Extended gives the end that a request asks for, if the caller may have it.
+func (l Lease) Extended(caller auth.Caller, request Extension) (time.Time, error) {
+	if l.StartedAt == nil {
+		return time.Time{}, fault.New(fault.Conflict, "the lease of %s starts when its first order has ended", l.Of)
+	}
+	until, err := request.end(l)
+	switch latest := l.StartedAt.Add(l.Terms.Max.Value()); {
+	case err != nil:
+		return until, err
+	case until.After(time.Now().AddDate(20, 0, 0)):
+		return until, fault.At("until", "a lease ends within 20 years")
+	case l.Terms.Max != "" && until.After(latest) && !caller.Can(auth.OperateAll):
+		return until, fault.At(request.field(), "%s lives for %s at most, which is until %s",
+			l.Of, l.Terms.Max, written(latest))
+	}
+	return until, nil
+}
+
 func (e Extension) field() string {
 	if e.Until == "" {
 		return "by"
@@ -78,17 +100,17 @@ func (e Extension) field() string {
 	return "until"
 }
 
-func (e Extension) end(stack *stacks.Stack, lease catalog.Lease) (until time.Time, err error) {
-	by := cmp.Or(e.By, lease.Default, lease.Max)
+func (e Extension) end(lease Lease) (until time.Time, err error) {
+	by := cmp.Or(e.By, lease.Terms.Default, lease.Terms.Max)
 	switch {
 	case e.Until != "" && e.By != "", e.Until == "" && by == "":
 		return until, fault.At("by", "give either by or until")
-	case e.Until == "" && stack.LeaseExpiresAt == nil:
-		return until, fault.At("by", "the stack %s has no lease; until gives it one", stack.Name)
-	case e.Until == "" && stack.LeaseExpiresAt.Before(time.Now()):
+	case e.Until == "" && lease.ExpiresAt == nil:
+		return until, fault.At("by", "%s has no lease; until gives it one", lease.Of)
+	case e.Until == "" && lease.ExpiresAt.Before(time.Now()):
 		return time.Now().Add(by.Value()), nil
 	case e.Until == "":
-		return stack.LeaseExpiresAt.Add(by.Value()), nil
+		return lease.ExpiresAt.Add(by.Value()), nil
 	}
 	if until, err = time.Parse(time.RFC3339, e.Until); err != nil {
 		until, err = time.Parse(time.DateOnly, e.Until)

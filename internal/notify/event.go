@@ -32,6 +32,8 @@ type Event struct {
 	Item    string `json:"item"`
 	Owner   string `json:"owner"`
 	Group   string `json:"group,omitempty"`
+	// Environment is set in the place of a stack, where the lease of a whole one is concerned.
+	Environment string `json:"environment,omitempty"`
 	// The rest is set where an order is concerned.
 	OrderID     string `json:"order_id,omitempty"`
 	OrderNumber int64  `json:"order_number,omitempty"`

@@ -146,8 +146,8 @@ func oneLine(text string) string { return strings.Join(strings.Fields(text), " "
 // facts gives the lines that follow the summary in a message for people.
 func (e Event) facts() (lines []string) {
 	for _, fact := range [][2]string{
-		{"Stack", e.Stack}, {"Item", e.Item}, {"Owner", e.Owner}, {"Group", e.Group}, {"Requester", e.Requester},
-		{"Approvers", strings.Join(e.Approvers, ", ")},
+		{"Environment", e.Environment}, {"Stack", e.Stack}, {"Item", e.Item}, {"Owner", e.Owner}, {"Group", e.Group},
+		{"Requester", e.Requester}, {"Approvers", strings.Join(e.Approvers, ", ")},
 	} {
 		if fact[1] != "" {
 			lines = append(lines, fact[0]+": "+oneLine(fact[1]))

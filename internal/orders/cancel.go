@@ -18,26 +18,7 @@ func CancelTopic(orderID string) string { return "cancel " + orderID }
 
 // Cancel ends an order that is queued, and tells one that is running to stop gently.
 func (s *Service) Cancel(ctx context.Context, caller auth.Caller, idOrNumber string) (*Order, error) {
-	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
-		order, stack, err := holdToOperate(ctx, tx, caller, idOrNumber)
-		if err != nil || order.Status == Cancelled {
-			return err
-		}
-		if err := order.CheckCancel(caller); err != nil {
-			return err
-		}
-		target := fmt.Sprintf("stack %s, order %s", order.Stack, order.ID)
-		if err := audit.Record(ctx, tx, caller, "cancel", target); err != nil {
-			return err
-		}
-		if order.Status != Running {
-			return s.withdraw(ctx, tx, stack, order, Cancelled, "it was cancelled before it changed anything")
-		}
-		if err := requestCancel(ctx, tx, order.ID); err != nil {
-			return fmt.Errorf("marking the order as cancelled: %w", err)
-		}
-		return postgres.Notify(ctx, tx, CancelTopic(order.ID))
-	})
+	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error { return s.CancelIn(ctx, tx, caller, idOrNumber) })
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +34,28 @@ func (o *Order) CheckCancel(caller auth.Caller) error {
 		return caller.RequireTo(auth.OperateAll, "cancel an order that cmpd placed itself")
 	}
 	return nil
+}
+
+// CancelIn is Cancel as a part of a transaction.
+func (s *Service) CancelIn(ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumber string) error {
+	order, stack, err := holdToOperate(ctx, tx, caller, idOrNumber)
+	if err != nil || order.Status == Cancelled {
+		return err
+	}
+	if err := order.CheckCancel(caller); err != nil {
+		return err
+	}
+	target := fmt.Sprintf("stack %s, order %s", order.Stack, order.ID)
+	if err := audit.Record(ctx, tx, caller, "cancel", target); err != nil {
+		return err
+	}
+	if order.Status != Running {
+		return s.withdraw(ctx, tx, stack, order, Cancelled, "it was cancelled before it changed anything")
+	}
+	if err := requestCancel(ctx, tx, order.ID); err != nil {
+		return fmt.Errorf("marking the order as cancelled: %w", err)
+	}
+	return postgres.Notify(ctx, tx, CancelTopic(order.ID))
 }
 
 // CancelAwaitingApproval ends those orders of a stack. The caller holds the stack's row.

@@ -9,7 +9,8 @@ type Reason struct {
 
 const maxComment = 2000
 
-func (r Reason) checkComment(problems *fault.Problems) {
+// CheckComment reports one that is too long.
+func (r Reason) CheckComment(problems *fault.Problems) {
 	if len(r.Comment) > maxComment {
 		problems.Add("comment", "this may have 2,000 bytes")
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/jackc/pgx/v5"
@@ -29,6 +28,7 @@ type CreateRequest struct {
 	Stack       string        `json:"stack" doc:"1 to 63 letters, digits, dots, underscores and hyphens."`
 	Group       string        `json:"group,omitempty" maxLength:"200"`
 	Lease       defs.Duration `json:"lease,omitempty" doc:"How long it lives, such as 3d. Left out, the item says."`
+	Labels      stacks.Labels `json:"labels,omitempty" doc:"Text by key, by which rollouts, schedules and lists choose stacks."`
 	Preview     bool          `json:"preview,omitempty" doc:"Only plans, and leaves the name free."`
 	FromPreview string        `json:"from_preview,omitempty" doc:"Applies the plan of this order, and needs no other field."`
 }
@@ -39,6 +39,11 @@ var (
 	reservedName = regexp.MustCompile(`^(\.\.?|(?i:[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}))$`)
 )
 
+// IsStackName reports whether a stack can have this name.
+func IsStackName(name string) bool {
+	return stackName.MatchString(name) && !reservedName.MatchString(name)
+}
+
 // Create orders a new stack.
 func (s *Service) Create(ctx context.Context, by Submission, request CreateRequest) (*Order, error) {
 	return s.submit(ctx, by, request, func(tx pgx.Tx) (draft, error) {
@@ -46,7 +51,7 @@ func (s *Service) Create(ctx context.Context, by Submission, request CreateReque
 			about := Order{Stack: request.Stack, Item: request.Item, Comment: request.Comment}
 			return s.draftFromPreview(ctx, tx, by.Caller, request.FromPreview, request, about)
 		}
-		return s.draftStack(ctx, tx, by.Caller, request, blocks.CreateStack)
+		return s.draftStack(ctx, tx, by, request, blocks.CreateStack)
 	})
 }
 
@@ -59,7 +64,7 @@ func (s *Service) Ensure(ctx context.Context, by Submission, request CreateReque
 		stack, err := stacks.HoldToOperate(ctx, tx, by.Caller, request.Stack)
 		switch {
 		case fault.CodeOf(err) == fault.NotFound, stack != nil && stack.EndedAt != nil:
-			return s.draftStack(ctx, tx, by.Caller, request, blocks.CreateStack)
+			return s.draftStack(ctx, tx, by, request, blocks.CreateStack)
 		case err != nil:
 			return draft{}, err
 		case stack.Item != request.Item,
@@ -88,8 +93,9 @@ func (s *Service) Ensure(ctx context.Context, by Submission, request CreateReque
 
 // draftStack stores a new stack, and drafts its first order.
 func (s *Service) draftStack(
-	ctx context.Context, tx pgx.Tx, caller auth.Caller, request CreateRequest, operation string,
+	ctx context.Context, tx pgx.Tx, by Submission, request CreateRequest, operation string,
 ) (d draft, err error) {
+	caller := by.Caller
 	if err := caller.Require(auth.PlaceOrders); err != nil {
 		return d, err
 	}
@@ -97,15 +103,16 @@ func (s *Service) draftStack(
 		return d, fault.New(fault.Forbidden, "the item %q is not among this webhook's", request.Item)
 	}
 	var problems fault.Problems
-	owner, err := s.chooseOwner(ctx, tx, &problems, caller, request.OnBehalfOf)
-	if err != nil {
+	var owner string
+	if by.Environment != nil {
+		owner, request.Group = by.Environment.Owner, by.Environment.Group
+	} else if owner, request.Group, err = s.ChooseHolder(
+		ctx, tx, &problems, caller, request.OnBehalfOf, request.Group); err != nil {
 		return d, err
 	}
-	if request.Group, err = s.chooseGroup(ctx, tx, &problems, caller, owner, request.Group); err != nil {
-		return d, err
-	}
-	request.checkComment(&problems)
+	request.CheckComment(&problems)
 	request.checkNames(&problems)
+	request.Labels.Check(&problems, "labels")
 	if request.Item == "" {
 		problems.Add("item", "this is required")
 		return d, problems.Err(invalidOrder)
@@ -119,7 +126,7 @@ func (s *Service) draftStack(
 	}
 	d = draft{inputs: &inputs, task: taskOf(operation), stack: &stacks.Stack{
 		ID: postgres.NewID(), Name: request.Stack, Item: inputs.Item.Name, Engine: inputs.Item.Engine,
-		Owner: owner.Name, Group: request.Group, RestingStatus: stacks.Terminated,
+		Owner: owner, Group: request.Group, RestingStatus: stacks.Terminated, Labels: request.Labels,
 		Account: access.Account.Name, AccountID: access.Account.AccountID, Location: access.Location,
 	}}
 	if d.stack.Service, err = s.Catalog.ServiceOf(ctx, tx, inputs.Item); err != nil {
@@ -129,8 +136,12 @@ func (s *Service) draftStack(
 	if request.TemplateVersion != "" && request.TemplateVersion != "latest" {
 		d.task.PinnedVersion = inputs.TemplateVersion
 	}
-	if owner.Name != caller.Name {
-		d.task.OnBehalfOf = owner.Name
+	if owner != caller.Name {
+		d.task.OnBehalfOf = owner
+	}
+	// A part has its environment's lease. The stack of a preview is no part, since it can be applied alone.
+	if by.Environment != nil && !request.Preview {
+		d.stack.EnvironmentID, terms.Lease = by.Environment.ID, nil
 	}
 	if _, _, err := s.Steps(ctx, tx, access, d.task); err != nil {
 		return d, err
@@ -157,7 +168,7 @@ func (s *Service) checkValues(
 	}
 	inputs.Links = links
 	terms = stacks.Terms{Draft: request.Preview, LeaseWarning: inputs.Item.Lease.Warn.Value()}
-	terms.Lease = chooseLease(&wrong, caller, inputs.Item.Lease, request.Lease)
+	terms.Lease = inputs.Item.Lease.Choose(&wrong, caller, request.Lease)
 	return inputs, access, terms, wrong.Err(invalidOrder)
 }
 
@@ -171,27 +182,13 @@ func withTakenName(ctx context.Context, tx pgx.Tx, name string, refusal error) e
 }
 
 func (r CreateRequest) checkNames(problems *fault.Problems) {
-	if !stackName.MatchString(r.Stack) || reservedName.MatchString(r.Stack) {
+	if !IsStackName(r.Stack) {
 		problems.Add("stack",
 			"a stack's name has 1 to 63 letters, digits, dots, underscores and hyphens, and does not look like an id")
 	}
 	if len(r.Group) > 200 || strings.ContainsFunc(r.Group, unicode.IsControl) {
 		problems.Add("group", "a group's name has up to 200 characters, and no control character")
 	}
-}
-
-// chooseLease gives how long a new stack lives; nil for as long as it is wanted.
-func chooseLease(
-	problems *fault.Problems, caller auth.Caller, lease catalog.Lease, asked defs.Duration,
-) *time.Duration {
-	length := cmp.Or(asked, lease.Default, lease.Max).Value()
-	if lease.Max != "" && length > lease.Max.Value() && !caller.Can(auth.OperateAll) {
-		problems.Add("lease", "the longest lease of this item is %s", lease.Max)
-	}
-	if length == 0 {
-		return nil
-	}
-	return &length
 }
 
 // holdDefinitions keeps what a live stack needs from being deleted. Its credential and block are held by those in turn.

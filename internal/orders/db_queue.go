@@ -14,6 +14,7 @@ func queueEnd(batch *pgx.Batch, order *Order) {
 	batch.Queue(`UPDATE orders SET status = $2, error = $3, finished_at = now() WHERE id = $1`,
 		order.ID, order.Status, postgres.Text(order.Error))
 	postgres.QueueNotify(batch, order.ID)
+	postgres.QueueNotify(batch, StatusTopic)
 }
 
 // queueWait stores the status and the node of an order that waits, and wakes those who follow it.
@@ -21,6 +22,7 @@ func queueWait(batch *pgx.Batch, order *Order) {
 	batch.Queue(`UPDATE orders SET status = $2, node = $3 WHERE id = $1`,
 		order.ID, order.Status, postgres.Text(order.Node))
 	postgres.QueueNotify(batch, order.ID)
+	postgres.QueueNotify(batch, StatusTopic)
 }
 
 // queueHoldIfRestored holds an order that was running in a backup, like those that were waiting in it.

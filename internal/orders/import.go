@@ -36,7 +36,7 @@ func (s *Service) Import(ctx context.Context, by Submission, request ImportReque
 			return draft{}, fault.At("from_preview",
 				"an import's preview has its state already: give this to POST /orders")
 		}
-		d, err := s.draftStack(ctx, tx, by.Caller, request.CreateRequest, blocks.ImportStack)
+		d, err := s.draftStack(ctx, tx, by, request.CreateRequest, blocks.ImportStack)
 		if err != nil {
 			return d, err
 		}

@@ -11,6 +11,18 @@ import (
 	"cmpd/internal/policy"
 )
 
+// ChooseHolder gives the owner and the group of something new.
+func (s *Service) ChooseHolder(
+	ctx context.Context, db postgres.DB, problems *fault.Problems, caller auth.Caller, onBehalfOf, askedGroup string,
+) (owner, group string, err error) {
+	user, err := s.chooseOwner(ctx, db, problems, caller, onBehalfOf)
+	if err != nil {
+		return "", "", err
+	}
+	group, err = s.chooseGroup(ctx, db, problems, caller, user, askedGroup)
+	return user.Name, group, err
+}
+
 // chooseOwner gives the user who is to own a new stack. The order is still the caller's, and is judged by their rights:
 // otherwise an operator could get round a policy by naming a user whom it spares.
 func (s *Service) chooseOwner(

@@ -39,7 +39,7 @@ func (s *Service) Settle(ctx context.Context, by Submission, idOrName string, re
 	if request.Absent == (request.ImportID != "") {
 		problems.Add("import_id", "give either import_id or absent")
 	}
-	request.checkComment(&problems)
+	request.CheckComment(&problems)
 	if err := problems.Err("the request is not valid"); err != nil {
 		return nil, err
 	}

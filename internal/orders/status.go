@@ -29,6 +29,9 @@ const (
 	Interrupted      Status = "interrupted"
 )
 
+// StatusTopic is notified when any order ends or has to wait. What places orders for others goes on then.
+const StatusTopic = "order status"
+
 // moves holds what an order with each status can become. One that has ended stays as it is.
 var moves = map[Status][]Status{
 	Queued:           {Running, Queued, Cancelled},

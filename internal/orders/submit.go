@@ -30,6 +30,30 @@ type Submission struct {
 	AsSent any
 	// DryRun only checks. There is then no order.
 	DryRun bool
+	// Tx, if set, is the transaction of something that places orders for others, such as a rollout. It must have begun
+	// with defs.Hold. A refusal leaves it as it was. A dry run leaves its new stack in it, so that the next one counts
+	// in the same quotas, and the caller then rolls it back.
+	Tx pgx.Tx
+	// Environment is set where one places the order, for a part of it.
+	Environment *Environment
+	// HasUnknownValues is set for a dry run that gives a driver.UnknownValue for a variable. No policy can judge it
+	// yet.
+	HasUnknownValues bool
+}
+
+// Environment is what a part's stack has from the whole.
+type Environment struct{ ID, Owner, Group string }
+
+// beginner starts a transaction, or a savepoint in one.
+type beginner interface {
+	Begin(context.Context) (pgx.Tx, error)
+}
+
+func (s *Service) beginnerOf(by Submission) beginner {
+	if by.Tx != nil {
+		return by.Tx
+	}
+	return s.Pool
 }
 
 // draft is an order about to be stored.
@@ -57,7 +81,7 @@ func (s *Service) submit(
 	}
 	digest := s.Key.Digest([]byte(jsonval.Text(request)))
 	var id string
-	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) (err error) {
+	err := pgx.BeginFunc(ctx, s.beginnerOf(by), func(tx pgx.Tx) (err error) {
 		if id, err = replayed(ctx, tx, by, digest); err != nil || id != "" {
 			return err
 		}
@@ -68,24 +92,28 @@ func (s *Service) submit(
 		if err != nil {
 			return err
 		}
+		d.task.ByEnvironment = d.task.ByEnvironment || by.Environment != nil && !d.task.Preview
 		if err := d.task.permit(by.Caller); err != nil {
 			return err
 		}
 		var problems fault.Problems
-		d.task.checkComment(&problems)
+		d.task.CheckComment(&problems)
 		if err := problems.Err(invalidOrder); err != nil {
 			return err
 		}
 		id = postgres.NewID()
-		if err := s.insert(ctx, tx, id, by, digest, d); err != nil || !by.DryRun {
+		if err := s.insert(ctx, tx, id, by, digest, d); err != nil || !by.DryRun || by.Tx != nil {
 			return err
 		}
 		return errDryRun
 	})
-	if errors.Is(err, errDryRun) {
+	switch {
+	case errors.Is(err, errDryRun):
 		return nil, nil
-	} else if err != nil {
+	case err != nil || by.DryRun:
 		return nil, err
+	case by.Tx != nil:
+		return Get(ctx, by.Tx, id)
 	}
 	return s.Order(ctx, by.Caller, id, 0)
 }
@@ -122,6 +150,10 @@ func Admit(
 		if err := stack.CheckMayEnd(); err != nil || task.Force {
 			return err
 		}
+		if err := stack.CheckAlone("destroy that, or have an operator force this", "destroy"); !task.ByEnvironment &&
+			err != nil {
+			return err
+		}
 		return stacks.CheckUnused(ctx, tx, caller, stack)
 	}
 	if err := stack.CheckSettled(); err != nil || traits.LeavesTemplateAlone() || inputs == nil {
@@ -131,11 +163,11 @@ func Admit(
 }
 
 // screen refuses, as an order is placed, what the policies or the quotas would. Its start has the last word.
-func (s *Service) screen(ctx context.Context, tx pgx.Tx, caller auth.Caller, d draft) error {
-	if inputs := cmp.Or(d.inputs, d.expected); inputs != nil {
+func (s *Service) screen(ctx context.Context, tx pgx.Tx, by Submission, d draft) error {
+	if inputs := cmp.Or(d.inputs, d.expected); inputs != nil && !by.HasUnknownValues {
 		copied := *inputs
 		copied.Values = maps.Clone(inputs.Values)
-		review := s.NewReview(tx, d.stack, d.task, caller)
+		review := s.NewReview(tx, d.stack, d.task, by.Caller)
 		review.Inputs, review.Steps = &copied, d.steps
 		if _, err := review.Judge(ctx, nil); err != nil {
 			return err
@@ -152,7 +184,7 @@ func (s *Service) insert(ctx context.Context, tx pgx.Tx, id string, by Submissio
 	if err := Admit(ctx, tx, by.Caller, d.stack, id, d.task, cmp.Or(d.inputs, d.expected)); err != nil {
 		return err
 	}
-	if err := s.screen(ctx, tx, by.Caller, d); err != nil || by.DryRun {
+	if err := s.screen(ctx, tx, by, d); err != nil || by.DryRun {
 		return err
 	}
 	if d.node, err = s.nodeOf(ctx, tx, d.stack.Account); err != nil {

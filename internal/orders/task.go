@@ -49,6 +49,8 @@ type Task struct {
 	// that take outputs, with each stack named by its id.
 	PinnedVersion string         `json:"pinned_version,omitempty"`
 	PinnedLinks   map[string]any `json:"pinned_links,omitempty"`
+	// ByEnvironment is set where the stack's environment has placed the order.
+	ByEnvironment bool `json:"by_environment,omitempty"`
 }
 
 func taskOf(operation string) Task { return Task{OperateRequest: OperateRequest{Operation: operation}} }
@@ -156,7 +158,7 @@ func (r OperateRequest) check(drivers driver.Set, stack *stacks.Stack) error {
 		return fault.At("operation", "a resource is imported by settling it")
 	}
 	var problems fault.Problems
-	r.checkComment(&problems)
+	r.CheckComment(&problems)
 	takes := strings.Fields(traits.fields)
 	for _, field := range givenFields(r) {
 		if field != "operation" && field != "comment" && !slices.Contains(takes, field) {

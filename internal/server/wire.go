@@ -18,6 +18,7 @@ import (
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/driver/terraform"
+	"cmpd/internal/environments"
 	"cmpd/internal/executor"
 	"cmpd/internal/hooks"
 	"cmpd/internal/issuer"
@@ -91,6 +92,10 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		Users: people, Notify: notifiers.Publish,
 	}
 	policies.Operations, pools.OnFree = orderService.OperationNames, orderService.WakePool
+	wholes := environments.New(store, environments.Needs{
+		Pool: pool, Key: key, Hub: hub, Log: s.log, Orders: orderService, Stacks: stackService, Catalog: items,
+		Creds: credentials, CMDB: cis, Users: people, Scripts: scripts, Notify: notifiers.Publish,
+	})
 	orderRunner := &runner.Runner{
 		Pool: pool, Key: key, Log: s.log, Orders: orderService, Stacks: stackService, States: states, Plans: planStore,
 		Drivers: drivers, Scripts: scripts.States, Catalog: items, Blocks: resourceBlocks, Creds: credentials,
@@ -103,7 +108,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 			Version: s.settings.Version, Log: s.log, DB: pool, Users: people, Defs: store, Templates: sources,
 			Blocks: resourceBlocks, Catalog: items, CMDB: cis,
 			Creds: credentials, Policies: policies, Notify: notifiers, Agents: pools, Issuer: tokens,
-			Stacks: stackService, Orders: orderService,
+			Stacks: stackService, Orders: orderService, Environments: wholes,
 			Leases: &leases.Service{
 				Pool: pool, Stacks: stackService, Orders: orderService, Catalog: items, Notify: notifiers.Publish,
 			},
@@ -116,7 +121,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 			},
 			Hooks: hooks.New(store, hooks.Needs{
 				Pool: pool, Key: key, Hub: hub, Log: s.log, Orders: orderService, Stacks: stackService,
-				Catalog: items, Templates: sources, Creds: credentials, Users: people,
+				Catalog: items, Templates: sources, Creds: credentials, Users: people, Environments: wholes,
 			}),
 		},
 	}, ship(store)

@@ -130,6 +130,14 @@
 - {kind: CIClass, name: cmdb_ci_cmp_resource, description: A resource whose type has no mapping.}
 
 - kind: CIClass
+  name: cmdb_ci_environment
+  description: The stacks of one blueprint, whose CIs are its members.
+  attributes:
+    blueprint: string
+    group: string
+    owner: string
+
+- kind: CIClass
   name: cmdb_ci_instance_scale_set
   attributes:
     availability_zone: string

@@ -46,35 +46,55 @@ type Amendment struct {
 	Owner     *string `json:"owner,omitempty"`
 	Group     *string `json:"group,omitempty" doc:"Empty takes it out of its group."`
 	Protected *bool   `json:"protected,omitempty" doc:"Refuses to destroy or abandon it, at the end of its lease too."`
+	Labels    Labels  `json:"labels,omitzero" doc:"Takes the place of all that it has."`
 }
 
-// Amend changes a stack's owner, group or protection. The quotas of whoever gains it must have room.
+// Amend changes a stack's owner, group, protection or labels. The quotas of whoever gains it must have room.
 func (s *Service) Amend(ctx context.Context, caller auth.Caller, idOrName string, request Amendment) (*Stack, error) {
 	return s.Edit(ctx, caller, idOrName, func(tx pgx.Tx, stack *Stack) (string, error) {
-		amended := *stack
-		amended.Owner, amended.Group = *cmp.Or(request.Owner, &stack.Owner), *cmp.Or(request.Group, &stack.Group)
-		amended.Protected = *cmp.Or(request.Protected, &stack.Protected)
-		if err := s.permitAmendment(ctx, tx, caller, stack, &amended); err != nil {
-			return "", err
-		}
-		gaining := policy.Holder{StackID: stack.ID}
-		if amended.Owner != stack.Owner {
-			if err := s.checkNewOwner(ctx, tx, "owner", amended.Owner); err != nil {
+		if request.Owner != nil && *request.Owner != stack.Owner || request.Group != nil &&
+			*request.Group != stack.Group {
+			if err := stack.CheckAlone("it has the owner and the group of that", "amend"); err != nil {
 				return "", err
 			}
-			gaining.Owner = amended.Owner
 		}
-		if amended.Group != stack.Group && amended.Group != "" {
-			if _, err := s.Users.Groups.Get(ctx, tx, amended.Group); err != nil {
-				return "", asProblem(err, "group", "there is no group %q", amended.Group)
-			}
-			gaining.Group = amended.Group
-		}
-		if err := updateHolders(ctx, tx, &amended); err != nil {
-			return "", fmt.Errorf("changing the stack: %w", err)
-		}
-		return jsonval.Text(request), s.Policies.Admit(ctx, tx, gaining)
+		return jsonval.Text(request), s.AmendHeld(ctx, tx, caller, stack, request)
 	})
+}
+
+// AmendHeld is Amend for a stack whose row the transaction holds.
+func (s *Service) AmendHeld(ctx context.Context, tx pgx.Tx, caller auth.Caller, stack *Stack, request Amendment) error {
+	amended := *stack
+	amended.Owner, amended.Group = *cmp.Or(request.Owner, &stack.Owner), *cmp.Or(request.Group, &stack.Group)
+	amended.Protected = *cmp.Or(request.Protected, &stack.Protected)
+	if request.Labels != nil {
+		amended.Labels = request.Labels
+	}
+	var problems fault.Problems
+	amended.Labels.Check(&problems, "labels")
+	if err := problems.Err("the request is not valid"); err != nil {
+		return err
+	}
+	if err := s.permitAmendment(ctx, tx, caller, stack, &amended); err != nil {
+		return err
+	}
+	gaining := policy.Holder{StackID: stack.ID}
+	if amended.Owner != stack.Owner {
+		if err := s.checkNewOwner(ctx, tx, "owner", amended.Owner); err != nil {
+			return err
+		}
+		gaining.Owner = amended.Owner
+	}
+	if amended.Group != stack.Group && amended.Group != "" {
+		if _, err := s.Users.Groups.Get(ctx, tx, amended.Group); err != nil {
+			return asProblem(err, "group", "there is no group %q", amended.Group)
+		}
+		gaining.Group = amended.Group
+	}
+	if err := updateHolders(ctx, tx, &amended); err != nil {
+		return fmt.Errorf("changing the stack: %w", err)
+	}
+	return s.Policies.Admit(ctx, tx, gaining)
 }
 
 // permitAmendment leaves to operators what would be a way round a quota or a lease.

@@ -81,7 +81,10 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 				FROM `+itsDependencies+` GROUP BY source.id, d.output ORDER BY source.name, d.output
 			) AS depends_on,
 			created_at, ended_at, resting_status, coalesce(lock_worker, '') AS lock_worker, lock_fence AS fence,
-			protected, lease_expires_at, expiry_error, lease IS NOT NULL AS has_lease, leased_at
+			protected, labels, lease_expires_at, expiry_error, leased_at, coalesce(environment_id,
+				'') AS environment_id,
+			coalesce((SELECT name FROM environments WHERE id = environment_id), '') AS environment,
+			coalesce(lease, (SELECT e.lease FROM environments e WHERE id = environment_id)) IS NOT NULL AS has_lease
 		FROM stacks s `+clauses, args...)
 	if err != nil {
 		return nil, err
@@ -121,6 +124,11 @@ func selectPage(
 	filter.AddIf("owner = ?", query.Owner)
 	filter.AddIf("group_name = ?", query.Group)
 	filter.AddIf("strpos(lower(name), lower(?)) > 0", query.Search)
+	if labels, err := ParseLabels("label", query.Label); err != nil {
+		return nil, err
+	} else if len(labels) > 0 {
+		filter.Add("labels @> ?", labels)
+	}
 	if query.Live || query.Expiring {
 		filter.Add("ended_at IS NULL")
 	}
@@ -179,6 +187,17 @@ func lockRow(ctx context.Context, tx pgx.Tx, id string) error {
 	return err
 }
 
+func selectOfEnvironment(ctx context.Context, db postgres.DB, environmentID string) ([]*Stack, error) {
+	return selectStacks(ctx, db, `WHERE environment_id = $1 AND ended_at IS NULL ORDER BY id`, environmentID)
+}
+
+func lockRowsOfEnvironment(ctx context.Context, tx pgx.Tx, environmentID string) error {
+	_, err := tx.Exec(ctx,
+		`SELECT FROM stacks WHERE environment_id = $1 AND ended_at IS NULL ORDER BY id FOR NO KEY UPDATE`,
+		environmentID)
+	return err
+}
+
 // LockName keeps others from making a stack of this name through LockName until the transaction ends.
 func LockName(ctx context.Context, tx pgx.Tx, name string) error {
 	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('cmpd stack names'), hashtext($1))`,
@@ -201,15 +220,20 @@ func Insert(ctx context.Context, tx pgx.Tx, stack *Stack, terms Terms) error {
 	_, err := tx.Exec(ctx, `
 		INSERT INTO stacks (
 			id, name, status, item, engine, owner, group_name, account, account_id, location, draft, lease, lease_warn,
-			service
-		) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif($13::interval, '0'), $14)`,
+			service, labels, environment_id
+		) VALUES (
+			$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, nullif($13::interval, '0'), $14, $15, nullif($16, ''))`,
 		stack.ID, stack.Name, Processing, stack.Item, stack.Engine, stack.Owner, stack.Group, stack.Account,
-		stack.AccountID, stack.Location, terms.Draft, terms.Lease, terms.LeaseWarning, stack.Service)
+		stack.AccountID, stack.Location, terms.Draft, terms.Lease, terms.LeaseWarning, stack.Service,
+		stack.Labels.OrEmpty(), stack.EnvironmentID)
 	return explainTakenName(stack, err, newNameTaken)
 }
 
 // Revive makes a stack live again that ended before it had any resource.
 func Revive(ctx context.Context, tx pgx.Tx, stack *Stack) error {
+	if err := stack.CheckAlone("an update of that orders it again", "update"); err != nil {
+		return err
+	}
 	if _, err := tx.Exec(ctx, `UPDATE stacks SET ended_at = NULL, draft = false WHERE id = $1`, stack.ID); err != nil {
 		return explainTakenName(stack, err)
 	}
@@ -286,13 +310,18 @@ func ClearDrift(ctx context.Context, tx pgx.Tx, stackID string) (bool, error) {
 // updateHolders makes an expired stack due at once when its protection is lifted.
 func updateHolders(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 	_, err := tx.Exec(ctx, `
-		UPDATE stacks SET owner = $2, group_name = $3, protected = $4,
+		UPDATE stacks SET owner = $2, group_name = $3, protected = $4, labels = $5,
 			expiry_due_at = CASE WHEN $4 OR NOT protected THEN expiry_due_at END
-		WHERE id = $1`, stack.ID, stack.Owner, stack.Group, stack.Protected)
+		WHERE id = $1`, stack.ID, stack.Owner, stack.Group, stack.Protected, stack.Labels.OrEmpty())
 	return err
 }
 
 func updateOwnerOfAll(ctx context.Context, tx pgx.Tx, from, to string) (names []string, err error) {
+	_, err = tx.Exec(ctx, `UPDATE environments SET owner = $2 WHERE owner = $1 AND ended_at IS NULL`,
+		postgres.Text(from), to)
+	if err != nil {
+		return nil, err
+	}
 	return postgres.Column[string](ctx, tx,
 		`UPDATE stacks SET owner = $2 WHERE owner = $1 AND ended_at IS NULL RETURNING name`, postgres.Text(from), to)
 }
@@ -305,12 +334,16 @@ const (
 )
 
 func selectSomeLive(ctx context.Context, db postgres.DB, column holderColumn, holder string) ([]string, error) {
-	return postgres.Column[string](ctx, db,
-		`SELECT name FROM stacks WHERE `+string(column)+` = $1 AND ended_at IS NULL ORDER BY name LIMIT 10`, holder)
+	return postgres.Column[string](ctx, db, fmt.Sprintf(`
+		SELECT name FROM stacks WHERE %s = $1 AND ended_at IS NULL
+		UNION SELECT 'the environment ' || name FROM environments WHERE %[1]s = $1 AND ended_at IS NULL
+		ORDER BY name LIMIT 10`, column), holder)
 }
 
 // markHolderDeleted adds a slash, which no name has.
 func markHolderDeleted(ctx context.Context, db postgres.DB, column holderColumn, holder string) error {
-	_, err := db.Exec(ctx, fmt.Sprintf(`UPDATE stacks SET %s = $1 || '/deleted' WHERE %[1]s = $1`, column), holder)
+	_, err := db.Exec(ctx, fmt.Sprintf(`
+		WITH environments AS (UPDATE environments SET %s = $1 || '/deleted' WHERE %[1]s = $1)
+		UPDATE stacks SET %[1]s = $1 || '/deleted' WHERE %[1]s = $1`, column), holder)
 	return err
 }

@@ -18,8 +18,12 @@ func insertLinks(ctx context.Context, tx pgx.Tx, stackID, orderID string, source
 			INSERT INTO dependencies (stack_id, order_id, source_id, output, digest) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT DO NOTHING`, stackID, orderID, source.StackID, source.Output, source.Digest)
 	}
-	batch.Queue(`SELECT pg_advisory_xact_lock(hashtext('cmpd dependencies'))`)
+	queueLockLinks(batch)
 	return tx.SendBatch(ctx, batch).Close()
+}
+
+func queueLockLinks(batch *pgx.Batch) {
+	batch.Queue(`SELECT pg_advisory_xact_lock(hashtext('cmpd dependencies'))`)
 }
 
 // selectDependingOn names those of the others that take an output of the stack, directly or not.

@@ -90,19 +90,20 @@ func (s *Service) Stack(ctx context.Context, caller auth.Caller, idOrName string
 
 // StackQuery narrows a list of stacks. Empty fields don't.
 type StackQuery struct {
-	Name      string `query:"name"`
-	Status    Status `query:"status" enum:"processing,active,error,terminated,unmanaged"`
-	Item      string `query:"item"`
-	Account   string `query:"account"`
-	Owner     string `query:"owner"`
-	Group     string `query:"group"`
-	Behind    bool   `query:"behind"`
-	Drifted   bool   `query:"drifted"`
-	Unsettled bool   `query:"unsettled"`
-	OutOfDate bool   `query:"out_of_date"`
-	Expiring  bool   `query:"expiring" doc:"Only those whose lease ends soon, or has ended."`
-	Live      bool   `query:"live" doc:"Only those that have not ended."`
-	Search    string `query:"search" doc:"A part of the name."`
+	Name      string   `query:"name"`
+	Status    Status   `query:"status" enum:"processing,active,error,terminated,unmanaged"`
+	Item      string   `query:"item"`
+	Account   string   `query:"account"`
+	Owner     string   `query:"owner"`
+	Group     string   `query:"group"`
+	Behind    bool     `query:"behind"`
+	Drifted   bool     `query:"drifted"`
+	Unsettled bool     `query:"unsettled"`
+	OutOfDate bool     `query:"out_of_date"`
+	Expiring  bool     `query:"expiring" doc:"Only those whose lease ends soon, or has ended."`
+	Live      bool     `query:"live" doc:"Only those that have not ended."`
+	Search    string   `query:"search" doc:"A part of the name."`
+	Label     []string `query:"label,explode" doc:"KEY=VALUE; repeatable, and all must hold."`
 }
 
 // Stacks lists stacks, newest first.
@@ -137,7 +138,8 @@ func (s *Service) show(ctx context.Context, caller auth.Caller, stacks ...*Stack
 		return fmt.Errorf("comparing template versions: %w", err)
 	}
 	for _, stack := range stacks {
-		stack.Behind, stack.Features = slices.Contains(behind, stack.ID), s.Drivers.Features(stack.Engine, stack.Service)
+		stack.Behind, stack.Features = slices.Contains(behind, stack.ID),
+			s.Drivers.Features(stack.Engine, stack.Service)
 		if !stack.CanBeReadBy(caller) {
 			clear(stack.Outputs)
 		}

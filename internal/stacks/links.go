@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -156,42 +157,42 @@ func (l *linker) output(
 	ctx context.Context, reference map[string]any, link *catalog.Link,
 ) (value, written any, err error) {
 	text, _ := reference[catalog.OutputKey].(string)
-	dot := strings.LastIndexByte(text, '.')
-	if dot < 1 || len(reference) > 1 {
-		return nil, nil, fault.New(fault.Invalid,
-			`another stack's output is written as {"$output": "STACK.NAME"}, with no other key`)
+	if len(reference) > 1 {
+		text = "" // which says how one is written
 	}
-	source, err := Find(ctx, l.db, l.caller, text[:dot])
+	source, path, err := FindOutput(ctx, l.db, l.caller, text)
 	if err != nil {
 		return nil, nil, err
 	}
-	name := text[dot+1:]
-	if source.EndedAt != nil {
-		return nil, nil, fault.New(fault.Invalid,
-			"this takes the output %s of the stack %s, which is %s: give it another value",
-			name, source.Name, source.Status)
-	}
+	name := path.Name
 	if l.snapshots[source.ID] == nil {
 		if l.snapshots[source.ID], err = l.service.States.Snapshot(ctx, l.db, source.Now()); err != nil {
 			return nil, nil, err
 		}
 	}
-	if value, err = l.service.outputOf(ctx, l.db, source, l.snapshots[source.ID], name); err != nil {
+	whole, err := l.service.outputOf(ctx, l.db, source, l.snapshots[source.ID], name)
+	if err != nil {
 		return nil, nil, err
 	}
+	shown, errShown := path.Follow(source.Outputs[name])
+	value, err = path.Follow(whole)
 	// What is masked on its own stack stays so, even where its author did not mark it.
-	secrets := masked(value, source.Outputs[name])
-	if len(secrets) > 0 && !source.CanBeOperatedBy(l.caller) {
+	secrets := masked(value, shown)
+	switch {
+	case len(secrets) > 0 && !source.CanBeOperatedBy(l.caller):
 		return nil, nil, fault.New(fault.Forbidden,
 			"the output %s of the stack %s is sensitive, and you may not reveal it", name, source.Name)
+	case err != nil:
+		// Its own error could suggest a key of a secret.
+		return nil, nil, cmp.Or(errShown, fault.New(fault.Invalid, "the path %s leads nowhere", path))
 	}
 	link.Secrets = append(link.Secrets, secrets...)
 	taken := catalog.Source{StackID: source.ID, Output: name}
 	if _, inState := l.snapshots[source.ID].Outputs[name]; inState {
-		taken.Digest = l.service.States.Digest(value)
+		taken.Digest = l.service.States.Digest(whole)
 	}
 	link.Sources = append(link.Sources, taken)
-	return value, map[string]any{catalog.OutputKey: source.ID + "." + name}, nil
+	return value, map[string]any{catalog.OutputKey: source.ID + "." + path.String()}, nil
 }
 
 // masked gives the parts of a value that are not in it as it is shown.

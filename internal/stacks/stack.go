@@ -83,6 +83,9 @@ type Stack struct {
 	ExpiryError     string            `json:"expiry_error,omitempty" doc:"Why it could not be destroyed when its lease ended."`
 	CreatedAt       time.Time         `json:"created_at"`
 	EndedAt         *time.Time        `json:"ended_at,omitempty"`
+	Labels          Labels            `json:"labels" nullable:"false"`
+	Environment     string            `json:"environment,omitempty" doc:"The name of the one that it is a part of."`
+	EnvironmentID   string            `json:"environment_id,omitempty"`
 
 	// RestingStatus is the one that it shows once it is no longer Processing.
 	RestingStatus Status `json:"-"`

@@ -54,6 +54,7 @@ var allWords = []words{
 		"CatalogItem", offers, "catalog", "catalog item", "catalog items",
 		"A template that can be ordered, and its form.",
 	},
+	{"Blueprint", offers, "graph", "blueprint", "blueprints", "Items that are ordered as one environment."},
 	{
 		"ResourcePool", offers, "bucket", "resource pool", "resource pools",
 		"The choices for a variable, taken from the CMDB.",

@@ -167,3 +167,17 @@ events: [order.awaiting_approval, order.failed, lease.*]
 ---
 kind: AgentPool
 name: my-network
+
+---
+kind: Blueprint
+name: my-blueprint
+parameters:
+  - {name: size, default: small}
+parts:
+  - name: net
+    item: ""
+  - name: app
+    item: ""
+    parameters:
+      size: {$parameter: size}
+      subnet: {$output: "net.subnets[0].id"}

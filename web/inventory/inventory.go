@@ -176,7 +176,7 @@ func (p pages) overview(ctx context.Context, caller auth.Caller, d *detail) (err
 	d.picture = draw("Relations of "+d.Name, cis, relations)
 	d.picture.leftOut = leftOut
 	for _, n := range d.picture.nodes {
-		n.tone = tones[n.ID]
+		n.tone = tones[n.id]
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cmpd/internal/cmdb"
+	"cmpd/web/ui"
 )
 
 // The measures of a picture, in pixels.
@@ -16,7 +17,7 @@ const (
 	margin                = 12
 )
 
-// picture is CIs in columns, each to the right of all that it needs.
+// picture is boxes in columns, each to the right of all that it needs.
 type picture struct {
 	label         string
 	nodes         []*node
@@ -26,8 +27,14 @@ type picture struct {
 	leftOut bool
 }
 
+// box is what a node shows. Its name is for the pointer, and its text for the eye.
+type box struct {
+	id, name, text, caption, icon, url string
+	drifted, tainted                   bool
+}
+
 type node struct {
-	*cmdb.CI
+	box
 	x, y, column int
 	// tone is current for the CI that the picture is about, and affected for what depends on that.
 	tone  string
@@ -47,15 +54,34 @@ func (e edge) path() string {
 func draw(label string, cis []*cmdb.CI, relations []cmdb.Relation) *picture {
 	p, byID := &picture{label: label}, map[string]*node{}
 	for _, ci := range cis {
-		byID[ci.ID] = &node{CI: ci, column: -1}
-		p.nodes = append(p.nodes, byID[ci.ID])
+		byID[ci.ID] = p.add(box{
+			id: ci.ID, name: strings.TrimSpace(ci.Name + " " + ci.ObjectID), caption: kind(ci),
+			icon: classIcon(ci.Class),
+			text: strings.Replace(ci.Name, ci.ResourceType+".", "", min(1, len(ci.ResourceType))),
+			url:  ui.Path("cmdb", ci.ID), drifted: ci.Drifted, tainted: ci.Attributes["tainted"] == true,
+		})
 	}
 	for _, relation := range relations {
 		dependant, needed := relation.Ends()
-		if from, to := byID[dependant], byID[needed]; from != nil && to != nil && from != to {
-			from.needs, p.edges = append(from.needs, to), append(p.edges, edge{from, to, reads(relation, dependant)})
-		}
+		p.connect(byID[dependant], byID[needed], reads(relation, dependant))
 	}
+	p.layOut()
+	return p
+}
+
+func (p *picture) add(b box) *node {
+	p.nodes = append(p.nodes, &node{box: b, column: -1})
+	return p.nodes[len(p.nodes)-1]
+}
+
+// connect takes nil for a node that is not in the picture.
+func (p *picture) connect(from, to *node, relation string) {
+	if from != nil && to != nil && from != to {
+		from.needs, p.edges = append(from.needs, to), append(p.edges, edge{from, to, relation})
+	}
+}
+
+func (p *picture) layOut() {
 	var columns [][]*node
 	for _, n := range p.nodes {
 		for n.place() >= len(columns) {
@@ -73,7 +99,6 @@ func draw(label string, cis []*cmdb.CI, relations []cmdb.Relation) *picture {
 		columns = slices.Collect(slices.Chunk(p.nodes, max(1, (len(p.nodes)+3)/4)))
 	}
 	p.arrange(columns)
-	return p
 }
 
 // place gives a node its column. In a cycle, the one that is met again counts as the first.
@@ -111,7 +136,7 @@ func (p *picture) arrange(columns [][]*node) {
 	}
 	for i, column := range columns {
 		slices.SortStableFunc(column, func(a, b *node) int {
-			return cmp.Or(cmp.Compare(pull(a), pull(b)), cmp.Compare(a.Name, b.Name))
+			return cmp.Or(cmp.Compare(pull(a), pull(b)), cmp.Compare(a.name, b.name))
 		})
 		for j, n := range column {
 			n.x, n.y = margin+i*(nodeWidth+gapAcross), margin+(2*j+tallest-len(column))*(nodeHeight+gapDown)/2

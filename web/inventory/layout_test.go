@@ -16,7 +16,7 @@ func TestEachCIStandsRightOfWhatItNeedsAndACycleIsDrawnToo(t *testing.T) {
 	})
 	got, taken := "", map[[2]int]bool{}
 	for _, n := range p.nodes {
-		got += fmt.Sprint(n.ID, n.column, " ")
+		got += fmt.Sprint(n.id, n.column, " ")
 		taken[[2]int{n.x, n.y}] = true
 	}
 	if want := "vm2 subnet1 network0 a2 b1 "; got != want || len(taken) != len(cis) || len(p.edges) != 4 {

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"strings"
 
 	"github.com/a-h/templ"
 
@@ -24,7 +25,7 @@ func (p pages) stacks(ctx context.Context, r *ui.Request) (templ.Component, erro
 		Search: r.Query("search"), Status: stacks.Status(r.Query("status")), Item: r.Query("item"),
 		Account: r.Query("account"), Owner: r.Query("owner"), Group: r.Query("group"), Live: r.Query("status") == "",
 		Drifted: is("drifted"), Unsettled: is("unsettled"), Expiring: is("expiring"),
-		Behind: is("behind"), OutOfDate: is("out_of_date"),
+		Behind: is("behind"), OutOfDate: is("out_of_date"), Label: labelsIn(r),
 	}, r.Page(pageSize))
 	return stacksPage(list), err
 }
@@ -33,3 +34,6 @@ func (p pages) quotas(ctx context.Context, r *ui.Request) (templ.Component, erro
 	usage, err := p.Policies.Usage(ctx, p.DB, r.Caller)
 	return quotasPage(usage), err
 }
+
+// labelsIn gives those of a list's filter, in which spaces stand between them.
+func labelsIn(r *ui.Request) []string { return strings.Fields(r.Query("label")) }

@@ -15,5 +15,8 @@ func Routes(site *ui.Site) {
 	site.Get("/orders/{id}/plan", p.plan)
 	site.Get("/stacks", p.stacks)
 	site.Get("/stacks/{stack}", p.stack)
+	site.Get("/environments", p.environments)
+	site.Get("/environments/{environment}", p.environment)
+	site.Get("/environments/{environment}/plan", p.environmentPlan)
 	site.Get("/quotas", p.quotas)
 }

@@ -30,6 +30,9 @@ type form struct {
 	// StackID is that of the stack that is changed. StackNames has, by id, the names of those whose outputs it takes.
 	StackID    string            `json:"stackID,omitempty"`
 	StackNames map[string]string `json:"stackNames"`
+	// IsEnvironment is set where a whole one is ordered or updated. Blueprint is that of a new one.
+	IsEnvironment bool   `json:"isEnvironment,omitempty"`
+	Blueprint     string `json:"blueprint,omitempty"`
 
 	// tried is the order that Draft is taken from, if any.
 	tried *orders.Tried

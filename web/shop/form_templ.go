@@ -1133,7 +1133,7 @@ func orderForm(verb string, data form) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if data.isUpdate() {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 64, "<p id=\"unchanged\" class=\"hint\">No value is changed, so the stack's own are applied again.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 64, "<p id=\"unchanged\" class=\"hint\">No value is changed, so its own are applied again.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -10,6 +10,8 @@ import (
 	"github.com/a-h/templ"
 
 	"cmpd/internal/catalog"
+	"cmpd/internal/defs"
+	"cmpd/internal/environments"
 	"cmpd/web/ui"
 )
 
@@ -20,6 +22,8 @@ func Routes(site *ui.Site) {
 	p := pages{site}
 	site.Get("/catalog", p.catalog)
 	site.Get("/catalog/{item}", p.order)
+	site.Get("/blueprints/{blueprint}", p.orderBlueprint)
+	site.Get("/environments/{environment}/update", p.updateEnvironment)
 	site.Get("/imports", p.imports)
 	site.Get("/imports/{item}", p.importForm)
 	site.Get("/stacks/{stack}/update", p.update)
@@ -58,21 +62,37 @@ func icon(item *catalog.Item) string {
 	return cmp.Or(item.Icon, guess)
 }
 
-func (p pages) catalog(ctx context.Context, r *ui.Request) (templ.Component, error) {
+// offers lists the items and the blueprints that the user may see.
+func (p pages) offers(ctx context.Context, r *ui.Request) (offers []offer, err error) {
 	items, err := p.Catalog.Visible(ctx, p.DB, r.Caller)
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range items {
+		offers = append(offers, offer{Item: item})
+	}
+	blueprints, err := defs.All[*environments.Blueprint](ctx, p.Defs, r.Caller, "Blueprint")
+	for _, blueprint := range blueprints {
+		offers = append(offers, blueprintOffer(blueprint))
+	}
+	return offers, err
+}
+
+func (p pages) catalog(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	items, err := p.offers(ctx, r)
 	var categories []string
 	for _, item := range items {
-		categories = append(categories, category(item))
+		categories = append(categories, category(item.Item))
 	}
-	items = slices.DeleteFunc(items, func(item *catalog.Item) bool {
+	items = slices.DeleteFunc(items, func(item offer) bool {
 		text := strings.ToLower(strings.Join([]string{item.Name, item.Title, item.Description, item.Category}, " "))
-		return cmp.Or(r.Query("category"), category(item)) != category(item) ||
+		return cmp.Or(r.Query("category"), category(item.Item)) != category(item.Item) ||
 			slices.ContainsFunc(strings.Fields(strings.ToLower(r.Query("search"))), func(word string) bool {
 				return !strings.Contains(text, word)
 			})
 	})
-	slices.SortFunc(items, func(a, b *catalog.Item) int {
-		return cmp.Compare(strings.ToLower(title(a)), strings.ToLower(title(b)))
+	slices.SortFunc(items, func(a, b offer) int {
+		return cmp.Compare(strings.ToLower(title(a.Item)), strings.ToLower(title(b.Item)))
 	})
 	return catalogPage(items, slices.Compact(slices.Sorted(slices.Values(categories)))), err
 }

@@ -29,6 +29,7 @@ import { Variables } from "./variables.js";
 const data = pageData("form-data");
 const form = byID("order");
 const preview = byID("preview");
+const subject = data.isEnvironment ? "environment" : "stack";
 const past = new FormHistory();
 // An update that was placed is spent once the stack has moved on. Sent again, it would undo what came after it.
 const spent = past.placed && past.draft.based_on !== data.schema["x-based-on"] ? past.placed : undefined;
@@ -40,11 +41,13 @@ const draft = {
   parameters: {},
   unset: [],
   providers: {},
+  ...(data.blueprint && { blueprint: data.blueprint }),
   ...(spent ? { operation: data.draft.operation } : (past.draft ?? data.draft)),
 };
 const variables = new Variables(draft, {
-  // An operation's parameters take no outputs.
-  picker: data.source && outputPickers(data),
+  // The parameters of an operation or a blueprint take no outputs.
+  picker: data.source && !data.isEnvironment && outputPickers(data),
+  sendsWholeValues: data.isEnvironment,
   describe: (value) => describe(value, data.stackNames),
   onChange: ({ name }) => onChange(narrows(name)),
 });
@@ -69,8 +72,8 @@ function remember() {
   past.keep(draft, variables);
   const lost = past.lostSecrets.map((name) => variables.get(name)).filter(Boolean);
   showNotice("returned", [
-    spent && `You placed order ${spent.number} from this form. It starts again from the stack's present values.`,
-    past.placed && `You have already placed order ${past.placed.number} from this form.`,
+    spent && `You placed ${spent.name} from this form. It starts again from the ${subject}'s present values.`,
+    past.placed && `You have already placed ${past.placed.name} from this form.`,
     lost.length && `Secrets are not kept when you leave the page, so give these again: ${titles(lost)}.`,
   ]);
 }
@@ -114,9 +117,8 @@ async function readForm() {
   const { account, location, template_version } = draft;
   const fields = { account, location, template_version, parameters: JSON.stringify(narrowing()) };
   const reading = ++readings;
-  const schema = await api(
-    `GET ${data.source}?${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`,
-  );
+  const query = Object.entries(fields).filter(([, value]) => value && !data.isEnvironment);
+  const schema = await api(`GET ${data.source}?${new URLSearchParams(query)}`);
   if (reading !== readings) return;
   showSchema(schema);
   // A choice that was taken back may have narrowed another.
@@ -147,7 +149,7 @@ function sayMovedOn() {
   for (const variable of takenBack) variable.set(variable.initial);
   const replaced = changed.filter(({ name }) => variables.get(name)?.replacesStored);
   showNotice("moved", [
-    `Another order has changed this stack since you opened the form${changed.length ? `: ${titles(changed)}` : ""}.`,
+    `Another order has changed this ${subject} since you opened the form${changed.length ? `: ${titles(changed)}` : ""}.`,
     "The form shows the new values, with your changes on top. Nothing has been sent: look it over, then go on.",
     replaced.length && `Your change of ${titles(replaced)} would replace that order's.`,
     takenBack.length && `Make your change of ${titles(takenBack)} again.`,
@@ -196,21 +198,25 @@ async function refuseHalfTyped() {
   throw new Problem({ detail: "the order is not valid", errors: [...own, ...others] });
 }
 
+/** Gives the page of what the form has placed: an order, or the change of an environment. */
+const pageOf = (placed) => (data.isEnvironment ? `/environments/${placed.id}` : `/orders/${placed.number}`);
+
 async function showPreview() {
   const mine = JSON.stringify(request());
   previewed = mine;
   let order = await place({ ...request(), preview: true });
-  const link = element("a", { href: `/orders/${order.number}`, target: "_blank" }, `order ${order.number}`);
+  const name = data.isEnvironment ? `a preview of ${order.name}` : `order ${order.number}`;
+  const link = element("a", { href: pageOf(order), target: "_blank" }, name);
   preview.replaceChildren(
     element("p", { class: "card-body muted", role: "status" }, element("span", {}, "Planning, as ", link, "…")),
   );
   preview.hidden = false;
   showDraft();
   preview.focus();
-  while (!preview.hidden && ["queued", "running"].includes(order.status))
-    order = await api(`GET /orders/${order.id}?wait=3s`);
+  while (!preview.hidden && ["queued", "running", "processing"].includes(order.status))
+    order = await api(`GET ${pageOf(order)}?wait=3s`);
   if (preview.hidden) return;
-  preview.replaceChildren(...(await fetchPage(`/orders/${order.id}/plan`)).body.children);
+  preview.replaceChildren(...(await fetchPage(`${pageOf(order)}/plan`)).body.children);
   if (document.activeElement === preview) preview.scrollIntoView({ block: "start" });
 }
 
@@ -227,9 +233,9 @@ const ifUpToDate = (send) => async () => {
 };
 
 async function sendOrder() {
-  const { number } = await place(request());
-  past.notePlaced(number, draft, variables);
-  go(`/orders/${number}`);
+  const placed = await place(request());
+  past.notePlaced(data.isEnvironment ? `an order for ${placed.name}` : `order ${placed.number}`, draft, variables);
+  go(pageOf(placed));
 }
 
 async function sayIfValid() {
@@ -290,7 +296,7 @@ form.addEventListener("input", ({ target }) => {
   if (field) clearProblems(field);
 });
 // The preview has a button of its own, which applies its plan.
-preview.addEventListener("answered", ({ detail }) => past.notePlaced(detail.number, draft, variables));
+preview.addEventListener("answered", ({ detail }) => past.notePlaced(`order ${detail.number}`, draft, variables));
 onImportChange(() => {
   previewed = undefined;
   showDraft();

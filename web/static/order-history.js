@@ -33,9 +33,9 @@ export class FormHistory {
     Object.assign(this, { draft: undefined, lostSecrets: [], seen: [], placed: undefined });
   }
 
-  /** Notes that the draft has become an order. */
-  notePlaced(number, draft, variables) {
-    this.placed = { number, draft: parse(JSON.stringify(withoutSecrets(draft, variables).draft)) };
+  /** Notes that the draft has become an order, which has that name in a sentence. */
+  notePlaced(name, draft, variables) {
+    this.placed = { name, draft: parse(JSON.stringify(withoutSecrets(draft, variables).draft)) };
     this.keep(draft, variables);
   }
 

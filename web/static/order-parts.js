@@ -1,4 +1,4 @@
-// Puts the parts of a newer copy of an order's page into this one, without disturbing its user.
+// Puts the parts of a newer copy of an order's or an environment's page into this one, without disturbing its user.
 import { byID, element } from "./kit.js";
 
 /** The HTML of each part, as the server last sent it. */
@@ -37,7 +37,8 @@ function showDialogs(fresh) {
   if (!open) return replace(fresh);
   if (fresh.querySelector(`#${open.id}`) || open.querySelector("[data-outdated]")) return;
   const status = byID("live").dataset.status.replace("_", " ");
-  const text = `This can't be done any more: the order has moved on. Its status is ${status}.`;
+  const subject = byID("live").dataset.subject ?? "order";
+  const text = `This can't be done any more: the ${subject} has moved on. Its status is ${status}.`;
   open
     .querySelector("[data-problems]")
     .prepend(element("div", { class: "notice warn", role: "alert", "data-outdated": true }, text));

@@ -49,8 +49,7 @@ function addProviders(schema, accounts) {
 /** Draws the fields from the draft, and keeps it up to date with them. OnChange is given a field's name. */
 export function bindSettings(form, draft, schema, onChange) {
   const accounts = schema["x-accounts"] ?? [];
-  const hasPlace = Boolean(byID("account"));
-  if (hasPlace) addProviders(schema, accounts);
+  if (byID("providers")) addProviders(schema, accounts);
   const controls = [...form.querySelectorAll(":is(input, select, textarea)[name]")];
   const hasField = (name) => controls.some((control) => control.name === name);
   // What has no field is not sent.
@@ -65,5 +64,5 @@ export function bindSettings(form, draft, schema, onChange) {
       onChange(control.name);
     });
   }
-  if (hasPlace) byID("providers").open = Object.keys(draft.providers).length > 0;
+  if (byID("providers")) byID("providers").open = Object.keys(draft.providers).length > 0;
 }

@@ -53,7 +53,7 @@ const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replac
 
 /** Gives the CLI's line for a request, and the names of the secrets that it leaves to a file. */
 export function commandLine(command, request, variables) {
-  const { item, operation, based_on, parameters = {}, unset = [], providers = {}, ...flags } = request;
+  const { item, blueprint, name, operation, based_on, parameters = {}, unset = [], providers = {}, ...flags } = request;
   const secrets = Object.keys(parameters).filter((name) => variables.get(name).isSecret && !isLink(parameters[name]));
   const set = ([name, value]) => {
     if (isLink(value)) return ["--set-output", `${name}=${value.$output}`];
@@ -61,6 +61,7 @@ export function commandLine(command, request, variables) {
   };
   const words = [
     ...command,
+    ...(name ? ["--environment", name] : []),
     ...Object.entries(flags).flatMap(([name, value]) => [`--${name.replaceAll("_", "-")}`, value]),
     ...Object.entries(providers).flatMap(([name, at]) => ["--provider", `${name}=${place(at)}`]),
     ...Object.entries(parameters)

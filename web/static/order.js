@@ -1,7 +1,8 @@
 // Keeps an order's page up to date until the order ends, and says so when it can't.
-import { byID, element, fetchPage, toast } from "./kit.js";
+import { byID, fetchPage, toast } from "./kit.js";
 import { Log } from "./log.js";
 import { showParts } from "./order-parts.js";
+import { isOut, showOutage } from "./outage.js";
 
 const log = new Log(byID("log"), byID("log-search"), byID("log-count"));
 const status = () => byID("live").dataset.status;
@@ -23,34 +24,8 @@ function followLog() {
   });
 }
 
-/** Why the page is out of date, or null while it is not. */
-let outage = null;
-
-function explain(problem) {
-  if (problem.status === 401) {
-    const signIn = `/sign-in?${new URLSearchParams({ next: location.pathname })}`;
-    return ["You are signed out. ", element("a", { href: signIn }, "Sign in again"), " to see how it stands."];
-  }
-  if ([403, 404].includes(problem.status)) return ["You may no longer see it."];
-  return ["The server does not answer. This page keeps trying, and catches up when it does."];
-}
-
-/** Says that the page has lost touch with the order or, for null, takes that back. */
-function showOutage(problem) {
-  if (Boolean(problem) === Boolean(outage) && problem?.status === outage?.status) return;
-  outage = problem;
-  const badge = document.querySelector("#page-head .status");
-  badge.hidden = Boolean(problem);
-  byID("last-seen")?.remove();
-  byID("outage").replaceChildren();
-  if (!problem) return;
-  badge.after(element("span", { id: "last-seen", class: "badge" }, `Last seen: ${badge.textContent.toLowerCase()}`));
-  const title = element("strong", {}, "This page has lost touch with the order");
-  byID("outage").append(element("div", { class: "notice warn" }, title, element("p", {}, explain(problem))));
-}
-
 async function refresh() {
-  const [before, wasOut] = [status(), Boolean(outage)];
+  const [before, wasOut] = [status(), isOut()];
   let page;
   try {
     page = await fetchPage(location.pathname);
@@ -77,7 +52,7 @@ followLog();
 while (!hasEnded()) {
   await new Promise((resolve) => {
     wake = resolve;
-    setTimeout(resolve, isInProgress() && !outage ? 700 : 3000);
+    setTimeout(resolve, isInProgress() && !isOut() ? 700 : 3000);
   });
   if (!document.hidden) await refresh();
 }

@@ -4,7 +4,9 @@ import { api, element, option, sentence } from "./kit.js";
 
 /** Splits STACK.NAME. A stack's name may have dots, and an output's has none. */
 export function splitOutput(link) {
-  const [, stack = "", output = ""] = String(link.$output).match(/^(.*)\.([^.]*)$/s) ?? [];
+  // A stored link names its stack by the id, and what follows may be a path with dots of its own.
+  const [, stack = "", output = ""] =
+    String(link.$output).match(/^([0-9a-f]{32})\.(.*)$/s) ?? String(link.$output).match(/^([^[]*)\.(.*)$/s) ?? [];
   return { stack, output };
 }
 

@@ -76,8 +76,9 @@ class Variable {
     const isAskedFor = this.required && !this.isStored && !(isUpdate && this.schema["x-pool"]);
     if (value === undefined && isAskedFor) value = emptyValue(this.schema);
     const isChange = value !== undefined && !same(value, this.initial);
+    const isPatch = isUpdate && !this.form.sendsWholeValues;
     this.form.forget(this.name);
-    if (isChange) draft.parameters[this.name] = isUpdate ? difference(this.initial, value) : value;
+    if (isChange) draft.parameters[this.name] = isPatch ? difference(this.initial, value) : value;
     else if (value === undefined && this.isStored) draft.unset.push(this.name);
   }
 
@@ -215,8 +216,8 @@ export class Variables {
   #byName = new Map();
 
   /** The picker makes the control for an output, where one may be taken. Describe puts a value into words. */
-  constructor(draft, { picker, describe = written, onChange = () => {} }) {
-    Object.assign(this, { draft, picker, describe, onChange });
+  constructor(draft, { picker, sendsWholeValues, describe = written, onChange = () => {} }) {
+    Object.assign(this, { draft, picker, sendsWholeValues, describe, onChange });
   }
 
   get all() {

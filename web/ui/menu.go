@@ -27,7 +27,8 @@ var sections = []section{
 	{
 		"Order", []entry{
 			{"Catalog", "/catalog", "catalog", ""},
-			{"Stacks", "/stacks", "stack", ""}, {"Orders", "/orders", "order", ""},
+			{"Stacks", "/stacks", "stack", ""}, {"Environments", "/environments", "graph", ""},
+			{"Orders", "/orders", "order", ""},
 		},
 	},
 	{"Operate", []entry{

@@ -24,7 +24,11 @@ var tones = map[string]string{
 	"succeeded": Good, "active": Good, "approved": Good, "live": Good, "queued": "busy",
 	"running": "busy", "processing": "busy", "busy": "busy", "idle": Good, "lost": Bad,
 	"awaiting_approval": Warn, "interrupted": Bad, "failed": Bad, "error": Bad, "rejected": Bad, "undone": Warn,
+	"blocked": Warn,
 }
+
+// ToneOf gives that of a status.
+func ToneOf(status string) string { return tones[status] }
 
 // Sentence gives text, or a name such as awaiting_approval, a capital.
 func Sentence[S ~string](words S) string {

@@ -91,7 +91,9 @@ func (Fake) Describe(engine, dir string, config driver.Config) (*driver.Schema, 
 	if err != nil {
 		return nil, err
 	}
-	return driver.NewSchema(template.variables, map[string]string{"fake": "fake"}, template), nil
+	schema := driver.NewSchema(template.variables, map[string]string{"fake": "fake"}, template)
+	schema.Outputs = template.outputs
+	return schema, nil
 }
 
 // CheckSettings refuses each, since the fakes have none.

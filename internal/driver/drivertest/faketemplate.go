@@ -30,6 +30,7 @@ import (
 type fakeTemplate struct {
 	file      string
 	variables []*driver.Variable
+	outputs   []string
 	body      *template.Template
 }
 
@@ -82,6 +83,8 @@ func parseFakeTemplate(file, text string) (*fakeTemplate, error) {
 	head, body, _ := strings.Cut("\n"+text, "\n---\n")
 	var declared struct {
 		Variables []fakeVariable `json:"variables"`
+		// Outputs names those that a blueprint can take.
+		Outputs []string `json:"outputs"`
 	}
 	if err := decodeYAML(file, strings.TrimPrefix(head, "\n"), &declared); err != nil {
 		return nil, err
@@ -90,7 +93,7 @@ func parseFakeTemplate(file, text string) (*fakeTemplate, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &fakeTemplate{file: file, body: parsed}
+	t := &fakeTemplate{file: file, body: parsed, outputs: declared.Outputs}
 	for _, v := range declared.Variables {
 		variableType := &driver.Type{Kind: cmp.Or(v.Type, driver.Any)}
 		if v.Type == driver.List || v.Type == driver.Map {

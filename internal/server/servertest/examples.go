@@ -160,6 +160,8 @@ const OthersDefinitions = `
 ---
 {kind: AgentPool, name: hush-pool}
 ---
+{kind: Blueprint, name: hush-blueprint, parts: [{name: one, item: hush-item, parameters: {text: hush}}]}
+---
 {kind: Webhook, name: hush-hook, secret: hush, run_as: hush-user, items: [hush-item]}
 ---
 {kind: Quota, name: hush-quota, group: hush-group, max_stacks: 5}`

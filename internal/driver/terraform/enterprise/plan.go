@@ -60,7 +60,8 @@ func (j *job) planInService(observer driver.Observer) ([]byte, error) {
 	}
 	r := j.run
 	if err := r.follow(ctx, func(context.Context) (bool, error) {
-		return awaitsConfirmation(r.latest) || isConfirmed(r.latest) || r.latest.PlanOnly && awaitsOverride(r.latest), nil
+		return awaitsConfirmation(r.latest) || isConfirmed(r.latest) || r.latest.PlanOnly &&
+			awaitsOverride(r.latest), nil
 	}); err != nil {
 		return nil, err
 	}

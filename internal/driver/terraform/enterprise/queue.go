@@ -37,7 +37,8 @@ func (s *session) runs(ctx context.Context) iter.Seq2[*tfe.Run, error] {
 	}
 	return pages(func(page tfe.ListOptions) ([]*tfe.Run, *tfe.Pagination, error) {
 		list, err := fetch(ctx, s.client, "listing the runs", func() (*tfe.RunList, error) {
-			return s.Runs.List(ctx, s.workspace.ID, &tfe.RunListOptions{ListOptions: page, Operation: string(operation)})
+			return s.Runs.List(ctx, s.workspace.ID,
+				&tfe.RunListOptions{ListOptions: page, Operation: string(operation)})
 		})
 		if err != nil {
 			return nil, nil, err
@@ -79,8 +80,9 @@ func (s *session) queue(
 	request := s.request
 	variables = append(variables, &tfe.RunVariable{Key: messageVariable, Value: literal(message)})
 	options := tfe.RunCreateOptions{
-		Workspace: &tfe.Workspace{ID: s.workspace.ID}, ConfigurationVersion: &tfe.ConfigurationVersion{ID: configurationID},
-		Message: &message, AutoApply: new(false), PlanOnly: &request.PlanOnly, Variables: variables,
+		Workspace:            &tfe.Workspace{ID: s.workspace.ID},
+		ConfigurationVersion: &tfe.ConfigurationVersion{ID: configurationID},
+		Message:              &message, AutoApply: new(false), PlanOnly: &request.PlanOnly, Variables: variables,
 		IsDestroy: &request.Destroy, Refresh: new(!request.Options.NoRefresh),
 		TargetAddrs: request.Options.Target, ReplaceAddrs: request.Options.Replace,
 	}

@@ -100,7 +100,8 @@ func (s *session) readState(ctx context.Context) (isNew bool, err error) {
 // tooOld is the error of an engine whose secrets can't be told. Elsewhere cmpd asks the providers, which it has not got
 // for a run in a service.
 func tooOld(version string) error {
-	return fmt.Errorf("terraform %s, which does not mark all secrets in a state: give the workspace 1.8 or later", version)
+	return fmt.Errorf("terraform %s, which does not mark all secrets in a state: give the workspace 1.8 or later",
+		version)
 }
 
 // nextCopy gives the state as it is to be stored.

@@ -30,7 +30,8 @@ func isConfirmed(run *tfe.Run) bool {
 // whose cost it has estimated.
 func awaitsConfirmation(run *tfe.Run) bool {
 	return run.Actions != nil && (run.Actions.IsConfirmable ||
-		run.Status == tfe.RunCostEstimated && run.Actions.IsDiscardable && len(run.PolicyChecks)+len(run.TaskStages) == 0)
+		run.Status == tfe.RunCostEstimated && run.Actions.IsDiscardable &&
+			len(run.PolicyChecks)+len(run.TaskStages) == 0)
 }
 
 // awaitsOverride reports whether only a person in the service can let a run go on.

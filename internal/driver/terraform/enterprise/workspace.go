@@ -36,8 +36,8 @@ func (s *session) findWorkspace(ctx context.Context) error {
 	return nil
 }
 
-// acceptAbsence is an error if anything would be made twice, or left behind, for lack of the workspace. The service says
-// the same of one that the token may not see.
+// acceptAbsence is an error if anything would be made twice, or left behind, for lack of the workspace. The service
+// says the same of one that the token may not see.
 func (s *session) acceptAbsence(ctx context.Context) error {
 	if err := s.checkOrganization(ctx); err != nil {
 		return err
@@ -52,7 +52,8 @@ func (s *session) acceptAbsence(ctx context.Context) error {
 // checkWorkspace is an error for one in which cmpd's runs can't be applied.
 func checkWorkspace(workspace *tfe.Workspace) error {
 	if workspace.ExecutionMode == "local" {
-		return fmt.Errorf("the workspace %s only keeps a state: set its execution mode to remote or agent", workspace.Name)
+		return fmt.Errorf("the workspace %s only keeps a state: set its execution mode to remote or agent",
+			workspace.Name)
 	}
 	if workspace.VCSRepo != nil {
 		return fmt.Errorf("the workspace %s takes its code from %s: disconnect it from that repository",
