@@ -81,8 +81,8 @@ func (s *Service) Test(ctx context.Context, db postgres.DB, caller auth.Caller, 
 		}
 	case read.Type != awsType:
 		trial.add("sign-in", NotTried,
-			"cmpd tries only AWS keys, SSH hosts and tfe tokens; whether this one of type %s works shows when it is used",
-			read.Type)
+			"cmpd tries only AWS keys, SSH hosts and tfe tokens; "+
+				"whether this one of type %s works shows when it is used", read.Type)
 	case len(accounts) == 0:
 		trial.add("sign-in", NotTried, "no account uses the credential, "+
 			"and it takes an account to say in which region and at which endpoint to ask")

@@ -138,8 +138,8 @@ func (s *Service) show(ctx context.Context, caller auth.Caller, stacks ...*Stack
 		return fmt.Errorf("comparing template versions: %w", err)
 	}
 	for _, stack := range stacks {
-		stack.Behind, stack.Features = slices.Contains(behind, stack.ID),
-			s.Drivers.Features(stack.Engine, stack.Service)
+		stack.Behind = slices.Contains(behind, stack.ID)
+		stack.Features = s.Drivers.Features(stack.Engine, stack.Service)
 		if !stack.CanBeReadBy(caller) {
 			clear(stack.Outputs)
 		}

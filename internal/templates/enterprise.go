@@ -88,8 +88,7 @@ func (s *Service) checkEnterprise(ctx context.Context, c *defs.Checker, provider
 	// One that is missing is reported with the source's.
 	if credential, err := s.creds.Credentials.Get(ctx, c.DB, provider.Credential); err == nil &&
 		credential.Type != creds.TFEType {
-		c.Add("credential", "this must be of the type %s; one for the git source is the source_credential",
-			creds.TFEType)
+		c.Add("credential", "this must be of the type tfe; one for the git source is the source_credential")
 	}
 }
 

@@ -65,8 +65,8 @@ func (r *run) ofTaskStage(ctx context.Context, id string) (lines []string, err e
 	}
 	for _, evaluation := range stage.PolicyEvaluations {
 		for set, err := range pages(func(page tfe.ListOptions) ([]*tfe.PolicySetOutcome, *tfe.Pagination, error) {
-			list, err := r.PolicySetOutcomes.List(ctx, evaluation.ID,
-				&tfe.PolicySetOutcomeListOptions{ListOptions: &page})
+			options := &tfe.PolicySetOutcomeListOptions{ListOptions: &page}
+			list, err := r.PolicySetOutcomes.List(ctx, evaluation.ID, options)
 			if err != nil {
 				return nil, nil, err
 			}

@@ -60,8 +60,8 @@ func (j *job) planInService(observer driver.Observer) ([]byte, error) {
 	}
 	r := j.run
 	if err := r.follow(ctx, func(context.Context) (bool, error) {
-		return awaitsConfirmation(r.latest) || isConfirmed(r.latest) || r.latest.PlanOnly &&
-			awaitsOverride(r.latest), nil
+		run := r.latest
+		return awaitsConfirmation(run) || isConfirmed(run) || run.PlanOnly && awaitsOverride(run), nil
 	}); err != nil {
 		return nil, err
 	}

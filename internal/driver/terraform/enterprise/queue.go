@@ -37,8 +37,8 @@ func (s *session) runs(ctx context.Context) iter.Seq2[*tfe.Run, error] {
 	}
 	return pages(func(page tfe.ListOptions) ([]*tfe.Run, *tfe.Pagination, error) {
 		list, err := fetch(ctx, s.client, "listing the runs", func() (*tfe.RunList, error) {
-			return s.Runs.List(ctx, s.workspace.ID,
-				&tfe.RunListOptions{ListOptions: page, Operation: string(operation)})
+			options := &tfe.RunListOptions{ListOptions: page, Operation: string(operation)}
+			return s.Runs.List(ctx, s.workspace.ID, options)
 		})
 		if err != nil {
 			return nil, nil, err

@@ -200,7 +200,14 @@ func (s *service) setText(text string) {
 // planBehindItsBack queues a run that cmpd doesn't know of, and gives the function that applies it.
 func (s *service) planBehindItsBack() (apply func()) {
 	ctx := s.t.Context()
-	run := Must(s.api.Runs.Create(ctx, tfe.RunCreateOptions{Workspace: &tfe.Workspace{ID: s.onlyWorkspace().ID}}))
+	options := tfe.RunCreateOptions{Workspace: &tfe.Workspace{ID: s.onlyWorkspace().ID}}
+	// OTF would take the last upload, even one that was only for a plan.
+	for _, earlier := range Must(s.api.Runs.List(ctx, options.Workspace.ID, nil)).Items {
+		if !earlier.PlanOnly {
+			options.ConfigurationVersion = earlier.ConfigurationVersion
+		}
+	}
+	run := Must(s.api.Runs.Create(ctx, options))
 	await := func(status tfe.RunStatus) {
 		Eventually(s.t, "the run is "+string(status), func() bool { return Must(s.api.Runs.Read(ctx, run.ID)).Status == status })
 	}

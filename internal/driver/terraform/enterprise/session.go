@@ -40,7 +40,7 @@ func (s Service) newSession(order context.Context, request driver.Request) (*ses
 	}
 	switch copied := stored.Workspace; {
 	case copied == nil && len(stored.Snapshot().Held()) > 0:
-		return nil, errors.New("the stack's resources were not made in a workspace, and a run in one would make them again")
+		return nil, errors.New("the stack's resources are in no workspace, and a run in one would make them again")
 	case copied == nil:
 		session.copied.Serial = stored.Serial
 	case copied.IsRemoved:

@@ -29,9 +29,9 @@ func isConfirmed(run *tfe.Run) bool {
 // awaitsConfirmation is true once a run has passed all that the service holds a plan to. OTF does not say so of one
 // whose cost it has estimated.
 func awaitsConfirmation(run *tfe.Run) bool {
-	return run.Actions != nil && (run.Actions.IsConfirmable ||
-		run.Status == tfe.RunCostEstimated && run.Actions.IsDiscardable &&
-			len(run.PolicyChecks)+len(run.TaskStages) == 0)
+	hasNoChecks := len(run.PolicyChecks)+len(run.TaskStages) == 0
+	return run.Actions != nil &&
+		(run.Actions.IsConfirmable || run.Status == tfe.RunCostEstimated && run.Actions.IsDiscardable && hasNoChecks)
 }
 
 // awaitsOverride reports whether only a person in the service can let a run go on.
