@@ -67,9 +67,7 @@ func (r *rig) workerOf(order Value) *Server {
 	return nil
 }
 
-// processesOf lists the engine of an order, and all that it has started.
-func processesOf(s *Server, order Value) []int { return processesIn(workFolder(s, order)) }
-
+// processesIn lists the engine in a work folder, and all that it has started.
 func processesIn(folder string) []int {
 	return process.In(folder, func(process.Info) bool { return true })
 }

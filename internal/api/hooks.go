@@ -65,11 +65,12 @@ func hookReply(outcome hooks.Outcome) *orderReply {
 	if outcome.Accepted {
 		out.Status = http.StatusAccepted
 	}
-	if outcome.Order != nil {
+	switch {
+	case outcome.Order != nil:
 		out.Location, out.Body = Prefix+"/orders/"+outcome.Order.ID, outcome.Order
-	} else if outcome.Environment != nil {
+	case outcome.Environment != nil:
 		out.Location, out.Body = Prefix+"/environments/"+outcome.Environment.ID, outcome.Environment
-	} else if outcome.Stack != nil {
+	case outcome.Stack != nil:
 		out.Body = outcome.Stack
 	}
 	return out

@@ -69,11 +69,12 @@ func (s *Service) wantedParts(ctx context.Context, db postgres.DB, caller auth.C
 	for _, part := range all {
 		if part.When != "" {
 			holds, err := session.IsTrue(ctx, "when", part.When, map[string]any{"parameters": d.shownValues()})
-			if processors.IsScriptError(err) {
+			switch {
+			case processors.IsScriptError(err):
 				return nil, fault.At("parts."+part.Name, "its when has failed: %s", err)
-			} else if err != nil {
+			case err != nil:
 				return nil, err
-			} else if !holds {
+			case !holds:
 				continue
 			}
 		}

@@ -131,11 +131,12 @@ func (s *Service) draftCreate(
 		return nil, err
 	}
 	blueprint, err := s.Blueprint(ctx, tx, caller, request.Blueprint)
-	if fault.CodeOf(err) == fault.NotFound {
+	switch {
+	case fault.CodeOf(err) == fault.NotFound:
 		return nil, fault.At("blueprint", "%s", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
-	} else if !caller.IsGranted(blueprint.Groups) {
+	case !caller.IsGranted(blueprint.Groups):
 		return nil, fault.New(fault.Forbidden, "you may not order %s: it is granted to none of your groups",
 			blueprint.Name)
 	}

@@ -36,7 +36,7 @@ type hostSettings struct {
 }
 
 func (s *Settings) onHosts(own *machine) hostSettings {
-	mirror := own.terraform.Binaries.Mirror
+	mirror := &own.terraform.Binaries.Mirror
 	return hostSettings{
 		Offline: s.Offline, ProviderMirror: own.terraform.Prepared.Providers.NetworkMirror,
 		EngineMirror: mirror.URL, EngineMirrorKey: mirror.PublicKey, KeepCaches: s.Retention.Caches,
