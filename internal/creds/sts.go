@@ -53,7 +53,7 @@ func (t tokenService) identify(ctx context.Context, key *Credential) (identity, 
 	defer cancel()
 	reply, err := client.GetCallerIdentity(ctx, nil)
 	if err != nil {
-		return identity{}, explainSTS(err)
+		return identity{}, t.explain(err)
 	} else if aws.ToString(reply.Account) == "" {
 		return identity{}, errors.New("STS named no account")
 	}
@@ -82,7 +82,7 @@ func (t tokenService) assume(ctx context.Context, key *Credential, role *Role, n
 	defer cancel()
 	reply, err := client.AssumeRole(ctx, request)
 	if err != nil {
-		return roleSession{}, explainSTS(err)
+		return roleSession{}, t.explain(err)
 	}
 	return sessionOf(key.Name, reply.AssumedRoleUser, reply.Credentials)
 }
@@ -99,7 +99,7 @@ func (t tokenService) assumeWithToken(ctx context.Context, token, role, name str
 		DurationSeconds: new(int32(shortestSession.Seconds())),
 	})
 	if err != nil {
-		return roleSession{}, explainSTS(err)
+		return roleSession{}, t.explain(err)
 	}
 	return sessionOf(name, reply.AssumedRoleUser, reply.Credentials)
 }
@@ -150,9 +150,14 @@ func (c *Credential) asKeysFile() (text string, ends time.Time, err error) {
 	return text, c.ends, err
 }
 
-func explainSTS(err error) error {
+func (t tokenService) explain(err error) error {
 	if code, message := awsapi.Refusal(err); code != "" {
 		return fmt.Errorf("STS answered %s: %.400s", code, message)
+	}
+	// The SDK tries again after a pool has taken no call, and then reports only that its time has run out.
+	if t.route.Relay != nil && errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("STS can't be reached through the account's agent pool: no answer came in time. " +
+			"Check that the pool has an agent (cmpd get agents), and that it can reach STS")
 	}
 	if cause := unreachable(err); cause != nil {
 		return fmt.Errorf("STS can't be reached: %w", cause)
