@@ -90,6 +90,10 @@ func (d *DataDir) confinement() confinement {
 // Ask runs a command that belongs to no run, in the sandbox. Its home is an empty folder outside the data folder.
 func (d *DataDir) Ask(cmd *exec.Cmd) error {
 	c := d.confinement()
+	// A program that is being installed is not yet in a folder that runs can see.
+	if dir := filepath.Dir(cmd.Path); filepath.Dir(dir) == d.Scratch() {
+		c.Policy.ReadOnly = append(c.Policy.ReadOnly, dir)
+	}
 	// On a machine with no temporary folder, it has to do without.
 	if home, err := os.MkdirTemp("", "cmpd-"); err == nil {
 		defer fsutil.RemoveAll(home) //nolint:errcheck // it is among the machine's temporary files
