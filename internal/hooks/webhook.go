@@ -29,7 +29,7 @@ type Webhook struct {
 	defs.Header
 	Secret       defs.Secret   `json:"secret"`
 	RunAs        string        `json:"run_as" doc:"The user whose rights it has, and who owns its stacks."`
-	Items        []string      `json:"items,omitempty" doc:"The only items that it reaches."`
+	Items        []string      `json:"items" doc:"The only items that it reaches."`
 	PullRequests *PullRequests `json:"pull_requests,omitempty" doc:"Makes a stack for each pull or merge request. Left out, their events are ignored."`
 	Blueprints   []string      `json:"blueprints,omitempty" doc:"The only blueprints whose environments it reaches."`
 }
@@ -74,6 +74,7 @@ func New(store *defs.Store, needs Needs) *Service {
 	s.Webhooks = defs.Register(store, defs.Kind[*Webhook]{
 		Name: "Webhook", Plural: "webhooks", Check: s.check, Deleted: deleteReceiptsAndTasks,
 		Prepare: func(c *defs.Checker, hook, previous *Webhook) {
+			hook.Items = append([]string{}, hook.Items...)
 			hook.Secret.Keep(c, "secret", cmp.Or(previous, &Webhook{}).Secret)
 		},
 		Mask: func(_ context.Context, _ postgres.DB, hook *Webhook) { hook.Secret.Mask() },
