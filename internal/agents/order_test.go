@@ -62,7 +62,7 @@ func TestAnOrderWaitsForItsPoolAndRunsOnAnAgent(t *testing.T) {
 	s.Await(order, "succeeded")
 	Equal(t, s.Agents(), "rack4 idle, stranger idle")
 	Contains(t, s.CLI("get", "agents", "--pool", "dc"), "rack4  dc    idle")
-	s.Measures(`cmpd_queue_workers{node="pool:dc"} 1`)
+	s.Measures(`queue_workers{node="pool:dc"} 1`)
 	_, page := s.PageReader("olga", "operator")("/agents")
 	Contains(t, page, "rack4", "It runs the orders of local.")
 	Lacks(t, "an operator's page", page, "Revoke")

@@ -158,12 +158,14 @@ func logsCommand(console Console) *cobra.Command {
   cmpd logs 12 --follow`,
 		Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
-			if !follow {
-				return c.printLog(cmd.Context(), console.Out, args[0])
-			}
 			var order orders.Order
 			if err := c.get(cmd.Context(), route("orders", args[0]), &order); err != nil {
 				return err
+			} else if order.Waiting != "" {
+				fmt.Fprintln(console.Err, printable("Waiting: "+order.Waiting+advice(order.WaitingCommand)))
+			}
+			if !follow {
+				return c.printLog(cmd.Context(), console.Out, args[0])
 			}
 			return follower{console: console}.follow(cmd.Context(), c, order)
 		}),

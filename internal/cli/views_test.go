@@ -34,7 +34,7 @@ func TestCSVKeepsTheColumnsOfRelease01InTheirPlaces(t *testing.T) {
 	web, network := ciAt(s, "thing.web").Text("id"), ciAt(s, "thing.network").Text("id")
 	for command, end := range map[string]string{
 		"get orders": ",stack_id,started_at,comment", "get templates": "config_provider,error,path,version,warnings,engine",
-		"get history " + web: ",order_id,order_number,names", "impact " + network: ",stack_id", "get stacks": ",engine,features,set_aside",
+		"get history " + web: ",order_id,order_number,names", "impact " + network: ",stack_id", "get stacks": ",engine,features,set_aside,labels",
 	} {
 		if header, _, _ := strings.Cut(s.CLI(strings.Fields(command+" -o csv")...), "\n"); !strings.HasSuffix(header, end) {
 			t.Errorf("%s has the columns %s", command, header)
