@@ -34,6 +34,8 @@ import (
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/policy"
+	"cmpd/internal/rollouts"
+	"cmpd/internal/schedules"
 	"cmpd/internal/search"
 	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
@@ -69,6 +71,8 @@ type Services struct {
 	Issuer    *issuer.Service
 
 	Environments *environments.Service
+	Rollouts     *rollouts.Service
+	Schedules    *schedules.Service
 	// ShowNotice draws the few pages below AuthPrefix.
 	ShowNotice func(w http.ResponseWriter, notice Notice)
 }
@@ -109,6 +113,8 @@ func New(services Services) Handler {
 	r.logRoute()
 	r.stackRoutes()
 	r.environmentRoutes()
+	r.rolloutRoutes()
+	r.scheduleRoutes()
 	r.governanceRoutes()
 	r.cmdbRoutes()
 	r.searchRoute()
@@ -127,7 +133,8 @@ func New(services Services) Handler {
 
 // withServiceNow adds ServiceNow's routes beside ours. They have their own sign-in and their own shape of error.
 func (r *routes) withServiceNow(ours chi.Router) Handler {
-	router := now.New(now.Services{Gate: r.Gate, DB: r.DB, Catalog: r.Catalog, CMDB: r.CMDB, Orders: r.Orders})
+	router := now.New(now.Services{Gate: r.Gate, DB: r.DB, Catalog: r.Catalog, CMDB: r.CMDB, Orders: r.Orders,
+		Schedules: r.Schedules})
 	theirs := r.logRequests(router)
 	return Handler{Routers: []chi.Routes{ours, router},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {

@@ -18,7 +18,9 @@ import (
 
 // Batch is definitions to store together.
 type Batch struct {
-	Definitions []any `json:"definitions"`
+	Definitions []any  `json:"definitions"`
+	Set         string `json:"set,omitempty" doc:"Names these definitions as a whole, such as by their repository."`
+	Prune       bool   `json:"prune,omitempty" doc:"Deletes those that were last applied in that set, and are not among these."`
 }
 
 // Conditional names a definition, and the version that it must have.
@@ -72,8 +74,15 @@ func (r *routes) definitionRoutes() {
 			if err := in.decode(maxDefinitionBody, &batch); err != nil {
 				return nil, err
 			}
-			applied, err := r.Defs.Apply(ctx, caller, defs.Batch{Documents: batch.Definitions, DryRun: in.DryRun})
+			applied, err := r.Defs.Apply(ctx, caller, defs.Batch{
+				Documents: batch.Definitions, DryRun: in.DryRun, Set: batch.Set, Prune: batch.Prune,
+			})
 			return reply(postgres.List[defs.Applied]{Items: applied}, err)
+		})
+	handle(r, route{spec: "GET /definitions", summary: "Export every stored definition, without its secrets"},
+		func(ctx context.Context, caller auth.Caller, _ *struct{}) (*Reply[postgres.List[defs.Definition]], error) {
+			all, err := r.Defs.Export(ctx, caller)
+			return reply(postgres.List[defs.Definition]{Items: all}, err)
 		})
 	for _, kind := range r.Defs.Kinds() {
 		r.kindRoutes(kind)

@@ -33,6 +33,11 @@ type Discovered struct {
 	Warnings []string `json:"warnings,omitempty" doc:"The items whose newest template is gone or broken."`
 }
 
+// TemplateVersions are the last 100 of one template, the latest first.
+type TemplateVersions struct {
+	Items []templates.Version `json:"items" nullable:"false"`
+}
+
 type templateList = Reply[postgres.List[templates.Template]]
 
 func (r *routes) templateRoutes() {
@@ -104,6 +109,26 @@ func (r *routes) templateRoutes() {
 		},
 		) (*templateList, error) {
 			return reply(r.Templates.List(ctx, caller, in.ConfigProvider, in.page()))
+		})
+	handle(r,
+		route{spec: "GET /catalog-items/{name}/template-versions", summary: "List the versions of an item's template"},
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			Named
+			Paging
+		},
+		) (*Reply[TemplateVersions], error) {
+			versions, err := r.Catalog.Versions(ctx, r.DB, caller, in.Name)
+			return reply(TemplateVersions{Items: versions}, err)
+		})
+	handle(r,
+		route{spec: "GET /catalog-items/{name}/template-diff", summary: "Compare two versions of an item's template"},
+		func(ctx context.Context, caller auth.Caller, in *struct {
+			Named
+			From string `query:"from" doc:"A tag, a commit or a version. Left out, the item's own."`
+			To   string `query:"to" doc:"The same."`
+		},
+		) (*Reply[catalog.VersionDiff], error) {
+			return reply(r.Catalog.DiffVersions(ctx, r.DB, caller, in.Name, in.From, in.To))
 		})
 	handle(r, route{spec: "GET /catalog-items/{name}/form", summary: "Read an item's order form, as JSON Schema"},
 		func(ctx context.Context, caller auth.Caller, in *struct {

@@ -74,6 +74,8 @@ type Operation struct {
 	Set         map[string]any       `json:"set,omitempty" doc:"Values that an order of it gives the stack's variables, which keep them."`
 	Steps       []Step               `json:"steps"`
 	Outputs     map[string]any       `json:"outputs,omitempty" doc:"What a step that calls it gets, with expressions."`
+
+	ResourceTypes []string `json:"resource_types,omitempty" doc:"It is offered only on the stacks that have a CI of one of these, such as aws_instance."`
 }
 
 // Step is one call of a CAPI method, a script or another operation.

@@ -27,7 +27,7 @@ type Item struct {
 	Icon             string            `json:"icon,omitempty" enum:"box,bucket,cloud,code,database,key,network,server,shield,terminal,users" doc:"Left out, it is guessed from the name."`
 	ConfigProvider   string            `json:"config_provider"`
 	Template         string            `json:"template" doc:"The root module's folder in the source, with . for its top; or a template's file."`
-	TemplateVersion  string            `json:"template_version,omitempty" doc:"Pins a version, by the start of its name. Left out, the item follows the newest."`
+	TemplateVersion  string            `json:"template_version,omitempty" doc:"Pins a version, by a tag, a commit or the start of its digest. Left out, the item follows the newest."`
 	Engine           string            `json:"engine,omitempty" enum:"terraform,tofu,cloudformation" doc:"Left out, it follows from the template."`
 	EngineVersion    string            `json:"engine_version,omitempty" doc:"A constraint, such as ~> 1.5."`
 	ProviderVersions map[string]string `json:"provider_versions,omitempty" doc:"Constraints, by a provider's type or source address."`

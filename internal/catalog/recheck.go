@@ -25,7 +25,8 @@ type Earlier struct {
 	AnyVersion bool
 }
 
-func (item *Item) hasTemplateOf(other *Item) bool {
+// HasTemplateOf reports whether two items offer the same template, in whichever version.
+func (item *Item) HasTemplateOf(other *Item) bool {
 	return item.ConfigProvider == other.ConfigProvider && item.Template == other.Template
 }
 
@@ -51,7 +52,7 @@ func (s *Service) RulesChanged(ctx context.Context, db postgres.DB, inputs Input
 		return false, nil
 	case err != nil:
 		return false, err
-	case !item.hasTemplateOf(inputs.Item):
+	case !item.HasTemplateOf(inputs.Item):
 		return !inputs.Detached, nil
 	}
 	return !item.hasRulesOf(inputs.Item), nil
@@ -68,7 +69,7 @@ func (s *Service) Recheck(ctx context.Context, db postgres.DB, order Earlier) (I
 	if err == nil && order.Current == nil {
 		err = s.checkStillOffered(ctx, db, item, order)
 	}
-	if err != nil || item == nil || !item.hasTemplateOf(inputs.Item) {
+	if err != nil || item == nil || !item.HasTemplateOf(inputs.Item) {
 		return inputs, err
 	}
 	template, err := s.Template(ctx, db, inputs)
@@ -135,7 +136,7 @@ func (s *Service) checkStillOffered(ctx context.Context, db postgres.DB, item *I
 	switch then := order.Inputs.Item; {
 	case item == nil:
 		return fault.New(fault.Conflict, "the item %s is gone", then.Name)
-	case !item.hasTemplateOf(then):
+	case !item.HasTemplateOf(then):
 		return fault.New(fault.Conflict, "the item %s has another template now: order it again", item.Name)
 	}
 	granted := item.CanBeOrderedBy(order.Caller)

@@ -17,7 +17,7 @@ import (
 type Change struct {
 	Parameters      map[string]any `json:"parameters,omitempty" doc:"By variable. Those left out keep their values."`
 	Unset           []string       `json:"unset,omitempty" doc:"Variables that get their default back."`
-	TemplateVersion string         `json:"template_version,omitempty" doc:"A version, or latest for the one that the item has now. Left out, the stack keeps its own."`
+	TemplateVersion string         `json:"template_version,omitempty" doc:"A tag, a commit or a version, or latest for the one that the item has now. Left out, the stack keeps its own."`
 	// Refreshed holds new values of linked variables. Where the form asks for one, it is checked as if it were given.
 	Refreshed map[string]any `json:"-"`
 	Caller    auth.Caller    `json:"-"`
@@ -82,7 +82,7 @@ func (s *Service) revisedRules(
 	ctx context.Context, db postgres.DB, base Inputs, access creds.Access, change Change,
 ) (*formRules, error) {
 	item, err := s.Items.Get(ctx, db, base.Item.Name)
-	if fault.CodeOf(err) == fault.NotFound || err == nil && !item.hasTemplateOf(base.Item) {
+	if fault.CodeOf(err) == fault.NotFound || err == nil && !item.HasTemplateOf(base.Item) {
 		item, err = base.Item, nil
 	}
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,14 +33,20 @@ func applyCommand(console Console) *cobra.Command {
 		Short: "Create or change accounts, items, policies and other definitions from YAML",
 		Long: `Store the definitions in YAML or JSON files, in any order, all or none.
 
-{env: NAME} and {file: PATH} are read here, and so is a ConfigProvider's source folder, which is uploaded.`,
+{env: NAME} and {file: PATH} are read here, and so is a ConfigProvider's source folder, which is uploaded.
+
+With --set and --prune, it also deletes the definitions that an earlier apply of that set had, and these files lack.
+It shows them first, and at a terminal it asks.`,
 		Example: `  cmpd apply -f examples/aws
   cmpd apply -f account.yaml -f item.yaml --dry-run
+  cmpd apply -f definitions --set platform --prune
   cmpd get item web-server | cmpd apply -f -`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if len(paths) == 0 {
 				return errors.New("name a file or folder with -f")
+			} else if a.prune && a.set == "" {
+				return errors.New("--prune needs --set NAME, which says what these files are all of")
 			}
 			files := loader{console: console}
 			for _, path := range paths {
@@ -58,15 +65,19 @@ func applyCommand(console Console) *cobra.Command {
 	}
 	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a file, a folder, or - for standard input; repeatable")
 	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "only check, and show what would change")
+	cmd.Flags().StringVar(&a.set, "set", "", "a name for these definitions as a whole, by which --prune knows them")
+	cmd.Flags().BoolVar(&a.prune, "prune", false, "delete those of the set that the files no longer have")
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "with --prune, don't ask")
 	a.output.addFlag(cmd)
 	return cmd
 }
 
 type applier struct {
 	client
-	console Console
-	dryRun  bool
-	output  format
+	console            Console
+	dryRun, prune, yes bool
+	set                string
+	output             format
 	// onlyTemplate, if set, is the one template of a source that is spoken of.
 	onlyTemplate string
 }
@@ -82,7 +93,7 @@ type applied struct {
 }
 
 func (a applier) apply(ctx context.Context, documents []manifest.Document) error {
-	var batch api.Batch
+	batch := api.Batch{Set: a.set, Prune: a.prune}
 	for _, document := range documents {
 		if dir := sourceFolder(document); dir != "" {
 			digest, err := a.upload(ctx, dir)
@@ -92,6 +103,9 @@ func (a applier) apply(ctx context.Context, documents []manifest.Document) error
 			document.Value.(map[string]any)["source"] = digest
 		}
 		batch.Definitions = append(batch.Definitions, document.Value)
+	}
+	if err := a.confirmPruning(ctx, batch); err != nil {
+		return locate(err, documents)
 	}
 	var result postgres.List[applied]
 	if err := a.call(ctx, http.MethodPost, "/apply?dry_run="+strconv.FormatBool(a.dryRun), batch, &result); err != nil {
@@ -106,6 +120,23 @@ func (a applier) apply(ctx context.Context, documents []manifest.Document) error
 		}
 	}
 	return nil
+}
+
+// confirmPruning shows what a batch would delete, and at a terminal asks.
+func (a applier) confirmPruning(ctx context.Context, batch api.Batch) error {
+	if !a.prune || a.dryRun {
+		return nil
+	}
+	var trial postgres.List[applied]
+	if err := a.call(ctx, http.MethodPost, "/apply?dry_run=true", batch, &trial); err != nil {
+		return err
+	}
+	gone := slices.DeleteFunc(trial.Items, func(one applied) bool { return one.Action != defs.Pruned })
+	asker := follower{console: a.console, output: a.output}
+	for _, one := range gone {
+		fmt.Fprintf(asker.progress(), "%s is no longer in the set, and will be deleted\n", printable(one.String()))
+	}
+	return asker.confirm(a.yes || len(gone) == 0, "Go on?")
 }
 
 func (c client) upload(ctx context.Context, dir string) (string, error) {
@@ -151,12 +182,14 @@ func locate(err error, documents []manifest.Document) error {
 func (a applier) report(ctx context.Context, one applied) error {
 	if a.dryRun && one.Action != defs.Unchanged {
 		fmt.Fprintf(a.console.Out, "%s would be %s\n", printable(one.String()), one.Action)
-		a.printWarnings(one.Warnings)
+		if a.printWarnings(one.Warnings); one.Action == defs.Pruned {
+			return nil
+		}
 		return a.printDiff(one)
 	}
 	fmt.Fprintf(a.console.Out, "%s %s\n", printable(one.String()), one.Action)
 	a.printWarnings(one.Warnings)
-	if one.Kind != "ConfigProvider" || a.dryRun {
+	if one.Kind != "ConfigProvider" || a.dryRun || one.Action == defs.Pruned {
 		return nil
 	}
 	return a.printTemplates(ctx, one.Name)

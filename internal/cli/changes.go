@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -82,15 +83,23 @@ func printAttributes(out io.Writer, heading, indent string, attributes []driver.
 
 func diffCommand(console Console) *cobra.Command {
 	var output format
+	var item string
 	cmd := &cobra.Command{
 		Use:   "diff STACK [FROM [TO]]",
 		Short: "Show what differs between two revisions of a stack",
 		Long: "Show what differs between two revisions of a stack. " +
-			"Left out, TO is the newest, and FROM the one before it. cmpd get revisions STACK lists them.",
+			"Left out, TO is the newest, and FROM the one before it. cmpd get revisions STACK lists them.\n\n" +
+			"With --item, FROM and TO are versions of its template, and TO is by default the item's own.",
 		Example: `  cmpd diff web1
-  cmpd diff web1 2 5`,
+  cmpd diff web1 2 5
+  cmpd diff --item web-server v1.0.0 v1.1.0`,
 		Args: arguments(1, 3),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+			if item != "" && len(args) < 3 {
+				return c.diffVersions(cmd.Context(), console, output, item, args)
+			} else if item != "" {
+				return errors.New("with --item, name one or two versions")
+			}
 			query := url.Values{}
 			for i, number := range args[1:] {
 				if _, err := strconv.Atoi(number); err != nil {
@@ -112,6 +121,7 @@ func diffCommand(console Console) *cobra.Command {
 			return nil
 		}),
 	}
+	cmd.Flags().StringVar(&item, "item", "", "compare the files and variables of two versions of this item")
 	output.addFlag(cmd)
 	return cmd
 }

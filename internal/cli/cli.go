@@ -57,7 +57,8 @@ func Run(ctx context.Context, console Console, args []string) int {
 		err = errInterrupted
 	}
 	fmt.Fprintln(console.Err, "cmpd:", printable(err.Error()))
-	if _, ok := errors.AsType[awaitsApproval](err); ok {
+	_, awaitsApprover := errors.AsType[awaitsApproval](err)
+	if _, awaitsOther := errors.AsType[awaitsPerson](err); awaitsApprover || awaitsOther {
 		return 2
 	}
 	return 1

@@ -14,7 +14,8 @@ var tasks = []struct {
 		searchCommand, getCommand, logsCommand, diffCommand, impactCommand, usageCommand, auditCommand,
 	}},
 	{"Change a stack", []commandMaker{
-		updateCommand, runCommand, driftCommand, extendCommand, amendCommand, destroyCommand,
+		updateCommand, promoteCommand, rolloutCommand, runCommand, skipCommand,
+		driftCommand, extendCommand, amendCommand, destroyCommand,
 	}},
 	{"Decide on an order", []commandMaker{approveCommand, rejectCommand, cancelCommand, retryCommand, dismissCommand}},
 	{"Move stacks in and out", []commandMaker{importCommand, exportCommand, abandonCommand}},

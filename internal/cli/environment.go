@@ -87,20 +87,15 @@ func (f follower) followChange(ctx context.Context, c client, e environments.Env
 			return f.concludeChange(ctx, c, e)
 		}
 		var next environments.Environment
-		err := c.get(ctx, route("environments", e.ID)+"?wait=1s", &next)
-		refused, isRefusal := errors.AsType[*refusal](err)
-		switch {
-		case err == nil && next.Change.ID != changeID:
+		switch arrived, err := c.poll(ctx, route("environments", e.ID), &next, &heard); {
+		case err != nil:
+			return fmt.Errorf("no longer following the environment (%s); its change goes on: "+
+				"see cmpd get environment %s, or cmpd cancel --environment %[2]s", err.Error(), e.Name)
+		case arrived && next.Change.ID != changeID:
 			return fmt.Errorf("the change has ended, and %s has begun another: see cmpd get environment %s",
 				next.Change.Requester, e.Name)
-		case err == nil:
-			e, heard = next, time.Now()
-		case ctx.Err() != nil, isRefusal && refused.Status < http.StatusInternalServerError,
-			time.Since(heard) > reconnectFor:
-			return fmt.Errorf("no longer following the environment; its change goes on: see cmpd get environment %s, "+
-				"or cmpd cancel --environment %[1]s (%s)", e.Name, err.Error())
-		default:
-			time.Sleep(500 * time.Millisecond)
+		case arrived:
+			e = next
 		}
 	}
 }

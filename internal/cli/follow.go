@@ -213,6 +213,24 @@ func (c client) await(ctx context.Context, order *orders.Order) error {
 	return nil
 }
 
+// poll reads something that is under way, after a second or at its end. Nothing arrives while the server is away, and
+// that is an error only once it has not been heard for a while.
+func (c client) poll(ctx context.Context, path string, into any, heard *time.Time) (arrived bool, err error) {
+	err = c.get(ctx, path+"?wait=1s", into)
+	refused, isRefusal := errors.AsType[*refusal](err)
+	switch {
+	case err == nil:
+		*heard = time.Now()
+		return true, nil
+	case ctx.Err() != nil:
+		return false, errInterrupted
+	case isRefusal && refused.Status < http.StatusInternalServerError, time.Since(*heard) > reconnectFor:
+		return false, err
+	}
+	time.Sleep(500 * time.Millisecond)
+	return false, nil
+}
+
 func (c client) printLog(ctx context.Context, out io.Writer, order string) error {
 	log, err := c.open(ctx, http.MethodGet, route("orders", order, "log"), nil, nil)
 	if err != nil {

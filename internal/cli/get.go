@@ -45,13 +45,19 @@ var listings = []listing{
 		},
 		added: []string{
 			"awaited_order", "engine", "features", "inputs", "set_aside", "service", "labels", "environment",
-			"environment_id",
+			"environment_id", "tag", "commit", "subject", "committed_at",
 		},
 	},
 	{
 		plural:  "environments",
 		columns: []string{"name", "status", "blueprint", "owner", "group", "created_at", "lease_expires_at"},
 		filters: []string{"status", "blueprint", "owner", "group", "label"},
+	},
+	{
+		plural: "rollouts",
+		columns: []string{"id", "item", "template_version", "status", "moved", "stacks", "failures", "created_at",
+			"notes"},
+		filters: []string{"item", "status"},
 	},
 	{plural: "workers", columns: []string{"id", "host", "nodes", "slots", "running", "alive", "started_at"}},
 	{
@@ -70,9 +76,11 @@ var listings = []listing{
 	},
 	{
 		plural: "templates", columns: []string{"config_provider", "path", "version", "error", "warnings"},
-		filters: []string{"config-provider"}, added: []string{"engine"},
+		filters: []string{"config-provider"}, added: append([]string{"engine"}, gitNameFields...),
 	},
 }
+
+var gitNameFields = []string{"tag", "commit", "subject", "committed_at"}
 
 var definitionColumns = map[string][]string{
 	"SecretStore": {"type", "address", "mount"},
@@ -81,14 +89,16 @@ var definitionColumns = map[string][]string{
 	"ConfigProvider":    {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"},
 	"ResourceMapping": {"class"}, "ResourcePool": {"class"}, "CIClass": {"parent"},
 	"Notifier": {"type", "events"}, "Webhook": {"run_as", "items"}, "Blueprint": {"title"},
+	"Schedule":    {"run_as", "time_zone", "disabled"},
 	"CatalogItem": {"config_provider", "template", "engine", "title"},
 	"User":        {"roles", "groups", "identity_provider", "disabled"}, "Group": {"roles"},
 	"IdentityProvider": {"issuer", "client_id"},
 }
 
 var addedToDefinitions = map[string][]string{
-	"ServiceAccount": {"artifact_bucket", "agent_pool"}, "ConfigProvider": {"source_credential"},
-	"Webhook": {"blueprints"},
+	"ServiceAccount": {"artifact_bucket", "agent_pool"},
+	"ConfigProvider": {"source_credential", "type", "organization", "tags"},
+	"Webhook":        {"blueprints"},
 }
 
 var nicknames = map[string]string{
@@ -130,6 +140,7 @@ var views = map[string][2]string{
 	"form": {"catalog-items", "form"}, "state": {"stacks", "state"}, "revisions": {"stacks", "revisions"},
 	"operations": {"stacks", "operations"}, "unsettled": {"stacks", ""}, "order-state": {"orders", "state"},
 	"discovery": {"config-providers", "discovery"}, "relations": {"cis", "relations"}, "history": {"cis", "history"},
+	"versions": {"catalog-items", "template-versions"}, "times": {"stacks", "schedule"},
 }
 
 func getCommand(console Console) *cobra.Command {
@@ -141,18 +152,22 @@ func getCommand(console Console) *cobra.Command {
 		Short: "List or show items, stacks, orders, outputs, resources (CIs) and definitions",
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
-KIND is stacks, environments, orders, cis, templates, workers, agents, or a kind of definition, such as items,
+KIND is stacks, environments, rollouts, orders, cis, templates, workers, agents, or a kind of definition, such as items,
 blueprints, accounts, credentials, blocks or scripts. These show one part of a thing:
 
   form ITEM                  the variables of an item or a blueprint: a table at a terminal, otherwise JSON Schema
+  versions ITEM              the versions of its template, with their tags and commits
   output STACK.NAME          one output, even a sensitive one; with --raw, just its value
   revisions STACK            what each of a stack's orders has deployed
   operations STACK           what cmpd run can do to a stack
+  times STACK                when schedules will act on a stack, and have
   state STACK                the state file
   order-state ORDER          the state file as an order left it
   unsettled STACK            the resources that a crash left out of the state
   relations CI, history CI   what a CI is linked to, and how it has changed
-  discovery CONFIG_PROVIDER  what was found in a source`,
+  discovery CONFIG_PROVIDER  what was found in a source
+
+cmpd get all prints every stored definition, without its secrets, in a form that cmpd apply takes.`,
 		Example: `  cmpd get items
   cmpd get form web-server
   cmpd get stacks --group web
@@ -251,6 +266,8 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 		return g.printView(ctx, kind, name, route("blueprints", name, "form"))
 	case isView:
 		return g.printView(ctx, kind, name, route(view[0], name, view[1]))
+	case kind == "all" && name == "":
+		return g.printAll(ctx)
 	case kind == "output":
 		return g.printOutput(ctx, name)
 	}
@@ -266,6 +283,25 @@ func (g getter) run(ctx context.Context, kind, name string) error {
 		return g.show(ctx, route(l.plural, name))
 	}
 	return g.printList(ctx, route(l.plural), l)
+}
+
+// printAll gives YAML a document for each definition, so that the result can be split into files.
+func (g getter) printAll(ctx context.Context) error {
+	var all postgres.List[json.RawMessage]
+	if _, err := g.filters("all definitions"); err != nil {
+		return err
+	} else if err := g.get(ctx, "/definitions", &all); err != nil {
+		return err
+	} else if g.output != "" && g.output != "yaml" {
+		return g.output.print(g.console.Out, all)
+	}
+	for _, definition := range all.Items {
+		fmt.Fprintln(g.console.Out, "---")
+		if err := g.output.print(g.console.Out, definition); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (g getter) show(ctx context.Context, path string, allowed ...string) error {

@@ -17,6 +17,7 @@ import (
 
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/format/manifest"
+	"cmpd/internal/templates"
 )
 
 // format is the value of -o. Empty is for people.
@@ -108,11 +109,16 @@ func printTable(out io.Writer, columns []string, items []json.RawMessage) error 
 		if err != nil {
 			return err
 		}
+		var name templates.GitName
+		_ = json.Unmarshal(item, &name) // an item of another kind has none
 		cells := make([]string, len(columns))
 		for i, column := range columns {
-			if column == "notes" {
+			switch {
+			case column == "notes":
 				cells[i] = cell(notes(value))
-			} else {
+			case name.Commit != "" && (column == "version" || column == "template_version"):
+				cells[i] = cell(name.Describe(""))
+			default:
 				cells[i] = cell(forDisplay(column, jsonval.At(value, column)))
 			}
 		}

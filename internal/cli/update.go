@@ -1,15 +1,7 @@
 package cli
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/url"
-	"slices"
-	"strconv"
-	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +23,7 @@ func updateCommand(console Console) *cobra.Command {
 its template version unless it is given another.
 
 With --item and --all, it moves each stack that is behind to the item's version, a few at a time,
-and starts no more after a failure.
+and starts no more after a failure. That is a rollout, and it joins one that is under way.
 
 With --environment, it takes the blueprint as it is today, and orders the parts that are affected.`,
 		Example: `  cmpd update web1 --set size=large --preview
@@ -75,7 +67,8 @@ With --environment, it takes the blueprint as it is today, and orders the parts 
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&request.Unset, "unset", nil, "give a variable its default back; repeatable")
-	flags.StringVar(&request.TemplateVersion, "template-version", "", "a version, or latest for the item's")
+	flags.StringVar(&request.TemplateVersion, "template-version", "",
+		"a tag, a commit or a version, or latest for the item's")
 	flags.IntVar(&request.Revision, "revision", 0, "go back to the values and versions of this revision")
 	flags.StringVar(&request.BasedOn, "based-on", "",
 		"refuse the update if it would overwrite what was changed after this order")
@@ -91,106 +84,4 @@ With --environment, it takes the blueprint as it is today, and orders the parts 
 	values.addFlags(cmd)
 	r.addFlags(cmd)
 	return cmd
-}
-
-// bulkUpdate moves an item's stacks to its version.
-type bulkUpdate struct {
-	follower
-	item     string
-	parallel int
-}
-
-func (r bulkUpdate) run(ctx context.Context, c client, request orders.OperateRequest) error {
-	switch {
-	case r.parallel < 1:
-		return errors.New("--parallel must be 1 or more")
-	case r.detach || r.idempotencyKey != "" || request.Revision != 0 ||
-		request.FromPreview+request.TemplateVersion+request.BasedOn != "":
-		return errors.New(
-			"--all takes no --detach, --idempotency-key, --revision, --based-on, --from-preview or --template-version")
-	}
-	// The version is fixed first, so that a push in the meantime does not split the stacks between two.
-	var current struct {
-		Version string `json:"x-template-version"`
-	}
-	if err := c.get(ctx, route("catalog-items", r.item, "form"), &current); err != nil {
-		return err
-	}
-	request.TemplateVersion = current.Version
-	behind, err := listAs[stacks.Stack](ctx, c, "/stacks", url.Values{"item": {r.item}, "behind": {"true"}}, 0)
-	if err != nil {
-		return err
-	}
-	var mu sync.Mutex
-	var failures, left []string
-	var running sync.WaitGroup
-	placed, turns := []orders.Order{}, make(chan struct{}, r.parallel)
-	for _, stack := range slices.Backward(behind) {
-		turns <- struct{}{}
-		mu.Lock()
-		stopped := len(failures) > 0 || ctx.Err() != nil
-		mu.Unlock()
-		if stopped {
-			left = append(left, stack.Name)
-			<-turns
-			continue
-		}
-		running.Go(func() {
-			order, said, err := r.move(ctx, c, stack, request)
-			mu.Lock()
-			if err != nil {
-				said, failures = err.Error(), append(failures, stack.Name)
-			}
-			if order.ID != "" {
-				placed = append(placed, order)
-			}
-			fmt.Fprintln(r.progress(), printable(stack.Name+": "+said))
-			mu.Unlock()
-			<-turns
-		})
-	}
-	running.Wait()
-	return r.report(placed, len(behind), failures, left)
-}
-
-func (r bulkUpdate) move(
-	ctx context.Context, c client, stack stacks.Stack, request orders.OperateRequest,
-) (order orders.Order, said string, err error) {
-	path := route("stacks", stack.ID, "orders") + "?dry_run=" + strconv.FormatBool(r.dryRun)
-	if err := c.call(ctx, http.MethodPost, path, request, &order); err != nil {
-		return order, "", err
-	}
-	if r.dryRun {
-		return order, "the order is valid", nil
-	}
-	if err := c.await(ctx, &order); err != nil {
-		return order, "", err
-	}
-	said = fmt.Sprintf("order %d %s", order.Number, order.Status)
-	if order.Status != orders.Succeeded && order.Status != orders.AwaitingApproval {
-		err = errors.New(strings.TrimSuffix(said+": "+order.Error, ": "))
-	}
-	return order, said + ": " + tally(order.Changes), err
-}
-
-func (r bulkUpdate) report(placed []orders.Order, behind int, failures, left []string) (err error) {
-	if r.output != "" {
-		err = r.output.print(r.console.Out, listOf(placed), addedToOrders...)
-	}
-	waiting := slices.IndexFunc(placed, func(order orders.Order) bool {
-		return order.Status == orders.AwaitingApproval
-	})
-	switch {
-	case len(failures)+len(left) == 0 && waiting >= 0:
-		return awaitsApproval{placed[waiting]}
-	case len(left) > 0 && len(failures) == 0:
-		return fmt.Errorf("%w; not started: %s", errInterrupted, strings.Join(left, ", "))
-	case len(left) > 0:
-		return fmt.Errorf("stopped at %s; not started: %s", strings.Join(failures, ", "), strings.Join(left, ", "))
-	case len(failures) > 0:
-		return fmt.Errorf("stopped at %s", strings.Join(failures, ", "))
-	case behind == 0:
-		fmt.Fprintf(r.progress(), "No stack of %s is behind.\n", printable(r.item))
-	}
-	return err
 }

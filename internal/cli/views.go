@@ -35,8 +35,14 @@ func (g getter) printView(ctx context.Context, view, name, path string) error {
 	case view == "relations":
 		g.output = cmp.Or(g.output, "yaml")
 		return g.printList(ctx, path, listing{plural: view})
+	case view == "times" && g.output == "":
+		return g.printTimes(ctx, path)
+	case view == "versions" && g.output == "":
+		return g.printVersions(ctx, path)
+	case view == "versions":
+		return g.printList(ctx, path, listing{plural: view})
 	case view == "revisions":
-		return g.printList(ctx, path, listing{plural: view, columns: []string{
+		return g.printList(ctx, path, listing{plural: view, added: gitNameFields, columns: []string{
 			"number", "order_number", "operation", "status", "requester",
 			"template_version", "engine_version", "created_at",
 		}})

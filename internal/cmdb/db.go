@@ -54,6 +54,15 @@ func selectCIs(ctx context.Context, db postgres.DB, clauses string, args ...any)
 	return cis, fault.Wrap(err, "reading CIs")
 }
 
+// OfTypes gives a stack's live CIs that stand for resources of some types.
+func OfTypes(ctx context.Context, db postgres.DB, stackID string, resourceTypes []string) ([]*CI, error) {
+	if len(resourceTypes) == 0 {
+		return nil, nil
+	}
+	return selectCIs(ctx, db, `WHERE stack_id = $1 AND NOT retired AND resource_type = ANY($2) ORDER BY address`,
+		stackID, resourceTypes)
+}
+
 // Get reads one CI, live or retired, for cmpd itself. Read is for users.
 func Get(ctx context.Context, db postgres.DB, id string) (*CI, error) {
 	cis, err := selectCIs(ctx, db, `WHERE id = $1`, postgres.Text(id))

@@ -28,6 +28,7 @@ const (
 	Created   Action = "created"
 	Updated   Action = "updated"
 	Unchanged Action = "unchanged"
+	Pruned    Action = "deleted"
 )
 
 // Batch is definitions to store, all or none.
@@ -39,12 +40,15 @@ type Batch struct {
 	If Precondition
 	// OnlyNew refuses a name that is taken. The error is Stale, and has the definition's other problems too.
 	OnlyNew bool
+	// Set names the definitions as a whole. Prune deletes those that it had, and that the batch lacks.
+	Set   string
+	Prune bool
 }
 
 // Applied is the outcome for one definition.
 type Applied struct {
 	Ref
-	Action   Action     `json:"action" enum:"created,updated,unchanged"`
+	Action   Action     `json:"action" enum:"created,updated,unchanged,deleted"`
 	Version  int        `json:"version"`
 	Before   Definition `json:"before,omitempty" doc:"The definition that was replaced, without its secrets."`
 	After    Definition `json:"after" doc:"The definition as it now reads back."`
@@ -62,6 +66,8 @@ type entry struct {
 // Apply stores a batch. The location of each problem starts with the index of its document: [2].fields.
 func (s *Store) Apply(ctx context.Context, caller auth.Caller, batch Batch) ([]Applied, error) {
 	if err := s.requireWriting(caller, batch.Documents); err != nil {
+		return nil, err
+	} else if err := batch.checkSet(); err != nil {
 		return nil, err
 	}
 	work := make([]outsideWork, len(batch.Documents))
@@ -126,6 +132,9 @@ func (s *Store) tryApply(ctx context.Context, caller auth.Caller, batch Batch, w
 		}
 	}
 	applied, err := outcome(entries)
+	if err == nil {
+		applied, err = s.keepSet(ctx, tx, caller, batch, applied)
+	}
 	if err != nil || batch.DryRun {
 		return applied, err
 	}

@@ -60,6 +60,19 @@ func setCurrentVersion(ctx context.Context, tx pgx.Tx, ref Ref, version int) err
 	return fault.Wrap(err, "storing "+ref.String())
 }
 
+// joinSet gives all that a set has, once some stored definitions have been made its own.
+func joinSet(ctx context.Context, tx pgx.Tx, set string, refs []Ref) ([]Ref, error) {
+	if _, err := tx.Exec(ctx, `
+		UPDATE definitions SET set_name = $1
+		WHERE (kind, name) IN (SELECT kind, name FROM json_to_recordset($2) AS r(kind text, name text))`,
+		set, refs); err != nil {
+		return nil, fmt.Errorf("storing the set %s: %w", set, err)
+	}
+	members, err := postgres.Select[Ref](ctx, tx,
+		`SELECT kind, name FROM definitions WHERE set_name = $1 ORDER BY 1, 2`, set)
+	return members, fault.Wrap(err, "reading the set "+set)
+}
+
 // deleteCurrent leaves the history.
 func deleteCurrent(ctx context.Context, tx pgx.Tx, ref Ref) error {
 	_, err := tx.Exec(ctx, `DELETE FROM definitions WHERE kind = $1 AND name = $2`, ref.Kind, ref.Name)

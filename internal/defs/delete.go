@@ -44,36 +44,40 @@ func (s *Store) Delete(ctx context.Context, caller auth.Caller, ref Ref, precond
 		if err := lockForWriting(ctx, tx); err != nil {
 			return err
 		}
-		found, err := s.require(ctx, tx, ref)
-		if err != nil {
-			return err
-		}
-		if err := checkVersion(ref, found, precondition); err != nil {
-			return err
-		}
-		if err := s.checkDeletable(ctx, tx, caller, ref, found); err != nil {
-			return err
-		}
-		note := ""
-		if s.IsShipped(ref) {
-			note = ": back to the shipped one"
-		}
-		if _, err := addVersion(ctx, tx, caller, ref, nil, note); err != nil {
-			return err
-		}
-		if err := deleteCurrent(ctx, tx, ref); err != nil {
-			return err
-		}
-		if err := SetUses(ctx, tx, ref, nil); err != nil {
-			return err
-		}
-		if s.IsShipped(ref) {
-			if err := s.checkShipped(ctx, tx, ref, found.Definition); err != nil {
-				return err
-			}
-		}
-		return s.kinds[ref.Kind].deleted(ctx, tx, ref.Name)
+		return s.deleteIn(ctx, tx, caller, ref, precondition)
 	})
+}
+
+func (s *Store) deleteIn(ctx context.Context, tx pgx.Tx, caller auth.Caller, ref Ref, precondition Precondition) error {
+	found, err := s.require(ctx, tx, ref)
+	if err != nil {
+		return err
+	}
+	if err := checkVersion(ref, found, precondition); err != nil {
+		return err
+	}
+	if err := s.checkDeletable(ctx, tx, caller, ref, found); err != nil {
+		return err
+	}
+	note := ""
+	if s.IsShipped(ref) {
+		note = ": back to the shipped one"
+	}
+	if _, err := addVersion(ctx, tx, caller, ref, nil, note); err != nil {
+		return err
+	}
+	if err := deleteCurrent(ctx, tx, ref); err != nil {
+		return err
+	}
+	if err := SetUses(ctx, tx, ref, nil); err != nil {
+		return err
+	}
+	if s.IsShipped(ref) {
+		if err := s.checkShipped(ctx, tx, ref, found.Definition); err != nil {
+			return err
+		}
+	}
+	return s.kinds[ref.Kind].deleted(ctx, tx, ref.Name)
 }
 
 // checkShipped holds a shipped definition that takes effect again to all that it would be held to if it were applied.

@@ -6,8 +6,10 @@ import (
 
 	"cmpd/internal/capi/deploy"
 	"cmpd/internal/catalog"
+	"cmpd/internal/cmdb"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/stacks"
 )
@@ -60,32 +62,44 @@ type Offered struct {
 	Form        any    `json:"form" doc:"Its parameters, as JSON Schema."`
 }
 
-// Operations lists the further operations of a stack's block,
-// but for those that set a variable which its template lacks.
+// Operations is OfferedOn for a stack that the caller may see.
 func (s *Service) Operations(ctx context.Context, caller auth.Caller, idOrName string) ([]Offered, error) {
-	offered := []Offered{}
 	stack, err := stacks.Find(ctx, s.Pool, caller, idOrName)
-	if err != nil || stack.EndedAt != nil {
-		return offered, err
-	}
-	access, err := s.Stacks.Access(ctx, s.Pool, stack)
 	if err != nil {
 		return nil, err
 	}
-	block, err := s.Blocks.Blocks.Get(ctx, s.Pool, access.Mapping.Block)
+	return s.OfferedOn(ctx, s.Pool, stack)
+}
+
+// OfferedOn lists the further operations of a stack's block, but for those that set a variable which its template
+// lacks, or are for resources of which it has none.
+func (s *Service) OfferedOn(ctx context.Context, db postgres.DB, stack *stacks.Stack) ([]Offered, error) {
+	offered := []Offered{}
+	if stack.EndedAt != nil {
+		return offered, nil
+	}
+	access, err := s.Stacks.Access(ctx, db, stack)
+	if err != nil {
+		return nil, err
+	}
+	block, err := s.Blocks.Blocks.Get(ctx, db, access.Mapping.Block)
 	if err != nil || len(block.Further()) == 0 {
 		return offered, err
 	}
-	inputs, err := s.Stacks.Inputs(ctx, s.Pool, stack, 0)
+	inputs, err := s.Stacks.Inputs(ctx, db, stack, 0)
 	if err != nil {
 		return nil, err
 	}
-	template, err := s.Catalog.Template(ctx, s.Pool, inputs)
+	template, err := s.Catalog.Template(ctx, db, inputs)
 	if err != nil {
 		return nil, err
 	}
 	for _, operation := range block.Further() {
-		if len(missingVariables(template, operation)) == 0 {
+		cis, err := cmdb.OfTypes(ctx, db, stack.ID, operation.ResourceTypes)
+		if err != nil {
+			return nil, err
+		}
+		if len(missingVariables(template, operation)) == 0 && (len(cis) > 0 || len(operation.ResourceTypes) == 0) {
 			offered = append(offered, Offered{operation.Name, operation.Description, catalog.OperationForm(operation)})
 		}
 	}

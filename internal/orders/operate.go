@@ -33,7 +33,11 @@ func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, r
 			return draft{}, err
 		}
 		request.Caller = by.Caller
-		return s.draftOperation(ctx, tx, stack, Task{OperateRequest: request})
+		task := Task{OperateRequest: request}
+		if err := s.promote(ctx, tx, by.Caller, stack, &task); err != nil {
+			return draft{}, err
+		}
+		return s.draftOperation(ctx, tx, stack, task)
 	})
 }
 
@@ -72,7 +76,7 @@ func (s *Service) draftOperation(ctx context.Context, tx pgx.Tx, stack *stacks.S
 	if task.Operation == blocks.RestoreState {
 		return s.draftRestore(ctx, tx, d)
 	}
-	d.steps, d.partial = steps, len(task.Target) > 0 || isFurther(task.Operation) && !steps.Stateful()
+	d.steps, d.partial = steps, len(task.Target) > 0 || IsFurther(task.Operation) && !steps.Stateful()
 	if d.expected, _, err = s.Revise(ctx, tx, stack, access, steps, task); err != nil {
 		return d, err
 	}

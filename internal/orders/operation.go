@@ -33,9 +33,10 @@ func (t Traits) LeavesTemplateAlone() bool { return t.Narrow && !t.First }
 const changeFields = "parameters unset template_version preview"
 
 var builtIn = map[string]Traits{
-	blocks.CreateStack:    {Steps: blocks.CreateStack, First: true},
-	blocks.ImportStack:    {Steps: blocks.CreateStack, First: true, Narrow: true},
-	blocks.UpdateStack:    {Steps: blocks.UpdateStack, fields: changeFields + " based_on revision replace target"},
+	blocks.CreateStack: {Steps: blocks.CreateStack, First: true},
+	blocks.ImportStack: {Steps: blocks.CreateStack, First: true, Narrow: true},
+	blocks.UpdateStack: {Steps: blocks.UpdateStack,
+		fields: changeFields + " based_on revision replace target promote_from"},
 	blocks.DeleteStack:    {Steps: blocks.DeleteStack, Last: true, fields: changeFields + " refresh force"},
 	blocks.AbandonStack:   {Last: true, fields: "force"},
 	blocks.CheckDrift:     {Steps: blocks.UpdateStack, Narrow: true, needs: driver.CheckDrift},
@@ -53,8 +54,8 @@ func TraitsOf(operation string) Traits {
 	return Traits{Steps: operation, fields: changeFields}
 }
 
-// isFurther reports whether an operation is a block's own, which cmpd does not know by name.
-func isFurther(operation string) bool {
+// IsFurther reports whether an operation is a block's own, which cmpd does not know by name.
+func IsFurther(operation string) bool {
 	_, known := builtIn[operation]
 	return !known
 }

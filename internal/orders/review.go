@@ -73,7 +73,7 @@ func (r *Review) heading() policy.Subject {
 		Account: stack.Account, Location: stack.Location,
 		Accounts: []string{stack.Account}, Requester: r.requester.Name, Comment: r.task.Comment,
 		Roles: append([]string{}, r.requester.Roles...), Groups: append([]string{}, r.requester.Groups...),
-		Applies: isFurther(r.task.Operation) && r.Steps != nil && r.Steps.Stateful(),
+		Applies: IsFurther(r.task.Operation) && r.Steps != nil && r.Steps.Stateful(),
 	}
 	for _, name := range defs.Keys(r.Inputs.Providers) {
 		subject.Accounts = append(subject.Accounts, r.Inputs.Providers[name].Account)

@@ -32,7 +32,7 @@ func (s *Service) Revise(
 	}
 	var problems fault.Problems
 	change := task.pinnedChange()
-	if isFurther(task.Operation) {
+	if IsFurther(task.Operation) {
 		if change.Parameters, err = s.applyForm(ctx, db, &problems, &base, steps, change); err != nil {
 			return nil, nil, err
 		}
@@ -55,7 +55,7 @@ func (s *Service) Revise(
 		return nil, nil, fmt.Errorf("reading the stack's last revision: %w", err)
 	}
 	inputs, warnings, err := s.Catalog.Revise(ctx, db, base, access, change, last.EngineVersion)
-	if isFurther(task.Operation) {
+	if IsFurther(task.Operation) {
 		blameParameters(err, steps.Operation(), task.Parameters)
 	}
 	if err := problems.Join(invalidOrder, err); err != nil {
@@ -66,6 +66,9 @@ func (s *Service) Revise(
 		return !kept
 	})
 	inputs.Links = links
+	if task.Promotion != nil {
+		inputs.Item.ProviderVersions = task.Promotion.ProviderVersions
+	}
 	return &inputs, warnings, s.checkUndoesNothing(ctx, db, stack, task, inputs)
 }
 

@@ -34,6 +34,7 @@ type OperateRequest struct {
 	Address     string   `json:"address,omitempty" doc:"What to move or forget."`
 	To          string   `json:"to,omitempty" doc:"Where to move it."`
 	StateOf     string   `json:"state_of,omitempty" doc:"The order whose state, which was set aside, is to be restored."`
+	PromoteFrom string   `json:"promote_from,omitempty" doc:"Takes the template version and the provider versions that this stack runs."`
 }
 
 // Task is all that is stored of a request.
@@ -49,6 +50,8 @@ type Task struct {
 	// that take outputs, with each stack named by its id.
 	PinnedVersion string         `json:"pinned_version,omitempty"`
 	PinnedLinks   map[string]any `json:"pinned_links,omitempty"`
+	// Promotion is set with PromoteFrom.
+	Promotion *Promotion `json:"promotion,omitempty"`
 	// ByEnvironment is set where the stack's environment has placed the order.
 	ByEnvironment bool `json:"by_environment,omitempty"`
 }
@@ -88,7 +91,7 @@ func (s *Service) StoreInputs(ctx context.Context, db postgres.DB, orderID strin
 
 // Arguments gives what a task has for the parameters of a further operation. The redactor learns the sensitive ones.
 func (t Task) Arguments(steps *blocks.Sequence, redactor *seal.Redactor) (map[string]any, error) {
-	if steps == nil || !isFurther(t.Operation) {
+	if steps == nil || !IsFurther(t.Operation) {
 		return nil, nil
 	}
 	var problems fault.Problems
@@ -127,7 +130,7 @@ func (r OperateRequest) permit(caller auth.Caller) error {
 // summary says what is unusual about a task, for the audit log. It has no values.
 func (t Task) summary() string {
 	t.Operation, t.Parameters, t.State, t.PinnedVersion, t.PinnedLinks = "", nil, "", "", nil
-	t.BasedOn = ""
+	t.BasedOn, t.Promotion = "", nil
 	if text := jsonval.Text(t); text != "{}" {
 		return ", " + text
 	}

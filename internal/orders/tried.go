@@ -46,7 +46,7 @@ type FormValues struct {
 
 // HasForm reports whether an operation is ordered with a form of values.
 func HasForm(operation string) bool {
-	return operation == blocks.CreateStack || operation == blocks.UpdateStack || isFurther(operation)
+	return operation == blocks.CreateStack || operation == blocks.UpdateStack || IsFurther(operation)
 }
 
 // Tried gives what an order asked for, to a caller who may operate its stack.
@@ -153,7 +153,7 @@ func (s *Service) leaveOutSecrets(
 	if err != nil {
 		return err
 	}
-	if isFurther(task.Operation) {
+	if IsFurther(task.Operation) {
 		if form, err = s.operationForm(ctx, caller, tried.Stack, task.Operation); err != nil {
 			return err
 		}

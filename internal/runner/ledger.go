@@ -111,7 +111,8 @@ func (l ledger) KeepFiles(ctx context.Context, files []byte) error {
 	return err
 }
 
-// LastDeployment has, for an order that goes back to a revision, that one's template version and lock file.
+// LastDeployment has, for an order that goes back to a revision or promotes another stack's, that one's template
+// version and lock file.
 func (l ledger) LastDeployment(ctx context.Context) (driver.Deployment, error) {
 	// A failed update may have left a newer revision with another version than the one that this order stays on.
 	keptVersion := l.inputs.TemplateVersion
@@ -121,6 +122,9 @@ func (l ledger) LastDeployment(ctx context.Context) (driver.Deployment, error) {
 	last, err := stacks.LastDeployment(ctx, l.Pool, l.order.StackID, l.task.Revision, keptVersion)
 	if err != nil {
 		return last, fmt.Errorf("reading the stack's last revision: %w", err)
+	}
+	if promoted := l.task.Promotion; promoted != nil {
+		last.TemplateVersion, last.LockFile = promoted.Deployment.TemplateVersion, promoted.Deployment.LockFile
 	}
 	return last, nil
 }

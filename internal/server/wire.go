@@ -12,6 +12,7 @@ import (
 	"cmpd/internal/api/now"
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi/deploy"
+	"cmpd/internal/capi/power"
 	"cmpd/internal/capi/rest"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
@@ -31,7 +32,9 @@ import (
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/policy"
 	"cmpd/internal/processors"
+	"cmpd/internal/rollouts"
 	"cmpd/internal/runner"
+	"cmpd/internal/schedules"
 	"cmpd/internal/search"
 	"cmpd/internal/shipped"
 	"cmpd/internal/stacks"
@@ -70,6 +73,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 	}
 	scripts := processors.New(store, cis, terraform.ScriptFormat)
 	methods := deploy.Deployer{DB: pool, Templates: sources, Drivers: drivers, States: scripts.States}.Methods()
+	methods = append(methods, power.Switch{Pool: pool, CMDB: cis}.Methods()...)
 	resourceBlocks := blocks.New(pool, store, rest.New(pool, store, credentials, methods), cis, scripts, credentials)
 	items := catalog.New(store, people, sources, credentials, cis, drivers, s.settings.Workers > 0)
 	policies := policy.New(store, people, credentials, items, cis, scripts)
@@ -112,6 +116,12 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 			Leases: &leases.Service{
 				Pool: pool, Stacks: stackService, Orders: orderService, Catalog: items, Notify: notifiers.Publish,
 			},
+			Rollouts: &rollouts.Service{
+				Pool: pool, Key: key, Hub: hub, Log: s.log, Orders: orderService, Stacks: stackService,
+				Catalog: items, Users: people,
+			},
+			Schedules: schedules.New(store,
+				schedules.Needs{Pool: pool, Orders: orderService, Catalog: items, Users: people}),
 			Search: &search.Service{Stacks: stackService, CMDB: cis, Orders: orderService},
 			Trials: &trials.Service{
 				Pool: pool, Runner: orderRunner, Orders: orderService,

@@ -1,8 +1,9 @@
 - kind: ResourceBlock
   name: AWS Datacenter
   class: cmdb_ci_aws_datacenter
-  interfaces: &terraform
-    - name: Terraform Orchestration Interface
+  interfaces:
+    - &terraform
+      name: Terraform Orchestration Interface
       operations:
         - name: CreateStack
           steps:
@@ -30,28 +31,40 @@
                 <<: *parameters
                 Script: ${CloudScript.scripts.DestroyTerraform}
               response_processors: [Terraform Destroy Processor]
+    - name: Power Interface
+      operations:
+        - name: Stop
+          description: Stops the stack's EC2 instances and RDS databases. Their disks are kept.
+          resource_types: &machines [aws_instance, aws_db_instance, "AWS::EC2::Instance", "AWS::RDS::DBInstance"]
+          steps:
+            - {name: stop, type: cloud_api, provider: AWS, interface: Power Interface, method: Stop, version: "1.0"}
+        - name: Start
+          description: Starts the stack's RDS databases and EC2 instances.
+          resource_types: *machines
+          steps:
+            - {name: start, type: cloud_api, provider: AWS, interface: Power Interface, method: Start, version: "1.0"}
 
 - kind: ResourceBlock
   name: Azure Datacenter
   class: cmdb_ci_azure_datacenter
-  interfaces: *terraform
+  interfaces: [*terraform]
 
 - kind: ResourceBlock
   name: Google Datacenter
   class: cmdb_ci_google_datacenter
-  interfaces: *terraform
+  interfaces: [*terraform]
 
 - kind: ResourceBlock
   name: VMware Datacenter
   class: cmdb_ci_vcenter_datacenter
-  interfaces: *terraform
+  interfaces: [*terraform]
 
 - kind: ResourceBlock
   name: IBM Datacenter
   class: cmdb_ci_ibm_datacenter
-  interfaces: *terraform
+  interfaces: [*terraform]
 
 - kind: ResourceBlock
   name: Local Datacenter
   class: cmdb_ci_logical_datacenter
-  interfaces: *terraform
+  interfaces: [*terraform]

@@ -15,6 +15,7 @@ import (
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/templates"
 )
 
 // Unfinished lists, for SQL, the statuses of an order that has not ended.
@@ -27,20 +28,22 @@ const WithUnsettled = `
 	UNION SELECT stack_id FROM states WHERE set_aside AND NOT dismissed
 	UNION SELECT stack_id FROM awaited_runs`
 
+// DeployedVersion is, for SQL, the template version of the stack s.
+const DeployedVersion = `coalesce(
+	(SELECT template_version FROM revisions r JOIN orders o ON o.id = order_id
+		WHERE r.stack_id = s.id AND o.status = 'succeeded' AND o.operation <> 'ImportResource'
+		ORDER BY r.number DESC LIMIT 1),
+	(SELECT template_version FROM revisions WHERE stack_id = s.id AND number = s.revision), '')`
+
 // Parts of a query on the stack s.
 const (
-	deployedVersion = `coalesce(
-		(SELECT template_version FROM revisions r JOIN orders o ON o.id = order_id
-			WHERE r.stack_id = s.id AND o.status = 'succeeded' AND o.operation <> 'ImportResource'
-			ORDER BY r.number DESC LIMIT 1),
-		(SELECT template_version FROM revisions WHERE stack_id = s.id AND number = s.revision), '')`
 	itsDependencies = `dependencies d JOIN stacks source ON source.id = d.source_id WHERE d.stack_id = s.id`
 	outputChanged   = `coalesce(source.output_digests ->> d.output, '') <> d.digest`
 	// isBehind takes the items' releases.
 	isBehind = `ended_at IS NULL AND EXISTS (
 		SELECT FROM json_to_recordset(?) AS r("Item" text, "ConfigProvider" text, "Path" text, "Version" text)
 		JOIN templates t ON t.config_provider = r."ConfigProvider" AND t.path = r."Path" AND t.version <> r."Version"
-		WHERE r."Item" = s.item AND t.version = ` + deployedVersion + `)`
+		WHERE r."Item" = s.item AND t.version = ` + DeployedVersion + `)`
 )
 
 // visibleTo keeps the stacks s that the caller may see. An approver also sees one for as long as an order of it that
@@ -64,7 +67,7 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 	}
 	rows, err := postgres.Select[row](ctx, db, `
 		SELECT id, name, status, item, engine, service, owner, group_name, account, account_id, location, revision,
-			`+deployedVersion+` AS template_version, coalesce(outputs, '{}') AS outputs_json,
+			deployed AS template_version, `+templates.GitNameColumns+`, coalesce(outputs, '{}') AS outputs_json,
 			drifted, coalesce(drift_order, '') AS drift_order, drift_checked_at,
 			ARRAY(
 				SELECT json_build_object('address', address, 'id', resource_id, 'phase', phase, 'order', order_id)
@@ -85,7 +88,8 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 				'') AS environment_id,
 			coalesce((SELECT name FROM environments WHERE id = environment_id), '') AS environment,
 			coalesce(lease, (SELECT e.lease FROM environments e WHERE id = environment_id)) IS NOT NULL AS has_lease
-		FROM stacks s `+clauses, args...)
+		FROM stacks s CROSS JOIN LATERAL (SELECT `+DeployedVersion+` AS deployed OFFSET 0) its_version`+
+		templates.JoinGitName("deployed")+clauses, args...)
 	if err != nil {
 		return nil, err
 	}

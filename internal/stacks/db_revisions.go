@@ -8,6 +8,7 @@ import (
 
 	"cmpd/internal/driver"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/templates"
 )
 
 func queueRevision(batch *pgx.Batch, stackID, orderID string, record driver.Record, sealedRecipe []byte) {
@@ -23,10 +24,10 @@ func queueRevision(batch *pgx.Batch, stackID, orderID string, record driver.Reco
 		stackID, orderID, d.TemplateVersion, d.Engine, d.EngineVersion, d.LockFile, record.Providers, sealedRecipe)
 }
 
-const fromRevisions = `
+var fromRevisions = `
 	SELECT r.number, order_id, o.number AS order_number, operation, status, requester, template_version, engine,
-		engine_version, providers, r.created_at, coalesce(o.fence, 0) AS fence
-	FROM revisions r JOIN orders o ON o.id = order_id`
+		engine_version, providers, r.created_at, coalesce(o.fence, 0) AS fence, ` + templates.GitNameColumns + `
+	FROM revisions r JOIN orders o ON o.id = order_id` + templates.JoinGitName("r.template_version")
 
 func selectRevisions(ctx context.Context, db postgres.DB, stackID string, page postgres.Page) ([]Revision, error) {
 	var filter postgres.Filter

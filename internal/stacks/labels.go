@@ -44,6 +44,16 @@ func ParseLabels(location string, written []string) (Labels, error) {
 	return labels, problems.Err("the request is not valid")
 }
 
+// Has reports whether the labels include all of some others.
+func (labels Labels) Has(others Labels) bool {
+	for key, wanted := range others {
+		if value, ok := labels[key]; !ok || value != wanted {
+			return false
+		}
+	}
+	return true
+}
+
 // OrEmpty is for JSON, in which nil would be null.
 func (labels Labels) OrEmpty() Labels {
 	if labels == nil {

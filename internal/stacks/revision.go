@@ -15,6 +15,7 @@ import (
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
+	"cmpd/internal/templates"
 )
 
 // Revision is what one order deployed.
@@ -30,6 +31,7 @@ type Revision struct {
 	EngineVersion   string            `json:"engine_version"`
 	Providers       map[string]string `json:"providers" doc:"The version of each provider, by its address."`
 	CreatedAt       time.Time         `json:"created_at"`
+	templates.GitName
 
 	// Fence is its order's.
 	Fence int64 `json:"-"`
@@ -143,7 +145,7 @@ func (s *Service) contentOf(ctx context.Context, stack *Stack, number int, redac
 		return content{}, err
 	}
 	return content{values: values, snapshot: snapshot, versions: map[string]any{
-		"template":  revision.TemplateVersion,
+		"template": revision.TemplateVersion, "tag": revision.Tag, "commit": revision.Commit,
 		"engine":    strings.TrimSpace(revision.Engine + " " + revision.EngineVersion),
 		"providers": jsonval.Of(revision.Providers),
 	}}, nil

@@ -18,6 +18,7 @@ import (
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/policy"
 	"cmpd/internal/stacks/state"
+	"cmpd/internal/templates"
 	"cmpd/internal/users"
 )
 
@@ -86,6 +87,7 @@ type Stack struct {
 	Labels          Labels            `json:"labels" nullable:"false"`
 	Environment     string            `json:"environment,omitempty" doc:"The name of the one that it is a part of."`
 	EnvironmentID   string            `json:"environment_id,omitempty"`
+	templates.GitName
 
 	// RestingStatus is the one that it shows once it is no longer Processing.
 	RestingStatus Status `json:"-"`

@@ -26,7 +26,7 @@ func (s *Service) VersionAt(
 	r, err := s.read(ctx, &provider, unread)
 	if err != nil {
 		return "", err
-	} else if r.commit != commit {
+	} else if r.head.Hash != commit {
 		return "", fault.New(fault.Invalid, "a branch or tag has the name of the commit %s", commit)
 	}
 	for _, t := range r.templates {

@@ -70,22 +70,29 @@ func queueVersion(batch *pgx.Batch, t sealedTemplate) {
 // insertOlderTemplate stores a version, and leaves which one is the newest as it is.
 func insertOlderTemplate(ctx context.Context, db postgres.DB, provider string, t sealedTemplate) error {
 	batch := &pgx.Batch{}
+	queueOlderTemplate(batch, provider, t)
+	return fault.Wrap(db.SendBatch(ctx, batch).Close(), "storing a template version")
+}
+
+func queueOlderTemplate(batch *pgx.Batch, provider string, t sealedTemplate) {
 	queueVersion(batch, t)
 	batch.Queue(`
-		INSERT INTO templates (config_provider, path, version, newest, is_root) VALUES ($1, $2, $3, false, $4)
-		ON CONFLICT DO NOTHING`, provider, postgres.Text(t.Path), t.Version, t.IsRoot)
-	return fault.Wrap(db.SendBatch(ctx, batch).Close(), "storing a template version")
+		INSERT INTO templates (config_provider, path, version, newest, is_root, sealed_readme)
+		VALUES ($1, $2, $3, false, $4, $5) ON CONFLICT DO NOTHING`,
+		provider, postgres.Text(t.Path), t.Version, t.IsRoot, t.readme)
 }
 
 // storeDiscovery records a reading of a config provider's source, and makes its templates the newest.
 func storeDiscovery(ctx context.Context, db postgres.DB, p *ConfigProvider, r reading, all []sealedTemplate) error {
 	batch := &pgx.Batch{}
 	batch.Queue(`
-		INSERT INTO discoveries (config_provider, origin, commit, snapshot, due_at)
-		VALUES ($1, $2, $3, $4, now() + nullif($5::interval, '0'))
+		INSERT INTO discoveries (config_provider, origin, commit, snapshot, due_at, tag_warnings)
+		VALUES ($1, $2, $3, $4, now() + nullif($5::interval, '0'), $6)
 		ON CONFLICT (config_provider) DO UPDATE
-		SET origin = $2, commit = $3, snapshot = $4, due_at = excluded.due_at, read_at = now(), error = ''`,
-		p.Name, p.Source, r.commit, r.digest, p.interval())
+		SET origin = $2, commit = $3, snapshot = $4, due_at = excluded.due_at, read_at = now(), error = '',
+			tag_warnings = $6`,
+		p.Name, p.Source, r.head.Hash, r.digest, p.interval(), append([]string{}, r.tagWarnings...))
+	queueForgetOtherOrigins(batch, p)
 	batch.Queue(`UPDATE templates SET newest = false WHERE config_provider = $1 AND newest`, p.Name)
 	for _, t := range all {
 		queueVersion(batch, t)
@@ -96,6 +103,9 @@ func storeDiscovery(ctx context.Context, db postgres.DB, p *ConfigProvider, r re
 			ON CONFLICT (config_provider, path, version) DO UPDATE
 			SET newest = true, is_root = $4, sealed_readme = $5, files_digest = $6, newest_at = excluded.newest_at`,
 			p.Name, postgres.Text(t.Path), t.Version, t.IsRoot, t.readme, r.filesDigests[t.Path])
+		if r.head.Hash != "" {
+			queueName(batch, p.Name, "", r.head, t)
+		}
 	}
 	if err := db.SendBatch(ctx, batch).Close(); err != nil {
 		return fmt.Errorf("storing the templates of %s: %w", p.Name, err)
@@ -106,15 +116,17 @@ func storeDiscovery(ctx context.Context, db postgres.DB, p *ConfigProvider, r re
 // deleteTemplates leaves their versions, which stacks may still run.
 func deleteTemplates(ctx context.Context, db postgres.DB, provider string) error {
 	_, err := db.Exec(ctx, `
-		WITH forgotten AS (DELETE FROM discoveries WHERE config_provider = $1)
+		WITH forgotten AS (DELETE FROM discoveries WHERE config_provider = $1),
+			tags AS (DELETE FROM source_tags WHERE config_provider = $1),
+			names AS (DELETE FROM template_names WHERE config_provider = $1)
 		DELETE FROM templates WHERE config_provider = $1`, provider)
 	return fault.Wrap(err, "deleting the templates of "+provider)
 }
 
 func selectTemplates(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]Template, error) {
 	all, err := postgres.Select[Template](ctx, db, `
-		SELECT config_provider, t.path, version, engine, error, warnings
-		FROM templates t JOIN template_versions USING (version) `+clauses, args...)
+		SELECT config_provider, t.path, version, engine, error, warnings, `+GitNameColumns+`
+		FROM templates t JOIN template_versions USING (version) `+JoinGitName("t.version")+clauses, args...)
 	return all, fault.Wrap(err, "reading templates")
 }
 
@@ -193,14 +205,18 @@ func selectVersion(ctx context.Context, db postgres.DB, version string) (version
 // selectDiscovery gives pgx.ErrNoRows if the config provider's source has never been read.
 func selectDiscovery(ctx context.Context, db postgres.DB, provider string) (Discovery, error) {
 	discovery, err := postgres.SelectOne[Discovery](ctx, db,
-		`SELECT commit, read_at, error, due_at FROM discoveries WHERE config_provider = $1`, postgres.Text(provider))
+		`SELECT commit, read_at, error, due_at, tag_warnings AS warnings FROM discoveries WHERE config_provider = $1`,
+		postgres.Text(provider))
 	return discovery, fault.Wrap(err, "reading the last discovery")
 }
 
 // lastReading gives the commit and digest that the config provider's repository last had. Both are empty for a new one.
 func lastReading(ctx context.Context, db postgres.DB, p *ConfigProvider) (r reading, err error) {
-	err = db.QueryRow(ctx, `SELECT commit, snapshot FROM discoveries WHERE config_provider = $1 AND origin = $2`,
-		p.Name, p.Source).Scan(&r.commit, &r.digest)
+	err = db.QueryRow(ctx, `
+		SELECT commit, subject, committed_at, snapshot FROM discoveries JOIN template_names USING (config_provider,
+			commit)
+		WHERE config_provider = $1 AND origin = $2 LIMIT 1`,
+		p.Name, p.Source).Scan(&r.head.Hash, &r.head.Subject, &r.head.At, &r.digest)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return reading{}, nil
 	}

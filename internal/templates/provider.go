@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 	"time"
@@ -40,6 +41,7 @@ type ConfigProvider struct {
 	ServerType       string `json:"server_type,omitempty" doc:"The default is Linux."`
 	Credential       string `json:"credential,omitempty" doc:"Signs in at the url. Without a source_credential, it is also for the git source."`
 	SourceCredential string `json:"source_credential,omitempty" doc:"For the git source, and for private modules."`
+	Tags             string `json:"tags,omitempty" doc:"A pattern, such as v*. Each such git tag is discovered as a version."`
 }
 
 // sourceCredential gives the name of the one that reads the source, which may be empty, and the field that has it.
@@ -108,6 +110,7 @@ func prepareProvider(_ *defs.Checker, provider, previous *ConfigProvider) {
 	provider.ServerType = cmp.Or(provider.ServerType, "Linux")
 	if previous != nil && provider.Source == "" {
 		provider.Source, provider.Ref = previous.Source, cmp.Or(provider.Ref, previous.Ref)
+		provider.Tags = cmp.Or(provider.Tags, previous.Tags)
 	}
 }
 
@@ -149,7 +152,7 @@ func (s *Service) checkProvider(
 		c.Add("source", "%s", err)
 	}
 	for location, value := range map[string]string{
-		"ref": provider.Ref, "discover_interval": provider.DiscoverInterval,
+		"ref": provider.Ref, "tags": provider.Tags, "discover_interval": provider.DiscoverInterval,
 	} {
 		if value != "" && !isGit {
 			c.Add(location,
@@ -158,6 +161,9 @@ func (s *Service) checkProvider(
 	}
 	if strings.HasPrefix(provider.Ref, "-") || strings.ContainsFunc(provider.Ref, unicode.IsControl) {
 		c.Add("ref", "this is not the name of a branch, tag or commit")
+	}
+	if _, err := path.Match(provider.Tags, ""); err != nil {
+		c.Add("tags", "this is no pattern, such as v* or network/v[0-9]*")
 	}
 	text := provider.DiscoverInterval
 	if text != "" && !never.MatchString(text) && defs.Duration(text).Value() < time.Second {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,15 +31,19 @@ type Discovery struct {
 	ReadAt   time.Time  `json:"read_at" doc:"When it last succeeded."`
 	Error    string     `json:"error" doc:"Why the last try failed; empty if it did not. The templates stay as they were."`
 	DueAt    *time.Time `json:"due_at,omitempty" doc:"When it is read next."`
-	Warnings []string   `json:"warnings,omitempty" db:"-" doc:"The items whose newest template is gone or broken."`
+	Warnings []string   `json:"warnings,omitempty" doc:"The tags that were moved or can't be read, and the items whose newest template is gone or broken."`
 }
 
 // reading is a source as it was read.
 type reading struct {
-	commit, digest string
-	templates      []driver.Found
+	head      git.Head
+	digest    string
+	templates []driver.Found
 	// filesDigests holds, by path, the version that each template's driver gave it.
 	filesDigests map[string]string
+	// tags are those that were new.
+	tags        []taggedReading
+	tagWarnings []string
 }
 
 // discoverStored makes the modules of a config provider's source its newest templates.
@@ -55,18 +60,42 @@ func (s *Service) discoverStored(ctx context.Context, c *defs.Checker, provider 
 		return nil
 	}
 	result, done := defs.Outside(c, "source", func(ctx context.Context) (reading, error) {
-		return s.read(ctx, provider, unread)
+		r, err := s.read(ctx, provider, unread)
+		if err == nil {
+			err = s.readTags(ctx, *provider, unread, &r)
+		}
+		return r, err
 	})
 	if !done {
 		return nil
 	}
-	sealed := make([]sealedTemplate, len(result.templates))
-	for i, t := range result.templates {
-		if sealed[i], err = s.sealTemplate(t, result.digest); err != nil {
+	c.Warnings = append(c.Warnings, result.tagWarnings...)
+	sealed, err := s.sealAll(result)
+	if err != nil {
+		return err
+	}
+	if err := storeDiscovery(ctx, c.DB, provider, result, sealed); err != nil {
+		return err
+	}
+	for _, tagged := range result.tags {
+		if sealed, err = s.sealAll(tagged.reading); err != nil {
+			return err
+		}
+		if err := storeTag(ctx, c.DB, provider, tagged, sealed); err != nil {
 			return err
 		}
 	}
-	return storeDiscovery(ctx, c.DB, provider, result, sealed)
+	return nil
+}
+
+func (s *Service) sealAll(r reading) (sealed []sealedTemplate, err error) {
+	sealed = make([]sealedTemplate, len(r.templates))
+	for i, t := range r.templates {
+		if sealed[i], err = s.sealTemplate(t, r.digest); err != nil {
+			return nil, err
+		}
+	}
+	return sealed, nil
 }
 
 func (s *Service) read(ctx context.Context, provider *ConfigProvider, unread creds.Unread) (reading, error) {
@@ -101,14 +130,14 @@ func (s *Service) download(
 		return r, nil, err
 	}
 	repository := git.Source{URL: provider.Source, Ref: provider.Ref, Auth: auth}
-	if r.commit, source, err = git.Read(ctx, s.scratch, repository, last.commit); err != nil {
+	if r.head, source, err = git.Read(ctx, s.scratch, repository, last.head); err != nil {
 		return r, nil, err
 	}
 	if source == nil {
 		if source, err = s.loadSource(ctx, last.digest); err != nil || !git.CanHaveMore(source) {
 			return last, source, err
 		}
-		if r.commit, source, err = git.Read(ctx, s.scratch, repository, ""); err != nil {
+		if r.head, source, err = git.Read(ctx, s.scratch, repository, git.Head{}); err != nil {
 			return r, nil, err
 		}
 	}
@@ -151,7 +180,7 @@ func (s *Service) Replace(
 		return nil, err
 	}
 	provider := found.Definition.(*ConfigProvider)
-	provider.Source, provider.Ref, provider.DiscoverInterval = digest, "", ""
+	provider.Source, provider.Ref, provider.Tags, provider.DiscoverInterval = digest, "", "", ""
 	return provider, s.storeAgain(ctx, caller, found)
 }
 
@@ -179,6 +208,15 @@ func (s *Service) Discover(ctx context.Context, caller auth.Caller, name string)
 	if err != nil {
 		return err
 	}
+	now, _ := selectDiscovery(ctx, s.pool, name)
+	for _, warning := range now.Warnings {
+		if !slices.Contains(before.Warnings, warning) {
+			if err := audit.Record(ctx, s.pool, caller, "tag warning",
+				"ConfigProvider "+name+", "+warning); err != nil {
+				return err
+			}
+		}
+	}
 	if after, _ := s.LastDiscovery(ctx, auth.Server, name); after.Commit != before.Commit {
 		target := append([]string{"ConfigProvider " + name + ", " + after.Commit}, after.Warnings...)
 		return audit.Record(ctx, s.pool, caller, "new commit", strings.Join(target, "; "))
@@ -203,7 +241,8 @@ func (s *Service) LastDiscovery(ctx context.Context, caller auth.Caller, name st
 	} else if err != nil {
 		return Discovery{}, err
 	}
-	discovery.Warnings, err = s.ItemsInTrouble(ctx, s.pool, name)
+	inTrouble, err := s.ItemsInTrouble(ctx, s.pool, name)
+	discovery.Warnings = append(discovery.Warnings, inTrouble...)
 	return discovery, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"cmpd/internal/platform/auth"
@@ -19,6 +20,7 @@ type Template struct {
 	Engine         string   `json:"engine" doc:"The one that an item gets unless it names another."`
 	Error          string   `json:"error" doc:"Why it can't be ordered; empty if it can."`
 	Warnings       []string `json:"warnings" nullable:"false"`
+	GitName
 }
 
 // List gives the newest version of each root module, of one config provider or of all.
@@ -36,12 +38,26 @@ func (s *Service) List(
 	return listNewest(ctx, s.pool, provider, page)
 }
 
-// Find gives a version of a config provider's template: the newest, or the one whose name starts with version.
-func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, version string) (Template, error) {
-	if version != "" && !strings.HasPrefix(version, DigestPrefix) {
-		version = DigestPrefix + version
+var commitStart = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
+
+// match gives the newest version, or those that a name may mean: a tag, the start of a digest, or that of a commit.
+func match(ctx context.Context, db postgres.DB, provider, path, name string) (found []Template, err error) {
+	if name == "" || strings.HasPrefix(name, DigestPrefix) {
+		return matchVersions(ctx, db, provider, path, name)
 	}
-	matches, err := matchVersions(ctx, db, provider, path, version)
+	if found, err = matchTag(ctx, db, provider, path, name); err != nil || len(found) > 0 {
+		return found, err
+	}
+	found, err = matchVersions(ctx, db, provider, path, DigestPrefix+name)
+	if err != nil || len(found) > 0 || !commitStart.MatchString(name) {
+		return found, err
+	}
+	return matchCommit(ctx, db, provider, path, name)
+}
+
+// Find gives a version of a config provider's template: the newest, or the one that is named.
+func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, version string) (Template, error) {
+	matches, err := match(ctx, db, provider, path, version)
 	switch {
 	case err != nil:
 		return Template{}, err
@@ -50,7 +66,10 @@ func (s *Service) Find(ctx context.Context, db postgres.DB, provider, path, vers
 	case len(matches) > 1:
 		return Template{}, fault.New(fault.NotFound, "several versions of the template %s start with %s", path, version)
 	case version != "":
-		return Template{}, fault.New(fault.NotFound, "the template %s has no version %s", path, version)
+		tags, err := listTags(ctx, db, provider, path)
+		return Template{}, cmp.Or(err, fault.New(fault.NotFound,
+			"the template %s has no version %s among those that discovery has read%s",
+			path, version, fault.Suggest(version, tags)))
 	}
 	const shown = 20
 	paths, err := listPaths(ctx, db, provider)

@@ -71,6 +71,7 @@ var allWords = []words{
 	},
 	{"CIClass", operations, "database", "CI class", "CI classes", "The kinds of CI, and their attributes."},
 	{"Policy", rules, "shield", "policy", "policies", "What is denied, set, or held for approval."},
+	{"Schedule", rules, "clock", "schedule", "schedules", "Operations that are ordered at set times."},
 	{"Quota", rules, "flag", "quota", "quotas", "How much a group or a user may hold."},
 	{"User", rules, "user", "user", "users", "A person or a CI job, with roles and groups."},
 	{"Group", rules, "users", "group", "groups", "Those who share stacks, quotas and approvals."},

@@ -181,3 +181,13 @@ parts:
     parameters:
       size: {$parameter: size}
       subnet: {$output: "net.subnets[0].id"}
+
+---
+kind: Schedule
+name: office-hours
+run_as: ""
+time_zone: Europe/Berlin
+labels: {env: dev}         # also items, groups and stacks
+actions:
+  - {cron: "0 19 * * 1-5", operation: Stop}
+  - {cron: "0 7 * * 1-5", operation: Start}

@@ -329,7 +329,7 @@ func environmentPage(e environmentView) templ.Component {
 		templ_7745c5c3_Err = ui.Layout(ui.Page{
 			Title: e.Name, Status: string(e.Status), Lead: "An environment of the blueprint " + e.Blueprint,
 			Section: "/environments", Crumbs: []ui.Tab{{Text: "Environments", URL: "/environments"}},
-			Assets: append([]string{"runs.css", "environment.js"}, inventory.PictureAssets...),
+			Assets: append([]string{"runs.css", "live.js"}, inventory.PictureAssets...),
 		}, environmentActions(e)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

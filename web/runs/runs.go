@@ -18,5 +18,7 @@ func Routes(site *ui.Site) {
 	site.Get("/environments", p.environments)
 	site.Get("/environments/{environment}", p.environment)
 	site.Get("/environments/{environment}/plan", p.environmentPlan)
+	site.Get("/rollouts", p.rollouts)
+	site.Get("/rollouts/{id}", p.rollout)
 	site.Get("/quotas", p.quotas)
 }

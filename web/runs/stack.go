@@ -13,6 +13,7 @@ import (
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/schedules"
 	"cmpd/internal/stacks"
 	"cmpd/web/inventory"
 	"cmpd/web/ui"
@@ -76,6 +77,7 @@ type overviewData struct {
 	picture templ.Component
 	// groups are those that the user can give the stack to.
 	groups []string
+	times  schedules.Times
 }
 
 func (p pages) overview(ctx context.Context, r *ui.Request, h stackView) (_ templ.Component, err error) {
@@ -93,6 +95,9 @@ func (p pages) overview(ctx context.Context, r *ui.Request, h stackView) (_ temp
 		if data.drift, err = p.Orders.Order(ctx, r.Caller, h.DriftOrder, 0); err != nil {
 			return nil, err
 		}
+	}
+	if data.times, err = p.Schedules.Times(ctx, r.Caller, h.ID); err != nil {
+		return nil, err
 	}
 	data.groups, err = p.groupsFor(ctx, r.Caller, h)
 	return overview(h, data), err

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
 	"cmpd/internal/blocks"
@@ -61,11 +60,6 @@ func indented(value any) string {
 		return text
 	}
 	return out.String()
-}
-
-func shortVersion(version string) string {
-	_, digits, _ := strings.Cut(version, ":")
-	return digits[:min(len(digits), 12)]
 }
 
 // operate gives the call that orders something on a stack, and then shows that order.

@@ -22,6 +22,7 @@ func Routes(site *ui.Site) {
 	p := pages{site}
 	site.Get("/catalog", p.catalog)
 	site.Get("/catalog/{item}", p.order)
+	site.Get("/catalog/{item}/versions", p.versions)
 	site.Get("/blueprints/{blueprint}", p.orderBlueprint)
 	site.Get("/environments/{environment}/update", p.updateEnvironment)
 	site.Get("/imports", p.imports)

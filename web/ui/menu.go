@@ -34,6 +34,7 @@ var sections = []section{
 	{"Operate", []entry{
 		{"Attention", "/attention", "pulse", ""},
 		{"Approvals", approvalsPath, "inbox", auth.Approve},
+		{"Rollouts", "/rollouts", "flag", ""},
 		{"CMDB", "/cmdb", "graph", ""},
 	}},
 	{"Design", []entry{

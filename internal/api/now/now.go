@@ -13,6 +13,7 @@ import (
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/schedules"
 )
 
 // Prefix starts every route.
@@ -25,6 +26,8 @@ type Services struct {
 	Catalog *catalog.Service
 	CMDB    *cmdb.Service
 	Orders  *orders.Service
+
+	Schedules *schedules.Service
 }
 
 type routes struct{ Services }

@@ -15,6 +15,8 @@ import (
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/schedules"
+	"cmpd/internal/stacks"
 )
 
 // The fields that every order has.
@@ -24,13 +26,14 @@ const (
 	locationField = "Location"
 	groupField    = "UserGroup"
 	leaseField    = "LeaseEndDate"
+	scheduleField = "ScheduleProfile"
 )
 
 // unusedFields are on each of ServiceNow's order forms, and mean nothing here. Each may be empty, or have the value
-// that asks for nothing. Any other is refused, since a schedule that was dropped unseen would leave a stack running.
+// that asks for nothing. Any other is refused, so that nothing is dropped unseen.
 var unusedFields = map[string]string{
 	"Application": "", "BusinessService": "", "CostCenter": "", "ScheduleTimeZone": "", "Workspace": "",
-	"ScheduleProfile": "-- No Schedule --", "UseExistingWorkspace": "false",
+	"UseExistingWorkspace": "false",
 }
 
 var (
@@ -72,8 +75,12 @@ func (r *routes) readSubmission(
 			problems.Add(name, "this is given twice, with and without the item's name")
 		case schema == nil && key == leaseField:
 			request.Lease = leaseUntil(&problems, jsonval.Text(value))
+		case schema == nil && key == scheduleField:
+			if request.Labels, err = r.scheduleLabel(ctx, &problems, jsonval.Text(value)); err != nil {
+				return request, err
+			}
 		case schema == nil && isUnused:
-			// A time zone matters only to a schedule, which is refused.
+			// A schedule has its own time zone.
 			if text := jsonval.Text(value); text != "" && text != idle && key != "ScheduleTimeZone" {
 				problems.Add(key, "cmpd has nothing like this: leave it out, or empty")
 			}
@@ -85,6 +92,19 @@ func (r *routes) readSubmission(
 		}
 	}
 	return request, problems.Err("the order is not valid")
+}
+
+// scheduleLabel gives the label by which a stack joins a schedule.
+func (r *routes) scheduleLabel(ctx context.Context, problems *fault.Problems, name string) (stacks.Labels, error) {
+	if name == "" || name == "-- No Schedule --" {
+		return nil, nil
+	}
+	_, err := r.Schedules.Schedules.Get(ctx, r.DB, name)
+	if fault.CodeOf(err) == fault.NotFound {
+		problems.Add(scheduleField, "there is no schedule %q", name)
+		err = nil
+	}
+	return stacks.Labels{schedules.Label: name}, err
 }
 
 // leaseUntil gives the time from now to a date, which is in UTC unless it names its offset.

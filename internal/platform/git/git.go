@@ -42,21 +42,31 @@ type reader struct {
 	large []largeFile
 }
 
+// Head is a commit.
+type Head struct {
+	Hash, Subject string
+	At            time.Time
+}
+
 // Read gives the source's commit and its files. If that commit is known, it downloads nothing, and the
 // files are nil. It works in a folder that it makes under scratch, and removes.
 func Read(
-	ctx context.Context, scratch string, source Source, known string,
-) (commit string, files *filetree.Tree, err error) {
+	ctx context.Context, scratch string, source Source, known Head,
+) (head Head, files *filetree.Tree, err error) {
 	err = withReader(ctx, scratch, source, func(ctx context.Context, r *reader) error {
 		found, err := r.find(ctx, source)
-		if commit = known; err != nil || strings.HasPrefix(known, found.commit) {
+		if head = known; err != nil || strings.HasPrefix(known.Hash, found.commit) {
 			return err
 		}
 		top, err := r.open(ctx, source.URL, found.hashLength)
 		if err != nil {
 			return err
 		}
-		if commit, err = top.fetch(ctx, found.name); err != nil {
+		commit, err := top.fetch(ctx, found.name)
+		if err != nil {
+			return err
+		}
+		if head, err = top.describe(ctx, commit); err != nil {
 			return err
 		}
 		if err := top.addTree(ctx, commit, ""); err != nil {
@@ -68,7 +78,7 @@ func Read(
 		files = r.files
 		return files.Finish()
 	})
-	return commit, files, err
+	return head, files, err
 }
 
 // Commit gives the commit that a source's ref names now, and downloads nothing.

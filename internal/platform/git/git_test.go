@@ -26,7 +26,7 @@ func TestARepositoryIsReadAtARef(t *testing.T) {
 
 	for ref, want := range map[string][]string{"": {"one", "two"}, "tag-one": {"one"}} {
 		source := Source{URL: "file://" + dir, Ref: ref}
-		commit, files, err := Read(t.Context(), t.TempDir(), source, "")
+		commit, files, err := Read(t.Context(), t.TempDir(), source, Head{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -38,7 +38,7 @@ func TestARepositoryIsReadAtARef(t *testing.T) {
 			t.Errorf("a known commit gave %s, %v, %v", again, files, err)
 		}
 	}
-	_, _, err := Read(t.Context(), t.TempDir(), Source{URL: "file://" + dir, Ref: "mian"}, "")
+	_, _, err := Read(t.Context(), t.TempDir(), Source{URL: "file://" + dir, Ref: "mian"}, Head{})
 	if err == nil || !strings.Contains(err.Error(), `did you mean "main"`) {
 		t.Errorf("a misspelled branch gave %v", err)
 	}
@@ -93,8 +93,8 @@ func TestARepositoryWithLongerHashesIsRead(t *testing.T) {
 	git("commit", "-m", "one")
 	head := git("rev-parse", "HEAD")
 	for _, ref := range []string{"", "main", head, head[:10]} {
-		if commit, files, err := Read(t.Context(), t.TempDir(), Source{URL: "file://" + dir, Ref: ref}, ""); err != nil ||
-			commit != head || len(files.Paths()) != 1 {
+		if commit, files, err := Read(t.Context(), t.TempDir(), Source{URL: "file://" + dir, Ref: ref}, Head{}); err != nil ||
+			commit.Hash != head || len(files.Paths()) != 1 {
 			t.Errorf("the ref %q gave %s: %v", ref, commit, err)
 		}
 	}
@@ -112,7 +112,7 @@ func TestFilesAreWhatACheckoutWouldHave(t *testing.T) {
 	git("add", ".")
 	git("commit", "-m", "one")
 	read := func() *filetree.Tree {
-		_, tree, err := Read(t.Context(), t.TempDir(), Source{URL: "file://" + dir}, "")
+		_, tree, err := Read(t.Context(), t.TempDir(), Source{URL: "file://" + dir}, Head{})
 		if err != nil {
 			t.Fatal(err)
 		}

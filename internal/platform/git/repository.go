@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -130,6 +132,13 @@ func (r repository) fetch(ctx context.Context, name string) (string, error) {
 		return "", fault.New(fault.Invalid, "%s has no branch, tag or commit %s", r.url, name)
 	}
 	return strings.TrimSpace(commit), nil
+}
+
+func (r repository) describe(ctx context.Context, commit string) (Head, error) {
+	shown, err := r.run(ctx, "log", "-1", "--format=%ct %s", commit)
+	seconds, subject, _ := strings.Cut(strings.TrimSpace(shown), " ")
+	at, _ := strconv.ParseInt(seconds, 10, 32) // a commit may have any date, or none
+	return Head{Hash: commit, Subject: fmt.Sprintf("%.200s", subject), At: time.Unix(at, 0)}, err
 }
 
 func (r repository) watchSize(ctx context.Context, stop context.CancelCauseFunc) {

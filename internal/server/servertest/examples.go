@@ -160,6 +160,9 @@ const OthersDefinitions = `
 ---
 {kind: AgentPool, name: hush-pool}
 ---
+{kind: Schedule, name: hush-schedule, run_as: hush-user, labels: {hush: hush},
+  actions: [{cron: "0 0 29 2 *", operation: UpdateStack}]}
+---
 {kind: Blueprint, name: hush-blueprint, parts: [{name: one, item: hush-item, parameters: {text: hush}}]}
 ---
 {kind: Webhook, name: hush-hook, secret: hush, run_as: hush-user, items: [hush-item]}

@@ -1,4 +1,4 @@
-// Keeps an environment's page up to date while it is being changed, and says so when it can't.
+// Keeps the page of an environment or a rollout up to date until that ends, and says so when it can't.
 import { byID, fetchPage, toast } from "./kit.js";
 import { showParts } from "./order-parts.js";
 import { isOut, showOutage } from "./outage.js";
@@ -14,10 +14,12 @@ async function refresh() {
   } catch (problem) {
     showOutage(problem);
   }
-  if (status() !== before) toast(`The environment is now: ${status()}`);
+  if (status() !== before) toast(`The ${byID("live").dataset.subject} is now: ${status()}`);
 }
 
-while (status() !== "terminated") {
-  await new Promise((resolve) => setTimeout(resolve, status() === "processing" && !isOut() ? 700 : 5000));
+const isBusy = () => ["processing", "running"].includes(status()) && !isOut();
+
+while (!["terminated", "succeeded", "failed"].includes(status())) {
+  await new Promise((resolve) => setTimeout(resolve, isBusy() ? 700 : 5000));
   if (!document.hidden) await refresh();
 }
