@@ -56,6 +56,6 @@ func TestAnOwnerSkipsTheNextStop(t *testing.T) {
 func TestAScheduleIsCheckedWhenItIsStored(t *testing.T) {
 	s := Start(t)
 	s.Refused(`{kind: Schedule, name: x, run_as: nobody, time_zone: Berlin, items: [none], actions: [
-  {cron: "0 25 * * *", operation: Stpo}, {cron: "@every 1s", operation: CreateStack}, {cron: "0 0 30 2 *", operation: AbandonStack}]}`,
+  {cron: "0 25 * * *", operation: Stopp}, {cron: "@every 1s", operation: CreateStack}, {cron: "0 0 30 2 *", operation: AbandonStack}]}`,
 		"run_as", "time_zone", "items[0]", "actions[0].cron", `did you mean "Stop"`, "five fields", "actions[1].operation", "no such day", "actions[2].operation")
 }

@@ -72,12 +72,12 @@ func (s *Service) readTags(ctx context.Context, provider ConfigProvider, unread 
 			left++
 		default:
 			provider.Ref = "refs/tags/" + tag.Name
-			tagged, err := s.read(ctx, &provider, unread)
-			if err == nil {
+			switch tagged, err := s.read(ctx, &provider, unread); {
+			case err == nil:
 				r.tags = append(r.tags, taggedReading{tag.Name, tagged})
-			} else if fault.CodeOf(err) == fault.Internal {
+			case fault.CodeOf(err) == fault.Internal:
 				return err
-			} else {
+			default:
 				r.tagWarnings = append(r.tagWarnings, fmt.Sprintf("the tag %s can't be read: %s", tag.Name, err))
 			}
 		}
