@@ -151,7 +151,8 @@ func selectHold(ctx context.Context, db postgres.DB) (Hold, error) {
 	hold, err := postgres.SelectOne[Hold](ctx, db, `
 		SELECT true AS held, since, backup_at,
 		       (SELECT count(*) FROM orders WHERE held AND status IN ('queued', 'awaiting_approval')) AS orders,
-		       (SELECT count(*) FROM stacks WHERE ended_at IS NULL AND lease_expires_at < now()) AS expired_leases,
+		       (SELECT count(*) FROM stacks WHERE ended_at IS NULL AND lease_expires_at < now())
+		       + (SELECT count(*) FROM environments WHERE ended_at IS NULL AND lease_expires_at < now()) AS expired_leases,
 		       (SELECT count(*) FROM deliveries WHERE due_at IS NOT NULL) AS notifications,
 		       (SELECT count(*) FROM hook_tasks WHERE due_at IS NOT NULL) AS webhook_tasks
 		FROM hold`)
@@ -161,9 +162,13 @@ func selectHold(ctx context.Context, db postgres.DB) (Hold, error) {
 	return hold, fault.Wrap(err, "reading the hold")
 }
 
-// deleteHold releases the held orders too. It reports whether there was a hold.
+// deleteHold releases the held orders too. It pauses each rollout that was running in the backup, since that may have
+// been cancelled since. It reports whether there was a hold.
 func deleteHold(ctx context.Context, tx pgx.Tx) (bool, error) {
-	deleted, err := tx.Exec(ctx, `DELETE FROM hold`)
+	deleted, err := tx.Exec(ctx, `
+		WITH paused AS (
+			UPDATE rollouts SET status = 'paused' WHERE status = 'running' AND created_at < (SELECT since FROM hold)
+		) DELETE FROM hold`)
 	if err != nil {
 		return false, fmt.Errorf("ending the hold: %w", err)
 	}

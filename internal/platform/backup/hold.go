@@ -23,7 +23,7 @@ type Hold struct {
 	Since         *time.Time `json:"since,omitempty"`
 	BackupAt      *time.Time `json:"backup_at,omitempty" doc:"When the backup was taken, if cmpd restored it."`
 	Orders        int        `json:"orders" doc:"Those that were queued, or awaited approval, in the backup. They may have run since."`
-	ExpiredLeases int        `json:"expired_leases" doc:"Live stacks whose lease has ended. They may have been extended since."`
+	ExpiredLeases int        `json:"expired_leases" doc:"Live stacks and environments whose lease has ended. They may have been extended since."`
 	Notifications int        `json:"notifications" doc:"Those that are not yet sent."`
 	WebhookTasks  int        `json:"webhook_tasks" doc:"Discoveries, and pull requests to follow."`
 }
