@@ -73,6 +73,12 @@ func TestProviderVersionsFollowTheLockFileAndTheItem(t *testing.T) {
 	s.CLI("update", "locked", "--template-version", "latest")
 	Equal(t, shelfVersion(s, "locked"), "1.1.0")
 
+	// A promotion takes the other stack's provider, whatever the item would choose today.
+	s.Publish("locked", locked, `provider_versions: {shelf: "1.0.0"}`)
+	s.Said("locked", "older")
+	s.CLI("promote", "locked", "older")
+	Equal(t, shelfVersion(s, "older"), "1.1.0")
+
 	// A stack keeps its provider when a newer one turns up, and when the mirror has lost it.
 	s.Stop()
 	if err := errors.Join(os.RemoveAll(filepath.Join(mirror, shelfAddress)),

@@ -12,6 +12,7 @@ import (
 	"cmpd/internal/format/tarball"
 	"cmpd/internal/format/textfile"
 	"cmpd/internal/orders"
+	"cmpd/internal/stacks"
 )
 
 func importCommand(console Console) *cobra.Command {
@@ -78,6 +79,11 @@ Of a CloudFormation stack, AWS keeps the state. The folder holds the stack's sec
 			}
 			if err != nil {
 				return err
+			}
+			var stack stacks.Stack
+			if err := c.get(cmd.Context(), route("stacks", args[0]), &stack); err == nil && stack.Service != "" {
+				fmt.Fprintln(console.Err, printable("Warning: the state is cmpd's copy, without any later run that was "+
+					"started in "+stack.Service+"."))
 			}
 			return filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
 				if root, found := strings.CutSuffix(path, "/EXPORTED.md"); found {

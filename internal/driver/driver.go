@@ -129,6 +129,8 @@ type ExportedStack struct {
 	State, Files []byte
 	// Values are those that were ordered, with their secrets in clear. No credential is among them.
 	Values map[string]any
+	// Service is the one that has the stack's real state; empty if cmpd has it.
+	Service string
 }
 
 // Resumer is a driver whose runs can go on elsewhere, whatever becomes of the worker that started them.

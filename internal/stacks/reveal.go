@@ -117,7 +117,7 @@ func (s *Service) Export(ctx context.Context, caller auth.Caller, idOrName strin
 	if err != nil {
 		return nil, err
 	}
-	exported.State = data
+	exported.State, exported.Service = data, stack.Service
 	if exported.Files, err = s.States.Files(ctx, s.Pool, stack.ID); err != nil {
 		return nil, err
 	}

@@ -51,7 +51,8 @@ func placeInService(given parameters, intent capi.Intent) (driver.Place, error) 
 	}
 	if place.Service() != intent.Service {
 		return place, fmt.Errorf("the stack was ordered to run in %s, and the step would run it in %s. "+
-			"Its NodeAddress and ConfigurationParameters have to be those of the config provider, as that was then",
+			"If the config provider was wrong, order the stack anew. Otherwise, give the step the config provider's "+
+			"NodeAddress and ConfigurationParameters",
 			cmp.Or(intent.Service, "cmpd"), cmp.Or(place.Service(), "cmpd"))
 	}
 	return place, nil

@@ -153,6 +153,10 @@ func (e export) instructions() string {
 		needed += fmt.Sprintf("    %s=%s\n", name, value)
 	}
 	text := "# A stack exported from cmpd\n\nThis folder has the stack's state and values, secrets included.\n\n"
+	if e.stack.Service != "" {
+		text += "The state is cmpd's copy, as its last order left it. The real one is in the stack's workspace at\n" +
+			e.stack.Service + ". If a run was started there since, download that one instead.\n\n"
+	}
 	if needed != "" {
 		text += "It holds no credential. cmpd ran it with these settings, which you need in your environment:\n\n"
 		text += needed + "\n"

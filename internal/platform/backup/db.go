@@ -152,7 +152,8 @@ func selectHold(ctx context.Context, db postgres.DB) (Hold, error) {
 		SELECT true AS held, since, backup_at,
 		       (SELECT count(*) FROM orders WHERE held AND status IN ('queued', 'awaiting_approval')) AS orders,
 		       (SELECT count(*) FROM stacks WHERE ended_at IS NULL AND lease_expires_at < now())
-		       + (SELECT count(*) FROM environments WHERE ended_at IS NULL AND lease_expires_at < now()) AS expired_leases,
+		       + (SELECT count(*) FROM environments WHERE ended_at IS NULL AND lease_expires_at < now())
+		       AS expired_leases,
 		       (SELECT count(*) FROM deliveries WHERE due_at IS NOT NULL) AS notifications,
 		       (SELECT count(*) FROM hook_tasks WHERE due_at IS NOT NULL) AS webhook_tasks
 		FROM hold`)

@@ -76,7 +76,7 @@ func (j *job) lendVariables(ctx context.Context) (ofRun []*tfe.RunVariable, err 
 		}
 	}
 	if kept != nil {
-		j.logf("Warning: this plan is made with the workspace's own %s. The stack's next run overwrites them.",
+		j.logf("Warning: this plan is made with the workspace's own %s, which the stack's next run overwrites.",
 			fault.Some(kept, 20))
 	}
 	return ofRun, nil
