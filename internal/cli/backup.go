@@ -146,6 +146,9 @@ since the backup, and extend each lease that was extended.`,
 			fmt.Fprintf(console.Out,
 				"%s\n  orders: %d\n  stacks whose lease has ended: %d\n  notifications: %d\n  webhooks' tasks: %d\n",
 				title, hold.Orders, hold.ExpiredLeases, hold.Notifications, hold.WebhookTasks)
+			if hold.EnvironmentChanges > 0 {
+				fmt.Fprintf(console.Out, "  changes of environments: %d\n", hold.EnvironmentChanges)
+			}
 			return nil
 		}),
 	}

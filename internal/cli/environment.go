@@ -78,7 +78,7 @@ func (f follower) followChange(ctx context.Context, c client, e environments.Env
 	said, changeID := map[string]string{}, e.Change.ID
 	for heard := time.Now(); ; {
 		for _, part := range e.Parts {
-			if line := progressOf(part); line != said[part.Name] {
+			if line := progressOf(part, e.Change.Preview); line != said[part.Name] {
 				said[part.Name] = line
 				fmt.Fprintln(f.progress(), printable("  "+part.Name+": "+line))
 			}
@@ -100,8 +100,11 @@ func (f follower) followChange(ctx context.Context, c client, e environments.Env
 	}
 }
 
-func progressOf(part environments.PartStatus) string {
+func progressOf(part environments.PartStatus, isPreview bool) string {
 	line := string(part.Step)
+	if part.Action == environments.Destroy {
+		line = "destroy, " + line
+	}
 	switch part.Step {
 	case environments.StepWaiting:
 		if len(part.Needs) > 0 {
@@ -109,6 +112,9 @@ func progressOf(part environments.PartStatus) string {
 		}
 	case environments.StepOrdered, environments.StepSucceeded:
 		line = fmt.Sprintf("%s, order %d %s", part.Action, part.OrderNumber, part.OrderStatus)
+		if isPreview {
+			line = "preview of " + line
+		}
 	default:
 	}
 	if part.Note != "" {

@@ -151,7 +151,16 @@ func (f follower) printWaves(rollout rollouts.Rollout) error {
 // showRollout says how a rollout stands. If it follows that first, its error says how that has ended.
 func (f follower) showRollout(ctx context.Context, c client, r rollouts.Rollout, follows bool) (err error) {
 	out := f.progress()
-	fmt.Fprintln(out, printable(fmt.Sprintf("Rollout %s: %s to %s", r.ID, r.Item, r.Describe(r.TemplateVersion))))
+	what := "Rollout"
+	if r.Preview {
+		what = "Preview of a rollout"
+	}
+	fmt.Fprintln(out, printable(fmt.Sprintf("%s %s: %s to %s", what, r.ID, r.Item, r.Describe(r.TemplateVersion))))
+	for i, wave := range r.Waves {
+		if len(wave.Stacks) == 0 {
+			fmt.Fprintf(out, "Wave %d has no stack to move.\n", i+1)
+		}
+	}
 	if follows {
 		r, err = c.followRollout(ctx, r, func(member rollouts.Member) error {
 			if !r.Preview {

@@ -82,8 +82,8 @@ Of a CloudFormation stack, AWS keeps the state. The folder holds the stack's sec
 			}
 			var stack stacks.Stack
 			if err := c.get(cmd.Context(), route("stacks", args[0]), &stack); err == nil && stack.Service != "" {
-				fmt.Fprintln(console.Err, printable("Warning: the state is cmpd's copy, without any later run that was "+
-					"started in "+stack.Service+"."))
+				fmt.Fprintln(console.Err, "Warning: the state is cmpd's copy. It lacks any later run in",
+					printable(stack.Service))
 			}
 			return filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
 				if root, found := strings.CutSuffix(path, "/EXPORTED.md"); found {

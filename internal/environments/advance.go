@@ -185,6 +185,11 @@ func (w *work) start(ctx context.Context, step *step) error {
 	if step.Note, err = w.caveat(ctx, part); err != nil {
 		return err
 	}
+	if step.Note == "" && isAffected {
+		if step.Note, err = w.versionNote(ctx, part); err != nil {
+			return err
+		}
+	}
 	if !isAffected {
 		step.Status = StepUnchanged
 		return w.keepNeeds(ctx, step)

@@ -101,6 +101,9 @@ func (c blueprintCheck) checkVariables(at string, part Part) {
 			c.Add(at+"."+name, "%s", err)
 		} else if len(referencesIn("", part.Parameters[name])) == 0 {
 			variable.Check(&c.Problems, at+"."+name, part.Parameters[name])
+			if variable.Sensitive {
+				c.Warn("%s.%s: whoever reads definitions sees this value. Use a sensitive parameter", at, name)
+			}
 		}
 	}
 }

@@ -20,9 +20,13 @@ func selectNewestChange(ctx context.Context, db postgres.DB, environmentID strin
 	return selectChange(ctx, db, environmentID, "number DESC")
 }
 
-// selectDefiningChange gives the newest that is no preview, unless there is no other.
+// selectDefiningChange gives the newest that is no preview, unless there is no other. It passes over an update whose
+// orders were all rejected or cancelled before they changed anything.
 func selectDefiningChange(ctx context.Context, db postgres.DB, environmentID string) (*Change, error) {
-	return selectChange(ctx, db, environmentID, "preview, number DESC")
+	return selectChange(ctx, db, environmentID, `preview OR operation = 'UpdateStack' AND coalesce((
+		SELECT bool_and(o.status IN ('rejected', 'cancelled') AND NOT had_effect)
+		FROM environment_steps JOIN orders o ON o.id = order_id WHERE change_id = environment_changes.id), false),
+		number DESC`)
 }
 
 type keyedChange struct {
@@ -118,13 +122,4 @@ func selectDue(ctx context.Context, db postgres.DB) ([]string, error) {
 		SELECT environment_id FROM environment_changes c WHERE finished_at IS NULL AND (due OR EXISTS (
 			SELECT FROM environment_steps t JOIN orders o ON o.id = order_id
 			WHERE change_id = c.id AND t.status = 'ordered' AND o.finished_at IS NOT NULL))`)
-}
-
-// selectShownRemovals gives the stacks whose destroy a preview has shown since the last update that succeeded.
-func selectShownRemovals(ctx context.Context, db postgres.DB, environmentID string) ([]string, error) {
-	return postgres.Column[string](ctx, db, `
-		SELECT stack_id FROM environment_steps JOIN environment_changes c ON c.id = change_id
-		WHERE environment_id = $1 AND operation = 'UpdateStack' AND action = 'destroy' AND number > coalesce((
-			SELECT max(number) FROM environment_changes
-			WHERE environment_id = $1 AND status = 'succeeded' AND NOT preview), 0)`, environmentID)
 }

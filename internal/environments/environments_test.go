@@ -171,8 +171,9 @@ func TestAnUpdateTakesUpAFailureAndOrdersOnlyWhatIsAffected(t *testing.T) {
 	has(t, change(s, "dev", Object{"parameters": Object{"cache": true}}), "active: db=unchanged net=unchanged app=unchanged cache=succeeded")
 	without := Object{"operation": "UpdateStack", "unset": []string{"cache"}}
 	s.Expect(409, "POST /environments/dev/orders", without, "would destroy dev-cache", "preview")
-	Contains(t, s.CLI("update", "--environment", "dev", "--unset", "cache", "--preview"), "cache: destroy", "Plan of cache")
+	Contains(t, s.CLI("update", "--environment", "dev", "--unset", "cache", "--preview"), "cache: preview of destroy", "Plan of cache")
 	Equal(t, s.Stack("dev-cache").Text("status"), "active")
+	s.Expect(409, "POST /environments/dev/orders", Object{"operation": "UpdateStack", "parameters": Object{"cache": false, "size": "tiny"}}, "would destroy")
 	has(t, change(s, "dev", without), "active: db=unchanged net=unchanged app=unchanged cache=succeeded")
 	Equal(t, s.Stack("dev-cache").Text("status"), "terminated")
 
@@ -194,6 +195,10 @@ func TestARejectedOrCancelledPartIsTakenUpAgain(t *testing.T) {
 	has(t, s.Get("/environments/dev"), "error: db=unchanged net=failed app=cancelled")
 	s.CLI("delete", "policy", "ask")
 	Contains(t, s.CLI("update", "--environment", "dev", "--set", "size=large"), "app: create", `url = "http://large"`)
+
+	s.Apply("{kind: Policy, name: ask, stage: order, action: require_approval}")
+	s.CLI("cancel", change(s, "dev", Object{"parameters": Object{"zone": "refused"}}).Text("parts.1.order"))
+	Equal(t, s.Get("/environments/dev?wait=60s").Text("parameters.zone"), "a")
 }
 
 func TestAPreviewSaysWhatCannotBePlannedYet(t *testing.T) {
@@ -241,6 +246,8 @@ func TestAnEnvironmentHasOneOwnerAndOneLease(t *testing.T) {
 	s.Item("text", "lease: {default: 1h, max: 1d}")
 	dana, mate := s.User("dana", "requester", "web"), s.User("mate", "requester", "web")
 	dana.Expect(422, "POST /environments", Object{"blueprint": "shop", "name": "dev", "lease": "2d", "parameters": Object{"cache": true}}, "longest lease")
+	create(dana, "endless", nil)
+	dana.Expect(409, "POST /environments/endless/orders", Object{"operation": "UpdateStack", "parameters": Object{"cache": true}}, "may live for 1d at most")
 	s.Cloud.Refuse("thing.net", "later")
 	create(dana, "dev", Object{"cache": true})
 	s.Cloud.Refuse("thing.net", "")

@@ -3,6 +3,7 @@ package environments
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -37,6 +38,21 @@ func (s *Service) leaseTerms(ctx context.Context, db postgres.DB, b *Blueprint, 
 	}
 	terms.Default = shorter(terms.Default, terms.Max)
 	return terms, nil
+}
+
+// checkNewPartsEnd refuses to add a part that would outlive its item's longest lease. Shortening the environment's for
+// it would destroy the other parts too.
+func (w *work) checkNewPartsEnd(ctx context.Context) error {
+	added := slices.DeleteFunc(slices.Clone(w.steps), func(s *step) bool { return s.Action != Create })
+	terms, err := w.leaseTerms(ctx, w.tx, &Blueprint{}, added)
+	ends := w.environment.LeaseExpiresAt
+	if err != nil || terms.Max == "" || w.caller.Can(auth.OperateAll) || ends != nil &&
+		time.Until(*ends) <= terms.Max.Value() {
+		return err
+	}
+	return fault.WithCommand(fault.New(fault.Conflict,
+		"a part that this adds may live for %s at most: have the environment's lease end by then first", terms.Max),
+		"cmpd extend --environment %s --until TIME", w.environment.Name)
 }
 
 // shorter takes an empty time for an endless one.

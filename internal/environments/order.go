@@ -13,6 +13,7 @@ import (
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/stacks"
+	"cmpd/internal/templates"
 )
 
 // submission is how the change places an order in a transaction.
@@ -52,6 +53,19 @@ func (w *work) isAffected(ctx context.Context, part Part, variables map[string]a
 	}
 	releases, err := w.Catalog.Releases(ctx, w.tx, func(item string) bool { return item == part.Item })
 	return len(releases) > 0 && releases[0].Version != stack.TemplateVersion, err
+}
+
+// versionNote says so if an update moves a part to another template version.
+func (w *work) versionNote(ctx context.Context, part Part) (string, error) {
+	built := w.built[part.Name]
+	releases, err := w.Catalog.Releases(ctx, w.tx, func(item string) bool { return item == part.Item })
+	if err != nil || built == nil || len(releases) == 0 ||
+		cmp.Or(built.Stack.TemplateVersion, releases[0].Version) == releases[0].Version {
+		return "", err
+	}
+	name, err := templates.NameOf(ctx, w.tx, releases[0].Version)
+	from, to := built.Stack.Describe(built.Stack.TemplateVersion), name.Describe(releases[0].Version)
+	return "it moves from " + from + " to " + to, err
 }
 
 // checkStaysPut refuses what would need another stack. Making one would destroy this one, unasked.

@@ -212,7 +212,11 @@ func (s *Service) draftChange(
 		return nil, err
 	}
 	change := &Change{Operation: request.Operation, Preview: request.Preview, Comment: request.Comment}
-	return s.draftWork(ctx, tx, caller, environment, change, d)
+	w, err := s.draftWork(ctx, tx, caller, environment, change, d)
+	if err != nil {
+		return nil, err
+	}
+	return w, w.checkNewPartsEnd(ctx)
 }
 
 // revise lays a request over what was given before. A kept secret is dropped once its parameter is none.

@@ -25,6 +25,8 @@ func (w *work) awaitedInPreview(step *step, part Part) string {
 	return ""
 }
 
+const mayChangeMore = "more may change"
+
 // caveat says, in a preview, that a part was judged by outputs which the change may alter.
 func (w *work) caveat(ctx context.Context, part Part) (string, error) {
 	if !w.change.Preview {
@@ -33,7 +35,7 @@ func (w *work) caveat(ctx context.Context, part Part) (string, error) {
 	var changing []string
 	for _, name := range w.design.Blueprint.sources(part.Parameters) {
 		source := w.step(name)
-		mayChange := source.Note != ""
+		mayChange := strings.HasPrefix(source.Note, mayChangeMore) || source.Status == StepDeferred
 		if source.OrderID != "" && !mayChange {
 			plans, err := w.Orders.Plans.List(ctx, w.tx, source.OrderID)
 			if err != nil {
@@ -50,5 +52,5 @@ func (w *work) caveat(ctx context.Context, part Part) (string, error) {
 	if changing == nil {
 		return "", nil
 	}
-	return fmt.Sprintf("more may change once %s has new outputs", strings.Join(changing, " or ")), nil
+	return fmt.Sprintf("%s once %s has new outputs", mayChangeMore, strings.Join(changing, " or ")), nil
 }

@@ -2,13 +2,13 @@ package environments
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/defs"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
@@ -84,7 +84,12 @@ func (s *Service) draftWork(
 		}
 		w.steps, kept = append(w.steps, next), append(kept, part.Name)
 	}
-	w.steps = append(w.steps, destroySteps(w.built, kept)...)
+	for _, removal := range destroySteps(w.built, kept) {
+		if change.Preview {
+			removal.Needs = []string{} // it is shown, whatever becomes of the other plans
+		}
+		w.steps = append(w.steps, removal)
+	}
 	return w, w.checkRemovalsWereShown(ctx)
 }
 
@@ -125,25 +130,35 @@ func (p *builtPart) uses(other *builtPart) bool {
 		slices.ContainsFunc(p.Stack.DependsOn, func(d stacks.Dependency) bool { return d.StackID == other.StackID })
 }
 
-// checkRemovalsWereShown keeps an edit of a blueprint from destroying a part of which its owner was never told.
+// checkRemovalsWereShown keeps an edit of a blueprint from destroying a part of which its owner was never told. The
+// change before has to be a preview, or a failed try, of this very update.
 func (w *work) checkRemovalsWereShown(ctx context.Context) error {
 	if w.change.Operation != blocks.UpdateStack || w.change.Preview {
 		return nil
 	}
-	shown, err := selectShownRemovals(ctx, w.tx, w.environment.ID)
+	last, shown, err := newestChange(ctx, w.tx, w.environment.ID)
 	if err != nil {
-		return fmt.Errorf("reading the environment's previews: %w", err)
+		return err
 	}
+	before, err := w.designOf(last)
+	if err != nil {
+		return err
+	}
+	isSame := last.Operation == blocks.UpdateStack &&
+		jsonval.Text([]any{before.Blueprint, before.Values}) == jsonval.Text([]any{w.design.Blueprint, w.design.Values})
 	var unseen []string
-	for _, step := range w.steps {
-		if step.Action == Destroy && !slices.Contains(shown, step.StackID) {
-			unseen = append(unseen, w.environment.stackName(step.Part))
+	for _, removal := range w.steps {
+		wasShown := isSame && slices.ContainsFunc(shown, func(s *step) bool {
+			return s.Action == Destroy && s.StackID == removal.StackID && (s.OrderID != "" || !last.Preview)
+		})
+		if removal.Action == Destroy && !wasShown {
+			unseen = append(unseen, w.environment.stackName(removal.Part))
 		}
 	}
 	if unseen == nil {
 		return nil
 	}
-	return fault.WithCommand(fault.New(fault.Conflict,
-		"this update would destroy %s, for which there is no longer a part: preview the update first",
-		fault.Some(unseen, 10)), "cmpd update --environment %s --preview", w.environment.Name)
+	return fault.New(fault.Conflict,
+		"this update would destroy %s, for which there is no longer a part: preview the same update first",
+		fault.Some(unseen, 10))
 }

@@ -76,7 +76,9 @@ func (s *Service) next(ctx context.Context, tx pgx.Tx, id string) (goesOn bool, 
 	if !r.Preview && len(open) > 0 && open[0].Wave < member.Wave {
 		return false, nil
 	}
-	if !r.Preview && r.Waves[member.Wave-1].Approve && r.ApprovedWave < member.Wave {
+	// The go-ahead of a wave that has no stack is asked for before the next one that has.
+	if !r.Preview &&
+		slices.ContainsFunc(r.Waves[r.ApprovedWave:member.Wave], func(w WaveStatus) bool { return w.Approve }) {
 		r.Status, r.AwaitedWave = Paused, member.Wave
 		return false, updateStatus(ctx, tx, r)
 	}
@@ -121,7 +123,7 @@ func (s *Service) move(ctx context.Context, tx pgx.Tx, r *Rollout, member *Membe
 	if err != nil {
 		return err
 	}
-	if stack.EndedAt != nil || stack.TemplateVersion == r.TemplateVersion {
+	if stack.EndedAt != nil || stack.TemplateVersion == r.TemplateVersion && stack.RestingStatus == stacks.Active {
 		member.Progress, member.Summary = skipped, "it has ended, or has been moved, since the rollout began"
 		return nil
 	}

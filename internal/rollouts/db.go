@@ -75,13 +75,15 @@ type candidate struct {
 	Labels    stacks.Labels
 }
 
-// selectCandidates gives the item's live stacks that have another version of its template, the oldest first.
-// The stack of a pull request is left to that.
+// selectCandidates gives the item's live stacks that have another version of its template, the oldest first. One
+// that a failed update has left between two versions has both. The stack of a pull request is left to that.
 func selectCandidates(ctx context.Context, tx pgx.Tx, item *catalog.Item, version string) ([]candidate, error) {
 	return postgres.Select[candidate](ctx, tx, `
 		SELECT id, owner, group_name, labels FROM stacks s
-		WHERE item = $1 AND ended_at IS NULL AND `+stacks.DeployedVersion+` IN (
-				SELECT version FROM templates WHERE config_provider = $2 AND path = $3 AND version <> $4)
+		WHERE item = $1 AND ended_at IS NULL AND EXISTS (
+				SELECT FROM templates WHERE config_provider = $2 AND path = $3 AND version <> $4 AND version IN (
+					`+stacks.DeployedVersion+`,
+					(SELECT template_version FROM revisions WHERE stack_id = s.id AND number = s.revision)))
 			AND NOT EXISTS (
 				SELECT FROM hook_tasks WHERE pull_request ->> 'stack' = s.name
 					AND ((pull_request -> 'open')::boolean OR s.created_at < (pull_request ->> 'open_at')::timestamptz))

@@ -83,8 +83,16 @@ func TestTooManyFailuresEndARollout(t *testing.T) {
 	start := func(failures int) Value {
 		return s.Expect(202, "POST /rollouts?wait=60s", Object{"item": "app", "parallel": 1, "max_failures": failures}).Value
 	}
+	before := s.Stack("c").Text("template_version")
 	has(t, start(1), "failed | failed: a-fails=failed b-bare=failed c=pending d=pending")
 	has(t, start(2), "succeeded | failed: a-fails=failed b-bare=failed c=succeeded d=succeeded")
+
+	// Going back takes the stack that the new version has broken too, and an empty wave keeps its pause.
+	back := s.Expect(202, "POST /rollouts?wait=60s", Object{"item": "app", "template_version": before,
+		"waves": []Object{{"labels": Object{"env": "c"}}, {"labels": Object{"env": "none"}, "approve": true}, {}}}).Value
+	has(t, back, "paused | succeeded: c=succeeded | succeeded: | paused: a-fails=pending d=pending")
+	s.CLI("rollout", "resume", "app")
+	Equal(t, []any{s.Stack("a-fails").Text("status"), s.Cloud.Input("a-fails", "thing.x")}, `["active","one"]`)
 	s.Expect(422, "POST /rollouts", Object{"item": "app", "template_version": "v9"}, "template_version")
 	s.Expect(422, "POST /rollouts", Object{"item": "app", "parallel": -1, "waves": []Object{{"labels": Object{"no key": ""}}}}, "parallel", "waves[0].labels")
 }
@@ -114,4 +122,20 @@ func TestUpdateAllJoinsTheRolloutUnderWayAndLeavesPullRequestsAlone(t *testing.T
 	s.CLI("rollout", "cancel", "app")
 	has(t, s.Get("/rollouts/"+s.Get("/rollouts").Text("items.0.id")), "cancelled | cancelled: a=succeeded b=cancelled")
 	Equal(t, s.User("dana", "requester").Expect(202, "POST /rollouts", Object{"item": "app"}).Text("stacks"), "0")
+}
+
+func TestARestoredServerNeitherRollsOnNorEndsAnEnvironmentUnannounced(t *testing.T) {
+	s := startFleet(t, "a")
+	s.Apply("{kind: Blueprint, name: one, parts: [{name: app, item: app, parameters: {zone: a}}]}")
+	s.CLI("order", "one", "--environment", "kept", "--lease", "1h")
+	s.Apply("{kind: Policy, name: ask, stage: order, action: require_approval}")
+	id := s.Expect(202, "POST /rollouts", Object{"item": "app"}).Text("id")
+	s.Stop()
+	s.SQL(`UPDATE environments SET lease_expires_at = now()`)
+	s.CLI(s.OnMachine("hold")...)
+	s.Launch()
+	Contains(t, s.CLI("resume", "--dry-run"), "whose lease has ended: 1")
+	s.CLI("extend", "--environment", "kept", "--by", "1h")
+	s.CLI("resume")
+	Equal(t, []string{s.Get("/rollouts/" + id).Text("status"), s.Get("/environments/kept").Text("status")}, `["paused","active"]`)
 }

@@ -137,9 +137,9 @@ func checkNoneUnderWay(ctx context.Context, tx pgx.Tx, item string, isPreview bo
 	if err != nil || len(others) == 0 {
 		return fault.Wrap(err, "looking for a rollout under way")
 	}
-	return fault.WithCommand(fault.New(fault.Conflict,
-		"the rollout %s of the item %s is under way: wait for it, or cancel it", others[0], item),
-		"cmpd rollout follow %s", others[0])
+	return fault.New(fault.Conflict,
+		"the rollout %s of the item %s is under way: wait for it, or have its requester or an operator cancel it",
+		others[0], item)
 }
 
 // chooseMembers gives the stacks that are to move, wave by wave and the oldest first.

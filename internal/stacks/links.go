@@ -259,9 +259,12 @@ func CheckUnused(ctx context.Context, tx pgx.Tx, caller auth.Caller, stack *Stac
 		if len(takers) > 1 {
 			take, them = "take", "those"
 		}
-		return fault.New(fault.Conflict,
-			"the stack %s is in use: %s %s its outputs. End or change %s first, or have an operator force it",
-			stack.Name, strings.Join(takers, ", "), take, them)
+		orElse := ", or have an operator force it"
+		if stack.Environment != "" {
+			orElse = "" // a whole environment takes no force
+		}
+		return fault.New(fault.Conflict, "the stack %s is in use: %s %s its outputs. End or change %s first%s",
+			stack.Name, strings.Join(takers, ", "), take, them, orElse)
 	}
 	return nil
 }

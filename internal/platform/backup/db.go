@@ -155,7 +155,8 @@ func selectHold(ctx context.Context, db postgres.DB) (Hold, error) {
 		       + (SELECT count(*) FROM environments WHERE ended_at IS NULL AND lease_expires_at < now())
 		       AS expired_leases,
 		       (SELECT count(*) FROM deliveries WHERE due_at IS NOT NULL) AS notifications,
-		       (SELECT count(*) FROM hook_tasks WHERE due_at IS NOT NULL) AS webhook_tasks
+		       (SELECT count(*) FROM hook_tasks WHERE due_at IS NOT NULL) AS webhook_tasks,
+		       (SELECT count(*) FROM environment_changes WHERE finished_at IS NULL) AS environment_changes
 		FROM hold`)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return Hold{}, nil
@@ -163,13 +164,15 @@ func selectHold(ctx context.Context, db postgres.DB) (Hold, error) {
 	return hold, fault.Wrap(err, "reading the hold")
 }
 
-// deleteHold releases the held orders too. It pauses each rollout that was running in the backup, since that may have
-// been cancelled since. It reports whether there was a hold.
+// deleteHold releases the held orders too. It pauses each rollout that was running in the backup, and drops what
+// the schedules have due, since either may have ended since. It reports whether there was a hold.
 func deleteHold(ctx context.Context, tx pgx.Tx) (bool, error) {
 	deleted, err := tx.Exec(ctx, `
 		WITH paused AS (
 			UPDATE rollouts SET status = 'paused' WHERE status = 'running' AND created_at < (SELECT since FROM hold)
-		) DELETE FROM hold`)
+		), passed AS (UPDATE schedule_marks SET until = now() WHERE EXISTS (SELECT FROM hold)),
+		dropped AS (DELETE FROM schedule_runs WHERE status = 'pending' AND EXISTS (SELECT FROM hold))
+		DELETE FROM hold`)
 	if err != nil {
 		return false, fmt.Errorf("ending the hold: %w", err)
 	}

@@ -26,6 +26,8 @@ type Hold struct {
 	ExpiredLeases int        `json:"expired_leases" doc:"Live stacks and environments whose lease has ended. They may have been extended since."`
 	Notifications int        `json:"notifications" doc:"Those that are not yet sent."`
 	WebhookTasks  int        `json:"webhook_tasks" doc:"Discoveries, and pull requests to follow."`
+
+	EnvironmentChanges int `json:"environment_changes" doc:"Those that have not ended. They may have since."`
 }
 
 // HoldStopped holds a database that no process uses: a running server would not notice.
