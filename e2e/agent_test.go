@@ -92,7 +92,7 @@ func TestAnAgentRunsTerraformThroughAProxyAndOutlastsItsServer(t *testing.T) {
 	Contains(t, s.Await(order, "interrupted").Text("error"), "its agent was stopped")
 	s.Retry(order, "succeeded")
 	Equal(t, string(Must(os.ReadFile(filepath.Join(dir, "first")))), "made\n")
-	Equal(t, len(Must(os.ReadDir(filepath.Join(a.DataDir(), "work")))), "0")
+	Eventually(t, "the agent has let go of each run", func() bool { return len(Must(os.ReadDir(filepath.Join(a.DataDir(), "work")))) == 0 })
 	a.Stop()
 	link.Cut()
 }

@@ -161,7 +161,7 @@ func logsCommand(console Console) *cobra.Command {
 			var order orders.Order
 			if err := c.get(cmd.Context(), route("orders", args[0]), &order); err != nil {
 				return err
-			} else if order.Waiting != "" {
+			} else if order.Waiting != "" && order.StartedAt == nil {
 				fmt.Fprintln(console.Err, printable("Waiting: "+order.Waiting+advice(order.WaitingCommand)))
 			}
 			if !follow {

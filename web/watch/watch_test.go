@@ -23,7 +23,7 @@ func TestTheAttentionPageSaysWhatARestoreHolds(t *testing.T) {
 	for i, read := range []func(string) (int, string){admin, operator} {
 		_, page := read("/attention")
 		Contains(t, page, title, "after 2026-03-04 05:06:07 UTC", "2 orders that had not started",
-			"1 stack whose lease has ended",
+			"1 stack or environment whose lease has ended",
 			"0 notifications and 0 tasks of webhooks")
 		Equal(t, strings.Contains(page, "POST /resume"), fmt.Sprint(i == 0))
 	}
