@@ -19,7 +19,7 @@ func TestEveryKindHasPagesAndAStarter(t *testing.T) {
 		s.PageReader("req", "requester")
 	// What a starter leaves to be filled in.
 	blanks := strings.NewReplacer(`config_provider: ""`, "config_provider: main", "template: .", "template: partial",
-		`group: ""`, "user: admin",
+		`group: ""`, "user: admin", `item: ""`, "item: partial",
 		`run_as: ""`, "run_as: req", "items: []", "items: [partial]", `url: ""`, "url: http://127.0.0.1:1/",
 		`source: ""`, "", `""`, strings.Repeat("x", 32))
 	for _, kind := range s.Get("/kinds").List("items") {

@@ -178,9 +178,10 @@ parts:
     item: ""
   - name: app
     item: ""
-    parameters:
-      size: {$parameter: size}
-      subnet: {$output: "net.subnets[0].id"}
+    after: [net]
+    # parameters:
+    #   size: {$parameter: size}
+    #   subnet: {$output: "net.subnets[0].id"}
 
 ---
 kind: Schedule

@@ -30,7 +30,8 @@ func TestTheMenuHasOnlyWhatTheUserMayOpen(t *testing.T) {
 			paths = append(paths, entry.path)
 		}
 	}
-	if want := []string{"/catalog", "/stacks", "/orders", "/attention", "/cmdb"}; !slices.Equal(paths, want) {
+	want := []string{"/catalog", "/stacks", "/environments", "/orders", "/attention", "/rollouts", "/cmdb"}
+	if !slices.Equal(paths, want) {
 		t.Errorf("a requester's menu has %v", paths)
 	}
 }
