@@ -22,7 +22,7 @@ const Role = "templates"
 // The limits. Those on memory and the processor are for each file.
 const (
 	maxMemory = 256 << 20
-	maxStack  = 32 << 20
+	maxStack  = 64 << 20
 	maxCPU    = 3 * time.Second
 	// maxRefused is how many files of one source may break them, since it is read again after each.
 	maxRefused   = 5
