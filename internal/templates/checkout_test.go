@@ -63,6 +63,9 @@ func TestAFileThatBreaksALimitBreaksOnlyItsTemplate(t *testing.T) {
 	for _, bomb := range bombs {
 		Contains(t, said, "broken: "+bomb[1])
 	}
+	if !strings.Contains(said, "stack/main.tf:1: reading it takes more than 256 MB") {
+		Contains(t, said, "stack/main.tf:1: it is nested too deep")
+	}
 	s.Expect(201, "PUT /catalog-items/fine", Object{"config_provider": "p", "template": "fine"})
 	for range 2 {
 		s.Expect(422, "PUT /catalog-items/x", Object{"config_provider": "p", "template": "stack"}, "the template stack is broken: stack/main.tf: ")

@@ -133,7 +133,7 @@ func (c *Process) Converse(ctx context.Context, exchange func() error) error {
 		return ErrStack
 	case has(ErrCPU.Error()):
 		return ErrCPU
-	case has("memory") || has("allocate") || has("pthread_create"):
+	case has("memory") || has("allocate") || has("address space") || has("pthread_create"):
 		return ErrMemory
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
