@@ -48,7 +48,6 @@ func TestAFileThatBreaksALimitBreaksOnlyItsTemplate(t *testing.T) {
 		fmt.Fprintf(&branching, "l%d = coalesce(%s1)\n", i, strings.Repeat(fmt.Sprintf("local.l%d, ", i+1), 30))
 	}
 	many := "[" + strings.Repeat("1,", 30_000) + "]"
-	// Under the race detector, whose own memory counts, deep nesting may reach the limit of memory before that of the stack.
 	bombs := map[string][2]string{
 		"stack/main.tf":            {`locals { a = "` + strings.Repeat("%{if true}", 60_000) + `" }`, "stack/main.tf:1: "},
 		"lock/.terraform.lock.hcl": {"a = " + strings.Repeat("-", 390_000) + "1", "lock/.terraform.lock.hcl: "},
@@ -63,12 +62,15 @@ func TestAFileThatBreaksALimitBreaksOnlyItsTemplate(t *testing.T) {
 	for _, bomb := range bombs {
 		Contains(t, said, "broken: "+bomb[1])
 	}
-	if !strings.Contains(said, "stack/main.tf:1: reading it takes more than 256 MB") {
-		Contains(t, said, "stack/main.tf:1: it is nested too deep")
+	// Under the race detector, whose own memory counts, deep nesting may reach the limit of memory before that of the stack.
+	reason := "it is nested too deep"
+	if memory := "reading it takes more than 256 MB"; strings.Contains(said, "stack/main.tf:1: "+memory) {
+		reason = memory
 	}
+	Contains(t, said, "broken: stack/main.tf:1: "+reason)
 	s.Expect(201, "PUT /catalog-items/fine", Object{"config_provider": "p", "template": "fine"})
 	for range 2 {
-		s.Expect(422, "PUT /catalog-items/x", Object{"config_provider": "p", "template": "stack"}, "the template stack is broken: stack/main.tf: ")
+		s.Expect(422, "PUT /catalog-items/x", Object{"config_provider": "p", "template": "stack"}, "stack/main.tf: "+reason)
 	}
 }
 
