@@ -45,6 +45,8 @@ type Command struct {
 	StateFile string
 	// Notes are for the driver's Hooks, in the supervisor.
 	Notes map[string]string
+	// HasHelper says that those will start a process beside the engine.
+	HasHelper bool
 }
 
 // Launcher starts process.Self with the engine's arguments and the given environment, and waits for it. It must do so
@@ -136,6 +138,9 @@ func (t task) launch(command Command, launch Launcher) error {
 	if err := os.MkdirAll(t.Folder.Home(), 0o700); err != nil {
 		return err
 	}
+	if err := t.prepareSandbox(command); err != nil {
+		return err
+	}
 	env, err := t.environment(command)
 	if err != nil {
 		return err
@@ -165,6 +170,7 @@ func (t task) environment(command Command) (map[string]string, error) {
 		env[name] = value
 	}
 	env[process.RoleVariable], env[taskVariable] = SupervisorRole, string(encoded)
+	t.Confinement.Sandbox.StartEarly(env, t.starter().confinement.Policy)
 	// A binary built with the race detector would wait a second as it exits.
 	env["GORACE"] = "atexit_sleep_ms=0"
 	return env, nil

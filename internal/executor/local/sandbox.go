@@ -116,30 +116,13 @@ const (
 )
 
 // Starter starts the programs of one command, in its sandbox if it has one. The zero value has none.
-type Starter struct {
-	confinement confinement
-	user        *syscall.Credential
-}
+type Starter struct{ confinement confinement }
 
 // Confines reports whether each program gets a sandbox of its own, and so can't signal the others.
 func (s Starter) Confines() bool { return s.confinement.Sandbox.Confines() }
 
-// StartHelper is process.Start, for a process that serves the engine.
-func (s Starter) StartHelper(cmd *exec.Cmd) (<-chan error, error) {
-	if shared := s.confinement.Policy.Replacement; s.Confines() {
-		if err := os.MkdirAll(shared, 0o700); err != nil {
-			return nil, err
-		}
-		if s.user != nil {
-			if err := letPass(shared, s.user); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return s.start(cmd)
-}
-
-func (s Starter) start(cmd *exec.Cmd) (<-chan error, error) {
+// Start is process.Start, for the engine or a process that serves it.
+func (s Starter) Start(cmd *exec.Cmd) (<-chan error, error) {
 	return s.confinement.Sandbox.Start(cmd, s.confinement.Policy)
 }
 
@@ -149,15 +132,38 @@ func (t task) starter() Starter {
 	c.Policy.Replaced, c.Policy.Replacement = string(f), f.File(besideDir)
 	c.Policy.Writable, c.Policy.Temporary = f.enginesParts(t.Layout), f.File(temporaryDir)
 	c.Policy.ReadOnly = append(c.Policy.ReadOnly, f.File(secretsDir))
-	return Starter{c, t.User}
+	return Starter{c}
 }
 
 // prepareSandbox makes what the engine can't, since it does not get the top of its folder.
-func (t task) prepareSandbox() error {
+func (t task) prepareSandbox(command Command) error {
 	if !t.Confinement.Sandbox.Confines() {
 		return nil
 	}
-	// The supervisor reads and removes files in its working folder, and a link that a plan has left may have led here.
+	temporary, beside := t.Folder.File(temporaryDir), t.Folder.File(besideDir)
+	if err := os.MkdirAll(temporary, 0o700); err != nil {
+		return err
+	}
+	if t.User != nil {
+		if err := chownAll(temporary, t.User); err != nil {
+			return err
+		}
+	}
+	if err := t.Folder.makeOutputs(t.Layout); err != nil || !command.HasHelper {
+		return err
+	}
+	if err := os.MkdirAll(beside, 0o700); err != nil || t.User == nil {
+		return err
+	}
+	return letPass(beside, t.User)
+}
+
+// checkWorkingFolder is for the supervisor, which reads and removes files there. A link that a plan has left may have
+// led to it.
+func (t task) checkWorkingFolder() error {
+	if !t.Confinement.Sandbox.Confines() {
+		return nil
+	}
 	dir, err := syscall.Getwd()
 	if err != nil {
 		return err
@@ -169,15 +175,7 @@ func (t task) prepareSandbox() error {
 	if !strings.HasPrefix(dir+"/", Folder(top).Source()+"/") {
 		return errors.New("the template's folder is a link that leads out of its source")
 	}
-	if err := os.MkdirAll(t.Folder.File(temporaryDir), 0o700); err != nil {
-		return err
-	}
-	if t.User != nil {
-		if err := chownAll(t.Folder.File(temporaryDir), t.User); err != nil {
-			return err
-		}
-	}
-	return t.Folder.makeOutputs(t.Layout)
+	return nil
 }
 
 // clearSandbox removes the folders that were for one command. What is left goes with the whole folder.

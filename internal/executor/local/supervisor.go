@@ -124,7 +124,7 @@ func (s *supervisor) run(args []string) error {
 	}
 	defer s.output.Close()
 	defer s.Folder.clearSandbox()
-	if err := s.prepareSandbox(); err != nil {
+	if err := s.checkWorkingFolder(); err != nil {
 		return err
 	}
 	if s.StateFile == "" {
@@ -169,7 +169,7 @@ func (s *supervisor) runEngine(args []string) error {
 	defer ownEnd.Close()
 	defer enginesEnd.Close()
 	cmd.ExtraFiles = append(cmd.ExtraFiles, enginesEnd)
-	exited, err := starter.start(cmd)
+	exited, err := starter.Start(cmd)
 	if err != nil {
 		return err
 	}

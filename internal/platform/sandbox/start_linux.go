@@ -23,26 +23,19 @@ func (s Sandbox) Start(cmd *exec.Cmd, policy Policy) (<-chan error, error) {
 	if !s.Confines() || cmd.Err != nil {
 		return process.Start(cmd)
 	}
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	ours, theirs := os.NewFile(uintptr(ends[0]), "sandbox"), os.NewFile(uintptr(ends[1]), "sandbox")
-	defer ours.Close()
-	defer theirs.Close()
-	request, ok := s.wrap(cmd, policy, theirs).Encode()
+	request, ok := s.request(cmd, policy).Encode()
 	if !ok {
 		return nil, errors.New("an argument or a variable has a zero byte")
 	}
-	exited, err := process.Start(cmd)
-	theirs.Close()
+	socket, exited, err := s.startProcess(cmd, policy)
 	if err != nil {
 		return nil, fmt.Errorf("starting the sandbox: %w", err)
 	}
+	defer socket.Close()
 	// If the child has died, its answer is missing too.
-	_, _ = ours.WriteString(request)
-	_ = unix.Shutdown(ends[0], unix.SHUT_WR)
-	answer, _ := io.ReadAll(ours)
+	_, _ = socket.WriteString(request)
+	_ = unix.Shutdown(int(socket.Fd()), unix.SHUT_WR)
+	answer, _ := io.ReadAll(socket)
 	if string(answer) != inside.Ready {
 		if err := <-exited; len(answer) == 0 {
 			return nil, fmt.Errorf("the sandbox ended as it was set up: %w", err)
@@ -55,40 +48,43 @@ func (s Sandbox) Start(cmd *exec.Cmd, policy Policy) (<-chan error, error) {
 	return exited, nil
 }
 
-// wrap makes the command start this program, and gives what that is to be asked on the socket. The environment goes
-// that way too, since a variable such as LD_PRELOAD must take effect only inside.
-func (s Sandbox) wrap(cmd *exec.Cmd, policy Policy, socket *os.File) inside.Request {
-	var attributes syscall.SysProcAttr
-	if cmd.SysProcAttr != nil {
-		attributes = *cmd.SysProcAttr
-	}
+// request has the environment too, since a variable such as LD_PRELOAD must take effect only inside.
+func (s Sandbox) request(cmd *exec.Cmd, policy Policy) inside.Request {
 	asked := inside.Request{Means: s.Means, Policy: policy, Path: cmd.Path, Args: cmd.Args, Env: cmd.Environ()}
-	if user := attributes.Credential; user != nil {
+	if cmd.SysProcAttr != nil && cmd.SysProcAttr.Credential != nil {
+		user := cmd.SysProcAttr.Credential
 		for _, id := range append([]uint32{user.Uid, user.Gid}, user.Groups...) {
 			asked.User = append(asked.User, int(id))
 		}
 	}
-	attributes.Credential = nil
-	if s.Mounts {
-		attributes.Cloneflags |= unix.CLONE_NEWNS
-	}
-	if s.PIDs {
-		attributes.Cloneflags |= unix.CLONE_NEWPID
-	}
-	if s.Users {
-		attributes.Cloneflags |= unix.CLONE_NEWUSER
-		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
-		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE}
-	}
-	cmd.Path, cmd.Args = process.Self, []string{inside.Name, strconv.Itoa(3 + len(cmd.ExtraFiles))}
-	cmd.SysProcAttr = &attributes
-	// Each of these spares Go some work as it starts or exits.
-	cmd.Env = []string{
-		"GOMAXPROCS=1", "GOGC=off", "GODEBUG=containermaxprocs=0,updatemaxprocs=0", "GORACE=atexit_sleep_ms=0",
-	}
-	cmd.ExtraFiles = append(slices.Clone(cmd.ExtraFiles), socket)
 	return asked
+}
+
+// startProcess starts this program in the command's place, and gives the socket on which that waits for its request.
+func (s Sandbox) startProcess(cmd *exec.Cmd, policy Policy) (socket *os.File, exited <-chan error, err error) {
+	if early := inside.TakeEarly(); early != nil {
+		exited, err = s.useEarly(early, cmd, policy)
+		return early.Socket, exited, err
+	}
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(ends[0]), "sandbox"), os.NewFile(uintptr(ends[1]), "sandbox")
+	defer theirs.Close()
+	var attributes syscall.SysProcAttr
+	if cmd.SysProcAttr != nil {
+		attributes = *cmd.SysProcAttr
+	}
+	attributes.Credential = nil
+	s.AddNamespaces(&attributes)
+	cmd.Path, cmd.Args = process.Self, []string{inside.Name, strconv.Itoa(3 + len(cmd.ExtraFiles))}
+	cmd.SysProcAttr, cmd.Env = &attributes, inside.Environment()
+	cmd.ExtraFiles = append(slices.Clone(cmd.ExtraFiles), theirs)
+	if exited, err = process.Start(cmd); err != nil {
+		ours.Close()
+	}
+	return ours, exited, err
 }
 
 // withSignals says so if the program was killed. The first process of a PID namespace can tell that only by its code.

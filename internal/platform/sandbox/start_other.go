@@ -14,3 +14,6 @@ func (Sandbox) Start(cmd *exec.Cmd, _ Policy) (<-chan error, error) { return pro
 func (Sandbox) try() error { return process.Supported() }
 
 func landlockVersion() int { return 0 }
+
+// StartEarly has nothing to start.
+func (Sandbox) StartEarly(map[string]string, Policy) {}

@@ -129,7 +129,7 @@ func start(folder local.Folder, starter local.Starter, program string, engine *e
 	cmd.Dir, cmd.Env = engine.Dir, slices.Concat(engine.Env, pluginEnv, []string{"PLUGIN_UNIX_SOCKET_DIR=" + sockets})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: engine.SysProcAttr.Credential}
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = stdout, log, []*os.File{providersEnd}
-	exited, err := starter.StartHelper(cmd)
+	exited, err := starter.Start(cmd)
 	if err != nil {
 		return nil, err
 	}

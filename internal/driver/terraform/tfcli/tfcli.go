@@ -69,7 +69,9 @@ func Command(binary binaries.Binary, env map[string]string, provider attach.Prov
 	defaults["GOGC"] = "200"
 	notes := provider.Notes()
 	notes[supervisor.VersionNote] = binary.Version.String()
-	return local.Command{Path: binary.Path, Defaults: defaults, Env: env, Notes: notes}
+	return local.Command{
+		Path: binary.Path, Defaults: defaults, Env: env, Notes: notes, HasHelper: notes[supervisor.ProgramNote] != "",
+	}
 }
 
 // Launch gives the launcher for one call of terraform-exec, in a root module's folder.

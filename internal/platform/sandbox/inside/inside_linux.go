@@ -12,7 +12,9 @@ import (
 
 // Go runs init on the first thread, which matters since capabilities and Landlock's rules belong to a thread.
 func init() {
-	if len(os.Args) != 2 || os.Args[0] != Name {
+	if len(os.Args) < 2 || os.Args[0] != Name {
+		startEarly(os.Getenv(EarlyVariable))
+		os.Unsetenv(EarlyVariable)
 		return
 	}
 	fd, _ := strconv.Atoi(os.Args[1]) // without it, the read fails
@@ -25,16 +27,69 @@ func init() {
 	os.Exit(0)
 }
 
+// Environment is the process's own. Each variable spares Go some work as it starts or exits.
+func Environment() []string {
+	return []string{
+		"GOMAXPROCS=1", "GOGC=off", "GODEBUG=containermaxprocs=0,updatemaxprocs=0", "GORACE=atexit_sleep_ms=0",
+	}
+}
+
+// AddNamespaces has the process started in those of the means, as the same user, and with the right to make its mounts.
+func (m Means) AddNamespaces(attributes *syscall.SysProcAttr) {
+	const sysAdmin, sysResource = 21, 24
+	if m.Mounts {
+		attributes.Cloneflags |= syscall.CLONE_NEWNS
+	}
+	if m.PIDs {
+		attributes.Cloneflags |= syscall.CLONE_NEWPID
+	}
+	if m.Users {
+		attributes.Cloneflags |= syscall.CLONE_NEWUSER
+		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+		attributes.AmbientCaps = []uintptr{sysAdmin, sysResource}
+	}
+}
+
 func serve(socket *os.File) error {
-	text, err := io.ReadAll(socket)
+	if len(os.Args) > 2 {
+		return serveEarly(socket, os.Args[2])
+	}
+	r, err := readRequest(socket)
 	if err != nil {
 		return err
 	}
-	r, ok := Decode(string(text))
-	if !ok {
-		return errors.New("the request is cut short")
+	dir, err := r.enterMounts()
+	if err != nil {
+		return err
 	}
-	if err := r.confine(); err != nil {
+	return r.become(dir, socket)
+}
+
+func readRequest(socket *os.File) (Request, error) {
+	text, err := io.ReadAll(socket)
+	r, ok := Decode(string(text))
+	if err == nil && !ok {
+		err = errors.New("the request is cut short")
+	}
+	return r, err
+}
+
+// enterMounts gives the path of the working folder, which the mounts may cover.
+func (r Request) enterMounts() (dir string, err error) {
+	if dir, err = syscall.Getwd(); err != nil {
+		return "", failure("finding", "the working folder", err)
+	}
+	leaveTerminal()
+	if r.Mounts {
+		err = r.mount()
+	}
+	return dir, err
+}
+
+// become returns only if it fails, or if there is no program.
+func (r Request) become(dir string, socket *os.File) error {
+	if err := r.confine(dir); err != nil {
 		return err
 	}
 	env, err := r.environment()
@@ -51,17 +106,7 @@ func serve(socket *os.File) error {
 	return failure("starting", r.Path, syscall.Exec(r.Path, r.Args, env))
 }
 
-func (r Request) confine() error {
-	dir, err := syscall.Getwd()
-	if err != nil {
-		return failure("finding", "the working folder", err)
-	}
-	leaveTerminal()
-	if r.Mounts {
-		if err := r.mount(); err != nil {
-			return err
-		}
-	}
+func (r Request) confine(dir string) (err error) {
 	var rules ruleset
 	if r.Landlock > 0 {
 		if rules, err = r.newRuleset(); err != nil {
