@@ -2,6 +2,8 @@ package sandbox
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -14,6 +16,7 @@ import (
 	"testing"
 
 	"cmpd/internal/platform/fsutil"
+	"cmpd/internal/platform/process"
 	"cmpd/internal/platform/sandbox/inside"
 )
 
@@ -24,6 +27,8 @@ func TestMain(m *testing.M) {
 	}
 	var err error
 	switch target := os.Args[2]; os.Args[1] {
+	case "try-early":
+		err = startEarly(target)
 	case "try-connect":
 		_, err = net.Dial("unix", target)
 	case "try-truncate":
@@ -112,6 +117,41 @@ func (m machine) run(s Sandbox, script string) (string, error) {
 	return output.String(), err
 }
 
+// earlyRun is what a test binary is asked to start, with the process that it has begun early.
+type earlyRun struct {
+	Sandbox Sandbox
+	Policy  Policy
+	Env     []string
+	Script  string
+}
+
+// runEarly is run, the way a supervisor does it.
+func (m machine) runEarly(s Sandbox, script string) (string, error) {
+	env := map[string]string{"GORACE": "atexit_sleep_ms=0"}
+	s.StartEarly(env, m.policy)
+	cmd := exec.Command(must(os.Executable()), "try-early", string(must(json.Marshal(earlyRun{s, m.policy, m.env, script}))))
+	cmd.Dir, cmd.Env = m.own+"/source", process.Environ(env)
+	output, err := cmd.CombinedOutput()
+	return string(output), err
+}
+
+func startEarly(encoded string) error {
+	var run earlyRun
+	if err := json.Unmarshal([]byte(encoded), &run); err != nil {
+		return err
+	}
+	cmd := exec.Command("/bin/sh", "-c", run.Script)
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = run.Env, os.Stdout, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
+	exited, err := run.Sandbox.Start(cmd, run.Policy)
+	if err != nil {
+		fmt.Print(err)
+		return err
+	} else if cmd.Path != "/bin/sh" {
+		return errors.New("it was started the usual way")
+	}
+	return <-exited
+}
+
 // attempt is something that a program tries, with the words of the gap that lets it, if any may.
 type attempt struct{ command, gap string }
 
@@ -194,7 +234,7 @@ func (s Sandbox) hasGap(words string) bool {
 func TestAnAttemptWorksExactlyWhereAGapSaysSo(t *testing.T) {
 	for name, s := range variants(t) {
 		t.Run(name, func(t *testing.T) {
-			m, want := newMachine(t), map[string]bool{}
+			want := map[string]bool{}
 			for _, a := range forbidden {
 				want[a.command] = s.hasGap(a.gap)
 			}
@@ -217,11 +257,15 @@ func TestAnAttemptWorksExactlyWhereAGapSaysSo(t *testing.T) {
 			for command := range want {
 				fmt.Fprintf(&script, "if (%s) >/dev/null 2>&1; then cat <<'END'\n%[1]s\nEND\nfi\n", command)
 			}
-			output, err := m.run(s, script.String())
-			succeed(t, err)
-			for command, works := range want {
-				if slices.Contains(strings.Split(output, "\n"), command) != works {
-					t.Errorf("want success %t of: %s", works, command)
+			for way, run := range map[string]func(machine, Sandbox, string) (string, error){
+				"usual": machine.run, "early": machine.runEarly,
+			} {
+				output, err := run(newMachine(t), s, script.String())
+				succeed(t, err)
+				for command, works := range want {
+					if slices.Contains(strings.Split(output, "\n"), command) != works {
+						t.Errorf("the %s way: want success %t of: %s", way, works, command)
+					}
 				}
 			}
 		})
@@ -315,5 +359,16 @@ func TestProgramsShareAReplacementOnlyIfItIsOnTheDisk(t *testing.T) {
 			t.Errorf("the second program read %q", output)
 		}
 		succeed(t, os.RemoveAll(m.policy.Replacement))
+	}
+}
+
+func TestAnEarlyProcessServesOnlyThePolicyThatItBeganWith(t *testing.T) {
+	s, m := must(New(Auto, false)), newMachine(t)
+	env := map[string]string{}
+	s.StartEarly(env, Policy{})
+	cmd := exec.Command(must(os.Executable()), "try-early", string(must(json.Marshal(earlyRun{s, m.policy, m.env, "cat $D/key"}))))
+	cmd.Env = process.Environ(env)
+	if output, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(output), "does not suit") {
+		t.Errorf("got %v: %s", err, output)
 	}
 }
