@@ -342,7 +342,7 @@ func TestAVariableCannotAddToTheRequest(t *testing.T) {
 
 func TestTheInsideImportsOnlyWhatStartsEarly(t *testing.T) {
 	imports := must(exec.Command("go", "list", "-f", `{{join .Imports " "}}`, "./inside").Output())
-	early := strings.Fields("cmp errors io io/fs maps os os/signal path slices strconv syscall unsafe")
+	early := strings.Fields("cmp errors io io/fs maps os os/signal path slices strconv sync/atomic syscall unsafe")
 	for _, name := range strings.Fields(string(imports)) {
 		if !slices.Contains(early, name) {
 			t.Errorf("%s would have each run wait for other packages' init functions", name)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -18,13 +19,10 @@ type Early struct {
 	Begun Request
 }
 
-var early *Early
+var early atomic.Pointer[Early]
 
 // TakeEarly gives, once, the process that this one has started because EarlyVariable was set.
-func TakeEarly() (taken *Early) {
-	taken, early = early, nil
-	return taken
-}
+func TakeEarly() *Early { return early.Swap(nil) }
 
 // earlySocket is above the numbers that a program's own files get.
 const earlySocket = 16
@@ -59,7 +57,7 @@ func startEarly(quoted string) {
 		syscall.Close(ends[0])
 		return
 	}
-	early = &Early{pid, os.NewFile(uintptr(ends[0]), "sandbox"), begun}
+	early.Store(&Early{pid, os.NewFile(uintptr(ends[0]), "sandbox"), begun})
 }
 
 // serveEarly tells of a mount that has failed only once its parent listens.
