@@ -14,6 +14,7 @@ import (
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/policy"
 )
 
 // Outcome is what has become of an approval.
@@ -26,15 +27,16 @@ const (
 	WasRejected Outcome = "rejected"
 )
 
-// Approval is one policy's demand on one order.
+// Approval is one policy's or check's demand on one order.
 type Approval struct {
-	Policy    string     `json:"policy"`
-	Message   string     `json:"message"`
-	Groups    []string   `json:"groups" nullable:"false" doc:"One member of one of them decides. With none, any approver does."`
-	Decision  Outcome    `json:"decision" enum:"pending,approved,rejected"`
-	DecidedBy string     `json:"decided_by,omitempty"`
-	DecidedAt *time.Time `json:"decided_at,omitempty"`
-	Comment   string     `json:"comment,omitempty"`
+	Policy    string      `json:"policy" doc:"The name of the policy or the check that asks."`
+	Kind      policy.Kind `json:"kind" enum:"policy,check"`
+	Message   string      `json:"message"`
+	Groups    []string    `json:"groups" nullable:"false" doc:"One member of one of them decides. With none, any approver does."`
+	Decision  Outcome     `json:"decision" enum:"pending,approved,rejected"`
+	DecidedBy string      `json:"decided_by,omitempty"`
+	DecidedAt *time.Time  `json:"decided_at,omitempty"`
+	Comment   string      `json:"comment,omitempty"`
 }
 
 // IsPending reports whether nobody has decided yet.
@@ -44,10 +46,10 @@ func (a Approval) isFor(caller auth.Caller) bool {
 	return a.IsPending() && caller.Can(auth.Approve) && (len(a.Groups) == 0 || caller.InAny(a.Groups))
 }
 
-// Demand says which policy asks whom.
+// Demand says which policy or check asks whom.
 func (a Approval) Demand() string {
 	whom := cmp.Or(strings.Join(a.Groups, " or "), "an approver")
-	return fmt.Sprintf("The policy %s asks for approval by %s", a.Policy, whom)
+	return fmt.Sprintf("The %s %s asks for approval by %s", a.Kind, a.Policy, whom)
 }
 
 func (a Approval) String() string { return strings.TrimSuffix(a.Demand()+": "+a.Message, ": ") }
@@ -116,13 +118,13 @@ func (s *Service) Decide(
 // recordAnswer puts it into the approvals that are the caller's, the order's log and the audit log.
 func recordAnswer(ctx context.Context, tx pgx.Tx, caller auth.Caller, order *Order, answer Approval) error {
 	var policies []string
+	batch := &pgx.Batch{}
 	for _, approval := range order.Approvals {
 		if approval.isFor(caller) {
 			policies = append(policies, approval.Policy)
+			queueAnswer(batch, order.ID, approval, answer)
 		}
 	}
-	batch := &pgx.Batch{}
-	queueAnswer(batch, order.ID, policies, answer)
 	if err := orderlog.NewWriter(tx, order.ID, nil).FlushWith(ctx, batch, []string{answer.Answer()}); err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 // Approvals lists those of an order.
 func Approvals(ctx context.Context, db postgres.DB, orderID string) ([]Approval, error) {
 	return postgres.Select[Approval](ctx, db, `
-		SELECT policy, message, groups, decision, decided_by, decided_at, comment
-		FROM approvals WHERE order_id = $1 ORDER BY policy`, orderID)
+		SELECT policy, kind, message, groups, decision, decided_by, decided_at, comment
+		FROM approvals WHERE order_id = $1 ORDER BY policy, kind`, orderID)
 }
 
 // AddApprovals records what an order needs. One that it has already stays as it is.
@@ -23,9 +23,10 @@ func AddApprovals(ctx context.Context, db postgres.DB, orderID string, asked []A
 	}
 	batch := &pgx.Batch{}
 	for _, a := range asked {
-		batch.Queue(
-			`INSERT INTO approvals (order_id, policy, message, groups) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-			orderID, a.Policy, postgres.Text(a.Message), append([]string{}, a.Groups...))
+		batch.Queue(`
+			INSERT INTO approvals (order_id, policy, kind, message, groups) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT DO NOTHING`,
+			orderID, a.Policy, a.Kind, postgres.Text(a.Message), append([]string{}, a.Groups...))
 	}
 	return db.SendBatch(ctx, batch).Close()
 }
@@ -38,11 +39,11 @@ func ReopenApprovals(ctx context.Context, db postgres.DB, orderID string) error 
 	return err
 }
 
-func queueAnswer(batch *pgx.Batch, orderID string, policies []string, answer Approval) {
+func queueAnswer(batch *pgx.Batch, orderID string, asked, answer Approval) {
 	batch.Queue(`
 		UPDATE approvals SET decision = $3, decided_by = $4, decided_at = now(), comment = $5
-		WHERE order_id = $1 AND policy = ANY($2)`,
-		orderID, policies, answer.Decision, answer.DecidedBy, postgres.Text(answer.Comment))
+		WHERE order_id = $1 AND policy = $2 AND kind = $6`,
+		orderID, asked.Policy, answer.Decision, answer.DecidedBy, postgres.Text(answer.Comment), asked.Kind)
 }
 
 // keepAwaiting keeps the orders o of which Order.Awaits holds.

@@ -99,10 +99,14 @@ func addSteps(ctx context.Context, db postgres.DB, order *Order) error {
 	return nil
 }
 
-// addDetails adds the approvals, and the changes from the order's plans or, if it made none, from its journal.
+// addDetails adds the approvals, the findings, and the changes from the order's plans or, if it made none, from its
+// journal.
 func (s *Service) addDetails(ctx context.Context, db postgres.DB, order *Order) (err error) {
 	if order.Approvals, err = Approvals(ctx, db, order.ID); err != nil {
 		return fmt.Errorf("reading the order's approvals: %w", err)
+	}
+	if order.Report, err = s.Plans.Findings(ctx, db, order.ID); err != nil {
+		return err
 	}
 	made, err := s.Plans.List(ctx, db, order.ID)
 	if err != nil {

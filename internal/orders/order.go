@@ -73,6 +73,8 @@ type Order struct {
 	LogRemovedAt   *time.Time          `json:"log_removed_at,omitempty" doc:"When its log was removed for its age."`
 	PlanRemovedAt  *time.Time          `json:"plan_removed_at,omitempty" doc:"When its plan was removed for its age. Changes then has addresses and actions at most."`
 
+	policy.Report
+
 	// Engine is its stack's.
 	Engine string `json:"-"`
 	// Fence is 0 until it starts.

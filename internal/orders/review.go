@@ -123,16 +123,45 @@ func (r *Review) IsCoveredBy(p *policy.Policy) bool {
 	return isJudged(r.task.Operation) && p.Covers(r.heading()) && (p.Action != policy.Set || takesValues)
 }
 
-// Judge asks the policies on plans or, if the plan is nil, those on orders. It gives the approvals that they ask for,
-// or a Forbidden error if one denies. Those that set values go first, so that the others judge what would be deployed.
-func (r *Review) Judge(ctx context.Context, plan *driver.Changes) (asked []Approval, err error) {
+// Judgement is what the policies and checks of one stage say of an order.
+type Judgement struct {
+	Approvals []Approval
+	policy.Report
+	denials []string
+}
+
+// Denial is a Forbidden error if any of them denies the order.
+func (j Judgement) Denial() error {
+	if j.denials == nil {
+		return nil
+	}
+	return fault.New(fault.Forbidden, "%s", strings.Join(j.denials, "\n"))
+}
+
+// note adds a verdict, which is fit to be shown, to a judgement. The approval says whose verdict it is, and whom that
+// would ask.
+func (r *Review) note(judgement *Judgement, verdict policy.Verdict, approval Approval) {
+	judgement.Add(verdict.Report)
+	switch {
+	case verdict.Action == policy.Deny:
+		denial := fmt.Sprintf("the %s %s denies this: %s", approval.Kind, approval.Policy, verdict.Message)
+		judgement.denials = append(judgement.denials, strings.TrimSuffix(denial, ": "))
+	case verdict.Action == policy.RequireApproval && r.requester.Kind != auth.Itself:
+		approval.Message = verdict.Message
+		judgement.Approvals = append(judgement.Approvals, approval)
+	}
+}
+
+// Judge asks the policies on plans or, if the plan is nil, those on orders. Those that set values go first, so that
+// the others judge what would be deployed.
+func (r *Review) Judge(ctx context.Context, plan *driver.Plan) (judgement Judgement, err error) {
 	stage := policy.OrderStage
 	if plan != nil {
 		stage = policy.PlanStage
 	}
 	policies, err := r.policies.For(ctx, r.db, stage, r.heading())
 	if err != nil {
-		return nil, err
+		return judgement, err
 	}
 	var setters, others []*policy.Policy
 	for _, p := range policies {
@@ -146,28 +175,19 @@ func (r *Review) Judge(ctx context.Context, plan *driver.Changes) (asked []Appro
 	}
 	judge := r.policies.NewJudge(r.db, r.requester.Name, r.Log)
 	defer judge.Close()
-	var denials []string
 	for _, p := range slices.Concat(setters, others) {
 		verdict, err := r.Ask(ctx, judge, p, plan)
-		switch {
-		case err != nil:
-			return nil, err
-		case verdict.Action == policy.Deny:
-			denial := fmt.Sprintf("the policy %s denies this: %s", p.Name, verdict.Message)
-			denials = append(denials, strings.TrimSuffix(denial, ": "))
-		case verdict.Action == policy.RequireApproval && r.requester.Kind != auth.Itself:
-			asked = append(asked, Approval{Policy: p.Name, Message: verdict.Message, Groups: p.Approvers})
+		if err != nil {
+			return judgement, err
 		}
+		r.note(&judgement, verdict, Approval{Kind: policy.KindPolicy, Policy: p.Name, Groups: p.Approvers})
 	}
-	if denials != nil {
-		return nil, fault.New(fault.Forbidden, "%s", strings.Join(denials, "\n"))
-	}
-	return asked, nil
+	return judgement, nil
 }
 
 // Ask gives one policy's verdict, and lays the values that it sets over the inputs.
 func (r *Review) Ask(
-	ctx context.Context, judge policy.Judge, p *policy.Policy, plan *driver.Changes,
+	ctx context.Context, judge policy.Judge, p *policy.Policy, plan *driver.Plan,
 ) (policy.Verdict, error) {
 	subject, err := r.subject(ctx)
 	if err != nil {
@@ -177,12 +197,12 @@ func (r *Review) Ask(
 	if err != nil {
 		return policy.Verdict{}, err
 	}
-	verdict.Message = r.Redactor.Text(verdict.Message)
+	verdict = verdict.Shown(r.Redactor)
 	if verdict.Action != policy.Set {
 		return verdict, nil
 	}
 	if err := r.catalog.Overrule(ctx, r.db, r.Inputs, verdict.Values); fault.CodeOf(err) == fault.Invalid {
-		return policy.Verdict{Action: policy.Deny, Message: r.Redactor.Text(err.Error())}, nil
+		return p.Failure(err.Error()).Shown(r.Redactor), nil
 	} else if err != nil {
 		return policy.Verdict{}, err
 	}

@@ -169,7 +169,9 @@ func (s *Service) screen(ctx context.Context, tx pgx.Tx, by Submission, d draft)
 		copied.Values = maps.Clone(inputs.Values)
 		review := s.NewReview(tx, d.stack, d.task, by.Caller)
 		review.Inputs, review.Steps = &copied, d.steps
-		if _, err := review.Judge(ctx, nil); err != nil {
+		if judgement, err := review.Judge(ctx, nil); err != nil {
+			return err
+		} else if err := judgement.Denial(); err != nil {
 			return err
 		}
 	}

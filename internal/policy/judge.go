@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -41,13 +42,6 @@ type planGlobal struct {
 	Outputs []driver.Attribute `json:"outputs"`
 }
 
-// Verdict is what one policy says of one order.
-type Verdict struct {
-	Action  Action         `json:"action" doc:"deny, set or require_approval; empty where the policy does not hold."`
-	Message string         `json:"message,omitempty"`
-	Values  map[string]any `json:"values,omitempty"`
-}
-
 // Judge runs policies in one child process. Close it when done.
 type Judge struct{ *processors.Session }
 
@@ -56,17 +50,26 @@ func (s *Service) NewJudge(db postgres.DB, requester string, log func(line strin
 	return Judge{s.scripts.NewSession(processors.Scope{Requester: requester, DB: db, Log: log})}
 }
 
-// Ask gives a policy's verdict. Review is nil at the stage order. A policy that throws denies.
-func (j Judge) Ask(ctx context.Context, p *Policy, order Subject, review *driver.Changes) (Verdict, error) {
+// Ask gives a policy's verdict, whose secrets are not masked yet. The plan is nil at the stage order.
+func (j Judge) Ask(ctx context.Context, p *Policy, order Subject, plan *driver.Plan) (Verdict, error) {
 	globals := map[string]any{"order": jsonval.Of(order)}
-	if review != nil {
-		globals["plan"] = jsonval.Of(planGlobal{review.Resources, review.Outputs})
+	if plan != nil {
+		globals["plan"] = jsonval.Of(planGlobal{plan.Judged.Resources, plan.Judged.Outputs})
 	}
 	verdict, err := j.evaluate(ctx, p, globals)
-	if processors.IsScriptError(err) {
-		return Verdict{Action: Deny, Message: "it failed: " + err.Error()}, nil
+	if processors.IsScriptError(err) || errors.Is(err, errNoFindings) {
+		return p.Failure("it failed: " + err.Error()), nil
 	}
 	return verdict, err
+}
+
+// Failure is the verdict of a policy that could not do its work. It denies, unless the policy only warns.
+func (p *Policy) Failure(message string) Verdict {
+	finding := Finding{Source: p.Name, Kind: KindPolicy, Action: Deny, Message: message}
+	if p.Action == Warn {
+		finding.Action = Warn
+	}
+	return VerdictOf(finding)
 }
 
 func (j Judge) evaluate(ctx context.Context, p *Policy, globals map[string]any) (Verdict, error) {
@@ -75,14 +78,59 @@ func (j Judge) evaluate(ctx context.Context, p *Policy, globals map[string]any) 
 			return Verdict{}, err
 		}
 	}
-	verdict := Verdict{Action: p.Action, Message: cmp.Or(p.Message, p.Description), Values: map[string]any{}}
-	maps.Copy(verdict.Values, p.Set)
+	general := Finding{Source: p.Name, Kind: KindPolicy, Action: p.Action, Message: cmp.Or(p.Message, p.Description)}
+	switch {
+	case p.Action == Set:
+		values, err := j.compute(ctx, p, globals)
+		return Verdict{Action: Set, Message: general.Message, Values: values}, err
+	case p.Findings == "":
+		return VerdictOf(general), nil
+	}
+	list, err := j.Evaluate(ctx, p.Name, p.Findings, globals)
+	if err != nil {
+		return Verdict{}, err
+	}
+	findings, err := readFindings(list, general)
+	return VerdictOf(findings...), err
+}
+
+func (j Judge) compute(ctx context.Context, p *Policy, globals map[string]any) (map[string]any, error) {
+	values := map[string]any{}
+	maps.Copy(values, p.Set)
 	for _, name := range defs.Keys(p.Compute) {
 		value, err := j.Evaluate(ctx, p.Name, parenthesized(p.Compute[name]), globals)
 		if err != nil {
-			return Verdict{}, fmt.Errorf("%s: %w", name, err)
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		verdict.Values[name] = jsonval.Overlay(verdict.Values[name], value)
+		values[name] = jsonval.Overlay(values[name], value)
 	}
-	return verdict, nil
+	return values, nil
+}
+
+var errNoFindings = errors.New("findings must give a list of messages, or of objects with an address or a message")
+
+// readFindings reads what a policy's findings gave. An item without a message has that of the general finding, so that
+// a change of the plan will do as one.
+func readFindings(list any, general Finding) ([]Finding, error) {
+	items, isList := list.([]any)
+	if !isList {
+		return nil, fmt.Errorf("%w, and gave %s", errNoFindings, jsonval.Describe(list))
+	}
+	findings := make([]Finding, len(items))
+	for i, item := range items {
+		var message, address string
+		switch item := item.(type) {
+		case string:
+			message = item
+		case map[string]any:
+			message, _ = item["message"].(string)
+			address, _ = item["address"].(string)
+		}
+		if message == "" && address == "" {
+			return nil, fmt.Errorf("%w, and its item %d is %s without either", errNoFindings, i, jsonval.Describe(item))
+		}
+		findings[i] = general
+		findings[i].Message, findings[i].Address = cmp.Or(message, general.Message), address
+	}
+	return findings, nil
 }

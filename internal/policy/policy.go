@@ -33,6 +33,7 @@ const (
 	Deny            Action = "deny"
 	Set             Action = "set"
 	RequireApproval Action = "require_approval"
+	Warn            Action = "warn"
 )
 
 // Policy is one rule.
@@ -44,7 +45,8 @@ type Policy struct {
 	Accounts   []string          `json:"accounts,omitempty"`
 	Operations []string          `json:"operations,omitempty"`
 	When       string            `json:"when,omitempty" doc:"JavaScript on order, and at the stage plan on plan. Left out, it always holds."`
-	Action     Action            `json:"action" enum:"deny,set,require_approval"`
+	Findings   string            `json:"findings,omitempty" doc:"JavaScript that gives a list of {address, message}. The policy then holds only if that is not empty."`
+	Action     Action            `json:"action" enum:"deny,set,require_approval,warn"`
 	Message    string            `json:"message,omitempty"`
 	Approvers  []string          `json:"approvers,omitempty" doc:"The groups of which one member must approve. Left out, any approver may."`
 	Set        map[string]any    `json:"set,omitempty" doc:"Plain values, by variable. A map is merged into the variable's."`
@@ -80,12 +82,14 @@ func New(
 
 func (s *Service) checkPolicy(ctx context.Context, c *defs.Checker, p *Policy) error {
 	defs.CheckChoice(c, "stage", p.Stage, OrderStage, PlanStage)
-	defs.CheckChoice(c, "action", p.Action, Deny, Set, RequireApproval)
+	defs.CheckChoice(c, "action", p.Action, Deny, Set, RequireApproval, Warn)
 	switch sets := len(p.Set)+len(p.Compute) > 0; {
 	case p.Action == Set && p.Stage == PlanStage:
 		c.Add("action", "set is for the stage order: a plan has its values already")
 	case p.Action == Set && !sets:
 		c.Add("set", "give the values, under set or compute")
+	case p.Action == Set && p.Findings != "":
+		c.Add("findings", "this is for the actions deny, require_approval and warn")
 	case p.Action != Set && sets:
 		c.Add("set", "set and compute are for the action set")
 	}
@@ -107,6 +111,9 @@ func (s *Service) checkPolicy(ctx context.Context, c *defs.Checker, p *Policy) e
 		c.OneOf(fmt.Sprintf("operations[%d]", i), name, known...)
 	}
 	if err := processors.CheckSyntax(ctx, c, "when", p.When); err != nil {
+		return err
+	}
+	if err := processors.CheckSyntax(ctx, c, "findings", p.Findings); err != nil {
 		return err
 	}
 	for _, name := range defs.Keys(p.Compute) {

@@ -11,8 +11,10 @@ import (
 	"cmpd/internal/blocks"
 	"cmpd/internal/driver"
 	"cmpd/internal/orders"
+	"cmpd/internal/orders/plans"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/policy"
 	"cmpd/internal/stacks"
 )
 
@@ -25,6 +27,8 @@ type gate struct {
 	judgesPlan, unapproved bool
 	// drift is what a drift check has found.
 	drift []driver.Change
+	// found is what the policies and checks say of the plan that is passing.
+	found policy.Report
 }
 
 // denial is the failure of an order that a policy or a quota refused while it ran.
@@ -66,14 +70,22 @@ func (a *attempt) govern(ctx context.Context, stack *stacks.Stack, steps *blocks
 }
 
 func (g *gate) judgeOrder(ctx context.Context) error {
-	asked, err := g.review.Judge(ctx, nil)
+	judgement, err := g.review.Judge(ctx, nil)
 	if err != nil {
+		return asDenial(err)
+	}
+	if len(judgement.Findings) > 0 {
+		if err := g.Plans.SaveFindings(ctx, g.Pool, g.order.ID, plans.OrderStage, judgement.Report); err != nil {
+			return err
+		}
+	}
+	if err := judgement.Denial(); err != nil {
 		return asDenial(err)
 	}
 	if err := g.Orders.StoreInputs(ctx, g.Pool, g.order.ID, g.inputs); err != nil {
 		return err
 	}
-	return g.ask(ctx, g.Pool, asked)
+	return g.ask(ctx, g.Pool, judgement.Approvals)
 }
 
 // ask records the approvals that an order needs. A preview only says what the real order would need.
@@ -106,11 +118,17 @@ func (g *gate) Saved(ctx context.Context, step string) (*driver.Plan, error) {
 	return g.Plans.Load(ctx, g.Pool, g.order.FromPreview, step)
 }
 
-// Pass keeps the plan whatever it says of it, so that the order shows what was refused.
+// Pass keeps the plan and its findings whatever it says of it, so that the order shows what was refused.
 func (g *gate) Pass(ctx context.Context, step string, plan *driver.Plan) error {
+	g.found = policy.Report{}
 	objection := postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return g.judge(ctx, step, plan) })
 	if err := postgres.RetryWhileDown(ctx, func(ctx context.Context) error {
-		return g.Plans.Save(ctx, g.Pool, g.order.ID, step, plan, g.order.Preview || g.unapproved)
+		return pgx.BeginFunc(ctx, g.Pool, func(tx pgx.Tx) error {
+			if err := g.Plans.Save(ctx, tx, g.order.ID, step, plan, g.order.Preview || g.unapproved); err != nil {
+				return err
+			}
+			return g.Plans.SaveFindings(ctx, tx, g.order.ID, step, g.found)
+		})
 	}); err != nil {
 		return err
 	}
@@ -201,8 +219,12 @@ var errOnlyAPreview = errors.New("a preview reserves nothing")
 
 // judgePlan holds a plan to the policies and the quotas. Approvals stand only for the plan that they were given for.
 func (g *gate) judgePlan(ctx context.Context, plan *driver.Plan, isNew bool) error {
-	asked, err := g.review.Judge(ctx, &plan.Judged)
+	judgement, err := g.review.Judge(ctx, plan)
 	if err != nil {
+		return asDenial(err)
+	}
+	g.found = judgement.Report
+	if err := judgement.Denial(); err != nil {
 		return asDenial(err)
 	}
 	err = g.underFence(ctx, func(ctx context.Context, tx pgx.Tx) error {
@@ -219,7 +241,7 @@ func (g *gate) judgePlan(ctx context.Context, plan *driver.Plan, isNew bool) err
 				return fmt.Errorf("reopening the approvals: %w", err)
 			}
 		}
-		if err := g.ask(ctx, tx, asked); err != nil {
+		if err := g.ask(ctx, tx, judgement.Approvals); err != nil {
 			return err
 		} else if g.order.Preview {
 			return errOnlyAPreview

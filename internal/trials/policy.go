@@ -61,7 +61,7 @@ func (s *Service) judgeAgain(ctx context.Context, p *policy.Policy, order *order
 	if err != nil || !review.IsCoveredBy(p) {
 		return nil, err
 	}
-	var plan *driver.Changes
+	var plan *driver.Plan
 	if p.Stage == policy.PlanStage {
 		if plan, err = s.pastPlan(ctx, order); err != nil || plan == nil {
 			return nil, err
@@ -100,7 +100,7 @@ func (s *Service) reviewOf(ctx context.Context, order *orders.Order) (*orders.Re
 }
 
 // pastPlan gives an order's plan or, where it applied without one, what it changed in the state; nil if it did neither.
-func (s *Service) pastPlan(ctx context.Context, order *orders.Order) (*driver.Changes, error) {
+func (s *Service) pastPlan(ctx context.Context, order *orders.Order) (*driver.Plan, error) {
 	if orders.TraitsOf(order.Operation).Narrow {
 		return nil, nil
 	}
@@ -109,7 +109,7 @@ func (s *Service) pastPlan(ctx context.Context, order *orders.Order) (*driver.Ch
 	case err != nil:
 		return nil, err
 	case len(made) > 0:
-		return &made[0].Judged, nil
+		return &made[0], nil
 	case !order.HadEffect:
 		return nil, nil
 	}
@@ -121,5 +121,5 @@ func (s *Service) pastPlan(ctx context.Context, order *orders.Order) (*driver.Ch
 	if err != nil {
 		return nil, err
 	}
-	return new(driver.Between(before, after, nil)), nil
+	return &driver.Plan{Judged: driver.Between(before, after, nil)}, nil
 }

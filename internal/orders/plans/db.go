@@ -49,3 +49,26 @@ func QueueExpiryOfStack(batch *pgx.Batch, stackID string) {
 		UPDATE plans SET sealed_archive = NULL FROM orders
 		WHERE id = order_id AND stack_id = $1 AND sealed_archive IS NOT NULL`, stackID)
 }
+
+type findingsRow struct {
+	Step         string
+	SealedReport []byte
+}
+
+func upsertFindings(ctx context.Context, db postgres.DB, orderID string, found findingsRow) error {
+	_, err := db.Exec(ctx, `
+		INSERT INTO findings (order_id, step, sealed_report) VALUES ($1, $2, $3)
+		ON CONFLICT (order_id, step) DO UPDATE SET sealed_report = $3`,
+		orderID, found.Step, found.SealedReport)
+	return err
+}
+
+func deleteFindings(ctx context.Context, db postgres.DB, orderID, step string) error {
+	_, err := db.Exec(ctx, `DELETE FROM findings WHERE order_id = $1 AND step = $2`, orderID, step)
+	return err
+}
+
+func selectFindings(ctx context.Context, db postgres.DB, orderID string) ([]findingsRow, error) {
+	return postgres.Select[findingsRow](ctx, db,
+		`SELECT step, sealed_report FROM findings WHERE order_id = $1 ORDER BY made_at`, orderID)
+}

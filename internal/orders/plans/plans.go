@@ -1,4 +1,5 @@
-// Package plans stores the plans of orders, encrypted: one for each step that made one.
+// Package plans stores the plans of orders, encrypted: one for each step that made one. Beside them it keeps
+// what policies and checks have found.
 package plans
 
 import (
