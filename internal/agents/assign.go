@@ -21,6 +21,16 @@ func agentTopic(id string) string { return "agent " + id }
 // Assign gives an order a slot of the pool's freest agent, unless it has one. It reports whether it has one then.
 func (s *Service) Assign(ctx context.Context, tx pgx.Tx, pool string, order executor.Handle) (bool, error) {
 	agentID, err := insertAssignment(ctx, tx, pool, order)
+	return announceAssignment(ctx, tx, agentID, err)
+}
+
+// AssignSpeculative is Assign for a speculative plan. Each agent has further slots for those.
+func (s *Service) AssignSpeculative(ctx context.Context, tx pgx.Tx, pool, orderID string) (bool, error) {
+	agentID, err := insertSpeculativeAssignment(ctx, tx, pool, orderID)
+	return announceAssignment(ctx, tx, agentID, err)
+}
+
+func announceAssignment(ctx context.Context, tx pgx.Tx, agentID string, err error) (bool, error) {
 	if errors.Is(err, pgx.ErrNoRows) {
 		return false, nil
 	} else if err != nil {

@@ -145,14 +145,29 @@ func markGone(ctx context.Context, db postgres.DB, id string) error {
 
 // insertAssignment gives the order's agent. It leaves out one that still has an earlier order of the same stack.
 func insertAssignment(ctx context.Context, tx pgx.Tx, pool string, order executor.Handle) (agentID string, err error) {
+	return assignChosen(ctx, tx, pool, order, `
+		SELECT $2, $3, id, false FROM live_agents a WHERE pool = $1 AND free > 0
+			AND NOT EXISTS (SELECT FROM assignments WHERE agent_id = a.id AND stack_id = $3::id)
+		ORDER BY free DESC, last_seen DESC LIMIT 1`)
+}
+
+// insertSpeculativeAssignment leaves an agent that takes only one order to any real one that waits.
+func insertSpeculativeAssignment(ctx context.Context, tx pgx.Tx, pool, orderID string) (agentID string, err error) {
+	return assignChosen(ctx, tx, pool, executor.Handle{StackID: orderID, OrderID: orderID}, `
+		SELECT $2, $3, id, true FROM live_agents WHERE pool = $1 AND free_for_plans > 0
+			AND NOT (once AND EXISTS (SELECT FROM next_orders WHERE node = 'pool:' || $1 AND status = 'queued'))
+		ORDER BY once, free_for_plans DESC, last_seen DESC LIMIT 1`)
+}
+
+// assignChosen takes a query for the assignment's row, with the pool, the order and the stack as its arguments.
+func assignChosen(
+	ctx context.Context, tx pgx.Tx, pool string, order executor.Handle, choice string,
+) (agentID string, err error) {
 	batch := &pgx.Batch{}
 	batch.Queue(`SELECT pg_advisory_xact_lock(hashtext('agent pool'), hashtext($1))`, pool)
 	batch.Queue(`
 		WITH chosen AS (
-			INSERT INTO assignments (order_id, stack_id, agent_id)
-			SELECT $2, $3, id FROM live_agents a WHERE pool = $1 AND free > 0
-				AND NOT EXISTS (SELECT FROM assignments WHERE agent_id = a.id AND stack_id = $3::id)
-			ORDER BY free DESC, last_seen DESC LIMIT 1
+			INSERT INTO assignments (order_id, stack_id, agent_id, speculative) `+choice+`
 			ON CONFLICT DO NOTHING RETURNING agent_id)
 		UPDATE agents SET leaving = true WHERE once AND id = (SELECT agent_id FROM chosen)`,
 		pool, order.OrderID, order.StackID)

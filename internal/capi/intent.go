@@ -15,6 +15,8 @@ type Intent struct {
 	// PlanOnly changes nothing. It needs a Gate, which is given the plan.
 	// With DriftOnly, only the plan's drift matters.
 	PlanOnly, DriftOnly bool
+	// Speculative is as in a driver.Request.
+	Speculative bool
 	// Adopt, if set, is a state to take as the stack's, instead of applying.
 	// AdoptNamed, if set, is the name under which the engine's own service has that state.
 	Adopt      []byte

@@ -15,6 +15,18 @@ func (item *Item) CanBeOrderedBy(caller auth.Caller) bool {
 	return caller.Can(auth.PlaceOrders) && caller.IsGranted(item.Groups) && caller.Reaches(item.Name)
 }
 
+// MayPlan reports whether the caller may plan unpublished code against the stacks of an item, which may be gone.
+func (s *Service) MayPlan(ctx context.Context, db postgres.DB, caller auth.Caller, name string) (bool, error) {
+	if caller.Can(auth.Design) || !caller.Reaches(name) {
+		return caller.Reaches(name), nil
+	}
+	item, err := s.Items.Get(ctx, db, name)
+	if fault.CodeOf(err) == fault.NotFound {
+		return false, nil
+	}
+	return err == nil && caller.Can(auth.PlaceOrders) && caller.InAny(item.Contributors), err
+}
+
 func (item *Item) isVisible(caller auth.Caller) bool {
 	return item.CanBeOrderedBy(caller) || caller.Can(auth.ReadDefinitions) && caller.Reaches(item.Name)
 }
@@ -24,9 +36,9 @@ func (s *Service) showItem(ctx context.Context, db postgres.DB, caller auth.Call
 	if seen := item.isVisible(caller); !seen || caller.Can(auth.ReadDefinitions) {
 		return seen, nil
 	}
-	item.Groups = slices.DeleteFunc(item.Groups, func(group string) bool {
-		return !slices.Contains(caller.Groups, group)
-	})
+	isOthers := func(group string) bool { return !slices.Contains(caller.Groups, group) }
+	item.Groups = slices.DeleteFunc(item.Groups, isOthers)
+	item.Contributors = slices.DeleteFunc(item.Contributors, isOthers)
 	names := slices.Clone(item.Accounts)
 	for _, field := range item.Fields {
 		names = slices.AppendSeq(names, maps.Keys(field.Accounts))

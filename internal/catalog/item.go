@@ -36,6 +36,7 @@ type Item struct {
 	Timeout          defs.Duration     `json:"timeout,omitempty" doc:"How long an order may run. Left out, the worker's --order-timeout."`
 	Accounts         []string          `json:"accounts,omitempty" doc:"Where it may be ordered. Left out, anywhere."`
 	Groups           []string          `json:"groups,omitempty" doc:"Who may see and order it. Left out, all."`
+	Contributors     []string          `json:"contributors,omitempty" doc:"Groups that may plan unpublished code against each of its stacks, as designers may. That code runs with the stack's secrets, state and credential."`
 	Lease            Lease             `json:"lease,omitzero" doc:"How long its stacks live. A time alone is the default."`
 	Expose           *[]string         `json:"expose,omitempty" doc:"The only variables that the form asks for. Left out, it asks for all."`
 	Fields           map[string]Field  `json:"fields,omitempty" doc:"By variable."`
@@ -109,6 +110,7 @@ func (s *Service) completeItem(ctx context.Context, db postgres.DB, item *Item) 
 func (s *Service) checkItem(ctx context.Context, c *defs.Checker, item *Item) error {
 	c.Require("template", item.Template)
 	s.users.UseGroups(ctx, c, "groups", item.Groups)
+	s.users.UseGroups(ctx, c, "contributors", item.Contributors)
 	item.Lease.Check(c)
 	if item.Icon != "" {
 		c.OneOf("icon", item.Icon, icons...)

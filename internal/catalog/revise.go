@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
@@ -20,7 +21,9 @@ type Change struct {
 	TemplateVersion string         `json:"template_version,omitempty" doc:"A tag, a commit or a version, or latest for the one that the item has now. Left out, the stack keeps its own."`
 	// Refreshed holds new values of linked variables. Where the form asks for one, it is checked as if it were given.
 	Refreshed map[string]any `json:"-"`
-	Caller    auth.Caller    `json:"-"`
+	// Unpublished, if set, is the code that a speculative plan takes in the place of a version.
+	Unpublished string      `json:"-"`
+	Caller      auth.Caller `json:"-"`
 }
 
 // IsEmpty reports whether the change alters nothing.
@@ -93,10 +96,15 @@ func (s *Service) revisedRules(
 		item.Engine, item.EngineVersion = base.Item.Engine, base.Item.EngineVersion
 	}
 	item.Workspace = base.Item.Workspace
-	if change.TemplateVersion == "" {
+	if change.TemplateVersion == "" && change.Unpublished == "" {
 		item.ProviderVersions = base.Item.ProviderVersions
 	}
-	template, err := s.revisedTemplate(ctx, db, item, base, change.TemplateVersion)
+	var template *driver.Template
+	if change.Unpublished != "" {
+		template, err = s.unpublishedTemplate(ctx, db, item, base, change.Unpublished)
+	} else {
+		template, err = s.revisedTemplate(ctx, db, item, base, change.TemplateVersion)
+	}
 	if err != nil {
 		return nil, asInvalid("template_version", withoutSource(change.Caller, err))
 	}
@@ -123,4 +131,21 @@ func (s *Service) revisedTemplate(
 		}
 	}
 	return template, err
+}
+
+// unpublishedTemplate also has the item expose the variables that are new in it, which its designer could not.
+func (s *Service) unpublishedTemplate(
+	ctx context.Context, db postgres.DB, item *Item, base Inputs, name string,
+) (*driver.Template, error) {
+	template, err := s.templates.Read(ctx, db, name, item.Engine)
+	if err != nil || item.Expose == nil {
+		return template, err
+	}
+	deployed, err := s.Template(ctx, db, base)
+	if err != nil {
+		return nil, err
+	}
+	isOld := func(name string) bool { return deployed.Variable(name) != nil }
+	item.Expose = new(slices.Concat(*item.Expose, slices.DeleteFunc(variableNames(template), isOld)))
+	return template, nil
 }

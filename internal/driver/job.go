@@ -24,7 +24,10 @@ type Request struct {
 	PlanOnly, Adopts bool
 	// DriftOnly asks for a plan of which only the Drift matters. It is never applied.
 	DriftOnly bool
-	Options   Options
+	// Speculative is set, with PlanOnly, for an order that does not have the stack's lock. Other jobs of the stack may
+	// run beside this one, so it must neither change nor end anything of theirs. Its plan is discarded once it is made.
+	Speculative bool
+	Options     Options
 
 	// State is the stack's state so far; nil if it has none.
 	State []byte
@@ -64,6 +67,14 @@ type Request struct {
 	// Redactor knows the order's secrets, and learns those that the driver finds. Log adds a line to the order's log.
 	Redactor *seal.Redactor
 	Log      func(line string)
+}
+
+// WorkID names the request's work folder, and its slot on an executor.
+func (r Request) WorkID() string {
+	if r.Speculative {
+		return r.OrderID
+	}
+	return r.StackID
 }
 
 // Options narrow what an engine does. Each is set only if the driver has the Feature for it.

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"strings"
 
 	"cmpd/internal/format/filetree"
 	"cmpd/internal/platform/git"
@@ -36,6 +37,12 @@ type Template struct {
 	*Schema
 	Source Source
 }
+
+// UnpublishedPrefix starts the Version of code that is only planned. No two readings of such code share a Version.
+const UnpublishedPrefix = "unpublished:"
+
+// IsUnpublished reports whether a Version is that of such code, which must leave nothing that other runs use.
+func IsUnpublished(version string) bool { return strings.HasPrefix(version, UnpublishedPrefix) }
 
 // Source gives a driver the stored files of a template's version.
 type Source interface {

@@ -11,6 +11,7 @@ import (
 // Handle names a run. It is stored before the run starts, so that after a crash cmpd can ask what became of it.
 // A stack has one run at a time, and the runs of one order have the same handle, one after the other.
 type Handle struct {
+	// StackID is the driver.Request's WorkID. So to an executor, a speculative plan is of a stack of its own.
 	StackID string `json:"stack_id"`
 	OrderID string `json:"order_id"`
 }

@@ -215,7 +215,8 @@ func destroys(order *orders.Order) bool {
 
 // unfinished gives those of a stack's recent orders that have not ended, newest first.
 func (c call) unfinished(ctx context.Context, stack string) ([]*orders.Order, error) {
-	list, err := c.Orders.Orders(ctx, c.caller, orders.OrderQuery{Stack: stack}, postgres.Page{Limit: 200})
+	query := orders.OrderQuery{Stack: stack, Speculative: "false"}
+	list, err := c.Orders.Orders(ctx, c.caller, query, postgres.Page{Limit: 200})
 	return slices.DeleteFunc(list.Items, func(order *orders.Order) bool { return order.FinishedAt != nil }), err
 }
 

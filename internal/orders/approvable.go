@@ -44,7 +44,7 @@ func (s *Service) recheckWaiting(ctx context.Context, db postgres.DB, order *Ord
 	if err != nil {
 		return err
 	}
-	if task.Permit(requester, stack) != nil {
+	if s.Permit(ctx, db, requester, stack, task) != nil {
 		return fault.New(fault.Conflict, "%s has lost the role or the group that this order needs", order.Requester)
 	}
 	if inputs == nil {

@@ -23,18 +23,26 @@ const (
 	// isHeld holds if a restore holds it, or one before it. The view next_orders leaves these out.
 	isHeld = `EXISTS (SELECT FROM hold) AND EXISTS (
 		SELECT FROM orders h WHERE h.stack_id = o.stack_id AND h.held AND h.status IN ` + stacks.Unfinished + `
-			AND (NOT h.scheduled OR h.id = o.id))`
+			AND (NOT (h.scheduled OR h.speculative OR o.speculative) OR h.id = o.id))`
 	// awaitsRun holds if it waits for the run of an earlier order. The view next_orders leaves these out too.
-	awaitsRun = `o.operation NOT IN ('ImportResource', 'RestoreState')
+	awaitsRun = `o.operation NOT IN ('ImportResource', 'RestoreState') AND NOT o.speculative
 		AND o.stack_id IN (SELECT stack_id FROM awaited_runs)`
 )
 
-// visibleTo keeps the orders o, of stacks s, that the caller may see.
+// visibleTo keeps the orders o, of stacks s, that the caller may see. Their own speculative plans are among those.
 func visibleTo(caller auth.Caller) *postgres.Filter {
 	filter := &postgres.Filter{}
 	sql := caller.Sees(filter, "s")
 	if asked, ok := caller.IsAsked(filter, "a"); ok {
 		sql += ` OR o.id IN (SELECT order_id FROM approvals a WHERE ` + asked + `)`
+	}
+	if !caller.SeesEveryStack() {
+		// The part that is about s alone lets the database narrow the stacks before it reads their orders.
+		planner := `planner = ` + filter.Arg(caller.Name)
+		sql += ` OR o.` + planner + ` AND s.id IN (SELECT stack_id FROM orders WHERE ` + planner + `)`
+		if caller.Kind == auth.Webhook {
+			sql += ` AND s.item = ANY(` + filter.Arg(caller.Items) + `::text[])`
+		}
 	}
 	filter.Add("(" + sql + ")")
 	return filter
@@ -49,7 +57,7 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 		SELECT o.id, o.number, o.status, s.name AS stack, o.stack_id, s.item, s.engine, o.operation, o.requester,
 			o.error, coalesce(o.retry_of, '') AS retry_of, o.preview, coalesce(o.from_preview, '') AS from_preview,
 			o.comment, o.on_behalf_of, o.node, o.created_at, o.started_at, o.finished_at,
-			o.log_removed_at, o.plan_removed_at, o.dismissed_by,
+			o.log_removed_at, o.plan_removed_at, o.dismissed_by, o.speculative, o.ref, o.commit_hash,
 			o.had_effect, coalesce(o.fence, 0) AS fence, o.scheduled, o.partial, o.cancel_requested,
 			o.status = 'queued' AND NOT `+isServed+` AS unserved, o.status = 'queued' AND `+isHeld+` AS held,
 			o.status = 'queued' AND `+awaitsRun+` AS awaits_run
@@ -104,6 +112,7 @@ func matching(caller auth.Caller, query OrderQuery) *postgres.Filter {
 	filter.AddIf("o.operation = ?", query.Operation)
 	filter.AddIf("s.item = ?", query.Item)
 	filter.AddIf("o.requester = ?", query.Requester)
+	filter.AddIf("o.speculative::text = ?", query.Speculative)
 	if query.Unresolved {
 		filter.Add(`NOT o.read_only
 			AND NOT EXISTS (
@@ -239,5 +248,15 @@ func insertOrder(
 		id, d.stack.ID, d.task.Operation, by.Caller.Name, d.retryOf, postgres.Text(by.IdempotencyKey), digest,
 		request.SealedRequest, request.SealedInputs, d.task.Preview, d.task.FromPreview, d.scheduled, d.partial,
 		postgres.Text(d.task.Comment), d.task.OnBehalfOf, d.node)
+	if code := d.task.Speculation; code != nil && err == nil {
+		_, err = tx.Exec(ctx, `
+			UPDATE orders SET speculative = true, planner = requester, unpublished = $2, ref = $3, commit_hash = $4
+			WHERE id = $1`, id, code.Template, postgres.Text(code.Ref), code.Commit)
+	}
+	return err
+}
+
+func lockRow(ctx context.Context, tx pgx.Tx, id string) error {
+	_, err := tx.Exec(ctx, `SELECT FROM orders WHERE id = $1 FOR NO KEY UPDATE`, id)
 	return err
 }

@@ -93,7 +93,8 @@ func claimDriftChecks(ctx context.Context, tx pgx.Tx, items []string, seconds []
 			WHERE status = 'active'
 				AND floor((date_part('epoch', now()) + hashtext(id) / 7.0) / every)
 					> floor((date_part('epoch', drift_ordered_at) + hashtext(id) / 7.0) / every)
-				AND NOT EXISTS (SELECT FROM orders WHERE stack_id = s.id AND status IN `+stacks.Unfinished+`)
+				AND NOT EXISTS (
+					SELECT FROM orders WHERE stack_id = s.id AND NOT speculative AND status IN `+stacks.Unfinished+`)
 				AND NOT EXISTS (SELECT FROM next_orders o JOIN stacks ON stacks.id = stack_id WHERE `+couldStart+`)
 			ORDER BY drift_ordered_at FOR NO KEY UPDATE OF s SKIP LOCKED
 			LIMIT greatest(0,
@@ -110,7 +111,8 @@ func queueDriftCheckDue(batch *pgx.Batch, stackID string) {
 
 func selectQueuedCount(ctx context.Context, db postgres.DB, node string, most int) (count int, err error) {
 	err = db.QueryRow(ctx, `
-		SELECT count(*) FROM (SELECT FROM orders WHERE status = 'queued' AND node = $1 LIMIT $2) waiting`,
+		SELECT count(*) FROM (
+			SELECT FROM orders WHERE status = 'queued' AND node = $1 AND NOT speculative LIMIT $2) waiting`,
 		node, most).Scan(&count)
 	return count, err
 }

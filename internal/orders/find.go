@@ -35,9 +35,17 @@ func Get(ctx context.Context, db postgres.DB, idOrNumber string) (*Order, error)
 	return Find(ctx, db, auth.Server, idOrNumber)
 }
 
-// Hold reads an order again, with its stack, under that stack's row lock.
+// Hold reads an order again, with its stack, under that stack's row lock. A speculative plan has its own row held
+// instead.
 func Hold(ctx context.Context, tx pgx.Tx, known *Order) (*Order, *stacks.Stack, error) {
-	stack, err := stacks.Hold(ctx, tx, known.StackID)
+	if known.Speculative {
+		if err := lockRow(ctx, tx, known.ID); err != nil {
+			return nil, nil, fmt.Errorf("locking the order's row: %w", err)
+		}
+	} else if err := stacks.LockRow(ctx, tx, known.StackID); err != nil {
+		return nil, nil, fmt.Errorf("locking the stack's row: %w", err)
+	}
+	stack, err := stacks.Get(ctx, tx, known.StackID)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -45,7 +53,7 @@ func Hold(ctx context.Context, tx pgx.Tx, known *Order) (*Order, *stacks.Stack, 
 	return order, stack, err
 }
 
-// holdToOperate finds an order whose stack the caller may operate, and holds that stack's row.
+// holdToOperate holds an order whose stack the caller may operate, or a speculative plan of their own.
 func holdToOperate(
 	ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumber string,
 ) (*Order, *stacks.Stack, error) {
@@ -54,8 +62,8 @@ func holdToOperate(
 		return nil, nil, err
 	}
 	order, stack, err := Hold(ctx, tx, order)
-	if err != nil {
-		return nil, nil, err
+	if err != nil || order.Speculative && order.Requester == caller.Name {
+		return order, stack, err
 	}
 	return order, stack, stack.RequireOperator(caller)
 }
@@ -75,6 +83,14 @@ func (s *Service) Order(
 	}
 	if err := addSteps(ctx, s.Pool, order); err != nil {
 		return nil, fmt.Errorf("reading the order's steps: %w", err)
+	}
+	if order.Speculative {
+		// Steps have all of the stack's values and its state, which planning gives no right to see.
+		if _, err := stacks.Find(ctx, s.Pool, caller, order.StackID); fault.CodeOf(err) == fault.NotFound {
+			order.Steps = []blocks.StepReport{}
+		} else if err != nil {
+			return nil, err
+		}
 	}
 	return order, s.addDetails(ctx, s.Pool, order)
 }
@@ -154,15 +170,16 @@ func (s *Service) await(ctx context.Context, id string, wait time.Duration) (*Or
 
 // OrderQuery narrows a list of orders. Empty fields don't.
 type OrderQuery struct {
-	Stack      string  `query:"stack" doc:"A stack's id or name."`
-	Status     Status  `query:"status" enum:"queued,running,awaiting_approval,succeeded,failed,cancelled,rejected,interrupted"`
-	Operation  string  `query:"operation"`
-	Item       string  `query:"item"`
-	Requester  string  `query:"requester"`
-	Unresolved bool    `query:"unresolved" doc:"Only the last changing order of each stack that is live, or that ended in the last day."`
-	Attention  Trouble `query:"attention" enum:"failed,interrupted,drift_check" doc:"Only those that need attention for this reason. For a stack in error, that is the order which left it so."`
-	AwaitsMe   bool    `query:"awaits_me" doc:"Only those that the caller may approve or reject now, each with its approvals."`
-	Waiting    bool    `query:"waiting" doc:"Only those that no running worker can take, that wait for an earlier run's state, or that a restore holds."`
+	Stack       string  `query:"stack" doc:"A stack's id or name."`
+	Status      Status  `query:"status" enum:"queued,running,awaiting_approval,succeeded,failed,cancelled,rejected,interrupted"`
+	Operation   string  `query:"operation"`
+	Item        string  `query:"item"`
+	Requester   string  `query:"requester"`
+	Speculative string  `query:"speculative" enum:"true,false" doc:"Only the plans of code that is not published, or none of those."`
+	Unresolved  bool    `query:"unresolved" doc:"Only the last changing order of each stack that is live, or that ended in the last day."`
+	Attention   Trouble `query:"attention" enum:"failed,interrupted,drift_check" doc:"Only those that need attention for this reason. For a stack in error, that is the order which left it so."`
+	AwaitsMe    bool    `query:"awaits_me" doc:"Only those that the caller may approve or reject now, each with its approvals."`
+	Waiting     bool    `query:"waiting" doc:"Only those that no running worker can take, that wait for an earlier run's state, or that a restore holds."`
 }
 
 // Orders lists orders, newest first.

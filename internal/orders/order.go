@@ -20,25 +20,27 @@ import (
 	"cmpd/internal/policy"
 	"cmpd/internal/stacks"
 	"cmpd/internal/stacks/state"
+	"cmpd/internal/templates"
 	"cmpd/internal/users"
 )
 
 // Service places and reads orders.
 type Service struct {
-	Pool     *pgxpool.Pool
-	Key      *seal.Key
-	Hub      *postgres.Hub
-	Queue    Queue
-	Stacks   *stacks.Service
-	States   state.Store
-	Plans    plans.Store
-	Drivers  driver.Set
-	Catalog  *catalog.Service
-	Blocks   *blocks.Service
-	Creds    *creds.Service
-	Policies *policy.Service
-	Users    *users.Service
-	Notify   notify.Publish
+	Pool      *pgxpool.Pool
+	Key       *seal.Key
+	Hub       *postgres.Hub
+	Queue     Queue
+	Stacks    *stacks.Service
+	States    state.Store
+	Plans     plans.Store
+	Drivers   driver.Set
+	Catalog   *catalog.Service
+	Templates *templates.Service
+	Blocks    *blocks.Service
+	Creds     *creds.Service
+	Policies  *policy.Service
+	Users     *users.Service
+	Notify    notify.Publish
 }
 
 // Order is one request to run one operation on one stack.
@@ -55,6 +57,9 @@ type Order struct {
 	Comment        string              `json:"comment,omitempty" doc:"The requester's reason."`
 	RetryOf        string              `json:"retry_of,omitempty"`
 	Preview        bool                `json:"preview"`
+	Speculative    bool                `json:"speculative,omitempty" doc:"Set for a preview of code that is not published. It can't be applied."`
+	Ref            string              `json:"ref,omitempty" doc:"The branch, tag or commit that a speculative plan was asked for. One of an upload has none."`
+	Commit         string              `json:"commit,omitempty" db:"commit_hash" doc:"The commit that the ref named."`
 	FromPreview    string              `json:"from_preview,omitempty"`
 	Node           string              `json:"node,omitempty" doc:"The node that it was handed to."`
 	Waiting        string              `json:"waiting,omitempty" db:"-" doc:"Why it can't start, if that is for want of a worker, of an earlier run's state, or of an admin's word after a restore."`
@@ -65,7 +70,7 @@ type Order struct {
 	Changes        []driver.Change     `json:"changes,omitzero" db:"-" doc:"What the engine planned."`
 	Drift          []driver.Change     `json:"drift,omitempty" db:"-" doc:"What was changed outside cmpd, and would be put right."`
 	OutputChanges  []driver.Attribute  `json:"output_changes,omitempty" db:"-"`
-	PlanID         string              `json:"plan_id,omitempty" db:"-" doc:"Changes when the plan does."`
+	PlanID         string              `json:"plan_id,omitempty" db:"-" doc:"Changes when the plan does. Two orders that would do the same have the same."`
 	Approvals      []Approval          `json:"approvals,omitempty" db:"-" doc:"Left out of lists, but for those with awaits_me."`
 	CreatedAt      time.Time           `json:"created_at"`
 	StartedAt      *time.Time          `json:"started_at,omitempty"`

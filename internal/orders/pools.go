@@ -30,7 +30,7 @@ func (o *Order) leaveNode() {
 	}
 }
 
-// WakePool adds a job for each of the orders that a pool's free slots can take.
+// WakePool adds a job for each of the orders that a pool's free slots can take. Its speculative plans need none.
 func (s *Service) WakePool(ctx context.Context, tx pgx.Tx, pool string, slots int) error {
 	job := Job{Node: agents.NodeOf(pool)}
 	waiting, err := selectQueuedCount(ctx, tx, job.Node, slots)
@@ -42,7 +42,7 @@ func (s *Service) WakePool(ctx context.Context, tx pgx.Tx, pool string, slots in
 			return fmt.Errorf("queueing a job: %w", err)
 		}
 	}
-	return nil
+	return postgres.Notify(ctx, tx, SpeculativeTopic)
 }
 
 // FollowAccounts moves the queued orders of each account whose agent pool has changed. They get their jobs as lost

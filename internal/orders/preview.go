@@ -20,7 +20,7 @@ import (
 func (s *Service) draftFromPreview(
 	ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumber string, request any, about Order,
 ) (draft, error) {
-	preview, stack, err := holdToOperate(ctx, tx, caller, idOrNumber)
+	preview, stack, err := holdToRepeat(ctx, tx, caller, idOrNumber, "applied: publish the code, and update the stack")
 	if fault.CodeOf(err) == fault.NotFound {
 		return draft{}, fault.At("from_preview", "%s", err)
 	} else if err != nil {

@@ -15,7 +15,10 @@ import (
 // that was queued or awaited approval, a retry, and a saved preview.
 
 // Permit refuses a task that the caller may not order on the stack.
-func (t Task) Permit(caller auth.Caller, stack *stacks.Stack) error {
+func (s *Service) Permit(ctx context.Context, db postgres.DB, caller auth.Caller, stack *stacks.Stack, t Task) error {
+	if t.Speculation != nil {
+		return s.permitSpeculation(ctx, db, caller, stack)
+	}
 	if err := stack.RequireOperator(caller); err != nil {
 		return err
 	}
@@ -69,6 +72,9 @@ func (t *Task) pin(checked *catalog.Inputs) {
 func (t Task) pinnedChange() catalog.Change {
 	change := t.Change
 	change.TemplateVersion = cmp.Or(t.PinnedVersion, change.TemplateVersion)
+	if t.Speculation != nil {
+		change.Unpublished = t.Speculation.Template
+	}
 	change.Parameters = maps.Clone(change.Parameters)
 	maps.Copy(change.Parameters, t.PinnedLinks)
 	return change

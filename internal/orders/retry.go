@@ -19,7 +19,7 @@ import (
 // from the first step or processor that did not finish. Without a reason of its own, it has the first order's.
 func (s *Service) Retry(ctx context.Context, by Submission, idOrNumber string, reason Reason) (*Order, error) {
 	return s.submit(ctx, by, strings.TrimSpace("retry "+idOrNumber+" "+reason.Comment), func(tx pgx.Tx) (draft, error) {
-		order, stack, err := holdToOperate(ctx, tx, by.Caller, idOrNumber)
+		order, stack, err := holdToRepeat(ctx, tx, by.Caller, idOrNumber, "retried: plan the code again")
 		if err != nil {
 			return draft{}, err
 		}

@@ -70,6 +70,10 @@ func (o *Order) stackStatusAfter(before stacks.Status) stacks.Status {
 func (s *Service) End(
 	ctx context.Context, tx pgx.Tx, stack *stacks.Stack, order *Order, status Status, cause string,
 ) error {
+	if order.Speculative {
+		order.Error = cause
+		return storeSpeculativeStatus(ctx, tx, order, status)
+	}
 	wasRunning := order.Status == Running
 	if err := order.Become(status); err != nil {
 		return err
@@ -147,6 +151,9 @@ func (s *Service) Suspend(
 		if err := s.askApprovers(ctx, tx, stack, order); err != nil {
 			return err
 		}
+	}
+	if order.Speculative {
+		return storeSpeculativeStatus(ctx, tx, order, status)
 	}
 	if err := order.Become(status); err != nil {
 		return err

@@ -210,5 +210,8 @@ func (s *Service) insert(ctx context.Context, tx pgx.Tx, id string, by Submissio
 			return err
 		}
 	}
+	if d.task.Speculation != nil {
+		return postgres.Notify(ctx, tx, SpeculativeTopic)
+	}
 	return s.advance(ctx, tx, d.stack)
 }

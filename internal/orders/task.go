@@ -52,6 +52,8 @@ type Task struct {
 	PinnedLinks   map[string]any `json:"pinned_links,omitempty"`
 	// Promotion is set with PromoteFrom.
 	Promotion *Promotion `json:"promotion,omitempty"`
+	// Speculation is set for a speculative plan.
+	Speculation *Speculation `json:"speculation,omitempty"`
 	// ByEnvironment is set where the stack's environment has placed the order.
 	ByEnvironment bool `json:"by_environment,omitempty"`
 }

@@ -55,18 +55,26 @@ func storeStart(ctx context.Context, tx pgx.Tx, order *orders.Order, worker stri
 // renewLock reports whether somebody has cancelled the order. Its error is errLockLost if the worker no longer has the
 // lock.
 func renewLock(ctx context.Context, db postgres.DB, order *orders.Order, worker string) (cancelled bool, err error) {
-	err = db.QueryRow(ctx, `
-		UPDATE stacks SET lock_heartbeat = now() WHERE id = $1 AND lock_order = $2 AND lock_worker = $3
-		RETURNING (SELECT cancel_requested FROM orders WHERE id = $2)`, order.StackID, order.ID,
-		worker).Scan(&cancelled)
+	if order.Speculative {
+		err = db.QueryRow(ctx, renewClaim, order.ID, worker).Scan(&cancelled)
+	} else {
+		err = db.QueryRow(ctx, `
+			UPDATE stacks SET lock_heartbeat = now() WHERE id = $1 AND lock_order = $2 AND lock_worker = $3
+			RETURNING (SELECT cancel_requested FROM orders WHERE id = $2)`, order.StackID, order.ID,
+			worker).Scan(&cancelled)
+	}
 	if errors.Is(err, pgx.ErrNoRows) {
 		return false, errLockLost
 	}
 	return cancelled, err
 }
 
-// selectHasLock also holds the stack's row.
+// selectHasLock also holds the stack's row. Of a speculative plan it checks the claim, and holds nothing.
 func selectHasLock(ctx context.Context, tx postgres.DB, order *orders.Order, worker string) (has bool, err error) {
+	if order.Speculative {
+		err = tx.QueryRow(ctx, checkClaim, order.ID, worker).Scan(&has)
+		return has, err
+	}
 	err = tx.QueryRow(ctx,
 		`SELECT coalesce(lock_order = $2 AND lock_worker = $3, false) FROM stacks WHERE id = $1 FOR NO KEY UPDATE`,
 		order.StackID, order.ID, worker).Scan(&has)
@@ -81,10 +89,11 @@ func selectIsLastChange(ctx context.Context, tx postgres.DB, order *orders.Order
 	return is, err
 }
 
-// selectOrdersOf gives the orders for which a worker has a lock, or a run that a stack awaits.
+// selectOrdersOf gives the orders for which a worker has a lock or a claim, or a run that a stack awaits.
 func selectOrdersOf(ctx context.Context, db postgres.DB, worker string) ([]string, error) {
 	return postgres.Column[string](ctx, db, `
 		SELECT lock_order FROM stacks WHERE lock_order IS NOT NULL AND lock_worker = $1
+		UNION SELECT id FROM orders WHERE speculative AND status = 'running' AND claim_worker = $1
 		UNION SELECT order_id FROM awaited_runs WHERE worker = $1`, worker)
 }
 

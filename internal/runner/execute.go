@@ -69,6 +69,9 @@ func (a *attempt) begin(ctx context.Context, aborts bool) (request blocks.Reques
 	if request.Earlier, err = a.earlierSteps(ctx); err != nil {
 		return request, err
 	}
+	if a.order.Speculative {
+		return request, a.warnOfChange(ctx)
+	}
 	// A run that goes on was admitted when it started, and can't be taken back now.
 	if aborts || a.runs.awaitTakeUp() {
 		return request, nil
@@ -105,7 +108,7 @@ func (a *attempt) beginAbandon(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := a.checkPermitted(stack); err != nil {
+	if err := a.checkPermitted(ctx, stack); err != nil {
 		return err
 	}
 	inputs, err := a.Stacks.Inputs(ctx, a.Pool, stack, 0)

@@ -46,7 +46,7 @@ func (a *attempt) govern(ctx context.Context, stack *stacks.Stack, steps *blocks
 	review := a.Orders.NewReview(a.Pool, stack, a.task, a.requester)
 	review.Inputs, review.Steps, review.Redactor, review.Log = a.inputs, steps, a.redactor, a.log.Add
 	a.gate = &gate{attempt: a, review: review}
-	if a.order.StartedAt == nil {
+	if a.order.StartedAt == nil || a.order.Speculative {
 		if err := a.gate.judgeOrder(ctx); err != nil {
 			return err
 		}
@@ -123,8 +123,9 @@ func (g *gate) Pass(ctx context.Context, step string, plan *driver.Plan) error {
 	g.found = policy.Report{}
 	objection := postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return g.judge(ctx, step, plan) })
 	if err := postgres.RetryWhileDown(ctx, func(ctx context.Context) error {
+		forLater := g.order.Preview && !g.order.Speculative || g.unapproved
 		return pgx.BeginFunc(ctx, g.Pool, func(tx pgx.Tx) error {
-			if err := g.Plans.Save(ctx, tx, g.order.ID, step, plan, g.order.Preview || g.unapproved); err != nil {
+			if err := g.Plans.Save(ctx, tx, g.order.ID, step, plan, forLater); err != nil {
 				return err
 			}
 			return g.Plans.SaveFindings(ctx, tx, g.order.ID, step, g.found)
@@ -143,9 +144,9 @@ func (g *gate) judge(ctx context.Context, step string, plan *driver.Plan) error 
 		return other != nil && other.Shown.Fingerprint == plan.Shown.Fingerprint
 	}
 	if g.order.FromPreview != "" {
-		if previewed, err := g.Plans.Load(ctx, g.Pool, g.order.FromPreview, step); err != nil {
+		if isPreviewed, err := g.Plans.IsSame(ctx, g.Pool, g.order.FromPreview, step, plan); err != nil {
 			return err
-		} else if !isSame(previewed) {
+		} else if !isPreviewed {
 			return errStalePreview
 		}
 	}

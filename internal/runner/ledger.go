@@ -85,7 +85,12 @@ func (l ledger) Subject() capi.Subject {
 func (l ledger) Fence(ctx context.Context, tx postgres.DB) error { return l.fence(ctx, tx) }
 
 func (l ledger) State(ctx context.Context) ([]byte, error) {
-	return l.States.Load(ctx, l.Pool, l.order.Point())
+	data, err := l.States.Load(ctx, l.Pool, l.order.Point())
+	if err != nil || !l.order.Speculative {
+		return data, err
+	}
+	// A real order may have brought new secrets into the state since this one began.
+	return data, l.States.RecallSecrets(ctx, l.Pool, l.order.StackID, l.redactor)
 }
 
 func (l ledger) StateBefore(ctx context.Context) ([]byte, error) {

@@ -77,10 +77,11 @@ func (a *attempt) request(ctx context.Context) (request blocks.Request, err erro
 func (a *attempt) settleInputs(
 	ctx context.Context, stack *stacks.Stack, access creds.Access, steps *blocks.Sequence,
 ) (err error) {
-	if err := a.checkPermitted(stack); err != nil {
+	if err := a.checkPermitted(ctx, stack); err != nil {
 		return err
 	}
-	if a.inputs == nil {
+	// The stack may have moved on while a speculative plan waited for its node.
+	if a.inputs == nil || a.order.Speculative {
 		err = a.reviseInputs(ctx, stack, access, steps)
 	} else if a.rechecks {
 		err = a.recheckInputs(ctx, stack)
@@ -92,11 +93,11 @@ func (a *attempt) settleInputs(
 }
 
 // checkPermitted refuses an order whose requester has lost the right to it while it waited.
-func (a *attempt) checkPermitted(stack *stacks.Stack) error {
+func (a *attempt) checkPermitted(ctx context.Context, stack *stacks.Stack) error {
 	if !a.rechecks {
 		return nil
 	}
-	return asDenial(a.task.Permit(a.requester, stack))
+	return asDenial(a.Orders.Permit(ctx, a.Pool, a.requester, stack, a.task))
 }
 
 func (a *attempt) reviseInputs(
@@ -170,6 +171,9 @@ func (a *attempt) workload(stack *stacks.Stack) issuer.Workload {
 }
 
 func (a *attempt) rememberSecrets(ctx context.Context) error {
+	if a.order.Speculative {
+		return nil // no state will hold them, and no worker takes its run over
+	}
 	return a.underFence(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		batch := &pgx.Batch{}
 		if err := a.States.RememberSecrets(batch, a.order.StackID, a.redactor); err != nil {
@@ -198,7 +202,7 @@ func (a *attempt) parameters(ctx context.Context, stack *stacks.Stack, access cr
 func (a *attempt) intent(stack *stacks.Stack, access creds.Access) capi.Intent {
 	task := a.task
 	intent := capi.Intent{
-		PlanOnly: a.order.ReadOnly(), DriftOnly: task.Operation == blocks.CheckDrift,
+		PlanOnly: a.order.ReadOnly(), DriftOnly: task.Operation == blocks.CheckDrift, Speculative: a.order.Speculative,
 		Nodes: a.nodes, IsServed: a.isServed, Protected: stack.Protected, AdoptNamed: task.Existing,
 		Pool: a.pool, Relay: a.Creds.Relay(access.Account), SecretFiles: access.SecretFiles, Service: stack.Service,
 		Options: driver.Options{Target: task.Target, Replace: task.Replace, NoRefresh: task.SkipsRefresh()},

@@ -41,7 +41,10 @@ func (w *Worker) sweep(ctx context.Context, locksMayExpire bool) error {
 	if !locksMayExpire {
 		return nil
 	}
-	return w.recoverExpired(ctx)
+	if err := w.recoverExpired(ctx); err != nil {
+		return err
+	}
+	return w.endAbandonedPlans(ctx)
 }
 
 // replaceLostJobs makes up for the jobs that were taken by a worker that died before it held a lock.

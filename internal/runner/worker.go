@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -66,10 +67,14 @@ type Worker struct {
 	sweeping    sync.WaitGroup
 
 	claiming keylock.Locks
-	// busy holds the ids of the stacks that this worker is at.
+	// busy holds the ids of the stacks and the speculative plans that this worker is at.
 	busy sync.Map
 	// unsaved holds the ids of the stacks whose order ended with its last state still on the disk.
 	unsaved sync.Map
+
+	// planning has the speculative plans that run. plansRunning counts those that are not on agents.
+	planning     sync.WaitGroup
+	plansRunning atomic.Int32
 }
 
 // NewWorker makes a worker. The job queue's own messages go to queueLog.
@@ -109,6 +114,7 @@ func (w *Worker) Start(ctx context.Context) error {
 	ctx, w.stopSweep = context.WithCancel(ctx)
 	w.sweeping.Go(func() { w.keepSweeping(ctx) })
 	w.sweeping.Go(func() { w.keepCollecting(ctx) })
+	w.sweeping.Go(func() { w.keepSpeculating(ctx) })
 	return nil
 }
 
@@ -119,6 +125,7 @@ func (w *Worker) Stop(grace time.Duration) {
 	_ = deleteWorker(context.Background(), w.pool, w.ID) // otherwise it only counts as dead
 	defer time.AfterFunc(grace, func() { w.stopRunning(errStopping) }).Stop()
 	_ = w.queue.Stop(context.Background()) // it fails only when its context ends
+	w.planning.Wait()
 }
 
 // announce says that this worker is alive, and what it serves.

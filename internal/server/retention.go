@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,10 +11,14 @@ import (
 // Retention is how long things are kept that nothing needs. 0 is for ever.
 type Retention struct{ Logs, Plans, Caches time.Duration }
 
+// keepUnpublished is the longest that code is kept after its last plan. Nothing can run it again.
+const keepUnpublished = time.Hour
+
 func (s *Server) startPruning(orders *retention.Service, machine *machine) {
 	keep := s.settings.Retention
 	s.prune("logs", keep.Logs, orders.PruneLogs)
 	s.prune("plans", keep.Plans, orders.PrunePlans)
+	s.prune("unpublished code", min(cmp.Or(keep.Plans, keepUnpublished), keepUnpublished), orders.PruneCode)
 	s.prune("caches", keep.Caches, func(ctx context.Context, age time.Duration) (int, error) {
 		return machine.terraform.Prune(ctx, age, orders.InUse)
 	})

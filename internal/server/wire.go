@@ -93,7 +93,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		Pool: pool, Key: key, Hub: hub, Queue: queue, Stacks: stackService,
 		States: states, Plans: planStore, Drivers: drivers,
 		Catalog: items, Blocks: resourceBlocks, Creds: credentials, Policies: policies,
-		Users: people, Notify: notifiers.Publish,
+		Templates: sources, Users: people, Notify: notifiers.Publish,
 	}
 	policies.Operations, pools.OnFree = orderService.OperationNames, orderService.WakePool
 	wholes := environments.New(store, environments.Needs{

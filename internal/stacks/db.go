@@ -186,7 +186,8 @@ func selectRelated(
 		stackID, postgres.Text(lineage), types, ids)
 }
 
-func lockRow(ctx context.Context, tx pgx.Tx, id string) error {
+// LockRow takes the lock of Hold, and reads nothing.
+func LockRow(ctx context.Context, tx pgx.Tx, id string) error {
 	_, err := tx.Exec(ctx, `SELECT FROM stacks WHERE id = $1 FOR NO KEY UPDATE`, id)
 	return err
 }
@@ -346,6 +347,11 @@ func selectSomeLive(ctx context.Context, db postgres.DB, column holderColumn, ho
 
 // markHolderDeleted adds a slash, which no name has.
 func markHolderDeleted(ctx context.Context, db postgres.DB, column holderColumn, holder string) error {
+	if column == ownerColumn {
+		if _, err := db.Exec(ctx, `UPDATE orders SET planner = NULL WHERE planner = $1`, holder); err != nil {
+			return err
+		}
+	}
 	_, err := db.Exec(ctx, fmt.Sprintf(`
 		WITH environments AS (UPDATE environments SET %s = $1 || '/deleted' WHERE %[1]s = $1)
 		UPDATE stacks SET %[1]s = $1 || '/deleted' WHERE %[1]s = $1`, column), holder)

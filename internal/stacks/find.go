@@ -52,7 +52,7 @@ func Get(ctx context.Context, db postgres.DB, id string) (*Stack, error) {
 
 // Hold reads a stack under its row lock, which every change of its orders' statuses takes first.
 func Hold(ctx context.Context, tx pgx.Tx, id string) (*Stack, error) {
-	if err := lockRow(ctx, tx, id); err != nil {
+	if err := LockRow(ctx, tx, id); err != nil {
 		return nil, fmt.Errorf("locking the stack's row: %w", err)
 	}
 	return Get(ctx, tx, id)

@@ -2,6 +2,7 @@ package templates
 
 import (
 	"context"
+	"regexp"
 
 	"cmpd/internal/creds"
 	"cmpd/internal/platform/fault"
@@ -12,13 +13,7 @@ import (
 func (s *Service) VersionAt(
 	ctx context.Context, provider ConfigProvider, path, commit string,
 ) (version string, err error) {
-	var credential *creds.Credential
-	if name, _ := provider.sourceCredential(); name != "" {
-		if credential, err = s.creds.Credentials.Get(ctx, s.pool, name); err != nil {
-			return "", err
-		}
-	}
-	unread, err := s.creds.Locate(ctx, s.pool, credential)
+	unread, err := s.locateCredential(ctx, &provider)
 	if err != nil {
 		return "", err
 	}
@@ -40,4 +35,17 @@ func (s *Service) VersionAt(
 		return t.Version, insertOlderTemplate(ctx, s.pool, provider.Name, sealed)
 	}
 	return "", fault.New(fault.Invalid, "the commit %s has no template at %q", commit, path)
+}
+
+var wholeHash = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+
+// locateCredential finds the one that reads a config provider's source, if it has one.
+func (s *Service) locateCredential(ctx context.Context, provider *ConfigProvider) (unread creds.Unread, err error) {
+	var credential *creds.Credential
+	if name, _ := provider.sourceCredential(); name != "" {
+		if credential, err = s.creds.Credentials.Get(ctx, s.pool, name); err != nil {
+			return unread, err
+		}
+	}
+	return s.creds.Locate(ctx, s.pool, credential)
 }

@@ -76,7 +76,8 @@ type Service struct {
 	creds   *creds.Service
 	reader  guard.Reader
 	scratch string
-	parsed  versionCache
+	// Unpublished code has a cache of its own, so that it pushes out no version.
+	parsed, parsedUnpublished versionCache
 	// parsing lets one request at a time parse a version.
 	parsing keylock.Locks
 }
@@ -124,6 +125,12 @@ func (p *ConfigProvider) interval() time.Duration {
 	return defs.Duration(cmp.Or(p.DiscoverInterval, "15m")).Value()
 }
 
+const notARef = "this is not the name of a branch, tag or commit"
+
+func isRef(name string) bool {
+	return !strings.HasPrefix(name, "-") && !strings.ContainsFunc(name, unicode.IsControl)
+}
+
 // checkProvider gives the credential of the source, which may be nil, and whether the source can be read.
 func (s *Service) checkProvider(
 	ctx context.Context, c *defs.Checker, provider *ConfigProvider,
@@ -159,8 +166,8 @@ func (s *Service) checkProvider(
 				"this is for a source in git; a repository on the server's own disk is written as file:///PATH")
 		}
 	}
-	if strings.HasPrefix(provider.Ref, "-") || strings.ContainsFunc(provider.Ref, unicode.IsControl) {
-		c.Add("ref", "this is not the name of a branch, tag or commit")
+	if !isRef(provider.Ref) {
+		c.Add("ref", notARef)
 	}
 	if _, err := path.Match(provider.Tags, ""); err != nil {
 		c.Add("tags", "this is no pattern, such as v* or network/v[0-9]*")

@@ -84,15 +84,18 @@ func broken(path, mistake string) error {
 
 // Read parses a template version for an engine. One that is broken, or not for that engine, is an Invalid error.
 func (s *Service) Read(ctx context.Context, db postgres.DB, version, engine string) (*driver.Template, error) {
-	cacheKey := version + " " + engine
-	if cached, known := s.parsed.get(cacheKey); known {
+	cache, cacheKey, find := &s.parsed, version+" "+engine, selectVersion
+	if driver.IsUnpublished(version) {
+		cache, find = &s.parsedUnpublished, selectUnpublishedTemplate
+	}
+	if cached, known := cache.get(cacheKey); known {
 		return cached.template, cached.refusal
 	}
 	reader, err := s.reader.Drivers.For(engine)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := selectVersion(ctx, db, version)
+	stored, err := find(ctx, db, version)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, fault.New(fault.NotFound, "there is no template version %q", version)
@@ -111,13 +114,13 @@ func (s *Service) Read(ctx context.Context, db postgres.DB, version, engine stri
 		return nil, err
 	}
 	defer unlock()
-	if cached, known := s.parsed.get(cacheKey); known {
+	if cached, known := cache.get(cacheKey); known {
 		return cached.template, cached.refusal
 	}
 	err = s.reader.Try(ctx, engine, stored.Path, config)
 	if _, isCostly := errors.AsType[guard.TooCostly](err); isCostly {
 		err = broken(stored.Path, err.Error())
-		s.parsed.put(cacheKey, parsed{refusal: err, size: 1 << 10})
+		cache.put(cacheKey, parsed{refusal: err, size: 1 << 10})
 	}
 	if err != nil {
 		return nil, err
@@ -126,7 +129,15 @@ func (s *Service) Read(ctx context.Context, db postgres.DB, version, engine stri
 	if template.Schema, err = reader.Describe(engine, stored.Path, config); err != nil {
 		return nil, broken(stored.Path, err.Error())
 	}
-	template.Source = storedSource{service: s, version: version, digest: stored.Digest}
-	s.parsed.put(cacheKey, parsed{template: template, size: len(stored.SealedConfig)})
+	template.Source = s.sourceOf(version, stored.Digest)
+	cache.put(cacheKey, parsed{template: template, size: len(stored.SealedConfig)})
 	return template, nil
+}
+
+func (s *Service) sourceOf(version, digest string) driver.Source {
+	source := storedSource{service: s, version: version, digest: digest}
+	if driver.IsUnpublished(version) {
+		return unpublishedSource(source)
+	}
+	return source
 }

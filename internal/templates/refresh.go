@@ -150,11 +150,8 @@ func (s *Service) Upload(ctx context.Context, caller auth.Caller, archive io.Rea
 	if err := caller.Require(auth.Design); err != nil {
 		return "", err
 	}
-	source, err := filetree.FromArchive(archive)
+	source, err := unpackUpload(archive)
 	if err != nil {
-		return "", err
-	}
-	if err := source.DropIgnored(); err != nil {
 		return "", err
 	}
 	digest, err := s.Save(ctx, source)
@@ -162,6 +159,14 @@ func (s *Service) Upload(ctx context.Context, caller auth.Caller, archive io.Rea
 		return "", err
 	}
 	return digest, audit.Record(ctx, s.pool, caller, "upload", digest)
+}
+
+func unpackUpload(archive io.Reader) (*filetree.Tree, error) {
+	source, err := filetree.FromArchive(archive)
+	if err != nil {
+		return nil, err
+	}
+	return source, source.DropIgnored()
 }
 
 // Replace makes a tar.gz the source of a config provider, which it makes if need be, and discovers its templates.

@@ -149,7 +149,7 @@ func (s *step) passGate(ctx context.Context, job driver.Job, saved *driver.Plan)
 	}
 	objection := s.Intent.Gate.Pass(ctx, s.Step, plan)
 	// A saved plan is another order's too, which may yet be applied.
-	if objection != nil && !capi.IsSuspension(objection) && !usable {
+	if objection != nil && !capi.IsSuspension(objection) && !usable || s.Intent.Speculative {
 		s.discard(ctx, job, plan)
 	}
 	return plan, objection

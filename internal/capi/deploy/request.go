@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 
 	"cmpd/internal/defs"
@@ -20,10 +21,13 @@ var errNothingToDestroy = errors.New("there is nothing to destroy")
 // request gathers what the driver needs. It is safe to repeat.
 func (s *step) request(ctx context.Context) (request driver.Request, err error) {
 	subject, given := s.Ledger.Subject(), s.given
+	if driver.IsUnpublished(given.TemplateVersion) && !s.Intent.Speculative {
+		return request, fmt.Errorf("parameter %s: its template_version is not published", ConfigurationParameters)
+	}
 	request = driver.Request{
 		StackID: subject.StackID, StackName: subject.StackName, OrderID: subject.OrderID, Step: s.Step,
 		Settings: given.Settings, Destroy: given.destroy, DriftOnly: s.Intent.DriftOnly, Options: s.Intent.Options,
-		PlanOnly: s.Intent.PlanOnly || s.adopts(), Adopts: s.adopts(),
+		PlanOnly: s.Intent.PlanOnly || s.adopts(), Adopts: s.adopts(), Speculative: s.Intent.Speculative,
 		Env: given.Env, Providers: given.Providers,
 		State: s.Intent.Adopt, Redactor: s.Redactor, Log: s.Log, KeepFiles: s.Ledger.KeepFiles,
 		Place: s.place, Relay: s.Intent.Relay, SecretFiles: s.Intent.SecretFiles, CheckLock: s.checkLock,

@@ -141,7 +141,7 @@ func (f Fake) Prepare(_ context.Context, request driver.Request) (driver.Job, er
 			_, err := f.follower(request, observer).Run(ctx, spec)
 			return cutShortBy(ctx, err)
 		},
-		handle: executor.Handle{StackID: request.StackID, OrderID: request.OrderID},
+		handle: executor.Handle{StackID: request.WorkID(), OrderID: request.OrderID},
 	}, nil
 }
 

@@ -131,7 +131,7 @@ func explain(failed executor.FailedRun) error {
 }
 
 func handleOf(request driver.Request) executor.Handle {
-	return executor.Handle{StackID: request.StackID, OrderID: request.OrderID}
+	return executor.Handle{StackID: request.WorkID(), OrderID: request.OrderID}
 }
 
 // newSpec fills in what every run of a request has. Any of them may be the first on its machine, and have to run init.

@@ -32,6 +32,11 @@ func (s *Service) PrunePlans(ctx context.Context, age time.Duration) (int, error
 	return s.prune(ctx, age, oldPlans)
 }
 
+// PruneCode removes the unpublished code whose plans ended longer ago than age, and gives the number of its templates.
+func (s *Service) PruneCode(ctx context.Context, age time.Duration) (int, error) {
+	return s.Orders.Templates.PruneUnpublished(ctx, age)
+}
+
 // prune holds the rows that it works on, and so takes only a few orders at a time.
 func (s *Service) prune(ctx context.Context, age time.Duration, what removal) (count int, err error) {
 	ids, err := what.selectDue(ctx, s.Pool, age)

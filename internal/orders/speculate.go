@@ -1,0 +1,124 @@
+package orders
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/blocks"
+	"cmpd/internal/catalog"
+	"cmpd/internal/platform/auth"
+	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/postgres"
+	"cmpd/internal/stacks"
+	"cmpd/internal/templates"
+)
+
+// A speculative plan is the preview of an update to code that is not published. It is an order like any other to those
+// who read or cancel it. But it takes no lock on its stack, not even on the row, and stores nothing of that stack.
+
+// SpeculativeTopic is notified when a speculative plan may be able to start.
+const SpeculativeTopic = "speculative plans"
+
+// Speculation is the code of a speculative plan.
+type Speculation struct {
+	// Template is the name under which that is stored.
+	Template string `json:"template"`
+	Ref      string `json:"ref,omitempty"`
+	Commit   string `json:"commit,omitempty"`
+}
+
+// SpeculateRequest asks for a speculative plan.
+type SpeculateRequest struct {
+	// Code comes from Templates.ReadRef or ReadArchive.
+	Code *templates.Code
+	// Path is where the code has the stack's template. Empty, it is where the stack's source has it.
+	Path string
+	// Parameters are laid over the stack's own values.
+	Parameters map[string]any
+	Reason
+}
+
+// Speculate places a speculative plan, in by.Tx if that is set. CancelIn stops it. Code that is broken, or that the
+// stack's values don't fit, is an Invalid error, and what a policy denies before the plan is a Forbidden one.
+func (s *Service) Speculate(
+	ctx context.Context, by Submission, idOrName string, request SpeculateRequest,
+) (*Order, error) {
+	code := request.Code
+	asked := []any{"speculate", idOrName, code.Ref, code.Digest, request.Path, request.Parameters, request.Comment}
+	return s.submit(ctx, by, asked, func(tx pgx.Tx) (draft, error) {
+		stack, item, err := s.Plannable(ctx, tx, by.Caller, idOrName)
+		if err != nil {
+			return draft{}, err
+		}
+		task := taskOf(blocks.UpdateStack)
+		task.Preview, task.Reason, task.Parameters, task.Caller = true, request.Reason, request.Parameters, by.Caller
+		task.Speculation = &Speculation{Ref: code.Ref, Commit: code.Head.Hash}
+		path := cmp.Or(request.Path, item.Template)
+		if task.Speculation.Template, err = s.Templates.KeepForPlan(ctx, tx, code, path, item.Engine); err != nil {
+			return draft{}, err
+		}
+		return s.draftOperation(ctx, tx, stack, task)
+	})
+}
+
+// Plannable finds a live stack against which the caller may plan unpublished code, whether or not they see it.
+// It also gives the item as that stack was last made from it, which is not for showing.
+func (s *Service) Plannable(
+	ctx context.Context, db postgres.DB, caller auth.Caller, idOrName string,
+) (*stacks.Stack, *catalog.Item, error) {
+	stack, err := stacks.Find(ctx, db, auth.Server, idOrName)
+	if err != nil {
+		return nil, nil, err
+	}
+	if refusal := s.permitSpeculation(ctx, db, caller, stack); refusal != nil {
+		// To one who may neither plan nor see it, it does not exist.
+		_, unseen := stacks.Find(ctx, db, caller, idOrName)
+		return nil, nil, cmp.Or(unseen, refusal)
+	}
+	inputs, err := s.Stacks.Inputs(ctx, db, stack, 0)
+	return stack, inputs.Item, err
+}
+
+func (s *Service) permitSpeculation(ctx context.Context, db postgres.DB, caller auth.Caller, stack *stacks.Stack) error {
+	if may, err := s.Catalog.MayPlan(ctx, db, caller, stack.Item); err != nil {
+		return err
+	} else if !may {
+		return fault.New(fault.Forbidden, "you may not plan unpublished code against the stack %s: "+
+			"that is for designers, and for requesters among the contributors of the item %s", stack.Name, stack.Item)
+	}
+	return stack.CheckLive()
+}
+
+// holdToRepeat is holdToOperate for an order that another is made from, as none can be from a speculative plan.
+// The deed is in words that follow "it can't be".
+func holdToRepeat(
+	ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumber, deed string,
+) (*Order, *stacks.Stack, error) {
+	order, stack, err := holdToOperate(ctx, tx, caller, idOrNumber)
+	if order != nil && order.Speculative {
+		return nil, nil, fault.New(fault.Conflict,
+			"order %d is a speculative plan of code that is not published, so it can't be %s", order.Number, deed)
+	}
+	return order, stack, err
+}
+
+// storeSpeculativeStatus ends such a plan, or has it wait again.
+func storeSpeculativeStatus(ctx context.Context, tx pgx.Tx, order *Order, status Status) error {
+	if err := order.Become(status); err != nil {
+		return err
+	}
+	batch := &pgx.Batch{}
+	if status == Queued {
+		queueWait(batch, order)
+		postgres.QueueNotify(batch, SpeculativeTopic)
+	} else {
+		queueEnd(batch, order)
+	}
+	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+		return fmt.Errorf("storing the plan's status: %w", err)
+	}
+	return nil
+}
