@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -79,4 +80,15 @@ func TestAFeatureNeedsBothItsNameAndItsInterface(t *testing.T) {
 	_, unknown := With[Exporter](Set{exporter{}}, "onw", Export)
 	same(t, fmt.Sprint(unlisted, "; ", lacking, "; ", unknown), "the engine one can't export a stack; "+
 		`the engine one can't take over a stack by its name; there is no engine "onw"; did you mean "one"?`)
+}
+
+func TestAStoppedRunSaysWhatItMayHaveLeft(t *testing.T) {
+	for remains, want := range map[string]string{
+		"": "it was cancelled", "the stack a may be there": "it was cancelled; the stack a may be there",
+	} {
+		run := RunError{Ending: Unread, Err: errors.New("no answer"), Remains: remains}
+		if got := WithRemains(errors.New("it was cancelled"), fmt.Errorf("deploy: %w", run)).Error(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }

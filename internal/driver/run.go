@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 )
 
 // Run is a run that has been recorded, and may have started.
@@ -95,3 +96,11 @@ var (
 	// ErrNeverStarted says that a recorded run has had no effect, and never will.
 	ErrNeverStarted = errors.New("the run never started")
 )
+
+// WithRemains adds what a run that has failed may have left to the cause for which it was stopped.
+func WithRemains(cause, failure error) error {
+	if run, _ := errors.AsType[RunError](failure); run.Remains != "" {
+		return fmt.Errorf("%w; %s", cause, run.Remains)
+	}
+	return cause
+}

@@ -85,9 +85,7 @@ func outcomeOf(cause, failure error) outcome {
 		if errors.Is(cause, errCancelled) {
 			status = orders.Cancelled
 		}
-		if run, _ := errors.AsType[driver.RunError](failure); run.Remains != "" {
-			cause = fmt.Errorf("%w; %s", cause, run.Remains)
-		}
+		cause = driver.WithRemains(cause, failure)
 		if undo, ok := errors.AsType[blocks.UndoError](failure); ok {
 			cause = errors.Join(cause, undo)
 		}

@@ -118,7 +118,7 @@ func (s *Service) order(ctx context.Context, tx pgx.Tx, run Run) (*orders.Order,
 		return nil, err
 	}
 	i := slices.IndexFunc(actions, func(action Action) bool {
-		return action.Operation == run.Operation && schedule.next(action, run.At.Add(-1)).Equal(run.At)
+		return action.Operation == run.Operation && schedule.times(action).Next(run.At.Add(-1)).Equal(run.At)
 	})
 	if i < 0 {
 		return nil, errNotOffered

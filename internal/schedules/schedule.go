@@ -16,6 +16,7 @@ import (
 	"cmpd/internal/defs"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
+	"cmpd/internal/schedules/crontimes"
 	"cmpd/internal/stacks"
 	"cmpd/internal/users"
 )
@@ -102,7 +103,7 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, schedule *Schedule
 	})
 	for i, action := range schedule.Actions {
 		c.OneOf(fmt.Sprintf("actions[%d].operation", i), action.Operation, known...)
-		if _, err := parseCron(action.Cron); err != nil {
+		if _, err := crontimes.Parse(action.Cron, time.UTC); err != nil {
 			c.Add(fmt.Sprintf("actions[%d].cron", i), "%s", err)
 		}
 	}

@@ -77,7 +77,7 @@ func (s *Service) timesOf(ctx context.Context, db postgres.DB, stack *stacks.Sta
 		}
 		for _, action := range actions {
 			run := Run{Schedule: schedule.Name, Operation: action.Operation, StackID: stack.ID, Status: Pending}
-			run.At = schedule.next(action, now)
+			run.At = schedule.times(action).Next(now)
 			if i := slices.IndexFunc(stored, run.isSameAs); i >= 0 {
 				run.Status, run.Note = stored[i].Status, stored[i].Note
 			}

@@ -98,7 +98,7 @@ func settings() []string {
 		return nil
 	}
 	return []string{
-		"fsync=off", "autovacuum=off",
+		"fsync=off", "full_page_writes=off", "wal_level=minimal", "max_wal_senders=0", "autovacuum=off",
 		// A statement is otherwise planned anew for its first five runs on a connection, which are most of a test's.
 		"plan_cache_mode=force_generic_plan",
 		// go test runs a package on each core.

@@ -1,4 +1,4 @@
-package creds_test
+package withserver
 
 import (
 	"fmt"

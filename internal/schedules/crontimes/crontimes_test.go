@@ -1,4 +1,4 @@
-package schedules
+package crontimes
 
 import (
 	"strings"
@@ -14,12 +14,16 @@ func TestEachTimeIsDueOnceAcrossAChangeOfTheClocks(t *testing.T) {
 		{"America/New_York", "30 1 * * *", "2027-11-06T00:00:00Z", "06 05:30, 07 05:30, 08 06:30"},
 		{"Asia/Kolkata", "0 19 * * 1-5", "2027-01-01T00:00:00Z", "01 13:30"},
 	} {
-		schedule := &Schedule{TimeZone: c.zone, Actions: []Action{{Cron: c.cron}}}
+		zone, _ := time.LoadLocation(c.zone)
+		times, err := Parse(c.cron, zone)
+		if err != nil {
+			t.Fatal(err)
+		}
 		start, _ := time.Parse(time.RFC3339, c.from)
 		var got []string
 		for mark, now := start, start; now.Sub(start) < 72*time.Hour; now = now.Add(7 * time.Minute) {
-			if at, due := schedule.latest(mark, now); due != nil {
-				if next := schedule.next(due[0], mark); !next.Equal(at) {
+			if at := times.Latest(mark, now); !at.IsZero() {
+				if next := times.Next(mark); !next.Equal(at) {
 					t.Errorf("%s was announced, and %s is due", next, at)
 				}
 				got, mark = append(got, at.UTC().Format("02 15:04")), now

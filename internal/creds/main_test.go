@@ -1,9 +1,0 @@
-package creds_test
-
-import (
-	"testing"
-
-	"cmpd/internal/server/servertest"
-)
-
-func TestMain(m *testing.M) { servertest.Main(m) }
