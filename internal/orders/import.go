@@ -24,6 +24,8 @@ type ImportRequest struct {
 	State        any    `json:"state,omitempty" doc:"For Terraform and OpenTofu: the state file, as JSON or as text."`
 	Existing     string `json:"existing,omitempty" doc:"For CloudFormation, the stack's name in AWS; for an enterprise config provider, the workspace's. Left out, it is the same as here."`
 	AllowChanges bool   `json:"allow_changes,omitempty" doc:"Adopts it even if the plan shows changes. They are not applied."`
+
+	FormerBackend *driver.Backend `json:"former_backend,omitempty" doc:"Where the state was kept. A template that reads it there then gets this stack's outputs."`
 }
 
 // Import orders a stack whose resources exist already.
@@ -39,6 +41,11 @@ func (s *Service) Import(ctx context.Context, by Submission, request ImportReque
 		d, err := s.draftStack(ctx, tx, by, request.CreateRequest, blocks.ImportStack)
 		if err != nil {
 			return d, err
+		}
+		if request.FormerBackend != nil {
+			if err := s.Stacks.SetFormerBackend(ctx, tx, d.stack, d.inputs.Item, *request.FormerBackend); err != nil {
+				return d, err
+			}
 		}
 		d.task.AllowChanges = request.AllowChanges
 		notByName := s.Drivers.Require(d.stack.Engine, d.stack.Service, driver.ImportByName)

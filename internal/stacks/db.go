@@ -83,6 +83,7 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 					'changed', bool_or(`+outputChanged+`))
 				FROM `+itsDependencies+` GROUP BY source.id, d.output ORDER BY source.name, d.output
 			) AS depends_on,
+			former_backend,
 			created_at, ended_at, resting_status, coalesce(lock_worker, '') AS lock_worker, lock_fence AS fence,
 			protected, labels, lease_expires_at, expiry_error, leased_at, coalesce(environment_id,
 				'') AS environment_id,
@@ -250,6 +251,8 @@ func Revive(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 func explainTakenName(stack *Stack, err error, problems ...fault.Problem) error {
 	if postgres.Violates(err, "stacks_live_name") {
 		return nameTaken(stack.Name, problems...)
+	} else if postgres.Violates(err, "stacks_live_former_backend") {
+		return fault.New(fault.Conflict, "another stack has taken over the former backend of %s since", stack.Name)
 	}
 	return err
 }

@@ -87,6 +87,7 @@ type Stack struct {
 	Labels          Labels            `json:"labels" nullable:"false"`
 	Environment     string            `json:"environment,omitempty" doc:"The name of the one that it is a part of."`
 	EnvironmentID   string            `json:"environment_id,omitempty"`
+	FormerBackend   *driver.Backend   `json:"former_backend,omitempty" doc:"Where its state was kept before it was imported."`
 	templates.GitName
 
 	// RestingStatus is the one that it shows once it is no longer Processing.

@@ -1,0 +1,63 @@
+package stacks
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/jackc/pgx/v5"
+
+	"cmpd/internal/catalog"
+	"cmpd/internal/driver"
+	"cmpd/internal/platform/fault"
+)
+
+const maxStateAddress = 1200
+
+// SetFormerBackend notes where the state of a stack of this item was kept before. No two live stacks have the same. A
+// backend with no type forgets it.
+func (s *Service) SetFormerBackend(
+	ctx context.Context, tx pgx.Tx, stack *Stack, item *catalog.Item, backend driver.Backend,
+) error {
+	if backend.Type == "" && backend.Config == nil && backend.Workspace == "" {
+		stack.FormerBackend = nil
+		return fault.Wrap(updateFormerBackend(ctx, tx, stack, driver.StateAddress{}), "forgetting the former backend")
+	}
+	locator, err := s.Drivers.Locator(stack.Engine)
+	if err != nil {
+		return fault.At("former_backend", "%s", err)
+	}
+	address, kept, err := locator.Locate(backend, item.Template)
+	if err != nil {
+		return fault.At("former_backend", "%s", err)
+	}
+	if address = address.From(item.ConfigProvider); len(address.String()) > maxStateAddress || hasControl(address.String()) {
+		return fault.At("former_backend", "its settings are too long, or have a control character")
+	}
+	stack.FormerBackend = &kept
+	if err := lockFormerPath(ctx, tx, address.Path); err != nil {
+		return fmt.Errorf("locking the former backend: %w", err)
+	}
+	claims, err := selectClaims(ctx, tx, address.Path)
+	if err != nil {
+		return fmt.Errorf("looking for a stack with the same former backend: %w", err)
+	}
+	for _, other := range claims {
+		if other.IsLive && other.StackID != stack.ID && other.address().Fits(address) {
+			return backendTaken(address, other.Name)
+		}
+	}
+	return fault.Wrap(updateFormerBackend(ctx, tx, stack, address), "storing the former backend")
+}
+
+func backendTaken(address driver.StateAddress, by string) error {
+	return fault.WithCommand(&fault.Error{
+		Code: fault.Conflict,
+		Message: fmt.Sprintf("the stack %s has taken over the state at %s already. If it has not, take that off it",
+			by, address),
+		Problems: []fault.Problem{{Location: "former_backend", Message: "one state becomes one stack"}},
+	}, "cmpd amend %s --former-backend none", by)
+}
+
+func hasControl(text string) bool { return strings.ContainsFunc(text, unicode.IsControl) }
