@@ -77,6 +77,10 @@ func TestAWSCloudFormationPreviewsRevisionsAndRetain(t *testing.T) {
 	Contains(t, s.CLI("diff", "a.b_c", "1", "3"), "QueueName")
 	s.CLI("export", "a.b_c", t.TempDir()+"/out")
 
+	proposed := strings.Replace(appTemplate, "Outputs:", "  Topic: {Type: AWS::SNS::Topic}\nOutputs:", 1)
+	Contains(t, s.CLI("plan", "a.b_c", "--dir", Write(t, "app.yaml", proposed)), "+ Topic", "Plan: 1 to create.")
+	Equal(t, aws.ChangeSets(), "0")
+
 	s.CLI("amend", "a.b_c", "--protected")
 	Contains(t, s.CLIFails("destroy", "a.b_c"), "protected")
 	s.CLI("amend", "a.b_c", "--protected=false")

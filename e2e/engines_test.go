@@ -243,4 +243,9 @@ func TestEnginesAreInstalledFromASignedMirror(t *testing.T) {
 	}
 	Equal(t, files.count(archivePath("1.5.7")), "1")
 	Equal(t, len(Must(os.ReadDir(s.DataDir()+"/engines"))), "1")
+
+	// What a speculative plan downloads is not among the engines of real orders.
+	NoErrors(t, os.RemoveAll(s.DataDir()+"/engines"))
+	s.CLI("plan", "a", "--dir", Write(t, "main.tf", requires("~> 1.5.0")))
+	Contains(t, s.OrderLog(s.Update("a", nil, "succeeded")), "Installing terraform 1.5.7")
 }

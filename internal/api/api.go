@@ -110,6 +110,7 @@ func New(services Services) Handler {
 	r.definitionRoutes()
 	r.templateRoutes()
 	r.orderRoutes()
+	r.planRoutes()
 	r.logRoute()
 	r.stackRoutes()
 	r.environmentRoutes()

@@ -64,6 +64,7 @@ func TestWhatEachRoleMayDo(t *testing.T) {
 		{"GET /stacks/theirs", nil, "operator auditor"},
 		{"GET /orders/1/log", nil, "operator auditor"},
 		{"GET /stacks/theirs/outputs/text", nil, "operator"},
+		{"GET /stacks/theirs/origin", nil, "designer"},
 		{"GET /stacks/theirs/state", nil, "operator"},
 		{"POST /stacks/theirs/orders?dry_run=true", Object{"operation": "DeleteStack"}, "operator"},
 		{"GET /cis/" + ci, nil, "operator auditor"},

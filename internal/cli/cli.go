@@ -51,6 +51,8 @@ func Run(ctx context.Context, console Console, args []string) int {
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
+	} else if errors.Is(err, errHasChanges) {
+		return 2
 	}
 	// What a signal has cut short fails with the context's error or with its cause, and neither says anything of use.
 	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {

@@ -15,7 +15,9 @@ import (
 var leadingColumns = []string{"id", "number", "depth", "class", "name", "object_id", "address", "status"}
 
 // addedToOrders are the fields that orders have gained since release 0.1.
-var addedToOrders = []string{"comment", "dismissed_by", "on_behalf_of", "waiting_command"}
+var addedToOrders = []string{
+	"comment", "dismissed_by", "on_behalf_of", "waiting_command", "speculative", "ref", "commit",
+}
 
 var errNotAList = errors.New("-o csv is for lists")
 

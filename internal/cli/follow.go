@@ -29,6 +29,8 @@ type follower struct {
 	output         format
 	detach, dryRun bool
 	idempotencyKey string
+	// reportsChanges makes errHasChanges the end of a plan that has any.
+	reportsChanges bool
 }
 
 func (f *follower) addFlags(cmd *cobra.Command) {
@@ -78,10 +80,15 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 		return err
 	}
 	what := order.Operation
-	if order.Preview {
+	if order.Speculative {
+		what = "speculative plan"
+	} else if order.Preview {
 		what = "preview of " + what
 	}
 	fmt.Fprintf(f.progress(), "Order %d: %s of %s\n", order.Number, printable(what), order.Stack)
+	if order.Commit != "" {
+		fmt.Fprintf(f.progress(), "The code is that of %s, at the commit %.8s.\n", printable(order.Ref), order.Commit)
+	}
 	if order.Waiting != "" {
 		fmt.Fprintln(f.progress(), printable("Waiting: "+order.Waiting+advice(order.WaitingCommand)))
 	}
@@ -110,6 +117,9 @@ func (f follower) follow(ctx context.Context, c client, order orders.Order) erro
 	} else if err := f.output.print(f.console.Out, order); err != nil {
 		return err
 	}
+	if f.reportsChanges && order.Status == orders.Succeeded && len(order.Changes)+len(order.OutputChanges) > 0 {
+		return errHasChanges
+	}
 	if order.Status != orders.Succeeded || f.output != "" || order.ReadOnly() {
 		order.Error = screen.unseen(order.Error)
 		return outcome(order)
@@ -126,6 +136,9 @@ func outcome(order orders.Order) error {
 		return awaitsApproval{order}
 	case orders.Rejected:
 		return fmt.Errorf("order %d rejected: %s", order.Number, order.Error)
+	}
+	if order.Speculative {
+		return fmt.Errorf("order %d %s: %s", order.Number, order.Status, order.Error)
 	}
 	return fmt.Errorf("order %d %s: %s\nTo run it again: cmpd retry %[1]d", order.Number, order.Status, order.Error)
 }
@@ -169,7 +182,7 @@ func (f follower) printPlan(order orders.Order) {
 		return
 	}
 	fmt.Fprintf(out, "\nPlan: %s.\n", tally(order.Changes))
-	if !order.Preview {
+	if !order.Preview || order.Speculative {
 		return
 	}
 	command, known := map[string]string{

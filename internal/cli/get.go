@@ -67,7 +67,7 @@ var listings = []listing{
 	{
 		plural:  "orders",
 		columns: []string{"number", "status", "operation", "stack", "requester", "created_at", "notes", "error"},
-		filters: []string{"stack", "status", "item", "requester", "attention", "awaits-me"},
+		filters: []string{"stack", "status", "item", "requester", "attention", "awaits-me", "speculative"},
 		added:   addedToOrders,
 	},
 	{
@@ -98,6 +98,7 @@ var definitionColumns = map[string][]string{
 var addedToDefinitions = map[string][]string{
 	"ServiceAccount": {"artifact_bucket", "agent_pool"},
 	"ConfigProvider": {"source_credential", "type", "organization", "tags"},
+	"CatalogItem":    {"contributors"},
 	"Webhook":        {"blueprints"},
 }
 
@@ -141,6 +142,7 @@ var views = map[string][2]string{
 	"operations": {"stacks", "operations"}, "unsettled": {"stacks", ""}, "order-state": {"orders", "state"},
 	"discovery": {"config-providers", "discovery"}, "relations": {"cis", "relations"}, "history": {"cis", "history"},
 	"versions": {"catalog-items", "template-versions"}, "times": {"stacks", "schedule"},
+	"plan": {"orders", "plan"},
 }
 
 func getCommand(console Console) *cobra.Command {
@@ -163,6 +165,7 @@ blueprints, accounts, credentials, blocks or scripts. These show one part of a t
   times STACK                when schedules will act on a stack, and have
   state STACK                the state file
   order-state ORDER          the state file as an order left it
+  plan ORDER                 the engine's own plan, as JSON
   unsettled STACK            the resources that a crash left out of the state
   relations CI, history CI   what a CI is linked to, and how it has changed
   discovery CONFIG_PROVIDER  what was found in a source
@@ -207,6 +210,8 @@ cmpd get all prints every stored definition, without its secrets, in a form that
 	filters.String("requester", "", "only the orders that this user has placed")
 	filters.Bool("attention", false, "only the failed and interrupted orders that still need attention")
 	filters.Bool("awaits-me", false, "only the orders that you may approve or reject now")
+	filters.Bool("speculative", false, "only the plans of code that is not published")
+	filters.String("step", "", "the plan of this step, for an order with several")
 	filters.Bool("deleted", false, "the deleted definitions instead, each as it last was")
 	filters.Bool("raw", false, "an output's bare value, for a shell: text without quotes, a list or a map as JSON")
 	filters.String("location", "", "the form as it holds in this location")

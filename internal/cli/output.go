@@ -141,7 +141,7 @@ func printRows(out io.Writer, columns []string, rows [][]string) error {
 func notes(value any) string {
 	var set []string
 	for _, flag := range []string{
-		"preview", "waiting", "behind", "drifted", "out_of_date", "unsettled", "awaited_order", "set_aside",
+		"preview", "speculative", "waiting", "behind", "drifted", "out_of_date", "unsettled", "awaited_order", "set_aside",
 		"protected", "expiry_error",
 	} {
 		if text := jsonval.Text(jsonval.At(value, flag)); text != "" && text != "false" && text != "[]" {

@@ -249,22 +249,28 @@ func onlyTemplate(console Console, dir string) string {
 	return found[0]
 }
 
-// uploadModule uploads the smallest folder that holds all that the module reaches, and gives its digest and path.
+// uploadModule uploads all that the module reaches, and gives the upload's digest and the folder that it starts at.
 func (p *publisher) uploadModule(ctx context.Context, dir string) (digest, top string, err error) {
+	top, p.template = topOfModule(dir, p.template, p.engine)
+	fmt.Fprintln(p.console.Out, "Uploading", printable(top))
+	digest, err = p.upload(ctx, top)
+	return digest, top, err
+}
+
+// topOfModule gives the smallest folder, from dir up, that holds all that a module in dir reaches, and the module's
+// path from there.
+func topOfModule(dir, module, engine string) (top, within string) {
 	const furthestUp = 4
 	for up := 0; ; up++ {
 		source, err := filetree.ForUpload(dir)
-		outside := err == nil && terraform.ReachesOutside(source, p.engine, path.Clean(p.template))
+		outside := err == nil && terraform.ReachesOutside(source, engine, path.Clean(module))
 		// The top of a repository is as far as its modules can mean.
 		_, notTop := os.Stat(filepath.Join(dir, ".git"))
 		if !outside || up == furthestUp || notTop == nil || filepath.Dir(dir) == "/" {
-			break
+			return dir, module
 		}
-		p.template, dir = path.Join(filepath.Base(dir), p.template), filepath.Dir(dir)
+		module, dir = path.Join(filepath.Base(dir), module), filepath.Dir(dir)
 	}
-	fmt.Fprintln(p.console.Out, "Uploading", printable(dir))
-	digest, err = p.upload(ctx, dir)
-	return digest, dir, err
 }
 
 // sayHowToOrder also makes the account local on a server that has none, if the template needs no cloud.

@@ -50,6 +50,9 @@ func (g getter) printView(ctx context.Context, view, name, path string) error {
 		return g.printUnsettled(ctx, name)
 	case view == "state":
 		g.output = cmp.Or(g.output, "json")
+	case view == "plan":
+		g.output = cmp.Or(g.output, "json")
+		return g.show(ctx, path, "step")
 	case view == "order-state":
 		g.output = cmp.Or(g.output, "json")
 		return g.show(ctx, path, "set-aside")

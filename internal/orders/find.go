@@ -62,7 +62,7 @@ func holdToOperate(
 		return nil, nil, err
 	}
 	order, stack, err := Hold(ctx, tx, order)
-	if err != nil || order.Speculative && order.Requester == caller.Name {
+	if err != nil || order.IsSpeculationOf(caller) {
 		return order, stack, err
 	}
 	return order, stack, stack.RequireOperator(caller)

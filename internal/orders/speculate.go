@@ -9,9 +9,11 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
+	"cmpd/internal/defs"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/platform/seal"
 	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
 )
@@ -26,8 +28,10 @@ const SpeculativeTopic = "speculative plans"
 type Speculation struct {
 	// Template is the name under which that is stored.
 	Template string `json:"template"`
-	Ref      string `json:"ref,omitempty"`
-	Commit   string `json:"commit,omitempty"`
+	// Digest is that of all its files.
+	Digest string `json:"digest"`
+	Ref    string `json:"ref,omitempty"`
+	Commit string `json:"commit,omitempty"`
 }
 
 // SpeculateRequest asks for a speculative plan.
@@ -55,13 +59,44 @@ func (s *Service) Speculate(
 		}
 		task := taskOf(blocks.UpdateStack)
 		task.Preview, task.Reason, task.Parameters, task.Caller = true, request.Reason, request.Parameters, by.Caller
-		task.Speculation = &Speculation{Ref: code.Ref, Commit: code.Head.Hash}
+		task.Speculation = &Speculation{Digest: code.Digest, Ref: code.Ref, Commit: code.Head.Hash}
 		path := cmp.Or(request.Path, item.Template)
 		if task.Speculation.Template, err = s.Templates.KeepForPlan(ctx, tx, code, path, item.Engine); err != nil {
 			return draft{}, err
 		}
-		return s.draftOperation(ctx, tx, stack, task)
+		d, err := s.draftOperation(ctx, tx, stack, task)
+		if err != nil || stack.Service == "" {
+			return d, err
+		}
+		return d, s.checkSpeculationInService(ctx, tx, d)
 	})
+}
+
+// checkSpeculationInService refuses what would have to be stored in the stack's workspace, where real runs take it too.
+func (s *Service) checkSpeculationInService(ctx context.Context, db postgres.DB, d draft) error {
+	access, err := s.Stacks.Access(ctx, db, d.stack)
+	if err != nil {
+		return err
+	} else if access.Account.Role != nil {
+		return fault.New(fault.Invalid, "a speculative plan in %s can't be given the temporary keys of the role that "+
+			"the account %s assumes", d.stack.Service, d.stack.Account)
+	}
+	deployed, err := s.Stacks.Inputs(ctx, db, d.stack, 0)
+	if err != nil {
+		return err
+	}
+	for _, inputs := range []catalog.Inputs{deployed, *d.expected} {
+		values, err := s.Catalog.Values(ctx, db, inputs, &seal.Redactor{})
+		if err != nil {
+			return err
+		}
+		for _, name := range defs.Keys(d.task.Parameters) {
+			if seal.HasSecret(values[name]) {
+				return fault.At("parameters."+name, "a speculative plan in %s can't be given a secret", d.stack.Service)
+			}
+		}
+	}
+	return nil
 }
 
 // Plannable finds a live stack against which the caller may plan unpublished code, whether or not they see it.
@@ -73,10 +108,12 @@ func (s *Service) Plannable(
 	if err != nil {
 		return nil, nil, err
 	}
-	if refusal := s.permitSpeculation(ctx, db, caller, stack); refusal != nil {
+	if refusal := s.permitSpeculation(ctx, db, caller, stack); fault.CodeOf(refusal) == fault.Forbidden {
 		// To one who may neither plan nor see it, it does not exist.
 		_, unseen := stacks.Find(ctx, db, caller, idOrName)
 		return nil, nil, cmp.Or(unseen, refusal)
+	} else if refusal != nil {
+		return nil, nil, refusal
 	}
 	inputs, err := s.Stacks.Inputs(ctx, db, stack, 0)
 	return stack, inputs.Item, err
@@ -90,6 +127,11 @@ func (s *Service) permitSpeculation(ctx context.Context, db postgres.DB, caller 
 			"that is for designers, and for requesters among the contributors of the item %s", stack.Name, stack.Item)
 	}
 	return stack.CheckLive()
+}
+
+// IsSpeculationOf reports whether the order is a speculative plan that the caller has asked for, and so may cancel.
+func (o *Order) IsSpeculationOf(caller auth.Caller) bool {
+	return o.Speculative && o.Requester == caller.Name
 }
 
 // holdToRepeat is holdToOperate for an order that another is made from, as none can be from a speculative plan.

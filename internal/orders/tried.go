@@ -62,6 +62,9 @@ func (s *Service) Tried(ctx context.Context, caller auth.Caller, idOrNumber stri
 	if err := stack.RequireOperator(caller); err != nil {
 		return nil, err
 	}
+	if order.Speculative {
+		return nil, fault.New(fault.NotFound, "order %d is a speculative plan, which has no form", order.Number)
+	}
 	if !HasForm(order.Operation) {
 		return nil, fault.New(fault.NotFound, "order %d is a %s, which has no form", order.Number, order.Operation)
 	}

@@ -36,8 +36,8 @@ func (s *Service) CurrentState(
 	return stack, data, nil
 }
 
-// requireStateReader lets operators read a state, and its owner once the stack has been handed back.
-func (stack *Stack) requireStateReader(caller auth.Caller) error {
+// RequireStateReader lets operators read a state, and its owner once the stack has been handed back.
+func (stack *Stack) RequireStateReader(caller auth.Caller) error {
 	if stack.Status == Unmanaged && stack.CanBeOperatedBy(caller) {
 		return nil
 	}
@@ -48,7 +48,7 @@ func (stack *Stack) auditTarget() string { return "stack " + stack.Name + " " + 
 
 // State gives a stack's state, secrets and all.
 func (s *Service) State(ctx context.Context, caller auth.Caller, idOrName string) ([]byte, error) {
-	stack, data, err := s.CurrentState(ctx, caller, idOrName, (*Stack).requireStateReader)
+	stack, data, err := s.CurrentState(ctx, caller, idOrName, (*Stack).RequireStateReader)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (stack *Stack) lacksOutput(name string) error {
 
 // Export gives a tar.gz of a folder in which the plain engine takes the stack over.
 func (s *Service) Export(ctx context.Context, caller auth.Caller, idOrName string) ([]byte, error) {
-	stack, data, err := s.CurrentState(ctx, caller, idOrName, (*Stack).requireStateReader)
+	stack, data, err := s.CurrentState(ctx, caller, idOrName, (*Stack).RequireStateReader)
 	if err != nil {
 		return nil, err
 	}

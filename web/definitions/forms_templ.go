@@ -958,6 +958,10 @@ func itemForm(k kind, c choices) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
+				templ_7745c5c3_Err = boxes("contributors", "Groups that may plan their own code against its stacks", "That code runs with a stack's secrets, state and credential.", c.groups).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
 				return nil
 			})
 			templ_7745c5c3_Err = formPage(k, k.listURL()+"/{name}").Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)

@@ -74,7 +74,8 @@ func (p pages) read(ctx context.Context, caller auth.Caller, id string) (one ord
 
 func (p pages) readWithOffer(ctx context.Context, r *ui.Request) (orderView, error) {
 	one, err := p.read(ctx, r.Caller, r.Param("id"))
-	if err != nil || !one.operable || one.FinishedAt == nil || one.Status == orders.Succeeded && !one.Preview {
+	if err != nil || !one.operable || one.Speculative || one.FinishedAt == nil ||
+		one.Status == orders.Succeeded && !one.Preview {
 		return one, err
 	}
 	switch err := p.tryNext(ctx, r.Caller, one.Order, false); {
@@ -122,13 +123,13 @@ func (p pages) tryNext(ctx context.Context, caller auth.Caller, order *orders.Or
 }
 
 func (r orderView) canBeCancelledBy(caller auth.Caller) bool {
-	return r.operable && r.CheckCancel(caller) == nil
+	return (r.operable || r.IsSpeculationOf(caller)) && r.CheckCancel(caller) == nil
 }
 
 // hasForm reports whether an order that did not succeed can be placed again from a form, with other values.
 func (r orderView) hasForm() bool {
 	return r.operable && r.FinishedAt != nil && r.Status != orders.Succeeded && orders.HasForm(r.Operation) &&
-		(r.Operation == blocks.CreateStack || r.stack.EndedAt == nil)
+		!r.Speculative && (r.Operation == blocks.CreateStack || r.stack.EndedAt == nil)
 }
 
 // deletes counts the resources that its plan deletes, for good or to make them anew.

@@ -25,6 +25,8 @@ type stackView struct {
 	// operable is set if it is live, and the user may operate it. With manageable, they are an operator.
 	operable, manageable bool
 	operations           []orders.Offered
+	// plansRefs is set if its source is in git, and the user may plan a branch of that against it.
+	plansRefs bool
 }
 
 func (h stackView) can(feature driver.Feature) bool { return slices.Contains(h.Features, feature) }
@@ -47,6 +49,11 @@ func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error
 			return nil, err
 		}
 	}
+	origin, err := p.Orders.OriginOf(ctx, p.DB, r.Caller, stack.ID)
+	if err != nil && fault.CodeOf(err) == fault.Internal {
+		return nil, err
+	}
+	h.plansRefs = origin.IsGit
 	var content templ.Component
 	tab := r.Query("tab")
 	switch {

@@ -4,7 +4,9 @@ import "cmpd/internal/orders"
 
 // OrderVerb says what an order does, and whether it only previews that.
 func OrderVerb(order *orders.Order) string {
-	if order.Preview {
+	if order.Speculative {
+		return "Speculative plan"
+	} else if order.Preview {
 		return Verb(order.Operation) + " (preview)"
 	}
 	return Verb(order.Operation)
@@ -12,7 +14,7 @@ func OrderVerb(order *orders.Order) string {
 
 // OrderTitle says what an order does to which stack.
 func OrderTitle(order *orders.Order) string {
-	if orders.TraitsOf(order.Operation).LeavesTemplateAlone() && !order.ReadOnly() {
+	if orders.TraitsOf(order.Operation).LeavesTemplateAlone() && !order.ReadOnly() || order.Speculative {
 		return OrderVerb(order) + " of " + order.Stack
 	}
 	return OrderVerb(order) + " " + order.Stack

@@ -68,3 +68,10 @@ func TestNoBlockGetsADriverToDestroyAProtectedStack(t *testing.T) {
 	Contains(t, s.Update("s", nil, "failed").Text("error"), "protected")
 	Equal(t, s.Cloud.TakeCalls(), "[]")
 }
+
+func TestASpeculativePlanIsDiscardedOnceItIsMade(t *testing.T) {
+	s := startWithText(t)
+	s.Order("text", "s", nil, "succeeded")
+	s.Await(s.Speculate("s", FakeTemplate(t, Says("new"))), "succeeded")
+	Equal(t, s.Cloud.TakeCalls(), `["apply s","plan s","discard s"]`)
+}

@@ -155,6 +155,15 @@ func TestAFurtherAccountsKeyDoesNotTakeThePlaceOfTheToken(t *testing.T) {
 	Contains(t, order.Text("steps.0.parameters.ProviderParameters.providers"), "awscc")
 }
 
+func TestASpeculativePlanGetsTheReadRole(t *testing.T) {
+	s := Start(t)
+	s.Apply(accountWith("dev", "aws", awsRoles, "env: {AWS_ENDPOINT_URL: '"+stubSTS(s, s.BecomeIssuer())+"'}"))
+	s.Publish("app", FakeTemplate(t, Says("old")), "accounts: [dev]")
+	s.Order("app", "s", nil, "succeeded")
+	plan := s.Await(s.Speculate("s", FakeTemplate(t, Says("new"))), "succeeded")
+	Equal(t, plan.Text("steps.0.parameters.ProviderParameters.env.AWS_ROLE_ARN"), "arn:aws:iam::123456789012:role/read")
+}
+
 func TestAnAliasThatCantBeGivenItsTokenIsRefused(t *testing.T) {
 	s := Start(t, "--public-url", publicURL)
 	s.Apply(accountWith("main", "google", "provider: "+aPool) + "\n---\n" + accountWith("bare", "google", "audience: a"))

@@ -2,6 +2,7 @@ package cloudformation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -96,8 +97,11 @@ func (j *job) Plan(ctx context.Context, observer driver.Observer) (*driver.Plan,
 func (j *job) planChange(ctx context.Context, current *types.Stack, c *comparison, a *archive) (any, error) {
 	var set *changeSet
 	var err error
-	switch {
-	case current == nil || isFailedCreate(current.StackStatus):
+	switch startsOver := current == nil || isFailedCreate(current.StackStatus); {
+	case startsOver && j.request.Speculative:
+		err = errors.New("CloudFormation has no stack to plan against, since none was made whole, " +
+			"and a speculative plan makes none")
+	case startsOver:
 		c.startsOver = true
 		set, err = j.makeChangeSet(ctx, j.nextName(current), types.ChangeSetTypeCreate, "")
 	case current.StackStatus == types.StackStatusUpdateRollbackFailed:

@@ -1,6 +1,7 @@
 package cloudformation
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
@@ -165,4 +166,12 @@ func TestOnlyTheStacksOfOwnOldPreviewsAreSwept(t *testing.T) {
 	waitFor(t, func() bool { return r.aws.Stacks()[must(archiveOf(old)).StackName] == "" })
 	equal(t, []any{r.aws.Stacks()["theirs"], must(later.job(nil).CanApply(t.Context(), fresh))},
 		`["REVIEW_IN_PROGRESS",true]`)
+}
+
+func TestASpeculativePlanMakesNoStackToPlanIn(t *testing.T) {
+	r := newRig(t, queues)
+	r.request.PlanOnly, r.request.Speculative = true, true
+	_, err := r.job(nil).Plan(t.Context(), r)
+	contains(t, fmt.Sprint(err), "no stack to plan against")
+	equal(t, []any{r.statuses(), r.aws.ChangeSets()}, `["",0]`)
 }

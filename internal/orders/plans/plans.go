@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/driver"
+	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
 )
@@ -79,6 +80,22 @@ func (s Store) Load(ctx context.Context, db postgres.DB, orderID, step string) (
 	}
 	plan.Archive, err = s.Key.Open(archiveLabel(orderID, step), stored.SealedArchive)
 	return plan, err
+}
+
+// JSON gives the engine's own JSON of a step's plan or, for no step, of the order's first. It is nil if there is none.
+func (s Store) JSON(ctx context.Context, db postgres.DB, orderID, step string) ([]byte, error) {
+	if step == "" {
+		rows, err := selectAll(ctx, db, orderID)
+		if err != nil || len(rows) == 0 {
+			return nil, fault.Wrap(err, "reading the order's plans")
+		}
+		step = rows[0].Step
+	}
+	plan, err := s.Load(ctx, db, orderID, postgres.Text(step))
+	if err != nil || plan == nil {
+		return nil, err
+	}
+	return plan.JSON, nil
 }
 
 // IsSame reports whether a plan would do just what the one of an order's step would. It is false if that step made none,

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/go-version"
@@ -72,7 +73,7 @@ func (f *Finder) CheckInstalled(ctx context.Context, need Need) error {
 	if err != nil {
 		return err
 	}
-	installed := f.installed(ctx, need.Name)
+	installed := f.installedFor(ctx, need)
 	if _, ok := newest(installed, constraints); !ok {
 		return fault.New(fault.Invalid, "%s", need.unmet(installed))
 	}
@@ -87,7 +88,7 @@ func (f *Finder) Choose(ctx context.Context, need Need, log func(line string)) (
 	}
 	if release != nil {
 		log(fmt.Sprintf("Installing terraform %s.", release.Version))
-		return f.install(ctx, release)
+		return f.install(ctx, release, need)
 	}
 	if dir := filepath.Dir(binary.Path); filepath.Dir(dir) == f.Downloads() {
 		fsutil.Touch(dir) // pruning goes by the time of its last use
@@ -101,7 +102,7 @@ func (f *Finder) find(ctx context.Context, need Need) (Binary, *releases.ExactVe
 	if err != nil {
 		return Binary{}, nil, err
 	}
-	installed := f.installed(ctx, need.Name)
+	installed := f.installedFor(ctx, need)
 	if i := slices.IndexFunc(installed, func(b Binary) bool { return b.Version.String() == need.Exactly }); i >= 0 {
 		return installed[i], nil, nil
 	}
@@ -167,6 +168,12 @@ func (f *Finder) programs(name string) iter.Seq2[string, fs.FileInfo] {
 			}
 		}
 	}
+}
+
+func (f *Finder) installedFor(ctx context.Context, need Need) []Binary {
+	return slices.DeleteFunc(f.installed(ctx, need.Name), func(b Binary) bool {
+		return !need.IsUnpublished && strings.HasPrefix(b.Path, filepath.Join(f.Downloads(), forUnpublished))
+	})
 }
 
 func (f *Finder) installed(ctx context.Context, name string) []Binary {

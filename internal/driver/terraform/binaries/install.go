@@ -53,6 +53,9 @@ func (m *Mirror) newest(ctx context.Context, constraints version.Constraints) (*
 	return nil, nil
 }
 
+// forUnpublished starts the name of a download's folder if it is for a Need that IsUnpublished.
+const forUnpublished = "unpublished-"
+
 // Downloads is the folder of the engines that cmpd has installed.
 func (f *Finder) Downloads() string { return filepath.Join(f.DataDir.Path, "engines") }
 
@@ -61,8 +64,11 @@ func (f *Finder) Downloaded() []string { return fsutil.Glob(f.Downloads(), "*") 
 
 // install downloads a release into a new folder, and runs it before it takes its place. hc-install
 // swallows a checksum's mismatch, and then fails only because the folder has no program.
-func (f *Finder) install(ctx context.Context, release *releases.ExactVersion) (Binary, error) {
+func (f *Finder) install(ctx context.Context, release *releases.ExactVersion, need Need) (Binary, error) {
 	dir := filepath.Join(f.Downloads(), release.Version.String())
+	if need.IsUnpublished {
+		dir = filepath.Join(f.Downloads(), forUnpublished+release.Version.String())
+	}
 	err := f.DataDir.BuildOnce(ctx, dir, func(temporary string) error {
 		release.InstallDir, release.LicenseDir = temporary, temporary
 		path, err := release.Install(ctx)

@@ -23,6 +23,9 @@ type Need struct {
 	// Exactly is the version that an earlier run of the same order chose, if any. It may be a pre-release, which no
 	// constraint can name.
 	Exactly string `json:"exactly,omitempty"`
+	// IsUnpublished is set for code that is only planned. What is downloaded for that is taken for no other, since it
+	// would be the newest engine of every stack.
+	IsUnpublished bool `json:"-"`
 }
 
 func (n Need) texts() []string {

@@ -100,9 +100,12 @@ func (j *job) hasNothingToDestroy() bool {
 // setUp makes the workspace ready, and gives what is to be queued in it.
 func (j *job) setUp(ctx context.Context) (configurationID string, ofRun []*tfe.RunVariable, err error) {
 	j.isTidy = false
-	if j.request.Adopts {
+	switch {
+	case j.request.Adopts:
 		ofRun, err = j.setUpImport(ctx)
-	} else {
+	case j.request.Speculative:
+		ofRun, err = j.setUpSpeculative(ctx)
+	default:
 		err = j.setUpOwn(ctx)
 	}
 	if err != nil {
@@ -194,7 +197,7 @@ func (j *job) Release(ctx context.Context) error {
 			return errors.New("somebody has confirmed the run in the service: " + j.run.link())
 		}
 	}
-	if j.isStored {
+	if j.isStored || j.request.Speculative {
 		return nil
 	}
 	return j.removeWorkspace(ctx)

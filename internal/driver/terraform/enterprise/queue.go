@@ -12,7 +12,13 @@ import (
 )
 
 // ownMessage starts the message of each run that cmpd has queued for the stack.
-func (s *session) ownMessage() string { return "cmpd: stack " + s.request.StackID + ", " }
+// That of a speculative plan is its own, so that it and the stack's other orders leave each other's runs alone.
+func (s *session) ownMessage() string {
+	if s.request.Speculative {
+		return "cmpd: speculative plan " + s.request.OrderID + ", "
+	}
+	return "cmpd: stack " + s.request.StackID + ", "
+}
 
 // OTF keeps no run's message. So each run has it as a variable too, which a file in the upload declares.
 const (

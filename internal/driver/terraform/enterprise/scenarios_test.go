@@ -22,6 +22,7 @@ var scenarios = map[string]func(*testing.T, *service, *Server){
 	"ARunGoesOnAcrossRestarts":                    aRunGoesOnAcrossRestarts,
 	"ALostAnswerDoesNothingTwice":                 aLostAnswerDoesNothingTwice,
 	"WhatOthersDoInTheServiceIsSeen":              whatOthersDoInTheServiceIsSeen,
+	"ASpeculativePlanLeavesTheWorkspaceAlone":     aSpeculativePlanLeavesTheWorkspaceAlone,
 	"AWorkspaceIsImported":                        aWorkspaceIsImported,
 }
 
@@ -217,4 +218,19 @@ func aWorkspaceIsImported(t *testing.T, hcp *service, s *Server) {
 	Equal(t, []string{said(s), hcp.onlyWorkspace().Name, hcp.onlyWorkspace().WorkingDirectory}, `["second","legacy","envs/prod"]`)
 	s.Destroy("app")
 	Equal(t, len(hcp.workspaces()), "0")
+}
+
+func aSpeculativePlanLeavesTheWorkspaceAlone(t *testing.T, hcp *service, s *Server) {
+	s.Order("app", "app", Object{"text": "first", "secret": secret}, "succeeded")
+	before := fmt.Sprint(hcp.variables(), hcp.statuses(), hcp.onlyWorkspace().WorkingDirectory)
+	dir := Write(t, "main.tf", template+`variable "key" {
+  default   = ""
+  sensitive = true
+}`)
+	Contains(t, s.CLI("plan", "app", "--dir", dir, "--set", "text=second"), `"first" -> "second"`, "from the workspace")
+	for _, name := range []string{"secret", "key"} {
+		Contains(t, s.CLIFails("plan", "app", "--dir", dir, "--set", name+"=another"), "can't be given a secret")
+	}
+	Equal(t, fmt.Sprint(hcp.variables(), hcp.statuses(), hcp.onlyWorkspace().WorkingDirectory), before)
+	s.Hidden(token, secret)
 }

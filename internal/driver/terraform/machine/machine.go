@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform/binaries"
 	"cmpd/internal/driver/terraform/prepared"
 	"cmpd/internal/driver/terraform/providers"
@@ -115,6 +116,7 @@ func (m *Machine) prepare(ctx context.Context, t *task) (err error) {
 	m.caches.RLock()
 	defer m.caches.RUnlock()
 	need := t.Engine
+	need.IsUnpublished = driver.IsUnpublished(t.spec.Files.Version)
 	if t.PreferredVersion != "" {
 		preferred := need
 		preferred.Constraints = append([]string{t.PreferredVersion}, need.Constraints...)

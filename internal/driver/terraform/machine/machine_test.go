@@ -72,3 +72,21 @@ func TestAnUnknownCommandIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestThePreparedFolderOfUnpublishedCodeGoesSooner(t *testing.T) {
+	dir := t.TempDir()
+	for name, version := range map[string]string{"real": "sha256:a", "planned": driver.UnpublishedPrefix + "a"} {
+		path := filepath.Join(dir, "prepared", name)
+		if err := fsutil.Write(path+"/origin.json", fmt.Appendf(nil, `{"TemplateVersion": %q}`, version)); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.Chtimes(path, time.Time{}, time.Now().Add(-2*time.Hour)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ask := func(context.Context) (driver.InUse, error) { return driver.InUse{}, nil }
+	count, err := New(&local.DataDir{Path: dir}, Settings{}).Prune(t.Context(), 24*time.Hour, ask)
+	if count != 1 || err != nil || !fsutil.Exists(dir+"/prepared/real") {
+		t.Errorf("%d were removed: %v", count, err)
+	}
+}

@@ -82,10 +82,6 @@ func (m *Machine) removeEmptyParents(dir string) {
 
 // unused lists prepared folders first, so that a removal that is cut short leaves none without its providers.
 func (m *Machine) unused(inUse []driver.Deployment, since time.Time) ([]string, error) {
-	isOld := func(dir string) bool {
-		info, err := os.Lstat(dir)
-		return err == nil && info.IsDir() && info.ModTime().Before(since)
-	}
 	versionInUse := map[string]bool{}
 	for _, deployment := range inUse {
 		versionInUse[deployment.TemplateVersion] = deployment.TemplateVersion != ""
@@ -93,7 +89,8 @@ func (m *Machine) unused(inUse []driver.Deployment, since time.Time) ([]string, 
 	var unused []string
 	inUse = slices.Clone(inUse)
 	for dir, origin := range m.Prepared.Origins() {
-		if isOld(dir) && !versionInUse[origin.TemplateVersion] {
+		isSpent := driver.IsUnpublished(origin.TemplateVersion) && isUnusedSince(dir, time.Now().Add(-keepUnpublished))
+		if (isSpent || isUnusedSince(dir, since)) && !versionInUse[origin.TemplateVersion] {
 			unused = append(unused, dir)
 		} else {
 			inUse = append(inUse, driver.Deployment(origin))
@@ -117,9 +114,17 @@ func (m *Machine) unused(inUse []driver.Deployment, since time.Time) ([]string, 
 		}
 	}
 	for _, dir := range append(fsutil.Glob(store, "*/*/*/*/"+providers.Platform), m.Binaries.Downloaded()...) {
-		if isOld(dir) && !kept[dir] {
+		if isUnusedSince(dir, since) && !kept[dir] {
 			unused = append(unused, dir)
 		}
 	}
 	return unused, nil
+}
+
+// keepUnpublished is the longest that the folder of unpublished code goes unused. No later reading of that code takes it.
+const keepUnpublished = time.Hour
+
+func isUnusedSince(dir string, since time.Time) bool {
+	info, err := os.Lstat(dir)
+	return err == nil && info.IsDir() && info.ModTime().Before(since)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
+	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform/attach"
 	"cmpd/internal/driver/terraform/lockfile"
 	"cmpd/internal/driver/terraform/overrides"
@@ -34,7 +35,11 @@ func (b builder) build(ctx context.Context) error {
 	if b.Files.Downloads != nil && fsutil.Exists(b.parked) {
 		return b.finishParked()
 	}
-	b.run.Log(fmt.Sprintf("Preparing the template for %s. Later orders of this version skip this.", b.Binary))
+	if driver.IsUnpublished(b.Files.Version) {
+		b.run.Log(fmt.Sprintf("Preparing the code for %s.", b.Binary))
+	} else {
+		b.run.Log(fmt.Sprintf("Preparing the template for %s. Later orders of this version skip this.", b.Binary))
+	}
 	downloads := b.Module.CallsRemote && b.Files.Downloads == nil
 	if downloads && b.Providers.Offline && len(b.Module.FromRegistry) > 0 {
 		return fmt.Errorf("the template calls the module %s, and --offline forbids downloading it: "+
@@ -183,7 +188,7 @@ func (b builder) storeProviders(ctx context.Context, unchecked []lockfile.Provid
 		return err
 	}
 	for i, provider := range locked {
-		if err := b.Providers.Add(ctx, b.root, provider); err != nil {
+		if err := b.storeProvider(ctx, provider); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(unchecked, func(own lockfile.Provider) bool { return sharesNoHash(own, provider) }) {
@@ -200,6 +205,15 @@ func (b builder) storeProviders(ctx context.Context, unchecked []lockfile.Provid
 		return err
 	}
 	return attach.Choose(b.folder, b.root, locked)
+}
+
+// storeProvider leaves that of unpublished code where it is. Such code chooses its hash too, and every later init would
+// take it from the store.
+func (b builder) storeProvider(ctx context.Context, provider lockfile.Provider) error {
+	if driver.IsUnpublished(b.Files.Version) {
+		return providers.KeepInPlace(b.root, provider)
+	}
+	return b.Providers.Add(ctx, b.root, provider)
 }
 
 // sharesNoHash reports whether two entries are of one provider, and have no hash in common.

@@ -77,6 +77,23 @@ func (s Store) add(ctx context.Context, root string, provider lockfile.Provider)
 	return os.Symlink(stored, installed)
 }
 
+// KeepInPlace is Add for a provider that must not enter the store. A link to a mirror is made to lead straight there,
+// since it may go through a folder that lasts only as long as init.
+func KeepInPlace(root string, provider lockfile.Provider) error {
+	installed := InMirror(InstalledDir(root), provider)
+	if info, err := os.Lstat(installed); err != nil || info.IsDir() {
+		return err
+	}
+	mirrored, err := filepath.EvalSymlinks(installed)
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(installed); err != nil {
+		return err
+	}
+	return os.Symlink(mirrored, installed)
+}
+
 // copyResolved copies a folder with the content of its links, which could change under the store.
 func copyResolved(from, to string) error {
 	names, err := dirhash.DirFiles(from, "")
