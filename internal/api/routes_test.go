@@ -234,6 +234,7 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 	s := Start(t, "--public-url", "http://127.0.0.1")
 	owner, eve := s.User("hush-user", "requester", "hush-group"), s.User("eve", "requester", "outside")
 	s.Apply(OthersDefinitions)
+	s.Apply("{kind: Policy, name: so-that-orders-plan, stage: plan, action: warn, message: planned}")
 	s.Item("text")
 	order := owner.Await(owner.Expect(202, "POST /orders",
 		Object{"item": "hush-item", "stack": "hush-stack", "account": "hush-account",
