@@ -35,12 +35,13 @@ install_aws_tools() {
   install_tools aws terraform=1.15.5 terraform-provider-aws=6.46.0 moto=5.1.22 flask flask-cors python=3.12
 }
 
-# The linters, the oldest Terraform and the OpenTofu that cmpd is tested on, sshd, Vault, and some small providers.
+# The linters, the oldest Terraform and the OpenTofu that cmpd is tested on, sshd, conftest, Vault, and small providers.
 install_test_tools() {
   install_tools lint golangci-lint=2.12.2 shellcheck=0.11.0 biome=2.4.10 docker-compose=5.5.1 &&
     install_tools terraform-1.5 terraform=1.5.7 &&
     install_tools tofu opentofu=1.11.5 &&
     install_tools openssh openssh=10.5p1 &&
+    install_tools conftest conftest=0.68.0 &&
     install_tools vault vault=2.0.1 &&
     install_tools providers terraform-provider-{external=2.4.0,local=2.9.0,null=3.3.0,random=3.9.0}
 }

@@ -15,6 +15,7 @@ import (
 	"cmpd/internal/executor/local"
 	"cmpd/internal/executor/ssh/host"
 	"cmpd/internal/platform/process"
+	"cmpd/internal/policy/rego"
 	"cmpd/internal/processors/sandbox"
 	"cmpd/internal/server"
 	"cmpd/internal/templates/guard"
@@ -31,6 +32,8 @@ func Main() int {
 		return host.Main(server.HostSetup(version()))
 	case sandbox.Role:
 		return sandbox.Serve()
+	case rego.Role:
+		return rego.Serve()
 	case guard.Role:
 		return guard.Serve(server.TemplateReaders())
 	}

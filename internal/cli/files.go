@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/format/manifest"
 	"cmpd/internal/format/textfile"
+	"cmpd/internal/policy/rego"
 	"cmpd/internal/templates"
 )
 
@@ -51,12 +51,34 @@ func relativeTo(file, path string) string {
 type loader struct {
 	console   Console
 	documents []manifest.Document
+	// policyPaths are the files and folders that policies name.
+	policyPaths []string
+	// kindless are a folder's files that have no kind. Each is a mistake, unless it turns out to be a policy's data.
+	kindless []string
 }
 
 func (l *loader) load(path string) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return l.loadFolder(path)
+		if err := l.loadFolder(path); err != nil {
+			return err
+		}
+		return l.loadKindless()
 	}
+	return l.loadFile(path)
+}
+
+func (l *loader) loadKindless() error {
+	paths := slices.DeleteFunc(l.kindless, l.isOfAPolicy)
+	l.kindless = nil
+	for _, path := range paths {
+		if err := l.loadFile(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) loadFile(path string) error {
 	data, err := readFile(l.console, path)
 	if err != nil {
 		return err
@@ -69,12 +91,20 @@ func (l *loader) parse(path string, data []byte) error {
 		data, err := readFile(l.console, relativeTo(path, name))
 		return data, relativeTo(path, name), err
 	}
-	documents, err := manifest.Parse(path, data, &manifest.Outside{Env: l.console.Env, File: readBeside})
+	documents, err := manifest.Parse(path, data, &manifest.Outside{
+		Env: l.console.Env, File: readBeside, Endings: rego.Endings(),
+		Files: func(name string, endings []string) ([]manifest.File, error) {
+			return l.readPolicyFiles(relativeTo(path, name), endings)
+		},
+	})
 	l.documents = append(l.documents, documents...)
 	return err
 }
 
-var definitionFile = regexp.MustCompile(`(?i)^[^.].*\.(ya?ml|json)$`)
+var (
+	definitionFile = regexp.MustCompile(`(?i)^[^.].*\.(ya?ml|json)$`)
+	kindField      = regexp.MustCompile(`(^|[\s{,"'])kind["']?\s*:`)
+)
 
 // loadFolder goes down into folders too, but for hidden ones and those of templates, whose YAML is their own.
 func (l *loader) loadFolder(dir string) error {
@@ -88,12 +118,12 @@ func (l *loader) loadFolder(dir string) error {
 		}
 		path := filepath.Join(dir, entry.Name())
 		data, err := readFile(l.console, path)
-		if err == nil && cloudformation.IsTemplate(path, data) {
-			continue
-		}
-		// Other JSON is common beside definitions: a key file, say.
-		if err == nil && (!strings.HasSuffix(path, ".json") || bytes.Contains(textfile.Clean(data), []byte(`"kind"`))) {
+		switch {
+		case err != nil || cloudformation.IsTemplate(path, data):
+		case kindField.Match(textfile.Clean(data)):
 			err = l.parse(path, data)
+		case !strings.HasSuffix(path, ".json"): // other JSON is common beside definitions: a key file, say
+			l.kindless = append(l.kindless, path)
 		}
 		if err != nil {
 			return err

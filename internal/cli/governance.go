@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -78,6 +79,9 @@ func policyCommand(console Console) *cobra.Command {
 				return err
 			}
 			columns := []string{"number", "stack", "operation", "requester", "action", "message", "values"}
+			if slices.ContainsFunc(verdicts.Items, hasNote) {
+				columns = append(columns, "note")
+			}
 			return getter{console: console, output: output}.printItems(verdicts.Items, listing{
 				plural: "orders that it covers", columns: columns,
 			})
@@ -87,6 +91,11 @@ func policyCommand(console Console) *cobra.Command {
 	output.addFlag(test)
 	cmd := &cobra.Command{Use: "policy", Short: "Try a policy on past orders", Example: test.Example}
 	return group(cmd, test)
+}
+
+func hasNote(verdict json.RawMessage) bool {
+	var past struct{ Note string }
+	return json.Unmarshal(verdict, &past) == nil && past.Note != ""
 }
 
 func usageCommand(console Console) *cobra.Command {

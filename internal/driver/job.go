@@ -137,6 +137,14 @@ type Plan struct {
 	// Both may hold secrets in clear.
 	Archive []byte `json:"-"`
 	JSON    []byte `json:"-"`
+	// Secrets are those that were known when it was judged, for whoever judges it again. The gate sets them.
+	Secrets []any `json:"secrets,omitempty"`
+}
+
+// PlanRebuilder is a Driver that can stand in for a plan which was never made, so that a policy can be tried on it.
+type PlanRebuilder interface {
+	// RebuildPlan gives as much of a Plan's JSON as two of its own snapshots can tell.
+	RebuildPlan(before, after *Snapshot) ([]byte, error)
 }
 
 // Record is what is stored of a run before it has any effect.

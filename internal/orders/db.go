@@ -145,10 +145,16 @@ func selectPage(
 	return postgres.Cut(page, orders, func(o *Order) string { return o.ID }), nil
 }
 
-// WithInputs lists, newest first, the orders that may change a stack and have their inputs.
-func WithInputs(ctx context.Context, db postgres.DB, page postgres.Page) (postgres.List[*Order], error) {
+// WithInputs lists, newest first, the orders that may change a stack and have their inputs, and if asked the previews
+// of published code too.
+func WithInputs(ctx context.Context, db postgres.DB, previews bool, page postgres.Page) (postgres.List[*Order], error) {
 	filter := &postgres.Filter{}
-	filter.Add("NOT o.read_only AND o.sealed_inputs IS NOT NULL")
+	filter.Add("o.sealed_inputs IS NOT NULL")
+	if previews {
+		filter.Add("(NOT o.read_only OR o.preview AND NOT o.speculative)")
+	} else {
+		filter.Add("NOT o.read_only")
+	}
 	return selectPage(ctx, db, filter, page)
 }
 

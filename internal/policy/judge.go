@@ -43,15 +43,21 @@ type planGlobal struct {
 }
 
 // Judge runs policies in one child process. Close it when done.
-type Judge struct{ *processors.Session }
+type Judge struct {
+	*processors.Session
+	log func(line string)
+}
 
 // NewJudge makes a judge. What scripts print goes to log, which has to redact it, as does whoever shows a verdict.
 func (s *Service) NewJudge(db postgres.DB, requester string, log func(line string)) Judge {
-	return Judge{s.scripts.NewSession(processors.Scope{Requester: requester, DB: db, Log: log})}
+	return Judge{s.scripts.NewSession(processors.Scope{Requester: requester, DB: db, Log: log}), log}
 }
 
 // Ask gives a policy's verdict, whose secrets are not masked yet. The plan is nil at the stage order.
 func (j Judge) Ask(ctx context.Context, p *Policy, order Subject, plan *driver.Plan) (Verdict, error) {
+	if p.IsRego() {
+		return j.askRego(ctx, p, order, plan)
+	}
 	globals := map[string]any{"order": jsonval.Of(order)}
 	if plan != nil {
 		globals["plan"] = jsonval.Of(planGlobal{plan.Judged.Resources, plan.Judged.Outputs})

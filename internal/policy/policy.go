@@ -12,6 +12,7 @@ import (
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/postgres"
+	"cmpd/internal/policy/rego"
 	"cmpd/internal/processors"
 	"cmpd/internal/users"
 )
@@ -46,11 +47,14 @@ type Policy struct {
 	Operations []string          `json:"operations,omitempty"`
 	When       string            `json:"when,omitempty" doc:"JavaScript on order, and at the stage plan on plan. Left out, it always holds."`
 	Findings   string            `json:"findings,omitempty" doc:"JavaScript that gives a list of {address, message}. The policy then holds only if that is not empty."`
-	Action     Action            `json:"action" enum:"deny,set,require_approval,warn"`
+	Action     Action            `json:"action,omitempty" enum:"deny,set,require_approval,warn" doc:"Required, unless it has rego."`
 	Message    string            `json:"message,omitempty"`
-	Approvers  []string          `json:"approvers,omitempty" doc:"The groups of which one member must approve. Left out, any approver may."`
+	Approvers  []string          `json:"approvers,omitempty" doc:"The groups of which one member must approve. Left out, any approver may. With rego, what it would deny waits for them."`
 	Set        map[string]any    `json:"set,omitempty" doc:"Plain values, by variable. A map is merged into the variable's."`
 	Compute    map[string]string `json:"compute,omitempty" doc:"As set, with JavaScript for each value."`
+	Rego       rego.Files        `json:"rego,omitempty" doc:"In place of when and action: Rego, as one text or as texts by file name. Its deny, violation and warn rules count."`
+	Data       rego.Files        `json:"data,omitempty" doc:"What the Rego reads below data: JSON or YAML, as one text or as texts by file name."`
+	Namespaces []string          `json:"namespaces,omitempty" doc:"The Rego packages to ask, with * for any text. Left out, main, or all if main has no such rule."`
 }
 
 // Service keeps policies and quotas.
@@ -82,6 +86,29 @@ func New(
 
 func (s *Service) checkPolicy(ctx context.Context, c *defs.Checker, p *Policy) error {
 	defs.CheckChoice(c, "stage", p.Stage, OrderStage, PlanStage)
+	s.users.UseGroups(ctx, c, "approvers", p.Approvers)
+	for i, name := range p.Items {
+		s.catalog.Items.Use(ctx, c, fmt.Sprintf("items[%d]", i), name)
+	}
+	for i, name := range p.Accounts {
+		s.creds.Accounts.Use(ctx, c, fmt.Sprintf("accounts[%d]", i), name)
+	}
+	known, err := s.Operations(ctx, c.DB)
+	if err != nil {
+		return err
+	}
+	for i, name := range p.Operations {
+		c.OneOf(fmt.Sprintf("operations[%d]", i), name, known...)
+	}
+	if p.IsRego() {
+		checkRego(c, p)
+		return nil
+	}
+	checkAction(c, p)
+	return checkJavaScript(ctx, c, p)
+}
+
+func checkAction(c *defs.Checker, p *Policy) {
 	defs.CheckChoice(c, "action", p.Action, Deny, Set, RequireApproval, Warn)
 	switch sets := len(p.Set)+len(p.Compute) > 0; {
 	case p.Action == Set && p.Stage == PlanStage:
@@ -96,19 +123,14 @@ func (s *Service) checkPolicy(ctx context.Context, c *defs.Checker, p *Policy) e
 	if p.Action != RequireApproval && len(p.Approvers) > 0 {
 		c.Add("approvers", "this is for the action require_approval")
 	}
-	s.users.UseGroups(ctx, c, "approvers", p.Approvers)
-	for i, name := range p.Items {
-		s.catalog.Items.Use(ctx, c, fmt.Sprintf("items[%d]", i), name)
+}
+
+func checkJavaScript(ctx context.Context, c *defs.Checker, p *Policy) error {
+	if p.Data != nil {
+		c.Add("data", "this is for a policy with rego")
 	}
-	for i, name := range p.Accounts {
-		s.creds.Accounts.Use(ctx, c, fmt.Sprintf("accounts[%d]", i), name)
-	}
-	known, err := s.Operations(ctx, c.DB)
-	if err != nil {
-		return err
-	}
-	for i, name := range p.Operations {
-		c.OneOf(fmt.Sprintf("operations[%d]", i), name, known...)
+	if p.Namespaces != nil {
+		c.Add("namespaces", "this is for a policy with rego")
 	}
 	if err := processors.CheckSyntax(ctx, c, "when", p.When); err != nil {
 		return err

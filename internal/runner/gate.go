@@ -121,6 +121,9 @@ func (g *gate) Saved(ctx context.Context, step string) (*driver.Plan, error) {
 // Pass keeps the plan and its findings whatever it says of it, so that the order shows what was refused.
 func (g *gate) Pass(ctx context.Context, step string, plan *driver.Plan) error {
 	g.found = policy.Report{}
+	// A saved plan's JSON may hold secrets that only the order which made it has learned.
+	g.redactor.Add(plan.Secrets)
+	plan.Secrets = g.redactor.Known()
 	objection := postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return g.judge(ctx, step, plan) })
 	if err := postgres.RetryWhileDown(ctx, func(ctx context.Context) error {
 		forLater := g.order.Preview && !g.order.Speculative || g.unapproved

@@ -21,6 +21,7 @@ type PastVerdict struct {
 	Operation string    `json:"operation"`
 	Requester string    `json:"requester"`
 	CreatedAt time.Time `json:"created_at"`
+	Note      string    `json:"note,omitempty" doc:"What Rego was given, if that was not the plan of a real order."`
 	policy.Verdict
 }
 
@@ -36,7 +37,8 @@ func (s *Service) TryPolicy(
 	if err != nil {
 		return list, err
 	}
-	past, err := orders.WithInputs(ctx, s.Pool, page)
+	// Most orders are applied without a plan, so those of previews are often the only real ones that Rego can read.
+	past, err := orders.WithInputs(ctx, s.Pool, p.IsRego() && p.Stage == policy.PlanStage, page)
 	if err != nil {
 		return list, err
 	}
@@ -46,35 +48,36 @@ func (s *Service) TryPolicy(
 		if err != nil {
 			return list, fmt.Errorf("judging order %d: %w", order.Number, err)
 		} else if verdict != nil {
-			list.Items = append(list.Items, PastVerdict{
-				Order: order.ID, Number: order.Number, Stack: order.Stack, Operation: order.Operation,
-				Requester: order.Requester, CreatedAt: order.CreatedAt, Verdict: *verdict,
-			})
+			list.Items = append(list.Items, *verdict)
 		}
 	}
 	return list, nil
 }
 
 // judgeAgain gives nil for an order that the policy would not have seen.
-func (s *Service) judgeAgain(ctx context.Context, p *policy.Policy, order *orders.Order) (*policy.Verdict, error) {
+func (s *Service) judgeAgain(ctx context.Context, p *policy.Policy, order *orders.Order) (*PastVerdict, error) {
 	review, err := s.reviewOf(ctx, order)
 	if err != nil || !review.IsCoveredBy(p) {
 		return nil, err
 	}
+	past := &PastVerdict{
+		Order: order.ID, Number: order.Number, Stack: order.Stack, Operation: order.Operation,
+		Requester: order.Requester, CreatedAt: order.CreatedAt,
+	}
 	var plan *driver.Plan
 	if p.Stage == policy.PlanStage {
-		if plan, err = s.pastPlan(ctx, order); err != nil || plan == nil {
+		if plan, past.Note, err = s.pastPlan(ctx, order, p); err != nil || plan == nil {
 			return nil, err
 		}
+		review.Redactor.Add(plan.Secrets)
 	}
 	judge := s.Policies.NewJudge(s.Pool, order.Requester, review.Log)
 	defer judge.Close()
-	verdict, err := review.Ask(ctx, judge, p, plan)
-	if err != nil {
+	if past.Verdict, err = review.Ask(ctx, judge, p, plan); err != nil {
 		return nil, err
 	}
-	verdict.Values, _ = review.Redactor.Value(verdict.Values).(map[string]any)
-	return &verdict, nil
+	past.Values, _ = review.Redactor.Value(past.Values).(map[string]any)
+	return past, nil
 }
 
 func (s *Service) reviewOf(ctx context.Context, order *orders.Order) (*orders.Review, error) {
@@ -97,29 +100,4 @@ func (s *Service) reviewOf(ctx context.Context, order *orders.Order) (*orders.Re
 		_, review.Steps, _ = s.Orders.Steps(ctx, s.Pool, access, task)
 	}
 	return review, s.States.RecallSecrets(ctx, s.Pool, stack.ID, review.Redactor)
-}
-
-// pastPlan gives an order's plan or, where it applied without one, what it changed in the state; nil if it did neither.
-func (s *Service) pastPlan(ctx context.Context, order *orders.Order) (*driver.Plan, error) {
-	if orders.TraitsOf(order.Operation).Narrow {
-		return nil, nil
-	}
-	made, err := s.Plans.List(ctx, s.Pool, order.ID)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(made) > 0:
-		return &made[0], nil
-	case !order.HadEffect:
-		return nil, nil
-	}
-	before, err := s.States.Snapshot(ctx, s.Pool, order.Point().Before())
-	if err != nil {
-		return nil, err
-	}
-	after, err := s.States.Snapshot(ctx, s.Pool, order.Point())
-	if err != nil {
-		return nil, err
-	}
-	return &driver.Plan{Judged: driver.Between(before, after, nil)}, nil
 }

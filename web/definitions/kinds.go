@@ -14,6 +14,7 @@ import (
 	"cmpd/internal/notify"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/policy"
+	"cmpd/internal/policy/rego"
 	"cmpd/internal/processors"
 	"cmpd/internal/templates"
 	"cmpd/internal/users"
@@ -159,6 +160,8 @@ func shape(t reflect.Type) string {
 	}
 	if slices.Contains(secrets, t) {
 		return "secret"
+	} else if t == reflect.TypeFor[rego.Files]() {
+		return "text or map"
 	}
 	return map[reflect.Kind]string{
 		reflect.String: "text", reflect.Bool: "true or false", reflect.Int: "number", reflect.Slice: "list",
@@ -193,7 +196,7 @@ func summary(def defs.Definition) string {
 	case *cmdb.Class:
 		parts = []string{d.Parent}
 	case *policy.Policy:
-		parts = []string{ui.Sentence(string(d.Action)), d.Message}
+		parts = []string{cmp.Or(ui.Sentence(string(d.Action)), "Rego"), d.Message}
 	case *policy.Quota:
 		parts = []string{"For " + cmp.Or(d.Group, d.User)}
 	case *users.User:

@@ -109,6 +109,11 @@ func (Driver) Inspect(data []byte) (*driver.Snapshot, error) {
 	return state.Snapshot(), nil
 }
 
+// RebuildPlan gives the resource changes and the planned values that lie between two states.
+func (Driver) RebuildPlan(before, after *driver.Snapshot) ([]byte, error) {
+	return jsonval.Marshal(tfstate.PlanBetween(before.Origin.(*tfstate.State), after.Origin.(*tfstate.State)))
+}
+
 // Taint does what the engine does when a provisioner fails.
 func (Driver) Taint(state []byte, isHalfMade func(address string) bool) ([]byte, error) {
 	return tfstate.Taint(state, isHalfMade)

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"cmpd/internal/format/textfile"
 )
 
 // Aliases can make a small file stand for an endless value.
@@ -46,6 +44,9 @@ func (c converter) value(path string, node *yaml.Node, depth int) (any, error) {
 	if *c.budget < 0 || depth > maxDepth {
 		return nil, c.errorAt(node, "the file has more than %d values, or is nested more than %d deep",
 			maxNodes, maxDepth)
+	}
+	if c.namesFiles(path, node) {
+		return c.readFiles(path, node)
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
@@ -169,6 +170,5 @@ func (c converter) readOutside(path string, node *yaml.Node) (any, error) {
 	if err != nil {
 		return nil, c.errorAt(node, "%s: %s", path, err)
 	}
-	c.places[path] = place{line: c.places[path].line, text: &textStart{file: shown}}
-	return string(textfile.Clean(data)), nil
+	return c.takeFile(path, node, File{Shown: shown, Data: data}), nil
 }

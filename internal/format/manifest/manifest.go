@@ -26,6 +26,10 @@ type Outside struct {
 	Env func(name string) (string, bool)
 	// File gives the content of a file, and its name as a message should show it.
 	File func(path string) (data []byte, shown string, err error)
+	// Endings has the top-level fields that hold several files, each with how their names end. There, PATH may be a
+	// folder, and a list of them may be given. Files reads each: a folder's files, or one file, which then has no Name.
+	Endings map[string][]string
+	Files   func(path string, endings []string) ([]File, error)
 }
 
 // Document is one value of a file.

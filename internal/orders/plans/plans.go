@@ -105,6 +105,21 @@ func (s Store) IsSame(ctx context.Context, db postgres.DB, orderID, step string,
 	return other != nil && other.Shown.Fingerprint == plan.Shown.Fingerprint, err
 }
 
+// First gives the first plan that an order made, and if whole is set its JSON too; nil if none is kept.
+func (s Store) First(ctx context.Context, db postgres.DB, orderID string, whole bool) (*driver.Plan, error) {
+	rows, err := selectAll(ctx, db, orderID)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("reading the order's plans: %w", err)
+	case len(rows) == 0:
+		return nil, nil
+	case whole:
+		return s.Load(ctx, db, orderID, rows[0].Step)
+	}
+	plan := &driver.Plan{}
+	return plan, s.Key.OpenJSON(label(orderID, rows[0].Step), rows[0].SealedPlan, plan)
+}
+
 // List gives an order's plans, without their archives and their JSON.
 func (s Store) List(ctx context.Context, db postgres.DB, orderID string) ([]driver.Plan, error) {
 	rows, err := selectAll(ctx, db, orderID)

@@ -41,6 +41,21 @@ func LimitCPU(more time.Duration) error {
 	return setSoftLimit(syscall.RLIMIT_CPU, int(until.Seconds())+1)
 }
 
+// WithoutFiles runs work during which the process can open no file and no socket. Those that are open stay usable.
+func WithoutFiles(work func()) error {
+	var before syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &before); err != nil {
+		return err
+	}
+	// Go opens its poller for the first timer, and dies if it can't.
+	time.Sleep(time.Nanosecond)
+	if err := setSoftLimit(syscall.RLIMIT_NOFILE, 0); err != nil {
+		return fmt.Errorf("forbidding files: %w", err)
+	}
+	work()
+	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &before)
+}
+
 var exitAtLimit = sync.OnceFunc(func() {
 	reached := make(chan os.Signal, 1)
 	signal.Notify(reached, syscall.SIGXCPU)

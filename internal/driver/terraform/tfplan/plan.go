@@ -64,6 +64,43 @@ type rawInvocation struct {
 	} `json:"lifecycle_action_trigger"`
 }
 
+// rawModule is a module of the state that a plan starts from, which has what the plan's data sources have read.
+type rawModule struct {
+	Resources []secretsRead `json:"resources"`
+	Children  []rawModule   `json:"child_modules"`
+}
+
+// secretsRead keeps only what is sensitive of a data source. Other resources have theirs among the changes.
+type secretsRead struct{ handles []any }
+
+// UnmarshalJSON reads a resource of a state.
+func (s *secretsRead) UnmarshalJSON(data []byte) error {
+	var kind struct{ Mode string }
+	if err := json.Unmarshal(data, &kind); err != nil || kind.Mode != "data" {
+		return err
+	}
+	var source struct {
+		Values    any `json:"values"`
+		Sensitive any `json:"sensitive_values"`
+	}
+	err := jsonval.Unmarshal(data, &source)
+	jsonval.Walk(mark(source.Values, source.Sensitive, nil), func(leaf any) {
+		if _, isSecret := leaf.(seal.Handle); isSecret {
+			s.handles = append(s.handles, leaf)
+		}
+	})
+	return err
+}
+
+func (m rawModule) teach(redactor *seal.Redactor) {
+	for _, resource := range m.Resources {
+		learn(redactor, resource.handles)
+	}
+	for _, child := range m.Children {
+		child.teach(redactor)
+	}
+}
+
 // Parse reads what `show -json` prints of a plan. The redactor learns the values that it marks as sensitive.
 func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 	var raw struct {
@@ -72,6 +109,11 @@ func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 		Drift       []rawResource                       `json:"resource_drift"`
 		Outputs     jsonval.Exact[map[string]rawChange] `json:"output_changes"`
 		Invocations jsonval.Exact[[]rawInvocation]      `json:"action_invocations"`
+		Prior       struct {
+			Values struct {
+				Root rawModule `json:"root_module"`
+			} `json:"values"`
+		} `json:"prior_state"`
 	}
 	if err := json.Unmarshal(data, &raw); err != nil {
 		return driver.Changes{}, fmt.Errorf("reading the plan: it is not of format 1 (%w)", err)
@@ -79,6 +121,7 @@ func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 	if !strings.HasPrefix(raw.Format, "1.") {
 		return driver.Changes{}, fmt.Errorf("reading the plan: it is not of format 1 (%q)", raw.Format)
 	}
+	raw.Prior.Values.Root.teach(redactor)
 	for _, resource := range slices.Concat(raw.Changes, raw.Drift) {
 		before, after := resource.Change.values()
 		learn(redactor, []any{before, after})

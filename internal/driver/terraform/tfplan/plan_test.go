@@ -103,3 +103,13 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatADataSourceHasReadIsLearnedIfItIsSensitive(t *testing.T) {
+	redactor := &seal.Redactor{}
+	_, err := Parse([]byte(`{"format_version": "1.2", "prior_state": {"values": {"root_module": {"child_modules": [
+		{"resources": [{"mode": "data", "values": {"id": "plain-text", "key": "secret-text"}, "sensitive_values": {"key": true}}]}
+	]}}}}`), redactor)
+	if got := redactor.Text("plain-text secret-text"); got != "plain-text "+seal.Mask || err != nil {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
