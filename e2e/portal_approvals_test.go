@@ -18,6 +18,8 @@ func TestBrowserApprovesSeveralDismissesAndSearches(t *testing.T) {
 	dana, lee := s.User("dana"+long, "requester"), s.User("lee", "requester")
 	dana.Order("partial", "half"+long, nil, "failed")
 	s.Apply("{kind: Policy, name: ask" + long + ", stage: order, action: require_approval}")
+	s.Apply(`{kind: Policy, name: tell` + long + `, stage: plan, action: warn, message: "It has no <owner>.",
+		findings: "[...plan.changes, 'This item is going away.', {address: 'thing.` + long + `'}]"}`)
 	request := func(as *Server, stack string) Value {
 		body := Object{"item": "text", "stack": stack, "comment": "For the launch of " + stack}
 		return as.Await(as.Expect(202, "POST /orders", body).Value, "awaiting_approval")
@@ -28,7 +30,7 @@ func TestBrowserApprovesSeveralDismissesAndSearches(t *testing.T) {
 	b := newTab(s)
 	b.signIn("kim", "admin")
 	b.click("Approvals")
-	b.see("For the launch of two")
+	b.see("For the launch of two", "It has no <owner>.", "This item is going away.")
 	Contains(t, b.eval(`document.querySelector(".menu [aria-current]").textContent`), "4 waiting for you")
 	b.click("Select all")
 	b.click("Select order 5")

@@ -7,6 +7,7 @@ import (
 
 	"cmpd/internal/driver"
 	"cmpd/internal/platform/outbound"
+	"cmpd/internal/platform/seal"
 )
 
 // Intent is what an order wants of its deploy step, beyond what the step's parameters say.
@@ -42,7 +43,14 @@ type Gate interface {
 	// Saved gives the plan that a step is to apply if it still can; nil if there is none.
 	Saved(ctx context.Context, step string) (*driver.Plan, error)
 	// Pass is an error if the plan may not be applied, and a Suspension if not yet.
-	Pass(ctx context.Context, step string, plan *driver.Plan) error
+	Pass(ctx context.Context, step string, plan *driver.Plan, origin PlanOrigin) error
+}
+
+// PlanOrigin is what a plan was made from, as far as its checks need to know.
+type PlanOrigin struct {
+	Template *driver.Template
+	// Credentials knows those that the engine was given, and no secret that a requester has chosen.
+	Credentials *seal.Redactor
 }
 
 // Suspension is the error of a step at which its order is to go on later, on any worker that may take it.

@@ -137,7 +137,8 @@ func (f follower) concludeChange(ctx context.Context, c client, e environments.E
 			waiting = append(waiting, awaitsApproval{order})
 			continue
 		}
-		printChanges(f.console.Out, "Resources of "+part.Name+":", order.Changes)
+		printJudged(f.console.Out, "Resources of "+part.Name+":", order)
+		printFindings(f.console.Out, order, order.Changes)
 		fmt.Fprintf(f.console.Out, "\nPlan of %s: %s.\n", part.Name, tally(order.Changes))
 	}
 	if f.output != "" {

@@ -153,7 +153,7 @@ func lostTouch(ctx context.Context, order orders.Order, cause error) error {
 		order.Number, cause.Error())
 }
 
-// printPlan shows the plan of an order that did not apply it.
+// printPlan shows the plan of an order that did not apply it, and the findings of any.
 func (f follower) printPlan(order orders.Order) {
 	out := f.console.Out
 	if order.PlanRemovedAt != nil {
@@ -169,11 +169,13 @@ func (f follower) printPlan(order orders.Order) {
 	}
 	if !order.Preview && order.Operation != blocks.ImportStack &&
 		(order.Status == orders.Succeeded || order.PlanID == "") {
+		printFindings(out, order, nil)
 		return
 	}
 	printChanges(out, "Changed outside cmpd:", order.Drift)
-	printChanges(out, "Resources:", order.Changes)
+	printJudged(out, "Resources:", order)
 	printAttributes(out, "Outputs:", "  ", order.OutputChanges)
+	printFindings(out, order, order.Changes)
 	// A CI job's log, or a pipe, may have standard error elsewhere or not at all.
 	if order.Status == orders.Rejected && !f.console.printsToTerminal() {
 		fmt.Fprintln(out, printable("\nRejected: "+order.Error))

@@ -89,6 +89,7 @@ var definitionColumns = map[string][]string{
 	"ConfigProvider":    {"source", "url"}, "Script": {"type"}, "ResourceBlock": {"class"},
 	"ResourceMapping": {"class"}, "ResourcePool": {"class"}, "CIClass": {"parent"},
 	"Notifier": {"type", "events"}, "Webhook": {"run_as", "items"}, "Blueprint": {"title"},
+	"Check":       {"action", "command", "disabled"},
 	"Schedule":    {"run_as", "time_zone", "disabled"},
 	"CatalogItem": {"config_provider", "template", "engine", "title"},
 	"User":        {"roles", "groups", "identity_provider", "disabled"}, "Group": {"roles"},
@@ -142,7 +143,8 @@ var views = map[string][2]string{
 	"operations": {"stacks", "operations"}, "unsettled": {"stacks", ""}, "order-state": {"orders", "state"},
 	"discovery": {"config-providers", "discovery"}, "relations": {"cis", "relations"}, "history": {"cis", "history"},
 	"versions": {"catalog-items", "template-versions"}, "times": {"stacks", "schedule"},
-	"plan": {"orders", "plan"},
+	"plan":     {"orders", "plan"},
+	"findings": {"orders", ""},
 }
 
 func getCommand(console Console) *cobra.Command {
@@ -162,6 +164,7 @@ blueprints, accounts, credentials, blocks or scripts. These show one part of a t
   output STACK.NAME          one output, even a sensitive one; with --raw, just its value
   revisions STACK            what each of a stack's orders has deployed
   operations STACK           what cmpd run can do to a stack
+  findings ORDER             what policies and checks say of an order, by resource
   times STACK                when schedules will act on a stack, and have
   state STACK                the state file
   order-state ORDER          the state file as an order left it

@@ -46,6 +46,8 @@ func (g getter) printView(ctx context.Context, view, name, path string) error {
 			"number", "order_number", "operation", "status", "requester",
 			"template_version", "engine_version", "created_at",
 		}})
+	case view == "findings":
+		return g.printFindingsOf(ctx, name)
 	case view == "unsettled":
 		return g.printUnsettled(ctx, name)
 	case view == "state":

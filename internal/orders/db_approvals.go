@@ -16,7 +16,8 @@ func Approvals(ctx context.Context, db postgres.DB, orderID string) ([]Approval,
 		FROM approvals WHERE order_id = $1 ORDER BY policy, kind`, orderID)
 }
 
-// AddApprovals records what an order needs. One that it has already stays as it is.
+// AddApprovals records what an order needs. One that it has already stays as it is, but for the message of one that
+// is pending, which may name what a new plan has.
 func AddApprovals(ctx context.Context, db postgres.DB, orderID string, asked []Approval) error {
 	if len(asked) == 0 {
 		return nil
@@ -25,7 +26,7 @@ func AddApprovals(ctx context.Context, db postgres.DB, orderID string, asked []A
 	for _, a := range asked {
 		batch.Queue(`
 			INSERT INTO approvals (order_id, policy, kind, message, groups) VALUES ($1, $2, $3, $4, $5)
-			ON CONFLICT DO NOTHING`,
+			ON CONFLICT (order_id, policy, kind) DO UPDATE SET message = $4 WHERE approvals.decision = 'pending'`,
 			orderID, a.Policy, a.Kind, postgres.Text(a.Message), append([]string{}, a.Groups...))
 	}
 	return db.SendBatch(ctx, batch).Close()

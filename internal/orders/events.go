@@ -70,6 +70,11 @@ func (s *Service) askApprovers(ctx context.Context, tx pgx.Tx, stack *stacks.Sta
 	if asksAnyone {
 		event.Approvers = nil
 	}
+	judged := Order{Approvals: approvals}
+	if judged.Report, err = s.Plans.Findings(ctx, tx, order.ID); err != nil {
+		return err
+	}
+	event.Detail += judged.listFindings()
 	event.Detail += fmt.Sprintf("To decide: cmpd approve %d, or cmpd reject %[1]d", order.Number)
 	return s.Notify(ctx, tx, order.Event(stack, event))
 }

@@ -110,10 +110,14 @@ func (r *Review) subject(ctx context.Context) (policy.Subject, error) {
 	return subject, err
 }
 
-// HasPlanPolicies reports whether any policy has to see the order's plan.
-func (r *Review) HasPlanPolicies(ctx context.Context) (bool, error) {
+// JudgesPlan reports whether any policy or check has to see the order's plan.
+func (r *Review) JudgesPlan(ctx context.Context) (bool, error) {
 	policies, err := r.policies.For(ctx, r.db, policy.PlanStage, r.heading())
-	return len(policies) > 0, err
+	if err != nil || len(policies) > 0 {
+		return true, err
+	}
+	all, err := r.checks(ctx)
+	return len(all) > 0, err
 }
 
 // IsCoveredBy reports whether a policy would be asked about the order, if it is switched on.
@@ -144,8 +148,9 @@ func (r *Review) note(judgement *Judgement, verdict policy.Verdict, approval App
 	judgement.Add(verdict.Report)
 	switch {
 	case verdict.Action == policy.Deny:
-		denial := fmt.Sprintf("the %s %s denies this: %s", approval.Kind, approval.Policy, verdict.Message)
-		judgement.denials = append(judgement.denials, strings.TrimSuffix(denial, ": "))
+		judgement.denials = append(judgement.denials, denial(approval.Kind, approval.Policy, verdict.Message))
+	case verdict.Action == policy.Warn:
+		r.Log(strings.TrimSuffix(fmt.Sprintf("The %s %s warns: %s", approval.Kind, approval.Policy, verdict.Message), ": "))
 	case verdict.Action == policy.RequireApproval && r.requester.Kind != auth.Itself:
 		approval.Message = verdict.Message
 		judgement.Approvals = append(judgement.Approvals, approval)

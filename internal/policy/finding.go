@@ -32,6 +32,14 @@ const (
 	KindCheck  Kind = "check"
 )
 
+// Plural is the route of its definitions.
+func (k Kind) Plural() string {
+	if k == KindCheck {
+		return "checks"
+	}
+	return "policies"
+}
+
 // Finding is one thing that a policy or a check says of an order.
 type Finding struct {
 	Source  string `json:"source" doc:"The name of the policy or the check."`

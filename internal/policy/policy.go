@@ -1,12 +1,11 @@
-// Package policy holds the rules on what may be ordered: policies, which judge an order or its plan, and quotas.
+// Package policy holds the rules on what may be ordered: policies, which judge an order or its plan, checks, which
+// are programs that judge a plan, and quotas.
 package policy
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
@@ -57,9 +56,10 @@ type Policy struct {
 	Namespaces []string          `json:"namespaces,omitempty" doc:"The Rego packages to ask, with * for any text. Left out, main, or all if main has no such rule."`
 }
 
-// Service keeps policies and quotas.
+// Service keeps policies, checks and quotas.
 type Service struct {
 	Policies defs.Table[*Policy]
+	Checks   defs.Table[*Check]
 	Quotas   defs.Table[*Quota]
 
 	users   *users.Service
@@ -71,13 +71,14 @@ type Service struct {
 	Operations func(ctx context.Context, db postgres.DB) ([]string, error)
 }
 
-// New registers the kinds Policy and Quota.
+// New registers the kinds Policy, Check and Quota.
 func New(
 	store *defs.Store, people *users.Service, credentials *creds.Service, items *catalog.Service, cis *cmdb.Service,
 	scripts *processors.Service,
 ) *Service {
 	s := &Service{users: people, creds: credentials, catalog: items, cmdb: cis, scripts: scripts}
 	s.Policies = defs.Register(store, defs.Kind[*Policy]{Name: "Policy", Plural: "policies", Check: s.checkPolicy})
+	s.Checks = defs.Register(store, defs.Kind[*Check]{Name: "Check", Plural: "checks", Check: s.validateCheck})
 	s.Quotas = defs.Register(store, defs.Kind[*Quota]{
 		Name: "Quota", Plural: "quotas", Prepare: prepareQuota, Check: s.checkQuota,
 	})
@@ -87,18 +88,8 @@ func New(
 func (s *Service) checkPolicy(ctx context.Context, c *defs.Checker, p *Policy) error {
 	defs.CheckChoice(c, "stage", p.Stage, OrderStage, PlanStage)
 	s.users.UseGroups(ctx, c, "approvers", p.Approvers)
-	for i, name := range p.Items {
-		s.catalog.Items.Use(ctx, c, fmt.Sprintf("items[%d]", i), name)
-	}
-	for i, name := range p.Accounts {
-		s.creds.Accounts.Use(ctx, c, fmt.Sprintf("accounts[%d]", i), name)
-	}
-	known, err := s.Operations(ctx, c.DB)
-	if err != nil {
+	if err := s.validateScope(ctx, c, p.scope()); err != nil {
 		return err
-	}
-	for i, name := range p.Operations {
-		c.OneOf(fmt.Sprintf("operations[%d]", i), name, known...)
 	}
 	if p.IsRego() {
 		checkRego(c, p)
@@ -120,9 +111,7 @@ func checkAction(c *defs.Checker, p *Policy) {
 	case p.Action != Set && sets:
 		c.Add("set", "set and compute are for the action set")
 	}
-	if p.Action != RequireApproval && len(p.Approvers) > 0 {
-		c.Add("approvers", "this is for the action require_approval")
-	}
+	checkApprovers(c, p.Action, p.Approvers)
 }
 
 func checkJavaScript(ctx context.Context, c *defs.Checker, p *Policy) error {
@@ -150,14 +139,9 @@ func checkJavaScript(ctx context.Context, c *defs.Checker, p *Policy) error {
 func parenthesized(expression string) string { return "(" + expression + "\n)" }
 
 // Covers reports whether the policy is about an order, whatever its when says.
-func (p *Policy) Covers(order Subject) bool {
-	within := func(allowed []string, names ...string) bool {
-		return len(allowed) == 0 ||
-			slices.ContainsFunc(names, func(name string) bool { return slices.Contains(allowed, name) })
-	}
-	covered := within(p.Operations, order.Operation) || order.Applies && within(p.Operations, blocks.UpdateStack)
-	return covered && within(p.Items, order.Item) && within(p.Accounts, order.Accounts...)
-}
+func (p *Policy) Covers(order Subject) bool { return p.scope().covers(order) }
+
+func (p *Policy) scope() scope { return scope{p.Items, p.Accounts, p.Operations} }
 
 // For lists, by name, the policies of a stage that are switched on and cover an order.
 func (s *Service) For(ctx context.Context, db postgres.DB, stage Stage, order Subject) ([]*Policy, error) {

@@ -9,12 +9,14 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/blocks"
+	"cmpd/internal/capi"
 	"cmpd/internal/driver"
 	"cmpd/internal/orders"
 	"cmpd/internal/orders/plans"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/policy"
+	"cmpd/internal/policy/checks"
 	"cmpd/internal/stacks"
 )
 
@@ -22,16 +24,17 @@ import (
 type gate struct {
 	*attempt
 	review *orders.Review
-	// judgesPlan is set if the plan has to pass policies, quotas or approvers,
+	// judgesPlan is set if the plan has to pass policies, checks, quotas or approvers,
 	// and unapproved while an approval is pending.
 	judgesPlan, unapproved bool
 	// drift is what a drift check has found.
 	drift []driver.Change
-	// found is what the policies and checks say of the plan that is passing.
-	found policy.Report
+	// origin is that of the plan which is passing, and found what the policies and checks say of it.
+	origin capi.PlanOrigin
+	found  policy.Report
 }
 
-// denial is the failure of an order that a policy or a quota refused while it ran.
+// denial is the failure of an order that a policy, a check or a quota refused while it ran.
 type denial struct{ error }
 
 func asDenial(err error) error {
@@ -55,7 +58,7 @@ func (a *attempt) govern(ctx context.Context, stack *stacks.Stack, steps *blocks
 	if err != nil {
 		return fmt.Errorf("reading the order's approvals: %w", err)
 	}
-	hasPolicies, err := review.HasPlanPolicies(ctx)
+	hasJudges, err := review.JudgesPlan(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,7 +68,7 @@ func (a *attempt) govern(ctx context.Context, stack *stacks.Stack, steps *blocks
 	}
 	traits := orders.TraitsOf(a.task.Operation)
 	a.gate.unapproved = slices.ContainsFunc(approvals, orders.Approval.IsPending)
-	a.gate.judgesPlan = !traits.Narrow && (len(approvals) > 0 || hasPolicies || hasQuota && !traits.Last)
+	a.gate.judgesPlan = !traits.Narrow && (len(approvals) > 0 || hasJudges || hasQuota && !traits.Last)
 	return nil
 }
 
@@ -119,8 +122,8 @@ func (g *gate) Saved(ctx context.Context, step string) (*driver.Plan, error) {
 }
 
 // Pass keeps the plan and its findings whatever it says of it, so that the order shows what was refused.
-func (g *gate) Pass(ctx context.Context, step string, plan *driver.Plan) error {
-	g.found = policy.Report{}
+func (g *gate) Pass(ctx context.Context, step string, plan *driver.Plan, origin capi.PlanOrigin) error {
+	g.origin, g.found = origin, policy.Report{}
 	// A saved plan's JSON may hold secrets that only the order which made it has learned.
 	g.redactor.Add(plan.Secrets)
 	plan.Secrets = g.redactor.Known()
@@ -221,11 +224,18 @@ func (g *gate) checkOperation(plan *driver.Plan) error {
 
 var errOnlyAPreview = errors.New("a preview reserves nothing")
 
-// judgePlan holds a plan to the policies and the quotas. Approvals stand only for the plan that they were given for.
+// judgePlan holds a plan to the policies, the checks and the quotas. Approvals stand only for the plan that they were
+// given for.
 func (g *gate) judgePlan(ctx context.Context, plan *driver.Plan, isNew bool) error {
 	judgement, err := g.review.Judge(ctx, plan)
 	if err != nil {
 		return asDenial(err)
+	}
+	if err := g.review.RunChecks(ctx, g.Checks, checks.Input{
+		OrderID: g.order.ID, Plan: plan, Template: g.origin.Template,
+		Credentials: g.origin.Credentials, Redactor: g.redactor,
+	}, &judgement); err != nil {
+		return err
 	}
 	g.found = judgement.Report
 	if err := judgement.Denial(); err != nil {

@@ -23,6 +23,7 @@ import (
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/policy"
+	"cmpd/internal/policy/checks"
 	"cmpd/internal/stacks"
 	"cmpd/internal/stacks/state"
 )
@@ -43,6 +44,7 @@ type Runner struct {
 	Creds    *creds.Service
 	Agents   *agents.Service
 	Policies *policy.Service
+	Checks   checks.Runner
 	CMDB     *cmdb.Service
 	Notify   notify.Publish
 }

@@ -14,6 +14,8 @@ type Engines struct {
 	// The first engine of the first driver is that of an item whose template can't be found.
 	Drivers  func(executor.Places) driver.Set
 	Executor agent.Machine
+	// ForChecks is the executor that has the program for checks. It is the real one, also beside fake drivers.
+	ForChecks executor.Executor
 	// Programs names the engines that the executor runs.
 	Programs []string
 	// OnHosts is what SSH hosts are told.
@@ -23,7 +25,9 @@ type Engines struct {
 // engines gives those that cmpd ships, unless the settings name others.
 func (s *Settings) engines(machine *machine) Engines {
 	if s.Engines != nil {
-		return *s.Engines
+		named := *s.Engines
+		named.ForChecks = machine.executor
+		return named
 	}
 	drivers := func(places executor.Places) driver.Set {
 		return driver.Set{
@@ -33,7 +37,7 @@ func (s *Settings) engines(machine *machine) Engines {
 	}
 	return Engines{
 		Drivers: drivers, Executor: machine.executor, Programs: machine.terraform.Engines(),
-		OnHosts: s.onHosts(machine),
+		ForChecks: machine.executor, OnHosts: s.onHosts(machine),
 	}
 }
 

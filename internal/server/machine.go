@@ -8,6 +8,7 @@ import (
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/executor/local"
 	"cmpd/internal/format/textfile"
+	"cmpd/internal/policy/checks"
 )
 
 // machine is what runs engines here: the local executor, and its programs.
@@ -35,7 +36,7 @@ func (s *Server) newMachine() (*machine, error) {
 	}
 	dir := &local.DataDir{Path: s.settings.DataDir}
 	program := terraform.NewMachine(dir, settings)
-	return &machine{dir: dir, executor: local.New(dir, s.log, program), terraform: program}, nil
+	return &machine{dir: dir, executor: local.New(dir, s.log, program, checks.Program{}), terraform: program}, nil
 }
 
 // startMachine makes it ready for runs.

@@ -31,6 +31,7 @@ import (
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
 	"cmpd/internal/policy"
+	"cmpd/internal/policy/checks"
 	"cmpd/internal/processors"
 	"cmpd/internal/rollouts"
 	"cmpd/internal/runner"
@@ -104,6 +105,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		Pool: pool, Key: key, Log: s.log, Orders: orderService, Stacks: stackService, States: states, Plans: planStore,
 		Drivers: drivers, Scripts: scripts.States, Catalog: items, Blocks: resourceBlocks, Creds: credentials,
 		Agents: pools, Policies: policies, CMDB: cis, Notify: notifiers.Publish,
+		Checks: checks.Runner{Executor: engines.ForChecks},
 	}
 	return services{
 		Runner: orderRunner, Hub: hub,

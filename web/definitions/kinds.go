@@ -71,7 +71,8 @@ var allWords = []words{
 		"How a resource of a template becomes a CI.",
 	},
 	{"CIClass", operations, "database", "CI class", "CI classes", "The kinds of CI, and their attributes."},
-	{"Policy", rules, "shield", "policy", "policies", "What is denied, set, or held for approval."},
+	{"Policy", rules, "shield", "policy", "policies", "What is denied, set, warned of, or held for approval."},
+	{"Check", rules, "check", "check", "checks", "A program that judges each plan, such as Checkov."},
 	{"Schedule", rules, "clock", "schedule", "schedules", "Operations that are ordered at set times."},
 	{"Quota", rules, "flag", "quota", "quotas", "How much a group or a user may hold."},
 	{"User", rules, "user", "user", "users", "A person or a CI job, with roles and groups."},
@@ -197,6 +198,8 @@ func summary(def defs.Definition) string {
 		parts = []string{d.Parent}
 	case *policy.Policy:
 		parts = []string{cmp.Or(ui.Sentence(string(d.Action)), "Rego"), d.Message}
+	case *policy.Check:
+		parts = []string{ui.Sentence(string(d.Action)), strings.Join(d.Command, " ")}
 	case *policy.Quota:
 		parts = []string{"For " + cmp.Or(d.Group, d.User)}
 	case *users.User:

@@ -124,9 +124,16 @@ kind: Policy
 name: deletions-need-approval
 stage: plan               # or order
 when: plan.changes.some(c => c.action === 'delete' || c.action === 'replace')
-action: require_approval  # or deny, set
+action: require_approval  # or deny, warn, set
 message: This change destroys resources.
 # approvers: [my-group]
+---
+kind: Check
+name: checkov
+command: [checkov, --file, "{plan}", --output, sarif, --output-file-path, "{out}"]
+action: warn              # or deny, require_approval
+# items: [my-item]
+# timeout: 10m
 ---
 kind: Quota
 name: my-quota

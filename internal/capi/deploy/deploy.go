@@ -110,7 +110,7 @@ func (s *step) planAndApply(ctx context.Context) (any, error) {
 	defer s.release(ctx, job)
 	var plan *driver.Plan
 	if s.Intent.Gate != nil {
-		if plan, err = s.passGate(ctx, job, request.Saved); err != nil {
+		if plan, err = s.passGate(ctx, job, request); err != nil {
 			return nil, err
 		}
 	}
@@ -128,8 +128,8 @@ func (s *step) planAndApply(ctx context.Context) (any, error) {
 
 // passGate gives the plan that the gate lets through. A saved one that can't be applied any more is made again, and
 // the gate says whether the new one still does the same.
-func (s *step) passGate(ctx context.Context, job driver.Job, saved *driver.Plan) (plan *driver.Plan, err error) {
-	usable := false
+func (s *step) passGate(ctx context.Context, job driver.Job, request driver.Request) (plan *driver.Plan, err error) {
+	saved, usable := request.Saved, false
 	if saved != nil {
 		if usable, err = job.CanApply(ctx, saved); err != nil {
 			return nil, fmt.Errorf("checking the saved plan: %w", err)
@@ -147,7 +147,8 @@ func (s *step) passGate(ctx context.Context, job driver.Job, saved *driver.Plan)
 			return nil, err
 		}
 	}
-	objection := s.Intent.Gate.Pass(ctx, s.Step, plan)
+	origin := capi.PlanOrigin{Template: request.Template, Credentials: s.credentials(request)}
+	objection := s.Intent.Gate.Pass(ctx, s.Step, plan, origin)
 	// A saved plan is another order's too, which may yet be applied.
 	if objection != nil && !capi.IsSuspension(objection) && !usable || s.Intent.Speculative {
 		s.discard(ctx, job, plan)

@@ -79,6 +79,18 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 	return request, err
 }
 
+// credentials gives a redactor that knows the secrets which the account gives a run. An engine writes some of them into
+// its plan, as variables.
+func (s *step) credentials(request driver.Request) *seal.Redactor {
+	given := []any{request.Env, request.AccountEnv, s.given.Variables}
+	for _, arguments := range request.Providers {
+		given = append(given, arguments)
+	}
+	redactor := &seal.Redactor{}
+	redactor.AddHandles(given)
+	return redactor
+}
+
 func (s *step) checkLock(ctx context.Context) error {
 	return postgres.RetryWhileDown(ctx, func(ctx context.Context) error { return s.Ledger.Fence(ctx, s.DB) })
 }

@@ -19,6 +19,9 @@ import (
 // SupervisorRole is the role of the process that stands between a worker and an engine.
 const SupervisorRole = "supervisor"
 
+// NotFinished starts what a supervisor prints if its engine was killed, or could not be started.
+const NotFinished = "the engine did not finish: "
+
 // defaultCancelGrace is for a run whose limits have none.
 const defaultCancelGrace = 2 * time.Minute
 
@@ -77,7 +80,7 @@ func Supervise(args []string, hooks Hooks) int {
 		return exit.ExitCode()
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "the engine did not finish:", err)
+		fmt.Fprintln(os.Stderr, NotFinished+err.Error())
 		return 1
 	}
 	return 0

@@ -147,6 +147,18 @@ func (s *Tree) resolve(name string) (string, bool) {
 	return at, true
 }
 
+// Without gives a copy that lacks some of the files.
+func (s *Tree) Without(isLeftOut func(name string) bool) *Tree {
+	rest := New()
+	for _, name := range s.Paths() {
+		if !isLeftOut(name) {
+			rest.files[name], rest.size = s.files[name], rest.size+int64(len(s.files[name].data))
+		}
+	}
+	_ = rest.Finish() // a part of a sound tree is sound
+	return rest
+}
+
 // Paths lists the files and links, in order.
 func (s *Tree) Paths() []string { return slices.Sorted(maps.Keys(s.files)) }
 

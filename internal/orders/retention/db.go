@@ -65,6 +65,13 @@ var oldPlans = removal{
 		UPDATE orders SET plan_removed_at = now() WHERE id IN (SELECT id FROM due)`,
 }
 
+var oldFindings = removal{
+	condition: `o.id IN (SELECT order_id FROM findings) AND o.id NOT IN (SELECT order_id FROM plans)
+		AND NOT ` + explainsStack,
+	holds:     "o",
+	statement: `removed AS (DELETE FROM findings WHERE order_id IN (SELECT id FROM due)) SELECT FROM due`,
+}
+
 const ordersWithStacks = `SELECT o.id FROM orders o JOIN stacks s ON s.id = o.stack_id`
 
 func (r removal) due() string {

@@ -18,6 +18,7 @@ func removedOf(s *Server, order Value) string {
 func TestRetentionTakesOldLogsAndPlansButNoneThatIsNeeded(t *testing.T) {
 	s := Start(t)
 	s.Item("text")
+	s.Apply("{kind: Policy, name: p, stage: order, action: warn}")
 	preview := func(text string) Value {
 		return s.Operate("a", Object{"operation": "UpdateStack", "parameters": Object{"text": text}, "preview": true},
 			"succeeded")
@@ -47,6 +48,9 @@ func TestRetentionTakesOldLogsAndPlansButNoneThatIsNeeded(t *testing.T) {
 	Equal(t, []string{removedOf(s, first), removedOf(s, last), removedOf(s, check), removedOf(s, taken),
 		removedOf(s, cancelled), removedOf(s, waiting)}, `["log","","","log","",""]`)
 	Equal(t, s.Get("/orders/"+first.Text("id")+"/state").String(), state)
+	findings := func(order Value) int { return len(s.Get("/orders/" + order.Text("id")).List("findings")) }
+	Eventually(t, "findings are removed", func() bool { return findings(first)+findings(idle) == 0 })
+	Equal(t, []int{findings(last), findings(taken)}, "[1,1]")
 	Contains(t, s.OrderLog(last), "1 changed")
 
 	note := s.CLI("logs", first.Text("number"))

@@ -119,6 +119,15 @@ func (r *Redactor) addObject(object map[string]any) {
 	}
 }
 
+// AddHandles adds only those parts of a value that are handles.
+func (r *Redactor) AddHandles(value any) {
+	jsonval.Walk(value, func(leaf any) {
+		if secret, ok := leaf.(Handle); ok {
+			r.Add(secret)
+		}
+	})
+}
+
 // Known gives the secrets, for a later Add.
 func (r *Redactor) Known() []any {
 	r.mu.RLock()

@@ -156,6 +156,8 @@ const OthersDefinitions = `
 ---
 {kind: Policy, name: hush-policy, stage: order, action: deny, message: hush, disabled: true}
 ---
+{kind: Check, name: hush-check, command: [hush], action: deny, disabled: true}
+---
 {kind: Notifier, name: hush-notifier, type: slack, url: "http://127.0.0.1/hush", events: [lease.expired]}
 ---
 {kind: AgentPool, name: hush-pool}

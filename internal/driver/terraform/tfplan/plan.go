@@ -94,7 +94,7 @@ func (s *secretsRead) UnmarshalJSON(data []byte) error {
 
 func (m rawModule) teach(redactor *seal.Redactor) {
 	for _, resource := range m.Resources {
-		learn(redactor, resource.handles)
+		redactor.AddHandles(resource.handles)
 	}
 	for _, child := range m.Children {
 		child.teach(redactor)
@@ -124,7 +124,7 @@ func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 	raw.Prior.Values.Root.teach(redactor)
 	for _, resource := range slices.Concat(raw.Changes, raw.Drift) {
 		before, after := resource.Change.values()
-		learn(redactor, []any{before, after})
+		redactor.AddHandles([]any{before, after})
 	}
 	plan, sum, changing := driver.Changes{Resources: []driver.Change{}}, sha256.New(), map[string]bool{}
 	for _, resource := range raw.Changes {
@@ -136,7 +136,7 @@ func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 	}
 	for _, invocation := range raw.Invocations.Value {
 		values := mark(invocation.Values, invocation.Sensitive, invocation.Unknown)
-		learn(redactor, values)
+		redactor.AddHandles(values)
 		plan.Resources = append(plan.Resources, driver.Change{
 			Address: invocation.Address, Action: driver.Invoke, Type: invocation.Type,
 			Reason: redactor.Text(strings.TrimSpace(invocation.Trigger.Event + " " + invocation.Trigger.Resource)),
@@ -153,19 +153,12 @@ func Parse(data []byte, redactor *seal.Redactor) (driver.Changes, error) {
 	for _, name := range slices.Sorted(maps.Keys(raw.Outputs.Value)) {
 		if output := raw.Outputs.Value[name]; !slices.Equal(output.Actions, []string{"no-op"}) {
 			before[name], after[name] = output.values()
+			redactor.AddHandles([]any{before[name], after[name]})
 			fmt.Fprintln(sum, name, jsonval.Text(output))
 		}
 	}
 	plan.Outputs, plan.Fingerprint = driver.Compare(before, after, redactor), hex.EncodeToString(sum.Sum(nil))
 	return plan, nil
-}
-
-func learn(redactor *seal.Redactor, value any) {
-	jsonval.Walk(value, func(leaf any) {
-		if secret, ok := leaf.(seal.Handle); ok {
-			redactor.Add(secret)
-		}
-	})
 }
 
 // action is empty if nothing happens to the resource.

@@ -113,3 +113,12 @@ func TestWhatADataSourceHasReadIsLearnedIfItIsSensitive(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+func TestASensitiveOutputIsLearned(t *testing.T) {
+	redactor := &seal.Redactor{}
+	_, err := Parse([]byte(`{"format_version": "1.2",
+		"output_changes": {"o": {"actions": ["create"], "after": "of-an-output", "after_sensitive": true}}}`), redactor)
+	if got := redactor.Text("is of-an-output"); err != nil || got != "is "+seal.Mask {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
