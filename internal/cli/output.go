@@ -141,8 +141,8 @@ func printRows(out io.Writer, columns []string, rows [][]string) error {
 func notes(value any) string {
 	var set []string
 	for _, flag := range []string{
-		"preview", "speculative", "waiting", "behind", "drifted", "out_of_date", "unsettled", "awaited_order", "set_aside",
-		"protected", "expiry_error",
+		"preview", "speculative", "waiting", "behind", "drifted", "out_of_date", "unsettled", "awaited_order",
+		"set_aside", "protected", "expiry_error",
 	} {
 		if text := jsonval.Text(jsonval.At(value, flag)); text != "" && text != "false" && text != "[]" {
 			set = append(set, strings.ReplaceAll(flag, "_", " "))

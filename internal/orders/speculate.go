@@ -3,7 +3,9 @@ package orders
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -52,9 +54,13 @@ func (s *Service) Speculate(
 ) (*Order, error) {
 	code := request.Code
 	asked := []any{"speculate", idOrName, code.Ref, code.Digest, request.Path, request.Parameters, request.Comment}
-	return s.submit(ctx, by, asked, func(tx pgx.Tx) (draft, error) {
+	redactor := &seal.Redactor{}
+	order, err := s.submit(ctx, by, asked, func(tx pgx.Tx) (draft, error) {
 		stack, item, err := s.Plannable(ctx, tx, by.Caller, idOrName)
 		if err != nil {
+			return draft{}, err
+		}
+		if err := s.learnSecrets(ctx, tx, stack, redactor); err != nil {
 			return draft{}, err
 		}
 		task := taskOf(blocks.UpdateStack)
@@ -70,6 +76,36 @@ func (s *Service) Speculate(
 		}
 		return d, s.checkSpeculationInService(ctx, tx, d)
 	})
+	return order, masked(err, redactor)
+}
+
+// learnSecrets teaches a redactor what is secret of a stack, whatever other code says of its variables.
+func (s *Service) learnSecrets(
+	ctx context.Context, db postgres.DB, stack *stacks.Stack, redactor *seal.Redactor,
+) error {
+	inputs, err := s.Stacks.Inputs(ctx, db, stack, 0)
+	if err != nil {
+		return err
+	}
+	if _, err := s.Catalog.Values(ctx, db, inputs, redactor); err != nil {
+		return err
+	}
+	return s.States.RecallSecrets(ctx, db, stack.ID, redactor)
+}
+
+// masked takes the secrets out of a refusal, which may repeat a value that the code does not mark as one.
+func masked(err error, redactor *seal.Redactor) error {
+	refusal, ok := errors.AsType[*fault.Error](err)
+	if !ok {
+		return err
+	}
+	clean := *refusal
+	clean.Message, clean.Problems = redactor.Text(clean.Message), slices.Clone(clean.Problems)
+	for i, problem := range clean.Problems {
+		clean.Problems[i].Location = redactor.Text(problem.Location)
+		clean.Problems[i].Message = redactor.Text(problem.Message)
+	}
+	return &clean
 }
 
 // checkSpeculationInService refuses what would have to be stored in the stack's workspace, where real runs take it too.
@@ -119,7 +155,9 @@ func (s *Service) Plannable(
 	return stack, inputs.Item, err
 }
 
-func (s *Service) permitSpeculation(ctx context.Context, db postgres.DB, caller auth.Caller, stack *stacks.Stack) error {
+func (s *Service) permitSpeculation(
+	ctx context.Context, db postgres.DB, caller auth.Caller, stack *stacks.Stack,
+) error {
 	if may, err := s.Catalog.MayPlan(ctx, db, caller, stack.Item); err != nil {
 		return err
 	} else if !may {

@@ -57,6 +57,9 @@ func TestASpeculativePlanTakesTheStacksValuesAndMeetsItsPolicies(t *testing.T) {
 	Contains(t, s.CLIFails("plan", "app", "--dir", dir, "--set", "sise=9"), `unknown variable "sise"`)
 	Contains(t, s.CLIFails("plan", "app", "--dir", FakeTemplate(t, "variables: [{name: must, type: string}]\n---\n")),
 		"must: this is required")
+	s.Apply(`{kind: Policy, name: echo, stage: order, action: deny, findings: '["it is " + order.parameters.password]'}`)
+	Contains(t, s.CLIFails("plan", "app", "--dir", dir), "it is (sensitive)")
+	s.Expect(204, "DELETE /policies/echo", nil)
 	s.Hidden(password)
 
 	exit := func(args ...string) int {
@@ -103,6 +106,12 @@ func TestUnpublishedCodeIsNoVersionAndCantBeApplied(t *testing.T) {
 		s.Expect(409, "POST /orders/"+order.Text("id")+"/approve", nil)
 	}
 	Equal(t, s.Column(`SELECT step FROM plans WHERE sealed_archive IS NOT NULL`), "")
+
+	s.User("dana", "designer, operator")
+	s.Webhook("ci", "items: [app]")
+	ensure := func(field, value string) Object { return Object{"action": "ensure", "stack": "app", field: value} }
+	Contains(t, s.Signed(422, "ci", ensure("from_preview", plan.Text("id"))).Body, "from_preview")
+	Contains(t, s.Signed(422, "ci", ensure("template_version", name)).Body, "has no version")
 
 	// Nor does a block get it to run.
 	s.Operation("UpdateStack", Step("sneak",
@@ -207,8 +216,8 @@ func TestARefIsStoredOnceForManyStacksAndRemovedForItsAge(t *testing.T) {
 	repo.Git("checkout", "main")
 	repo.Git("merge", "change")
 	s.CLI("discover", "infra")
-	real := s.Operate("b", Object{"operation": "UpdateStack", "template_version": "latest", "preview": true}, "succeeded")
-	Equal(t, real.Text("plan_id"), plan.Text("plan_id"))
+	preview := s.Operate("b", Object{"operation": "UpdateStack", "template_version": "latest", "preview": true}, "succeeded")
+	Equal(t, preview.Text("plan_id"), plan.Text("plan_id"))
 
 	s.Restart("--keep-plans", "1s")
 	Eventually(t, "the code is removed", func() bool { return s.Column(count) == "0" })

@@ -98,3 +98,18 @@ func TestASpeculativePlanTakesNoneOfAnAgentsSlots(t *testing.T) {
 	s.Await(second, "succeeded")
 	Equal(t, s.Agents(), "one idle")
 }
+
+func TestAnAgentForOneOrderTakesARealOneFirst(t *testing.T) {
+	s, code := startHoldingPlans(t)
+	s.Cloud.Release()
+	token := s.UsePool("dc")
+	plan, create := s.Speculate("s", code), s.Place("text", "other", nil)
+	for _, order := range []Value{create, plan} {
+		Equal(t, s.Get("/orders/"+plan.Text("id")).At("status"), "queued")
+		agent := s.NewAgent("job", token)
+		agent.Once = true
+		agent.Start()
+		NoErrors(t, agent.Wait())
+		s.Await(order, "succeeded")
+	}
+}

@@ -38,18 +38,19 @@ var Kinds = []Kind{Stack, CI, Order}
 
 // Hit is one thing that was found.
 type Hit struct {
-	Kind     Kind   `json:"kind" enum:"stack,ci,order"`
-	ID       string `json:"id"`
-	Name     string `json:"name" doc:"For an order, its number."`
-	Type     string `json:"type" doc:"A stack's item, a CI's class, or an order's operation."`
-	Status   string `json:"status" doc:"For a CI, live or retired."`
-	Preview  bool   `json:"preview,omitempty" doc:"Set for an order that only makes a plan."`
-	Stack    string `json:"stack" doc:"The name of its stack; empty for a CI of none."`
-	StackID  string `json:"stack_id"`
-	Field    string `json:"field" doc:"What value is: the field of a CI that holds the text, a stack's owner, or an order's requester."`
-	Value    string `json:"value"`
-	ObjectID string `json:"object_id,omitempty" doc:"A CI's id in its cloud, which tells it from others of the same name."`
-	Link     string `json:"link" doc:"The path of its page in the portal."`
+	Kind        Kind   `json:"kind" enum:"stack,ci,order"`
+	ID          string `json:"id"`
+	Name        string `json:"name" doc:"For an order, its number."`
+	Type        string `json:"type" doc:"A stack's item, a CI's class, or an order's operation."`
+	Status      string `json:"status" doc:"For a CI, live or retired."`
+	Preview     bool   `json:"preview,omitempty" doc:"Set for an order that only makes a plan."`
+	Speculative bool   `json:"speculative,omitempty" doc:"Set for such an order if its code is not published."`
+	Stack       string `json:"stack" doc:"The name of its stack; empty for a CI of none."`
+	StackID     string `json:"stack_id"`
+	Field       string `json:"field" doc:"What value is: the field of a CI that holds the text, a stack's owner, or an order's requester."`
+	Value       string `json:"value"`
+	ObjectID    string `json:"object_id,omitempty" doc:"A CI's id in its cloud, which tells it from others of the same name."`
+	Link        string `json:"link" doc:"The path of its page in the portal."`
 }
 
 // Results is what a search has found: stacks, then CIs, then orders.
@@ -127,7 +128,7 @@ func (s *Service) findOrders(ctx context.Context, caller auth.Caller, text strin
 		hits = append(hits, Hit{
 			Kind: Order, ID: order.ID, Name: number, Type: order.Operation, Status: string(order.Status),
 			Stack: order.Stack, StackID: order.StackID, Field: "requester", Value: order.Requester,
-			Preview: order.Preview, Link: "/orders/" + number,
+			Preview: order.Preview, Speculative: order.Speculative, Link: "/orders/" + number,
 		})
 	}
 	return hits, err

@@ -32,6 +32,7 @@ func TestARestoredServerWaitsForAnAdminAndItsStacksWork(t *testing.T) {
 	s.Item("text", "lease: {default: 1h}")
 	s.Order("text", "kept", Object{"text": "tab\t, line\n\\.\n and é"}, "succeeded")
 	s.Order("text", "leased", nil, "succeeded")
+	s.Await(s.Speculate("kept", FakeTemplate(t, Says("unpublished"))), "succeeded")
 	running := s.Hanging("s")
 	s.AwaitSaved("s", "thing.quick[2]")
 	queued := s.Expect(202, "POST /stacks/s/orders", Object{"operation": "CheckDrift"}).Value
@@ -44,7 +45,7 @@ func TestARestoredServerWaitsForAnAdminAndItsStacksWork(t *testing.T) {
 	between := NewServer(t)
 	between.DatabaseURL = pgtest.Empty(t)
 	between.UseKey(s.Key())
-	Contains(t, between.CLI(between.OnMachine("restore", file)...), "live stacks: 3, orders: 4")
+	Contains(t, between.CLI(between.OnMachine("restore", file)...), "live stacks: 3, orders: 5")
 	between.SQL(`UPDATE stacks SET lease_expires_at = now() WHERE name = 'leased'`)
 
 	restored := NewServer(t, "--offline")
@@ -60,7 +61,7 @@ func TestARestoredServerWaitsForAnAdminAndItsStacksWork(t *testing.T) {
 	Contains(t, restored.Log(), "wait until an admin runs cmpd resume")
 	restored.Await(running, "interrupted")
 	Equal(t, restored.Stack("kept").At("outputs.text"), "tab\t, line\n\\.\n and é")
-	Equal(t, restored.Update("kept", Object{"text": "new"}, "succeeded").At("number"), "5")
+	Equal(t, restored.Update("kept", Object{"text": "new"}, "succeeded").At("number"), "6")
 	Equal(t, restored.Stack("kept").At("outputs.text"), "new")
 	restored.Destroy("kept")
 

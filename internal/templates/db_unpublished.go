@@ -10,7 +10,8 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
-// holdUnpublishedSource keeps one from being removed until the transaction ends. It gives pgx.ErrNoRows if there is none.
+// holdUnpublishedSource keeps one from being removed until the transaction ends.
+// It gives pgx.ErrNoRows if there is none.
 func holdUnpublishedSource(ctx context.Context, tx pgx.Tx, digest string) error {
 	err := tx.QueryRow(ctx, `SELECT FROM unpublished_sources WHERE digest = $1 FOR KEY SHARE`, digest).Scan()
 	return fault.Wrap(err, "looking for the code")

@@ -25,6 +25,7 @@ func TestASpeculativePlanShowsAsOneAndOffersNothingToApply(t *testing.T) {
 		Contains(t, read(pathOf(plan)), "Speculative plan of app", "not published", "<code>change</code>", commit[:8])
 		Contains(t, read(pathOf(failed)), "dana has uploaded the code")
 		Contains(t, read("/orders"), "Speculative plan")
+		Contains(t, read("/search?q=app"), "Speculative plan")
 		for _, path := range []string{pathOf(plan), pathOf(plan) + "/plan", pathOf(failed)} {
 			Lacks(t, path, read(path), "Apply this plan", "/retry", "/edit")
 		}

@@ -98,8 +98,8 @@ func (s Store) JSON(ctx context.Context, db postgres.DB, orderID, step string) (
 	return plan.JSON, nil
 }
 
-// IsSame reports whether a plan would do just what the one of an order's step would. It is false if that step made none,
-// or if its plan was removed for its age. The two may be of different template versions, or of unpublished code.
+// IsSame reports whether a plan would do just what the one of an order's step would. It is false if that step made
+// none, or if its plan was removed for its age. The two may be of different versions, or of unpublished code.
 func (s Store) IsSame(ctx context.Context, db postgres.DB, orderID, step string, plan *driver.Plan) (bool, error) {
 	other, err := s.Load(ctx, db, orderID, step)
 	return other != nil && other.Shown.Fingerprint == plan.Shown.Fingerprint, err

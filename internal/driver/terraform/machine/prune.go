@@ -121,7 +121,7 @@ func (m *Machine) unused(inUse []driver.Deployment, since time.Time) ([]string, 
 	return unused, nil
 }
 
-// keepUnpublished is the longest that the folder of unpublished code goes unused. No later reading of that code takes it.
+// keepUnpublished is the longest that the folder of unpublished code goes unused. No later plan will take it.
 const keepUnpublished = time.Hour
 
 func isUnusedSince(dir string, since time.Time) bool {
