@@ -97,7 +97,7 @@ func New(services Services) Handler {
 	router.NotFound(func(w http.ResponseWriter, request *http.Request) {
 		WriteProblem(w, http.StatusNotFound, "there is no route "+request.URL.Path+"; /openapi.json lists them")
 	})
-	router.MethodNotAllowed(gate.NotAllowed(router, WriteProblem))
+	router.MethodNotAllowed(refuseStateChanges(gate.NotAllowed(router, WriteProblem)))
 
 	config := huma.DefaultConfig("cmpd", services.Version)
 	config.CreateHooks, config.DocsPath, config.SchemasPath = nil, "", ""
@@ -113,6 +113,7 @@ func New(services Services) Handler {
 	r.planRoutes()
 	r.logRoute()
 	r.stackRoutes()
+	r.sharingRoutes()
 	r.environmentRoutes()
 	r.rolloutRoutes()
 	r.scheduleRoutes()
@@ -160,12 +161,15 @@ func schemaName(t reflect.Type, hint string) string {
 }
 
 // admit asks for a token or a session, but not of a webhook, which has a secret of its own, nor of a cloud
-// that reads the issuer's keys.
+// that reads the issuer's keys. Terraform's http backend can only sign in with Basic.
 func (r *routes) admit(next http.Handler) http.Handler {
 	open, signedIn := r.Gate.Open(r.refuse)(next), r.Gate.Admit(gate.Bearer|gate.Cookie, r.refuse)(next)
+	withBasic := r.Gate.Admit(gate.Bearer|gate.Basic|gate.Cookie, r.refuse)(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if at := request.URL.Path; strings.HasPrefix(at, Prefix+"/hooks/") || strings.HasPrefix(at, issuer.WellKnown) {
 			open.ServeHTTP(w, request)
+		} else if remoteStatePath.MatchString(at) {
+			withBasic.ServeHTTP(w, request)
 		} else {
 			signedIn.ServeHTTP(w, request)
 		}

@@ -48,8 +48,9 @@ func (r *routes) governanceRoutes() {
 			})
 	}
 	handle(r, route{
-		spec: "PATCH /stacks/{stack}", summary: "Change a stack's owner, group or protection",
-		body: reflect.TypeFor[stacks.Amendment](),
+		spec:    "PATCH /stacks/{stack}",
+		summary: "Change a stack's owner, group, labels, protection, sharing or former backend",
+		body:    reflect.TypeFor[stacks.Amendment](),
 	},
 		editing(r.Stacks.Amend))
 	handle(r, route{

@@ -143,6 +143,7 @@ var denials = map[string]denial{
 	"POST /stacks/{stack}/proceed":       {status: 404, body: Object{}},
 	"POST /stacks/{stack}/settle":        {status: 404, body: Object{"address": "a.b", "absent": true}},
 	"GET /stacks/{stack}/outputs/{name}": {status: 404},
+	"GET /stacks/{stack}/remote-state":   {status: 404},
 	"GET /stacks/{stack}/state":          {status: 404},
 	"GET /stacks/{stack}/export":         {status: 404},
 	"GET /stacks/{stack}/revisions":      {status: 404},
@@ -170,6 +171,7 @@ var denials = map[string]denial{
 	"POST /environments/{environment}/cancel": {status: 404},
 	"POST /environments/{environment}/extend": {status: 404, body: Object{"by": "1h"}},
 
+	"GET /shared-outputs":     {status: filtered},
 	"GET /search":             {status: filtered, query: "q=stack"},
 	"GET /cis":                {status: filtered},
 	"GET /cis/{id}":           {status: 404},

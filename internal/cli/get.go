@@ -59,6 +59,7 @@ var listings = []listing{
 			"notes"},
 		filters: []string{"item", "status"},
 	},
+	{plural: "shared-outputs", columns: []string{"stack", "outputs"}},
 	{plural: "workers", columns: []string{"id", "host", "nodes", "slots", "running", "alive", "started_at"}},
 	{
 		plural: "agents", columns: []string{"name", "pool", "status", "running", "slots", "version", "last_seen"},

@@ -19,6 +19,7 @@ func importCommand(console Console) *cobra.Command {
 	var request orders.ImportRequest
 	var stateFile string
 	var flags newStackFlags
+	var former backendFlags
 	f := follower{console: console}
 	cmd := &cobra.Command{
 		Use:   "import ITEM --stack NAME [--state FILE | --existing NAME]",
@@ -26,12 +27,19 @@ func importCommand(console Console) *cobra.Command {
 		Long: `Take over a Terraform state file, or a CloudFormation stack, as a stack of an item, with its CIs.
 For an item that runs in HCP Terraform or Terraform Enterprise, name a workspace instead.
 Give the values that it was applied with. It plans first, and takes over only if no resource would change.
-Nothing is applied.`,
+Nothing is applied.
+
+A template that reads the state's former backend with terraform_remote_state then gets this stack's outputs.
+Without --former-backend, that is looked for in the checkout that the state file is in, or for standard input in the
+current folder.`,
 		Example: `  cmpd import web-server --stack web1 --state terraform.tfstate --var-file prod.tfvars
   terraform state pull | cmpd import web-server --stack web1 --state - --set name=web1
   cmpd import queue --stack orders --existing prod-orders --set Retention=600`,
 		Args: arguments(1, 1),
-		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
+		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) (err error) {
+			if request.FormerBackend, err = former.backend(); err != nil {
+				return err
+			}
 			if stateFile != "" {
 				state, err := readUpTo(console, stateFile, orders.MaxImportedState)
 				if err != nil {
@@ -42,7 +50,7 @@ Nothing is applied.`,
 			if err := flags.fill(cmd.Context(), console, c, args[0], &request.CreateRequest); err != nil {
 				return err
 			}
-			return f.place(cmd.Context(), c, "/imports", request)
+			return f.placeImport(cmd.Context(), c, request, stateFile)
 		}),
 	}
 	cmd.Flags().StringVar(&stateFile, "state", "", "the state file, or - for standard input")
@@ -51,6 +59,7 @@ Nothing is applied.`,
 	cmd.Flags().BoolVar(&request.AllowChanges, "allow-changes", false,
 		"adopt it even if the next update would change resources")
 	cmd.Flags().BoolVar(&request.Preview, "preview", false, "only show what the next update would change")
+	former.add(cmd)
 	flags.add(cmd, &request.CreateRequest)
 	f.addFlags(cmd)
 	return cmd

@@ -9,6 +9,9 @@ type Backend struct {
 	Workspace string         `json:"workspace,omitempty" doc:"Left out, the default one."`
 }
 
+// IsNone reports whether it says nothing.
+func (b Backend) IsNone() bool { return b.Type == "" && len(b.Config) == 0 && b.Workspace == "" }
+
 // StateAddress names one state outside cmpd, however its backend's settings were written. It holds no secret.
 type StateAddress struct {
 	// Path is such as s3://bucket/key.

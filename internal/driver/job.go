@@ -35,6 +35,9 @@ type Request struct {
 	// beside its template, in the driver's own format. It may be nil.
 	Files     []byte
 	KeepFiles func(ctx context.Context, files []byte) error
+	// TakeOutputs answers each read of another state that the template has. It may be nil. A driver calls it in
+	// Prepare, and only for a template that has some.
+	TakeOutputs func(ctx context.Context, reads []StateRead) ([]TakenOutputs, error)
 	// Last is what the stack last ran with, or for an order that goes back to a revision, what that one did.
 	// It is the zero value for a stack that has never run.
 	Last Deployment

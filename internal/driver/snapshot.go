@@ -50,6 +50,8 @@ type Resource struct {
 type Output struct {
 	Value     any
 	Sensitive bool
+	// Type is as Terraform's state file writes it. It is empty where the value alone says.
+	Type string
 }
 
 // Held lists the resources that a destroy would have to remove.

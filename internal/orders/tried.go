@@ -115,14 +115,14 @@ func (s *Service) addFirstOrder(ctx context.Context, tried *Tried, inputs *catal
 	return err
 }
 
-// sourceNames gives, by id, the names of those of the linked stacks that the caller may see.
+// sourceNames gives, by id, the names of those of the linked stacks whose outputs the caller may take.
 func (s *Service) sourceNames(
 	ctx context.Context, caller auth.Caller, inputs catalog.Inputs,
 ) (map[string]string, error) {
 	names := map[string]string{}
 	for _, link := range inputs.Links {
 		for _, source := range link.Sources {
-			if stack, err := stacks.Find(ctx, s.Pool, caller, source.StackID); err == nil {
+			if stack, err := stacks.FindSource(ctx, s.Pool, caller, source.StackID); err == nil {
 				names[stack.ID] = stack.Name
 			} else if fault.CodeOf(err) != fault.NotFound {
 				return nil, err

@@ -88,7 +88,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 	states, planStore := state.Store{Key: key, Drivers: drivers}, plans.Store{Key: key}
 	stackService := &stacks.Service{
 		Pool: pool, Key: key, States: states, Drivers: drivers, Scratch: scratch,
-		Catalog: items, Creds: credentials, Policies: policies, Users: people,
+		Catalog: items, Creds: credentials, Policies: policies, Users: people, OutputsFormat: terraform.OutputsFormat,
 	}
 	orderService := &orders.Service{
 		Pool: pool, Key: key, Hub: hub, Queue: queue, Stacks: stackService,

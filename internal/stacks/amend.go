@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/defs"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/audit"
 	"cmpd/internal/platform/auth"
@@ -22,9 +23,21 @@ import (
 func (s *Service) Edit(
 	ctx context.Context, caller auth.Caller, idOrName string, change func(tx pgx.Tx, stack *Stack) (string, error),
 ) (*Stack, error) {
+	return s.edit(ctx, caller, idOrName, func(tx pgx.Tx, stack *Stack) (string, error) {
+		if err := stack.CheckLive(); err != nil {
+			return "", err
+		}
+		return change(tx, stack)
+	})
+}
+
+// edit is Edit for a stack that may have ended.
+func (s *Service) edit(
+	ctx context.Context, caller auth.Caller, idOrName string, change func(tx pgx.Tx, stack *Stack) (string, error),
+) (*Stack, error) {
 	var id string
 	err := pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
-		stack, err := HoldLive(ctx, tx, caller, idOrName)
+		stack, err := HoldToOperate(ctx, tx, caller, idOrName)
 		if err != nil {
 			return err
 		}
@@ -47,10 +60,20 @@ type Amendment struct {
 	Group     *string `json:"group,omitempty" doc:"Empty takes it out of its group."`
 	Protected *bool   `json:"protected,omitempty" doc:"Refuses to destroy or abandon it, at the end of its lease too."`
 	Labels    Labels  `json:"labels,omitzero" doc:"Takes the place of all that it has."`
+
+	ShareOutputsWith []string        `json:"share_outputs_with,omitzero" doc:"The groups that may take its outputs that are not sensitive. Takes the place of all that it has."`
+	FormerBackend    *driver.Backend `json:"former_backend,omitempty" doc:"For operators, and with no other field. An empty object forgets it, also once the stack has ended."`
 }
 
-// Amend changes a stack's owner, group, protection or labels. The quotas of whoever gains it must have room.
+// Amend changes a stack's owner, group, protection, labels, sharing or former backend. The quotas of whoever gains
+// it must have room.
 func (s *Service) Amend(ctx context.Context, caller auth.Caller, idOrName string, request Amendment) (*Stack, error) {
+	if backend := request.FormerBackend; backend != nil {
+		if request.FormerBackend = nil; jsonval.Text(request) != "{}" {
+			return nil, fault.At("former_backend", "change this in a request of its own")
+		}
+		return s.amendFormerBackend(ctx, caller, idOrName, *backend)
+	}
 	return s.Edit(ctx, caller, idOrName, func(tx pgx.Tx, stack *Stack) (string, error) {
 		if request.Owner != nil && *request.Owner != stack.Owner || request.Group != nil &&
 			*request.Group != stack.Group {
@@ -70,7 +93,16 @@ func (s *Service) AmendHeld(ctx context.Context, tx pgx.Tx, caller auth.Caller, 
 	if request.Labels != nil {
 		amended.Labels = request.Labels
 	}
+	if request.ShareOutputsWith != nil {
+		var err error
+		if amended.ShareOutputsWith, err = s.checkSharing(ctx, tx, request.ShareOutputsWith); err != nil {
+			return err
+		}
+	}
 	var problems fault.Problems
+	if request.FormerBackend != nil {
+		problems.Add("former_backend", "each stack has its own")
+	}
 	amended.Labels.Check(&problems, "labels")
 	if err := problems.Err("the request is not valid"); err != nil {
 		return err

@@ -83,7 +83,7 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 					'changed', bool_or(`+outputChanged+`))
 				FROM `+itsDependencies+` GROUP BY source.id, d.output ORDER BY source.name, d.output
 			) AS depends_on,
-			former_backend,
+			former_backend, share_outputs_with,
 			created_at, ended_at, resting_status, coalesce(lock_worker, '') AS lock_worker, lock_fence AS fence,
 			protected, labels, lease_expires_at, expiry_error, leased_at, coalesce(environment_id,
 				'') AS environment_id,
@@ -106,8 +106,7 @@ func selectStacks(ctx context.Context, db postgres.DB, clauses string, args ...a
 	return stacks, nil
 }
 
-func selectByIDOrName(ctx context.Context, db postgres.DB, caller auth.Caller, idOrName string) ([]*Stack, error) {
-	filter := visibleTo(caller)
+func selectByIDOrName(ctx context.Context, db postgres.DB, filter *postgres.Filter, idOrName string) ([]*Stack, error) {
 	if postgres.IsID(idOrName) {
 		filter.Add("id = ?", idOrName)
 	} else {
@@ -318,9 +317,10 @@ func ClearDrift(ctx context.Context, tx pgx.Tx, stackID string) (bool, error) {
 // updateHolders makes an expired stack due at once when its protection is lifted.
 func updateHolders(ctx context.Context, tx pgx.Tx, stack *Stack) error {
 	_, err := tx.Exec(ctx, `
-		UPDATE stacks SET owner = $2, group_name = $3, protected = $4, labels = $5,
+		UPDATE stacks SET owner = $2, group_name = $3, protected = $4, labels = $5, share_outputs_with = $6,
 			expiry_due_at = CASE WHEN $4 OR NOT protected THEN expiry_due_at END
-		WHERE id = $1`, stack.ID, stack.Owner, stack.Group, stack.Protected, stack.Labels.OrEmpty())
+		WHERE id = $1`, stack.ID, stack.Owner, stack.Group, stack.Protected, stack.Labels.OrEmpty(),
+		stack.ShareOutputsWith)
 	return err
 }
 
@@ -350,10 +350,16 @@ func selectSomeLive(ctx context.Context, db postgres.DB, column holderColumn, ho
 
 // markHolderDeleted adds a slash, which no name has.
 func markHolderDeleted(ctx context.Context, db postgres.DB, column holderColumn, holder string) error {
-	if column == ownerColumn {
-		if _, err := db.Exec(ctx, `UPDATE orders SET planner = NULL WHERE planner = $1`, holder); err != nil {
-			return err
-		}
+	mentions := `
+		WITH readers AS (DELETE FROM output_readers WHERE reader = $1)
+		UPDATE orders SET planner = NULL WHERE planner = $1`
+	if column == groupColumn {
+		mentions = `
+			UPDATE stacks SET share_outputs_with = array_remove(share_outputs_with, $1)
+			WHERE share_outputs_with @> ARRAY[$1]`
+	}
+	if _, err := db.Exec(ctx, mentions, holder); err != nil {
+		return err
 	}
 	_, err := db.Exec(ctx, fmt.Sprintf(`
 		WITH environments AS (UPDATE environments SET %s = $1 || '/deleted' WHERE %[1]s = $1)

@@ -35,7 +35,11 @@ func (stack *Stack) RequireOperator(caller auth.Caller) error {
 // Find takes an id or a name. Of the stacks that the caller may see, a name finds the one that has not ended, or else
 // the newest that has.
 func Find(ctx context.Context, db postgres.DB, caller auth.Caller, idOrName string) (*Stack, error) {
-	found, err := selectByIDOrName(ctx, db, caller, idOrName)
+	return findAmong(ctx, db, visibleTo(caller), idOrName)
+}
+
+func findAmong(ctx context.Context, db postgres.DB, filter *postgres.Filter, idOrName string) (*Stack, error) {
+	found, err := selectByIDOrName(ctx, db, filter, idOrName)
 	if err != nil {
 		return nil, fmt.Errorf("reading the stack: %w", err)
 	}

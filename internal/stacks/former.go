@@ -10,6 +10,8 @@ import (
 
 	"cmpd/internal/catalog"
 	"cmpd/internal/driver"
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 )
 
@@ -20,7 +22,7 @@ const maxStateAddress = 1200
 func (s *Service) SetFormerBackend(
 	ctx context.Context, tx pgx.Tx, stack *Stack, item *catalog.Item, backend driver.Backend,
 ) error {
-	if backend.Type == "" && backend.Config == nil && backend.Workspace == "" {
+	if backend.IsNone() {
 		stack.FormerBackend = nil
 		return fault.Wrap(updateFormerBackend(ctx, tx, stack, driver.StateAddress{}), "forgetting the former backend")
 	}
@@ -32,7 +34,8 @@ func (s *Service) SetFormerBackend(
 	if err != nil {
 		return fault.At("former_backend", "%s", err)
 	}
-	if address = address.From(item.ConfigProvider); len(address.String()) > maxStateAddress || hasControl(address.String()) {
+	address = address.From(item.ConfigProvider)
+	if text := address.String(); len(text) > maxStateAddress || strings.ContainsFunc(text, unicode.IsControl) {
 		return fault.At("former_backend", "its settings are too long, or have a control character")
 	}
 	stack.FormerBackend = &kept
@@ -60,4 +63,23 @@ func backendTaken(address driver.StateAddress, by string) error {
 	}, "cmpd amend %s --former-backend none", by)
 }
 
-func hasControl(text string) bool { return strings.ContainsFunc(text, unicode.IsControl) }
+// amendFormerBackend is an operator's work, since it decides whose outputs other stacks get.
+func (s *Service) amendFormerBackend(
+	ctx context.Context, caller auth.Caller, idOrName string, backend driver.Backend,
+) (*Stack, error) {
+	return s.edit(ctx, caller, idOrName, func(tx pgx.Tx, stack *Stack) (string, error) {
+		if err := caller.RequireTo(auth.OperateAll, "change a stack's former backend"); err != nil {
+			return "", err
+		} else if backend.IsNone() {
+			return "no former backend", s.SetFormerBackend(ctx, tx, stack, nil, backend)
+		} else if err := stack.CheckLive(); err != nil {
+			return "", err
+		}
+		inputs, err := s.Inputs(ctx, tx, stack, 0)
+		if err != nil {
+			return "", err
+		}
+		err = s.SetFormerBackend(ctx, tx, stack, inputs.Item, backend)
+		return "former backend " + jsonval.Text(stack.FormerBackend), err
+	})
+}

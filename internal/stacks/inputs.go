@@ -58,11 +58,15 @@ func (s *Service) Access(ctx context.Context, db postgres.DB, stack *Stack) (cre
 	return access, nil
 }
 
-// StackWithInputs is Stack, with the values that the stack was given, for a caller who may read them.
+// StackWithInputs is Stack, with the values that the stack was given and who takes its outputs, for a caller who may
+// read them.
 func (s *Service) StackWithInputs(ctx context.Context, caller auth.Caller, idOrName string) (*Stack, error) {
 	stack, err := s.Stack(ctx, caller, idOrName)
 	if err != nil || !stack.CanBeReadBy(caller) {
 		return stack, err
+	}
+	if stack.TakenBy, err = selectTakenBy(ctx, s.Pool, stack.ID); err != nil {
+		return nil, fmt.Errorf("looking for who takes its outputs: %w", err)
 	}
 	inputs, err := s.Inputs(ctx, s.Pool, stack, 0)
 	if errors.Is(err, pgx.ErrNoRows) {

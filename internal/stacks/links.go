@@ -22,11 +22,12 @@ import (
 
 // linker puts other stacks' outputs into the values of one order.
 type linker struct {
-	service   *Service
-	db        postgres.DB
-	caller    auth.Caller
-	problems  *fault.Problems
-	snapshots map[string]*driver.Snapshot
+	service *Service
+	db      postgres.DB
+	// caller's rights count. The problems are for asker, who is another where cmpd takes anew what a stack has.
+	caller, asker auth.Caller
+	problems      *fault.Problems
+	snapshots     map[string]*driver.Snapshot
 	// err is the first failure that is no problem with the values.
 	err error
 }
@@ -35,7 +36,11 @@ type linker struct {
 func (s *Service) Link(
 	ctx context.Context, db postgres.DB, caller auth.Caller, problems *fault.Problems, parameters map[string]any,
 ) (map[string]any, map[string]catalog.Link, error) {
-	l := &linker{service: s, db: db, caller: caller, problems: problems, snapshots: map[string]*driver.Snapshot{}}
+	return (&linker{service: s, db: db, caller: caller, asker: caller, problems: problems}).link(ctx, parameters)
+}
+
+func (l *linker) link(ctx context.Context, parameters map[string]any) (map[string]any, map[string]catalog.Link, error) {
+	l.snapshots = map[string]*driver.Snapshot{}
 	values, links := map[string]any{}, map[string]catalog.Link{}
 	for _, name := range defs.Keys(parameters) {
 		var link catalog.Link
@@ -59,7 +64,8 @@ func (s *Service) Relink(
 		}
 	}
 	before := len(*problems)
-	_, links, err := s.Link(ctx, db, auth.Server, problems, kept)
+	anew := &linker{service: s, db: db, caller: auth.Server, asker: change.Caller, problems: problems}
+	_, links, err := anew.link(ctx, kept)
 	if err != nil {
 		return nil, err
 	} else if len(*problems) > before {
@@ -69,8 +75,13 @@ func (s *Service) Relink(
 	maps.DeleteFunc(kept, func(name string, _ any) bool {
 		return slices.Equal(links[name].Sources, base.Links[name].Sources)
 	})
-	if change.Refreshed, _, err = s.Link(ctx, db, change.Caller, problems, kept); err != nil {
+	var refused fault.Problems
+	if change.Refreshed, _, err = s.Link(ctx, db, change.Caller, &refused, kept); err != nil {
 		return nil, err
+	}
+	for _, problem := range refused {
+		problems.Add(problem.Location, "the output that this takes has changed, and is not shared with you: %s",
+			problem.Message)
 	}
 	parameters := map[string]any{}
 	for _, name := range defs.Keys(change.Parameters) {
@@ -170,7 +181,7 @@ func (l *linker) output(
 			return nil, nil, err
 		}
 	}
-	whole, err := l.service.outputOf(ctx, l.db, source, l.snapshots[source.ID], name)
+	whole, err := l.outputOf(ctx, source, name)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -193,6 +204,18 @@ func (l *linker) output(
 	}
 	link.Sources = append(link.Sources, taken)
 	return value, map[string]any{catalog.OutputKey: source.ID + "." + path.String()}, nil
+}
+
+// outputOf tells one who only has a stack's outputs shared with them nothing of those that they don't get.
+func (l *linker) outputOf(ctx context.Context, source *Stack, name string) (any, error) {
+	snapshot := l.snapshots[source.ID]
+	value, err := l.service.outputOf(ctx, l.db, source, snapshot, name)
+	isMissing := fault.CodeOf(err) == fault.NotFound
+	isSensitive := len(source.secretsOf(name, snapshot.Outputs[name])) > 0
+	if isMissing && !source.CanBeReadBy(l.asker) || isSensitive && !source.CanBeReadBy(l.caller) {
+		return nil, source.notShared(name)
+	}
+	return value, err
 }
 
 // masked gives the parts of a value that are not in it as it is shown.
@@ -231,7 +254,7 @@ func RecordLinks(ctx context.Context, tx pgx.Tx, stack *Stack, orderID string, i
 	if len(sources) == 0 {
 		return nil
 	}
-	if err := insertLinks(ctx, tx, stack.ID, orderID, sources); err != nil {
+	if err := insertLinks(ctx, tx, stack.ID, orderID, sources, false); err != nil {
 		return fmt.Errorf("recording the order's links: %w", err)
 	}
 	if cycle, err := selectDependingOn(ctx, tx, stack.ID, sourceIDs); err != nil {
@@ -240,6 +263,10 @@ func RecordLinks(ctx context.Context, tx pgx.Tx, stack *Stack, orderID string, i
 		return fault.At("parameters", "this makes a cycle: an output of %s depends on the stack %s itself",
 			cycle[0], stack.Name)
 	}
+	return checkNoneEnding(ctx, tx, sourceIDs)
+}
+
+func checkNoneEnding(ctx context.Context, tx pgx.Tx, sourceIDs []string) error {
 	if ending, err := selectEnding(ctx, tx, sourceIDs); err != nil {
 		return fmt.Errorf("looking at the linked stacks: %w", err)
 	} else if len(ending) > 0 {

@@ -72,14 +72,14 @@ func splitsOf(reference string) (splits [][2]string) {
 	return splits
 }
 
-// FindOutput reads STACK.NAME with its path, as the caller sees the stacks.
+// FindOutput reads STACK.NAME with its path, among the stacks whose outputs the caller may take.
 func FindOutput(ctx context.Context, db postgres.DB, caller auth.Caller, reference string) (*Stack, OutputPath, error) {
 	var ended *Stack
 	var rest string
 	notFound := fault.New(fault.Invalid,
 		`another stack's output is written as {"$output": "STACK.NAME"}, with no other key`)
 	for _, split := range splitsOf(reference) {
-		stack, err := Find(ctx, db, caller, split[0])
+		stack, err := FindSource(ctx, db, caller, split[0])
 		switch {
 		case fault.CodeOf(err) == fault.NotFound:
 			notFound = err

@@ -24,14 +24,15 @@ import (
 
 // Service reads stacks, and changes what needs no order.
 type Service struct {
-	Pool     *pgxpool.Pool
-	Key      *seal.Key
-	States   state.Store
-	Drivers  driver.Set
-	Catalog  *catalog.Service
-	Creds    *creds.Service
-	Policies *policy.Service
-	Users    *users.Service
+	Pool          *pgxpool.Pool
+	Key           *seal.Key
+	States        state.Store
+	Drivers       driver.Set
+	Catalog       *catalog.Service
+	Creds         *creds.Service
+	Policies      *policy.Service
+	Users         *users.Service
+	OutputsFormat driver.OutputsFormat
 	// Scratch is a private folder that each start empties.
 	Scratch string
 }
@@ -54,40 +55,42 @@ func (s Status) IsEnd() bool { return s == Terminated || s == Unmanaged }
 
 // Stack is what was ordered.
 type Stack struct {
-	ID              string            `json:"id"`
-	Name            string            `json:"name"`
-	Status          Status            `json:"status" enum:"processing,active,error,terminated,unmanaged"`
-	Item            string            `json:"item"`
-	Engine          string            `json:"engine"`
-	Service         string            `json:"service,omitempty" doc:"The organization of HCP Terraform or Terraform Enterprise that runs it, as a URL."`
-	Features        []driver.Feature  `json:"features" db:"-" nullable:"false" doc:"What its engine can do besides update and destroy."`
-	Owner           string            `json:"owner"`
-	Group           string            `json:"group" db:"group_name"`
-	Account         string            `json:"account"`
-	AccountID       string            `json:"account_id"`
-	Location        string            `json:"location"`
-	Revision        int               `json:"revision"`
-	TemplateVersion string            `json:"template_version"`
-	Behind          bool              `json:"behind" db:"-" doc:"Whether its item has another template version now."`
-	Inputs          map[string]any    `json:"inputs,omitzero" db:"-" doc:"The values that it was given, with secrets masked. Only GET /stacks/{stack} has them."`
-	Outputs         map[string]any    `json:"outputs" db:"-" doc:"By name, with sensitive ones masked."`
-	Drifted         bool              `json:"drifted"`
-	DriftOrder      string            `json:"drift_order,omitempty" doc:"The check that says what differs."`
-	DriftCheckedAt  *time.Time        `json:"drift_checked_at,omitempty"`
-	Unsettled       []state.Unsettled `json:"unsettled" nullable:"false"`
-	AwaitedOrder    string            `json:"awaited_order,omitempty" doc:"An order that has ended without its run's last state. Further orders wait for that."`
-	SetAside        []string          `json:"set_aside" nullable:"false" doc:"The orders whose state is set aside, and has not been restored or given up."`
-	DependsOn       []Dependency      `json:"depends_on" nullable:"false"`
-	OutOfDate       bool              `json:"out_of_date" db:"-" doc:"Whether an output that it takes has changed since."`
-	Protected       bool              `json:"protected"`
-	LeaseExpiresAt  *time.Time        `json:"lease_expires_at,omitempty"`
-	ExpiryError     string            `json:"expiry_error,omitempty" doc:"Why it could not be destroyed when its lease ended."`
-	CreatedAt       time.Time         `json:"created_at"`
-	EndedAt         *time.Time        `json:"ended_at,omitempty"`
-	Labels          Labels            `json:"labels" nullable:"false"`
-	Environment     string            `json:"environment,omitempty" doc:"The name of the one that it is a part of."`
-	EnvironmentID   string            `json:"environment_id,omitempty"`
-	FormerBackend   *driver.Backend   `json:"former_backend,omitempty" doc:"Where its state was kept before it was imported."`
+	ID               string            `json:"id"`
+	Name             string            `json:"name"`
+	Status           Status            `json:"status" enum:"processing,active,error,terminated,unmanaged"`
+	Item             string            `json:"item"`
+	Engine           string            `json:"engine"`
+	Service          string            `json:"service,omitempty" doc:"The organization of HCP Terraform or Terraform Enterprise that runs it, as a URL."`
+	Features         []driver.Feature  `json:"features" db:"-" nullable:"false" doc:"What its engine can do besides update and destroy."`
+	Owner            string            `json:"owner"`
+	Group            string            `json:"group" db:"group_name"`
+	Account          string            `json:"account"`
+	AccountID        string            `json:"account_id"`
+	Location         string            `json:"location"`
+	Revision         int               `json:"revision"`
+	TemplateVersion  string            `json:"template_version"`
+	Behind           bool              `json:"behind" db:"-" doc:"Whether its item has another template version now."`
+	Inputs           map[string]any    `json:"inputs,omitzero" db:"-" doc:"The values that it was given, with secrets masked. Only GET /stacks/{stack} has them."`
+	Outputs          map[string]any    `json:"outputs" db:"-" doc:"By name, with sensitive ones masked."`
+	Drifted          bool              `json:"drifted"`
+	DriftOrder       string            `json:"drift_order,omitempty" doc:"The check that says what differs."`
+	DriftCheckedAt   *time.Time        `json:"drift_checked_at,omitempty"`
+	Unsettled        []state.Unsettled `json:"unsettled" nullable:"false"`
+	AwaitedOrder     string            `json:"awaited_order,omitempty" doc:"An order that has ended without its run's last state. Further orders wait for that."`
+	SetAside         []string          `json:"set_aside" nullable:"false" doc:"The orders whose state is set aside, and has not been restored or given up."`
+	DependsOn        []Dependency      `json:"depends_on" nullable:"false"`
+	OutOfDate        bool              `json:"out_of_date" db:"-" doc:"Whether an output that it takes has changed since."`
+	Protected        bool              `json:"protected"`
+	LeaseExpiresAt   *time.Time        `json:"lease_expires_at,omitempty"`
+	ExpiryError      string            `json:"expiry_error,omitempty" doc:"Why it could not be destroyed when its lease ended."`
+	CreatedAt        time.Time         `json:"created_at"`
+	EndedAt          *time.Time        `json:"ended_at,omitempty"`
+	Labels           Labels            `json:"labels" nullable:"false"`
+	Environment      string            `json:"environment,omitempty" doc:"The name of the one that it is a part of."`
+	EnvironmentID    string            `json:"environment_id,omitempty"`
+	ShareOutputsWith []string          `json:"share_outputs_with" nullable:"false" doc:"The groups that may take its outputs that are not sensitive."`
+	TakenBy          []Taker           `json:"taken_by,omitzero" db:"-" doc:"Who takes its outputs. Only GET /stacks/{stack} has them."`
+	FormerBackend    *driver.Backend   `json:"former_backend,omitempty" doc:"Where its state was kept before it was imported."`
 	templates.GitName
 
 	// RestingStatus is the one that it shows once it is no longer Processing.

@@ -85,6 +85,8 @@ type overviewData struct {
 	// groups are those that the user can give the stack to.
 	groups []string
 	times  schedules.Times
+	// seenSources holds the ids of the stacks that it takes outputs from, and that the user can open.
+	seenSources map[string]bool
 }
 
 func (p pages) overview(ctx context.Context, r *ui.Request, h stackView) (_ templ.Component, err error) {
@@ -104,6 +106,9 @@ func (p pages) overview(ctx context.Context, r *ui.Request, h stackView) (_ temp
 		}
 	}
 	if data.times, err = p.Schedules.Times(ctx, r.Caller, h.ID); err != nil {
+		return nil, err
+	}
+	if data.seenSources, err = p.seenSources(ctx, r.Caller, h); err != nil {
 		return nil, err
 	}
 	data.groups, err = p.groupsFor(ctx, r.Caller, h)
@@ -173,4 +178,17 @@ func (p pages) stateEdits(
 		isEdit := r.Operation == blocks.MoveResource || r.Operation == blocks.ForgetResource
 		return !isEdit || r.Number < first || r.Number > last
 	}), err
+}
+
+func (p pages) seenSources(ctx context.Context, caller auth.Caller, h stackView) (map[string]bool, error) {
+	seen := map[string]bool{}
+	for _, source := range h.DependsOn {
+		if _, asked := seen[source.StackID]; !asked {
+			_, err := stacks.Find(ctx, p.DB, caller, source.StackID)
+			if seen[source.StackID] = err == nil; err != nil && fault.CodeOf(err) != fault.NotFound {
+				return nil, err
+			}
+		}
+	}
+	return seen, nil
 }

@@ -53,7 +53,16 @@ func (p pages) outputs(ctx context.Context, r *ui.Request) (any, error) {
 	}
 	found, err := p.Stacks.Stacks(ctx, r.Caller,
 		stacks.StackQuery{Live: true, Search: strings.TrimSpace(asked.Search)}, postgres.Page{Limit: mostSources})
-	list := sourceList{Stacks: []source{}, More: found.Next != ""}
+	if err != nil {
+		return nil, err
+	}
+	shared, err := p.Stacks.SharedWith(ctx, r.Caller, strings.TrimSpace(asked.Search), postgres.Page{Limit: mostSources})
+	for _, one := range shared.Items {
+		if !slices.ContainsFunc(found.Items, func(stack *stacks.Stack) bool { return stack.ID == one.StackID }) {
+			found.Items = append(found.Items, &stacks.Stack{ID: one.StackID, Name: one.Stack, Outputs: one.Outputs})
+		}
+	}
+	list := sourceList{Stacks: []source{}, More: found.Next != "" || shared.Next != ""}
 	for _, stack := range found.Items {
 		if outputs := takeable(stack, r.Caller); len(outputs) > 0 && stack.ID != asked.Except {
 			list.Stacks = append(list.Stacks, source{stack.ID, stack.Name, outputs})

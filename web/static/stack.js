@@ -53,3 +53,9 @@ byID("all-absent")?.addEventListener("submit", (event) => {
   };
   press(event.submitter, settle, (problem) => showProblem(form, problem));
 });
+
+// Puts the groups that are typed into the request, as a list.
+const sharing = byID("share-groups");
+sharing?.form.addEventListener("submit", () => {
+  sharing.form.dataset.body = JSON.stringify({ share_outputs_with: sharing.value.split(/[\s,]+/).filter(Boolean) });
+});

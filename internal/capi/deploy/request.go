@@ -31,6 +31,7 @@ func (s *step) request(ctx context.Context) (request driver.Request, err error) 
 		Env: given.Env, Providers: given.Providers,
 		State: s.Intent.Adopt, Redactor: s.Redactor, Log: s.Log, KeepFiles: s.Ledger.KeepFiles,
 		Place: s.place, Relay: s.Intent.Relay, SecretFiles: s.Intent.SecretFiles, CheckLock: s.checkLock,
+		TakeOutputs: s.takeOutputs,
 	}
 	ofAccount, _ := s.OrderParameters[ProviderParameters].(map[string]any)
 	request.AccountEnv, _ = ofAccount["env"].(map[string]any)
@@ -89,6 +90,10 @@ func (s *step) credentials(request driver.Request) *seal.Redactor {
 	redactor := &seal.Redactor{}
 	redactor.AddHandles(given)
 	return redactor
+}
+
+func (s *step) takeOutputs(ctx context.Context, reads []driver.StateRead) ([]driver.TakenOutputs, error) {
+	return s.Ledger.TakeOutputs(ctx, s.Step, s.given.destroy, reads)
 }
 
 func (s *step) checkLock(ctx context.Context) error {

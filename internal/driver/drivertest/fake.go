@@ -134,7 +134,10 @@ func (Fake) Export(_ context.Context, stack driver.ExportedStack, dir string) er
 }
 
 // Prepare gives a job that applies on the executor.
-func (f Fake) Prepare(_ context.Context, request driver.Request) (driver.Job, error) {
+func (f Fake) Prepare(ctx context.Context, request driver.Request) (_ driver.Job, err error) {
+	if request.Variables, err = withReads(ctx, request); err != nil {
+		return nil, err
+	}
 	return &fakeJob{
 		cloud: f.Cloud, request: request, home: executor.HomeOf(request.Place),
 		run: func(ctx context.Context, spec executor.Spec, observer driver.Observer) error {

@@ -78,7 +78,7 @@ func (s *fakeState) snapshot() *driver.Snapshot {
 		}
 	}
 	for name, output := range s.Outputs {
-		snapshot.Outputs[name] = driver.Output(output)
+		snapshot.Outputs[name] = driver.Output{Value: output.Value, Sensitive: output.Sensitive}
 		if output.Sensitive {
 			snapshot.Secrets = append(snapshot.Secrets, output.Value)
 		}

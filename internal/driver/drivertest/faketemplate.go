@@ -31,6 +31,7 @@ type fakeTemplate struct {
 	file      string
 	variables []*driver.Variable
 	outputs   []string
+	reads     map[string]fakeRead
 	body      *template.Template
 }
 
@@ -84,7 +85,8 @@ func parseFakeTemplate(file, text string) (*fakeTemplate, error) {
 	var declared struct {
 		Variables []fakeVariable `json:"variables"`
 		// Outputs names those that a blueprint can take.
-		Outputs []string `json:"outputs"`
+		Outputs []string            `json:"outputs"`
+		Reads   map[string]fakeRead `json:"reads"`
 	}
 	if err := decodeYAML(file, strings.TrimPrefix(head, "\n"), &declared); err != nil {
 		return nil, err
@@ -93,7 +95,7 @@ func parseFakeTemplate(file, text string) (*fakeTemplate, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &fakeTemplate{file: file, body: parsed, outputs: declared.Outputs}
+	t := &fakeTemplate{file: file, body: parsed, outputs: declared.Outputs, reads: declared.Reads}
 	for _, v := range declared.Variables {
 		variableType := &driver.Type{Kind: cmp.Or(v.Type, driver.Any)}
 		if v.Type == driver.List || v.Type == driver.Map {
@@ -140,6 +142,9 @@ func (t *fakeTemplate) goal(cloud *Cloud, given map[string]any) (fakeGoal, error
 			value = variable.Default
 		}
 		values[variable.Name] = seal.Reveal(value)
+	}
+	for name := range t.reads {
+		values[name] = given[name]
 	}
 	body, err := t.body.Clone()
 	if err != nil {

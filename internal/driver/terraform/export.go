@@ -157,6 +157,10 @@ func (e export) instructions() string {
 		text += "The state is cmpd's copy, as its last order left it. The real one is in the stack's workspace at\n" +
 			e.stack.Service + ". If a run was started there since, download that one instead.\n\n"
 	}
+	if moduleOf(e.stack.Template.Schema).ReadsStates() {
+		text += "Here, its terraform_remote_state reads the backend that it names. If cmpd has taken that state over, the\n" +
+			"copy there is stale: put the state back, or read the stack's remote-state address instead.\n\n"
+	}
 	if needed != "" {
 		text += "It holds no credential. cmpd ran it with these settings, which you need in your environment:\n\n"
 		text += needed + "\n"

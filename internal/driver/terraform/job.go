@@ -30,6 +30,7 @@ type job struct {
 	module     tfspec.Module
 	deployment driver.Deployment
 	sensitive  tfstate.Sensitive
+	redirects  redirects
 }
 
 func (j *job) Plan(ctx context.Context, observer driver.Observer) (*driver.Plan, error) {
@@ -69,6 +70,9 @@ func (j *job) basis() string {
 	all := []any{j.deployment, request.Options, request.Destroy, string(request.State), values}
 	for _, name := range slices.Sorted(maps.Keys(request.Providers)) {
 		all = append(all, name, request.Providers[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(j.redirects.States)) {
+		all = append(all, name, string(j.redirects.States[name]))
 	}
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(jsonval.Text(seal.Reveal(all)))))
 }
@@ -126,7 +130,7 @@ func (j *job) spec(command string, saved *driver.Plan) (executor.Spec, error) {
 	settings := tfspec.Settings{
 		Engine: binaries.Need{Name: j.deployment.Engine, Exactly: j.deployment.EngineVersion},
 		Module: j.module, Destroy: request.Destroy, Options: request.Options, Providers: providers,
-		HasNewSource: kept.version != request.Template.Version,
+		HasNewSource: kept.version != request.Template.Version, Redirects: j.redirects.Overrides,
 	}
 	if saved != nil {
 		repeatsAll := j.repeatsVariables()
@@ -138,7 +142,8 @@ func (j *job) spec(command string, saved *driver.Plan) (executor.Spec, error) {
 		return executor.Spec{}, fmt.Errorf("encoding the variables: %w", err)
 	}
 	settings.Variables = plain
-	spec, err := j.driver.newSpec(request, command, settings, tfspec.Secrets{Variables: secret})
+	secrets := tfspec.Secrets{Variables: secret, RemoteStates: j.redirects.States}
+	spec, err := j.driver.newSpec(request, command, settings, secrets)
 	if err != nil {
 		return spec, err
 	}

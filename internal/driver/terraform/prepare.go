@@ -61,6 +61,9 @@ func (d Driver) Prepare(ctx context.Context, request driver.Request) (driver.Job
 		},
 	}
 	j.module.LockFile = prepared.LockFile
+	if j.redirects, err = d.redirect(ctx, request); err != nil {
+		return nil, err
+	}
 	return j, nil
 }
 

@@ -74,6 +74,10 @@ func (d Driver) prepareInService(ctx context.Context, request driver.Request) (d
 	if err != nil {
 		return nil, err
 	}
+	// No outputs can be given to a run there, so this only has the order warn.
+	if _, err := d.redirect(ctx, request); err != nil {
+		return nil, err
+	}
 	job, err := d.service().Prepare(ctx, request, enterprise.Template{
 		Recipe: []byte(jsonval.Text(recipeOf(request))),
 		Module: enterprise.Module{

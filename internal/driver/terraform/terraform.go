@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-version"
@@ -37,11 +38,15 @@ type Driver struct {
 	limits        executor.Limits
 	machine       *Machine
 	bringingFiles *keylock.Locks
+	// readingNoState holds the versions whose downloaded modules have no terraform_remote_state.
+	readingNoState *sync.Map
 }
 
 // New makes a driver whose runs happen on executors. The machine is only asked whether an order can get its engine.
 func New(places executor.Places, limits executor.Limits, machine *Machine) Driver {
-	return Driver{places: places, limits: limits, machine: machine, bringingFiles: &keylock.Locks{}}
+	return Driver{
+		places: places, limits: limits, machine: machine, bringingFiles: &keylock.Locks{}, readingNoState: &sync.Map{},
+	}
 }
 
 // Engines names both.

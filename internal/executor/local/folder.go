@@ -62,7 +62,7 @@ type Layout struct {
 
 func (f Folder) removeSecrets(layout Layout) {
 	for _, name := range layout.Secrets {
-		os.Remove(f.File(name))
+		os.RemoveAll(f.File(name))
 	}
 }
 

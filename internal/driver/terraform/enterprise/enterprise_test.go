@@ -228,3 +228,15 @@ func TestEitherCAPIProviderRunsInTheServiceThroughAnAccountsPool(t *testing.T) {
 	Equal(t, hcp.statuses(), `["applied"]`)
 	Contains(t, s.CLI("credential", "test", "hcp-token", "--account", "local"), "that of robot")
 }
+
+func TestARunInTheServiceWarnsOfAStateThatAStackHasTakenOver(t *testing.T) {
+	hcp, s := start(t)
+	s.Order("app", "app", nil, "succeeded")
+	s.CLI("amend", "app", "--former-backend", "local", "--backend-config", "path=/nowhere/old.tfstate")
+	s.Apply(hcp.provider(Write(t, "app/main.tf", template, "reader/main.tf", `
+data "terraform_remote_state" "app" {
+  backend = "local"
+  config  = { path = "/nowhere/old.tfstate" }
+}`)) + "\n---\n{kind: CatalogItem, name: reader, config_provider: hcp, template: reader}")
+	s.AwaitLog(s.Place("reader", "reader", nil), "Warning: data.terraform_remote_state.app may read a stale copy")
+}

@@ -38,7 +38,8 @@ func (t *task) command() local.Command {
 
 func (t *task) fillWorkFolder() error {
 	for _, write := range []func() error{
-		t.writeModule, t.chooseKeys, t.writeVariables, t.writeState, t.unpackKept, t.unpackPlan,
+		t.writeModule, t.writeRemoteStates, t.chooseKeys, t.writeVariables,
+		t.writeState, t.unpackKept, t.unpackPlan,
 	} {
 		if err := write(); err != nil {
 			return fmt.Errorf("filling the work folder: %w", err)
@@ -55,6 +56,23 @@ func (t *task) writeModule() error {
 		return err
 	}
 	return overrides.WriteImports(t.root(), t.Options.Import)
+}
+
+func (t *task) writeRemoteStates() error {
+	for name, state := range t.secrets.RemoteStates {
+		if err := fsutil.Write(filepath.Join(t.run.Folder.File(tfcli.RemoteStatesDir), name), state); err != nil {
+			return err
+		}
+	}
+	for dir, override := range t.Redirects {
+		if !filepath.IsLocal(dir) {
+			return fmt.Errorf("the module at %s is outside the source", dir)
+		}
+		if err := overrides.WriteLast(filepath.Join(t.run.Folder.Source(), dir), ".tf", []byte(override)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // writeVariables gives secrets a file of their own: an error may quote a line of it, and the supervisor removes it.

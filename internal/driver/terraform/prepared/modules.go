@@ -113,12 +113,28 @@ func readModules(root string) (*filetree.Tree, error) {
 // manifestFile is the engine's list of the modules that it has installed.
 const manifestFile = "modules.json"
 
-func originsOf(dir string, manifest []byte) (origins []tfspec.Origin) {
-	var installed struct {
-		Modules []struct{ Key, Source, Version string }
+type installedModule struct{ Key, Source, Version, Dir string }
+
+func readManifest(manifest []byte) []installedModule {
+	var installed struct{ Modules []installedModule }
+	_ = json.Unmarshal(manifest, &installed) // the engine has written it
+	return installed.Modules
+}
+
+// InstalledDirs gives the folder of each module in stored downloads, from the root module's, by its key.
+func InstalledDirs(downloads *filetree.Tree) map[string]string {
+	manifest, _, _ := downloads.File(manifestFile)
+	dirs := map[string]string{}
+	for _, module := range readManifest(manifest) {
+		if module.Key != "" {
+			dirs[module.Key] = module.Dir
+		}
 	}
-	_ = json.Unmarshal(manifest, &installed) // the engine has just written it
-	for _, module := range installed.Modules {
+	return dirs
+}
+
+func originsOf(dir string, manifest []byte) (origins []tfspec.Origin) {
+	for _, module := range readManifest(manifest) {
 		origin := tfspec.Origin{Source: module.Source, Version: module.Version}
 		if module.Version == "" && module.Key != "" {
 			origin.Commit = headOf(os.DirFS(filepath.Join(dir, module.Key, ".git")))

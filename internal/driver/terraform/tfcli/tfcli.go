@@ -26,6 +26,8 @@ const (
 	VariablesFile = "variables.tfvars.json"
 	SecretsFile   = "secrets.tfvars.json"
 	PlanFile      = "plan"
+	// RemoteStatesDir holds the outputs of other stacks, as states.
+	RemoteStatesDir = "outputs"
 	// PrivateDir holds what init signs in with.
 	PrivateDir = "private"
 )
@@ -38,17 +40,27 @@ const stateFileName = "terraform.tfstate"
 // SecretPath gives the path of a secret file as a provider sees it from the root module. A saved plan holds its
 // variables, and may be applied in another folder or on another machine, so it is relative.
 func SecretPath(modulePath, path string) string {
-	const folder = local.Folder("/")
-	relative, _ := filepath.Rel(filepath.Join(folder.Source(), modulePath), folder.SecretFiles()) // both are absolute
-	return strings.Replace(path, driver.SecretsFolder, relative, 1)
+	return strings.Replace(path, driver.SecretsFolder, fromModule(modulePath, anyFolder.SecretFiles()), 1)
+}
+
+// RemoteStatePath is the same for a file in the RemoteStatesDir.
+func RemoteStatePath(modulePath, name string) string {
+	return fromModule(modulePath, filepath.Join(anyFolder.File(RemoteStatesDir), name))
+}
+
+const anyFolder = local.Folder("/")
+
+func fromModule(modulePath, target string) string {
+	relative, _ := filepath.Rel(filepath.Join(anyFolder.Source(), modulePath), target) // both are absolute
+	return relative
 }
 
 // Layout names those files for the executor.
 func Layout() local.Layout {
 	return local.Layout{
-		Inputs:       []string{PrivateDir, VariablesFile, SecretsFile},
+		Inputs:       []string{PrivateDir, VariablesFile, SecretsFile, RemoteStatesDir},
 		Outputs:      []string{PlanFile},
-		Secrets:      []string{SecretsFile},
+		Secrets:      []string{SecretsFile, RemoteStatesDir},
 		StateFiles:   []string{"*/" + stateFileName, stateFileName},
 		UnsavedState: UnsavedState,
 	}

@@ -32,6 +32,12 @@ const (
 type budget struct{ left int }
 
 // spend takes the cost if there is that much left.
+// grant gives what the next expression of a scope may spend.
+func (b *budget) grant() int {
+	b.left += ruleAllowance
+	return min(b.left, ruleBudget)
+}
+
 func (b *budget) spend(cost int) bool {
 	if cost > b.left {
 		return false

@@ -3,23 +3,45 @@ package tfconfig
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"cmpd/internal/driver/terraform/overrides"
 	"cmpd/internal/format/jsonval"
 )
 
 // readsOthers is the part of an encryption block that is about other stacks' states, and has to stay.
 const readsOthers = "remote_state_data_sources"
 
-// repairEncryption takes out what would have OpenTofu encrypt its state and plans, which cmpd could then not read.
-// An override can't: a setting that enforces it would stay.
-func (f *folder) repairEncryption(repairs map[string][]byte) {
-	anyReadsOthers := slices.ContainsFunc(f.encryption, func(b *hcl.Block) bool {
+func (f *folder) decryptsOthers() bool {
+	return slices.ContainsFunc(f.encryption, func(b *hcl.Block) bool {
 		content, _, _ := b.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: readsOthers}}})
 		return len(content.Blocks) > 0
 	})
+}
+
+// ReadInClear gives the override that lets these instances of terraform_remote_state read a state which is not
+// encrypted. It is empty for a module that decrypts none.
+func (m *Module) ReadInClear(addresses []string) string {
+	if len(addresses) == 0 || !m.root.decryptsOthers() {
+		return ""
+	}
+	// OpenTofu names an instance by its address, less these words.
+	shorten := strings.NewReplacer("data."+RemoteStateType+".", "", "module.", "")
+	text := "terraform {\n  encryption {\n    method \"unencrypted\" \"cmpd\" {}\n    " + readsOthers + " {\n"
+	for _, address := range addresses {
+		text += "      remote_state_data_source " + overrides.Quote(shorten.Replace(address)) +
+			" { method = method.unencrypted.cmpd }\n"
+	}
+	return text + "    }\n  }\n}\n"
+}
+
+// repairEncryption takes out what would have OpenTofu encrypt its state and plans, which cmpd could then not read.
+// An override can't: a setting that enforces it would stay.
+func (f *folder) repairEncryption(repairs map[string][]byte) {
+	anyReadsOthers := f.decryptsOthers()
 	for _, b := range f.encryption {
 		name := b.DefRange.Filename
 		if repairs[name] == nil {

@@ -21,6 +21,8 @@ type evaluation struct {
 	// catching counts the calls of can() and try() under way. Outside them, what is an error in some
 	// engine makes that engine refuse, so going by the others refuses nothing more.
 	catching int
+	// keepsParts is set where a value is of use with some parts unknown, such as the call of a function that is not here.
+	keepsParts bool
 }
 
 func (e *evaluation) spend(cost int) bool {
@@ -146,9 +148,11 @@ func (e *evaluation) watch(expression hclsyntax.Expression) hclsyntax.Expression
 func (e *evaluation) provide(name string) {
 	inner, known := functions[name]
 	switch {
+	case !known && e.keepsParts:
+		e.functions[name] = variadic(func([]cty.Value) (cty.Value, error) { return cty.DynamicVal, nil })
 	case !known:
 		e.abandoned = true
-	case catches(name):
+	case catches(name), name == "merge" && e.keepsParts:
 		e.functions[name] = inner
 	default:
 		e.functions[name] = newFunction(func(args []cty.Value) (cty.Value, error) {

@@ -62,6 +62,9 @@ func native(expression hcl.Expression) hclsyntax.Expression {
 	if value.Type() != cty.String {
 		return &hclsyntax.LiteralValueExpr{Val: value}
 	}
+	if checkNesting("", []byte("<<END_OF_TEXT\n"+value.AsString())) != nil {
+		return nil
+	}
 	where := expression.Range()
 	parsed, problems := hclsyntax.ParseTemplate([]byte(value.AsString()), where.Filename, where.Start)
 	if problems.HasErrors() {

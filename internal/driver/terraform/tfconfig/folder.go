@@ -68,6 +68,9 @@ type folder struct {
 	// declared holds the address of each resource and data block, and outputs the name of each output.
 	declared map[string]bool
 	outputs  []string
+	// remoteStates are its terraform_remote_state blocks. No override reaches those in checks, which are only named.
+	remoteStates   []*block
+	statesInChecks []string
 	// encryption holds OpenTofu's blocks of that name.
 	encryption []*hcl.Block
 	// expressions are the text of those that may name a file.
@@ -86,6 +89,7 @@ var (
 		{Type: "provider", LabelNames: []string{"name"}},
 		{Type: "output", LabelNames: []string{"name"}},
 		{Type: "module", LabelNames: []string{"name"}},
+		{Type: "check", LabelNames: []string{"name"}},
 		{Type: "resource", LabelNames: []string{"type", "name"}},
 		{Type: "data", LabelNames: []string{"type", "name"}},
 		{Type: "ephemeral", LabelNames: []string{"type", "name"}},
@@ -172,12 +176,16 @@ func (f *folder) readBlock(b *hcl.Block, override bool) {
 	case "provider":
 		f.providers = f.merge(f.providers, b, override)
 		f.usedProviders = append(f.usedProviders, b.Labels[0])
+	case "check":
+		f.readCheck(b)
 	default:
 		f.declared[strings.TrimPrefix(b.Type+"."+strings.Join(b.Labels, "."), "resource.")] = true
 		provider, _, _ := strings.Cut(b.Labels[0], "_")
 		f.usedProviders = append(f.usedProviders, provider)
 		if b.Type == "resource" {
 			f.resources = append(f.resources, &block{name: provider, attributes: attributesOf(b.Body)})
+		} else if b.Type == "data" {
+			f.readData(b, override)
 		}
 	}
 }

@@ -69,8 +69,7 @@ func (s *scope) eval(expression hclsyntax.Expression) (value cty.Value) {
 			return cty.DynamicVal
 		}
 	}
-	s.budget.left += ruleAllowance
-	granted := min(s.budget.left, ruleBudget)
+	granted := s.budget.grant()
 	run.budget.left = granted
 	defer func() { s.budget.left -= granted - run.budget.left }()
 	value, problems := watched.Value(&hcl.EvalContext{

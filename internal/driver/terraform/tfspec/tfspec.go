@@ -51,6 +51,8 @@ type Settings struct {
 	Providers    overrides.Providers `json:"providers,omitzero"`
 	// Variables is an object with those that hold no secret.
 	Variables json.RawMessage `json:"variables,omitempty"`
+	// Redirects holds, by folder in the source, the overrides that have it read the RemoteStates of the Secrets.
+	Redirects map[string]string `json:"redirects,omitempty"`
 	// PlanNeedsVariables is set if the variables have to be given beside the saved plan.
 	PlanNeedsVariables bool `json:"plan_needs_variables,omitempty"`
 }
@@ -79,6 +81,8 @@ type Secrets struct {
 	SourceAuth git.Auth `json:"source_auth,omitzero"`
 	// Variables is an object with those that hold a secret.
 	Variables json.RawMessage `json:"variables,omitempty"`
+	// RemoteStates holds the outputs of other stacks, by the name of their file.
+	RemoteStates map[string][]byte `json:"remote_states,omitempty"`
 }
 
 // Prepared is what a Prepare run has chosen. The order's later runs keep to it.

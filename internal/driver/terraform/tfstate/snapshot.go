@@ -22,7 +22,9 @@ func (s *State) Snapshot() *driver.Snapshot {
 func (s *State) snapshotWith(attributes func(*Instance) map[string]any) *driver.Snapshot {
 	snapshot := &driver.Snapshot{Serial: s.Serial, Lineage: s.Lineage, Outputs: map[string]driver.Output{}, Origin: s}
 	for name, output := range s.Outputs {
-		snapshot.Outputs[name] = driver.Output{Value: output.Value, Sensitive: output.Sensitive}
+		snapshot.Outputs[name] = driver.Output{
+			Value: output.Value, Sensitive: output.Sensitive, Type: string(output.Type),
+		}
 	}
 	for _, object := range s.Objects() {
 		snapshot.Resources = append(snapshot.Resources, driver.Resource{
