@@ -155,6 +155,7 @@ func (r *routes) templateRoutes() {
 			StackID
 			Chosen
 			TemplateVersion string `query:"template_version" doc:"A version, or latest. Left out, the stack's own."`
+			Item            string `query:"item" doc:"Gives the form of a move to this item."`
 		},
 		) (*Reply[any], error) {
 			values, err := in.values()
@@ -162,7 +163,7 @@ func (r *routes) templateRoutes() {
 				return nil, err
 			}
 			return reply[any](r.Orders.UpdateForm(ctx, caller, in.Stack, catalog.Change{
-				Parameters: values, TemplateVersion: in.TemplateVersion,
+				Parameters: values, TemplateVersion: in.TemplateVersion, Item: in.Item,
 			}))
 		})
 }

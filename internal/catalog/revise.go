@@ -19,6 +19,7 @@ type Change struct {
 	Parameters      map[string]any `json:"parameters,omitempty" doc:"By variable. Those left out keep their values."`
 	Unset           []string       `json:"unset,omitempty" doc:"Variables that get their default back."`
 	TemplateVersion string         `json:"template_version,omitempty" doc:"A tag, a commit or a version, or latest for the one that the item has now. Left out, the stack keeps its own."`
+	Item            string         `json:"item,omitempty" doc:"For operators: moves the stack to this item. It needs preview, and the move happens when that is applied."`
 	// Refreshed holds new values of linked variables. Where the form asks for one, it is checked as if it were given.
 	Refreshed map[string]any `json:"-"`
 	// Unpublished, if set, is the code that a speculative plan takes in the place of a version.

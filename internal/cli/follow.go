@@ -89,6 +89,9 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 	if order.Commit != "" {
 		fmt.Fprintf(f.progress(), "The code is that of %s, at the commit %.8s.\n", printable(order.Ref), order.Commit)
 	}
+	if order.FromItem != "" {
+		fmt.Fprintln(f.progress(), printable("It moves the stack from the item "+order.FromItem+" to "+order.Item+"."))
+	}
 	if order.Waiting != "" {
 		fmt.Fprintln(f.progress(), printable("Waiting: "+order.Waiting+advice(order.WaitingCommand)))
 	}

@@ -315,3 +315,19 @@ func TestThePortalShowsBlueprintsAndEnvironments(t *testing.T) {
 		Lacks(t, path, page, "hunter2")
 	}
 }
+
+func TestAPartTakesAnotherItemOnceItsStackHasMoved(t *testing.T) {
+	s := startShop(t)
+	create(s, "e", Object{"zone": "a"})
+	s.Publish("db2", FakeTemplate(t, `{variables: [{name: password, sensitive: true, default: the-default}], outputs: [login]}
+---
+resources: [{name: db}]
+secret_outputs: {login: "login-{{.password}}"}`))
+	s.Apply(strings.Replace(shop, "item: db,", "item: db2,", 1))
+	update := Object{"operation": "UpdateStack"}
+	Contains(t, s.Send("POST /environments/e/orders", update).Body, "have an operator move e-db to db2")
+	preview := s.Operate("e-db", Object{"operation": "UpdateStack", "item": "db2", "preview": true}, "succeeded")
+	Contains(t, s.OrderLog(preview), "only if its blueprint gives this part the item db2")
+	s.Operate("e-db", Object{"from_preview": preview.Text("id")}, "succeeded")
+	Equal(t, change(s, "e", update).At("status"), "active")
+}

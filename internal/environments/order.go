@@ -75,12 +75,17 @@ func (w *work) checkStaysPut(part Part) error {
 		return nil
 	}
 	stack := built.Stack
-	if stack.Item == part.Item && cmp.Or(place.Account, stack.Account) == stack.Account &&
-		cmp.Or(place.Location, stack.Location) == stack.Location {
-		return nil
+	const toReplace = "To replace it, give the part another name in the blueprint"
+	switch {
+	case cmp.Or(place.Account, stack.Account) != stack.Account,
+		cmp.Or(place.Location, stack.Location) != stack.Location:
+		return fault.New(fault.Conflict, "its stack is of the item %s, in %s and %s, and none of those can change. %s",
+			stack.Item, stack.Account, stack.Location, toReplace)
+	case stack.Item != part.Item:
+		return fault.New(fault.Conflict, "its stack is of the item %s. To keep it, have an operator move %s to %s. %s",
+			stack.Item, stack.Name, part.Item, toReplace)
 	}
-	return fault.New(fault.Conflict, "its stack is of the item %s, in %s and %s, and none of those can change. "+
-		"To replace it, give the part another name in the blueprint", stack.Item, stack.Account, stack.Location)
+	return nil
 }
 
 // checkSecrets asks again what storing the blueprint did, since the item may have another template now.

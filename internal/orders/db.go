@@ -54,7 +54,8 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 		Unserved, Held, AwaitsRun bool
 	}
 	rows, err := postgres.Select[row](ctx, db, `
-		SELECT o.id, o.number, o.status, s.name AS stack, o.stack_id, s.item, s.engine, o.operation, o.requester,
+		SELECT o.id, o.number, o.status, s.name AS stack, o.stack_id, s.engine, o.operation, o.requester,
+			coalesce(nullif(o.to_item, ''), s.item) AS item, o.from_item,
 			o.error, coalesce(o.retry_of, '') AS retry_of, o.preview, coalesce(o.from_preview, '') AS from_preview,
 			o.comment, o.on_behalf_of, o.node, o.created_at, o.started_at, o.finished_at,
 			o.log_removed_at, o.plan_removed_at, o.dismissed_by, o.speculative, o.ref, o.commit_hash,
@@ -254,6 +255,10 @@ func insertOrder(
 		id, d.stack.ID, d.task.Operation, by.Caller.Name, d.retryOf, postgres.Text(by.IdempotencyKey), digest,
 		request.SealedRequest, request.SealedInputs, d.task.Preview, d.task.FromPreview, d.scheduled, d.partial,
 		postgres.Text(d.task.Comment), d.task.OnBehalfOf, d.node)
+	if d.task.movesItem(d.stack) && err == nil {
+		_, err = tx.Exec(ctx, `UPDATE orders SET from_item = $2, to_item = $3 WHERE id = $1`,
+			id, d.stack.Item, d.task.Item)
+	}
 	if code := d.task.Speculation; code != nil && err == nil {
 		_, err = tx.Exec(ctx, `
 			UPDATE orders SET speculative = true, planner = requester, unpublished = $2, ref = $3, commit_hash = $4

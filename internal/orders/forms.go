@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"cmpd/internal/blocks"
 	"cmpd/internal/capi/deploy"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
@@ -33,12 +34,33 @@ func (s *Service) UpdateForm(
 		return nil, err
 	}
 	change.Caller = caller
+	if change.Item != "" {
+		if inputs, err = s.inputsAfterMove(ctx, stack, change); err != nil {
+			return nil, err
+		}
+	}
 	form, err := s.formOver(ctx, stack, inputs, change, &seal.Redactor{})
 	if err != nil {
 		return nil, err
 	}
 	form.BasedOn = orderID
 	return form, nil
+}
+
+// inputsAfterMove gives those that the form of a move to another item starts from.
+func (s *Service) inputsAfterMove(
+	ctx context.Context, stack *stacks.Stack, change catalog.Change,
+) (inputs catalog.Inputs, err error) {
+	task := Task{OperateRequest: OperateRequest{Operation: blocks.UpdateStack, Change: change, Preview: true}}
+	if err := s.checkMove(ctx, s.Pool, stack, &task); err != nil {
+		return inputs, err
+	}
+	access, err := s.Stacks.Access(ctx, s.Pool, stack)
+	if err != nil {
+		return inputs, err
+	}
+	inputs, _, err = s.baseOf(ctx, s.Pool, stack, access, task)
+	return inputs, err
 }
 
 // formOver gives the form of a change to some inputs of a stack. The redactor learns their secrets, and the stack's.
@@ -154,7 +176,7 @@ func (s *Service) Submitted(ctx context.Context, order *Order) (*stacks.Stack, m
 
 func (s *Service) shownValues(ctx context.Context, stack *stacks.Stack, inputs catalog.Inputs) (map[string]any, error) {
 	form, err := s.Catalog.Form(ctx, s.Pool, catalog.FormRequest{
-		Caller: auth.Server, Item: stack.Item, Account: stack.Account,
+		Caller: auth.Server, Item: inputs.Item.Name, Account: stack.Account,
 	})
 	if err != nil {
 		return nil, err

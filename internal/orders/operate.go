@@ -19,7 +19,7 @@ import (
 func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, request OperateRequest) (*Order, error) {
 	return s.submit(ctx, by, []any{idOrName, request}, func(tx pgx.Tx) (draft, error) {
 		if request.FromPreview != "" {
-			about := Order{Stack: idOrName, Operation: request.Operation, Comment: request.Comment}
+			about := Order{Stack: idOrName, Item: request.Item, Operation: request.Operation, Comment: request.Comment}
 			return s.draftFromPreview(ctx, tx, by.Caller, request.FromPreview, request, about)
 		}
 		stack, err := stacks.HoldLive(ctx, tx, by.Caller, idOrName)
@@ -34,6 +34,9 @@ func (s *Service) Operate(ctx context.Context, by Submission, idOrName string, r
 		}
 		request.Caller = by.Caller
 		task := Task{OperateRequest: request}
+		if err := s.checkMove(ctx, tx, stack, &task); err != nil {
+			return draft{}, err
+		}
 		if err := s.promote(ctx, tx, by.Caller, stack, &task); err != nil {
 			return draft{}, err
 		}

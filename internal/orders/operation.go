@@ -36,7 +36,7 @@ var builtIn = map[string]Traits{
 	blocks.CreateStack: {Steps: blocks.CreateStack, First: true},
 	blocks.ImportStack: {Steps: blocks.CreateStack, First: true, Narrow: true},
 	blocks.UpdateStack: {Steps: blocks.UpdateStack,
-		fields: changeFields + " based_on revision replace target promote_from"},
+		fields: changeFields + " based_on revision replace target promote_from item"},
 	blocks.DeleteStack:    {Steps: blocks.DeleteStack, Last: true, fields: changeFields + " refresh force"},
 	blocks.AbandonStack:   {Last: true, fields: "force"},
 	blocks.CheckDrift:     {Steps: blocks.UpdateStack, Narrow: true, needs: driver.CheckDrift},

@@ -51,6 +51,7 @@ type Order struct {
 	Stack          string              `json:"stack" doc:"The stack's name."`
 	StackID        string              `json:"stack_id"`
 	Item           string              `json:"item"`
+	FromItem       string              `json:"from_item,omitempty" doc:"Set where the order moves its stack from this item to item."`
 	Operation      string              `json:"operation"`
 	Requester      string              `json:"requester"`
 	OnBehalfOf     string              `json:"on_behalf_of,omitempty" doc:"The user for whom the requester has ordered the stack."`

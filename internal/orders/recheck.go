@@ -31,6 +31,9 @@ func (s *Service) Recheck(
 	ctx context.Context, db postgres.DB, caller auth.Caller, stack *stacks.Stack, task Task, inputs *catalog.Inputs,
 ) (*catalog.Inputs, error) {
 	traits := TraitsOf(task.Operation)
+	if err := checkSameItem(stack, *inputs); err != nil && !traits.Repairs && !task.movesItem(stack) {
+		return nil, err
+	}
 	if traits.Last || traits.LeavesTemplateAlone() {
 		return inputs, nil
 	}
@@ -44,7 +47,11 @@ func (s *Service) Recheck(
 		if err != nil {
 			return nil, err
 		}
-		earlier.Current, held = &current, current.Links
+		held = current.Links
+		// To its new item, a stack that moves is a new one.
+		if !task.movesItem(stack) || task.Revision != 0 {
+			earlier.Current = &current
+		}
 	}
 	if err := s.Stacks.CheckLinks(ctx, db, caller, inputs.Links, held); err != nil {
 		return nil, err

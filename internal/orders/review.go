@@ -75,6 +75,9 @@ func (r *Review) heading() policy.Subject {
 		Roles: append([]string{}, r.requester.Roles...), Groups: append([]string{}, r.requester.Groups...),
 		Applies: IsFurther(r.task.Operation) && r.Steps != nil && r.Steps.Stateful(),
 	}
+	if r.task.movesItem(stack) {
+		subject.Item, subject.FromItem = r.task.Item, stack.Item
+	}
 	for _, name := range defs.Keys(r.Inputs.Providers) {
 		subject.Accounts = append(subject.Accounts, r.Inputs.Providers[name].Account)
 	}

@@ -22,7 +22,7 @@ import (
 func (s *Service) Revise(
 	ctx context.Context, db postgres.DB, stack *stacks.Stack, access creds.Access, steps *blocks.Sequence, task Task,
 ) (*catalog.Inputs, []string, error) {
-	base, err := s.Stacks.Inputs(ctx, db, stack, task.Revision)
+	base, warnings, err := s.baseOf(ctx, db, stack, access, task)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -50,11 +50,14 @@ func (s *Service) Revise(
 			return nil, nil, err
 		}
 	}
+	if task.movesItem(stack) && task.Revision == 0 {
+		checkAsGiven(base, &change)
+	}
 	last, err := stacks.LastDeployment(ctx, db, stack.ID, 0, "")
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading the stack's last revision: %w", err)
 	}
-	inputs, warnings, err := s.Catalog.Revise(ctx, db, base, access, change, last.EngineVersion)
+	inputs, more, err := s.Catalog.Revise(ctx, db, base, access, change, last.EngineVersion)
 	if IsFurther(task.Operation) {
 		blameParameters(err, steps.Operation(), task.Parameters)
 	}
@@ -69,7 +72,7 @@ func (s *Service) Revise(
 	if task.Promotion != nil {
 		inputs.Item.ProviderVersions = task.Promotion.ProviderVersions
 	}
-	return &inputs, warnings, s.checkUndoesNothing(ctx, db, stack, task, inputs)
+	return &inputs, append(warnings, more...), s.checkUndoesNothing(ctx, db, stack, task, inputs)
 }
 
 // blameParameters moves each of an error's problems from a variable to the operation's parameter that has set it.

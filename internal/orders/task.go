@@ -121,6 +121,8 @@ func (r OperateRequest) permit(caller auth.Caller) error {
 		deed = "update only some resources"
 	case r.SkipsRefresh():
 		deed = "destroy a stack without reading the cloud first"
+	case r.Item != "":
+		deed = "move a stack to another item"
 	case r.Force:
 		deed = "force the end of a stack"
 	default:

@@ -18,8 +18,10 @@ import (
 type Subject struct {
 	Operation string `json:"operation"`
 	// Applies is set for a further operation with a Terraform step, which the policies on updates cover too.
-	Applies  bool   `json:"-"`
-	Item     string `json:"item"`
+	Applies bool   `json:"-"`
+	Item    string `json:"item"`
+	// FromItem is set where the order moves its stack from that item to Item.
+	FromItem string `json:"from_item,omitempty"`
 	Stack    string `json:"stack"`
 	Account  string `json:"account"`
 	Location string `json:"location"`

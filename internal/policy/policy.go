@@ -139,7 +139,13 @@ func checkJavaScript(ctx context.Context, c *defs.Checker, p *Policy) error {
 func parenthesized(expression string) string { return "(" + expression + "\n)" }
 
 // Covers reports whether the policy is about an order, whatever its when says.
-func (p *Policy) Covers(order Subject) bool { return p.scope().covers(order) }
+func (p *Policy) Covers(order Subject) bool {
+	// The values of the item that a stack leaves are not for the new item's template.
+	if p.Action == Set {
+		order.FromItem = ""
+	}
+	return p.scope().covers(order)
+}
 
 func (p *Policy) scope() scope { return scope{p.Items, p.Accounts, p.Operations} }
 

@@ -18,7 +18,7 @@ func (s scope) covers(order Subject) bool {
 			slices.ContainsFunc(names, func(name string) bool { return slices.Contains(allowed, name) })
 	}
 	covered := within(s.operations, order.Operation) || order.Applies && within(s.operations, blocks.UpdateStack)
-	return covered && within(s.items, order.Item) && within(s.accounts, order.Accounts...)
+	return covered && within(s.items, order.Item, order.FromItem) && within(s.accounts, order.Accounts...)
 }
 
 func (s *Service) validateScope(ctx context.Context, c *defs.Checker, given scope) error {

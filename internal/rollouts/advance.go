@@ -127,6 +127,10 @@ func (s *Service) move(ctx context.Context, tx pgx.Tx, r *Rollout, member *Membe
 		member.Progress, member.Summary = skipped, "it has ended, or has been moved, since the rollout began"
 		return nil
 	}
+	if stack.Item != r.Item {
+		member.Progress, member.Summary = skipped, "it has moved to the item "+stack.Item+" since the rollout began"
+		return nil
+	}
 	var request orders.OperateRequest
 	if err := s.Key.OpenJSON(requestLabel(r.ID), r.SealedRequest, &request); err != nil {
 		return err

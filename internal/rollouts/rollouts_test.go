@@ -139,3 +139,13 @@ func TestARestoredServerNeitherRollsOnNorEndsAnEnvironmentUnannounced(t *testing
 	s.CLI("resume")
 	Equal(t, []string{s.Get("/rollouts/" + id).Text("status"), s.Get("/environments/kept").Text("status")}, `["paused","active"]`)
 }
+
+func TestAStackThatHasMovedToAnotherItemIsSkipped(t *testing.T) {
+	s := startFleet(t, "p1")
+	id := s.Expect(202, "POST /rollouts", Object{"item": "app", "waves": []Object{{"approve": true}}}).Text("id")
+	s.Publish("other", FakeTemplate(t, first))
+	preview := s.Operate("p1", Object{"operation": "UpdateStack", "item": "other", "preview": true}, "succeeded")
+	s.Operate("p1", Object{"from_preview": preview.Text("id")}, "succeeded")
+	s.CLI("rollout", "resume", id)
+	Contains(t, s.Get("/rollouts/"+id).String(), "skipped", "it has moved to the item other")
+}

@@ -147,6 +147,11 @@ func (l ledger) Begin(
 				return err
 			}
 		}
+		if l.order.FromItem != "" {
+			if err := l.Orders.Move(ctx, tx, l.order, *l.inputs); err != nil {
+				return err
+			}
+		}
 		batch := &pgx.Batch{}
 		if err := l.States.RememberSecrets(batch, l.order.StackID, l.redactor); err != nil {
 			return err

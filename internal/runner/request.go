@@ -161,7 +161,7 @@ func (a *attempt) openAccounts(ctx context.Context, stack *stacks.Stack, access 
 // workload gives write access only to a start that may apply or undo something. One that awaits approval only plans.
 func (a *attempt) workload(stack *stacks.Stack) issuer.Workload {
 	workload := issuer.Workload{
-		Item: stack.Item, Stack: stack.Name, StackID: stack.ID, Order: strconv.FormatInt(a.order.Number, 10),
+		Item: a.inputs.Item.Name, Stack: stack.Name, StackID: stack.ID, Order: strconv.FormatInt(a.order.Number, 10),
 		Access: issuer.Write,
 	}
 	if a.order.ReadOnly() || a.gate.unapproved && !a.aborts {

@@ -275,6 +275,12 @@ func SetStatus(ctx context.Context, tx pgx.Tx, stack *Stack, status Status) erro
 	return defs.SetUses(ctx, tx, stack.Ref(), nil)
 }
 
+// SetItem moves a stack to another item.
+func SetItem(ctx context.Context, tx pgx.Tx, stackID, item string) error {
+	_, err := tx.Exec(ctx, `UPDATE stacks SET item = $2 WHERE id = $1`, stackID, item)
+	return err
+}
+
 // QueueUnlock frees the stack lock.
 func QueueUnlock(batch *pgx.Batch, stack *Stack) {
 	stack.LockWorker = ""

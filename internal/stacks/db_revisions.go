@@ -17,8 +17,8 @@ func queueRevision(batch *pgx.Batch, stackID, orderID string, record driver.Reco
 		WITH added AS (
 			INSERT INTO revisions (
 				stack_id, number, order_id, template_version, engine, engine_version, lock_file, providers,
-				sealed_recipe
-			) SELECT id, revision + 1, $2, $3, $4, $5, $6, $7, $8 FROM stacks WHERE id = $1
+				sealed_recipe, item
+			) SELECT id, revision + 1, $2, $3, $4, $5, $6, $7, $8, item FROM stacks WHERE id = $1
 			ON CONFLICT (order_id) DO NOTHING RETURNING number
 		) UPDATE stacks SET revision = added.number, engine = $4 FROM added WHERE id = $1`,
 		stackID, orderID, d.TemplateVersion, d.Engine, d.EngineVersion, d.LockFile, record.Providers, sealedRecipe)
@@ -26,7 +26,7 @@ func queueRevision(batch *pgx.Batch, stackID, orderID string, record driver.Reco
 
 var fromRevisions = `
 	SELECT r.number, order_id, o.number AS order_number, operation, status, requester, template_version, engine,
-		engine_version, providers, r.created_at, coalesce(o.fence, 0) AS fence, ` + templates.GitNameColumns + `
+		r.item, engine_version, providers, r.created_at, coalesce(o.fence, 0) AS fence, ` + templates.GitNameColumns + `
 	FROM revisions r JOIN orders o ON o.id = order_id` + templates.JoinGitName("r.template_version")
 
 func selectRevisions(ctx context.Context, db postgres.DB, stackID string, page postgres.Page) ([]Revision, error) {
@@ -98,6 +98,7 @@ func selectInputs(ctx context.Context, db postgres.DB, stackID string, revision 
 		WHERE stack_id = $1 AND sealed_inputs IS NOT NULL AND NOT read_only AND operation <> 'ImportResource' AND (
 			status = 'succeeded' OR operation IN ('CreateStack', 'ImportStack')
 			OR EXISTS (SELECT FROM states WHERE order_id = o.id AND NOT set_aside)
+			OR to_item <> '' AND EXISTS (SELECT FROM revisions WHERE order_id = o.id)
 			OR EXISTS (SELECT FROM unsettled WHERE order_id = o.id AND imported))
 		ORDER BY fence DESC NULLS LAST, number DESC LIMIT 1`, stackID)
 }

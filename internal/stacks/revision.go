@@ -26,6 +26,7 @@ type Revision struct {
 	Operation       string            `json:"operation"`
 	Status          string            `json:"status" doc:"Its order's."`
 	Requester       string            `json:"requester"`
+	Item            string            `json:"item" doc:"The one that the stack had."`
 	TemplateVersion string            `json:"template_version"`
 	Engine          string            `json:"engine"`
 	EngineVersion   string            `json:"engine_version"`
@@ -145,6 +146,7 @@ func (s *Service) contentOf(ctx context.Context, stack *Stack, number int, redac
 		return content{}, err
 	}
 	return content{values: values, snapshot: snapshot, versions: map[string]any{
+		"item":     revision.Item,
 		"template": revision.TemplateVersion, "tag": revision.Tag, "commit": revision.Commit,
 		"engine":    strings.TrimSpace(revision.Engine + " " + revision.EngineVersion),
 		"providers": jsonval.Of(revision.Providers),

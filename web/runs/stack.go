@@ -64,14 +64,27 @@ func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error
 		list, err = p.Orders.Orders(ctx, r.Caller, orders.OrderQuery{Stack: stack.ID}, r.Page(pageSize))
 		content = orderTable(list)
 	case tab == "manage" && h.manageable:
-		var addresses []string
-		addresses, err = p.Orders.Addresses(ctx, r.Caller, stack)
-		content = manage(h, addresses)
+		content, err = p.manage(ctx, r.Caller, h)
 	default:
 		tab = ""
 		content, err = p.overview(ctx, r, h)
 	}
 	return stackPage(h, tab, content), err
+}
+
+func (p pages) manage(ctx context.Context, caller auth.Caller, h stackView) (templ.Component, error) {
+	addresses, err := p.Orders.Addresses(ctx, caller, h.Stack)
+	if err != nil {
+		return nil, err
+	}
+	items, err := p.Catalog.Visible(ctx, p.DB, caller)
+	var others []string
+	for _, item := range items {
+		if item.Name != h.Item && item.Engine == h.Engine {
+			others = append(others, item.Name)
+		}
+	}
+	return manage(h, addresses, others), err
 }
 
 // overviewData is what the first tab shows besides the stack itself.

@@ -2,6 +2,7 @@ package shop
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -45,6 +46,8 @@ type form struct {
 }
 
 func (f form) isUpdate() bool { return f.Draft.Operation == blocks.UpdateStack }
+
+func (f form) isMove() bool { return f.isUpdate() && f.Draft.Item != "" }
 
 func (p pages) order(ctx context.Context, r *ui.Request) (templ.Component, error) {
 	item, err := p.Catalog.Find(ctx, p.DB, r.Caller, r.Param("item"))
@@ -103,6 +106,27 @@ func (p pages) update(ctx context.Context, r *ui.Request) (templ.Component, erro
 		err = nil
 	}
 	return changePage(stack, "Update", "Only what you change is sent. The rest keeps its value.", data), err
+}
+
+// move is the form of an update that takes the stack to the item in the address.
+func (p pages) move(ctx context.Context, r *ui.Request) (templ.Component, error) {
+	stack, err := p.Stacks.Stack(ctx, r.Caller, r.Param("stack"))
+	if err != nil {
+		return nil, err
+	}
+	item := r.Query("item")
+	if item == "" || item == stack.Item {
+		return nil, ui.Redirect(ui.Path("stacks", stack.ID))
+	}
+	schema, err := p.Orders.UpdateForm(ctx, r.Caller, stack.ID, catalog.Change{Item: item})
+	if err != nil {
+		return nil, err
+	}
+	data := changeForm(stack, schema, "update", stack.Name)
+	data.Source = ui.Path("stacks", stack.ID, "form")
+	data.Draft = orders.FormValues{Operation: blocks.UpdateStack, Item: item}
+	lead := fmt.Sprintf("From the item %s to %s. It keeps its state, and the values below.", stack.Item, item)
+	return changePage(stack, "Move", lead, data), nil
 }
 
 func (p pages) run(ctx context.Context, r *ui.Request) (templ.Component, error) {
@@ -175,6 +199,8 @@ func (p pages) edit(ctx context.Context, r *ui.Request) (templ.Component, error)
 	case tried.Stack.EndedAt != nil:
 		// A first order that made nothing has left its name free.
 		path = ui.Path("catalog", order.Item)
+	case order.FromItem != "" && order.Item != tried.Stack.Item:
+		return nil, ui.Redirect(ui.Link(ui.Path("stacks", order.StackID, "move"), "item", order.Item))
 	case order.Operation == blocks.CreateStack, order.Operation == blocks.UpdateStack:
 		path = ui.Path("stacks", order.StackID, "update")
 	}

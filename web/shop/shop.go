@@ -28,6 +28,7 @@ func Routes(site *ui.Site) {
 	site.Get("/imports", p.imports)
 	site.Get("/imports/{item}", p.importForm)
 	site.Get("/stacks/{stack}/update", p.update)
+	site.Get("/stacks/{stack}/move", p.move)
 	site.Get("/stacks/{stack}/run/{operation}", p.run)
 	site.Get("/orders/{id}/edit", p.edit)
 	site.Post("/catalog/outputs", p.outputs)

@@ -115,7 +115,8 @@ let readings = 0;
 async function readForm() {
   clearTimeout(timer);
   const { account, location, template_version } = draft;
-  const fields = { account, location, template_version, parameters: JSON.stringify(narrowing()) };
+  const item = data.stackID && draft.item;
+  const fields = { account, location, item, template_version, parameters: JSON.stringify(narrowing()) };
   const reading = ++readings;
   const query = Object.entries(fields).filter(([, value]) => value && !data.isEnvironment);
   const schema = await api(`GET ${data.source}?${new URLSearchParams(query)}`);
