@@ -18,6 +18,8 @@ type Console struct {
 	In       io.Reader
 	Out, Err io.Writer
 	Env      func(name string) (string, bool)
+	// Environ is the whole environment, for the programs that a command starts.
+	Environ []string
 
 	// interrupted is closed by Ctrl-C.
 	interrupted <-chan struct{}

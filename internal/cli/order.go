@@ -47,17 +47,25 @@ func (n *newStackFlags) fill(
 	if request.Labels, err = stacks.ParseLabels("--label", n.labels); err != nil {
 		return err
 	}
-	request.Item, request.Providers = item, map[string]catalog.Placement{}
-	for _, provider := range n.providers {
-		name, place, ok := strings.Cut(provider, "=")
-		if !ok {
-			return errors.New("--provider is written as NAME=ACCOUNT/LOCATION, such as aws.west=dev/us-west-2")
-		}
-		account, location, _ := strings.Cut(place, "/")
-		request.Providers[name] = catalog.Placement{Account: account, Location: location}
+	if request.Providers, err = parseProviders(n.providers); err != nil {
+		return err
 	}
+	request.Item = item
 	request.Parameters, err = n.values.read(console, c.itemForm(ctx, item, request.Account))
 	return err
+}
+
+func parseProviders(written []string) (map[string]catalog.Placement, error) {
+	places := map[string]catalog.Placement{}
+	for _, provider := range written {
+		name, place, ok := strings.Cut(provider, "=")
+		if !ok {
+			return nil, errors.New("--provider is written as NAME=ACCOUNT/LOCATION, such as aws.west=dev/us-west-2")
+		}
+		account, location, _ := strings.Cut(place, "/")
+		places[name] = catalog.Placement{Account: account, Location: location}
+	}
+	return places, nil
 }
 
 func orderCommand(console Console) *cobra.Command {

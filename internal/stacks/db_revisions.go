@@ -25,9 +25,11 @@ func queueRevision(batch *pgx.Batch, stackID, orderID string, record driver.Reco
 }
 
 var fromRevisions = `
-	SELECT r.number, order_id, o.number AS order_number, operation, status, requester, template_version, engine,
-		r.item, engine_version, providers, r.created_at, coalesce(o.fence, 0) AS fence, ` + templates.GitNameColumns + `
-	FROM revisions r JOIN orders o ON o.id = order_id` + templates.JoinGitName("r.template_version")
+	SELECT r.number, r.order_id, o.number AS order_number, operation, status, requester, template_version, engine,
+		r.item, engine_version, providers, r.created_at, coalesce(o.fence, 0) AS fence,
+		coalesce(st.serial, 0) AS serial, coalesce(st.lineage, '') AS lineage, ` + templates.GitNameColumns + `
+	FROM revisions r JOIN orders o ON o.id = r.order_id
+	LEFT JOIN states st ON st.order_id = r.order_id AND NOT st.set_aside` + templates.JoinGitName("r.template_version")
 
 func selectRevisions(ctx context.Context, db postgres.DB, stackID string, page postgres.Page) ([]Revision, error) {
 	var filter postgres.Filter

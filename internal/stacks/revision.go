@@ -31,6 +31,8 @@ type Revision struct {
 	Engine          string            `json:"engine"`
 	EngineVersion   string            `json:"engine_version"`
 	Providers       map[string]string `json:"providers" doc:"The version of each provider, by its address."`
+	Serial          int64             `json:"serial,omitempty" doc:"That of the state which it has left, as is lineage."`
+	Lineage         string            `json:"lineage,omitempty"`
 	CreatedAt       time.Time         `json:"created_at"`
 	templates.GitName
 

@@ -65,6 +65,11 @@ func exists(file string) bool {
 
 // ForUpload is FromFolder, without what .terraformignore files name.
 func ForUpload(dir string) (*Tree, error) {
+	return ForUploadWithout(dir, func(string) bool { return false })
+}
+
+// ForUploadWithout is ForUpload, without some more files.
+func ForUploadWithout(dir string, isLeftOut func(file string) bool) (*Tree, error) {
 	files := os.DirFS(dir)
 	rules, prefix := rulesAbove(dir)
 	return fromFS(files, func(name string, isDir bool) bool {
@@ -74,7 +79,7 @@ func ForUpload(dir string) (*Tree, error) {
 			own, _ := fs.ReadFile(files, path.Join(name, ignoreFile))
 			rules.add(fromTop, own)
 		}
-		return name != "." && rules.match(fromTop, isDir)
+		return name != "." && (rules.match(fromTop, isDir) || isLeftOut(name))
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"cmpd/internal/cli"
+	"cmpd/internal/platform/process"
 )
 
 // Run runs the CLI, and gives its standard output, its standard error and its exit code.
@@ -14,6 +15,7 @@ func (s *Server) Run(stdin string, args ...string) (stdout, stderr string, code 
 	maps.Copy(env, s.ClientEnv)
 	var out, errOut bytes.Buffer
 	console := cli.Console{In: strings.NewReader(stdin), Out: &out, Err: &errOut, Env: lookUpIn(env)}
+	console.Environ = process.Environ(process.PassedOn(), env)
 	code = cli.Run(s.T.Context(), console, args)
 	s.Replies.add(out.String() + errOut.String())
 	return out.String(), errOut.String(), code
