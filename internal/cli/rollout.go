@@ -109,7 +109,9 @@ func steerCommand(console Console, verb, short string) *cobra.Command {
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) error {
 			rollout, err := c.findRollout(cmd.Context(), args[0])
 			if err == nil && verb != "follow" {
-				err = c.call(cmd.Context(), http.MethodPost, route("rollouts", rollout.ID, verb), nil, &rollout)
+				path := route("rollouts", rollout.ID, verb)
+				rollout = rollouts.Rollout{} // the reply leaves out what no longer holds
+				err = c.call(cmd.Context(), http.MethodPost, path, nil, &rollout)
 			}
 			if err != nil {
 				return err
