@@ -52,6 +52,11 @@ install_peers() {
     install_tools checkov checkov=3.2.489 python=3.12
 }
 
+# A real Gitea, and the documents in which GitHub describes its API and its events.
+install_forges() {
+  install_tools gitea gitea=1.25.5 && install_npm github-api @octokit/openapi@23.0.2 @octokit/openapi-webhooks@12.1.0
+}
+
 # Builds OTF, a server that speaks the API of Terraform Enterprise, into .tools/otf.
 install_otf() {
   local version=v0.6.3

@@ -34,6 +34,7 @@ import (
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/policy"
+	"cmpd/internal/pullrequests"
 	"cmpd/internal/rollouts"
 	"cmpd/internal/schedules"
 	"cmpd/internal/search"
@@ -72,6 +73,7 @@ type Services struct {
 
 	Environments *environments.Service
 	Rollouts     *rollouts.Service
+	PullRequests *pullrequests.Service
 	Schedules    *schedules.Service
 	// ShowNotice draws the few pages below AuthPrefix.
 	ShowNotice func(w http.ResponseWriter, notice Notice)
@@ -116,6 +118,7 @@ func New(services Services) Handler {
 	r.sharingRoutes()
 	r.environmentRoutes()
 	r.rolloutRoutes()
+	r.pullRequestRoutes()
 	r.scheduleRoutes()
 	r.governanceRoutes()
 	r.cmdbRoutes()

@@ -24,6 +24,9 @@ type HookHeaders struct {
 	GitHubDelivery string `header:"X-GitHub-Delivery" maxLength:"255"`
 	GitLabEvent    string `header:"X-Gitlab-Event"`
 	GitLabDelivery string `header:"X-Gitlab-Event-UUID" maxLength:"255"`
+	GiteaSignature string `header:"X-Gitea-Signature" doc:"The body's HMAC in hex, without sha256=."`
+	GiteaEvent     string `header:"X-Gitea-Event"`
+	GiteaDelivery  string `header:"X-Gitea-Delivery" maxLength:"255"`
 }
 
 func (r *routes) hookRoute() {
@@ -38,8 +41,11 @@ func (r *routes) hookRoute() {
 		) (_ *orderReply, err error) {
 			d := hooks.Delivery{
 				Hook: in.Name, Source: stranger.Source, Signature: in.Signature, Token: in.Token,
-				ID:          cmp.Or(in.IdempotencyKey, in.GitHubDelivery, in.GitLabDelivery),
-				GitHubEvent: in.GitHubEvent, GitLabEvent: in.GitLabEvent,
+				ID:          cmp.Or(in.IdempotencyKey, in.GitHubDelivery, in.GitLabDelivery, in.GiteaDelivery),
+				GitHubEvent: cmp.Or(in.GitHubEvent, in.GiteaEvent), GitLabEvent: in.GitLabEvent,
+			}
+			if d.Signature == "" && in.GiteaSignature != "" {
+				d.Signature = "sha256=" + in.GiteaSignature
 			}
 			limit := int64(maxOrderBody)
 			if d.IsEvent() {

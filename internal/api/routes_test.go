@@ -151,6 +151,10 @@ var denials = map[string]denial{
 	"GET /stacks/{stack}/form":           {status: 404},
 	"GET /stacks/{stack}/operations":     {status: 404},
 
+	"GET /pull-requests":               {status: filtered},
+	"GET /pull-requests/{id}":          {status: 404},
+	"POST /pull-requests/{id}/refresh": {status: 404},
+
 	"GET /rollouts":                {status: filtered},
 	"POST /rollouts":               {status: 422, body: Object{"item": "hush-item"}},
 	"GET /rollouts/{id}":           {status: 404},
@@ -252,6 +256,9 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 	fills := []string{
 		"/orders/{id}", "/orders/" + order, "/cis/{id}", "/cis/" + ci, "{stack}", "hush-stack", "outputs/{name}",
 		"outputs/text", "{environment}", "hush-environment",
+		"/pull-requests/{id}", "/pull-requests/" + s.Column(`
+			INSERT INTO pull_requests (id, hook, origin, repository, number, run_as, default_branch, source, heard, due_at)
+			VALUES (md5(''), 'hush-hook', 'hush-origin', 'hush-repository', 1, 'admin', '', '', '{}', NULL) RETURNING id`),
 		"/rollouts/{id}", "/rollouts/" + owner.Expect(202, "POST /rollouts", Object{"item": "hush-item"}).Text("id"),
 		"/hooks/{name}", "/hooks/hush-hook", "{table}/{id}", "cmdb_ci/" + ci, "{table}", "cmdb_ci",
 		"/agent-pools/{name}/tokens/{id}", "/agent-pools/hush-pool/tokens/" +

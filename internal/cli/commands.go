@@ -14,7 +14,7 @@ var tasks = []struct {
 		searchCommand, getCommand, logsCommand, diffCommand, impactCommand, usageCommand, auditCommand,
 	}},
 	{"Change a stack", []commandMaker{
-		planCommand, updateCommand, promoteCommand, rolloutCommand, runCommand, skipCommand,
+		planCommand, updateCommand, promoteCommand, rolloutCommand, pullRequestCommand, runCommand, skipCommand,
 		driftCommand, extendCommand, amendCommand, destroyCommand,
 	}},
 	{"Decide on an order", []commandMaker{approveCommand, rejectCommand, cancelCommand, retryCommand, dismissCommand}},

@@ -60,6 +60,11 @@ var listings = []listing{
 		filters: []string{"item", "status"},
 	},
 	{plural: "shared-outputs", columns: []string{"stack", "outputs"}},
+	{
+		plural:  "pull-requests",
+		columns: []string{"id", "repository", "number", "state", "status", "summary", "delivery_error"},
+		filters: []string{"webhook", "state", "status", "stack"},
+	},
 	{plural: "workers", columns: []string{"id", "host", "nodes", "slots", "running", "alive", "started_at"}},
 	{
 		plural: "agents", columns: []string{"name", "pool", "status", "running", "slots", "version", "last_seen"},
@@ -101,7 +106,7 @@ var addedToDefinitions = map[string][]string{
 	"ServiceAccount": {"artifact_bucket", "agent_pool"},
 	"ConfigProvider": {"source_credential", "type", "organization", "tags"},
 	"CatalogItem":    {"contributors"},
-	"Webhook":        {"blueprints"},
+	"Webhook":        {"blueprints", "plans"},
 }
 
 var nicknames = map[string]string{
@@ -157,8 +162,8 @@ func getCommand(console Console) *cobra.Command {
 		Short: "List or show items, stacks, orders, outputs, resources (CIs) and definitions",
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
-KIND is stacks, environments, rollouts, orders, cis, templates, workers, agents, or a kind of definition, such as items,
-blueprints, accounts, credentials, blocks or scripts. These show one part of a thing:
+KIND is stacks, environments, rollouts, pull-requests, orders, cis, templates, workers, agents, or a kind of definition,
+such as items, blueprints, accounts, credentials, blocks or scripts. These show one part of a thing:
 
   form ITEM                  the variables of an item or a blueprint: a table at a terminal, otherwise JSON Schema
   versions ITEM              the versions of its template, with their tags and commits
@@ -194,7 +199,7 @@ cmpd get all prints every stored definition, without its secrets, in a form that
 	}
 	output.addFlag(cmd)
 	cmd.Flags().IntVar(&limit, "limit", 0, "list this many at most")
-	filters.String("stack", "", "only the orders or CIs of this stack")
+	filters.String("stack", "", "only the orders, CIs or pull requests of this stack")
 	filters.String("class", "", "only the CIs of this class, or below it")
 	filters.String("query", "", "only the CIs that an encoded query finds, such as state=on^tags.team=web")
 	filters.Bool("retired", false, "the retired CIs instead of the live ones")
@@ -207,6 +212,8 @@ cmpd get all prints every stored definition, without its secrets, in a form that
 	filters.String("item", "", "only the stacks or orders of this item")
 	filters.String("account", "", "only the stacks in this account, or the form as it holds there")
 	filters.String("blueprint", "", "only the environments of this blueprint")
+	filters.String("webhook", "", "only the pull requests of this webhook")
+	filters.String("state", "", "only the pull requests that are open, closed or merged")
 	filters.String("pool", "", "only the agents of this pool")
 	filters.String("owner", "", "only the stacks that this user owns")
 	filters.String("group", "", "only the stacks of this group")

@@ -5,15 +5,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/url"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/git"
 )
 
-// event is what matters of one of GitHub's or GitLab's.
+// event is what matters of one of a forge's. Gitea's have the form of GitHub's.
 // It has a ref for a push, a change for a pull request, and otherwise neither.
 type event struct {
 	repository repository
@@ -34,23 +33,10 @@ type repository struct {
 	WebURL        string `json:"web_url"`
 }
 
-var scpLike = regexp.MustCompile(`^[^/@]+@([^/:]+):(.*)$`)
-
-// repositoryKey gives what the HTTPS and SSH addresses of one repository have in common.
-func repositoryKey(address string) string {
-	host, path := "", address
-	if match := scpLike.FindStringSubmatch(address); match != nil {
-		host, path = match[1], match[2]
-	} else if u, err := url.Parse(address); err == nil {
-		host, path = u.Hostname(), u.Path
-	}
-	return strings.ToLower(host + "/" + strings.TrimSuffix(strings.Trim(path, "/"), ".git"))
-}
-
 func (r repository) isAt(source string) bool {
 	return slices.ContainsFunc([]string{r.CloneURL, r.SSHURL, r.HTMLURL, r.GitHTTPURL, r.GitSSHURL, r.WebURL},
 		func(address string) bool {
-			return address != "" && repositoryKey(address) == repositoryKey(source)
+			return address != "" && git.Key(address) == git.Key(source)
 		})
 }
 
@@ -81,19 +67,28 @@ type change struct {
 	at             time.Time
 	// isOwn is false for a request from a fork, and wherever the payload leaves that in doubt.
 	isOwn bool
+	// target is the branch that it is into, which an edit may have changed.
+	target string
+	isEdit bool
+	// ends is set only for the event that has closed or merged it.
+	isOpen, ends bool
+}
+
+// payload gives the JSON of an event, which may have come in a form.
+func (d Delivery) payload() []byte {
+	if !bytes.HasPrefix(d.Body, []byte("payload=")) {
+		return d.Body
+	}
+	form, _ := url.ParseQuery(string(d.Body)) // a broken one gives no JSON
+	return []byte(form.Get("payload"))
 }
 
 func parseEvent(d Delivery) (event, error) {
-	body := d.Body
-	if bytes.HasPrefix(body, []byte("payload=")) {
-		form, _ := url.ParseQuery(string(body)) // a broken one gives no JSON
-		body = []byte(form.Get("payload"))
-	}
 	parse := parseGitLab
 	if d.GitHubEvent != "" {
 		parse = parseGitHub
 	}
-	e, err := parse(cmp.Or(d.GitHubEvent, d.GitLabEvent), body)
+	e, err := parse(cmp.Or(d.GitHubEvent, d.GitLabEvent), d.payload())
 	if err != nil {
 		return e, fault.New(fault.Invalid, "the event can't be read: %s", err)
 	}
@@ -103,6 +98,7 @@ func parseEvent(d Delivery) (event, error) {
 func parseGitHub(name string, body []byte) (e event, err error) {
 	type side struct {
 		Ref, SHA string
+		Label    *string
 		Repo     repository
 	}
 	var payload struct {
@@ -129,11 +125,15 @@ func parseGitHub(name string, body []byte) (e event, err error) {
 	request, head := payload.Request, payload.Request.Head
 	e.change = &change{
 		step: map[string]step{
-			"opened": pushed, "synchronize": pushed, "reopened": reopened, "closed": closed,
+			"opened": pushed, "synchronize": pushed, "synchronized": pushed, "reopened": reopened, "closed": closed,
 		}[payload.Action],
 		number: cmp.Or(request.Number, payload.Number), branch: head.Ref, commit: head.SHA, at: request.UpdatedAt,
 		// The flag named fork does not tell: it is also set for a branch of a repository that began as one.
-		isOwn: head.Repo.ID != 0 && head.Repo.ID == e.repository.ID && head.Repo.FullName == e.repository.FullName,
+		isOwn: head.Repo.ID != 0 && head.Repo.ID == e.repository.ID && head.Repo.FullName == e.repository.FullName &&
+			// Gitea lets whoever may read a repository push a request to refs/for/BRANCH. Its label is empty.
+			(head.Label == nil || *head.Label != ""),
+		target: request.Base.Ref, isEdit: payload.Action == "edited",
+		isOpen: request.State != "closed" && payload.Action != "closed", ends: payload.Action == "closed",
 	}
 	if request.State == "closed" && e.change.step != otherStep {
 		e.change.step = closed
@@ -149,6 +149,7 @@ func parseGitLab(name string, body []byte) (e event, err error) {
 			IID           int
 			Action, State string
 			Branch        string              `json:"source_branch"`
+			Target        string              `json:"target_branch"`
 			From          int64               `json:"source_project_id"`
 			To            int64               `json:"target_project_id"`
 			UpdatedAt     string              `json:"updated_at"`
@@ -173,11 +174,13 @@ func parseGitLab(name string, body []byte) (e event, err error) {
 			"open": pushed, "update": pushed, "reopen": reopened, "close": closed, "merge": closed,
 		}[request.Action],
 		number: request.IID, branch: request.Branch, commit: request.LastCommit.ID,
-		isOwn: request.From != 0 && request.From == request.To,
+		isOwn: request.From != 0 && request.From == request.To, target: request.Target,
+		ends: request.Action == "close" || request.Action == "merge",
 	}
 	if (request.State == "closed" || request.State == "merged") && e.change.step != otherStep {
 		e.change.step = closed
 	}
+	e.change.isOpen = e.change.step != closed
 	// GitLab has written its times in each of these ways.
 	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05 -0700", "2006-01-02 15:04:05 MST"} {
 		if at, err := time.Parse(layout, request.UpdatedAt); err == nil {

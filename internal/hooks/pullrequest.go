@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"cmpd/internal/catalog"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/fault"
+	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/postgres"
 )
 
@@ -51,18 +51,18 @@ func (p pullRequest) facts() map[string]string {
 	return map[string]string{"number": strconv.Itoa(p.Number), "branch": p.Branch, "commit": p.Commit, "stack": p.Stack}
 }
 
-var wholeHash = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
-
-func (c call) takeChange(ctx context.Context, source string, e event) (outcome Outcome, subjects []string, err error) {
+func (c call) takeForStack(
+	ctx context.Context, source string, e event,
+) (outcome Outcome, subjects []string, err error) {
 	change := *e.change
 	switch {
 	case c.hook.PullRequests == nil:
-		return noAction("this webhook has no pull_requests"), nil, nil
+		return noAction("this webhook has no pull_requests, and no plans"), nil, nil
 	case change.step == otherStep:
 		return noAction("this step of a pull request calls for nothing"), nil, nil
 	case !change.isOwn:
 		return noAction("a pull request from a fork gets no stack"), nil, nil
-	case change.number <= 0 || change.at.IsZero() || change.step != closed && !wholeHash.MatchString(change.commit):
+	case change.number <= 0 || change.at.IsZero() || change.step != closed && !git.IsWholeHash(change.commit):
 		return outcome, nil, fault.New(fault.Invalid,
 			"the event lacks the request's number, its updated_at or its commit")
 	}
@@ -73,7 +73,7 @@ func (c call) takeChange(ctx context.Context, source string, e event) (outcome O
 		return noAction("this repository is not the source of %s", item.Name), nil, nil
 	}
 	// Its slash keeps it apart from the name of a config provider.
-	subject := fmt.Sprintf("%s#%d", repositoryKey(provider.Source), change.number)
+	subject := fmt.Sprintf("%s#%d", git.Key(provider.Source), change.number)
 	outcome = noAction("the event is late, or brings no new commit")
 	err = pgx.BeginFunc(ctx, c.Pool, func(tx pgx.Tx) error {
 		before, err := lockPullRequest(ctx, tx, c.hook.Name, subject)

@@ -25,7 +25,7 @@ type Delivery struct {
 	Signature, Token string
 	// ID is the same in a redelivery. It may be empty.
 	ID string
-	// GitHubEvent or GitLabEvent is set for one of their own events.
+	// GitHubEvent or GitLabEvent is set for one of a forge's own events. Gitea's count as GitHub's.
 	GitHubEvent, GitLabEvent string
 	Body                     []byte
 	// Verified is told who the webhook acts as. Only then does Decode read a body that is no such event.
@@ -34,7 +34,7 @@ type Delivery struct {
 	Wait     time.Duration
 }
 
-// IsEvent reports whether GitHub or GitLab itself is the sender.
+// IsEvent reports whether a forge itself is the sender.
 func (d Delivery) IsEvent() bool { return d.GitHubEvent+d.GitLabEvent != "" }
 
 // Outcome has an order, a stack or a message.

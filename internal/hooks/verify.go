@@ -26,7 +26,11 @@ func equalSecrets(a, b string) bool {
 
 func (h *Webhook) accepts(d Delivery) bool {
 	if d.Signature != "" {
-		return equalSecrets(strings.ToLower(d.Signature), notify.Sign(h.secret(), d.Body))
+		signs := func(body []byte) bool {
+			return equalSecrets(strings.ToLower(d.Signature), notify.Sign(h.secret(), body))
+		}
+		// Of a form, GitHub signs the whole, and Gitea only the JSON in it.
+		return signs(d.Body) || d.IsEvent() && signs(d.payload())
 	}
 	return d.Token != "" && equalSecrets(d.Token, h.secret())
 }

@@ -1,4 +1,4 @@
-// Package hooks lets CI jobs, GitHub and GitLab act as a user on a few items, with a shared secret in place of a token.
+// Package hooks lets CI jobs and forges act as a user on a few items, with a shared secret in place of a token.
 package hooks
 
 import (
@@ -19,6 +19,7 @@ import (
 	"cmpd/internal/platform/git"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/platform/seal"
+	"cmpd/internal/pullrequests"
 	"cmpd/internal/stacks"
 	"cmpd/internal/templates"
 	"cmpd/internal/users"
@@ -30,8 +31,10 @@ type Webhook struct {
 	Secret       defs.Secret   `json:"secret"`
 	RunAs        string        `json:"run_as" doc:"The user whose rights it has, and who owns its stacks."`
 	Items        []string      `json:"items" doc:"The only items that it reaches."`
-	PullRequests *PullRequests `json:"pull_requests,omitempty" doc:"Makes a stack for each pull or merge request. Left out, their events are ignored."`
+	PullRequests *PullRequests `json:"pull_requests,omitempty" doc:"Makes a stack for each pull or merge request. Left out, they get none."`
 	Blueprints   []string      `json:"blueprints,omitempty" doc:"The only blueprints whose environments it reaches."`
+
+	Plans *pullrequests.Settings `json:"plans,omitempty" doc:"Plans each pull request against the stacks that it would change."`
 }
 
 // PullRequests says what stack a pull request gets.
@@ -58,6 +61,7 @@ type Needs struct {
 	Users     *users.Service
 
 	Environments *environments.Service
+	PullRequests *pullrequests.Service
 }
 
 // Service keeps webhooks, and does what they are sent.
@@ -72,14 +76,22 @@ type Service struct {
 func New(store *defs.Store, needs Needs) *Service {
 	s := &Service{Needs: needs}
 	s.Webhooks = defs.Register(store, defs.Kind[*Webhook]{
-		Name: "Webhook", Plural: "webhooks", Check: s.check, Deleted: deleteReceiptsAndTasks,
+		Name: "Webhook", Plural: "webhooks", Check: s.check, Deleted: forget,
 		Prepare: func(c *defs.Checker, hook, previous *Webhook) {
 			hook.Items = append([]string{}, hook.Items...)
 			hook.Secret.Keep(c, "secret", cmp.Or(previous, &Webhook{}).Secret)
 		},
 		Mask: func(_ context.Context, _ postgres.DB, hook *Webhook) { hook.Secret.Mask() },
 	})
+	s.PullRequests.Webhook = s.webhookForPlans
 	return s
+}
+
+func forget(ctx context.Context, db postgres.DB, hook string) error {
+	if err := pullrequests.Forget(ctx, db, hook); err != nil {
+		return err
+	}
+	return deleteReceiptsAndTasks(ctx, db, hook)
 }
 
 // itemOr gives the item that is named, else the webhook's only one.
@@ -108,6 +120,9 @@ func (s *Service) check(ctx context.Context, c *defs.Checker, hook *Webhook) err
 	}
 	if hook.PullRequests != nil && len(c.Problems) == 0 {
 		s.checkPullRequests(ctx, c, hook)
+	}
+	if hook.Plans != nil && len(c.Problems) == 0 {
+		s.PullRequests.Check(ctx, c, hook.Plans, hook.Items)
 	}
 	return nil
 }

@@ -29,8 +29,8 @@ const (
 
 // Approval is one policy's or check's demand on one order.
 type Approval struct {
-	Policy    string      `json:"policy" doc:"The name of the policy or the check that asks."`
-	Kind      policy.Kind `json:"kind" enum:"policy,check"`
+	Policy    string      `json:"policy" doc:"The name of the policy, the check or the pull request that asks."`
+	Kind      policy.Kind `json:"kind" enum:"policy,check,pull request"`
 	Message   string      `json:"message"`
 	Groups    []string    `json:"groups" nullable:"false" doc:"One member of one of them decides. With none, any approver does."`
 	Decision  Outcome     `json:"decision" enum:"pending,approved,rejected"`

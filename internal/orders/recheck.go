@@ -17,7 +17,7 @@ import (
 // Permit refuses a task that the caller may not order on the stack.
 func (s *Service) Permit(ctx context.Context, db postgres.DB, caller auth.Caller, stack *stacks.Stack, t Task) error {
 	if t.Speculation != nil {
-		return s.permitSpeculation(ctx, db, caller, stack)
+		return s.permitSpeculation(ctx, db, caller, stack, t.Speculation.ByWebhook)
 	}
 	if err := stack.RequireOperator(caller); err != nil {
 		return err

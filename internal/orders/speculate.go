@@ -34,6 +34,8 @@ type Speculation struct {
 	Digest string `json:"digest"`
 	Ref    string `json:"ref,omitempty"`
 	Commit string `json:"commit,omitempty"`
+	// ByWebhook is set where a webhook's plans have asked for it.
+	ByWebhook bool `json:"by_webhook,omitempty"`
 }
 
 // SpeculateRequest asks for a speculative plan.
@@ -65,7 +67,9 @@ func (s *Service) Speculate(
 		}
 		task := taskOf(blocks.UpdateStack)
 		task.Preview, task.Reason, task.Parameters, task.Caller = true, request.Reason, request.Parameters, by.Caller
-		task.Speculation = &Speculation{Digest: code.Digest, Ref: code.Ref, Commit: code.Head.Hash}
+		task.Speculation = &Speculation{
+			Digest: code.Digest, Ref: code.Ref, Commit: code.Head.Hash, ByWebhook: by.Caller.Kind == auth.Webhook,
+		}
 		path := cmp.Or(request.Path, item.Template)
 		if task.Speculation.Template, err = s.Templates.KeepForPlan(ctx, tx, code, path, item.Engine); err != nil {
 			return draft{}, err
@@ -144,7 +148,8 @@ func (s *Service) Plannable(
 	if err != nil {
 		return nil, nil, err
 	}
-	if refusal := s.permitSpeculation(ctx, db, caller, stack); fault.CodeOf(refusal) == fault.Forbidden {
+	refusal := s.permitSpeculation(ctx, db, caller, stack, caller.Kind == auth.Webhook)
+	if fault.CodeOf(refusal) == fault.Forbidden {
 		// To one who may neither plan nor see it, it does not exist.
 		_, unseen := stacks.Find(ctx, db, caller, idOrName)
 		return nil, nil, cmp.Or(unseen, refusal)
@@ -155,9 +160,13 @@ func (s *Service) Plannable(
 	return stack, inputs.Item, err
 }
 
+// permitSpeculation takes a webhook's plans, which only an admin can switch on, as the grant for its user's stacks.
 func (s *Service) permitSpeculation(
-	ctx context.Context, db postgres.DB, caller auth.Caller, stack *stacks.Stack,
+	ctx context.Context, db postgres.DB, caller auth.Caller, stack *stacks.Stack, byWebhook bool,
 ) error {
+	if byWebhook && caller.Reaches(stack.Item) && stack.CanBeOperatedBy(caller) {
+		return stack.CheckLive()
+	}
 	if may, err := s.Catalog.MayPlan(ctx, db, caller, stack.Item); err != nil {
 		return err
 	} else if !may {

@@ -36,6 +36,8 @@ type Submission struct {
 	Tx pgx.Tx
 	// Environment is set where one places the order, for a part of it.
 	Environment *Environment
+	// Reviewed, if set, makes the order wait for approval unless its plan is that one.
+	Reviewed *Reviewed
 	// HasUnknownValues is set for a dry run that gives a driver.UnknownValue for a variable. No policy can judge it
 	// yet.
 	HasUnknownValues bool
@@ -93,6 +95,7 @@ func (s *Service) submit(
 			return err
 		}
 		d.task.ByEnvironment = d.task.ByEnvironment || by.Environment != nil && !d.task.Preview
+		d.task.Reviewed = cmp.Or(by.Reviewed, d.task.Reviewed)
 		if err := d.task.permit(by.Caller); err != nil {
 			return err
 		}

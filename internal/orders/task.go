@@ -54,6 +54,8 @@ type Task struct {
 	Promotion *Promotion `json:"promotion,omitempty"`
 	// Speculation is set for a speculative plan.
 	Speculation *Speculation `json:"speculation,omitempty"`
+	// Reviewed is set for the update that follows the merge of a pull request.
+	Reviewed *Reviewed `json:"reviewed,omitempty"`
 	// ByEnvironment is set where the stack's environment has placed the order.
 	ByEnvironment bool `json:"by_environment,omitempty"`
 }
@@ -134,7 +136,7 @@ func (r OperateRequest) permit(caller auth.Caller) error {
 // summary says what is unusual about a task, for the audit log. It has no values.
 func (t Task) summary() string {
 	t.Operation, t.Parameters, t.State, t.PinnedVersion, t.PinnedLinks = "", nil, "", "", nil
-	t.BasedOn, t.Promotion = "", nil
+	t.BasedOn, t.Promotion, t.Reviewed = "", nil, nil
 	if text := jsonval.Text(t); text != "{}" {
 		return ", " + text
 	}

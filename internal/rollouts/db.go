@@ -84,9 +84,7 @@ func selectCandidates(ctx context.Context, tx pgx.Tx, item *catalog.Item, versio
 				SELECT FROM templates WHERE config_provider = $2 AND path = $3 AND version <> $4 AND version IN (
 					`+stacks.DeployedVersion+`,
 					(SELECT template_version FROM revisions WHERE stack_id = s.id AND number = s.revision)))
-			AND NOT EXISTS (
-				SELECT FROM hook_tasks WHERE pull_request ->> 'stack' = s.name
-					AND ((pull_request -> 'open')::boolean OR s.created_at < (pull_request ->> 'open_at')::timestamptz))
+			AND NOT `+stacks.IsOfPullRequest+`
 		ORDER BY created_at, id`, item.Name, item.ConfigProvider, item.Template, version)
 }
 

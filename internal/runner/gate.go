@@ -68,7 +68,8 @@ func (a *attempt) govern(ctx context.Context, stack *stacks.Stack, steps *blocks
 	}
 	traits := orders.TraitsOf(a.task.Operation)
 	a.gate.unapproved = slices.ContainsFunc(approvals, orders.Approval.IsPending)
-	a.gate.judgesPlan = !traits.Narrow && (len(approvals) > 0 || hasJudges || hasQuota && !traits.Last)
+	a.gate.judgesPlan = !traits.Narrow && (len(approvals) > 0 || hasJudges || hasQuota && !traits.Last) ||
+		a.task.Reviewed != nil
 	return nil
 }
 
@@ -241,6 +242,7 @@ func (g *gate) judgePlan(ctx context.Context, plan *driver.Plan, isNew bool) err
 	if err := judgement.Denial(); err != nil {
 		return asDenial(err)
 	}
+	judgement.Approvals = append(judgement.Approvals, g.Orders.ApprovalsIfUnreviewed(g.task, plan)...)
 	err = g.underFence(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		// Its owner or group may have changed while it planned.
 		stack, err := stacks.Get(ctx, tx, g.order.StackID)

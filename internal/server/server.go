@@ -181,11 +181,13 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.backgroundAfterResume(func(ctx context.Context) { services.Notify.KeepSending(ctx, services.Hub, s.log) })
 	s.backgroundAfterResume(services.Hooks.KeepWorking)
+	s.backgroundAfterResume(services.PullRequests.KeepWorking)
 	s.backgroundAfterResume(services.Environments.KeepAdvancing)
 	s.backgroundAfterResume(services.Rollouts.KeepAdvancing)
 	s.backgroundAfterResume(s.every(2*time.Second, "keeping to the schedules", services.Schedules.OrderDue))
 	s.repeat(time.Hour, "forgetting old scheduled actions", services.Schedules.Prune)
 	s.backgroundAfterResume(s.every(time.Second, "ending the leases of environments", services.Environments.EndLeases))
+	s.repeat(time.Hour, "forgetting old pull requests", services.PullRequests.Prune)
 	s.repeat(time.Hour, "forgetting old agents", services.Agents.Prune)
 	s.repeat(time.Hour, "forgetting old notifications", services.Notify.Prune)
 	s.repeat(time.Hour, "forgetting old webhook deliveries", services.Hooks.Prune)

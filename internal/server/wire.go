@@ -33,6 +33,7 @@ import (
 	"cmpd/internal/policy"
 	"cmpd/internal/policy/checks"
 	"cmpd/internal/processors"
+	"cmpd/internal/pullrequests"
 	"cmpd/internal/rollouts"
 	"cmpd/internal/runner"
 	"cmpd/internal/schedules"
@@ -101,6 +102,10 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		Pool: pool, Key: key, Hub: hub, Log: s.log, Orders: orderService, Stacks: stackService, Catalog: items,
 		Creds: credentials, CMDB: cis, Users: people, Scripts: scripts, Notify: notifiers.Publish,
 	})
+	pullRequests := &pullrequests.Service{
+		Pool: pool, Key: key, Hub: hub, Log: s.log, Orders: orderService, Catalog: items, Templates: sources,
+		Creds: credentials, PublicURL: s.settings.PublicURL,
+	}
 	orderRunner := &runner.Runner{
 		Pool: pool, Key: key, Log: s.log, Orders: orderService, Stacks: stackService, States: states, Plans: planStore,
 		Drivers: drivers, Scripts: scripts.States, Catalog: items, Blocks: resourceBlocks, Creds: credentials,
@@ -114,7 +119,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 			Version: s.settings.Version, Log: s.log, DB: pool, Users: people, Defs: store, Templates: sources,
 			Blocks: resourceBlocks, Catalog: items, CMDB: cis,
 			Creds: credentials, Policies: policies, Notify: notifiers, Agents: pools, Issuer: tokens,
-			Stacks: stackService, Orders: orderService, Environments: wholes,
+			Stacks: stackService, Orders: orderService, Environments: wholes, PullRequests: pullRequests,
 			Leases: &leases.Service{
 				Pool: pool, Stacks: stackService, Orders: orderService, Catalog: items, Notify: notifiers.Publish,
 			},
@@ -134,6 +139,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 			Hooks: hooks.New(store, hooks.Needs{
 				Pool: pool, Key: key, Hub: hub, Log: s.log, Orders: orderService, Stacks: stackService,
 				Catalog: items, Templates: sources, Creds: credentials, Users: people, Environments: wholes,
+				PullRequests: pullRequests,
 			}),
 		},
 	}, ship(store)

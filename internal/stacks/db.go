@@ -35,6 +35,11 @@ const DeployedVersion = `coalesce(
 		ORDER BY r.number DESC LIMIT 1),
 	(SELECT template_version FROM revisions WHERE stack_id = s.id AND number = s.revision), '')`
 
+// IsOfPullRequest holds of a stack s that a webhook keeps for a pull request.
+const IsOfPullRequest = `EXISTS (
+	SELECT FROM hook_tasks WHERE pull_request ->> 'stack' = s.name
+		AND ((pull_request -> 'open')::boolean OR s.created_at < (pull_request ->> 'open_at')::timestamptz))`
+
 // Parts of a query on the stack s.
 const (
 	itsDependencies = `dependencies d JOIN stacks source ON source.id = d.source_id WHERE d.stack_id = s.id`

@@ -2,7 +2,6 @@ package templates
 
 import (
 	"context"
-	"regexp"
 
 	"cmpd/internal/creds"
 	"cmpd/internal/platform/fault"
@@ -13,16 +12,9 @@ import (
 func (s *Service) VersionAt(
 	ctx context.Context, provider ConfigProvider, path, commit string,
 ) (version string, err error) {
-	unread, err := s.locateCredential(ctx, &provider)
+	r, err := s.readCommit(ctx, provider, commit)
 	if err != nil {
 		return "", err
-	}
-	provider.Ref = commit
-	r, err := s.read(ctx, &provider, unread)
-	if err != nil {
-		return "", err
-	} else if r.head.Hash != commit {
-		return "", fault.New(fault.Invalid, "a branch or tag has the name of the commit %s", commit)
 	}
 	for _, t := range r.templates {
 		if t.Path != path {
@@ -37,7 +29,18 @@ func (s *Service) VersionAt(
 	return "", fault.New(fault.Invalid, "the commit %s has no template at %q", commit, path)
 }
 
-var wholeHash = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+func (s *Service) readCommit(ctx context.Context, provider ConfigProvider, commit string) (reading, error) {
+	unread, err := s.locateCredential(ctx, &provider)
+	if err != nil {
+		return reading{}, err
+	}
+	provider.Ref = commit
+	r, err := s.read(ctx, &provider, unread)
+	if err == nil && r.head.Hash != commit {
+		err = fault.New(fault.Invalid, "a branch or tag has the name of the commit %s", commit)
+	}
+	return r, err
+}
 
 // locateCredential finds the one that reads a config provider's source, if it has one.
 func (s *Service) locateCredential(ctx context.Context, provider *ConfigProvider) (unread creds.Unread, err error) {

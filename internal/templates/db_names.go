@@ -57,6 +57,15 @@ func storeTag(ctx context.Context, db postgres.DB, p *ConfigProvider, r taggedRe
 	return fault.Wrap(db.SendBatch(ctx, batch).Close(), "storing the tag "+r.tag)
 }
 
+func storeCommit(ctx context.Context, db postgres.DB, provider string, head git.Head, all []sealedTemplate) error {
+	batch := &pgx.Batch{}
+	for _, t := range all {
+		queueOlderTemplate(batch, provider, t)
+		queueName(batch, provider, "", head, t)
+	}
+	return fault.Wrap(db.SendBatch(ctx, batch).Close(), "storing the commit "+head.Hash)
+}
+
 // matchTag gives the version that a template has at a tag, under that name.
 func matchTag(ctx context.Context, db postgres.DB, provider, path, tag string) ([]Template, error) {
 	return selectTemplates(ctx, db, `

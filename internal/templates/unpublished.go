@@ -46,32 +46,41 @@ func (c *Code) Template(path string) (found driver.Found, ok bool) {
 // ReadRef downloads a branch, a tag or a commit of a config provider's repository, and stores nothing.
 // It takes its time, so call it outside a transaction.
 func (s *Service) ReadRef(ctx context.Context, providerName, ref string) (*Code, error) {
-	provider, err := s.Providers.Get(ctx, s.pool, providerName)
-	switch {
-	case err != nil:
-		return nil, err
-	case !git.IsURL(provider.Source):
-		return nil, fault.New(fault.Invalid,
-			"the source of %s is an upload, so it has no branches: plan a folder instead", provider.Name)
-	case ref == "" || !isRef(ref):
-		return nil, fault.New(fault.Invalid, notARef)
-	}
-	unread, err := s.locateCredential(ctx, provider)
+	source, err := s.gitSource(ctx, providerName, ref)
 	if err != nil {
 		return nil, err
 	}
-	credential, err := unread.Read(ctx)
+	head, files, err := git.Read(ctx, s.scratch, source, git.Head{})
 	if err != nil {
 		return nil, err
-	}
-	auth := git.AuthOf(credential.Reveal, git.Origin(provider.Source))
-	head, files, err := git.Read(ctx, s.scratch, git.Source{URL: provider.Source, Ref: ref, Auth: auth}, git.Head{})
-	if err != nil {
-		return nil, err
-	} else if wholeHash.MatchString(ref) && head.Hash != ref {
+	} else if git.IsWholeHash(ref) && head.Hash != ref {
 		return nil, fault.New(fault.Invalid, "a branch or tag has the name of the commit %s", ref)
 	}
 	return s.discoverCode(ctx, &Code{Ref: ref, Head: head, Files: files})
+}
+
+// gitSource gives a ref of a config provider's repository, with what signs in there.
+func (s *Service) gitSource(ctx context.Context, providerName, ref string) (source git.Source, err error) {
+	provider, err := s.Providers.Get(ctx, s.pool, providerName)
+	switch {
+	case err != nil:
+		return source, err
+	case !git.IsURL(provider.Source):
+		return source, fault.New(fault.Invalid,
+			"the source of %s is an upload, so it has no branches: plan a folder instead", provider.Name)
+	case ref == "" || !isRef(ref):
+		return source, fault.New(fault.Invalid, notARef)
+	}
+	unread, err := s.locateCredential(ctx, provider)
+	if err != nil {
+		return source, err
+	}
+	credential, err := unread.Read(ctx)
+	if err != nil {
+		return source, err
+	}
+	auth := git.AuthOf(credential.Reveal, git.Origin(provider.Source))
+	return git.Source{URL: provider.Source, Ref: ref, Auth: auth}, nil
 }
 
 // ReadArchive is ReadRef for a tar.gz, without what its .terraformignore files name.

@@ -20,5 +20,7 @@ func Routes(site *ui.Site) {
 	site.Get("/environments/{environment}/plan", p.environmentPlan)
 	site.Get("/rollouts", p.rollouts)
 	site.Get("/rollouts/{id}", p.rollout)
+	site.Get("/pull-requests", p.pullRequests)
+	site.Get("/pull-requests/{id}", p.pullRequest)
 	site.Get("/quotas", p.quotas)
 }

@@ -1,4 +1,4 @@
-// Keeps the page of an environment or a rollout up to date until that ends, and says so when it can't.
+// Keeps the page of an environment, a rollout or a pull request up to date until that ends, and says so when it can't.
 import { byID, fetchPage, toast } from "./kit.js";
 import { showParts } from "./order-parts.js";
 import { isOut, showOutage } from "./outage.js";
@@ -19,7 +19,10 @@ async function refresh() {
 
 const isBusy = () => ["processing", "running"].includes(status()) && !isOut();
 
-while (!["terminated", "succeeded", "failed"].includes(status())) {
+// A push can set a pull request going again.
+const hasEnded = () => ["terminated", "succeeded", "failed"].includes(status()) && !("endless" in byID("live").dataset);
+
+while (!hasEnded()) {
   await new Promise((resolve) => setTimeout(resolve, isBusy() ? 700 : 5000));
   if (!document.hidden) await refresh();
 }

@@ -35,6 +35,7 @@ var sections = []section{
 		{"Attention", "/attention", "pulse", ""},
 		{"Approvals", approvalsPath, "inbox", auth.Approve},
 		{"Rollouts", "/rollouts", "flag", ""},
+		{"Pull requests", "/pull-requests", "code", ""},
 		{"CMDB", "/cmdb", "graph", ""},
 	}},
 	{"Design", []entry{

@@ -24,7 +24,7 @@ var tones = map[string]string{
 	"succeeded": Good, "active": Good, "approved": Good, "live": Good, "queued": "busy",
 	"running": "busy", "processing": "busy", "busy": "busy", "idle": Good, "lost": Bad,
 	"awaiting_approval": Warn, "interrupted": Bad, "failed": Bad, "error": Bad, "rejected": Bad, "undone": Warn,
-	"blocked": Warn, "paused": Warn,
+	"blocked": Warn, "paused": Warn, "held_back": Warn, "undelivered": Bad,
 }
 
 // ToneOf gives that of a status.

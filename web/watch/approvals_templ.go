@@ -734,7 +734,7 @@ func demand(approval orders.Approval) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if ui.Can(ctx, auth.ReadDefinitions) {
+				if ui.Can(ctx, auth.ReadDefinitions) && approval.Kind != orders.KindPullRequest {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 53, "<p><a href=\"")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

@@ -155,7 +155,8 @@ func selectHold(ctx context.Context, db postgres.DB) (Hold, error) {
 		       + (SELECT count(*) FROM environments WHERE ended_at IS NULL AND lease_expires_at < now())
 		       AS expired_leases,
 		       (SELECT count(*) FROM deliveries WHERE due_at IS NOT NULL) AS notifications,
-		       (SELECT count(*) FROM hook_tasks WHERE due_at IS NOT NULL) AS webhook_tasks,
+		       (SELECT count(*) FROM hook_tasks WHERE due_at IS NOT NULL)
+		       + (SELECT count(*) FROM pull_requests WHERE due_at <= now()) AS webhook_tasks,
 		       (SELECT count(*) FROM environment_changes WHERE finished_at IS NULL) AS environment_changes
 		FROM hold`)
 	if errors.Is(err, pgx.ErrNoRows) {
@@ -165,14 +166,19 @@ func selectHold(ctx context.Context, db postgres.DB) (Hold, error) {
 }
 
 // deleteHold releases the held orders too. It pauses each rollout that was running in the backup, and drops what
-// the schedules have due, since either may have ended since. It reports whether there was a hold.
+// the schedules have due, since either may have ended since. A pull request may have been merged and applied since,
+// so its plans count as not reviewed until it is seen to be open. It reports whether there was a hold.
 func deleteHold(ctx context.Context, tx pgx.Tx) (bool, error) {
 	deleted, err := tx.Exec(ctx, `
 		WITH paused AS (
 			UPDATE rollouts SET status = 'paused' WHERE status = 'running' AND created_at < (SELECT since FROM hold)
 		), passed AS (UPDATE schedule_marks SET until = now() WHERE EXISTS (SELECT FROM hold)),
-		dropped AS (DELETE FROM schedule_runs WHERE status = 'pending' AND EXISTS (SELECT FROM hold))
-		DELETE FROM hold`)
+		dropped AS (DELETE FROM schedule_runs WHERE status = 'pending' AND EXISTS (SELECT FROM hold)),
+		unreviewed AS (UPDATE pull_request_stacks SET is_shown = false WHERE is_shown AND EXISTS (SELECT FROM hold)),
+		asked AS (
+			UPDATE pull_requests SET due_at = now(), unreported = true, posted = posted - 'digest'
+			WHERE state = 'open' AND EXISTS (SELECT FROM hold)
+		) DELETE FROM hold`)
 	if err != nil {
 		return false, fmt.Errorf("ending the hold: %w", err)
 	}

@@ -63,6 +63,11 @@ func (r repository) runWith(ctx context.Context, input string, args ...string) (
 
 var commitHash = regexp.MustCompile(`^[0-9a-fA-F]{7,64}$`)
 
+// IsWholeHash reports whether a text is all of a commit's hash, as git writes it.
+func IsWholeHash(text string) bool {
+	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
+}
+
 // foundRef has the full name of a branch or tag, and its commit; or for both the ref itself, if it is a commit's hash.
 type foundRef struct {
 	name, commit string
@@ -111,18 +116,10 @@ func (r *reader) find(ctx context.Context, source Source) (found foundRef, err e
 
 // fetch downloads what find gave, and gives its commit.
 func (r repository) fetch(ctx context.Context, name string) (string, error) {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	go r.watchSize(ctx, stop)
-	fetch := func(args ...string) error {
-		_, err := r.run(ctx,
-			append([]string{"fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules"}, args...)...)
-		return err
-	}
-	wanted, err := "FETCH_HEAD", fetch("--depth=1", "--", r.url, name)
+	wanted, err := "FETCH_HEAD", r.download(ctx, "--depth=1", "--", r.url, name)
 	// A server hands out a commit by its whole hash at best.
-	if err != nil && commitHash.MatchString(name) {
-		wanted, err = name, fetch("--", r.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+	if err != nil && fault.CodeOf(err) != fault.TooLarge && commitHash.MatchString(name) {
+		wanted, err = name, r.download(ctx, "--", r.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 	}
 	if err != nil {
 		return "", err
@@ -132,6 +129,16 @@ func (r repository) fetch(ctx context.Context, name string) (string, error) {
 		return "", fault.New(fault.Invalid, "%s has no branch, tag or commit %s", r.url, name)
 	}
 	return strings.TrimSpace(commit), nil
+}
+
+// download runs git fetch, and stops it if the repository grows too large.
+func (r repository) download(ctx context.Context, args ...string) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go r.watchSize(ctx, stop)
+	_, err := r.run(ctx,
+		append([]string{"fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules"}, args...)...)
+	return err
 }
 
 func (r repository) describe(ctx context.Context, commit string) (Head, error) {

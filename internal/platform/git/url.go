@@ -43,6 +43,24 @@ func Origin(source string) string {
 	return ""
 }
 
+// Locate gives the host and the path of a repository, which its HTTPS and SSH addresses have in common.
+func Locate(address string) (host, path string) {
+	path = address
+	if match := scpLike.FindStringSubmatch(address); match != nil {
+		_, host, _ = strings.Cut(strings.TrimSuffix(match[1], ":"), "@")
+		path = match[2]
+	} else if u, err := url.Parse(address); err == nil {
+		host, path = u.Hostname(), u.Path
+	}
+	return host, strings.TrimSuffix(strings.Trim(path, "/"), ".git")
+}
+
+// Key is the same for all addresses of one repository.
+func Key(address string) string {
+	host, path := Locate(address)
+	return strings.ToLower(host + "/" + path)
+}
+
 // resolve gives the address of a submodule, which may be relative to its parent's.
 func resolve(parent, address string) string {
 	if strings.HasPrefix(address, "/") {
