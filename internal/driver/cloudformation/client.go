@@ -154,7 +154,7 @@ func (c *client) template(ctx context.Context, stackID, changeSetID string) (*cf
 	if err != nil {
 		return nil, explain("GetTemplate", err)
 	}
-	return cfntemplate.Parse("the template in AWS", []byte(aws.ToString(reply.TemplateBody)))
+	return cfntemplate.ParseDeployed(aws.ToString(reply.TemplateBody))
 }
 
 // exports gives the values that the region's stacks export, by name.

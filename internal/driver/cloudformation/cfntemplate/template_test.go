@@ -255,3 +255,10 @@ Outputs: {O: {Value: !GetAtt Q.Arn}}`)
 		}
 	})
 }
+
+func TestYAMLInBracesIsReadWithoutAFileName(t *testing.T) {
+	template, err := ParseDeployed("{Resources: {Queue: {Type: AWS::SQS::Queue}}}")
+	if err != nil || len(template.Resources) != 1 {
+		t.Errorf("got %v and %v", template, err)
+	}
+}
