@@ -90,7 +90,7 @@ func (r *run) open(ctx context.Context) (stream executor.Attachment, err error) 
 			}
 			pause(ctx, failures)
 		}
-		r.log.Debug("run started", "order", r.Handle.OrderID, "command", spec.Command)
+		r.log.Info("run started", "order", r.Handle.OrderID, "command", spec.Command)
 		if err := r.machine.Start(ctx, spec); err != nil {
 			return stream, executor.FailureOf(err)
 		}
