@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -80,10 +81,15 @@ func verdictOf(outcome Outcome) string {
 	return sorted(lines)
 }
 
+var reachesOut = regexp.MustCompile(`http\.send|net\.lookup_ip_addr|://`)
+
 // theirs gives conftest's.
 func (e example) theirs(t *testing.T) (verdict, failure string) {
 	dir := t.TempDir()
 	for name, text := range e {
+		if reachesOut.MatchString(text) {
+			t.Fatalf("%s could reach the network, and conftest would let it; try it on cmpd alone", name)
+		}
 		name = filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600)); err != nil {
 			t.Fatal(err)
