@@ -2,9 +2,8 @@
 kind: Check
 name: checkov
 disabled: true
-command: [checkov, --file, "{plan}", --output, sarif, --output-file-path, "{out}"]
+command: [checkov, --skip-download, --file, "{plan}", --output, sarif, --output-file-path, "{out}"]
 env:
-  BC_SKIP_MAPPING: "TRUE"                 # download nothing
   CKV_SKIP_PACKAGE_UPDATE_CHECK: "true"
   CKV_PARSE_ERROR_FAIL: "true"            # a plan that Checkov can't read does not pass
 action: deny

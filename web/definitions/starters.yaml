@@ -130,7 +130,8 @@ message: This change destroys resources.
 ---
 kind: Check
 name: checkov
-command: [checkov, --file, "{plan}", --output, sarif, --output-file-path, "{out}"]
+command: [checkov, --skip-download, --file, "{plan}", --output, sarif, --output-file-path, "{out}"]
+env: {CKV_SKIP_PACKAGE_UPDATE_CHECK: "true", CKV_PARSE_ERROR_FAIL: "true"}
 action: warn              # or deny, require_approval
 # items: [my-item]
 # timeout: 10m
