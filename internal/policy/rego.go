@@ -6,6 +6,7 @@ import (
 
 	"cmpd/internal/defs"
 	"cmpd/internal/driver"
+	"cmpd/internal/format/jsonval"
 	"cmpd/internal/policy/rego"
 )
 
@@ -15,6 +16,7 @@ func (p *Policy) IsRego() bool { return p.Rego != nil }
 func (p *Policy) program() rego.Program {
 	return rego.Program{
 		Name: p.Name, Rego: p.Rego, Data: p.Data, Namespaces: p.Namespaces, WithoutInput: p.Stage == OrderStage,
+		OrderFields: orderFields(p.Stage),
 	}
 }
 
@@ -39,6 +41,17 @@ type regoOrder struct {
 	Subject
 	Engine string      `json:"engine,omitempty"`
 	Plan   *planGlobal `json:"plan,omitempty"`
+}
+
+// orderFields names what a regoOrder can have at a stage.
+func orderFields(stage Stage) []string {
+	// The fields that are left out when they are empty get a value.
+	fullest := regoOrder{Subject: Subject{FromItem: "any"}}
+	if stage == PlanStage {
+		fullest.Engine, fullest.Plan = "any", &planGlobal{}
+	}
+	fields, _ := jsonval.Of(fullest).(map[string]any)
+	return defs.Keys(fields)
 }
 
 func (j Judge) askRego(ctx context.Context, p *Policy, subject Subject, plan *driver.Plan) (Verdict, error) {

@@ -33,7 +33,7 @@ func TestAFolderOfRegoIsStoredWithItsDataAndReadsBack(t *testing.T) {
 	Contains(t, s.CLIFails("apply", "-f", dir), dir+"/rules/sub/main.rego:3: ", "msg is unsafe")
 }
 
-func TestRegoThatCannotWorkIsRefusedWhenStored(t *testing.T) {
+func TestRegoThatCannotWorkIsRefusedOrWarnedOfWhenStored(t *testing.T) {
 	s := Start(t)
 	s.Refused("kind: Policy\nname: p\nstage: plan\nrego: |\n  package main\n  deny contains x\n", "defs.yaml:6: rego: ", "var x is unsafe")
 	dir := Write(t, "p.yaml", "{kind: Policy, name: p, stage: plan, rego: {file: a.rego}}", "a.rego", "package main\n\ndeny contains {")
@@ -41,6 +41,12 @@ func TestRegoThatCannotWorkIsRefusedWhenStored(t *testing.T) {
 	s.Refused(regoPolicy("stage: plan, when: 'true', action: warn, message: m", "deny contains `x`"), "has no when", "has no action", "has no message")
 	s.Refused("{kind: Policy, name: p, stage: plan, action: deny, data: 'a: 1', namespaces: [main]}", "data: this is for", "namespaces: this is for")
 	s.Expect(422, "PUT /policies/p", Object{"stage": "plan", "rego": Object{"file": "a.rego"}}, "only cmpd apply reads")
+
+	const reads = "deny contains [data.cmpd.stak, data.cmpd.plan.changes, data.cmpd.from_item, data.cmpd.group]"
+	atOrder, atPlan := s.Apply(regoPolicy("stage: order", reads)), s.Apply(regoPolicy("stage: plan", reads))
+	Contains(t, atOrder, `p.rego:2: data.cmpd has no field "stak" at this stage; did you mean "stack"?`,
+		`no field "plan"`)
+	Lacks(t, "the warnings", atPlan, `no field "plan"`, `no field "from_item"`, `no field "group"`)
 }
 
 func TestRegoJudgesAnOrderOrAsksForApproval(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/types"
+
+	"cmpd/internal/platform/fault"
 )
 
 // lint looks for what would keep a rule from holding, with no sign of it: in Rego, what is undefined denies nothing.
@@ -47,8 +49,18 @@ func (c *compiled) lintReference(ref ast.Ref, at *ast.Location) {
 		c.warnAt(at, "opa.runtime() has no environment variables here; the order is at data.cmpd")
 	case c.WithoutInput && ref.HasPrefix(ast.InputRootRef):
 		c.addAt(at, "input is the plan, which the stage order does not have; read data.cmpd, or use the stage plan")
+	case ref.HasPrefix(ast.DefaultRootRef.Append(ast.StringTerm(orderKey))) && len(ref) > 2:
+		c.lintOrderField(ref[2], at)
 	case ref.HasPrefix(ast.DefaultRootRef) && len(ref) > 1:
 		c.lintData(ref, at)
+	}
+}
+
+// lintOrderField warns of a field of data.cmpd that is misspelt, or that only a later stage has.
+func (c *compiled) lintOrderField(field *ast.Term, at *ast.Location) {
+	if name, isConstant := field.Value.(ast.String); isConstant && !slices.Contains(c.OrderFields, string(name)) {
+		c.warnAt(at, "data.%s has no field %s at this stage%s",
+			orderKey, name, fault.Suggest(string(name), c.OrderFields))
 	}
 }
 

@@ -24,6 +24,8 @@ type Program struct {
 	Namespaces []string
 	// WithoutInput is set for one that is asked before there is a plan.
 	WithoutInput bool
+	// OrderFields are those that data.cmpd can have when it is asked.
+	OrderFields []string
 }
 
 // Result is one thing that a rule says.

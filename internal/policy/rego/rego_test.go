@@ -74,13 +74,14 @@ func TestAMistakeIsFoundWithItsFileAndLine(t *testing.T) {
 }
 
 func TestWhatWouldNeverHoldIsWarnedOf(t *testing.T) {
-	program := Program{Data: Files{"": "given: 1"}, Rego: Files{
+	program := Program{OrderFields: []string{"stack"}, Data: Files{"": "given: 1"}, Rego: Files{
 		"a.rego": `package main
 			deny contains [data.given, data.cmpd.stack, data.other.deny, data.sizes.large, data.sizes.small]
 			deny_all if true
 			warn contains opa.runtime().env.USER`,
-		"a_test.rego": "package main\ntest_a if data.mock.plan\ntest_b if parse_config_file(`a.json`)",
-		"b.rego":      "package other\ndeny contains `x`",
+		"a_test.rego": "package main\ntest_a if data.mock.plan\ntest_b if parse_config_file(`a.json`)\n" +
+			`test_c if count(deny) == 1 with http.send as {"status_code": 200}`,
+		"b.rego": "package other\ndeny contains `x`",
 	}}
 	diagnosis, err := Check(t.Context(), program)
 	want := []string{"a.rego:2: nothing defines data.sizes", "a.rego:4: opa.runtime() has no environment",
