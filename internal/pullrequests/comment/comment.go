@@ -52,16 +52,28 @@ type Stack struct {
 
 // group is the stacks of which the same is said.
 type group struct {
-	names                []string
-	result, changes, url string
-	needsLook            bool
-	lines                []line
+	members         []member
+	result, changes string
+	needsLook       bool
+	lines           []line
 }
+
+// member is a stack's name, and its order's URL if there is one.
+type member struct{ name, url string }
+
+func (m member) inMarkdown() string {
+	if m.url == "" {
+		return "`" + m.name + "`"
+	}
+	return "[`" + m.name + "`](" + m.url + ")"
+}
+
+func (m member) inHTML() string { return "<code>" + m.name + "</code>" }
 
 // Add takes in a stack. It keeps only one copy of equal plans.
 func (c *Comment) Add(stack Stack) {
 	g := &group{
-		result: strings.TrimSpace(stack.Result + " " + stack.Note), url: stack.URL, needsLook: stack.NeedsLook,
+		result: strings.TrimSpace(stack.Result + " " + stack.Note), needsLook: stack.NeedsLook,
 		lines: textLines("!", stack.Refusal),
 	}
 	if stack.Order != nil {
@@ -77,7 +89,7 @@ func (c *Comment) Add(stack Stack) {
 	if c.byKey[key] == nil {
 		c.byKey[key], c.groups = g, append(c.groups, g)
 	}
-	c.byKey[key].names = append(c.byKey[key].names, name(stack.Name))
+	c.byKey[key].members = append(c.byKey[key].members, member{name(stack.Name), stack.URL})
 }
 
 // Text gives the Markdown. The summary takes half of the limit at most, and the folded diffs share the rest.
@@ -120,13 +132,9 @@ func summary(groups []*group, limit forge.Limit, room int) (table string, listed
 	room -= limit.Size(table+rest) + 10
 	unlisted := 0
 	for _, g := range groups {
-		result := g.result
-		if g.url != "" {
-			result += " [Order](" + g.url + ")"
-		}
-		row := fmt.Sprintf("| %s | %s | %s |\n", g.title("`", "`", mostNames), result, g.changes)
+		row := fmt.Sprintf("| %s | %s | %s |\n", g.title(member.inMarkdown, mostNames), g.result, g.changes)
 		if room -= limit.Size(row); room < 0 || listed == mostGroups {
-			unlisted += len(g.names)
+			unlisted += len(g.members)
 			continue
 		}
 		table, listed = table+row, listed+1
@@ -138,10 +146,13 @@ func summary(groups []*group, limit forge.Limit, room int) (table string, listed
 }
 
 // title names the first few of its stacks.
-func (g *group) title(before, after string, most int) string {
-	shown := g.names[:min(most, len(g.names))]
-	title := before + strings.Join(shown, after+", "+before) + after
-	if more := len(g.names) - len(shown); more > 0 {
+func (g *group) title(write func(member) string, most int) string {
+	var shown []string
+	for _, m := range g.members[:min(most, len(g.members))] {
+		shown = append(shown, write(m))
+	}
+	title := strings.Join(shown, ", ")
+	if more := len(g.members) - len(shown); more > 0 {
 		title += fmt.Sprintf(" and %d more", more)
 	}
 	return title
@@ -158,7 +169,7 @@ func folds(groups []*group, limit forge.Limit, room int) string {
 	slices.SortStableFunc(bySize, func(a, b *group) int { return sizes[a] - sizes[b] })
 	folded := map[*group]string{}
 	for i, g := range bySize {
-		opening, closing := "<details><summary>"+g.title("<code>", "</code>", 3)+"</summary>\n\n", "</details>\n\n"
+		opening, closing := "<details><summary>"+g.title(member.inHTML, 3)+"</summary>\n\n", "</details>\n\n"
 		if code := fittedBlock(g.lines, limit, room/(len(bySize)-i)-limit.Size(opening+closing)); code != "" {
 			folded[g] = opening + code + closing
 			room -= limit.Size(folded[g])

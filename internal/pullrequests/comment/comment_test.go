@@ -92,6 +92,17 @@ func TestEqualPlansAreGroupedAndFindingsStandBesideTheirResource(t *testing.T) {
 	}
 }
 
+func TestEachStackOfAGroupLinksToItsOwnOrder(t *testing.T) {
+	var c comment.Comment
+	for _, name := range []string{"eu", "us"} {
+		c.Add(comment.Stack{Name: name, Result: "Awaiting approval.", URL: "https://cmpd.example/" + name})
+	}
+	const want = "| [`eu`](https://cmpd.example/eu), [`us`](https://cmpd.example/us) | Awaiting approval. |"
+	if got := c.Text(roomy); !strings.Contains(got, want) {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestLongValuesAreShownWhereTheyDiffer(t *testing.T) {
 	same := strings.Repeat("é", 5000)
 	var c comment.Comment
