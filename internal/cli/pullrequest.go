@@ -93,7 +93,7 @@ func (c client) findPullRequest(ctx context.Context, name string) (r pullrequest
 
 func printPullRequest(out io.Writer, r pullrequests.Request) error {
 	fmt.Fprintln(out, printable(fmt.Sprintf("%s (%s): %s", r.Name(), r.State, r.Title)))
-	for _, said := range [][2]string{{"", r.Summary}, {"Error: ", r.Error}, {"Delivery error: ", r.DeliveryError}} {
+	for _, said := range [][2]string{{"", r.Summary}, {"Cause: ", r.Error}, {"Delivery error: ", r.DeliveryError}} {
 		if said[1] != "" {
 			fmt.Fprintln(out, printable(said[0]+said[1]))
 		}

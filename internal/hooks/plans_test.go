@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"cmpd/internal/driver/drivertest"
 	"cmpd/internal/forge"
 	"cmpd/internal/forge/forgetest"
 	"cmpd/internal/format/jsonval"
@@ -286,6 +287,31 @@ func TestANewerPushOrTheEndOfARequestCancelsItsPlans(t *testing.T) {
 	Equal(t, m.Cloud.Input("net", "thing.net"), "larger")
 }
 
+func TestAnInterruptedPlanIsMadeOnceMore(t *testing.T) {
+	m := startTeam(t, forge.GitHub, "")
+	interrupt := func() {
+		Eventually(t, "the plan runs", func() bool { return m.Cloud.Waiting(drivertest.Planning) == 1 })
+		m.settle()
+		m.Kill()
+		Eventually(t, "its engine has stopped", func() bool { return m.Cloud.Waiting(drivertest.Planning) == 0 })
+		m.Launch()
+	}
+	m.Cloud.Hold(drivertest.Planning)
+	first := m.push(7, netOf("large", "net-1")...)
+	m.send(202, 7, first)
+	interrupt()
+	interrupt()
+	m.await(first.Head, "plan", "failure: 1 stack: failed")
+	Contains(t, m.comment(7), "its worker died")
+
+	second := m.push(7, netOf("larger", "net-1")...)
+	m.send(202, 7, second)
+	interrupt()
+	m.Cloud.Release()
+	m.await(second.Head, "plan", "success: 1 stack: planned")
+	Equal(t, m.Get("/orders?speculative=true").Column("items", "status"), "succeeded interrupted interrupted interrupted")
+}
+
 func TestAForgeThatFailsIsTriedAgainAndGetsOneComment(t *testing.T) {
 	m := startTeam(t, forge.GitHub, "")
 	tryNow := func() {
@@ -309,7 +335,7 @@ func TestAForgeThatFailsIsTriedAgainAndGetsOneComment(t *testing.T) {
 	Contains(t, m.CLI("get", "pull-requests", "--state", "open"), "acme/infra", "429")
 	_, page := m.PageReader("otto", "operator")("/pull-requests/" + m.request(7).Text("id"))
 	Contains(t, page, "The forge could not be asked or told", "answered 429", "Plan again", "Plans of "+request.Head[:10])
-	Eventually(t, "the plan has ended", func() bool { return m.members(7, "plans") == "net succeeded" })
+	Eventually(t, "the plan has ended", func() bool { return m.request(7).Text("summary") == "1 stack: planned" })
 	m.api.Took()
 	m.send(202, 7, request)
 	m.settle()

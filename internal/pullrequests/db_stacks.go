@@ -39,7 +39,7 @@ func selectMembers(ctx context.Context, db postgres.DB, caller auth.Caller, id s
 	members, err := selectPointers[Member](ctx, db, `
 		SELECT s.name AS stack, m.stack_id, m.status, coalesce(order_id, '') AS order_id,
 			coalesce(o.number, 0) AS order_number, m.changes, m.note, m.error, phase, m.config_provider, m.template,
-			m.version, plan_digests, is_shown
+			m.version, plan_digests, is_shown, is_replanned
 		FROM pull_request_stacks m JOIN stacks s ON s.id = m.stack_id LEFT JOIN orders o ON o.id = order_id`+
 		filter.Where()+` ORDER BY s.name`, filter.Args...)
 	return members, fault.Wrap(err, "reading a pull request's stacks")
@@ -50,13 +50,13 @@ func storeMembers(ctx context.Context, tx pgx.Tx, id string, members ...*Member)
 	for _, m := range members {
 		batch.Queue(`
 			INSERT INTO pull_request_stacks (request_id, phase, stack_id, config_provider, template, version,
-				status, order_id, changes, note, error, plan_digests)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, nullif($8, ''), $9, $10, $11, coalesce($12::text[], '{}'))
+				status, order_id, changes, note, error, plan_digests, is_replanned)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, nullif($8, ''), $9, $10, $11, coalesce($12::text[], '{}'), $13)
 			ON CONFLICT (request_id, phase, stack_id) DO UPDATE
-			SET (status, order_id, changes, note, error, plan_digests)
-				= ($7, excluded.order_id, $9, $10, $11, excluded.plan_digests)`,
+			SET (status, order_id, changes, note, error, plan_digests, is_replanned)
+				= ($7, excluded.order_id, $9, $10, $11, excluded.plan_digests, $13)`,
 			id, m.Phase, m.StackID, m.ConfigProvider, m.Template, m.Version,
-			m.Status, m.Order, m.Changes, m.Note, postgres.Text(m.Error), m.PlanDigests)
+			m.Status, m.Order, m.Changes, m.Note, postgres.Text(m.Error), m.PlanDigests, m.IsReplanned)
 	}
 	return fault.Wrap(tx.SendBatch(ctx, batch).Close(), "storing a pull request's stacks")
 }

@@ -51,9 +51,11 @@ func (p *pass) run(ctx context.Context) {
 	}
 	// A merge is final, so its updates go on while the forge is away.
 	if p.r.State != forge.Merged {
-		if !p.mayCallForge() {
-			return
-		} else if p.undelivered = p.ask(ctx); p.undelivered != nil {
+		if p.mayCallForge() {
+			p.undelivered = p.ask(ctx)
+		}
+		if p.isPaused || p.undelivered != nil {
+			p.failure = p.sumUpPlans(ctx)
 			return
 		}
 	}
@@ -147,8 +149,13 @@ func (p *pass) takeResults(ctx context.Context) error {
 		}
 		if err := p.changeMember(ctx, m, func(tx pgx.Tx) (err error) {
 			m.follow(order)
-			if m.Phase == planning && m.Status == Succeeded {
+			switch {
+			case m.Phase != planning:
+			case m.Status == Succeeded:
 				m.PlanDigests, err = p.Orders.PlanDigests(ctx, tx, order.ID)
+			case order.Status == orders.Interrupted && p.r.State == forge.Open && !m.IsReplanned:
+				// A server's restart should not fail a request. Once is enough, since the plan may be what kills it.
+				m.Status, m.Order, m.Changes, m.Error, m.IsReplanned = Waiting, "", "", "", true
 			}
 			return err
 		}); err != nil {

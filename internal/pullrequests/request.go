@@ -140,6 +140,8 @@ type Member struct {
 	// was open.
 	PlanDigests []string `json:"-"`
 	IsShown     bool     `json:"-"`
+	// IsReplanned is set once a plan that was interrupted has been given its second try.
+	IsReplanned bool `json:"-"`
 }
 
 // row is a request with all that is stored of it.

@@ -25,6 +25,14 @@ func (p *pass) sumUp(ctx context.Context) error {
 	})
 }
 
+// sumUpPlans is sumUp for a pass that could do no work, since the forge is away. Plans go on ending meanwhile.
+func (p *pass) sumUpPlans(ctx context.Context) error {
+	if len(p.members) == 0 || p.r.Error != "" {
+		return nil
+	}
+	return p.sumUp(ctx)
+}
+
 // standing has only cmpd's own words in its summary, and few enough for a commit status.
 func (p *pass) standing() (Status, string) {
 	r, members := p.r, p.membersOf(p.r.phase())

@@ -52,6 +52,17 @@ func TestATemplateThatReadsAFormerBackendIsLinkedToItsStack(t *testing.T) {
 	Equal(t, ann.Stack("app").At("depends_on"), "[]")
 }
 
+func TestASpeculativePlanReadsAFormerBackendWithItsRequestersRightsAndLinksNothing(t *testing.T) {
+	s, ann, bob := startReading(t)
+	s.Publish("app", FakeTemplate(t, Says("alone")), "contributors: [web]")
+	s.Order("app", "app", nil, "succeeded")
+	code := FakeTemplate(t, "reads: {net: {path: old/net, all: true}}\n---\nresources: [{name: a, input: {{json .net}}}]")
+	Contains(t, bob.Await(bob.Speculate("app", code), "rejected").Text("error"), "not shared with bob")
+	Contains(t, s.Await(s.Speculate("app", code), "succeeded").Text("changes"), "vpc-1")
+	Equal(t, ann.Stack("net").At("taken_by"), "[]")
+	s.Hidden(password)
+}
+
 func TestAReaderWithoutTheRightIsRefused(t *testing.T) {
 	s, ann, bob := startReading(t)
 	publishReader(s, "app", "{path: old/net, outputs: [vpc, password]}")
