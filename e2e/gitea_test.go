@@ -31,6 +31,8 @@ HTTP_PORT = %d
 ROOT_URL = http://127.0.0.1:%[1]d/
 DISABLE_SSH = true
 OFFLINE_MODE = true
+[picture]
+DISABLE_GRAVATAR = true
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
@@ -194,6 +196,17 @@ resource "terraform_data" "login" { input = "${module.label.text} ${nonsensitive
 	s.Order("net", "net", nil, "succeeded")
 	s.Order("app", "app", Object{"net": Output("net.id"), "password": "canary-4f0a-password"}, "succeeded")
 	s.Order("dns", "dns", nil, "succeeded")
+	s.Apply(`kind: Policy
+name: logins
+stage: plan
+rego: |
+  package main
+  warn contains {"msg": sprintf("it holds %s", [r.change.after.input]), "address": r.address} if {
+    some r in input.resource_changes
+    r.name == "login"
+  }
+---
+{kind: Check, name: scan, items: [net], action: warn, command: [sh, -c, "echo it is open to @stranger; exit 1"]}`)
 	g.call("acme", "POST hooks", Object{
 		"type": "gitea", "active": true, "events": []string{"push", "pull_request"},
 		"config": Object{"url": s.URL + "/api/v1/hooks/infra", "content_type": "json", "secret": HookSecret},
@@ -230,6 +243,7 @@ resource "terraform_data" "login" { input = "${module.label.text} ${nonsensitive
 	comment := g.comment(first)
 	Equal(t, comment.Text("id")+" "+comment.Text("user.login"), id+" bot")
 	Contains(t, comment.Text("body"), "`app`", "`net`", "! update terraform_data.net", "@stranger", "(sensitive)", "https://cmpd.example/orders/")
+	Contains(t, comment.Text("body"), "terraform_data.login\n#   the policy logins warns: it holds new", "# the check scan warns")
 	Lacks(t, "the comment", comment.Text("body"), "dns", "canary-4f0a")
 	page := g.call("acme", "POST /markdown", Object{"Text": comment.Text("body"), "Mode": "comment", "Context": "/acme/infra"}).Body
 	Equal(t, []int{strings.Count(page, "<details"), strings.Count(page, "</details>"), strings.Count(page, "<table>")}, "[2,2,1]")
@@ -256,7 +270,7 @@ resource "terraform_data" "login" { input = "${module.label.text} ${nonsensitive
 	third := open("acme", "again")
 	g.awaitStatus(s, zone, "plan", "success: 1 stack: planned")
 	g.awaitStatus(s, g.merge(third, "merge"), "apply", "success: 1 stack: updated")
-	Contains(t, g.comment(third).Text("body"), "| `dns` | Updated.")
+	Contains(t, g.comment(third).Text("body"), "| [`dns`](https://cmpd.example/orders/", ") | Updated.")
 
 	Equal(t, s.Get("/pull-requests").Column("items", "number"), third+" "+second+" "+first)
 	Equal(t, len(g.call("acme", "GET commits/"+foreign+"/statuses", nil).List("it")), "0")
