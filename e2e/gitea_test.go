@@ -245,7 +245,8 @@ rego: |
 	Contains(t, comment.Text("body"), "`app`", "`net`", "! update terraform_data.net", "@stranger", "(sensitive)", "https://cmpd.example/orders/")
 	Contains(t, comment.Text("body"), "terraform_data.login\n#   the policy logins warns: it holds new", "# the check scan warns")
 	Lacks(t, "the comment", comment.Text("body"), "dns", "canary-4f0a")
-	page := g.call("acme", "POST /markdown", Object{"Text": comment.Text("body"), "Mode": "comment", "Context": "/acme/infra"}).Body
+	// This is the repository's route. The one at the top crashes Gitea 1.25 on a commit's hash.
+	page := g.call("acme", "POST markdown", Object{"Text": comment.Text("body"), "Mode": "comment", "Context": "/acme/infra"}).Body
 	Equal(t, []int{strings.Count(page, "<details"), strings.Count(page, "</details>"), strings.Count(page, "<table>")}, "[2,2,1]")
 	Lacks(t, "Gitea's HTML", page, "<img", `/stranger"`, "issues/1")
 	g.call("acme", "DELETE issues/comments/"+id, nil)
