@@ -30,8 +30,12 @@ func (l ledger) TakeOutputs(
 		Stack: stack, ConfigProvider: l.inputs.Item.ConfigProvider,
 		MayKeepLast: destroys || orders.TraitsOf(l.order.Operation).LeavesTemplateAlone(),
 	}
-	if reader.Caller, err = l.readingCaller(ctx, stack); err != nil {
+	if reader.Owner, err = l.ownerOf(ctx, stack); err != nil {
 		return nil, err
+	}
+	// What cmpd does unasked has the owner's rights, since they see the order.
+	if reader.Caller = l.requester; l.requester.Kind == auth.Itself {
+		reader.Caller = reader.Owner
 	}
 	reading, err := l.Stacks.ReadStates(ctx, l.Pool, reader, reads)
 	if err != nil {
@@ -64,11 +68,8 @@ func (l ledger) TakeOutputs(
 	return reading.Taken, nil
 }
 
-// readingCaller gives the stack's owner for what cmpd does unasked, since they see the order.
-func (l ledger) readingCaller(ctx context.Context, stack *stacks.Stack) (auth.Caller, error) {
-	if l.requester.Kind != auth.Itself {
-		return l.requester, nil
-	}
+// ownerOf gives one with no rights for an owner who is disabled.
+func (l ledger) ownerOf(ctx context.Context, stack *stacks.Stack) (auth.Caller, error) {
 	owner, err := l.Stacks.Users.Caller(ctx, l.Pool, stack.Owner)
 	if fault.CodeOf(err) == fault.Unauthenticated {
 		return auth.Caller{Name: stack.Owner}, nil

@@ -57,8 +57,8 @@ func (s *Service) SetFormerBackend(
 func backendTaken(address driver.StateAddress, by string) error {
 	return fault.WithCommand(&fault.Error{
 		Code: fault.Conflict,
-		Message: fmt.Sprintf("the stack %s has taken over the state at %s already. If it has not, take that off it",
-			by, address),
+		Message: fmt.Sprintf("the stack %s has taken over the state at %s already. "+
+			"If that is wrong, remove that stack's former backend", by, address),
 		Problems: []fault.Problem{{Location: "former_backend", Message: "one state becomes one stack"}},
 	}, "cmpd amend %s --former-backend none", by)
 }

@@ -20,7 +20,8 @@ const noOutput = "*"
 
 // Reader is an order whose template reads other states.
 type Reader struct {
-	Caller         auth.Caller
+	// Caller is whose rights count, and Owner the stack's, who keeps what it gets.
+	Caller, Owner  auth.Caller
 	Stack          *Stack
 	ConfigProvider string
 	// MayKeepLast is set for an order that goes on with what the stack last read, where it can't have more.
@@ -74,11 +75,19 @@ func (s *Service) ReadStates(
 }
 
 func (r *stateReader) note(read driver.StateRead, format string, args ...any) {
-	r.Notes = append(r.Notes, Remark{read.By, fmt.Sprintf(format, args...)})
+	r.Notes = withRemark(r.Notes, Remark{read.By, fmt.Sprintf(format, args...)})
 }
 
 func (r *stateReader) warn(read driver.StateRead, format string, args ...any) {
-	r.Warnings = append(r.Warnings, Remark{read.By, fmt.Sprintf(format, args...)})
+	r.Warnings = withRemark(r.Warnings, Remark{read.By, fmt.Sprintf(format, args...)})
+}
+
+// withRemark leaves out one that repeats the last, as those about several outputs of one read do.
+func withRemark(remarks []Remark, remark Remark) []Remark {
+	if len(remarks) > 0 && remarks[len(remarks)-1] == remark {
+		return remarks
+	}
+	return append(remarks, remark)
 }
 
 func (r *stateReader) answer(ctx context.Context, read driver.StateRead) (fromBackend driver.TakenOutputs, err error) {
@@ -124,7 +133,7 @@ func (r *stateReader) answerFrom(
 			"back there", read.Address)
 		return fromBackend, nil
 	} else if source.EndedAt != nil {
-		return fromBackend, fault.New(fault.Conflict, "the stack that took over %s has been destroyed", read.Address)
+		return fromBackend, r.destroyed(read, source)
 	}
 	t := &taking{stateReader: r, read: read, source: source, outputs: map[string]driver.Output{}}
 	if err := t.load(ctx); err != nil {
@@ -145,6 +154,15 @@ func (r *stateReader) answerFrom(
 	}
 	r.note(read, "gets %s of the stack %s, in place of %s", which, source.Name, read.Address)
 	return driver.TakenOutputs{Source: driver.FromStack, Outputs: t.outputs}, nil
+}
+
+func (r *stateReader) destroyed(read driver.StateRead, source *Stack) error {
+	name := "STACK"
+	if source.CanBeReadBy(r.Caller) {
+		name = source.ID // a live stack may have its name by now
+	}
+	return fault.New(fault.Conflict, "the stack that took over %s has been destroyed. If the backend has a new state "+
+		"there, an operator can run: cmpd amend %s --former-backend none", read.Address, name)
 }
 
 // taking is one read of one stack's outputs.
@@ -214,6 +232,8 @@ func (t *taking) take(name string) error {
 	}
 	isWithheld := len(secrets) > 0 && !t.source.CanBeOperatedBy(t.Caller)
 	isNamed, seesSource := slices.Contains(t.read.Outputs, name), t.source.CanBeReadBy(t.Caller)
+	// Somebody else's order, such as a cascade, would put a secret where the stack's owner can reach it.
+	isBeyondOwner := len(secrets) > 0 && t.held[name] == nil && !t.source.CanBeOperatedBy(t.Owner)
 	switch {
 	case slices.Contains(t.held[name], link.Digest):
 	case !t.mayTake:
@@ -229,6 +249,12 @@ func (t *taking) take(name string) error {
 			t.warn(t.read, "does not get all that it names: %s", t.source.notShared(name))
 		}
 		return nil
+	case isBeyondOwner && !isNamed && len(t.held) > 0:
+		t.note(t.read, "goes on without the sensitive outputs that it does not name, and %s may not reveal",
+			t.Owner.Name)
+		return nil
+	case isBeyondOwner:
+		t.warn(t.read, "gets a sensitive output that the stack's owner, %s, may not otherwise reveal", t.Owner.Name)
 	}
 	if t.sources = append(t.sources, link); exists {
 		t.outputs[name], t.Secrets = output, append(t.Secrets, secrets...)

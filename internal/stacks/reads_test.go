@@ -82,6 +82,21 @@ func TestAReaderWithoutTheRightIsRefused(t *testing.T) {
 	Contains(t, bob.Update("app", nil, "rejected").Text("error"), "password of the stack net is sensitive")
 }
 
+func TestACascadeBringsNoSecretToAStackThatHasDoneWithout(t *testing.T) {
+	s, ann, bob := startReading(t)
+	publishReader(s, "app", "{path: old/net, all: true}")
+	ann.CLI("amend", "net", "--share-outputs-with", "web")
+	bob.Order("app", "app", nil, "succeeded")
+	Contains(t, s.CLI("update", "net", "--set", "vpc=vpc-2", "--cascade"), "goes on without the sensitive outputs")
+	Equal(t, bob.Stack("app").At("outputs.got"), `{"subnets":[{"id":"a"},{"id":"b"}],"vpc":"vpc-2"}`)
+	Equal(t, bob.Stack("app").Column("depends_on", "output"), "subnets vpc")
+
+	// Of a stack that is new to it, nobody can tell which outputs it needs.
+	order := s.Expect(202, "POST /orders", Object{"item": "app", "stack": "second", "on_behalf_of": "bob"})
+	Contains(t, s.Await(order.Value, "succeeded").Text("findings"), "bob, may not otherwise reveal")
+	Equal(t, bob.Stack("second").At("outputs.got.password"), "(sensitive)")
+}
+
 func TestAReaderKeepsWhatItHasOnceTheOutputsAreUnshared(t *testing.T) {
 	s, ann, bob := startReading(t)
 	publishReader(s, "app", "{path: old/net, all: true}")
@@ -118,7 +133,7 @@ func TestAReadThatNoStackAnswersSaysSo(t *testing.T) {
 	s.Await(importFrom(s, "network", "again", "ann", Object{"path": "old/net"}).Value, "succeeded")
 	s.Update("app", nil, "succeeded")
 	s.Operate("again", Object{"operation": "DeleteStack", "force": true}, "succeeded")
-	Contains(t, s.Update("app", nil, "failed").Text("error"), "has been destroyed")
+	Contains(t, s.Update("app", nil, "failed").Text("error"), "has been destroyed. If the backend has a new state")
 	s.CLI("amend", "again", "--former-backend", "none")
 	s.Update("app", nil, "succeeded")
 }
