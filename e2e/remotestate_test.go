@@ -224,6 +224,11 @@ func TestAnImportFindsItsBackendAndAgentsAndHostsGetItsOutputs(t *testing.T) {
 	Equal(t, s.Stack("net").At("former_backend.config"), `{"address":"`+old.URL+`/net"}`)
 	_, warning, code := s.Run("", "import", "net", "--stack", "again", "--state", state, "--preview")
 	Contains(t, fmt.Sprint(code, warning), "0Warning: the former backend is left out: the stack net has taken over")
+	_, warning, _ = s.Run(`{"version":4,"serial":1,"lineage":"m"}`,
+		"import", "net", "--stack", "lost", "--state", "-", "--preview")
+	Contains(t, warning, "Warning: no former backend was found")
+	_, warning, _ = s.Run("", "amend", "net", "--former-backend", "http", "--backend-config", "adress="+old.URL)
+	Contains(t, warning, `"adress" is left out, since it does not say where the state is; did you mean "address"?`)
 	old.Took()
 
 	app := Write(t, "main.tf.json", strings.Replace(readingModule, `"address": {}`, `"address": {"default": "`+old.URL+`/net"}`, 1))

@@ -28,10 +28,11 @@ func amendCommand(console Console) *cobra.Command {
 	var flags amendFlags
 	var whole target
 	cmd := &cobra.Command{
-		Use: "amend STACK", Short: "Change a stack's owner, group, labels, sharing or protection from deletion",
+		Use: "amend STACK", Short: "Change a stack's owner, group, labels, sharing, former backend or protection",
 		Example: `  cmpd amend web1 --owner dana --group web
   cmpd amend web1 --label env=prod --unlabel canary
   cmpd amend network --share-outputs-with web
+  cmpd amend network --former-backend s3 --backend-config bucket=states --backend-config key=network.tfstate
   cmpd amend web1 --protected
   cmpd amend web1 --protected=false
   cmpd amend --environment staging --owner dana`,
@@ -87,7 +88,7 @@ func (f amendFlags) amendment(cmd *cobra.Command, c client, path string) (change
 	if cmd.Flags().Changed("protected") {
 		changed.Protected = &f.protected
 	}
-	if changed.FormerBackend, err = f.former.backend(); err != nil {
+	if changed.FormerBackend, err = f.former.backend(cmd.ErrOrStderr()); err != nil {
 		return changed, err
 	}
 	if len(f.share)+len(f.unshare) > 0 {

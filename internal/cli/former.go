@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -17,6 +18,9 @@ import (
 )
 
 const noBackend = "none"
+
+const noBackendFound = "Warning: no former backend was found, so a template that reads this state will get the old " +
+	"copy. To name it: cmpd amend STACK --former-backend TYPE --backend-config KEY=VALUE"
 
 // backendFlags name a stack's former backend.
 type backendFlags struct {
@@ -33,7 +37,7 @@ func (f *backendFlags) add(cmd *cobra.Command) {
 }
 
 // backend gives nil if the flags name none, and one with no type if they say that there is none.
-func (f backendFlags) backend() (*driver.Backend, error) {
+func (f backendFlags) backend(warnings io.Writer) (*driver.Backend, error) {
 	switch hasType := f.backendType != "" && f.backendType != noBackend; {
 	case !hasType && (f.settings != nil || f.workspace != ""):
 		return nil, errors.New("--backend-config and --former-workspace need --former-backend TYPE")
@@ -47,6 +51,11 @@ func (f backendFlags) backend() (*driver.Backend, error) {
 		name, value, ok := strings.Cut(setting, "=")
 		if !ok {
 			return nil, errors.New("--backend-config takes KEY=VALUE")
+		}
+		if known := terraform.BackendSettings(f.backendType); known != nil && !slices.Contains(known, name) {
+			fmt.Fprintf(warnings, "Warning: %q is left out, since it does not say where the state is%s\n",
+				name, fault.Suggest(name, known))
+			continue
 		}
 		terraform.SetBackendSetting(backend, name, value)
 	}
@@ -67,6 +76,7 @@ func (f follower) placeImport(ctx context.Context, c client, request orders.Impo
 		return value
 	})
 	if request.FormerBackend == nil {
+		fmt.Fprintln(f.console.Err, noBackendFound)
 		return f.place(ctx, c, "/imports", request)
 	}
 	fmt.Fprintln(f.progress(), printable("Former backend, from the checkout: "+describeBackend(*request.FormerBackend)))

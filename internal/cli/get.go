@@ -162,8 +162,8 @@ func getCommand(console Console) *cobra.Command {
 		Short: "List or show items, stacks, orders, outputs, resources (CIs) and definitions",
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
-KIND is stacks, environments, rollouts, pull-requests, orders, cis, templates, workers, agents, or a kind of definition,
-such as items, blueprints, accounts, credentials, blocks or scripts. These show one part of a thing:
+KIND is stacks, environments, rollouts, pull-requests, orders, cis, templates, workers, agents, shared-outputs, or a
+kind of definition, such as items, blueprints, accounts, credentials, blocks or scripts. These show one part of a thing:
 
   form ITEM                  the variables of an item or a blueprint: a table at a terminal, otherwise JSON Schema
   versions ITEM              the versions of its template, with their tags and commits

@@ -37,7 +37,7 @@ current folder.`,
   cmpd import queue --stack orders --existing prod-orders --set Retention=600`,
 		Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) (err error) {
-			if request.FormerBackend, err = former.backend(); err != nil {
+			if request.FormerBackend, err = former.backend(console.Err); err != nil {
 				return err
 			}
 			if stateFile != "" {

@@ -15,6 +15,9 @@ func (Driver) Locate(backend driver.Backend, templatePath string) (driver.StateA
 	return backends.Locate(backend, templatePath)
 }
 
+// BackendSettings names those that say where a type of backend keeps a state; none for a type that is unknown.
+func BackendSettings(backendType string) []string { return backends.Settings(backendType) }
+
 // SetBackendSetting gives a backend's setting a value. A dot in its name leads into an object.
 func SetBackendSetting(backend *driver.Backend, name, value string) {
 	if backend.Config == nil {
