@@ -37,6 +37,11 @@ func TestBrowserImportsWithAFormerBackendAndSharesTheOutputs(t *testing.T) {
 	b.open("/stacks/net")
 	b.see("app, of web", "bob, as a remote state", "old/net")
 	b.inspect("stack-sharing")
+	b.click("Change the former backend")
+	b.fill("Backend type", "fake")
+	b.fill("Backend settings", `path = "moved/net"`)
+	b.click("Set the backend")
+	b.see(`{"path":"moved/net"}`)
 
 	b = newTab(s)
 	b.signIn("bob", "requester", "web")

@@ -59,3 +59,20 @@ const sharing = byID("share-groups");
 sharing?.form.addEventListener("submit", () => {
   sharing.form.dataset.body = JSON.stringify({ share_outputs_with: sharing.value.split(/[\s,]+/).filter(Boolean) });
 });
+
+/** Reads lines of KEY=VALUE, where the value may be in quotes. A dot in a key leads into an object. */
+function readSettings(text) {
+  const config = {};
+  for (const [, outer, inner, value] of text.matchAll(/^ *(\w+)(?:\.(\w+))? *= *"?(.*?)"? *$/gm)) {
+    config[outer] = inner ? { ...config[outer], [inner]: value } : value;
+  }
+  return config;
+}
+
+// Puts the former backend that is typed into the request.
+byID("former-type")?.form.addEventListener("submit", ({ target }) => {
+  const type = byID("former-type").value.trim();
+  const config = readSettings(byID("former-settings").value);
+  const backend = type === "none" ? {} : { type, config, workspace: byID("former-workspace").value.trim() };
+  target.dataset.body = JSON.stringify({ former_backend: backend });
+});
