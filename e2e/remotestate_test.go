@@ -246,16 +246,13 @@ func TestAnImportFindsItsBackendAndAgentsAndHostsGetItsOutputs(t *testing.T) {
 func TestPlainTerraformReadsACloudFormationStacksOutputs(t *testing.T) {
 	s := StartProcess(t)
 	useStandIn(s)
-	s.Order("app", "jobs", nil, "succeeded")
+	s.Order("app", "jobs", Object{"Password": "canary-4f1b"}, "succeeded")
 	dir := Write(t, "main.tf", fmt.Sprintf(`
 data "terraform_remote_state" "it" {
   backend = "http"
   config  = { address = "%s/api/v1/stacks/jobs/remote-state", username = "admin", password = %q }
 }
 output "all" { value = data.terraform_remote_state.it.outputs }`, s.URL, Token))
-	printed, outputs := runEngine(tool(t, "aws/bin/terraform"), dir, "plan"), s.Stack("jobs").At("outputs").Any.(Object)
-	Equal(t, len(outputs) > 0, "true")
-	for name, value := range outputs {
-		Contains(t, printed, fmt.Sprintf("%s = %q", name, value))
-	}
+	Contains(t, runEngine(tool(t, "aws/bin/terraform"), dir, "plan"), `Login = "admin:canary-4f1b"`)
+	Equal(t, s.Audited("action=reveal"), "admin reveal output Login")
 }

@@ -49,13 +49,13 @@ func TestARemoteStateHasOnlyTheOutputsThatItsReaderMayHave(t *testing.T) {
 
 	bob.Expect(404, route, nil, `there is no stack "net"`)
 	ann.CLI("amend", "net", "--share-outputs-with", "web")
-	for _, reader := range []*Server{bob, s.User("eve", "auditor")} {
+	for _, reader := range []*Server{bob, s.User("eve", "auditor"), s.User("kim", "", "web")} {
 		outputs := reader.Expect(200, route, nil).Text("outputs")
 		Contains(t, outputs, "vpc-1", "subnets")
 		Lacks(t, "the outputs", outputs, "password", "login")
 	}
 	Equal(t, s.Audited("action=reveal"), "ann reveal output password, ann reveal output login")
-	Equal(t, ann.Stack("net").Column("taken_by", "user"), "ann bob eve")
+	Equal(t, ann.Stack("net").Column("taken_by", "user"), "ann bob eve kim")
 
 	for method, status := range map[string]int{"POST": 405, "PUT": 405, "DELETE": 405, "UNLOCK": 405, "LOCK": 423} {
 		ann.Expect(status, method+" /stacks/net/remote-state", Object{}, "only an order changes it")

@@ -10,9 +10,16 @@ import (
 	"cmpd/internal/format/jsonval"
 )
 
+// oldestWriter is the first release to write this format, so no engine takes such a state for one that is too new. A
+// state has to name some release: OpenTofu with encryption tells by that alone that it is one.
+const oldestWriter = "0.12.0"
+
 // OfOutputs writes a state that has only these outputs. One with no type, as another engine's, gets that of its value.
 func OfOutputs(outputs map[string]driver.Output) ([]byte, error) {
-	state := State{Version: 4, Serial: 1, Lineage: "outputs", Outputs: map[string]Output{}, Resources: []Resource{}}
+	state := State{
+		Version: 4, TerraformVersion: oldestWriter, Serial: 1, Lineage: "outputs",
+		Outputs: map[string]Output{}, Resources: []Resource{},
+	}
 	for name, output := range outputs {
 		written := Output{Value: output.Value, Type: json.RawMessage(output.Type), Sensitive: output.Sensitive}
 		if output.Type == "" {
