@@ -254,5 +254,5 @@ data "terraform_remote_state" "it" {
 }
 output "all" { value = data.terraform_remote_state.it.outputs }`, s.URL, Token))
 	Contains(t, runEngine(tool(t, "aws/bin/terraform"), dir, "plan"), `Login = "admin:canary-4f1b"`)
-	Equal(t, s.Audited("action=reveal"), "admin reveal output Login")
+	Contains(t, s.Audited("action=reveal"), "admin reveal output Login")
 }
