@@ -229,4 +229,16 @@ resource "terraform_data" "checked" {
 	b.click("Import this stack")
 	b.awaitStatus("Import again", "Succeeded")
 	Equal(t, s.CIs("stack=again", "address"), `["terraform_data.a","terraform_data.checked"]`)
+
+	s.Publish("shared", Write(t, "main.tf", twoResources))
+	b.open("/stacks/again?tab=manage")
+	b.fill("The new item", "shared")
+	b.click("Go on")
+	b.until(`document.querySelector(".variable")`)
+	b.click("Preview the move")
+	b.see("1 to delete")
+	b.inspect("stack-move")
+	b.click("Apply this plan")
+	b.awaitStatus("Update again", "Succeeded")
+	Equal(t, s.Stack("again").At("item"), "shared")
 }

@@ -43,6 +43,7 @@ func TestAStackMovesToAnotherItemByAPreviewAndBack(t *testing.T) {
 	Equal(t, s.Get("/stacks/s/revisions").Column("items", "item"), "shared copy")
 	Contains(t, s.CLI("diff", "s"), `item: "copy" -> "shared"`)
 	Contains(t, s.CLI("audit", "--action", "move to another item"), "stack s, from copy to shared")
+	Contains(t, s.CLI("audit", "--order", "3"), "move to another item")
 	s.Update("s", Object{"size": "huge"}, "succeeded")
 	s.CLI("delete", "item", "copy")
 

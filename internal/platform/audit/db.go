@@ -29,7 +29,7 @@ const (
 				'order', 'cancel', 'approve', 'reject', 'dismiss', 'read', 'give', 'proceed')
 			OR action = 'denied' AND starts_with(target, 'stack ')
 		THEN left(split_part(target, 'order ', 2), 32)
-		WHEN action = 'settle as absent' THEN right(target, 32) END`
+		WHEN action IN ('settle as absent', 'move to another item') THEN right(target, 32) END`
 	stackInTarget = `CASE WHEN split_part(action, ' ', 1) IN ('change', 'reveal', 'read', 'export')
 		THEN left(split_part(target, ' ', 3), 32) END`
 
