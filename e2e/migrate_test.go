@@ -153,11 +153,26 @@ new: none, skipped`)
 	Contains(t, migrate(s, 1, args...)["net"].Text("error"), "has moved on since the import, from serial 3 to 4")
 	ids := ValueOf(s.CIs("stack=net", "id")).String()
 	s.ClientEnv["TF_VAR_text"] = "old"
+	s.Apply("{kind: Group, name: web}")
+	s.CLI("amend", "net", "--share-outputs-with", "web", "--protected")
+	rows = migrate(s, 1, append(args, "--reimport", "--dry-run")...)
+	Contains(t, rows["net"].Text("error"), "cmpd amend net --protected=false")
+	Equal(t, rows["app-prod"].At("action"), "none")
+	s.CLI("amend", "net", "--protected=false")
 	Equal(t, standing(migrate(s, 0, append(args, "--reimport")...)), `app-prod: reimport, clean
 bung-1: reimport, clean
 net: reimport, clean
 new: none, skipped`)
 	Equal(t, s.CIs("stack=net", "id"), ids)
+	Equal(t, s.Stack("net").At("share_outputs_with"), `["web"]`)
+
+	// A consumer that is in before its producer has no link to it.
+	s.CLI("abandon", "app-prod", "--yes")
+	s.CLI("abandon", "net", "--yes")
+	migrate(s, 0, append(args, "--only", "app")...)
+	Contains(t, migrate(s, 0, args...)["app-prod"].Text("notes"), "it came in before net, and is not linked")
+	Equal(t, migrate(s, 0, append(args, "--reimport")...)["app-prod"].At("action"), "reimport")
+	Equal(t, s.Stack("app-prod").Column("depends_on", "stack"), "net")
 
 	s.Destroy("bung-1")
 	Equal(t, migrate(s, 0, repo.Dir, "--only", "Ü*")["bung-1"].At("status"), "skipped")
@@ -179,6 +194,7 @@ func TestNamesThatCollideCyclesAndApprovalsInAMigration(t *testing.T) {
 	Contains(t, rows["one"].Text("error"), "two has the same state")
 	Contains(t, rows["a-b"].Text("notes"), "it is in a cycle")
 	Equal(t, len(rows), "4")
+	Contains(t, s.CLIFails("migrate", dir, "--dry-run", "--group", "nobody"), `there is no Group "nobody"`)
 
 	approver := s.User("al", "approver", "leads")
 	s.Apply("{kind: Policy, name: p, stage: order, action: require_approval, approvers: [leads], operations: [ImportStack]}")

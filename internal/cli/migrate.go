@@ -84,7 +84,7 @@ In --backend-config and --var-file, {folder} is a root module's path below DIR, 
 	flags.StringVar(&m.source.credential, "credential", "", "the Credential for git and private modules")
 	flags.StringVar(&m.source.name, "name", "", "the config provider's name; by default the repository's")
 	flags.BoolVar(&m.reimport, "reimport", false,
-		"import a stack anew if its old state has moved on or it would change, unless cmpd has changed it")
+		"import a stack anew if its old state has moved on, or it would change or lacks a link, unless cmpd changed it")
 	flags.IntVar(&m.parallel, "parallel", 4, "how many at a time")
 	flags.BoolVar(&m.dryRun, "dry-run", false, "only read, and show what it would do")
 	addCommentFlag(cmd, &m.request.Reason)
@@ -149,6 +149,11 @@ func (m *migration) readServer(ctx context.Context) (err error) {
 	}
 	if err := m.get(ctx, route("service-accounts", m.request.Account), &m.account); err != nil {
 		return err
+	}
+	if m.request.Group != "" {
+		if err := m.get(ctx, route("groups", m.request.Group), &struct{}{}); err != nil {
+			return fmt.Errorf("--group: %w", err)
+		}
 	}
 	if m.mappings, err = listAs[*creds.Mapping](ctx, m.client, "/credential-mappings", url.Values{}, 0); err != nil {
 		return err

@@ -108,11 +108,23 @@ func (m *migration) bringIn(ctx context.Context, a *arrival, arrivals []*arrival
 	} else if order.Waiting != "" {
 		fmt.Fprintln(m.console.Err, printable(a.Stack+": waiting: "+order.Waiting+advice(order.WaitingCommand)))
 	}
+	m.keepSharing(ctx, a, order.StackID)
 	if err := m.await(ctx, &order); err != nil {
 		return err
 	}
 	a.takeResult(order)
 	return nil
+}
+
+// keepSharing shares the outputs of a stack that is imported anew as those of the one before were.
+func (m *migration) keepSharing(ctx context.Context, a *arrival, stackID string) {
+	if a.Action != importAgain || len(a.existing.ShareOutputsWith) == 0 {
+		return
+	}
+	sharing := stacks.Amendment{ShareOutputsWith: a.existing.ShareOutputsWith}
+	if err := m.call(ctx, http.MethodPatch, route("stacks", stackID), sharing, nil); err != nil {
+		a.note("its outputs are no longer shared with %s: %v", strings.Join(sharing.ShareOutputsWith, ", "), err)
+	}
 }
 
 // giveUp abandons a stack that has only ever been imported, so that a new one can take its name, its holders and its

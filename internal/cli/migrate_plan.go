@@ -101,16 +101,38 @@ func (m *migration) plan(ctx context.Context, states []*terraform.CheckoutState)
 	m.nameStacks(arrivals)
 	arrivals = producersFirst(arrivals)
 	for _, a := range arrivals {
-		// A consumer's link is to the stack that is given up.
-		if a.isUntouched && a.Action == noAction && a.Status != hasFailed &&
-			slices.ContainsFunc(a.producers, func(p *arrival) bool { return p.Action == importAgain }) {
-			a.Action, a.Status = importAgain, isReady
+		if a.isUntouched && a.Action == noAction && a.Status != hasFailed {
+			m.relink(a)
 		}
 		if a.Action == importState || a.Action == importAgain || a.Action == makeItemOnly {
 			m.prepare(a)
 		}
 	}
 	return arrivals, nil
+}
+
+// relink is for a consumer that is in already. Its import has linked it to the stacks that its producers had then, so
+// it has no link to one that came in later, or that comes in now.
+func (m *migration) relink(a *arrival) {
+	for _, producer := range a.producers {
+		isLater := producer.Action == importState || producer.Action == importAgain ||
+			producer.existing != nil && producer.existing.CreatedAt.After(a.existing.CreatedAt)
+		if isLater && m.reimport {
+			a.planReimport()
+			return
+		} else if isLater {
+			a.note("it came in before %s, and is not linked to it yet: run this again with --reimport", producer.Stack)
+		}
+	}
+}
+
+// planReimport refuses a protected stack here already, so that a dry run tells, and its consumers are left alone.
+func (a *arrival) planReimport() {
+	if a.existing.Protected {
+		a.fail(fmt.Errorf("it is protected, and a reimport abandons it. First run: cmpd amend %s --protected=false", a.Stack))
+		return
+	}
+	a.Action, a.Status = importAgain, isReady
 }
 
 func (m *migration) newArrival(state *terraform.CheckoutState) *arrival {
@@ -212,7 +234,7 @@ func (m *migration) recognizeLive(ctx context.Context, a *arrival, stack *stacks
 	default:
 		a.takeResult(a.firstOrder)
 		if m.reimport && a.Status == wouldChange {
-			a.Action, a.Status = importAgain, isReady
+			a.planReimport()
 		}
 	}
 	return nil
@@ -228,7 +250,7 @@ func (m *migration) decideMovedOn(a *arrival, imported stacks.Revision) {
 		a.fail(errors.New(movedOn + ", and cmpd has changed the stack too. Stop what still applies it, " +
 			"and see what cmpd lacks with: cmpd update " + a.Stack + " --preview"))
 	case m.reimport:
-		a.Action = importAgain
+		a.planReimport()
 	default:
 		a.fail(errors.New(movedOn + ". Stop what still applies it, and run this again with --reimport"))
 	}
