@@ -29,7 +29,7 @@ func fingerprint(t *testing.T, dir string) string {
 	NoErrors(t, filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
 		info := Must(entry.Info())
 		data, _ := os.ReadFile(file) // a folder has none
-		fmt.Fprintln(sum, file, info.Mode(), info.ModTime(), data)
+		fmt.Fprintln(sum, file, info.Mode(), info.ModTime(), string(data))
 		return err
 	}))
 	return fmt.Sprintf("%x", sum.Sum(nil))

@@ -25,7 +25,8 @@ type Ledger interface {
 	// LastDeployment is the zero value for a stack that has had none.
 	LastDeployment(ctx context.Context) (driver.Deployment, error)
 	// TakeOutputs is that of a driver.Request, for a step that destroys or does not.
-	TakeOutputs(ctx context.Context, step string, destroys bool, reads []driver.StateRead) ([]driver.TakenOutputs, error)
+	TakeOutputs(ctx context.Context, step string, destroys bool,
+		reads []driver.StateRead) ([]driver.TakenOutputs, error)
 	// Fence is an error if another order has taken the stack. None can until tx ends.
 	Fence(ctx context.Context, tx postgres.DB) error
 

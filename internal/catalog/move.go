@@ -84,8 +84,8 @@ func (s *Service) rulesInPlace(
 	return s.formRules(ctx, db, change.Caller, item, template, placed)
 }
 
-// carry gives those of another template's values that the form asks for, but for secrets that it would show. Copies of a
-// module often differ only in their defaults, so a default that would change becomes a value.
+// carry gives those of another template's values that the form asks for, but for secrets that it would show. Copies
+// of a module often differ only in their defaults, so a default that would change becomes a value.
 func (rules *formRules) carry(from *driver.Template, values map[string]any) map[string]any {
 	carried := map[string]any{}
 	for _, variable := range rules.template.Variables {

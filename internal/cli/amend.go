@@ -131,6 +131,7 @@ func (f amendFlags) newSharing(ctx context.Context, c client, path string) ([]st
 			return nil, fmt.Errorf("the stack %s does not share its outputs with %q", now.Name, group)
 		}
 	}
-	groups := slices.DeleteFunc(now.ShareOutputsWith, func(group string) bool { return slices.Contains(f.unshare, group) })
+	groups := slices.DeleteFunc(now.ShareOutputsWith,
+		func(group string) bool { return slices.Contains(f.unshare, group) })
 	return append(groups, f.share...), nil
 }

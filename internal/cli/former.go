@@ -82,7 +82,8 @@ func (f follower) placeImport(ctx context.Context, c client, request orders.Impo
 	fmt.Fprintln(f.progress(), printable("Former backend, from the checkout: "+describeBackend(*request.FormerBackend)))
 	err := f.place(ctx, c, "/imports", request)
 	refused, ok := errors.AsType[*refusal](err)
-	if !ok || !slices.ContainsFunc(refused.Errors, func(p fault.Problem) bool { return p.Location == "former_backend" }) {
+	if !ok ||
+		!slices.ContainsFunc(refused.Errors, func(p fault.Problem) bool { return p.Location == "former_backend" }) {
 		return err
 	}
 	fmt.Fprintln(f.console.Err, printable("Warning: the former backend is left out: "+refused.Detail))

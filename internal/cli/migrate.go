@@ -52,7 +52,8 @@ In --backend-config and --var-file, {folder} is a root module's path below DIR, 
 --var-file also takes {workspace}.`,
 		Example: `  cmpd migrate . --account prod --dry-run
   cmpd migrate . --account prod --source origin --credential team-git
-  cmpd migrate stacks --account dev --only 'dev/*' --backend-config bucket=states --backend-config 'key={folder}.tfstate'`,
+  cmpd migrate stacks --account dev --only 'dev/*' --backend-config bucket=states \
+    --backend-config 'key={folder}.tfstate'`,
 		Args: arguments(1, 1),
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) (err error) {
 			m.client, m.options.Dir, m.options.Env = c, args[0], console.Environ
@@ -75,8 +76,10 @@ In --backend-config and --var-file, {folder} is a root module's path below DIR, 
 	flags.StringArrayVar(&m.options.Only, "only", nil, "only the root modules in this folder or pattern; repeatable")
 	flags.StringArrayVar(&m.options.Exclude, "exclude", nil, "not those in this folder or pattern; repeatable")
 	flags.StringArrayVar(&m.options.Workspaces, "workspace", nil, "only this workspace; repeatable")
-	flags.StringArrayVar(&m.options.BackendConfig, "backend-config", nil, "as for init: a file or KEY=VALUE; repeatable")
-	flags.StringArrayVar(&m.options.VarFiles, "var-file", nil, "values for each root module that has the file; repeatable")
+	flags.StringArrayVar(&m.options.BackendConfig, "backend-config", nil,
+		"as for init: a file or KEY=VALUE; repeatable")
+	flags.StringArrayVar(&m.options.VarFiles, "var-file", nil,
+		"values for each root module that has the file; repeatable")
 	flags.StringVar(&m.options.Engine, "engine", "", "terraform or tofu; by default it follows from the files")
 	flags.StringVar(&m.source.url, "source", "",
 		"a git URL, or a remote such as origin, that the items follow; by default the folder is uploaded")
@@ -118,7 +121,8 @@ func (m *migration) run(ctx context.Context) error {
 		m.importAll(ctx, arrivals)
 	}
 	if ctx.Err() != nil {
-		return fmt.Errorf("%w; the imports that were placed go on, and the same command takes up the rest", errInterrupted)
+		return fmt.Errorf("%w; the imports that were placed go on, and the same command takes up the rest",
+			errInterrupted)
 	}
 	return m.report(arrivals)
 }

@@ -41,7 +41,8 @@ func (m *migration) publish(ctx context.Context, arrivals []*arrival) error {
 		if needing == nil {
 			continue
 		}
-		if err := m.call(ctx, http.MethodPost, "/apply", api.Batch{Definitions: []any{maker.newItem}}, nil); err != nil {
+		batch := api.Batch{Definitions: []any{maker.newItem}}
+		if err := m.call(ctx, http.MethodPost, "/apply", batch, nil); err != nil {
 			for _, a := range needing {
 				a.fail(errors.New(strings.ReplaceAll(err.Error(), "[0].", "")))
 			}

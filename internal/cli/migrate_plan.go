@@ -129,7 +129,10 @@ func (m *migration) relink(a *arrival) {
 // planReimport refuses a protected stack here already, so that a dry run tells, and its consumers are left alone.
 func (a *arrival) planReimport() {
 	if a.existing.Protected {
-		a.fail(fmt.Errorf("it is protected, and a reimport abandons it. First run: cmpd amend %s --protected=false", a.Stack))
+		a.fail(
+			fmt.Errorf("it is protected, and a reimport abandons it. First run: cmpd amend %s --protected=false",
+				a.Stack),
+		)
 		return
 	}
 	a.Action, a.Status = importAgain, isReady
@@ -161,8 +164,11 @@ func failTwins(arrivals []*arrival) {
 	for _, a := range arrivals {
 		for _, other := range arrivals {
 			if a != other && a.from.Snapshot != nil && a.from.Address.Fits(other.from.Address) {
-				a.fail(fmt.Errorf("%s has the same state, %s: mend the backend's settings, or leave one out with --exclude",
-					path.Join(other.Folder, other.from.Label), a.State))
+				a.fail(
+					fmt.Errorf(
+						"%s has the same state, %s: mend the backend's settings, or leave one out with --exclude",
+						path.Join(other.Folder, other.from.Label), a.State),
+				)
 			}
 		}
 	}
@@ -191,7 +197,8 @@ func (m *migration) recognize(ctx context.Context, a *arrival) error {
 			(item == nil || item.Name != stack.Item) {
 			continue
 		}
-		a.isUntouched = !slices.ContainsFunc(history, func(r stacks.Revision) bool { return r.Operation != imported.Operation })
+		a.isUntouched = !slices.ContainsFunc(history,
+			func(r stacks.Revision) bool { return r.Operation != imported.Operation })
 		if stack.EndedAt != nil {
 			a.recognizeEnded(stack, imported)
 			return nil
@@ -209,12 +216,15 @@ func (a *arrival) hasMovedOn(imported stacks.Revision) bool {
 func (a *arrival) recognizeEnded(stack *stacks.Stack, imported stacks.Revision) {
 	if !a.isUntouched && !a.hasMovedOn(imported) {
 		a.Stack, a.Item, a.Action, a.Status = stack.Name, stack.Item, noAction, isSkipped
-		a.note("cmpd has changed this stack, which is %s, and the old backend has only the state from before", stack.Status)
+		a.note("cmpd has changed this stack, which is %s, and the old backend has only the state from before",
+			stack.Status)
 	}
 	a.isUntouched = false
 }
 
-func (m *migration) recognizeLive(ctx context.Context, a *arrival, stack *stacks.Stack, imported stacks.Revision) error {
+func (m *migration) recognizeLive(
+	ctx context.Context, a *arrival, stack *stacks.Stack, imported stacks.Revision,
+) error {
 	a.existing, a.Stack, a.Item, a.Location, a.Action = stack, stack.Name, stack.Item, stack.Location, noAction
 	imports, err := listAs[orders.Order](ctx, m.client, "/orders",
 		url.Values{"stack": {stack.ID}, "operation": {"ImportStack"}}, 1)
@@ -371,7 +381,10 @@ func (m *migration) checkValues(a *arrival, template *driver.Template, item *cat
 	}
 	switch locations := strings.Join(m.account.Locations, ", "); {
 	case missing != nil:
-		a.fail(fmt.Errorf("there is no value for %s: give --var-file, or set TF_VAR_%s", fault.Some(missing, 8), missing[0]))
+		a.fail(
+			fmt.Errorf("there is no value for %s: give --var-file, or set TF_VAR_%s", fault.Some(missing, 8),
+				missing[0]),
+		)
 	case a.Location == "":
 		a.fail(fmt.Errorf("nothing in it says where it is: give --location, with one of %s", locations))
 	case !slices.Contains(m.account.Locations, a.Location):

@@ -108,12 +108,16 @@ func (s *migrationSource) describe(ctx context.Context, c client) (err error) {
 	if s.stored, err = c.configProvider(ctx, s.name); err != nil {
 		return err
 	}
-	s.wanted = templates.ConfigProvider{Header: defs.Header{Kind: "ConfigProvider", Name: s.name, Description: description}}
+	s.wanted = templates.ConfigProvider{
+		Header: defs.Header{Kind: "ConfigProvider", Name: s.name, Description: description},
+	}
 	if s.stored != nil {
 		s.wanted = *s.stored
-		isOurs := s.stored.Description == description || isNamed && strings.HasPrefix(s.stored.Description, migratedFrom)
+		isOurs := s.stored.Description == description ||
+			isNamed && strings.HasPrefix(s.stored.Description, migratedFrom)
 		keepsSource := s.stored.Source == s.url || isNamed && s.url == "" && s.upload == nil
-		if !isOurs && !(keepsSource && git.IsURL(s.stored.Source)) || s.upload != nil && git.IsURL(s.stored.Source) {
+		isInGit := git.IsURL(s.stored.Source)
+		if mayUse := isOurs || keepsSource && isInGit; !mayUse || s.upload != nil && isInGit {
 			return fmt.Errorf("the config provider %s exists, and has another source: give --name", s.name)
 		}
 	}

@@ -59,7 +59,7 @@ It exits with 0 if the plan was made and nothing denies it, and otherwise with 1
 func (p planner) plan(ctx context.Context, c client, stack string) (err error) {
 	switch {
 	case (p.dir == "") == (p.request.Ref == ""):
-		return errors.New("give either --dir or --ref, such as --dir .")
+		return errors.New("give either --dir, with . for this folder, or --ref")
 	case p.reportsChanges && (p.detach || p.dryRun):
 		return errors.New("--detailed-exitcode takes no --detach and no --dry-run")
 	}

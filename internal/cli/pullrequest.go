@@ -58,7 +58,8 @@ func refreshPullRequestCommand(console Console) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := c.call(cmd.Context(), http.MethodPost, route("pull-requests", r.ID, "refresh"), nil, &r); err != nil {
+			refresh := route("pull-requests", r.ID, "refresh")
+			if err := c.call(cmd.Context(), http.MethodPost, refresh, nil, &r); err != nil {
 				return err
 			}
 			fmt.Fprintln(console.Out, printable("The pull request "+r.Name()+" will be refreshed."))

@@ -82,7 +82,8 @@ With --environment, it takes the blueprint as it is today, and orders the parts 
 	flags.StringArrayVar(&request.Target, "target", nil, "update only this address, and what it depends on; repeatable")
 	flags.BoolVar(&cascade, "cascade", false, "then update, in order, the stacks that this makes out of date")
 	flags.StringVar(&environment, "environment", "", "act on this environment, with all its parts")
-	flags.StringVar(&r.item, "item", "", "the item that the stack moves to; with --all, the one whose stacks are updated")
+	flags.StringVar(&r.item, "item", "",
+		"the item that the stack moves to; with --all, the one whose stacks are updated")
 	flags.BoolVar(&all, "all", false, "every stack that is behind the item's version")
 	flags.IntVar(&r.parallel, "parallel", 3, "with --all, how many at a time")
 	addPreviewFlags(cmd, &request.Preview, &request.FromPreview)

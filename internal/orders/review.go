@@ -153,7 +153,10 @@ func (r *Review) note(judgement *Judgement, verdict policy.Verdict, approval App
 	case verdict.Action == policy.Deny:
 		judgement.denials = append(judgement.denials, denial(approval.Kind, approval.Policy, verdict.Message))
 	case verdict.Action == policy.Warn:
-		r.Log(strings.TrimSuffix(fmt.Sprintf("The %s %s warns: %s", approval.Kind, approval.Policy, verdict.Message), ": "))
+		r.Log(
+			strings.TrimSuffix(fmt.Sprintf("The %s %s warns: %s", approval.Kind, approval.Policy, verdict.Message),
+				": "),
+		)
 	case verdict.Action == policy.RequireApproval && r.requester.Kind != auth.Itself:
 		approval.Message = verdict.Message
 		judgement.Approvals = append(judgement.Approvals, approval)

@@ -101,7 +101,7 @@ func TestFindingsShowBesideTheirResourceWhereverAPlanIs(t *testing.T) {
 	order := dana.Update("a", Object{"acl": "b"}, "awaiting_approval")
 	Equal(t, order.At("findings.1"), `{"action":"require_approval","address":"thing.bucket","kind":"check",`+
 		`"message":"R1: It is <open>.","source":"lint"}`)
-	Contains(t, inbox.Await(t, "/n", 1)[0].Value.Text("detail"), "- the check lint warns: By the way.",
+	Contains(t, inbox.Await(t, "/n", 1)[0].Text("detail"), "- the check lint warns: By the way.",
 		"- the check lint asks for approval: thing.bucket: R1: It is <open>.")
 	Contains(t, kim.CLI("get", "findings", order.Text("number")), "thing.bucket  require_approval  lint    R1: It is")
 	read := s.PageReader("ada", "admin", "leads")

@@ -40,7 +40,8 @@ func (p *pass) apply(ctx context.Context) error {
 		return err
 	}
 	// A stack has more producers than any of those has, so each is decided before its consumers.
-	slices.SortStableFunc(updates, func(a, b *Member) int { return len(producers[a.StackID]) - len(producers[b.StackID]) })
+	slices.SortStableFunc(updates,
+		func(a, b *Member) int { return len(producers[a.StackID]) - len(producers[b.StackID]) })
 	statuses := map[string]Status{}
 	for _, m := range updates {
 		if isUnplaced(m) {

@@ -152,7 +152,8 @@ func selectNow(ctx context.Context, db postgres.DB) (now time.Time, err error) {
 }
 
 func storeLaterCommits(ctx context.Context, tx pgx.Tx, id string, later []string) error {
-	_, err := tx.Exec(ctx, `UPDATE pull_requests SET later_commits = coalesce($2::text[], '{}') WHERE id = $1`, id, later)
+	_, err := tx.Exec(ctx, `UPDATE pull_requests SET later_commits = coalesce($2::text[], '{}') WHERE id = $1`, id,
+		later)
 	return fault.Wrap(err, "storing the commits after a merge")
 }
 

@@ -138,7 +138,8 @@ func selectLaterOrder(ctx context.Context, tx pgx.Tx, id, stackID string) (order
 // selectLaterSkipped reports whether a later merge has found a stack to need no order, as one that reverts this does.
 func selectLaterSkipped(ctx context.Context, tx pgx.Tx, id, stackID string) (has bool, err error) {
 	err = tx.QueryRow(ctx, `
-		SELECT EXISTS (SELECT FROM `+otherMerges+` WHERE m.status = 'skipped' AND m.version <> '' AND `+otherIsLater+`)`,
+		SELECT EXISTS (
+			SELECT FROM `+otherMerges+` WHERE m.status = 'skipped' AND m.version <> '' AND `+otherIsLater+`)`,
 		id, stackID).Scan(&has)
 	return has, fault.Wrap(err, "looking for a later merge")
 }

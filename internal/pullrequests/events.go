@@ -40,7 +40,10 @@ func (s *Service) Hear(ctx context.Context, hook Webhook, e Event) (message stri
 	_, path := git.Locate(sources[i].provider.Source)
 	r := &row{
 		Request: Request{
-			Webhook: e.Hook, Repository: hook.Plans.account().Repository(path), Number: e.Number, RunAs: hook.Caller.Name,
+			Webhook:    e.Hook,
+			Repository: hook.Plans.account().Repository(path),
+			Number:     e.Number,
+			RunAs:      hook.Caller.Name,
 		},
 		Origin: git.Key(sources[i].provider.Source), DefaultBranch: e.DefaultBranch, Source: e.Source,
 		Heard: heard{Commit: e.Commit, IsOpen: e.IsOpen},

@@ -239,7 +239,8 @@ func (p *pass) work(ctx context.Context) (err error) {
 	if p.sources, err = p.sourcesOf(ctx, p.Pool, p.hook.Caller.Items); err != nil {
 		return err
 	}
-	p.sources = slices.DeleteFunc(p.sources, func(s source) bool { return !s.follows(r.Origin, r.Branch, r.DefaultBranch) })
+	p.sources = slices.DeleteFunc(p.sources,
+		func(s source) bool { return !s.follows(r.Origin, r.Branch, r.DefaultBranch) })
 	switch {
 	case r.State == forge.Open:
 		return p.plan(ctx)

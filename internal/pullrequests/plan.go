@@ -123,7 +123,9 @@ func (p *pass) findChanged(ctx context.Context) ([]changedTemplate, error) {
 			return nil, err
 		}
 		atHead := code.Digests()
-		for _, path := range slices.Compact(slices.Sorted(slices.Values(append(defs.Keys(atBase), defs.Keys(atHead)...)))) {
+		paths := append(defs.Keys(atBase), defs.Keys(atHead)...)
+		slices.Sort(paths)
+		for _, path := range slices.Compact(paths) {
 			if atHead[path] != atBase[path] {
 				changed = append(changed, changedTemplate{
 					ConfigProvider: provider, Path: path,
@@ -161,7 +163,11 @@ func (p *pass) chooseMembers(
 				continue
 			}
 			m := &Member{
-				Phase: phase, StackID: c.ID, ConfigProvider: s.provider.Name, Template: s.item.Template, Status: Waiting,
+				Phase:          phase,
+				StackID:        c.ID,
+				ConfigProvider: s.provider.Name,
+				Template:       s.item.Template,
+				Status:         Waiting,
 			}
 			switch {
 			case s.item.TemplateVersion != "":

@@ -30,7 +30,8 @@ func (p *pass) report(ctx context.Context) error {
 	if !r.Unreported {
 		return nil
 	}
-	isProgress := r.Status == Running && r.Posted.Status.Result == forge.Pending && r.Posted.Status.Commit == status.Commit
+	isProgress := r.Status == Running && r.Posted.Status.Result == forge.Pending &&
+		r.Posted.Status.Commit == status.Commit
 	if left := progressEvery - time.Since(r.Posted.At); isProgress && left > 0 {
 		p.comeBackIn(left)
 		return nil
@@ -157,7 +158,8 @@ func (p *pass) writeComment(ctx context.Context, client *forge.Client, text func
 	}
 	var errEdit error
 	if r.Posted.CommentID != 0 {
-		if errEdit = client.EditComment(ctx, r.Number, r.Posted.CommentID, text()); fault.CodeOf(errEdit) != fault.NotFound {
+		errEdit = client.EditComment(ctx, r.Number, r.Posted.CommentID, text())
+		if fault.CodeOf(errEdit) != fault.NotFound {
 			return errEdit
 		}
 	}

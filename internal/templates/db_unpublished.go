@@ -52,7 +52,8 @@ func insertUnpublishedModules(ctx context.Context, db postgres.DB, version, vari
 
 // selectUnpublishedModules gives nil if the engine has downloaded nothing yet.
 func selectUnpublishedModules(ctx context.Context, db postgres.DB, version, variant string) (sealed []byte, err error) {
-	err = db.QueryRow(ctx, `SELECT (SELECT sealed_archive FROM unpublished_modules WHERE version = $1 AND variant = $2)`,
+	err = db.QueryRow(ctx, `
+		SELECT (SELECT sealed_archive FROM unpublished_modules WHERE version = $1 AND variant = $2)`,
 		version, variant).Scan(&sealed)
 	return sealed, fault.Wrap(err, "reading the code's modules")
 }

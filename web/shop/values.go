@@ -56,7 +56,8 @@ func (p pages) outputs(ctx context.Context, r *ui.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared, err := p.Stacks.SharedWith(ctx, r.Caller, strings.TrimSpace(asked.Search), postgres.Page{Limit: mostSources})
+	shared, err := p.Stacks.SharedWith(ctx, r.Caller, strings.TrimSpace(asked.Search),
+		postgres.Page{Limit: mostSources})
 	for _, one := range shared.Items {
 		if !slices.ContainsFunc(found.Items, func(stack *stacks.Stack) bool { return stack.ID == one.StackID }) {
 			found.Items = append(found.Items, &stacks.Stack{ID: one.StackID, Name: one.Stack, Outputs: one.Outputs})

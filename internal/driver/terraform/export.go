@@ -158,7 +158,8 @@ func (e export) instructions() string {
 			e.stack.Service + ". If a run was started there since, download that one instead.\n\n"
 	}
 	if moduleOf(e.stack.Template.Schema).ReadsStates() {
-		text += "Here, its terraform_remote_state reads the backend that it names. If cmpd has taken that state over, the\n" +
+		text += "Here, its terraform_remote_state reads the backend that it names. " +
+			"If cmpd has taken that state over, the\n" +
 			"copy there is stale: put the state back, or read the stack's remote-state address instead.\n\n"
 	}
 	if needed != "" {

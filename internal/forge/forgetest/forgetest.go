@@ -135,7 +135,9 @@ type field struct {
 }
 
 // read gives a body that has only such fields. Otherwise it refuses the request.
-func (f *Forge) read(w http.ResponseWriter, r *http.Request, fields map[string]field) (body map[string]string, ok bool) {
+func (f *Forge) read(
+	w http.ResponseWriter, r *http.Request, fields map[string]field,
+) (body map[string]string, ok bool) {
 	problem := ""
 	if r.Header.Get("Content-Type") != "application/json" || json.NewDecoder(r.Body).Decode(&body) != nil {
 		problem = "the body is no JSON object of texts"
@@ -182,7 +184,8 @@ func (f *Forge) routeComments(routes commentRoutes) {
 			shown = append(shown, routes.show(comment))
 		}
 		if page*size < len(all) {
-			w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?page=%d>; rel="next"`, r.Host, r.URL.EscapedPath(), page+1))
+			w.Header().Set("Link",
+				fmt.Sprintf(`<http://%s%s?page=%d>; rel="next"`, r.Host, r.URL.EscapedPath(), page+1))
 		}
 		answer(w, http.StatusOK, shown)
 	})
@@ -193,7 +196,8 @@ func (f *Forge) routeComments(routes commentRoutes) {
 	})
 	withComment := func(method string, handle func(w http.ResponseWriter, r *http.Request, i int)) {
 		f.mux.HandleFunc(method+" "+routes.one, func(w http.ResponseWriter, r *http.Request) {
-			if i := slices.IndexFunc(f.comments, func(c Comment) bool { return c.ID == int64(number(r, "id")) }); i >= 0 {
+			if i := slices.IndexFunc(f.comments,
+				func(c Comment) bool { return c.ID == int64(number(r, "id")) }); i >= 0 {
 				handle(w, r, i)
 			} else {
 				notFound(w)

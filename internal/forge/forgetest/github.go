@@ -39,7 +39,10 @@ func pullRequest(number int, request forge.Request) object {
 		// Before the merge, it names a trial.
 		"merge_commit_sha": cmp.Or(request.MergeCommit, strings.Repeat("7", 40)),
 		"head": object{
-			"label": "acme:feature", "ref": "feature", "sha": request.Head, "repo": object{"id": headRepository(request)},
+			"label": "acme:feature",
+			"ref":   "feature",
+			"sha":   request.Head,
+			"repo":  object{"id": headRepository(request)},
 		},
 		"base": object{"ref": request.Branch, "sha": request.Base, "repo": object{"id": 1}},
 	}

@@ -15,7 +15,8 @@ func (f *Forge) routeGitLab(repository string) {
 	f.routeRequest(root+"/merge_requests/{number}", mergeRequest)
 	notes := root + "/merge_requests/{number}/notes"
 	f.routeComments(commentRoutes{
-		list: notes, one: notes + "/{id}", editMethod: http.MethodPut, most: 1_000_000, pageSize: 20, isNewestFirst: true,
+		list: notes, one: notes + "/{id}", editMethod: http.MethodPut, most: 1_000_000,
+		pageSize: 20, isNewestFirst: true,
 		show: func(c Comment) object { return object{"id": c.ID, "body": c.Body, "author": object{"id": c.Author}} },
 	})
 	f.mux.HandleFunc("POST "+root+"/statuses/{sha}", func(w http.ResponseWriter, r *http.Request) {

@@ -194,7 +194,8 @@ func (r run) read(given result) Result {
 	}
 	for _, logical := range place.LogicalLocations {
 		listed, _ := at(r.LogicalLocations, logical.Index)
-		if name := cmp.Or(logical.FullyQualifiedName, listed.FullyQualifiedName, logical.Name, listed.Name); name != "" {
+		name := cmp.Or(logical.FullyQualifiedName, listed.FullyQualifiedName, logical.Name, listed.Name)
+		if name != "" {
 			read.Names = append(read.Names, name)
 		}
 	}

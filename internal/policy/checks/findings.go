@@ -110,7 +110,8 @@ func (r reading) fromResult(result sarif.Result) policy.Finding {
 // knownAddress gives the first name that is the address of a resource in the plan; empty if none is.
 func (r reading) knownAddress(names []string) string {
 	for _, name := range names {
-		if slices.ContainsFunc(r.input.Plan.Judged.Resources, func(c driver.Change) bool { return c.Address == name }) ||
+		isNamed := func(c driver.Change) bool { return c.Address == name }
+		if slices.ContainsFunc(r.input.Plan.Judged.Resources, isNamed) ||
 			slices.ContainsFunc(r.plan.resources, func(o object) bool { return o.address == name }) {
 			return name
 		}

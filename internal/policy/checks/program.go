@@ -156,7 +156,8 @@ func (t task) run(ctx context.Context, env map[string]string, run *local.Run) en
 		end.Failure = context.Cause(ctx).Error()
 	case err == nil:
 	case complaint.Len() > 0:
-		end.Failure = "it crashed (" + strings.TrimPrefix(strings.TrimSpace(complaint.String()), local.NotFinished) + ")"
+		cause := strings.TrimPrefix(strings.TrimSpace(complaint.String()), local.NotFinished)
+		end.Failure = "it crashed (" + cause + ")"
 	case hasExited && exit.Exited() && exit.ExitCode() < firstAbnormalExit:
 		end.ExitCode = exit.ExitCode()
 	default:

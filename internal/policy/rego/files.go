@@ -40,12 +40,13 @@ func (f *Files) DecodeValue(value any) error {
 		*f = Files{}
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			text, isText := value[name].(string)
-			if !isText {
+			switch {
+			case !isText:
 				return fmt.Errorf("%q must be a file's name with its text, and has %s; "+
 					"to give one file alone, write it as text, after |", name, jsonval.Describe(value[name]))
-			} else if name == "file" && len(value) == 1 {
+			case name == "file" && len(value) == 1:
 				return errors.New("only cmpd apply reads {file: PATH}; give the text here")
-			} else if !fs.ValidPath(name) {
+			case !fs.ValidPath(name):
 				return fmt.Errorf("%q must be a path within the policy, such as lib/tags.rego", name)
 			}
 			(*f)[name] = text

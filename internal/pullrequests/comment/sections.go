@@ -99,7 +99,9 @@ func changeLines(order *orders.Order) []line {
 		lines := []line{newLine(sign, heading)}
 		for _, finding := range order.Findings {
 			if isAbout(finding, change) {
-				lines = append(lines, textLines("#  ", strings.TrimSuffix(finding.Label()+": "+finding.Message, ": "))...)
+				lines = append(
+					lines,
+					textLines("#  ", strings.TrimSuffix(finding.Label()+": "+finding.Message, ": "))...)
 			}
 		}
 		into := &others

@@ -119,7 +119,9 @@ func Read(name string, data []byte) (*Template, error) {
 }
 
 // ParseDeployed is Parse for the text that AWS gives back. That has no file name, and may be JSON or any form of YAML.
-func ParseDeployed(text string) (*Template, error) { return Parse("deployed-template.yaml", []byte(text)) }
+func ParseDeployed(text string) (*Template, error) {
+	return Parse("deployed-template.yaml", []byte(text))
+}
 
 // Parse reads a template that CloudFormation has accepted already, and checks no more than its syntax.
 func Parse(name string, data []byte) (*Template, error) {

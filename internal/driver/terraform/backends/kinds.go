@@ -195,6 +195,7 @@ func inPostgres(s state) (driver.StateAddress, error) {
 		server = strings.ToLower(words["host"]) + ":" + cmp.Or(words["port"], "5432")
 	}
 	s.settings["conn_str"] = "postgres://" + server + "/" + words["dbname"]
-	row := strings.Join([]string{words["dbname"], s.settings["schema_name"], s.settings["table_name"], s.workspace}, "/")
+	row := strings.Join([]string{words["dbname"], s.settings["schema_name"], s.settings["table_name"], s.workspace},
+		"/")
 	return driver.StateAddress{Path: "pg:" + row, Server: server}, nil
 }

@@ -67,7 +67,8 @@ type Checkout struct {
 	linksAbove bool
 }
 
-// Open finds the root modules in a folder. Top is the top of its repository if the source is to be that, and else empty.
+// Open finds the root modules in a folder. Top is the top of its repository if the source is to be that, and else
+// empty.
 func Open(ctx context.Context, options Options, top string) (*Checkout, error) {
 	dir, err := filepath.Abs(options.Dir)
 	if err == nil {

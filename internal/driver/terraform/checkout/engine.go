@@ -50,7 +50,10 @@ func (c *Checkout) program(name string) string {
 
 // newSession writes the folder, which close removes.
 func (c *Checkout) newSession(r *Root, backend driver.Backend, values map[string]any) (*session, error) {
-	s := &session{program: c.program(r.Engine), env: slices.DeleteFunc(slices.Clone(c.options.Env), steering.MatchString)}
+	s := &session{
+		program: c.program(r.Engine),
+		env:     slices.DeleteFunc(slices.Clone(c.options.Env), steering.MatchString),
+	}
 	if s.program == "" {
 		return nil, fmt.Errorf("%s is not on the PATH, and is needed to read the state", r.Engine)
 	}
@@ -72,7 +75,9 @@ func (c *Checkout) newSession(r *Root, backend driver.Backend, values map[string
 
 func (s *session) close() { _ = os.RemoveAll(s.dir) } // it is the user's own, below their folder for such things
 
-func (s *session) files(c *Checkout, r *Root, backend driver.Backend, values map[string]any) (map[string][]byte, error) {
+func (s *session) files(
+	c *Checkout, r *Root, backend driver.Backend, values map[string]any,
+) (map[string][]byte, error) {
 	config := map[string]any{}
 	for name, value := range backend.Config {
 		if secretSetting.MatchString(name) {

@@ -73,7 +73,8 @@ func (c *Checkout) statesOf(ctx context.Context, r *Root) (all []*State) {
 			states = []*State{{Root: r, Label: one.label, Err: err}}
 		}
 		for _, state := range states {
-			unused = slices.DeleteFunc(unused, func(file string) bool { return slices.Contains(state.Values.files, file) })
+			unused = slices.DeleteFunc(unused,
+				func(file string) bool { return slices.Contains(state.Values.files, file) })
 		}
 		all = append(all, states...)
 	}
@@ -139,7 +140,8 @@ func (c *Checkout) openBackend(
 	isService := backend.Type == "cloud" || backend.Type == "remote"
 	if isService && jsonval.At(backend.Config, "workspaces.name") == nil {
 		if c.options.Workspaces == nil {
-			return opened, errors.New("its backend has several workspaces, and no default one: name them with --workspace")
+			return opened, errors.New(
+				"its backend has several workspaces, and no default one: name them with --workspace")
 		}
 		first = c.options.Workspaces[0]
 	}

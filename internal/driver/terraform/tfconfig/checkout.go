@@ -124,7 +124,8 @@ func (m *Module) EncryptionAlone() (file []byte, variables []string, err error) 
 	for _, b := range m.root.encryption {
 		body, isNative := b.Body.(*hclsyntax.Body)
 		if !isNative {
-			return nil, nil, errors.New("its encryption block is in JSON: write it in HCL, or put it into TF_ENCRYPTION")
+			return nil, nil, errors.New(
+				"its encryption block is in JSON: write it in HCL, or put it into TF_ENCRYPTION")
 		}
 		file = fmt.Appendf(file, "terraform {\n%s\n}\n", text(hcl.RangeBetween(b.DefRange, body.Range())))
 		_ = hclsyntax.VisitAll(body, func(node hclsyntax.Node) hcl.Diagnostics {

@@ -21,7 +21,8 @@ type evaluation struct {
 	// catching counts the calls of can() and try() under way. Outside them, what is an error in some
 	// engine makes that engine refuse, so going by the others refuses nothing more.
 	catching int
-	// keepsParts is set where a value is of use with some parts unknown, such as the call of a function that is not here.
+	// keepsParts is set where a value is of use with some parts unknown, such as the call of a function that is
+	// not here.
 	keepsParts bool
 }
 

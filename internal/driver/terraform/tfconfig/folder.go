@@ -182,9 +182,10 @@ func (f *folder) readBlock(b *hcl.Block, override bool) {
 		f.declared[strings.TrimPrefix(b.Type+"."+strings.Join(b.Labels, "."), "resource.")] = true
 		provider, _, _ := strings.Cut(b.Labels[0], "_")
 		f.usedProviders = append(f.usedProviders, provider)
-		if b.Type == "resource" {
+		switch b.Type {
+		case "resource":
 			f.resources = append(f.resources, &block{name: provider, attributes: attributesOf(b.Body)})
-		} else if b.Type == "data" {
+		case "data":
 			f.readData(b, override)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 const (
 	// Name is the process's first argument. Its second is the number of a socket, which brings a Request.
 	Name = "cmpd-sandbox"
-	// EarlyVariable, set to a quoted Request with no program, has a cmpd start this process before all else.
+	// EarlyVariable holds a quoted Request with no program. With it, a cmpd starts this process before all else.
 	EarlyVariable = "CMPD_SANDBOX_EARLY"
 	// Ready is the whole answer on that socket if the program has started. Anything else says why not.
 	Ready = "\n"
