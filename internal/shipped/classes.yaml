@@ -102,10 +102,12 @@
     fqdn: string
     instance_type: string
     ip_address: string
+    multi_az: boolean
     network: {type: reference, class: cmdb_ci_network}
     port: integer
     public_ip_address: string
     size_gb: number
+    storage_type: string
     version: string
 
 - kind: CIClass
@@ -165,6 +167,11 @@
     cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
     ip_address: string
     public_ip_address: string
+
+- kind: CIClass
+  name: cmdb_ci_internet_gateway
+  attributes:
+    network: {type: reference, class: cmdb_ci_network}
 
 - kind: CIClass
   name: cmdb_ci_route_table

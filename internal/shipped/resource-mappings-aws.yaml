@@ -133,6 +133,17 @@ references:
   - {class: cmdb_ci_cloud_public_ipaddress, object_id: allocation_id}
 ---
 kind: ResourceMapping
+name: aws_internet_gateway
+class: cmdb_ci_internet_gateway
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name
+  arn: arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_network, object_id: vpc_id}
+---
+kind: ResourceMapping
 name: aws_route_table
 class: cmdb_ci_route_table
 location: region or arn | arn_region
@@ -191,7 +202,9 @@ attributes:
   version: engine_version_actual or engine_version
   instance_type: instance_class
   availability_zone: availability_zone
+  multi_az: multi_az
   size_gb: allocated_storage
+  storage_type: storage_type
   fqdn: address
   port: port
   tags: tags_all or tags

@@ -136,6 +136,17 @@ references:
   - {class: cmdb_ci_cloud_public_ipaddress, object_id: AllocationId}
 ---
 kind: ResourceMapping
+name: AWS::EC2::InternetGateway
+class: cmdb_ci_internet_gateway
+location: region
+attributes:
+  name: tags.Name
+  arn: arn
+  tags: tags
+references:
+  - {class: cmdb_ci_network, object_id: vpc_id}
+---
+kind: ResourceMapping
 name: AWS::EC2::RouteTable
 class: cmdb_ci_route_table
 location: region
@@ -194,7 +205,9 @@ attributes:
   version: version or EngineVersion
   instance_type: DBInstanceClass
   availability_zone: availability_zone or AvailabilityZone
+  multi_az: MultiAZ or multi_az
   size_gb: AllocatedStorage
+  storage_type: StorageType or storage_type
   fqdn: fqdn
   port: port or Port
   tags: tags

@@ -30,6 +30,7 @@ var arnForms = map[string]string{
 	"AWS::EC2::EIP":                  "ec2:{region}:{account}:elastic-ip/{allocation_id}",
 	"AWS::EC2::KeyPair":              "ec2:{region}:{account}:key-pair/{name}",
 	"AWS::EC2::Instance":             "ec2:{region}:{account}:instance/{name}",
+	"AWS::EC2::InternetGateway":      "ec2:{region}:{account}:internet-gateway/{name}",
 	"AWS::EC2::NatGateway":           "ec2:{region}:{account}:natgateway/{name}",
 	"AWS::EC2::NetworkInterface":     "ec2:{region}:{account}:network-interface/{name}",
 	"AWS::EC2::RouteTable":           "ec2:{region}:{account}:route-table/{name}",

@@ -55,6 +55,8 @@ var lookups = map[string]lookup{
 		map[string]string{
 			"private_ip": "natGatewayAddressSet/item/privateIp", "public_ip": "natGatewayAddressSet/item/publicIp",
 		}},
+	"AWS::EC2::InternetGateway": {ec2, "DescribeInternetGateways", "InternetGatewayId.1", "internetGatewaySet/item",
+		map[string]string{"vpc_id": "attachmentSet/item/vpcId"}},
 	"AWS::EC2::RouteTable": {ec2, "DescribeRouteTables", "RouteTableId.1", "routeTableSet/item",
 		map[string]string{"nat_gateways": "routeSet/item/natGatewayId[]"}},
 	"AWS::EC2::Volume": {ec2, "DescribeVolumes", "VolumeId.1", "volumeSet/item",
@@ -67,7 +69,7 @@ var lookups = map[string]lookup{
 		"DescribeDBInstancesResult/DBInstances/DBInstance",
 		map[string]string{
 			"availability_zone": "AvailabilityZone", "engine": "Engine", "fqdn": "Endpoint/Address",
-			"port": "Endpoint/Port", "version": "EngineVersion",
+			"multi_az": "MultiAZ", "port": "Endpoint/Port", "storage_type": "StorageType", "version": "EngineVersion",
 		}},
 	"AWS::RDS::DBCluster": {rds, "DescribeDBClusters", "DBClusterIdentifier",
 		"DescribeDBClustersResult/DBClusters/DBCluster",
