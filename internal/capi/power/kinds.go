@@ -12,7 +12,7 @@ import (
 // kind is how one kind of machine is read and switched.
 type kind struct {
 	resourceTypes []string
-	service       awsapi.QueryService
+	service       awsapi.Service
 	// noun follows Stop and Start in the name of an action. Describe is the action whose answer has the status at a
 	// path.
 	noun, describe, statusPath string
@@ -26,7 +26,7 @@ type kind struct {
 var (
 	instances = &kind{
 		resourceTypes: []string{"aws_instance", "AWS::EC2::Instance"},
-		service:       awsapi.QueryService{Name: "ec2", Setting: "EC2", Version: "2016-11-15"},
+		service:       awsapi.Service{Name: "ec2", Setting: "EC2", Version: "2016-11-15"},
 		noun:          "Instances", describe: "DescribeInstances", argument: "InstanceId.1",
 		statusPath: "reservationSet/item/instancesSet/item/instanceState/name",
 		states:     map[string]string{"running": "on", "stopped": "off"},
@@ -34,7 +34,7 @@ var (
 	}
 	databases = &kind{
 		resourceTypes: []string{"aws_db_instance", "AWS::RDS::DBInstance"},
-		service:       awsapi.QueryService{Name: "rds", Setting: "RDS", Version: "2014-10-31"},
+		service:       awsapi.Service{Name: "rds", Setting: "RDS", Version: "2014-10-31"},
 		noun:          "DBInstance", describe: "DescribeDBInstances", argument: "DBInstanceIdentifier",
 		statusPath: "DescribeDBInstancesResult/DBInstances/DBInstance/DBInstanceStatus",
 		states:     map[string]string{"available": "on", "stopped": "off"},

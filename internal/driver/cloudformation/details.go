@@ -11,7 +11,7 @@ import (
 // lookup is the call that asks a resource's own service for what CloudFormation doesn't tell, such as an address, or an
 // id that is not the physical one.
 type lookup struct {
-	service awsapi.QueryService
+	service awsapi.Service
 	// The call names the resource by its physical id, in the argument.
 	action, argument string
 	// item is the path of the resource in the answer. Fields has the path of each detail in that; [] ends that of a
@@ -21,11 +21,11 @@ type lookup struct {
 }
 
 var (
-	ec2           = awsapi.QueryService{Name: "ec2", Setting: "EC2", Version: "2016-11-15"}
-	rds           = awsapi.QueryService{Name: "rds", Setting: "RDS", Version: "2014-10-31"}
-	autoScaling   = awsapi.QueryService{Name: "autoscaling", Setting: "AUTO_SCALING", Version: "2011-01-01"}
-	elastiCache   = awsapi.QueryService{Name: "elasticache", Setting: "ELASTICACHE", Version: "2015-02-02"}
-	loadBalancing = awsapi.QueryService{
+	ec2           = awsapi.Service{Name: "ec2", Setting: "EC2", Version: "2016-11-15"}
+	rds           = awsapi.Service{Name: "rds", Setting: "RDS", Version: "2014-10-31"}
+	autoScaling   = awsapi.Service{Name: "autoscaling", Setting: "AUTO_SCALING", Version: "2011-01-01"}
+	elastiCache   = awsapi.Service{Name: "elasticache", Setting: "ELASTICACHE", Version: "2015-02-02"}
+	loadBalancing = awsapi.Service{
 		Name: "elasticloadbalancing", Setting: "ELASTIC_LOAD_BALANCING_V2", Version: "2015-12-01",
 	}
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 )
 
-var ec2 = QueryService{Name: "ec2", Setting: "EC2", Version: "2016-11-15"}
+var ec2 = Service{Name: "ec2", Setting: "EC2", Version: "2016-11-15"}
 
 func query(t *testing.T, handler http.HandlerFunc) (Element, error) {
 	server := httptest.NewServer(handler)
@@ -75,7 +75,7 @@ func TestOnlyTheAccountChoosesTheHost(t *testing.T) {
 		{"eu-west-1", map[string]string{"AWS_ENDPOINT_URL": "http://all.example.com", "AWS_ENDPOINT_URL_EC2": "http://ec2.example.com"}, "http://ec2.example.com/"},
 	} {
 		// The request is made, and not sent.
-		request, err := NewRoute(c.region, c.env).signedPost(t.Context(), Key("id", "secret", ""), ec2, "")
+		request, err := NewRoute(c.region, c.env).sign(t.Context(), Key("id", "secret", ""), ec2, call{method: http.MethodPost, path: "/"})
 		if err != nil || request.URL.String() != c.want {
 			t.Errorf("with %v, %s goes to %v, %v", c.env, c.region, request, err)
 		}
