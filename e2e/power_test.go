@@ -27,7 +27,7 @@ Resources:
 	states := func() []string {
 		route, key := awsapi.NewRoute("us-east-1", map[string]string{"AWS_ENDPOINT_URL": m.direct}), awsapi.Key("id", "secret", "")
 		ask := func(service, version, action string) awsapi.Element {
-			return Must(route.Query(t.Context(), key, awsapi.QueryService{Name: service, Version: version}, action, url.Values{}))
+			return Must(route.Query(t.Context(), key, awsapi.Service{Name: service, Version: version}, action, url.Values{}))
 		}
 		return append(s.CIs("stack=a", "attributes.state"),
 			ask("ec2", "2016-11-15", "DescribeInstances").At("reservationSet/item/instancesSet/item/instanceState/name"),
