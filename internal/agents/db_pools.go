@@ -116,7 +116,8 @@ func selectIsCurrent(ctx context.Context, db postgres.DB, id string, leaving boo
 	return is, err
 }
 
-// upsertAgent gives how many free slots its pool has gained.
+// upsertAgent gives how many free slots its pool has gained. An agent that is gone comes back only by starting again,
+// since a poll that it gave up on may arrive after its last word.
 func upsertAgent(ctx context.Context, tx pgx.Tx, caller Caller, hello agent.Hello) (gained int, err error) {
 	const free = `SELECT coalesce(sum(free), 0) FROM live_agents WHERE id = $1`
 	var before, after int
@@ -129,7 +130,7 @@ func upsertAgent(ctx context.Context, tx pgx.Tx, caller Caller, hello agent.Hell
 		INSERT INTO agents (id, pool, token_id, name, version, address, engines, slots, once, leaving)
 		SELECT $1, pool, id, $3, $4, $5, $6, $7, $8, $9 FROM agent_tokens WHERE id = $2
 		ON CONFLICT (id) DO UPDATE SET token_id = $2, name = $3, version = $4, address = $5, engines = $6, slots = $7,
-			once = $8, gone = false, last_seen = now(),
+			once = $8, gone = agents.gone AND NOT $10, last_seen = now(),
 			leaving = $9 OR agents.leaving AND NOT $10 OR $8 AND EXISTS (SELECT FROM assignments WHERE agent_id = $1)`,
 		caller.id, caller.tokenID, hello.Name, caller.Version, caller.Address, append([]string{}, hello.Engines...),
 		hello.Slots, hello.Once, hello.IsLeaving, hello.IsFirst)

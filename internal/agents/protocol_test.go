@@ -94,3 +94,17 @@ func TestTheAccountCheckIsMadeByAnAgent(t *testing.T) {
 	sts.Close()
 	Contains(t, s.Expect(200, "POST /credentials/key/test", nil).Body, "from an agent of the pool dc", "refused")
 }
+
+func TestAPollThatArrivesAfterAnAgentsLastWordDoesNotBringItBack(t *testing.T) {
+	s, token := startWithPool(t)
+	poll := func(flag string) {
+		hello := Object{"name": "a", "slots": 1, "engines": []string{"fake"}, flag: true}
+		Equal(t, caller(s, token, "a", "1")("/poll", hello).Status, "200")
+	}
+	poll("is_first")
+	poll("is_gone")
+	poll("is_leaving")
+	Equal(t, s.Agents(), "")
+	poll("is_first")
+	Equal(t, s.Agents(), "a idle")
+}
