@@ -175,7 +175,7 @@ var denials = map[string]denial{
 	"POST /environments/{environment}/cancel": {status: 404},
 	"POST /environments/{environment}/extend": {status: 404, body: Object{"by": "1h"}},
 
-	"GET /shared-outputs":     {status: filtered},
+	"GET /shared-outputs":     {status: harmless},
 	"GET /search":             {status: filtered, query: "q=stack"},
 	"GET /cis":                {status: filtered},
 	"GET /cis/{id}":           {status: 404},
@@ -247,6 +247,9 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 			"parameters": Object{"text": "hush"}}).Value, "succeeded").Text("id")
 	owner.Expect(202, "POST /environments?wait=60s",
 		Object{"blueprint": "hush-blueprint", "name": "hush-environment", "account": "hush-account"})
+	// An admin's list of shared outputs has only those shared with the admin's groups.
+	owner.CLI("amend", "hush-stack", "--share-outputs-with", "hush-group")
+	Contains(t, owner.Get("/shared-outputs").String(), "hush-stack")
 	// With a stack of her own, her lists are filtered, and not just empty.
 	eve.Order("text", "eves", Object{"text": "x"}, "succeeded")
 	ci := s.CIs("stack=hush-stack", "id")[0]

@@ -132,7 +132,8 @@ func TestARestoreGivesEveryRowOrChangesNothing(t *testing.T) {
 	refuses([]byte("-- PostgreSQL database dump"), "not a file that cmpd backup wrote")
 	refuses(repack(`"schema":`, `"schema":99`), "or a newer one")
 	refuses(repack("cmpd backup 1", "cmpd backup 2"), "use a newer cmpd")
-	refuses(repack(string(plain[len(plain)-200:]), ""), "cut short")
+	closingBoundary := plain[bytes.LastIndex(plain, []byte("\r\n--")):]
+	refuses(repack(string(closingBoundary), ""), "cut short")
 	refuses(repack("\tCreateStack\t", "\t"), "restoring the table orders")
 	for _, length := range []int{5, 100, len(whole) / 2, len(whole) - 1} {
 		refuses(whole[:length], "cut short")

@@ -72,7 +72,7 @@ func (s *Server) AwaitSaved(stack, address string) {
 func (s *Server) fakeDrivers(places executor.Places) driver.Set {
 	shipped := terraform.Driver{ServicePoll: 40 * time.Millisecond}
 	return driver.Set{
-		inServiceOnly{readOnly{shipped}, shipped, shipped, shipped},
+		inServiceOnly{readOnly{shipped}, shipped, shipped, shipped, shipped},
 		drivertest.Fake{Cloud: s.Cloud, Executor: places.Worker, Pool: places.Pool},
 		drivertest.FakeService{Cloud: s.Cloud},
 		readOnly{cloudformation.Driver{}},
@@ -98,6 +98,7 @@ type inServiceOnly struct {
 	driver.Delegator
 	driver.Resumer
 	driver.Finder
+	driver.Locator
 }
 
 func (d inServiceOnly) Prepare(ctx context.Context, request driver.Request) (driver.Job, error) {

@@ -106,7 +106,7 @@ func TestScriptsReadAnotherEnginesSnapshotAsAStateFile(t *testing.T) {
 	queue, key := read.Resources[0], read.Resources[1]
 	got := fmt.Sprint(queue.Address, " ", queue.Provider, queue.Attributes, queue.DependsOn,
 		key.Address, " ", key.Retained, read.Outputs)
-	want := "Queue awsmap[Pin:(sensitive) id:q] [Inner/Key]Inner/Key true map[Url:{https://(sensitive)@host false}]"
+	want := "Queue awsmap[Pin:(sensitive) id:q] [Inner/Key]Inner/Key true map[Url:{https://(sensitive)@host false }]"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
