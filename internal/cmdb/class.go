@@ -18,11 +18,12 @@ type Service struct {
 	Classes defs.Table[*Class]
 	pool    *pgxpool.Pool
 	views   map[string]View
+	tables  map[string]*Table
 }
 
 // New registers the kind CIClass.
 func New(pool *pgxpool.Pool, store *defs.Store) *Service {
-	s := &Service{pool: pool, views: map[string]View{}}
+	s := &Service{pool: pool, views: map[string]View{}, tables: relationTables()}
 	s.Classes = defs.Register(store, defs.Kind[*Class]{
 		Name: "CIClass", Plural: "ci-classes", Write: auth.Design, Prepare: prepareClass, Check: s.checkClass,
 		Overlay: overlayClass, Deleted: s.checkUnused,

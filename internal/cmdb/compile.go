@@ -22,6 +22,10 @@ type compiler struct {
 	schema Schema
 	// class is empty for a view, all of whose columns are attributes.
 	class string
+	// guests are further classes whose CIs, and so whose columns, count among those of class.
+	guests []string
+	// table is set in place of class for a Table.
+	table *Table
 	// undeclared are the attributes that some record has, though no class declares them.
 	undeclared []string
 	visible    *visibility
@@ -31,7 +35,7 @@ type compiler struct {
 func (c compiler) column(name string) (Column, error) {
 	var known []string
 	if c.class != "" {
-		for _, class := range append([]string{c.class}, c.schema.withDescendants(c.class)...) {
+		for _, class := range slices.Concat([]string{c.class}, c.schema.withDescendants(c.class), c.guests) {
 			if column, ok := c.schema.Column(class, name); ok {
 				return column, nil
 			}
@@ -52,12 +56,17 @@ type operand struct {
 	// path is nil for one of the columns that every CI has.
 	path []string
 	own  string
+	// isID says that own has no capitals, and may have an index.
+	isID bool
 	Column
 }
 
 // operand gives the end of a field's path.
 // If that lies in another CI, it gives the reference, and a compiler for the rest.
 func (c compiler) operand(field string) (o operand, inner *compiler, rest string, err error) {
+	if c.table != nil {
+		return c.tableOperand(field)
+	}
 	path := strings.Split(postgres.Text(field), ".")
 	if len(path) > maxWalk {
 		return o, nil, "", fault.New(fault.Invalid, "%s goes more than %d steps deep", field, maxWalk)
@@ -74,7 +83,7 @@ func (c compiler) operand(field string) (o operand, inner *compiler, rest string
 		o = operand{path: path, Column: column}
 	case column.Type == Reference:
 		target := c
-		target.class = column.Class
+		target.class, target.guests = column.Class, nil
 		return operand{path: path[:1]}, &target, strings.Join(path[1:], "."), nil
 	case path[0] == "tags":
 		o = operand{path: []string{"tags", strings.Join(path[1:], ".")}} // a tag's key may hold dots
@@ -157,6 +166,12 @@ func (c compiler) allOf(groups [][]Condition) (string, error) {
 var (
 	negations = map[string]string{
 		"!=": "=", "NOTLIKE": "LIKE", "NOTIN": "IN", "DOESNOTCONTAIN": "LIKE", "ISNOTEMPTY": "ISEMPTY",
+		"NOTBETWEEN": "BETWEEN", "NSAMEAS": "SAMEAS",
+	}
+	// fieldOperators compare a field with another, which the value names.
+	fieldOperators = map[string]string{
+		"SAMEAS": "IS NOT DISTINCT FROM", "GT_FIELD": ">", "LT_FIELD": "<",
+		"GT_OR_EQUALS_FIELD": ">=", "LT_OR_EQUALS_FIELD": "<=",
 	}
 	patterns = map[string]string{"LIKE": "%%%s%%", "CONTAINS": "%%%s%%", "STARTSWITH": "%s%%", "ENDSWITH": "%%%s"}
 )
@@ -171,6 +186,13 @@ func (c compiler) condition(condition Condition) (string, error) {
 	if operator == "ISEMPTY" || operator == "=" && value == "" {
 		sql, _, err := c.value(condition.Field, 0)
 		return "coalesce(" + sql + "::text, '') = ''", err
+	}
+	if operator == "ANYTHING" {
+		sql, _, err := c.value(condition.Field, 0)
+		return "(" + sql + " IS NULL OR true)", err // the SQL has to use each of its arguments
+	}
+	if fieldOperators[operator] != "" {
+		return c.compareFields(condition.Field, fieldOperators[operator], value)
 	}
 	o, inner, rest, err := c.operand(condition.Field)
 	if err != nil {
@@ -196,6 +218,23 @@ func (c compiler) condition(condition Condition) (string, error) {
 			condition.Field, condition.Operator, jsonval.Shorten(value, 60), err)
 	}
 	return sql, nil
+}
+
+// compareFields compares two numbers as such, and any other two fields as text.
+func (c compiler) compareFields(left, operator, right string) (string, error) {
+	a, first, err := c.value(left, 0)
+	if err != nil {
+		return "", err
+	}
+	b, second, err := c.value(right, 0)
+	if err != nil {
+		return "", err
+	}
+	isNumber := func(o operand) bool { return o.Type == Integer || o.Type == Number }
+	if isNumber(first) && isNumber(second) {
+		return fmt.Sprintf("(%s %s %s)", a, operator, b), nil
+	}
+	return fmt.Sprintf(`(lower(nullif(%s::text, '')) COLLATE "C" %s lower(nullif(%s::text, '')))`, a, operator, b), nil
 }
 
 func (c compiler) compare(o operand, operator, value string) (string, error) {
@@ -246,7 +285,7 @@ func (c compiler) compare(o operand, operator, value string) (string, error) {
 
 // folded is the text without capitals, in the form that the indexes have it.
 func (c compiler) folded(o operand) string {
-	if slices.Contains([]string{"id", "class", "stack_id"}, o.own) {
+	if o.isID || slices.Contains([]string{"id", "class", "stack_id"}, o.own) {
 		return o.own
 	}
 	return "lower(" + c.text(o) + ")"

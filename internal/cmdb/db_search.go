@@ -28,9 +28,12 @@ func (s *Service) prepare(ctx context.Context, db postgres.DB, search Search) (s
 		return st, err
 	}
 	st = statement{compiler: compiler{Filter: &postgres.Filter{}}, order: slices.Concat(search.Order, query.order)}
-	if view := s.views[search.Table]; view != nil {
-		err = st.fromView(ctx, search.Caller, view)
-	} else {
+	switch {
+	case s.views[search.Table] != nil:
+		err = st.fromView(ctx, search.Caller, s.views[search.Table])
+	case s.tables[search.Table] != nil:
+		err = s.fromTable(ctx, db, &st, search)
+	default:
 		err = s.fromClass(ctx, db, &st, search, slices.Concat(append(query.parts, search.AllOf)...))
 	}
 	if err != nil {
@@ -81,9 +84,15 @@ func (s *Service) fromClass(
 	if st.class, err = st.schema.Class(search.Table); err != nil {
 		return err
 	}
+	if search.WithLive != "" {
+		st.guests = st.schema.withDescendants(search.WithLive)
+	}
 	var fields []string
 	for _, condition := range slices.Concat(groups...) {
 		fields = append(fields, condition.Field)
+		if strings.HasSuffix(condition.Operator, "SAMEAS") || strings.HasSuffix(condition.Operator, "_FIELD") {
+			fields = append(fields, condition.Value)
+		}
 	}
 	for _, order := range st.order {
 		fields = append(fields, order.Field)
@@ -91,14 +100,16 @@ func (s *Service) fromClass(
 	if err := s.restrictToCaller(ctx, db, st, search, fields); err != nil {
 		return err
 	}
-	st.from = " FROM cis"
-	if st.class != RootClass {
+	st.from, st.undeclared = " FROM cis", append(st.undeclared, search.Columns...)
+	switch classes := st.schema.withDescendants(st.class); {
+	case st.class == RootClass:
+	case st.guests != nil:
+		st.Add("(class = ANY(?) OR class = ANY(?) AND NOT retired)", classes, st.guests)
+	case len(classes) == 1:
 		// An equality, unlike a list of one, lets the index give the order too.
-		if classes := st.schema.withDescendants(st.class); len(classes) == 1 {
-			st.Add("class = ?", st.class)
-		} else {
-			st.Add("class = ANY(?)", classes)
-		}
+		st.Add("class = ?", st.class)
+	default:
+		st.Add("class = ANY(?)", classes)
 	}
 	asksForRetired := slices.ContainsFunc(slices.Concat(groups...), func(c Condition) bool {
 		return c.Field == "sys_id" || c.Field == "install_status" || c.Field == "operational_status"
@@ -192,7 +203,9 @@ func (st statement) clauses(limit, offset int) (string, error) {
 		}
 	}
 	id := "id"
-	if st.visible.isSmall() {
+	if st.table != nil {
+		id = st.table.Order
+	} else if st.visible.isSmall() {
 		id = "id || ''" // in this form, no index serves it
 	}
 	return fmt.Sprintf("%s ORDER BY %s LIMIT %d OFFSET %d",
@@ -211,9 +224,13 @@ func (s *Service) selectMatches(ctx context.Context, db postgres.DB, st statemen
 	return cis, nil
 }
 
-// selectRecords runs a statement on a view.
+// selectRecords runs a statement on a view or a Table.
 func (st statement) selectRecords(ctx context.Context, db postgres.DB, clauses string) ([]Record, error) {
-	texts, err := postgres.Column[[]byte](ctx, db, "SELECT attributes"+st.from+clauses, st.args()...)
+	record := "attributes"
+	if st.table != nil {
+		record = "to_jsonb(records)"
+	}
+	texts, err := postgres.Column[[]byte](ctx, db, "SELECT "+record+st.from+clauses, st.args()...)
 	if err != nil {
 		return nil, fmt.Errorf("searching a view: %w", err)
 	}

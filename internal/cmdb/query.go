@@ -1,8 +1,10 @@
 package cmdb
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
+	"time"
 
 	"cmpd/internal/platform/fault"
 )
@@ -38,6 +40,14 @@ var (
 	symbolOperator = regexp.MustCompile(`!=|<=|>=|=|<|>`)
 	wordOperator   = regexp.MustCompile(`ANYTHING|EMPTYSTRING|DOES ?NOT ?CONTAIN|CONTAINS|INSTANCEOF|ISNOTEMPTY|` +
 		`ISEMPTY|NOT ?LIKE|NOT ?IN|STARTSWITH|ENDSWITH|BETWEEN|LIKE|IN`)
+	// rareTerm has the operators that are looked for only where there is no other, since ON is also in tags.REGION.
+	rareTerm = regexp.MustCompile(`(?s)^([a-z_][a-z0-9_]*(?:\.[a-z0-9_]+)*)(NOTON|ON|RELATIVE(?:GT|GE|LT|LE|EE)|` +
+		`N?SAMEAS|[GL]T_FIELD|(?:GT|LT|LE)_OR_EQUALS_FIELD|NOTEMPTY|EMPTY|!\*|\*|%)(.*)$`)
+	// spelledOut gives the usual name of an operator that some clients write otherwise.
+	spelledOut = map[string]string{
+		"*": "LIKE", "!*": "NOT LIKE", "%": "ENDSWITH", "LE_OR_EQUALS_FIELD": "LT_OR_EQUALS_FIELD",
+		"EMPTY": "ISEMPTY", "EMPTYSTRING": "ISEMPTY", "NOTEMPTY": "ISNOTEMPTY",
+	}
 	fieldPath = regexp.MustCompile(`^[A-Za-z_]\w*(\.[^.]+)*$`)
 )
 
@@ -50,6 +60,7 @@ func parseQuery(text string) (q encodedQuery, err error) {
 	// ^^ is a caret in a value.
 	terms := strings.Split(strings.ReplaceAll(text, "^^", "\x00"), "^")
 	var part [][]Condition
+	now := time.Now()
 	for i, term := range terms {
 		term = strings.ReplaceAll(term, "\x00", "^")
 		if field, ok := strings.CutPrefix(term, "ORDERBY"); ok {
@@ -67,7 +78,7 @@ func parseQuery(text string) (q encodedQuery, err error) {
 		if isOr || isNew {
 			term = term[2:]
 		}
-		condition, err := parseTerm(term)
+		condition, err := parseTerm(term, now)
 		switch {
 		case err != nil:
 			return q, err
@@ -87,7 +98,8 @@ func parseQuery(text string) (q encodedQuery, err error) {
 	return q, nil
 }
 
-func parseTerm(term string) (Condition, error) {
+// splitTerm finds the operator of a term.
+func splitTerm(term string) (c Condition, ok bool) {
 	at := symbolOperator.FindStringIndex(term)
 	for _, word := range wordOperator.FindAllStringIndex(term, -1) {
 		if word[0] == 0 || at != nil && word[0] > at[0] {
@@ -99,20 +111,31 @@ func parseTerm(term string) (Condition, error) {
 			break
 		}
 	}
-	if at == nil || !fieldPath.MatchString(term[:at[0]]) {
-		return Condition{}, fault.New(fault.Invalid,
+	if at != nil && fieldPath.MatchString(term[:at[0]]) {
+		return Condition{term[:at[0]], term[at[0]:at[1]], term[at[1]:]}, true
+	}
+	if match := rareTerm.FindStringSubmatch(term); match != nil {
+		return Condition{match[1], match[2], match[3]}, true
+	}
+	return c, false
+}
+
+func parseTerm(term string, now time.Time) (Condition, error) {
+	c, ok := splitTerm(term)
+	if !ok {
+		return c, fault.New(fault.Invalid,
 			"%q is not a field, an operator and a value, such as state=on or nameLIKEweb", term)
 	}
-	c := Condition{term[:at[0]], term[at[0]:at[1]], term[at[1]:]}
-	if strings.HasSuffix(c.Operator, "EMPTY") && c.Value != "" {
+	c.Operator = cmp.Or(spelledOut[c.Operator], c.Operator)
+	if (strings.HasSuffix(c.Operator, "EMPTY") || c.Operator == "ANYTHING") && c.Value != "" {
 		return c, fault.New(fault.Invalid, "%q: %s takes no value", term, c.Operator)
 	}
 	if c.Operator == "<" && strings.HasPrefix(c.Value, ">") || c.Operator == "=" && strings.HasPrefix(c.Value, "=") {
 		return c, fault.New(fault.Invalid,
 			"%q: the operators are = and !=; for a value that starts with =, use IN", term)
 	}
-	if strings.HasPrefix(c.Value, "javascript:") {
-		return c, fault.New(fault.Invalid, "%q: a query runs no JavaScript", term)
+	if err := c.resolveTimes(now); err != nil {
+		return c, fault.New(fault.Invalid, "%q: %s", term, err)
 	}
 	return c, nil
 }

@@ -15,8 +15,8 @@ type View func(ctx context.Context, caller auth.Caller) ([]Record, error)
 // AddView adds a table. Call it before the service is used.
 func (s *Service) AddView(table string, view View) { s.views[table] = view }
 
-// IsView reports whether a table is a view.
-func (s *Service) IsView(table string) bool { return s.views[table] != nil }
+// IsView reports whether a table is a View or a Table, and so no class.
+func (s *Service) IsView(table string) bool { return s.views[table] != nil || s.tables[table] != nil }
 
 // Scope says which CIs a search looks at.
 type Scope int
@@ -40,6 +40,10 @@ type Search struct {
 	Limit  int           `json:"limit"`
 	Offset int           `json:"offset"`
 	Scope  Scope         `json:"-"`
+	// WithLive names another class whose live CIs count among those of the table.
+	WithLive string `json:"-"`
+	// Columns may be asked about, though no class declares them and no CI has them yet.
+	Columns []string `json:"-"`
 	// HostedIn keeps the CIs that are hosted there.
 	HostedIn Hosts `json:"-"`
 	// Caller is who searches. Left out, nothing is found.

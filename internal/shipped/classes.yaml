@@ -34,7 +34,9 @@
     compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
     cpus: integer
     esx_resource_pool: {type: reference, class: cmdb_ci_esx_resource_pool}
+    fqdn: string
     guest_os: string
+    host_name: string
     instance_type: string
     ip_address: string
     key_name: string
@@ -45,6 +47,20 @@
     public_ip_address: string
     storage_volume: {type: reference, class: cmdb_ci_storage_volume}
     vcenter_datastore: {type: reference, class: cmdb_ci_vcenter_datastore}
+
+- kind: CIClass
+  name: cmdb_ci_server
+  description: A server that a person or another tool has recorded. In ServiceNow's routes, its table has the live machines too.
+  attributes:
+    classification: string
+    fqdn: string
+    host_name: string
+    ip_address: string
+    os: string
+    os_version: string
+
+- {kind: CIClass, name: cmdb_ci_linux_server, parent: cmdb_ci_server}
+- {kind: CIClass, name: cmdb_ci_win_server, parent: cmdb_ci_server}
 
 - kind: CIClass
   name: cmdb_ci_network
