@@ -22,6 +22,7 @@ import (
 	"cmpd/internal/api/gate"
 	"cmpd/internal/api/now"
 	"cmpd/internal/blocks"
+	"cmpd/internal/carts"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
@@ -58,6 +59,7 @@ type Services struct {
 	Templates *templates.Service
 	Blocks    *blocks.Service
 	Catalog   *catalog.Service
+	Carts     *carts.Service
 	CMDB      *cmdb.Service
 	Creds     *creds.Service
 	Policies  *policy.Service
@@ -139,11 +141,11 @@ func New(services Services) Handler {
 // withServiceNow adds ServiceNow's routes beside ours. They have their own sign-in and their own shape of error.
 func (r *routes) withServiceNow(ours chi.Router) Handler {
 	router := now.New(now.Services{Gate: r.Gate, DB: r.DB, Catalog: r.Catalog, CMDB: r.CMDB, Orders: r.Orders,
-		Schedules: r.Schedules})
+		Carts: r.Carts, Schedules: r.Schedules})
 	theirs := r.logRequests(router)
 	return Handler{Routers: []chi.Routes{ours, router},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-			if strings.HasPrefix(request.URL.Path, now.Prefix+"/") {
+			if now.Serves(request.URL.Path) {
 				theirs.ServeHTTP(w, request)
 			} else {
 				ours.ServeHTTP(w, request)

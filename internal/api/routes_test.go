@@ -48,7 +48,8 @@ func TestWhatDoesNotExistIsNotFound(t *testing.T) {
 
 // denial is what a route gives a requester who has nothing to do with what it is asked about.
 type denial struct {
-	// status is 403 or 404, 401 for a way to sign in, 422 for an order of a hidden item, or one of the three below.
+	// status is 403 or 404, 401 for a way to sign in, 422 for an order of a hidden item, 400 for the
+	// checkout of an empty cart, or one of the three below.
 	status int
 	query  string
 	body   any
@@ -211,6 +212,34 @@ var denials = map[string]denial{
 	"POST api/now/cmp_catalog_api/submitrequest": {status: 404, query: "cat_id=hush-item",
 		body: Object{"StackName": "mine"}},
 	"GET api/now/cmp_catalog_api/status": {status: 404, query: "req_item=RITM0000001"},
+
+	"GET api/now/cmdb/instance/{table}":                             {status: filtered},
+	"POST api/now/cmdb/instance/{table}":                            {status: 403, body: Object{"source": "mine"}},
+	"GET api/now/cmdb/instance/{table}/{id}":                        {status: 404},
+	"PUT api/now/cmdb/instance/{table}/{id}":                        {status: 404},
+	"PATCH api/now/cmdb/instance/{table}/{id}":                      {status: 404},
+	"POST api/now/cmdb/instance/{table}/{id}/relation":              {status: 404},
+	"DELETE api/now/cmdb/instance/{table}/{id}/relation/{relation}": {status: 404},
+
+	"GET api/now/attachment": {status: harmless},
+	"POST api/now/tinyurl":   {status: harmless, body: Object{"url": "/api/now/table/cmdb_ci?name=x"}},
+	"POST api/now/batch":     {status: harmless, body: Object{"rest_requests": []Object{}}},
+
+	"GET api/sn_sc/servicecatalog/catalogs":                      {status: harmless},
+	"GET api/sn_sc/servicecatalog/catalogs/{catalog}":            {status: harmless},
+	"GET api/sn_sc/servicecatalog/catalogs/{catalog}/categories": {status: harmless},
+	"GET api/sn_sc/servicecatalog/categories/{category}":         {status: harmless},
+	"GET api/sn_sc/servicecatalog/items":                         {status: filtered},
+	"GET api/sn_sc/servicecatalog/items/{item}":                  {status: 404},
+	"GET api/sn_sc/servicecatalog/items/{item}/variables":        {status: 404},
+	"POST api/sn_sc/servicecatalog/items/{item}/order_now":       {status: 404, body: Object{}},
+	"POST api/sn_sc/servicecatalog/items/{item}/add_to_cart":     {status: 404, body: Object{}},
+	"GET api/sn_sc/servicecatalog/cart":                          {status: harmless},
+	"PUT api/sn_sc/servicecatalog/cart/{line}":                   {status: 404, body: Object{}},
+	"DELETE api/sn_sc/servicecatalog/cart/{line}":                {status: 404},
+	"DELETE api/sn_sc/servicecatalog/cart/{cart}/empty":          {status: 404},
+	"POST api/sn_sc/servicecatalog/cart/checkout":                {status: 400},
+	"POST api/sn_sc/servicecatalog/cart/submit_order":            {status: 400},
 }
 
 // everyRoute lists those of the OpenAPI document, of the routers, and of the server itself.
@@ -255,8 +284,16 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 	ci := s.CIs("stack=hush-stack", "id")[0]
 	secrets := []string{"hush", order, ci, s.Stack("hush-stack").Text("id")}
 
+	const shop = "api/sn_sc/servicecatalog/"
+	cart := owner.Expect(200, "POST "+shop+"items/hush-item/add_to_cart",
+		Object{"variables": Object{"CloudAccount": "hush-account", "text": "hush"}})
+	shelved := s.Get(shop + "items/text")
+
 	rows := maps.Clone(denials)
 	fills := []string{
+		"servicecatalog/items/{item}", "servicecatalog/items/hush-item", "{relation}", "any",
+		"{catalog}", shelved.Text("result.catalogs.0.sys_id"), "{category}", shelved.Text("result.category.sys_id"),
+		"{line}", cart.Text("result.items.0.cart_item_id"), "{cart}", cart.Text("result.cart_id"),
 		"/orders/{id}", "/orders/" + order, "/cis/{id}", "/cis/" + ci, "{stack}", "hush-stack", "outputs/{name}",
 		"outputs/text", "{environment}", "hush-environment",
 		"/pull-requests/{id}", "/pull-requests/" + s.Column(`
@@ -288,9 +325,9 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 		}
 	}
 
-	version, unused := regexp.MustCompile(`api/now/v\d`), maps.Clone(rows)
+	version, unused := regexp.MustCompile(`(api/now|api/sn_sc)/v\d`), maps.Clone(rows)
 	for _, route := range everyRoute(s) {
-		plain := version.ReplaceAllString(route, "api/now")
+		plain := version.ReplaceAllString(route, "$1")
 		row, ok := rows[plain]
 		delete(unused, plain)
 		spec := strings.NewReplacer(fills...).Replace(route) + "?" + row.query

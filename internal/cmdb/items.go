@@ -90,7 +90,10 @@ func (s *Service) Identify(ctx context.Context, caller auth.Caller, payload Payl
 			return errRollBack
 		}
 		changes, err := in.write(ctx, tx, cause{actor: caller.Name})
-		if err != nil || len(changes) == 0 {
+		if err != nil {
+			return err
+		}
+		if err := auditRelations(ctx, tx, caller, payload, out); err != nil || len(changes) == 0 {
 			return err
 		}
 		return audit.Record(ctx, tx, caller, "identify",

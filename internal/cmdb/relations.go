@@ -78,6 +78,24 @@ func (s *Service) Unrelate(ctx context.Context, caller auth.Caller, r Relation) 
 	})
 }
 
+// auditRelations records the relations that a payload has added, which are in no CI's history.
+func auditRelations(ctx context.Context, tx pgx.Tx, caller auth.Caller, payload Payload, out Outcomes) error {
+	var added []Relation
+	for i, r := range payload.Relations {
+		if out.Relations[i].Operation == Insert {
+			added = append(added, Relation{Type: r.Type, Parent: out.Items[r.Parent].ID, Child: out.Items[r.Child].ID})
+		}
+	}
+	if len(added) == 0 {
+		return nil
+	}
+	target := added[0].describe()
+	if len(added) > 1 {
+		target += fmt.Sprintf(", and %d more", len(added)-1)
+	}
+	return audit.Record(ctx, tx, caller, "relate", target)
+}
+
 func (r Relation) describe() string {
 	return fmt.Sprintf("CI %s, %s, CI %s", r.Parent, r.Type, r.Child)
 }

@@ -29,9 +29,16 @@ const (
 		AND o.stack_id IN (SELECT stack_id FROM awaited_runs)`
 )
 
-// visibleTo keeps the orders o, of stacks s, that the caller may see. Their own speculative plans are among those.
+// visibleTo keeps the orders that the caller may see.
 func visibleTo(caller auth.Caller) *postgres.Filter {
 	filter := &postgres.Filter{}
+	filter.Add(Visible(filter, caller))
+	return filter
+}
+
+// Visible gives the SQL that holds of an order o, of a stack s, if the caller may see it. Their own speculative plans
+// are among those.
+func Visible(filter *postgres.Filter, caller auth.Caller) string {
 	sql := caller.Sees(filter, "s")
 	if asked, ok := caller.IsAsked(filter, "a"); ok {
 		sql += ` OR o.id IN (SELECT order_id FROM approvals a WHERE ` + asked + `)`
@@ -44,8 +51,7 @@ func visibleTo(caller auth.Caller) *postgres.Filter {
 			sql += ` AND s.item = ANY(` + filter.Arg(caller.Items) + `::text[])`
 		}
 	}
-	filter.Add("(" + sql + ")")
-	return filter
+	return "(" + sql + ")"
 }
 
 func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]*Order, error) {

@@ -14,6 +14,7 @@ import (
 	"cmpd/internal/capi/deploy"
 	"cmpd/internal/capi/power"
 	"cmpd/internal/capi/rest"
+	"cmpd/internal/carts"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
 	"cmpd/internal/creds"
@@ -129,6 +130,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 			},
 			Schedules: schedules.New(store,
 				schedules.Needs{Pool: pool, Orders: orderService, Catalog: items, Users: people}),
+			Carts:  &carts.Service{Pool: pool, Key: key, Orders: orderService},
 			Search: &search.Service{Stacks: stackService, CMDB: cis, Orders: orderService},
 			Trials: &trials.Service{
 				Pool: pool, Runner: orderRunner, Orders: orderService,

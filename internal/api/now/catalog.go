@@ -94,10 +94,7 @@ func (r *routes) findItem(ctx context.Context, caller auth.Caller, id string) (*
 }
 
 func (r *routes) submitRequest(ctx context.Context, w http.ResponseWriter, c *call) error {
-	id, key := c.params.required("cat_id"), c.Header.Get("Idempotency-Key")
-	if len(key) > 255 {
-		c.params.Add("Idempotency-Key", "this may have 255 characters")
-	}
+	id, key := c.params.required("cat_id"), c.idempotencyKey()
 	if err := c.params.done(); err != nil {
 		return err
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agext/levenshtein"
+
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/format/textfile"
@@ -29,7 +31,15 @@ func (c *call) open(w http.ResponseWriter) (err error) {
 		return refusal(http.StatusNotAcceptable, "replies are JSON only")
 	}
 	// URL.Query would drop the pair that it can't read, and with it a filter.
-	if c.params.values, err = url.ParseQuery(c.URL.RawQuery); err != nil {
+	c.params.values, err = url.ParseQuery(c.URL.RawQuery)
+	if long := c.params.text(tinyParameter); err == nil && long != "" {
+		c.URL.RawQuery = long + "&" + c.params.values.Encode()
+		c.params.values, err = url.ParseQuery(c.URL.RawQuery)
+		if err == nil && !strings.Contains(long, "=") {
+			err = errors.New(tinyParameter + " is not one that cmpd gave")
+		}
+	}
+	if err != nil {
 		return fault.New(fault.Invalid, "the URL's parameters can't be read: %s", err)
 	}
 	if c.ContentLength != 0 {
@@ -103,16 +113,39 @@ func (p *params) number(name string, least, otherwise int) int {
 	return int(n)
 }
 
-// done reports what was wrong with the parameters, and those that were not read.
-func (p *params) done() error {
-	// These choose among an instance's domains and database replicas, of which cmpd has one.
-	for _, name := range []string{
-		"sysparm_query_no_domain", "sysparm_query_category", "sysparm_read_replica_category",
-	} {
-		p.values.Del(name)
+const idempotencyHeader = "Idempotency-Key"
+
+func (c *call) idempotencyKey() string {
+	key := c.Header.Get(idempotencyHeader)
+	if len(key) > 255 {
+		c.params.Add(idempotencyHeader, "this may have 255 characters")
 	}
+	return key
+}
+
+// narrows reports whether a sysparm_ parameter, on a route that heeded it, would leave out records. It goes by the
+// name, and takes in misspellings of sysparm_query.
+func narrows(name string) bool {
+	switch name = strings.ToLower(strings.TrimPrefix(name, "sysparm_")); name {
+	case "query_no_domain", "query_category":
+		return false // these choose among an instance's domains and database replicas, of which cmpd has one
+	case "text", "search", "catalog", "category", "type", "group_by", "having",
+		"sys_id", "id", "additional_qual", "tiny":
+		return true
+	}
+	return strings.Contains(name, "query") || strings.Contains(name, "filter") ||
+		levenshtein.Distance(name, "query", nil) <= 2
+}
+
+// done reports what was wrong with the parameters, and those that were not read. As in ServiceNow, a route ignores the
+// sysparm_ parameters of others, since clients send the same ones everywhere. But no filter is ever dropped.
+func (p *params) done() error {
 	for _, name := range defs.Keys(p.values) {
-		p.Add(name, "this route has no such parameter")
+		if !strings.HasPrefix(name, "sysparm_") {
+			p.Add(name, "this route has no such parameter")
+		} else if narrows(name) && strings.Join(p.values[name], "") != "" {
+			p.Add(name, "this route has no such filter, and to ignore it would widen the result")
+		}
 	}
 	return p.Err("the request is not valid")
 }

@@ -56,34 +56,43 @@ func (r *routes) listRecords(ctx context.Context, w http.ResponseWriter, c *call
 	if err != nil {
 		return err
 	}
-	// ServiceNow lists retired CIs too, and that is how a client that keeps a copy learns of their end.
-	// The one record past the limit tells whether more follow.
-	limit := min(page.limit, maxPage)
-	search := cmdb.Search{
-		Table: t.name, Query: page.query, AllOf: pairs, Limit: limit + 1, Offset: page.offset,
-		Scope: cmdb.LiveAndRetired, Caller: c.caller,
-	}
-	records, err := r.CMDB.Search(ctx, r.DB, search)
-	more := len(records) > limit
+	rows, err := t.list(ctx, w, c, page, pairs)
 	switch {
 	case err != nil:
 		return err
+	case len(rows) == 0 && strings.HasPrefix(c.URL.Path, Prefix+"/v1/"):
+		return noRecord("no record matches")
+	}
+	return writeJSON(w, http.StatusOK, result[[]row]{rows})
+}
+
+// list gives one page, and sets the headers that tell of the others.
+func (t *table) list(
+	ctx context.Context, w http.ResponseWriter, c *call, page page, pairs [][]cmdb.Condition,
+) ([]row, error) {
+	// The one record past the limit tells whether more follow.
+	limit := min(page.limit, maxPage)
+	search := t.search(page.query, pairs)
+	search.Limit, search.Offset = limit+1, page.offset
+	records, err := t.CMDB.Search(ctx, t.DB, search)
+	more := len(records) > limit
+	switch {
+	case err != nil:
+		return nil, err
 	case more && page.limit > maxPage:
 		// Scripts ask for everything with a huge limit, and would take a cut list for the whole.
-		return fault.At("sysparm_limit",
+		return nil, fault.At("sysparm_limit",
 			"a page may have %d records, and more match: page with sysparm_offset", maxPage)
-	case len(records) == 0 && strings.HasPrefix(c.URL.Path, Prefix+"/v1/"):
-		return noRecord("no record matches")
 	}
 	rows, err := t.show(ctx, records[:min(limit, len(records))])
 	if err != nil {
-		return err
+		return nil, err
 	}
 	total := page.offset + len(records)
 	if !page.noCount {
 		if more || len(records) == 0 && page.offset > 0 {
-			if total, err = r.CMDB.Count(ctx, r.DB, search); err != nil {
-				return err
+			if total, err = t.CMDB.Count(ctx, t.DB, search); err != nil {
+				return nil, err
 			}
 		}
 		w.Header().Set("X-Total-Count", strconv.Itoa(total))
@@ -91,7 +100,7 @@ func (r *routes) listRecords(ctx context.Context, w http.ResponseWriter, c *call
 	if !page.noLinks && (more || page.offset > 0) {
 		w.Header().Set("Link", t.pageLinks(c, page, total))
 	}
-	return writeJSON(w, http.StatusOK, result[[]row]{rows})
+	return rows, nil
 }
 
 // pageLinks needs only a total that reaches past this page if more follow, unless it is to name the last page.

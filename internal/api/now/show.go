@@ -22,13 +22,9 @@ const (
 	stored    = "false"
 	displayed = "true"
 	both      = "all"
+	// namedReferences is how the CMDB Instance API shows a record: as stored, but a reference with its name too.
+	namedReferences = "references"
 )
-
-// labels are the display values of the columns that hold a choice.
-var labels = map[string]map[string]string{
-	"install_status":     {"1": "Installed", "7": "Retired"},
-	"operational_status": {"1": "Operational", "2": "Non-Operational", "6": "Retired"},
-}
 
 // format says how records are shown.
 type format struct {
@@ -54,10 +50,6 @@ func readFormat(p *params) format {
 	if len(f.fields) > maxFields ||
 		slices.ContainsFunc(f.fields, func(field string) bool { return strings.Count(field, ".") >= maxWalk }) {
 		p.Add("sysparm_fields", "there may be %d fields, of up to %d steps each", maxFields, maxWalk)
-	}
-	// A view is a choice of fields, and sysparm_fields overrides it.
-	if p.text("sysparm_view") != "" && f.fields == nil {
-		p.Add("sysparm_view", "there are no views: name the fields in sysparm_fields")
 	}
 	return f
 }
@@ -122,13 +114,11 @@ func (s presenter) follow(id string) cmdb.Record {
 func (s presenter) row(record cmdb.Record) row {
 	class, fields := jsonval.Text(record["sys_class_name"]), s.format.fields
 	if fields == nil {
-		fields = defs.Keys(record)
-		if s.schema[class] != nil {
-			if s.columns[class] == nil {
-				s.columns[class] = s.schema.Columns(class)
-			}
-			fields = append(fields, s.columns[class]...)
-		}
+		// What a table has of the records that it refers to is shown only if it is asked for.
+		fields = slices.DeleteFunc(defs.Keys(record), func(name string) bool {
+			return s.schema[class] == nil && strings.Contains(name, ".")
+		})
+		fields = append(fields, s.columnsOf(class)...)
 	}
 	shown := make(row, len(fields))
 	for _, field := range fields {
@@ -140,16 +130,31 @@ func (s presenter) row(record cmdb.Record) row {
 	return shown
 }
 
+func (s presenter) columnsOf(class string) []string {
+	if s.columns[class] == nil && s.schema[class] != nil {
+		s.columns[class] = append(s.schema.Columns(class), usualColumns...)
+		if s.isGuest(class) {
+			s.columns[class] = append(s.columns[class], s.schema.Columns(serverClass)...)
+		}
+	}
+	return s.columns[class]
+}
+
 // field follows a path from a record, which is nil past an empty reference.
 func (s presenter) field(class string, record cmdb.Record, path string) (shown any, exists bool) {
 	name, rest, isWalk := strings.Cut(path, ".")
-	column, isDeclared := s.schema.Column(class, name)
+	if _, isWhole := s.CMDB.TableColumns(class)[path]; isWhole {
+		name, isWalk = path, false
+	}
+	column, isDeclared := s.column(class, name)
 	value, isSet := record[name]
 	switch {
-	case !isSet && (!isDeclared || s.schema[class] == nil):
+	case !isSet && !isDeclared:
 		return nil, false
 	case !isWalk:
-		return s.cell(name, column, jsonval.Text(value)), true
+		return s.cell(record, name, column, jsonval.Text(value)), true
+	case column.Type == cmdb.Reference && s.schema[column.Class] == nil:
+		return s.cell(record, path, cmdb.Column{}, jsonval.Text(value)), rest == "sys_id"
 	case column.Type == cmdb.Reference:
 		target := s.follow(jsonval.Text(value))
 		return s.field(cmp.Or(jsonval.Text(target["sys_class_name"]), column.Class), target, rest)
@@ -158,15 +163,17 @@ func (s presenter) field(class string, record cmdb.Record, path string) (shown a
 		if !ok {
 			part = jsonval.At(value, rest)
 		}
-		return s.cell(path, cmdb.Column{}, jsonval.Text(part)), true
+		return s.cell(record, path, cmdb.Column{}, jsonval.Text(part)), true
 	}
 	return nil, false
 }
 
-func (s presenter) cell(name string, column cmdb.Column, value string) any {
-	display, link := cmp.Or(labels[name][value], value), ""
+func (s presenter) cell(record cmdb.Record, name string, column cmdb.Column, value string) any {
+	display, link := cmp.Or(s.choicesOf(name)[value], value), ""
 	if column.Type == cmdb.Reference && value != "" {
-		if s.format.display != stored {
+		if s.schema[column.Class] == nil {
+			display = cmp.Or(jsonval.Text(record[name+".name"]), jsonval.Text(record[name+".number"]))
+		} else if s.format.display != stored {
 			display = jsonval.Text(s.follow(value)["name"])
 		}
 		if !s.format.noLinks {
@@ -174,7 +181,7 @@ func (s presenter) cell(name string, column cmdb.Column, value string) any {
 		}
 	}
 	switch mode := s.format.display; {
-	case mode == both:
+	case mode == both, mode == namedReferences && link != "":
 		return pair{new(display), link, new(value)}
 	case mode == displayed && link != "":
 		return pair{DisplayValue: new(display), Link: link}

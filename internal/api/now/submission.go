@@ -39,6 +39,7 @@ var unusedFields = map[string]string{
 var (
 	// datacenterLabel starts a location as ServiceNow names it: AWS Datacenter - us-east-1.
 	datacenterLabel = regexp.MustCompile(`^\w+ Datacenter - `)
+	notInStackName  = regexp.MustCompile(`[^\w.-]`)
 	notInName       = regexp.MustCompile(`\W`)
 )
 
@@ -172,7 +173,7 @@ func inSubmittedNames(err error) error {
 	}
 	names := map[string]string{
 		"stack": stackField, "account": accountField, "location": locationField,
-		"group": groupField, "lease": leaseField, "item": "cat_id",
+		"group": groupField, "lease": leaseField, "item": "cat_id", "on_behalf_of": "sysparm_requested_for",
 	}
 	problems := slices.Clone(known.Problems)
 	for i, problem := range problems {

@@ -15,39 +15,50 @@ func TestServiceNowEncodedQueries(t *testing.T) {
 	s.SeedMachines()
 	const list, odd = "GET /table/cmdb_ci_vm_instance?sysparm_query=", "50%_a^b"
 	for query, want := range map[string]string{
-		"":                                     "web1 web2 db1 " + odd,
-		"state=on":                             "web1 db1",
-		"name=WEB1":                            "web1",
-		"state!=on":                            "web2 " + odd,
-		"cpus<4":                               "web1",
-		"cpus<=4":                              "web1 db1",
-		"cpus>4":                               "web2",
-		"cpus>=4":                              "web2 db1",
-		"cpusBETWEEN3@10":                      "web2 db1",
-		"nameLIKEeb":                           "web1 web2",
-		"nameLIKE%":                            odd,
-		"nameNOT LIKEeb":                       "db1 " + odd,
-		"nameSTARTSWITHd":                      "db1",
-		"nameENDSWITH1":                        "web1 db1",
-		"name=50%_a^^b":                        odd,
-		"name=' OR 1=1 --":                     "",
-		"cpusIN2,10":                           "web1 web2",
-		"nameNOT INweb1,web2":                  "db1 " + odd,
-		"cpusISEMPTY":                          odd,
-		"cloud_subnetISNOTEMPTY":               "web1",
-		"state=on^cpus>2^EQ":                   "db1",
-		"state=on^cpus=2^ORcpus=10":            "web1",
-		"state=on^cpus=2^NQcpus=10":            "web1 web2",
-		"cpus>0^ORDERBYcpus":                   "web1 db1 web2",
-		"cpus>0^ORDERBYDESCstate^ORDERBYname":  "db1 web1 web2",
-		"cloud_subnet.network.name=main":       "web1",
-		"tags.app.io/team=web":                 "web1",
-		"sys_created_on>2020-01-01^nameLIKEdb": "db1",
+		"":                                    "web1 web2 db1 " + odd,
+		"state=on":                            "web1 db1",
+		"name=WEB1":                           "web1",
+		"state!=on":                           "web2 " + odd,
+		"cpus<4":                              "web1",
+		"cpus<=4":                             "web1 db1",
+		"cpus>4":                              "web2",
+		"cpus>=4":                             "web2 db1",
+		"cpusBETWEEN3@10":                     "web2 db1",
+		"nameLIKEeb":                          "web1 web2",
+		"nameLIKE%":                           odd,
+		"nameNOT LIKEeb":                      "db1 " + odd,
+		"nameSTARTSWITHd":                     "db1",
+		"nameENDSWITH1":                       "web1 db1",
+		"name=50%_a^^b":                       odd,
+		"name=' OR 1=1 --":                    "",
+		"cpusIN2,10":                          "web1 web2",
+		"nameNOT INweb1,web2":                 "db1 " + odd,
+		"cpusISEMPTY":                         odd,
+		"cloud_subnetISNOTEMPTY":              "web1",
+		"state=on^cpus>2^EQ":                  "db1",
+		"state=on^cpus=2^ORcpus=10":           "web1",
+		"state=on^cpus=2^NQcpus=10":           "web1 web2",
+		"cpus>0^ORDERBYcpus":                  "web1 db1 web2",
+		"cpus>0^ORDERBYDESCstate^ORDERBYname": "db1 web1 web2",
+		"cloud_subnet.network.name=main":      "web1",
+		"tags.app.io/team=web":                "web1",
+		"name*eb^name%2":                      "web2",
+		"name!*eb^cpusNOTEMPTY^cloud_subnet.nameANYTHING":                                "db1",
+		"nameNSAMEASstate^cpusGT_FIELDinstall_status^stateSAMEASstate":                   "web1 web2 db1",
+		"tags.REGIONISEMPTY^cpusLT_FIELDinstall_status":                                  "",
+		"name=db1^sys_created_onRELATIVEGE@hour@ago@1":                                   "db1",
+		"sys_created_on<javascript:gs.hoursAgo(1)":                                       "",
+		"sys_created_onON2020-01-01":                                                     "",
+		"name=db1^sys_created_onNOTONTomorrow":                                           "db1",
+		"name=db1^sys_created_onONx@javascript:gs.daysAgo(1)@javascript:gs.endOfToday()": "db1",
+		"sys_created_on>2020-01-01^nameLIKEdb":                                           "db1",
 	} {
 		Equal(t, query+": "+s.Now(200, list+url.QueryEscape(query), nil).Names(), query+": "+want)
 	}
 	for _, query := range []string{"nonsense", "colour=red", "state=on^cpus", "cpus>many", "cpusBETWEEN1",
-		"ORDERBYcolour", "name=javascript:1", "name.x=1"} {
+		"ORDERBYcolour", "name=javascript:1", "name.x=1", "sys_created_onONsome day",
+		"sys_created_onBETWEEN2020-01-01@javascript:gs.getUserID()", "nameSAMEAScolour", "colourANYTHING",
+		"sys_created_onRELATIVEGE@hour@3"} {
 		s.Now(400, list+url.QueryEscape(query), nil)
 	}
 	Equal(t, s.Now(200, list+"cpus>2&state=on", nil).Names(), "db1")
@@ -104,7 +115,7 @@ func TestServiceNowShowsFieldsAndPages(t *testing.T) {
 	for _, option := range []string{
 		"sysparm_limit=0", "sysparm_limit=x", "sysparm_offset=-1", "sysparm_offset=99999999999999999999",
 		"sysparm_display_value=some",
-		"sysparm_no_count=1", "sysparm_view=mobile", "sysparm_group_by=name", "sysparm_query=name=x",
+		"sysparm_no_count=1", "sysparm_qeury=name=x", "sysparm_group_by=name", "sysparm_query=name=x",
 		"sysparm_fields=a.b.c.d.e.f",
 	} {
 		s.Now(400, list+option, nil, strings.Split(option, "=")[0])
@@ -112,7 +123,7 @@ func TestServiceNowShowsFieldsAndPages(t *testing.T) {
 	s.Now(404, "GET /v1/table/cmdb_ci?name=none", nil, "No Record found")
 	Equal(t, s.Now(200, "GET /v2/table/cmdb_ci?name=none", nil).Value, `{"result":[]}`)
 	s.Now(400, "GET /table/incident", nil, "incident")
-	s.Now(400, "GET /table/cmdb_ci/"+web1+"?sysparm_query=name=x", nil)
+	s.Now(404, "GET /table/cmdb_ci/"+web1+"?sysparm_query=name=x", nil, "matches sysparm_query")
 
 	Must(s.Database().Exec(t.Context(), `
 		INSERT INTO cis (id, class, name, object_id, address, resource_type, resource_id, attributes, sources, retired)

@@ -23,20 +23,23 @@ const (
 	userTable = "sys_user"
 )
 
-// AddViews adds the read-only tables that clients expect: the catalog's items, and the users,
+// AddViews adds the read-only tables that clients expect: the catalog's items, the orders, and the users,
 // whom they read to test a sign-in.
 func AddViews(cis *cmdb.Service, db postgres.DB, items *catalog.Service, people *users.Service) {
-	cis.AddView(itemTable, func(ctx context.Context, caller auth.Caller) ([]cmdb.Record, error) {
-		all, err := items.Visible(ctx, db, caller)
-		records := make([]cmdb.Record, len(all))
-		for i, item := range all {
-			records[i] = cmdb.Record{
-				"sys_id": sysID(itemTable, item.Name), "sys_class_name": itemTable, "name": item.Name,
-				"title": item.Title, "short_description": item.Description, "active": true,
+	for _, table := range []string{itemTable, shopItemTable} {
+		cis.AddView(table, func(ctx context.Context, caller auth.Caller) ([]cmdb.Record, error) {
+			all, err := items.Visible(ctx, db, caller)
+			records := make([]cmdb.Record, len(all))
+			for i, item := range all {
+				records[i] = cmdb.Record{
+					"sys_id": sysID(itemTable, item.Name), "sys_class_name": table, "name": item.Name,
+					"title": item.Title, "short_description": item.Description, "active": true,
+				}
 			}
-		}
-		return records, err
-	})
+			return records, err
+		})
+	}
+	addRequestTables(cis)
 	cis.AddView(userTable, func(ctx context.Context, caller auth.Caller) (records []cmdb.Record, err error) {
 		all, err := people.Users.List(ctx, db)
 		for _, user := range all {
