@@ -1,3 +1,4 @@
+-- +goose Up
 -- What a user means to order, through ServiceNow's catalog API.
 CREATE TABLE cart_lines (
     id          id PRIMARY KEY,
