@@ -18,6 +18,7 @@ import (
 	"cmpd/web/inventory"
 	"cmpd/web/runs"
 	"cmpd/web/shop"
+	"cmpd/web/spending"
 	"cmpd/web/static"
 	"cmpd/web/ui"
 	"cmpd/web/watch"
@@ -50,6 +51,7 @@ func New(services api.Services) http.Handler {
 	shop.Routes(site)
 	runs.Routes(site)
 	inventory.Routes(site)
+	spending.Routes(site)
 	watch.Routes(site)
 	return site.Router
 }

@@ -25,9 +25,11 @@ import (
 	"cmpd/internal/carts"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/costs"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/environments"
+	"cmpd/internal/format/money"
 	"cmpd/internal/hooks"
 	"cmpd/internal/issuer"
 	"cmpd/internal/leases"
@@ -77,6 +79,7 @@ type Services struct {
 	Rollouts     *rollouts.Service
 	PullRequests *pullrequests.Service
 	Schedules    *schedules.Service
+	Costs        *costs.Service
 	// ShowNotice draws the few pages below AuthPrefix.
 	ShowNotice func(w http.ResponseWriter, notice Notice)
 }
@@ -107,6 +110,7 @@ func New(services Services) Handler {
 	config.CreateHooks, config.DocsPath, config.SchemasPath = nil, "", ""
 	config.RejectUnknownQueryParameters = true
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[money.Amount](), reflect.TypeFor[float64]())
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
 	r.api = humachi.New(router, config)
@@ -123,6 +127,7 @@ func New(services Services) Handler {
 	r.pullRequestRoutes()
 	r.scheduleRoutes()
 	r.governanceRoutes()
+	r.costRoutes()
 	r.cmdbRoutes()
 	r.searchRoute()
 	r.trialRoutes()

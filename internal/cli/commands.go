@@ -11,7 +11,7 @@ var tasks = []struct {
 }{
 	{"Get started", []commandMaker{serveCommand, loginCommand, publishCommand, orderCommand}},
 	{"Look things up", []commandMaker{
-		searchCommand, getCommand, logsCommand, diffCommand, impactCommand, usageCommand, auditCommand,
+		searchCommand, getCommand, logsCommand, diffCommand, impactCommand, costsCommand, usageCommand, auditCommand,
 	}},
 	{"Change a stack", []commandMaker{
 		planCommand, updateCommand, promoteCommand, rolloutCommand, pullRequestCommand, runCommand, skipCommand,
@@ -24,7 +24,7 @@ var tasks = []struct {
 	}},
 	{"Build the catalog", []commandMaker{
 		applyCommand, deleteCommand, discoverCommand, credentialCommand, accountCommand,
-		policyCommand, scriptCommand, notifierCommand,
+		policyCommand, scriptCommand, notifierCommand, pricesCommand,
 	}},
 	{"Manage users", []commandMaker{tokenCommand, passwordCommand, handOverCommand, recoverCommand}},
 	{"Look after the server", []commandMaker{

@@ -139,6 +139,7 @@ func (f follower) concludeChange(ctx context.Context, c client, e environments.E
 		}
 		printJudged(f.console.Out, "Resources of "+part.Name+":", order)
 		printFindings(f.console.Out, order, order.Changes)
+		printCost(f.console.Out, order.Cost)
 		fmt.Fprintf(f.console.Out, "\nPlan of %s: %s.\n", part.Name, tally(order.Changes))
 	}
 	if f.output != "" {

@@ -179,6 +179,7 @@ func (f follower) printPlan(order orders.Order) {
 	printJudged(out, "Resources:", order)
 	printAttributes(out, "Outputs:", "  ", order.OutputChanges)
 	printFindings(out, order, order.Changes)
+	printCost(out, order.Cost)
 	// A CI job's log, or a pipe, may have standard error elsewhere or not at all.
 	if order.Status == orders.Rejected && !f.console.printsToTerminal() {
 		fmt.Fprintln(out, printable("\nRejected: "+order.Error))

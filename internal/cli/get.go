@@ -45,7 +45,7 @@ var listings = []listing{
 		},
 		added: []string{
 			"awaited_order", "engine", "features", "inputs", "set_aside", "service", "labels", "environment",
-			"environment_id", "tag", "commit", "subject", "committed_at",
+			"environment_id", "tag", "commit", "subject", "committed_at", "monthly_cost", "currency", "unpriced",
 		},
 	},
 	{
@@ -106,6 +106,7 @@ var addedToDefinitions = map[string][]string{
 	"ServiceAccount": {"artifact_bucket", "agent_pool"},
 	"ConfigProvider": {"source_credential", "type", "organization", "tags"},
 	"CatalogItem":    {"contributors"},
+	"Quota":          {"max_monthly_cost", "allow_unpriced"},
 	"Webhook":        {"blueprints", "plans"},
 }
 

@@ -109,6 +109,7 @@ func usageCommand(console Console) *cobra.Command {
 			}
 			return getter{console: console, output: output}.printItems(usage.Items, listing{
 				plural: "quotas", columns: []string{"quota", "group", "user", "measure", "used", "max"},
+				added: []string{"currency"},
 			})
 		}),
 	}

@@ -142,6 +142,8 @@ type Plan struct {
 	JSON    []byte `json:"-"`
 	// Secrets are those that were known when it was judged, for whoever judges it again. The gate sets them.
 	Secrets []any `json:"secrets,omitempty"`
+	// Cost is nil where there is no price list. The gate sets it.
+	Cost *Cost `json:"cost,omitempty"`
 }
 
 // PlanRebuilder is a Driver that can stand in for a plan which was never made, so that a policy can be tried on it.

@@ -75,6 +75,11 @@ func (s *Service) askApprovers(ctx context.Context, tx pgx.Tx, stack *stacks.Sta
 		return err
 	}
 	event.Detail += judged.listFindings()
+	if plan, err := s.Plans.First(ctx, tx, order.ID, false); err != nil {
+		return err
+	} else if plan != nil && plan.Cost != nil {
+		event.Detail += "Cost: " + plan.Cost.String() + "\n"
+	}
 	event.Detail += fmt.Sprintf("To decide: cmpd approve %d, or cmpd reject %[1]d", order.Number)
 	return s.Notify(ctx, tx, order.Event(stack, event))
 }

@@ -132,6 +132,7 @@ func (s *Service) addDetails(ctx context.Context, db postgres.DB, order *Order) 
 	for _, plan := range made {
 		order.PlanID = s.States.Digest(order.PlanID + plan.Shown.Fingerprint)
 		order.Changes = append(order.Changes, plan.Shown.Resources...)
+		order.Cost = plan.Cost // each plan is of the whole stack
 		order.Drift = append(order.Drift, plan.Shown.Drift...)
 		order.OutputChanges = append(order.OutputChanges, plan.Shown.Outputs...)
 	}

@@ -71,6 +71,7 @@ type Order struct {
 	Changes        []driver.Change     `json:"changes,omitzero" db:"-" doc:"What the engine planned."`
 	Drift          []driver.Change     `json:"drift,omitempty" db:"-" doc:"What was changed outside cmpd, and would be put right."`
 	OutputChanges  []driver.Attribute  `json:"output_changes,omitempty" db:"-"`
+	Cost           *driver.Cost        `json:"cost,omitempty" db:"-" doc:"The stack's, before and after. Left out of lists, and without a plan or a price list."`
 	PlanID         string              `json:"plan_id,omitempty" db:"-" doc:"Changes when the plan does. Two orders that would do the same have the same."`
 	Approvals      []Approval          `json:"approvals,omitempty" db:"-" doc:"Left out of lists, but for those with awaits_me."`
 	CreatedAt      time.Time           `json:"created_at"`

@@ -8,6 +8,7 @@ import (
 
 	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
+	"cmpd/internal/format/money"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
 )
@@ -51,11 +52,30 @@ func sumAmounts(
 	return sums, fault.Wrap(err, "adding up what is under the quota "+quota.Name)
 }
 
-func upsertReservation(ctx context.Context, tx pgx.Tx, stackID string, limit Limit, amount float64) error {
+// selectBudgetReservations gives each stack under a quota, by its id, with the monthly cost that it has reserved.
+func selectBudgetReservations(ctx context.Context, db postgres.DB, quota *Quota) (map[string]money.Amount, error) {
+	type row struct {
+		ID     string
+		Amount money.Amount
+	}
+	rows, err := postgres.Select[row](ctx, db, `
+		SELECT id, coalesce(amount, 0) AS amount
+		FROM stacks LEFT JOIN reservations ON stack_id = id AND measure = $3 WHERE `+underQuota,
+		quota.Group, quota.User, budgetMeasure)
+	reserved := make(map[string]money.Amount, len(rows))
+	for _, r := range rows {
+		reserved[r.ID] = r.Amount
+	}
+	return reserved, fault.Wrap(err, "reading the reservations under the quota "+quota.Name)
+}
+
+func upsertReservation[N float64 | money.Amount](
+	ctx context.Context, tx pgx.Tx, stackID, measure string, amount N,
+) error {
 	_, err := tx.Exec(ctx,
 		`INSERT INTO reservations VALUES ($1, $2, $3) ON CONFLICT (stack_id, measure) DO UPDATE SET amount = $3`,
-		stackID, limit.String(), amount)
-	return fault.Wrap(err, "reserving "+limit.String())
+		stackID, measure, amount)
+	return fault.Wrap(err, "reserving "+measure)
 }
 
 // Release gives back what a stack's order reserved. From then on, its CIs count.

@@ -42,6 +42,14 @@ type Subject struct {
 type planGlobal struct {
 	Changes []driver.Change    `json:"changes"`
 	Outputs []driver.Attribute `json:"outputs"`
+	Cost    *driver.Cost       `json:"cost"`
+}
+
+func globalOf(plan *driver.Plan) *planGlobal {
+	return &planGlobal{
+		Changes: plan.Judged.Resources, Outputs: plan.Judged.Outputs,
+		Cost: cmp.Or(plan.Cost, driver.CostWithoutPrices(plan.Shown.Resources)),
+	}
 }
 
 // Judge runs policies in one child process. Close it when done.
@@ -62,7 +70,7 @@ func (j Judge) Ask(ctx context.Context, p *Policy, order Subject, plan *driver.P
 	}
 	globals := map[string]any{"order": jsonval.Of(order)}
 	if plan != nil {
-		globals["plan"] = jsonval.Of(planGlobal{plan.Judged.Resources, plan.Judged.Outputs})
+		globals["plan"] = jsonval.Of(globalOf(plan))
 	}
 	verdict, err := j.evaluate(ctx, p, globals)
 	if processors.IsScriptError(err) || errors.Is(err, errNoFindings) {

@@ -8,6 +8,7 @@ import (
 
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/costs"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/platform/postgres"
@@ -67,6 +68,7 @@ type Service struct {
 	catalog *catalog.Service
 	cmdb    *cmdb.Service
 	scripts *processors.Service
+	costs   *costs.Service
 	// Operations lists the names that an order may have. Orders are above this package.
 	Operations func(ctx context.Context, db postgres.DB) ([]string, error)
 }
@@ -74,9 +76,9 @@ type Service struct {
 // New registers the kinds Policy, Check and Quota.
 func New(
 	store *defs.Store, people *users.Service, credentials *creds.Service, items *catalog.Service, cis *cmdb.Service,
-	scripts *processors.Service,
+	scripts *processors.Service, prices *costs.Service,
 ) *Service {
-	s := &Service{users: people, creds: credentials, catalog: items, cmdb: cis, scripts: scripts}
+	s := &Service{users: people, creds: credentials, catalog: items, cmdb: cis, scripts: scripts, costs: prices}
 	s.Policies = defs.Register(store, defs.Kind[*Policy]{Name: "Policy", Plural: "policies", Check: s.checkPolicy})
 	s.Checks = defs.Register(store, defs.Kind[*Check]{Name: "Check", Plural: "checks", Check: s.validateCheck})
 	s.Quotas = defs.Register(store, defs.Kind[*Quota]{

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/cmdb"
+	"cmpd/internal/costs"
 	"cmpd/internal/defs"
 	"cmpd/internal/driver"
 	"cmpd/internal/platform/auth"
@@ -22,7 +23,12 @@ type Quota struct {
 	User      string  `json:"user,omitempty"`
 	MaxStacks *int    `json:"max_stacks,omitempty"`
 	Limits    []Limit `json:"limits,omitempty"`
+
+	MaxMonthlyCost *int `json:"max_monthly_cost,omitempty" doc:"In the currency of the price lists. What is stopped counts as if it ran."`
+	AllowUnpriced  bool `json:"allow_unpriced,omitempty" doc:"Lets a plan make what has no price, which max_monthly_cost otherwise refuses."`
 }
+
+func (q *Quota) needsPlans() bool { return len(q.Limits) > 0 || q.MaxMonthlyCost != nil }
 
 // Limit bounds the number of live CIs of a class, or the sum of one of their attributes.
 type Limit struct {
@@ -53,8 +59,13 @@ func (s *Service) checkQuota(ctx context.Context, c *defs.Checker, quota *Quota)
 	default:
 		s.users.Users.Use(ctx, c, "user", quota.User)
 	}
-	if quota.MaxStacks == nil && len(quota.Limits) == 0 || quota.MaxStacks != nil && *quota.MaxStacks < 0 {
-		c.Add("max_stacks", "give max_stacks, of 0 or more, or limits")
+	if quota.MaxStacks == nil && !quota.needsPlans() || quota.MaxStacks != nil && *quota.MaxStacks < 0 {
+		c.Add("max_stacks", "give max_stacks, of 0 or more, or limits, or max_monthly_cost")
+	}
+	if quota.MaxMonthlyCost != nil && *quota.MaxMonthlyCost < 0 {
+		c.Add("max_monthly_cost", "this must be 0 or more")
+	} else if quota.MaxMonthlyCost == nil && quota.AllowUnpriced {
+		c.Add("allow_unpriced", "this is for a quota with max_monthly_cost")
 	}
 	schema, err := s.cmdb.Schema(ctx, c.DB)
 	if err != nil {
@@ -100,7 +111,7 @@ func (s *Service) lockedQuotasOf(ctx context.Context, tx pgx.Tx, holder Holder) 
 // which takes a look at each plan.
 func (s *Service) Bounds(ctx context.Context, db postgres.DB, holder Holder) (stacks, cis bool, err error) {
 	quotas, err := s.quotasOf(ctx, db, holder)
-	return len(quotas) > 0, slices.ContainsFunc(quotas, func(q *Quota) bool { return len(q.Limits) > 0 }), err
+	return len(quotas) > 0, slices.ContainsFunc(quotas, (*Quota).needsPlans), err
 }
 
 func exceeded(quota *Quota, what string, limit int, wanted float64) error {
@@ -124,6 +135,9 @@ func (s *Service) Admit(ctx context.Context, tx pgx.Tx, holder Holder) error {
 		} else if quota.MaxStacks != nil && count > float64(*quota.MaxStacks) {
 			return exceeded(quota, "stacks", *quota.MaxStacks, count)
 		}
+		if err := s.admitToBudget(ctx, tx, quota, holder.StackID); err != nil {
+			return err
+		}
 		for _, limit := range quota.Limits {
 			held, err := sumAmounts(ctx, tx, schema, quota, limit, holder.StackID)
 			if err != nil {
@@ -139,7 +153,9 @@ func (s *Service) Admit(ctx context.Context, tx pgx.Tx, holder Holder) error {
 
 // Reserve refuses a plan that would take a quota over a limit, and otherwise holds what the stack will have until
 // Release. A reservation is the stack's whole amount, so that it and the CIs that it becomes are never counted both.
-func (s *Service) Reserve(ctx context.Context, tx pgx.Tx, holder Holder, changes []driver.Change) error {
+func (s *Service) Reserve(
+	ctx context.Context, tx pgx.Tx, holder Holder, changes []driver.Change, estimate *costs.Estimate,
+) error {
 	quotas, err := s.lockedQuotasOf(ctx, tx, holder)
 	if err != nil || len(quotas) == 0 {
 		return err
@@ -149,6 +165,9 @@ func (s *Service) Reserve(ctx context.Context, tx pgx.Tx, holder Holder, changes
 		return err
 	}
 	for _, quota := range quotas {
+		if err := s.reserveBudget(ctx, tx, quota, holder.StackID, estimate); err != nil {
+			return err
+		}
 		for _, limit := range quota.Limits {
 			growth, err := s.growth(ctx, tx, schema, quota, limit, changes)
 			if err != nil {
@@ -161,7 +180,7 @@ func (s *Service) Reserve(ctx context.Context, tx pgx.Tx, holder Holder, changes
 			if growth > 0 && held.total()+growth > float64(limit.Max) {
 				return exceeded(quota, limit.String(), limit.Max, held.total()+growth)
 			}
-			if err := upsertReservation(ctx, tx, holder.StackID, limit, held.Own+growth); err != nil {
+			if err := upsertReservation(ctx, tx, holder.StackID, limit.String(), held.Own+growth); err != nil {
 				return err
 			}
 		}
@@ -194,12 +213,13 @@ func (s *Service) growth(
 
 // Usage is how much of one limit is taken.
 type Usage struct {
-	Quota   string  `json:"quota"`
-	Group   string  `json:"group,omitempty"`
-	User    string  `json:"user,omitempty"`
-	Measure string  `json:"measure"`
-	Used    float64 `json:"used" doc:"With what running orders have reserved."`
-	Max     int     `json:"max"`
+	Quota    string  `json:"quota"`
+	Group    string  `json:"group,omitempty"`
+	User     string  `json:"user,omitempty"`
+	Measure  string  `json:"measure"`
+	Used     float64 `json:"used" doc:"With what running orders have reserved."`
+	Max      int     `json:"max"`
+	Currency string  `json:"currency,omitempty" doc:"That of a monthly cost."`
 }
 
 // Usage lists the limits of the caller and their groups, or all for one who sees all.
@@ -222,14 +242,21 @@ func (s *Service) Usage(ctx context.Context, db postgres.DB, caller auth.Caller)
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, Usage{quota.Name, quota.Group, quota.User, "stacks", used, *quota.MaxStacks})
+			all = append(all, Usage{quota.Name, quota.Group, quota.User, "stacks", used, *quota.MaxStacks, ""})
+		}
+		if quota.MaxMonthlyCost != nil {
+			usage, err := s.budgetUsage(ctx, db, quota)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, usage)
 		}
 		for _, limit := range quota.Limits {
 			held, err := sumAmounts(ctx, db, schema, quota, limit, "")
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, Usage{quota.Name, quota.Group, quota.User, limit.String(), held.total(), limit.Max})
+			all = append(all, Usage{quota.Name, quota.Group, quota.User, limit.String(), held.total(), limit.Max, ""})
 		}
 	}
 	return all, nil

@@ -63,7 +63,7 @@ func (j Judge) askRego(ctx context.Context, p *Policy, subject Subject, plan *dr
 			return p.Failure("it failed: the engine gave no plan as JSON"), nil
 		}
 		input, changes = plan.JSON, plan.Judged.Resources
-		order.Engine, order.Plan = plan.Deployment.Engine, &planGlobal{changes, plan.Judged.Outputs}
+		order.Engine, order.Plan = plan.Deployment.Engine, globalOf(plan)
 	}
 	outcome, err := rego.Run(ctx, p.program(), input, order)
 	if err != nil {

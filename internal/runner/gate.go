@@ -10,6 +10,8 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
+	"cmpd/internal/cmdb"
+	"cmpd/internal/costs"
 	"cmpd/internal/driver"
 	"cmpd/internal/orders"
 	"cmpd/internal/orders/plans"
@@ -32,6 +34,9 @@ type gate struct {
 	// origin is that of the plan which is passing, and found what the policies and checks say of it.
 	origin capi.PlanOrigin
 	found  policy.Report
+	// place is the order's, and estimate the cost of the plan which is passing; nil if there is no price list.
+	place    cmdb.Place
+	estimate *costs.Estimate
 }
 
 // denial is the failure of an order that a policy, a check or a quota refused while it ran.
@@ -147,6 +152,9 @@ var errStalePreview = errors.New(
 	"the preview is stale: the plan is now another, which this order shows. Nothing was applied; make a new preview")
 
 func (g *gate) judge(ctx context.Context, step string, plan *driver.Plan) error {
+	if err := g.price(ctx, plan); err != nil {
+		return err
+	}
 	isSame := func(other *driver.Plan) bool {
 		return other != nil && other.Shown.Fingerprint == plan.Shown.Fingerprint
 	}
@@ -249,7 +257,7 @@ func (g *gate) judgePlan(ctx context.Context, plan *driver.Plan, isNew bool) err
 		if err != nil {
 			return err
 		}
-		if err := g.Policies.Reserve(ctx, tx, stack.Holder(), plan.Shown.Resources); err != nil {
+		if err := g.Policies.Reserve(ctx, tx, stack.Holder(), plan.Shown.Resources, g.estimate); err != nil {
 			return err
 		}
 		if isNew {

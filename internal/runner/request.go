@@ -66,6 +66,9 @@ func (a *attempt) request(ctx context.Context) (request blocks.Request, err erro
 	if request.Place, err = a.placeWithFurther(ctx, access, block); err != nil {
 		return request, err
 	}
+	if a.gate != nil {
+		a.gate.place = request.Place
+	}
 	if request.Arguments, err = a.task.Arguments(steps, a.redactor); err != nil {
 		return request, err
 	}

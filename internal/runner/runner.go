@@ -13,6 +13,7 @@ import (
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/costs"
 	"cmpd/internal/creds"
 	"cmpd/internal/driver"
 	"cmpd/internal/notify"
@@ -44,6 +45,7 @@ type Runner struct {
 	Creds    *creds.Service
 	Agents   *agents.Service
 	Policies *policy.Service
+	Costs    *costs.Service
 	Checks   checks.Runner
 	CMDB     *cmdb.Service
 	Notify   notify.Publish

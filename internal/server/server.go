@@ -174,6 +174,7 @@ func (s *Server) start(ctx context.Context) error {
 	s.repeat(time.Minute, "summing up ended orders", func(ctx context.Context) error {
 		return census.Tally(ctx, s.pool)
 	})
+	s.repeat(2*time.Second, "pricing what has changed", services.Costs.Refresh)
 	if s.settings.Demo {
 		if err := loadDemo(ctx, services.Services); err != nil {
 			return fmt.Errorf("loading the examples: %w", err)

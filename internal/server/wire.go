@@ -17,6 +17,7 @@ import (
 	"cmpd/internal/carts"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/costs"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/driver/terraform"
@@ -79,7 +80,8 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 	methods = append(methods, power.Switch{Pool: pool, CMDB: cis}.Methods()...)
 	resourceBlocks := blocks.New(pool, store, rest.New(pool, store, credentials, methods), cis, scripts, credentials)
 	items := catalog.New(store, people, sources, credentials, cis, drivers, s.settings.Workers > 0)
-	policies := policy.New(store, people, credentials, items, cis, scripts)
+	prices := costs.New(pool, store, cis, scripts)
+	policies := policy.New(store, people, credentials, items, cis, scripts, prices)
 	notifiers := notify.New(pool, store, people, items, s.settings.PublicURL)
 	now.AddViews(cis, pool, items, people)
 
@@ -91,6 +93,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 	stackService := &stacks.Service{
 		Pool: pool, Key: key, States: states, Drivers: drivers, Scratch: scratch,
 		Catalog: items, Creds: credentials, Policies: policies, Users: people, OutputsFormat: terraform.OutputsFormat,
+		Costs: prices,
 	}
 	orderService := &orders.Service{
 		Pool: pool, Key: key, Hub: hub, Queue: queue, Stacks: stackService,
@@ -111,14 +114,14 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		Pool: pool, Key: key, Log: s.log, Orders: orderService, Stacks: stackService, States: states, Plans: planStore,
 		Drivers: drivers, Scripts: scripts.States, Catalog: items, Blocks: resourceBlocks, Creds: credentials,
 		Agents: pools, Policies: policies, CMDB: cis, Notify: notifiers.Publish,
-		Checks: checks.Runner{Executor: engines.ForChecks},
+		Checks: checks.Runner{Executor: engines.ForChecks}, Costs: prices,
 	}
 	return services{
 		Runner: orderRunner, Hub: hub,
 		Retention: &retention.Service{Pool: pool, Orders: orderService, Plans: planStore},
 		Services: api.Services{
 			Version: s.settings.Version, Log: s.log, DB: pool, Users: people, Defs: store, Templates: sources,
-			Blocks: resourceBlocks, Catalog: items, CMDB: cis,
+			Blocks: resourceBlocks, Catalog: items, CMDB: cis, Costs: prices,
 			Creds: credentials, Policies: policies, Notify: notifiers, Agents: pools, Issuer: tokens,
 			Stacks: stackService, Orders: orderService, Environments: wholes, PullRequests: pullRequests,
 			Leases: &leases.Service{
@@ -136,7 +139,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 				Pool: pool, Runner: orderRunner, Orders: orderService,
 				Stacks: stackService, States: states, Plans: planStore,
 				Drivers: drivers, Blocks: resourceBlocks, Scripts: scripts,
-				Creds: credentials, Policies: policies, CMDB: cis,
+				Creds: credentials, Policies: policies, CMDB: cis, Costs: prices,
 			},
 			Hooks: hooks.New(store, hooks.Needs{
 				Pool: pool, Key: key, Hub: hub, Log: s.log, Orders: orderService, Stacks: stackService,

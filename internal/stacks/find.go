@@ -148,5 +148,5 @@ func (s *Service) show(ctx context.Context, caller auth.Caller, stacks ...*Stack
 			clear(stack.Outputs)
 		}
 	}
-	return nil
+	return s.addCosts(ctx, caller, ids, stacks)
 }

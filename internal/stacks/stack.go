@@ -9,10 +9,12 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"cmpd/internal/catalog"
+	"cmpd/internal/costs"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/format/money"
 	"cmpd/internal/notify"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/seal"
@@ -32,6 +34,7 @@ type Service struct {
 	Creds         *creds.Service
 	Policies      *policy.Service
 	Users         *users.Service
+	Costs         *costs.Service
 	OutputsFormat driver.OutputsFormat
 	// Scratch is a private folder that each start empties.
 	Scratch string
@@ -91,6 +94,9 @@ type Stack struct {
 	ShareOutputsWith []string          `json:"share_outputs_with" nullable:"false" doc:"The groups that may take its outputs that are not sensitive."`
 	TakenBy          []Taker           `json:"taken_by,omitzero" db:"-" doc:"Who takes its outputs. Only GET /stacks/{stack} has them."`
 	FormerBackend    *driver.Backend   `json:"former_backend,omitempty" doc:"Where its state was kept before it was imported."`
+	MonthlyCost      *money.Amount     `json:"monthly_cost,omitempty" db:"-" doc:"An estimate, without what has no price. Left out if there is no price list."`
+	Currency         string            `json:"currency,omitempty" db:"-"`
+	Unpriced         int               `json:"unpriced,omitempty" db:"-" doc:"How many of its CIs have no price."`
 	templates.GitName
 
 	// RestingStatus is the one that it shows once it is no longer Processing.

@@ -3,9 +3,12 @@ package trials
 import (
 	"context"
 
+	"cmpd/internal/cmdb"
+	"cmpd/internal/costs"
 	"cmpd/internal/driver"
 	"cmpd/internal/orders"
 	"cmpd/internal/policy"
+	"cmpd/internal/stacks"
 )
 
 // The notes on what Rego was given.
@@ -41,6 +44,9 @@ func (s *Service) pastPlan(
 		Deployment: driver.Deployment{Engine: point.Engine}, Judged: driver.Between(before, after, nil),
 		Secrets: []any{before.Secrets, after.Secrets},
 	}
+	if plan.Cost, err = s.pastCost(ctx, order, before, plan); err != nil {
+		return nil, "", err
+	}
 	if !p.IsRego() {
 		return plan, "", nil
 	}
@@ -51,4 +57,20 @@ func (s *Service) pastPlan(
 	}
 	plan.JSON = []byte("{}")
 	return plan, emptyInput, err
+}
+
+// pastCost prices what an order did without a plan, by today's prices; nil if there are none.
+func (s *Service) pastCost(
+	ctx context.Context, order *orders.Order, before *driver.Snapshot, plan *driver.Plan,
+) (*driver.Cost, error) {
+	stack, err := stacks.Get(ctx, s.Pool, order.StackID)
+	if err != nil {
+		return nil, err
+	}
+	estimate, err := s.Costs.Estimate(ctx, s.Pool,
+		costs.Proposal{Place: cmdb.Place{Location: stack.Location}, Existing: before.Held(), Plan: plan})
+	if estimate == nil {
+		return nil, err
+	}
+	return &estimate.Cost, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/costs"
 	"cmpd/internal/creds"
 	"cmpd/internal/driver"
 	"cmpd/internal/orders"
@@ -35,6 +36,7 @@ type Service struct {
 	Scripts  *processors.Service
 	Creds    *creds.Service
 	Policies *policy.Service
+	Costs    *costs.Service
 	CMDB     *cmdb.Service
 }
 

@@ -9,6 +9,7 @@ import (
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/costs"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
 	"cmpd/internal/notify"
@@ -75,6 +76,7 @@ var allWords = []words{
 	{"Check", rules, "check", "check", "checks", "A program that judges each plan, such as Checkov."},
 	{"Schedule", rules, "clock", "schedule", "schedules", "Operations that are ordered at set times."},
 	{"Quota", rules, "flag", "quota", "quotas", "How much a group or a user may hold."},
+	{"PriceList", rules, "coins", "price list", "price lists", "What CIs cost, for previews, budgets and reports."},
 	{"User", rules, "user", "user", "users", "A person or a CI job, with roles and groups."},
 	{"Group", rules, "users", "group", "groups", "Those who share stacks, quotas and approvals."},
 	{"IdentityProvider", rules, "out", "identity provider", "identity providers", "Signing in through OpenID Connect."},
@@ -202,6 +204,8 @@ func summary(def defs.Definition) string {
 		parts = []string{ui.Sentence(string(d.Action)), strings.Join(d.Command, " ")}
 	case *policy.Quota:
 		parts = []string{"For " + cmp.Or(d.Group, d.User)}
+	case *costs.PriceList:
+		parts = []string{ui.Count(len(d.Prices), "price", "prices") + " in " + d.Currency}
 	case *users.User:
 		parts = []string{strings.Join(d.Roles, ", "), d.Email}
 	case *users.Group:

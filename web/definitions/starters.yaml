@@ -136,10 +136,19 @@ action: warn              # or deny, require_approval
 # items: [my-item]
 # timeout: 10m
 ---
+kind: PriceList
+name: my-prices
+currency: USD
+prices:                   # the first that matches a CI counts; write your own
+  - {class: network, monthly: 0}
+# - {class: vm_instance, query: instance_type=TYPE, hourly: PRICE}
+# - {class: storage_volume, per: size_gb, monthly: PRICE}
+---
 kind: Quota
 name: my-quota
 group: ""                 # or user: NAME
 max_stacks: 5
+# max_monthly_cost: 500
 # limits:
 #   - {class: vm_instance, sum: cpus, max: 32}
 ---

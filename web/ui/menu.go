@@ -37,6 +37,7 @@ var sections = []section{
 		{"Rollouts", "/rollouts", "flag", ""},
 		{"Pull requests", "/pull-requests", "code", ""},
 		{"CMDB", "/cmdb", "graph", ""},
+		{"Costs", "/costs", "coins", ""},
 	}},
 	{"Design", []entry{
 		{"Blocks", "/definitions/resource-blocks", "blocks", auth.ReadDefinitions},

@@ -16,7 +16,9 @@ import (
 
 // sections make up an order's folded block, in this order. Stacks are grouped where all of it is the same,
 // so a section has nothing that tells one order from another, such as its number.
-var sections = []func(*orders.Order) []line{errorLines, approvalLines, looseFindings, changeLines, outputLines}
+var sections = []func(*orders.Order) []line{
+	errorLines, approvalLines, looseFindings, costLines, changeLines, outputLines,
+}
 
 // mostInValue is in bytes.
 const mostInValue = 1500
@@ -49,6 +51,7 @@ func overview(order *orders.Order) string {
 	default:
 		text = "none"
 	}
+	text += costOverview(order)
 	if findings := len(order.Findings) + order.LeftOut; findings > 0 {
 		text += fmt.Sprintf("; **findings: %d**", findings)
 	}
