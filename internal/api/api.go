@@ -39,6 +39,7 @@ import (
 	"cmpd/internal/policy"
 	"cmpd/internal/pullrequests"
 	"cmpd/internal/rollouts"
+	"cmpd/internal/scans"
 	"cmpd/internal/schedules"
 	"cmpd/internal/search"
 	"cmpd/internal/stacks"
@@ -77,6 +78,7 @@ type Services struct {
 
 	Environments *environments.Service
 	Rollouts     *rollouts.Service
+	Scans        *scans.Service
 	PullRequests *pullrequests.Service
 	Schedules    *schedules.Service
 	Costs        *costs.Service
@@ -124,6 +126,7 @@ func New(services Services) Handler {
 	r.sharingRoutes()
 	r.environmentRoutes()
 	r.rolloutRoutes()
+	r.scanRoutes()
 	r.pullRequestRoutes()
 	r.scheduleRoutes()
 	r.governanceRoutes()

@@ -15,17 +15,24 @@ type CIID struct {
 
 type ciQuery struct {
 	Paging
-	Stack   string `query:"stack" doc:"A stack's id or name. Gives the CIs of its managed resources only."`
-	Class   string `query:"class" doc:"Includes the classes below it."`
-	Query   string `query:"query" doc:"An encoded query, such as state=on^tags.team=web."`
-	Search  string `query:"search" doc:"A part of the name, object_id, address, ip_address, public_ip_address or fqdn."`
-	Retired bool   `query:"retired" doc:"Gives the retired CIs instead of the live ones."`
+	Stack     string `query:"stack" doc:"A stack's id or name. Gives the CIs of its managed resources only."`
+	Class     string `query:"class" doc:"Includes the classes below it."`
+	Query     string `query:"query" doc:"An encoded query, such as state=on^tags.team=web."`
+	Search    string `query:"search" doc:"A part of the name, object_id, address, ip_address, public_ip_address or fqdn."`
+	Retired   bool   `query:"retired" doc:"Gives the retired CIs instead of the live ones."`
+	Unowned   bool   `query:"unowned" doc:"Only what a scan has found, and no stack has."`
+	Owner     string `query:"owner" doc:"That of the CI's stack."`
+	Group     string `query:"group" doc:"That of the CI's stack."`
+	AccountID string `query:"account_id" doc:"Only what scans have found in the account with this account_id."`
 }
 
 func (r *routes) cmdbRoutes() {
 	handle(r, route{spec: "GET /cis", summary: "List CIs"},
 		func(ctx context.Context, caller auth.Caller, in *ciQuery) (*Reply[postgres.List[*cmdb.CI]], error) {
-			query := cmdb.Query{Class: in.Class, Encoded: in.Query, Text: in.Search, Retired: in.Retired}
+			query := cmdb.Query{
+				Class: in.Class, Encoded: in.Query, Text: in.Search, Retired: in.Retired,
+				Unowned: in.Unowned, Owner: in.Owner, Group: in.Group, AccountID: in.AccountID,
+			}
 			if in.Stack != "" {
 				stack, err := r.Stacks.Stack(ctx, caller, in.Stack)
 				if err != nil {

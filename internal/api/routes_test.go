@@ -159,6 +159,10 @@ var denials = map[string]denial{
 	"GET /pull-requests/{id}":          {status: 404},
 	"POST /pull-requests/{id}/refresh": {status: 404},
 
+	"POST /service-accounts/{name}/scan": {status: 403},
+	"GET /scans":                         {status: 403},
+	"GET /scans/{id}":                    {status: 403},
+
 	"GET /rollouts":                {status: filtered},
 	"POST /rollouts":               {status: 422, body: Object{"item": "hush-item"}},
 	"GET /rollouts/{id}":           {status: 404},
@@ -303,6 +307,9 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 			INSERT INTO pull_requests (id, hook, origin, repository, number, run_as, default_branch, source, heard, due_at)
 			VALUES (md5(''), 'hush-hook', 'hush-origin', 'hush-repository', 1, 'admin', '', '', '{}', NULL) RETURNING id`),
 		"/rollouts/{id}", "/rollouts/" + owner.Expect(202, "POST /rollouts", Object{"item": "hush-item"}).Text("id"),
+		"/scans/{id}", "/scans/" + s.Column(`
+			INSERT INTO scans (id, account, requester, status, finished_at)
+			VALUES (md5(''), 'hush-account', '', 'succeeded', now()) RETURNING id`),
 		"/hooks/{name}", "/hooks/hush-hook", "{table}/{id}", "cmdb_ci/" + ci, "{table}", "cmdb_ci",
 		"/agent-pools/{name}/tokens/{id}", "/agent-pools/hush-pool/tokens/" +
 			s.Expect(201, "POST /agent-pools/hush-pool/tokens", nil).Text("id"),

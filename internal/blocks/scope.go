@@ -83,7 +83,7 @@ func (r *operationRun) lookUp(ctx context.Context, ref expr.Reference) (any, err
 		described[i] = fmt.Sprintf("%s = %q", arg.Name, jsonval.Text(arg.Value))
 	}
 	records, err := r.service.cmdb.Search(ctx, r.service.pool, cmdb.Search{
-		Table: ref.Name, AllOf: conditions, Limit: 2, Caller: auth.Server,
+		Table: ref.Name, AllOf: conditions, Limit: 2, Caller: auth.Server, OnlyOffered: true,
 	})
 	switch {
 	case err != nil:

@@ -100,7 +100,7 @@ func (rules *formRules) effective(variable *driver.Variable, values map[string]a
 }
 
 func (o *offer) search(caller auth.Caller, limit int) cmdb.Search {
-	search := cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, Limit: limit, Caller: caller, Reach: cmdb.Unowned}
+	search := cmdb.Search{Scope: cmdb.Live, Table: o.pool.Class, Limit: limit, Caller: caller, Reach: cmdb.Stackless}
 	search.HostedIn = cmdb.Hosts{Only: !o.anyAccount, Location: o.narrowing["location"]}
 	for _, account := range o.accounts {
 		search.HostedIn.AccountIDs = append(search.HostedIn.AccountIDs, account.AccountID)
@@ -109,12 +109,15 @@ func (o *offer) search(caller auth.Caller, limit int) cmdb.Search {
 }
 
 // takesFreeText reports whether the pool has no CIs in this place yet, and so takes free text.
-// Hidden CIs count, or one could be typed in.
+// Other people's CIs count, or one could be typed in. What only scans know of doesn't, or a first scan would leave
+// requesters with no choice and no way to type one.
 func (o *offer) takesFreeText(ctx context.Context) (bool, error) {
 	if o.pool.Class == "" {
 		return false, nil
 	}
-	cis, err := o.cmdb.Search(ctx, o.db, o.search(auth.Server, 1))
+	search := o.search(auth.Server, 1)
+	search.OnlyOffered = true
+	cis, err := o.cmdb.Search(ctx, o.db, search)
 	return len(cis) == 0, err
 }
 
@@ -187,7 +190,7 @@ func (o *offer) allows(ctx context.Context, values []string) (bool, error) {
 		// Free text is no way to what is known to be in another account or location.
 		elsewhere, err := o.cmdb.Search(ctx, o.db, cmdb.Search{
 			Scope: cmdb.Live, Table: o.pool.Class,
-			AllOf: [][]cmdb.Condition{o.among(values)}, Limit: 1, Caller: auth.Server,
+			AllOf: [][]cmdb.Condition{o.among(values)}, Limit: 1, Caller: auth.Server, OnlyOffered: true,
 		})
 		return len(elsewhere) == 0, err
 	}

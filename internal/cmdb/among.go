@@ -13,11 +13,11 @@ func (s *Service) Among(ctx context.Context, caller auth.Caller, ids []string) (
 		return nil, nil, err
 	}
 	if !v.everything {
-		unowned, err := unownedAmong(ctx, s.pool, ids)
+		stackless, err := stacklessAmong(ctx, s.pool, ids)
 		if err != nil {
 			return nil, nil, err
 		}
-		if err := s.decideNear(ctx, s.pool, v, unowned, ids); err != nil {
+		if err := s.decideNear(ctx, s.pool, v, stackless, ids); err != nil {
 			return nil, nil, err
 		}
 	}

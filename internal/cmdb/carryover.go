@@ -1,6 +1,43 @@
 package cmdb
 
-import "maps"
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// takeUnowned gives the stack the unowned CIs of its resources that no identity leads to. That is so for a type with no
+// mapping, and where the stack's processor reports a resource otherwise than the scan's mapping did.
+func (g *graph) takeUnowned(ctx context.Context, tx pgx.Tx) error {
+	held := map[resourceKey]bool{}
+	for _, n := range g.owned() {
+		held[resourceKey{resourceType: n.ResourceType, id: n.resourceID}] = true
+	}
+	var wanted []wantedResource
+	var resources []*Resource
+	for _, entry := range g.Entries {
+		chain := g.schema.complete(g.Place, entry.Chain)
+		r := g.resources.find(entry, chain[len(chain)-1].objectID())
+		if len(chain) < 3 || r == nil || !r.Managed || r.Retained || held[resourceKey{resourceType: r.Type, id: r.ID}] {
+			continue
+		}
+		if known := g.byIdentity[g.schema.identities(chain)[len(chain)-1]]; known == nil || known.Retired {
+			wanted = append(wanted, wantedResource{chain[0].objectID(), chain[1].objectID(), r.Type, r.ID})
+			resources = append(resources, r)
+		}
+	}
+	found, err := lockUnowned(ctx, tx, wanted)
+	for i, ci := range found {
+		if ci != nil && !slices.ContainsFunc(g.nodes, func(n *node) bool { return n.ID == ci.ID }) {
+			n := existingNode(ci)
+			g.nodes = append(g.nodes, n)
+			g.claim(n, resources[i])
+		}
+	}
+	return err
+}
 
 // carryOver lets a resource keep its CI, with its history and people's edits, when a new or changed
 // mapping reports it under another class, id or place. It would otherwise have two.

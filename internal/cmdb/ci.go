@@ -25,15 +25,21 @@ type CI struct {
 	StackID      string            `json:"stack_id,omitempty"`
 	Address      string            `json:"address" doc:"The address of its resource in the stack, if it has one."`
 	ResourceType string            `json:"resource_type,omitempty"`
+	Owner        string            `json:"owner,omitempty" doc:"That of its stack."`
+	Group        string            `json:"group,omitempty" doc:"That of its stack."`
+	Unowned      bool              `json:"unowned" doc:"Whether a scan has found its resource, and no stack has that."`
+	LastSeen     *time.Time        `json:"last_seen,omitempty" doc:"When a scan last found its resource."`
 	Retired      bool              `json:"retired"`
-	Drifted      bool              `json:"drifted" doc:"Whether its stack's last drift check found its resource changed or gone."`
+	Drifted      bool              `json:"drifted" doc:"Whether a drift check has found its resource changed or gone, or a scan has found it gone."`
 	Attributes   map[string]any    `json:"attributes"`
-	Sources      map[string]string `json:"sources,omitempty" doc:"Where each attribute is from: order, user NAME or source NAME. Left out of lists."`
+	Sources      map[string]string `json:"sources,omitempty" doc:"Where each attribute is from: order, scan, user NAME or source NAME. Left out of lists."`
 	CreatedAt    time.Time         `json:"created_at"`
 	UpdatedAt    time.Time         `json:"updated_at"`
 
 	identity, resourceID string
 	sources              map[string]source
+	// hidden is set for one that requesters couldn't see before a scan made it, or took it up again.
+	hidden bool
 }
 
 // Record is a row of a table, as expressions and scripts read it.
@@ -54,8 +60,12 @@ func (ci *CI) Record() Record {
 // WithSources fills in Sources.
 func (ci *CI) WithSources() *CI {
 	ci.Sources = map[string]string{}
+	reporter := FromOrder
+	if ci.Unowned || ci.hidden {
+		reporter = FromScan
+	}
 	for _, name := range append(defs.Keys(ci.Attributes), "name") {
-		ci.Sources[name] = cmp.Or(ci.sources[name].By, FromOrder)
+		ci.Sources[name] = cmp.Or(ci.sources[name].By, reporter)
 	}
 	return ci
 }
@@ -71,6 +81,12 @@ type Query struct {
 	// Text is a part of the name, the object_id, the address in a stack, an IP address or the DNS name.
 	Text    string
 	Retired bool
+	// Unowned keeps what a scan has found and no stack has.
+	Unowned bool
+	// Owner and Group keep the CIs of the stacks that have them.
+	Owner, Group string
+	// AccountID, if set, keeps what the scans of that account have found.
+	AccountID string
 }
 
 // List gives CIs, oldest first unless the query orders them.
@@ -90,6 +106,7 @@ func (s *Service) List(
 		return list, blameParameter(err, st)
 	}
 	st.inStack(query.StackID)
+	st.heldAs(query)
 	if err := st.keepHolding(ctx, s.pool, query.Text, search.Scope); err != nil {
 		return list, err
 	}

@@ -21,7 +21,9 @@ import (
 type ciRow struct {
 	ID, Class, Name, ObjectID, Identity        string
 	StackID, Address, ResourceType, ResourceID string
-	Retired, Drifted                           bool
+	Owner, Group                               string
+	Retired, Drifted, Unowned, Hidden          bool
+	LastSeen                                   *time.Time
 	Attributes, Sources                        []byte
 	CreatedAt, UpdatedAt                       time.Time
 }
@@ -35,6 +37,7 @@ func scanCI(row pgx.CollectableRow) (*CI, error) {
 		ID: r.ID, Class: r.Class, Name: r.Name, ObjectID: r.ObjectID, identity: r.Identity,
 		StackID: r.StackID, Address: r.Address, ResourceType: r.ResourceType, resourceID: r.ResourceID,
 		Retired: r.Retired, Drifted: r.Drifted, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
+		Owner: r.Owner, Group: r.Group, Unowned: r.Unowned, hidden: r.Hidden, LastSeen: r.LastSeen,
 	}
 	if err := jsonval.Unmarshal(r.Attributes, &ci.Attributes); err != nil {
 		return nil, err
@@ -48,7 +51,10 @@ func scanCI(row pgx.CollectableRow) (*CI, error) {
 func selectCIs(ctx context.Context, db postgres.DB, clauses string, args ...any) ([]*CI, error) {
 	rows, _ := db.Query(ctx, `
 		SELECT id, class, name, object_id, coalesce(stack_id, '') AS stack_id, address, resource_type, retired,
-		       drifted, attributes, created_at, updated_at, coalesce(identity, '') AS identity, resource_id, sources
+		       drifted, attributes, created_at, updated_at, coalesce(identity, '') AS identity, resource_id, sources,
+		       unowned, hidden, (SELECT seen_at FROM ci_sightings WHERE ci_id = cis.id) AS last_seen,
+		       coalesce((SELECT owner FROM stacks WHERE stacks.id = cis.stack_id), '') AS owner,
+		       coalesce((SELECT group_name FROM stacks WHERE stacks.id = cis.stack_id), '') AS "group"
 		FROM cis `+clauses, args...) // CollectRows reports the error
 	cis, err := pgx.CollectRows(rows, scanCI)
 	return cis, fault.Wrap(err, "reading CIs")
@@ -173,11 +179,11 @@ func relationsAmong(ctx context.Context, db postgres.DB, ids []string) ([]Relati
 		postgres.Planned(ids)...)
 }
 
-// unownedAmong gives those of the ids that are of a CI with no stack.
-func unownedAmong(ctx context.Context, db postgres.DB, ids []string) ([]string, error) {
-	unowned, err := postgres.Column[string](ctx, db,
+// stacklessAmong gives those of the ids that are of a CI with no stack.
+func stacklessAmong(ctx context.Context, db postgres.DB, ids []string) ([]string, error) {
+	stackless, err := postgres.Column[string](ctx, db,
 		`SELECT id FROM cis WHERE id = ANY($1::text[]) AND stack_id IS NULL`, postgres.Planned(ids)...)
-	return unowned, fault.Wrap(err, "finding CIs with no stack")
+	return stackless, fault.Wrap(err, "finding CIs with no stack")
 }
 
 func undeclaredAttributes(ctx context.Context, db postgres.DB) ([]string, error) {

@@ -60,6 +60,16 @@ func (s *Service) prepare(ctx context.Context, db postgres.DB, search Search) (s
 func (st statement) inStack(id string) { st.AddIf("stack_id = ?", id) }
 func (st statement) afterID(id string) { st.AddIf("id > ?", id) }
 
+// heldAs keeps the CIs by whose they are.
+func (st statement) heldAs(query Query) {
+	st.AddIf("stack_id IN (SELECT id FROM stacks WHERE owner = ?)", query.Owner)
+	st.AddIf("stack_id IN (SELECT id FROM stacks WHERE group_name = ?)", query.Group)
+	st.AddIf("id IN (SELECT ci_id FROM ci_sightings WHERE account_id = ?)", query.AccountID)
+	if query.Unowned {
+		st.Add("unowned")
+	}
+}
+
 func (st *statement) fromView(ctx context.Context, caller auth.Caller, view View) error {
 	records, err := view(ctx, caller)
 	if err != nil {
@@ -100,6 +110,9 @@ func (s *Service) fromClass(
 	if err := s.restrictToCaller(ctx, db, st, search, fields); err != nil {
 		return err
 	}
+	if search.OnlyOffered {
+		st.Add(offeredSQL("cis"))
+	}
 	st.from, st.undeclared = " FROM cis", append(st.undeclared, search.Columns...)
 	switch classes := st.schema.withDescendants(st.class); {
 	case st.class == RootClass:
@@ -139,7 +152,7 @@ func (s *Service) restrictToCaller(
 		return err
 	}
 	st.visible = v
-	if v.everything || v.unowned {
+	if v.everything || v.stackless {
 		if st.undeclared, err = undeclaredAttributes(ctx, db); err != nil {
 			return err
 		}
@@ -163,7 +176,7 @@ func (s *Service) restrictToCaller(
 	} else {
 		st.Add(v.listedSQL(st.Filter, "cis"))
 	}
-	if !followsReference || v.unowned {
+	if !followsReference || v.stackless {
 		return nil
 	}
 	st.undeclared, err = visibleUndeclaredAttributes(ctx, db, v)

@@ -18,11 +18,23 @@ func visibleStacks(ctx context.Context, db postgres.DB, caller auth.Caller) ([]s
 	return ids, fault.Wrap(err, "listing the caller's stacks")
 }
 
+// offeredSQL holds of the row of cis with that alias unless only scans know of it and no admin has offered it.
+func offeredSQL(alias string) string {
+	return fmt.Sprintf(`(NOT %[1]s.hidden OR %[1]s.unowned AND EXISTS (
+		SELECT FROM ci_sightings sighting JOIN ci_offers offer USING (account_id)
+		WHERE sighting.ci_id = %[1]s.id AND offer.class = %[1]s.class))`, alias)
+}
+
+// stacklessSQL holds of the row of cis with that alias if it has no stack, and a requester may come to see it.
+func stacklessSQL(alias string) string {
+	return "(" + alias + ".stack_id IS NULL AND " + offeredSQL(alias) + ")"
+}
+
 // listedSQL holds of the row of cis with that alias if a list may have it. It is not for one who sees everything.
 func (v *visibility) listedSQL(filter *postgres.Filter, alias string) string {
 	sql := alias + ".stack_id = ANY(" + filter.Arg(v.stacks) + "::text[])"
-	if v.unowned {
-		return "(" + sql + " OR " + alias + ".stack_id IS NULL)"
+	if v.stackless {
+		return "(" + sql + " OR " + stacklessSQL(alias) + ")"
 	}
 	return sql
 }
@@ -45,7 +57,7 @@ func selectNear(
 	ctx context.Context, db postgres.DB, v *visibility, references []string, from nearTo,
 ) ([]string, error) {
 	near, err := postgres.Column[string](ctx, db, `
-		SELECT id FROM cis WHERE stack_id IS NULL AND id = ANY(ARRAY(
+		SELECT id FROM cis WHERE `+stacklessSQL("cis")+` AND id = ANY(ARRAY(
 			SELECT DISTINCT other.id FROM cis mine, LATERAL (
 				SELECT child::text FROM ci_relations WHERE parent = mine.id
 				UNION ALL SELECT parent::text FROM ci_relations WHERE child = mine.id
@@ -59,13 +71,14 @@ func selectNear(
 
 // outsider is a CI or a stack that is in none of the caller's stacks.
 type outsider struct {
-	ID      string
-	Unowned bool
+	ID        string
+	Stackless bool
 }
 
 func selectOutsiders(ctx context.Context, db postgres.DB, v *visibility, ids []string) ([]outsider, error) {
 	outsiders, err := postgres.Select[outsider](ctx, db, `
-		SELECT id, stack_id IS NULL AS unowned FROM cis WHERE id = ANY($1) AND (stack_id = ANY($2)) IS NOT TRUE
+		SELECT id, `+stacklessSQL("cis")+` AS stackless FROM cis
+		WHERE id = ANY($1) AND (stack_id = ANY($2)) IS NOT TRUE
 		UNION ALL SELECT id, false FROM stacks WHERE id = ANY($1) AND (id = ANY($2)) IS NOT TRUE`, ids, v.stacks)
 	return outsiders, fault.Wrap(err, "checking references")
 }
@@ -132,7 +145,7 @@ func listEvents(
 }
 
 // lookUpDependants takes one step from some CIs: Contains from the parent, and every other relation from the child. It
-// finds those of the caller's stacks, and all that have no stack. OFFSET 0 keeps each CI a look-up by its id, which
+// finds those of the caller's stacks, and the stackless ones. OFFSET 0 keeps each CI a look-up by its id, which
 // spares the planner most of its work.
 func lookUpDependants(
 	ctx context.Context, db postgres.DB, v *visibility, ids []string, depth, limit int,
@@ -149,7 +162,8 @@ func lookUpDependants(
 		LATERAL (
 			SELECT cis.id, class, cis.name, object_id, s.name AS stack, stack_id, owner, group_name
 			FROM cis LEFT JOIN stacks s ON s.id = stack_id
-			WHERE cis.id = r.id AND NOT retired AND ($5 OR stack_id IS NULL OR stack_id = ANY($6::text[])) OFFSET 0
+			WHERE cis.id = r.id AND NOT retired
+			  AND ($5 OR `+stacklessSQL("cis")+` OR stack_id = ANY($6::text[])) OFFSET 0
 		) ci
 		LIMIT $3`, ids, depth, limit, Contains, v.everything, v.stacks)
 	return found, fault.Wrap(err, "finding dependants")

@@ -12,7 +12,7 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
-// cause is who is behind a change: an order, or else a user.
+// cause is who is behind a change: an order, or else a user or a scan.
 type cause struct{ orderID, actor string }
 
 // changedRow is a CI and its change, as upsertCIs reads them.
@@ -29,6 +29,8 @@ type changedRow struct {
 	Attributes   Record                `json:"attributes"`
 	Sources      map[string]source     `json:"sources"`
 	Retired      bool                  `json:"retired"`
+	Unowned      bool                  `json:"unowned"`
+	Hidden       bool                  `json:"hidden"`
 	Action       Action                `json:"action"`
 	Changes      map[string]Difference `json:"changes"`
 }
@@ -38,22 +40,23 @@ const upsertCIs = `
 		SELECT * FROM jsonb_to_recordset($1::text::jsonb) AS given (
 			id text, class text, name text, object_id text, identity text, stack_id text, address text,
 			resource_type text, resource_id text, attributes jsonb, sources jsonb, retired boolean,
-			action text, changes jsonb)
+			unowned boolean, hidden boolean, action text, changes jsonb)
 	), history AS (
 		INSERT INTO ci_history (ci_id, action, changes, order_id, actor)
 		SELECT id, action, changes, nullif($2, ''), $3 FROM given WHERE changes <> '{}'
 	)
 	INSERT INTO cis (
 		id, class, name, object_id, identity, stack_id, address, resource_type, resource_id,
-		attributes, sources, retired)
+		attributes, sources, retired, unowned, hidden)
 	SELECT id, class, name, object_id, identity, stack_id, address, resource_type, resource_id,
-		attributes, sources, retired
+		attributes, sources, retired, unowned, hidden
 	FROM given
 	ON CONFLICT (id) DO UPDATE SET
 		class = excluded.class, name = excluded.name, object_id = excluded.object_id, identity = excluded.identity,
 		stack_id = excluded.stack_id, address = excluded.address, resource_type = excluded.resource_type,
 		resource_id = excluded.resource_id, attributes = excluded.attributes, sources = excluded.sources,
-		retired = excluded.retired, updated_at = now()`
+		retired = excluded.retired, unowned = excluded.unowned, hidden = excluded.hidden,
+		drifted = cis.drifted AND NOT excluded.unowned, updated_at = now()`
 
 // syncRelations adds the relations in $1 to $4, and takes back the others that those in $5 gave.
 const syncRelations = `
@@ -74,7 +77,7 @@ func (set *changeSet) write(ctx context.Context, tx pgx.Tx, by cause) ([]Change,
 		rows[i] = changedRow{
 			ID: ci.ID, Class: ci.Class, Name: ci.Name, ObjectID: ci.ObjectID, Identity: ci.identity,
 			StackID: ci.StackID, Address: ci.Address, ResourceType: ci.ResourceType, ResourceID: ci.resourceID,
-			Attributes: ci.Attributes, Sources: ci.sources, Retired: ci.Retired,
+			Attributes: ci.Attributes, Sources: ci.sources, Retired: ci.Retired, Unowned: ci.Unowned, Hidden: ci.hidden,
 			Action: change.Action, Changes: change.Differences,
 		}
 		for name := range change.Differences {
@@ -117,9 +120,13 @@ func deleteCI(ctx context.Context, tx pgx.Tx, id, actor string) error {
 	return fault.Wrap(tx.SendBatch(ctx, batch).Close(), "deleting a CI")
 }
 
-// MarkDrift marks a stack's live CIs at these addresses as drifted, and no other.
+// MarkDrift marks a stack's live CIs at these addresses as drifted, and no other. That overrules what scans have said.
 func MarkDrift(ctx context.Context, db postgres.DB, stackID string, addresses []string) error {
 	_, err := db.Exec(ctx, `
+		WITH overruled AS (
+			UPDATE ci_sightings SET gone = false WHERE gone AND ci_id IN (
+				SELECT id FROM cis WHERE stack_id = $1 AND address <> ALL(coalesce($2::text[], '{}')))
+		)
 		UPDATE cis SET drifted = NOT drifted
 		WHERE stack_id = $1 AND drifted <> (NOT retired AND address = ANY(coalesce($2::text[], '{}')))`,
 		stackID, addresses)

@@ -34,10 +34,12 @@ func (set *changeSet) applyEdit(ctx context.Context, db postgres.DB, n *node, va
 	_, setsStatus := values["install_status"]
 	retires := status == "7" || values["state"] == "terminated" || jsonval.Text(values["operational_status"]) == "6"
 	switch id, given := values["object_id"]; {
-	case given && n.before != nil && jsonval.Text(id) != n.ObjectID && (n.identity != "" || n.StackID != ""):
+	case given && n.before != nil && jsonval.Text(id) != n.ObjectID && n.isIdentified():
 		return fault.New(fault.Conflict, "the object_id of %s identifies it, and can't change", n.Name)
 	case n.Retired && setsStatus && status != "7":
 		return fault.New(fault.Conflict, "%s is retired, and stays so: make a new CI", n.Name)
+	case n.Unowned && retires:
+		return fault.New(fault.Conflict, "%s was found by a scan, and is retired when a scan finds it gone", n.Name)
 	case !n.Retired && n.ResourceType != "" && retires:
 		return fault.New(fault.Conflict,
 			"%s stands for a resource of a stack, and is retired when that is destroyed", n.Name)
@@ -67,6 +69,9 @@ func (set *changeSet) applyEdit(ctx context.Context, db postgres.DB, n *node, va
 	}
 	return nil
 }
+
+// isIdentified reports whether an order or a scan looks for the CI by its object_id.
+func (n *node) isIdentified() bool { return n.identity != "" || n.StackID != "" || n.Unowned }
 
 // editReference checks a reference that is edited, and gives it its relation, so that impact follows it.
 func (set *changeSet) editReference(

@@ -13,8 +13,11 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
-// FromOrder is the source of an attribute that an order reported.
-const FromOrder = "order"
+// The sources of an attribute that no person or tool has set.
+const (
+	FromOrder = "order"
+	FromScan  = "scan"
+)
 
 // source says who, other than an order, set an attribute.
 type source struct {
@@ -99,6 +102,24 @@ func (n *node) report(schema Schema, attributes Record, overwrite bool) error {
 	})
 }
 
+// observe takes in what a scan says. Whatever a person or a tool has set stands, also within an object such as tags.
+func (n *node) observe(schema Schema, attributes Record) error {
+	return n.each(schema, attributes, func(name string, value any) {
+		edit, edited := n.sources[name]
+		if !edited {
+			n.put(name, value)
+			return
+		}
+		if isObject(n.get(name)) {
+			if !isObject(value) {
+				value = map[string]any{}
+			}
+			n.put(name, mergeEdits(value, edit.Reported, n.get(name)))
+		}
+		n.sources[name] = source{edit.By, value}
+	})
+}
+
 func isObject(value any) bool {
 	_, ok := value.(map[string]any)
 	return ok
@@ -138,7 +159,7 @@ func (n *node) edit(schema Schema, attributes Record, by string) error {
 }
 
 func (n *node) retire() {
-	n.Retired = true
+	n.Retired, n.Unowned = true, false
 	for name, value := range (Record{
 		"install_status": json.Number("7"), "operational_status": json.Number("6"),
 		"state": "terminated", "terminated_on": time.Now().UTC().Format(time.DateTime),
@@ -146,6 +167,14 @@ func (n *node) retire() {
 		n.Attributes[name] = value
 		delete(n.sources, name)
 	}
+}
+
+// revive takes back the retirement of a CI whose resource turns out to exist.
+func (n *node) revive() {
+	n.Retired = false
+	n.Attributes["install_status"], n.Attributes["operational_status"] = json.Number("1"), json.Number("1")
+	delete(n.Attributes, "state")
+	delete(n.Attributes, "terminated_on")
 }
 
 // Action is what happens to a CI.

@@ -123,6 +123,9 @@ func (s *Service) buildGraph(ctx context.Context, tx pgx.Tx, report Report) (g *
 	if err := g.load(ctx, tx, slices.Concat(place, report.Entries)); err != nil {
 		return nil, err
 	}
+	if err := g.takeUnowned(ctx, tx); err != nil {
+		return nil, err
+	}
 	g.followResources()
 	g.carryOver()
 	for i, entry := range slices.Concat(place, report.Entries) {
@@ -200,6 +203,8 @@ func (g *graph) identify(link Link, identity string, mustLive bool) *node {
 	if g.schema.IsA(link.Class, n.Class) {
 		n.Class = link.Class
 	}
+	// What a scan has only referred to, such as an image or a datacenter, is now as if this order had made it.
+	n.hidden = n.hidden && (n.Unowned || n.Retired)
 	return n
 }
 
@@ -234,17 +239,21 @@ func (g *graph) add(entry Entry, reported bool) (*node, error) {
 	if n.Retired {
 		return n, nil
 	}
+	if reported {
+		g.claim(n, resource)
+	}
+	// Scans report what is unowned. If orders did too, the two would undo each other.
+	reported = reported && !n.Unowned
 	if err := n.report(g.schema, entry.Attributes, reported); err != nil {
 		return nil, err
 	}
 	if reported {
-		g.claim(n, resource)
 		g.givers = append(g.givers, hostingOf(n))
 	}
 	if err := g.addReferences(n, entry.References, reported); err != nil {
 		return nil, err
 	}
-	if ending {
+	if ending && reported {
 		n.retire()
 	}
 	return n, nil
@@ -253,9 +262,9 @@ func (g *graph) add(entry Entry, reported bool) (*node, error) {
 // hostingOf is the giver of a CI's relation to its host, so that a new host takes the place of the old.
 func hostingOf(n *node) string { return n.ID + " host" }
 
-func (g *graph) hostOn(host, n *node) *node {
+func (set *changeSet) hostOn(host, n *node) *node {
 	if host != nil && host != n {
-		g.edges = append(g.edges, edge{n, HostedOn, host, hostingOf(n)})
+		set.edges = append(set.edges, edge{n, HostedOn, host, hostingOf(n)})
 	}
 	return n
 }
@@ -267,8 +276,12 @@ func (g *graph) claim(n *node, resource *Resource) {
 		// It was released by an earlier report, and may be another stack's by now.
 	case resource != nil && resource.Managed:
 		n.StackID, n.Address, n.ResourceType, n.resourceID = g.StackID, resource.Address, resource.Type, resource.ID
-	case resource == nil && n.before == nil && !g.schema.isShared(n.Class):
-		n.StackID = g.StackID
+	case resource == nil && (n.before == nil || n.before.hidden) && !g.schema.isShared(n.Class):
+		// With no resource of the state behind it, only the stack's end or a script retires it.
+		n.StackID, n.ResourceType, n.resourceID = g.StackID, "", ""
+	}
+	if n.StackID != "" {
+		n.Unowned, n.hidden = false, false
 	}
 }
 
@@ -289,9 +302,7 @@ func (g *graph) addReferences(n *node, references []Entry, reported bool) error 
 			continue
 		}
 		g.edges = append(g.edges, g.schema.relate(n, other, n.ID))
-		// A column that queries and expressions can walk through, as in network.cidr.
-		name := strings.TrimPrefix(reference.Class, RootClass+"_")
-		if column, declared := g.schema.Column(n.Class, name); !declared || column.Type == Reference {
+		if name, ok := g.schema.referenceColumn(n.Class, reference.Class); ok {
 			var id any
 			if perClass[reference.Class] == 1 {
 				id = other.ID
@@ -300,6 +311,14 @@ func (g *graph) addReferences(n *node, references []Entry, reported bool) error 
 		}
 	}
 	return nil
+}
+
+// referenceColumn names the column of a class that holds its reference to another, if it can have one. Queries and
+// expressions walk through it, as in network.cidr.
+func (s Schema) referenceColumn(class, other string) (name string, ok bool) {
+	name = strings.TrimPrefix(other, RootClass+"_")
+	column, declared := s.Column(class, name)
+	return name, !declared || column.Type == Reference
 }
 
 func (g *graph) retire() {

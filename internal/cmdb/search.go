@@ -49,6 +49,8 @@ type Search struct {
 	// Caller is who searches. Left out, nothing is found.
 	Caller auth.Caller `json:"-"`
 	Reach  Reach       `json:"-"`
+	// OnlyOffered leaves out what only scans know of and no admin has offered, even if the caller sees everything.
+	OnlyOffered bool `json:"-"`
 }
 
 // Hosts is the accounts, or their datacenters in one location, that a search is kept to.

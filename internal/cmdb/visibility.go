@@ -10,7 +10,8 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
-// Reach says which CIs of no stack a search finds, for a caller who doesn't see everything.
+// Reach says which CIs of no stack a search finds, for a caller who doesn't see everything. None has what only
+// scans know of, unless an admin has offered it.
 type Reach int
 
 // The reaches. Each has the CIs of the caller's and their groups' stacks.
@@ -19,8 +20,8 @@ const (
 	Own Reach = iota
 	// Near adds those that one of the caller's is related to, or refers to. It is for reading by id.
 	Near
-	// Unowned adds them all. It is for pools.
-	Unowned
+	// Stackless adds them all. It is for pools.
+	Stackless
 )
 
 // visibility is the CIs that a caller may see. The zero value sees none.
@@ -28,8 +29,8 @@ type visibility struct {
 	// everything makes the other fields unnecessary, and they are then empty.
 	everything bool
 	stacks     []string
-	// unowned adds all the CIs that have no stack.
-	unowned bool
+	// stackless adds all the CIs that have no stack.
+	stackless bool
 	// near has CIs of no stack that one of the caller's is related to, or refers to. Finding them all is costly, so it
 	// is filled as far as a request needs, and nearComplete says when it has them all.
 	near         []string
@@ -48,12 +49,12 @@ func visibilityOf(ctx context.Context, db postgres.DB, caller auth.Caller, reach
 	if err != nil {
 		return nil, err
 	}
-	return &visibility{stacks: stacks, unowned: reach == Unowned}, nil
+	return &visibility{stacks: stacks, stackless: reach == Stackless}, nil
 }
 
 // isSmall reports whether reading all the caller's CIs beats using an index on everybody's,
 // which the planner is too ready to do.
-func (v *visibility) isSmall() bool { return !v.everything && !v.unowned && len(v.stacks) <= 200 }
+func (v *visibility) isSmall() bool { return !v.everything && !v.stackless && len(v.stacks) <= 200 }
 
 // nearTo names the CIs of the caller's whose neighbours are wanted: all, or those with these ids.
 type nearTo struct {
@@ -63,7 +64,7 @@ type nearTo struct {
 
 // addNear adds to v the CIs of no stack that are near some of the caller's.
 func (s *Service) addNear(ctx context.Context, db postgres.DB, v *visibility, from nearTo) error {
-	if v.everything || v.unowned || v.nearComplete {
+	if v.everything || v.stackless || v.nearComplete {
 		return nil
 	}
 	schema, err := s.Schema(ctx, db)
@@ -93,9 +94,9 @@ func (s Schema) references() []string {
 
 // decideNear fills v far enough to tell whether each of these CIs of no stack is near. It first tries the neighbours of
 // the CIs at hand, which are mostly enough.
-func (s *Service) decideNear(ctx context.Context, db postgres.DB, v *visibility, unowned, atHand []string) error {
+func (s *Service) decideNear(ctx context.Context, db postgres.DB, v *visibility, stackless, atHand []string) error {
 	for _, from := range []nearTo{{ids: atHand}, {all: true}} {
-		if !slices.ContainsFunc(unowned, func(id string) bool { return !slices.Contains(v.near, id) }) {
+		if !slices.ContainsFunc(stackless, func(id string) bool { return !slices.Contains(v.near, id) }) {
 			break
 		}
 		if err := s.addNear(ctx, db, v, from); err != nil {
@@ -122,18 +123,18 @@ func (s *Service) hiddenIDs(
 	if err != nil {
 		return nil, err
 	}
-	var unowned []string
+	var stackless []string
 	for _, other := range outsiders {
-		if other.Unowned {
-			unowned = append(unowned, other.ID)
+		if other.Stackless {
+			stackless = append(stackless, other.ID)
 		}
 	}
-	if err := s.decideNear(ctx, db, v, unowned, of); err != nil {
+	if err := s.decideNear(ctx, db, v, stackless, of); err != nil {
 		return nil, err
 	}
 	hidden := map[string]bool{}
 	for _, other := range outsiders {
-		hidden[other.ID] = !other.Unowned || !v.unowned && !slices.Contains(v.near, other.ID)
+		hidden[other.ID] = !other.Stackless || !v.stackless && !slices.Contains(v.near, other.ID)
 	}
 	return hidden, nil
 }

@@ -32,6 +32,23 @@ type Account struct {
 	WorkloadIdentity *WorkloadIdentity `json:"workload_identity,omitempty" doc:"Sign in with tokens that cmpd issues, in place of a credential."`
 	AgentPool        string            `json:"agent_pool,omitempty" doc:"The agents that run its engines and make its cloud calls, in place of a worker."`
 	ArtifactBucket   string            `json:"artifact_bucket,omitempty" doc:"The S3 bucket for CloudFormation's large templates and local files. {location} stands for the order's."`
+	ScanInterval     defs.Duration     `json:"scan_interval,omitempty" doc:"How often its resources are read into the CMDB, such as 6h."`
+	OfferUnowned     []string          `json:"offer_unowned,omitempty" doc:"The classes of its unowned CIs that pools offer to requesters, and that scripts find."`
+}
+
+// Offers keeps the classes of unowned CIs that each account offers to requesters.
+type Offers interface {
+	UseClass(ctx context.Context, c *defs.Checker, location, name string) bool
+	// Offer replaces what the account with that name offers.
+	Offer(ctx context.Context, db postgres.DB, account, accountID string, classes []string) error
+}
+
+func (s *Service) storeOffers(ctx context.Context, c *defs.Checker, account *Account) error {
+	return s.Offers.Offer(ctx, c.DB, account.Name, account.AccountID, account.OfferUnowned)
+}
+
+func (s *Service) withdrawOffers(ctx context.Context, db postgres.DB, account string) error {
+	return s.Offers.Offer(ctx, db, account, "", nil)
 }
 
 // locationPlaceholder lets each location have its own bucket, as Lambda demands for a function's code.
@@ -70,6 +87,9 @@ func (s *Service) checkAccount(ctx context.Context, c *defs.Checker, account *Ac
 	for _, name := range defs.Keys(account.Env) {
 		checkEnvName(c, "env."+name, name)
 		checkNoNUL(c, "env."+name, account.Env[name])
+	}
+	for i, class := range account.OfferUnowned {
+		s.Offers.UseClass(ctx, c, fmt.Sprintf("offer_unowned[%d]", i), class)
 	}
 	s.checkPool(ctx, c, account)
 	previous, ok := c.Previous.(*Account)

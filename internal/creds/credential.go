@@ -29,6 +29,8 @@ type Service struct {
 	Stores      defs.Table[*Store]
 	// CheckBlock reports a mapping's block if there is none of that name. Blocks are above this package.
 	CheckBlock func(ctx context.Context, c *defs.Checker, location, name string)
+	// Offers is the CMDB.
+	Offers Offers
 	// TryHosts signs in to each host that has a credential of the SSHType, which has been read.
 	TryHosts func(ctx context.Context, db postgres.DB, credential *Credential) ([]Finding, error)
 	// TryToken does so with one of the TFEType, at each config provider that has it.
@@ -49,6 +51,7 @@ func New(store *defs.Store, people *users.Service, pools *agents.Service, tokens
 	})
 	s.Accounts = defs.Register(store, defs.Kind[*Account]{
 		Name: "ServiceAccount", Plural: "service-accounts", Prepare: prepareAccount, Check: s.checkAccount,
+		Stored: s.storeOffers, Deleted: s.withdrawOffers,
 	})
 	s.Mappings = defs.Register(store, defs.Kind[*Mapping]{
 		Name: "CredentialMapping", Plural: "credential-mappings", Check: s.checkMapping,

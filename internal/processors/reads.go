@@ -41,7 +41,7 @@ func (s *Session) read(ctx context.Context, request, argument string) (string, e
 	if err := json.Unmarshal([]byte(argument), &query); err != nil {
 		return "", err
 	}
-	query.Caller = auth.Server
+	query.Caller, query.OnlyOffered = auth.Server, true
 	query.Offset = max(0, query.Offset)
 	if query.Limit <= 0 || query.Limit > maxRows {
 		query.Limit = maxRows + 1

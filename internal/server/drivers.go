@@ -6,6 +6,7 @@ import (
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/executor"
 	"cmpd/internal/executor/agent"
+	"cmpd/internal/scans/listing"
 )
 
 // Engines are the drivers of a cmpd, and the executor of its own machine.
@@ -16,6 +17,8 @@ type Engines struct {
 	Executor agent.Machine
 	// ForChecks is the executor that has the program for checks. It is the real one, also beside fake drivers.
 	ForChecks executor.Executor
+	// Listers, which only tests have, go before those that cmpd ships.
+	Listers []listing.Lister
 	// Programs names the engines that the executor runs.
 	Programs []string
 	// OnHosts is what SSH hosts are told.

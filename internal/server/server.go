@@ -163,6 +163,9 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.startPruning(services.Retention, machine)
+	if s.settings.Workers > 0 {
+		s.backgroundAfterResume(services.Scans.KeepWorking)
+	}
 	if s.settings.WorkerOnly {
 		return nil
 	}
@@ -188,6 +191,8 @@ func (s *Server) start(ctx context.Context) error {
 	s.backgroundAfterResume(s.every(2*time.Second, "keeping to the schedules", services.Schedules.OrderDue))
 	s.repeat(time.Hour, "forgetting old scheduled actions", services.Schedules.Prune)
 	s.backgroundAfterResume(s.every(time.Second, "ending the leases of environments", services.Environments.EndLeases))
+	s.backgroundAfterResume(s.every(time.Second, "queuing the scans that are due", services.Scans.QueueDue))
+	s.repeat(time.Hour, "forgetting old scans", services.Scans.Prune)
 	s.repeat(time.Hour, "forgetting old pull requests", services.PullRequests.Prune)
 	s.repeat(time.Hour, "forgetting old agents", services.Agents.Prune)
 	s.repeat(time.Hour, "forgetting old notifications", services.Notify.Prune)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"cmpd/internal/platform/sandbox"
+	"cmpd/internal/scans"
 )
 
 // Settings are what `cmpd serve` or `cmpd worker` is told.
@@ -54,6 +55,8 @@ type Settings struct {
 	Engines *Engines
 	// LockPeriod is that of runner.Settings. It has no flag, and only tests set it.
 	LockPeriod time.Duration
+	// ScanPace has no flag either.
+	ScanPace scans.Pace
 }
 
 func (s *Settings) check() error {

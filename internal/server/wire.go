@@ -38,6 +38,7 @@ import (
 	"cmpd/internal/pullrequests"
 	"cmpd/internal/rollouts"
 	"cmpd/internal/runner"
+	"cmpd/internal/scans"
 	"cmpd/internal/schedules"
 	"cmpd/internal/search"
 	"cmpd/internal/shipped"
@@ -72,6 +73,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 	sources := templates.New(pool, key, store, credentials, reader, scratch)
 	credentials.TryHosts = tryHosts(sources, hosts)
 	cis := cmdb.New(pool, store)
+	credentials.Offers = cis
 	for table, view := range sources.Views() {
 		cis.AddView(table, view)
 	}
@@ -116,6 +118,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		Agents: pools, Policies: policies, CMDB: cis, Notify: notifiers.Publish,
 		Checks: checks.Runner{Executor: engines.ForChecks}, Costs: prices,
 	}
+	listers := engines.Listers
 	return services{
 		Runner: orderRunner, Hub: hub,
 		Retention: &retention.Service{Pool: pool, Orders: orderService, Plans: planStore},
@@ -134,6 +137,10 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 			Schedules: schedules.New(store,
 				schedules.Needs{Pool: pool, Orders: orderService, Catalog: items, Users: people}),
 			Carts:  &carts.Service{Pool: pool, Key: key, Orders: orderService},
+			Scans: &scans.Service{
+				Pool: pool, Hub: hub, Log: s.log, Creds: credentials, Blocks: resourceBlocks, Mappings: scripts,
+				CMDB: cis, Notify: notifiers.Publish, Listers: listers, Pace: s.settings.ScanPace,
+			},
 			Search: &search.Service{Stacks: stackService, CMDB: cis, Orders: orderService},
 			Trials: &trials.Service{
 				Pool: pool, Runner: orderRunner, Orders: orderService,

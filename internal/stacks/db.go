@@ -313,14 +313,17 @@ func SetExpiryError(ctx context.Context, tx pgx.Tx, stackID, cause string) error
 
 // SetDrift stores what a drift check has found.
 func SetDrift(ctx context.Context, tx pgx.Tx, stackID, orderID string, drifted bool) error {
-	_, err := tx.Exec(ctx, `UPDATE stacks SET drifted = $2, drift_order = $3, drift_checked_at = now() WHERE id = $1`,
+	_, err := tx.Exec(ctx, `
+		UPDATE stacks SET drifted = $2, drifted_by_scan = false, drift_order = $3, drift_checked_at = now()
+		WHERE id = $1`,
 		stackID, drifted, orderID)
 	return err
 }
 
 // ClearDrift forgets the drift that an apply has put right, and reports whether there was any.
 func ClearDrift(ctx context.Context, tx pgx.Tx, stackID string) (bool, error) {
-	result, err := tx.Exec(ctx, `UPDATE stacks SET drifted = false, drift_order = NULL WHERE id = $1 AND drifted`,
+	result, err := tx.Exec(ctx, `
+		UPDATE stacks SET drifted = false, drifted_by_scan = false, drift_order = NULL WHERE id = $1 AND drifted`,
 		stackID)
 	return result.RowsAffected() > 0, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/catalog"
+	"cmpd/internal/cmdb"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -89,7 +90,27 @@ func (s *Service) Stack(ctx context.Context, caller auth.Caller, idOrName string
 	if err != nil {
 		return nil, err
 	}
+	if err := s.suggestIDs(ctx, caller, stack); err != nil {
+		return nil, err
+	}
 	return stack, s.show(ctx, caller, stack)
+}
+
+// suggestIDs looks for a stack's unsettled resources among those that scans have found.
+func (s *Service) suggestIDs(ctx context.Context, caller auth.Caller, stack *Stack) (err error) {
+	const most = 200
+	if !caller.SeesEveryStack() {
+		return nil
+	}
+	for i := range min(len(stack.Unsettled), most) {
+		lost := &stack.Unsettled[i]
+		lost.SuggestedIDs, err = cmdb.Suggest(ctx, s.Pool,
+			cmdb.Lost{StackID: stack.ID, OrderID: lost.Order, Address: lost.Address, ID: lost.ID})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // StackQuery narrows a list of stacks. Empty fields don't.

@@ -113,7 +113,7 @@ func (p pages) overview(ctx context.Context, r *ui.Request, h stackView) (_ temp
 	if data.picture, err = inventory.StackPicture(ctx, p.Site, r.Caller, h.ID); err != nil {
 		return nil, err
 	}
-	if h.Drifted && h.CanBeReadBy(r.Caller) {
+	if h.Drifted && h.DriftOrder != "" && h.CanBeReadBy(r.Caller) {
 		if data.drift, err = p.Orders.Order(ctx, r.Caller, h.DriftOrder, 0); err != nil {
 			return nil, err
 		}

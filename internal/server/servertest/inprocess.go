@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cmpd/internal/cli"
+	"cmpd/internal/scans/listing"
 	"cmpd/internal/server"
 )
 
@@ -23,7 +24,10 @@ func (s *Server) launchInProcess(flags, env []string, log *os.File) bool {
 			// Most of what a test costs is new connections. Few of them also show work that needs two at once.
 			settings.DatabaseURL += " pool_max_conns=4"
 		}
-		settings.Engines = &server.Engines{Drivers: s.fakeDrivers, Executor: s.Executor}
+		settings.Engines = &server.Engines{
+			Drivers: s.fakeDrivers, Executor: s.Executor, Listers: []listing.Lister{s.Estate},
+		}
+		settings.ScanPace = s.ScanPace
 		handler := slog.NewJSONHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})
 		s.running, err = server.Start(s.T.Context(), settings, slog.New(handler))
 	}

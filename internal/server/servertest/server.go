@@ -23,6 +23,7 @@ import (
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres/pgtest"
 	"cmpd/internal/platform/process"
+	"cmpd/internal/scans"
 	"cmpd/internal/server"
 )
 
@@ -80,6 +81,9 @@ type Server struct {
 	// Cloud and Executor are those of the fake drivers. A process has neither.
 	Cloud    *drivertest.Cloud
 	Executor *executortest.Fake
+	// Estate is what its scans find, and ScanPace how long they wait.
+	Estate   *Estate
+	ScanPace scans.Pace
 	// LockPeriod, if set, is how soon it takes over the lock of a worker that seems dead.
 	LockPeriod time.Duration
 	// running is set while it runs in the test's process.
@@ -90,6 +94,7 @@ type Server struct {
 func NewServer(t testing.TB, args ...string) *Server {
 	s := newServer(t, args)
 	s.UseCloud(drivertest.NewCloud())
+	s.Estate, s.ScanPace = &Estate{}, scans.Pace{Settling: time.Millisecond}
 	t.Cleanup(func() { s.Cloud.Release() }) // or the stop would wait for a run that is held
 	return s
 }
@@ -203,6 +208,7 @@ func (s *Server) Another(args ...string) *Server {
 	} else {
 		other = NewServer(s.T, append(args, "--offline")...)
 		other.UseCloud(s.Cloud)
+		other.Estate, other.ScanPace = s.Estate, s.ScanPace
 	}
 	other.DatabaseURL, other.Env = s.DatabaseURL, []string{"CMPD_SECRET_KEY=" + s.Key()}
 	return other

@@ -15,10 +15,11 @@ import (
 
 // Unsettled is a resource that an order's journal has, and the saved state doesn't.
 type Unsettled struct {
-	Address string       `json:"address"`
-	ID      string       `json:"id" doc:"Known once it is finished."`
-	Phase   driver.Phase `json:"phase" enum:"planned,begun,finished" doc:"The last that is known of it. Only a finished one is sure to exist."`
-	Order   string       `json:"order"`
+	Address      string       `json:"address"`
+	ID           string       `json:"id" doc:"Known once it is finished."`
+	Phase        driver.Phase `json:"phase" enum:"planned,begun,finished" doc:"The last that is known of it. Only a finished one is sure to exist."`
+	Order        string       `json:"order"`
+	SuggestedIDs []string     `json:"suggested_ids,omitempty" db:"-" doc:"The unowned resources that a scan has found, and that may be this one. Only for those who see unowned CIs."`
 }
 
 // Comparison holds an order's journal against the stack's states.
