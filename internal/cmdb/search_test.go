@@ -61,9 +61,9 @@ func TestEncodedQueries(t *testing.T) {
 		"cpusBETWEEN1": "low@high", "stateISEMPTYx": "takes no value",
 		"^ORstate=on": "no condition stands before", "ORDERBY": "names no field",
 		"ORDERBYnope": "no column", "name.x=1": "nothing follows it", "cloud_subnet.nope=1": "no column",
-		"name=javascript:gs.now()": "no JavaScript",
-		"name<>a":                  "the operators are", "name==a": "the operators are",
-		"nameSAMEASobject_id": "not a field", strings.Repeat("name=a^", 300): "200 terms",
+		"name=javascript:gs.getUserID()": "no JavaScript",
+		"name<>a":                        "the operators are", "name==a": "the operators are",
+		"nameCHANGESTOx": "not a field", strings.Repeat("name=a^", 300): "200 terms",
 	} {
 		if _, err := f.Search(t.Context(), f.pool, Search{
 			Caller: auth.Server, Table: "vm_instance", Query: query,

@@ -46,6 +46,7 @@ attributes:
   cpus: instance_type | vcpus
   ip_address: private_ip
   public_ip_address: public_ip
+  fqdn: private_dns
   key_name: key_name
   state:
     from: instance_state

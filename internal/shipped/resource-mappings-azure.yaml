@@ -91,6 +91,7 @@ attributes:
   cpus: size | vcpus
   ip_address: private_ip_address
   public_ip_address: public_ip_address
+  host_name: computer_name
   tags: tags
 references:
   - {class: cmdb_ci_nic, object_id: network_interface_ids}
@@ -107,6 +108,7 @@ attributes:
   cpus: size | vcpus
   ip_address: private_ip_address
   public_ip_address: public_ip_address
+  host_name: computer_name
   tags: tags
 references:
   - {class: cmdb_ci_nic, object_id: network_interface_ids}

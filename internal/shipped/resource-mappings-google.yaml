@@ -60,6 +60,8 @@ attributes:
   cpus: machine_type | vcpus
   ip_address: network_interface.0.network_ip
   public_ip_address: network_interface.0.access_config.0.nat_ip
+  host_name: name
+  fqdn: hostname
   state:
     from: current_status
     values: {PROVISIONING: "on", STAGING: "on", RUNNING: "on", REPAIRING: "off", STOPPING: "off", SUSPENDING: "off", SUSPENDED: "off", TERMINATED: "off"}
