@@ -239,11 +239,12 @@ func (s *Service) selectMatches(ctx context.Context, db postgres.DB, st statemen
 
 // selectRecords runs a statement on a view or a Table.
 func (st statement) selectRecords(ctx context.Context, db postgres.DB, clauses string) ([]Record, error) {
-	record := "attributes"
+	sql := "SELECT attributes" + st.from + clauses
 	if st.table != nil {
-		record = "to_jsonb(records)"
+		// In this form, no JSON is made of the rows that an offset skips.
+		sql = "SELECT to_jsonb(page) FROM (SELECT *" + st.from + clauses + ") page"
 	}
-	texts, err := postgres.Column[[]byte](ctx, db, "SELECT "+record+st.from+clauses, st.args()...)
+	texts, err := postgres.Column[[]byte](ctx, db, sql, st.args()...)
 	if err != nil {
 		return nil, fmt.Errorf("searching a view: %w", err)
 	}
