@@ -25,6 +25,7 @@ func BenchmarkScale(b *testing.B) {
 		run  func(b *testing.B, size int)
 	}{
 		{"cis", 1_000_000, benchmarkStore},
+		{"costs", 1_000_000, benchmarkCosts},
 		{"queue", 1000, benchmarkQueue},
 		{"resources", 5000, benchmarkLargeStack},
 		{"state", 60, benchmarkLargeState},

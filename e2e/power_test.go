@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/url"
+	"strings"
 	"testing"
 
 	"cmpd/internal/platform/awsapi"
@@ -17,10 +18,13 @@ Resources:
   Web: {Type: "AWS::EC2::Instance", Properties: {ImageId: ami-12c6146b, InstanceType: t3.micro}}
   Data:
     Type: AWS::RDS::DBInstance
-    Properties: {DBInstanceIdentifier: data, DBInstanceClass: db.t3.micro, Engine: postgres, AllocatedStorage: "20", MasterUsername: app, MasterUserPassword: made-up-password}
+    Properties: {DBInstanceIdentifier: data, DBInstanceClass: db.t3.micro, Engine: postgres, AllocatedStorage: "20", StorageType: gp3, MasterUsername: app, MasterUserPassword: made-up-password}
 `, "queue.yaml", `Resources: {Jobs: {Type: "AWS::SQS::Queue"}}`) + "}\n---\n" +
 		"{kind: CatalogItem, name: machines, config_provider: machines, template: machines.yaml}\n---\n" +
 		"{kind: CatalogItem, name: queue, config_provider: machines, template: queue.yaml}")
+	s.Apply(strings.ReplaceAll(s.CLI("prices", "import", "../internal/costs/awsprices/testdata/made-up.csv"), "eu-west-1", "us-east-1"))
+	Contains(t, s.CLI("order", "machines", "--stack", "p", "--location", "us-east-1", "--preview"),
+		"Cost: 0.00 → 5115.00 USD a month (+5115.00)\n", "Data: 0.00 → 4385.00", "Web: 0.00 → 730.00")
 	s.CLI("order", "machines", "--stack", "a", "--location", "us-east-1")
 	s.CLI("order", "queue", "--stack", "q", "--location", "us-east-1")
 	Equal(t, []string{s.Get("/stacks/a/operations").Column("items", "name"), s.Get("/stacks/q/operations").Column("items", "name")}, `["Stop Start",""]`)
@@ -36,9 +40,11 @@ Resources:
 	for range 2 {
 		Contains(t, s.CLI("run", "a", "Stop"), "Web is off", "Data is off")
 		Equal(t, states(), `["off","off","stopped","stopped"]`)
+		Equal(t, s.Stack("a").At("monthly_cost"), "5")
 	}
 	s.CLI("run", "a", "Start")
 	Equal(t, states(), `["on","on","running","available"]`)
+	Equal(t, s.Get("/costs").At("total.monthly"), "5115")
 }
 
 // TestPeerAnEnvironmentOfTwoEnginesIsStoppedAndHasNotDriftedOnAWS orders the shipped example.

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
@@ -117,6 +116,9 @@ type classCondition struct {
 	Condition
 }
 
+// errTimes is since a matcher is kept, and its "today" would stay the day on which it was compiled.
+var errTimes = errors.New("this query can't compare times")
+
 // For compiles a query on a class. Its errors are Invalid.
 func (ms *Matchers) For(class, text string) (*Matcher, error) {
 	if ms.queries == nil {
@@ -130,6 +132,8 @@ func (ms *Matchers) For(class, text string) (*Matcher, error) {
 		return nil, err
 	} else if len(query.order) > 0 {
 		return nil, fault.New(fault.Invalid, "this query can have no ORDERBY")
+	} else if strings.Contains(text, "javascript:") {
+		return nil, fault.New(fault.Invalid, "%s", errTimes)
 	}
 	m := &Matcher{parts: make([][][]test, len(query.parts))}
 	for i, part := range query.parts {
@@ -211,12 +215,14 @@ var textOperators = map[string]func(text, wanted string) bool{
 // predicate is compare for a value in memory. The SQL has been made, so the wanted value fits its column.
 func (c compiler) predicate(column Column, operator, wanted string) (func(any) bool, error) {
 	switch {
+	case operator == "ANYTHING":
+		return func(any) bool { return true }, nil
 	case operator == "ISEMPTY" || operator == "=" && wanted == "":
 		return func(value any) bool { return jsonval.Text(value) == "" }, nil
 	case column.Type == Object || column.Type == List:
 		return nil, errors.New("name one of its members, as in tags.tier")
-	case operator == "=" && column.Type == DateTime && len(strings.TrimSpace(wanted)) == len(time.DateOnly):
-		operator, wanted = "STARTSWITH", strings.TrimSpace(wanted)
+	case column.Type == DateTime:
+		return nil, errTimes
 	}
 	if holds := textOperators[operator]; holds != nil {
 		wanted = strings.ToLower(wanted)

@@ -107,17 +107,18 @@ func TestListsAreReadInOrderAndChecked(t *testing.T) {
 	}
 	s.Refused("{kind: PriceList, name: b, currency: EUR, prices: [{class: network, monthly: 0}]}", "converts no currencies")
 	for price, want := range map[string]string{
-		"class: vm, monthly: 1":                                     "prices[0].class",
-		"class: network":                                            "give one of hourly",
-		"class: network, monthly: 1, hourly: 1":                     "give one of hourly",
-		"class: network, monthly: -1":                               "a number of 0 or more",
-		"class: network, monthly: '1e999999999'":                    "a number of 0 or more",
-		"class: network, monthly: 1, per: cidr":                     "must be a number",
-		"class: network, monthly: 1, query: cird=x":                 `no column "cird"`,
-		"class: vm_instance, monthly: 1, query: cpus>many":          "cpus>many",
-		"class: vm_instance, monthly: 1, query: network.cidr=x":     "a plan doesn't tell it",
-		"class: vm_instance, monthly: 1, query: sys_idISNOTEMPTY":   "a plan doesn't tell it",
-		"class: vm_instance, monthly: 1, query: cpus=1^ORDERBYname": "no ORDERBY",
+		"class: vm, monthly: 1":                                       "prices[0].class",
+		"class: network":                                              "give one of hourly",
+		"class: network, monthly: 1, hourly: 1":                       "give one of hourly",
+		"class: network, monthly: -1":                                 "a number of 0 or more",
+		"class: network, monthly: '1e999999999'":                      "a number of 0 or more",
+		"class: network, monthly: 1, query: terminated_on>2020-01-01": "can't compare times",
+		"class: network, monthly: 1, per: cidr":                       "must be a number",
+		"class: network, monthly: 1, query: cird=x":                   `no column "cird"`,
+		"class: vm_instance, monthly: 1, query: cpus>many":            "cpus>many",
+		"class: vm_instance, monthly: 1, query: network.cidr=x":       "a plan doesn't tell it",
+		"class: vm_instance, monthly: 1, query: sys_idISNOTEMPTY":     "a plan doesn't tell it",
+		"class: vm_instance, monthly: 1, query: cpus=1^ORDERBYname":   "no ORDERBY",
 	} {
 		s.Refused("{kind: PriceList, name: b, currency: USD, prices: [{"+price+"}]}", want)
 	}

@@ -12,10 +12,10 @@ import (
 
 func TestAMatcherFindsWhatASearchDoes(t *testing.T) {
 	s := Start(t)
-	s.Apply("{kind: CIClass, name: u_box, attributes: {kind: string, cpus: integer, size: number, fast: boolean, since: datetime}}")
+	s.Apply("{kind: CIClass, name: u_box, attributes: {kind: string, cpus: integer, size: number, fast: boolean}}")
 	s.Record("u_box", Object{"name": "bare"})
 	s.Record("u_box", Object{"name": "Big", "kind": "M5.Large", "cpus": 16, "size": Number("1.50"), "fast": true,
-		"since": "2020-02-03 04:05:06", "tags": Object{"Tier": "Gold", "a.b": "10", "n": 2}})
+		"tags": Object{"Tier": "Gold", "a.b": "10", "n": 2}})
 	s.Record("u_box", Object{"name": "small", "kind": "t_3", "cpus": 2, "size": 20, "fast": false,
 		"tags": Object{"tier": "iron", "a.b": "9", "n": ""}})
 	matchers := &cmdb.Matchers{Schema: cmdb.Schema{}}
@@ -27,8 +27,8 @@ func TestAMatcherFindsWhatASearchDoes(t *testing.T) {
 	for _, query := range []string{
 		"", "kind=m5.large", "kind!=m5.large", "kind=", "kindISNOTEMPTY", "kindLIKE_", "kindNOT LIKElarge", "name=big",
 		"kindSTARTSWITHM", "kindENDSWITH3", "kindINx, T_3", "kindNOT INt_3", "kind>n", "cpus=016", "cpus>2", "cpus<=2.5",
-		"cpusIN2,3", "cpusBETWEEN2@15", "size=1.5", "size>=2e1", "fast=1", "fast!=true", "fast=false", "since=2020-02-03",
-		"since<2021-01-01", "tags.tier=gold", "tags.tier!=GOLD", "tags.TierLIKEol", "tags.tierLIKEo", "tags.tierISEMPTY",
+		"cpusIN2,3", "cpusBETWEEN2@15", "size=1.5", "size>=2e1", "fast=1", "fast!=true", "fast=false", "kindANYTHING",
+		"cpus>=16", "tags.tier=gold", "tags.tier!=GOLD", "tags.TierLIKEol", "tags.tierLIKEo", "tags.tierISEMPTY",
 		"tags.tierINgold,iron", "tags.a.b>9", "tags.n=2.0", "tags.nISEMPTY", "tagsISEMPTY",
 		"sys_class_nameINSTANCEOFcmdb_ci", "cpus=2^ORcpus=16^fast=true", "cpus=2^fast=true^NQname=bare",
 	} {
