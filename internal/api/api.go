@@ -25,6 +25,7 @@ import (
 	"cmpd/internal/carts"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/cmdbsync"
 	"cmpd/internal/costs"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
@@ -72,6 +73,7 @@ type Services struct {
 	Search    *search.Service
 	Trials    *trials.Service
 	Notify    *notify.Service
+	Syncs     *cmdbsync.Service
 	Hooks     *hooks.Service
 	Agents    *agents.Service
 	Issuer    *issuer.Service
@@ -137,6 +139,7 @@ func New(services Services) Handler {
 	r.auditRoute()
 	r.holdRoutes()
 	r.notificationRoutes()
+	r.syncRoutes()
 	r.credentialRoutes()
 	r.hookRoute()
 	r.userRoutes()

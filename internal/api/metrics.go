@@ -3,6 +3,7 @@ package api
 import (
 	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -10,6 +11,7 @@ import (
 
 	"cmpd/internal/api/gate"
 	"cmpd/internal/census"
+	"cmpd/internal/cmdbsync"
 	"cmpd/internal/orders"
 )
 
@@ -20,11 +22,17 @@ func (r *routes) serveMetrics(w http.ResponseWriter, request *http.Request) {
 		r.refuse(w, request, err)
 		return
 	}
+	syncs, err := r.Syncs.Statuses(request.Context(), gate.Caller(request.Context()))
+	if err != nil {
+		r.refuse(w, request, err)
+		return
+	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 			gauges(out).of(counts, r.Version)
+			gauges(out).ofSyncs(syncs)
 			collectTotals(out, counts.Totals)
 		}))
 	promhttp.HandlerFor(registry,
@@ -64,6 +72,23 @@ func (out gauges) of(c *census.Census, version string) {
 	out.add("cmpd_held", c.Held, nil, "1 from a restore until an admin resumes.")
 	out.add("cmpd_drift_oldest_check_seconds", c.OldestDriftCheck, nil,
 		"The longest that an active stack with a drift_interval has gone without a finished check.")
+}
+
+func (out gauges) ofSyncs(syncs []cmdbsync.Status) {
+	for _, status := range syncs {
+		var failing, behind float64
+		if status.State == cmdbsync.Failing {
+			failing = 1
+		}
+		if status.WaitingSince != nil {
+			behind = max(0, time.Since(*status.WaitingSince).Seconds())
+		}
+		sync := prometheus.Labels{"sync": status.Name}
+		out.add("cmpd_sync_waiting", float64(status.Waiting), sync, "CIs that may have something to send.")
+		out.add("cmpd_sync_oldest_seconds", behind, sync, "The age of the oldest change that waits to be sent.")
+		out.add("cmpd_sync_refused", float64(status.Refused), sync, "CIs and relations that the instance has refused.")
+		out.add("cmpd_sync_failing", failing, sync, "1 while the calls to the instance fail.")
+	}
 }
 
 const workersHelp = "Processes that take orders: those that run, and those that died in the last week."

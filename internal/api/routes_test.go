@@ -113,6 +113,10 @@ var denials = map[string]denial{
 	"POST /hooks/{name}":            {status: 401, body: Object{"action": "destroy", "stack": "hush-stack"}},
 	"GET /workers":                  {status: 403},
 
+	"GET /cmdb-syncs/{name}/status":   {status: 403},
+	"GET /cmdb-syncs/{name}/refusals": {status: 403},
+	"POST /cmdb-syncs/{name}/resend":  {status: 403},
+
 	"GET /users/{name}/tokens":         {status: 403},
 	"DELETE /users/{name}/tokens/{id}": {status: 403},
 	"PUT /users/{name}/password":       {status: 403, body: Object{"password": "eve's choice"}},

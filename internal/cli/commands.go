@@ -28,7 +28,7 @@ var tasks = []struct {
 	}},
 	{"Manage users", []commandMaker{tokenCommand, passwordCommand, handOverCommand, recoverCommand}},
 	{"Look after the server", []commandMaker{
-		workerCommand, agentCommand, agentTokenCommand, doctorCommand,
+		workerCommand, agentCommand, agentTokenCommand, doctorCommand, syncCommand,
 		backupCommand, restoreCommand, holdCommand, resumeCommand, keyCommand, signingKeyCommand,
 	}},
 }

@@ -30,7 +30,7 @@ var (
 	nameSources = map[string]source{
 		"get": namesOfKind, "delete": namesOfKind,
 		"script": named("scripts"), "policy": named("policies"),
-		"notifier": named("notifiers"), "credential": named("credentials"),
+		"sync": named("cmdb-syncs"), "notifier": named("notifiers"), "credential": named("credentials"),
 	}
 	flagSources = map[string]source{
 		"stack": named("stacks"), "item": named("catalog-items"), "account": named("service-accounts"),

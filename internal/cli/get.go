@@ -97,6 +97,7 @@ var definitionColumns = map[string][]string{
 	"Notifier": {"type", "events"}, "Webhook": {"run_as", "items"}, "Blueprint": {"title"},
 	"Check":       {"action", "command", "disabled"},
 	"Schedule":    {"run_as", "time_zone", "disabled"},
+	"CMDBSync":    {"url", "classes", "paused"},
 	"CatalogItem": {"config_provider", "template", "engine", "title"},
 	"User":        {"roles", "groups", "identity_provider", "disabled"}, "Group": {"roles"},
 	"IdentityProvider": {"issuer", "client_id"},

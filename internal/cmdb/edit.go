@@ -82,12 +82,12 @@ func (set *changeSet) editReference(
 	if id == "" {
 		return nil
 	}
-	other, err := Get(ctx, db, id)
+	other, err := set.referable(ctx, db, id)
 	if err != nil || !set.schema.IsA(other.Class, column.Class) {
 		return fault.New(fault.Invalid, "the attribute %s must be the sys_id of a %s", name, column.Class)
 	}
 	if id != n.ID {
-		set.edges = append(set.edges, set.schema.relate(n, &node{CI: other}, giver))
+		set.edges = append(set.edges, set.schema.relate(n, other, giver))
 	}
 	return nil
 }

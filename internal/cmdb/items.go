@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +23,9 @@ const maxItems = 1000
 type Item struct {
 	Class  string
 	Values Record
+	Key    SourceKey
+	// MayUpgrade lets its CI take a class below the one it has, and MaySwitch one of another family.
+	MayUpgrade, MaySwitch bool
 }
 
 // ItemRelation joins two items, by their index.
@@ -33,10 +37,11 @@ type ItemRelation struct {
 // Payload is what another tool reports at once.
 type Payload struct {
 	// Source names the tool.
-	Source    string
-	Items     []Item
-	Relations []ItemRelation
-	DryRun    bool
+	Source     string
+	Items      []Item
+	Relations  []ItemRelation
+	References []ItemReference
+	DryRun     bool
 }
 
 // Operation is what Identify does with an item or a relation.
@@ -47,6 +52,8 @@ const (
 	Insert   Operation = "INSERT"
 	Update   Operation = "UPDATE"
 	NoChange Operation = "NO_CHANGE"
+	Upgrade  Operation = "UPDATE_WITH_UPGRADE"
+	Switch   Operation = "UPDATE_WITH_SWITCH"
 )
 
 // Outcome is what became of one item or relation. ID is empty for a relation, and for a CI that was not made.
@@ -63,13 +70,14 @@ type Outcomes struct {
 
 var errRollBack = errors.New("the payload is a dry run, or has errors")
 
-// Identify finds or makes a CI for each item, all or none. An item is known by its sys_id, else its object_id, else its
-// name. One that the payload hosts on a datacenter and an account is known within those, as an order's is.
+// Identify finds or makes a CI for each item, all or none. An item is known by its sys_id, else its key, else its
+// object_id, else its name. One that the payload hosts on a datacenter and an account is known within those, as an
+// order's is.
 func (s *Service) Identify(ctx context.Context, caller auth.Caller, payload Payload) (out Outcomes, err error) {
 	if err := caller.RequireTo(auth.OperateAll, "create or change a CI"); err != nil {
 		return out, err
 	}
-	if len(payload.Items) > maxItems || len(payload.Relations) > 10*maxItems {
+	if len(payload.Items) > maxItems || max(len(payload.Relations), len(payload.References)) > 10*maxItems {
 		return out, fault.New(fault.TooLarge, "a payload may have %d items and %d relations", maxItems, 10*maxItems)
 	}
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) (err error) {
@@ -91,6 +99,9 @@ func (s *Service) Identify(ctx context.Context, caller auth.Caller, payload Payl
 		}
 		changes, err := in.write(ctx, tx, cause{actor: caller.Name})
 		if err != nil {
+			return err
+		}
+		if err := storeKeys(ctx, tx, payload.Items, out.Items); err != nil {
 			return err
 		}
 		if err := auditRelations(ctx, tx, caller, payload, out); err != nil || len(changes) == 0 {
@@ -124,22 +135,26 @@ func (in *intake) run(ctx context.Context) (out Outcomes, err error) {
 	if err := lockKeys(ctx, in.tx, locks); err != nil {
 		return out, err
 	}
-	nodes := make([]*node, len(in.Items))
+	// All are found before any is filled, since one may refer to a later one.
+	nodes, failures := make([]*node, len(in.Items)), make([]error, len(in.Items))
 	for i, item := range in.Items {
+		nodes[i], failures[i] = in.find(ctx, item, chains[i])
+		if failures[i] != nil && fault.CodeOf(failures[i]) == fault.Internal {
+			return out, failures[i]
+		}
+	}
+	for i, item := range in.Items {
+		if err = failures[i]; err == nil {
+			err = in.fill(ctx, i, nodes)
+		}
 		outcome := Outcome{Class: item.Class, Operation: NoChange}
-		nodes[i], err = in.addItem(ctx, item, chains[i])
 		switch {
-		case err != nil && fault.CodeOf(err) == fault.Internal:
+		case err == nil:
+			outcome = Outcome{Class: nodes[i].Class, ID: nodes[i].ID, Operation: in.operation(nodes[i])}
+		case fault.CodeOf(err) == fault.Internal:
 			return out, err
-		case err != nil:
-			outcome.Errors = []string{err.Error()}
 		default:
-			outcome.Class, outcome.ID = nodes[i].Class, nodes[i].ID
-			if nodes[i].before == nil {
-				outcome.Operation = Insert
-			} else if nodes[i].changed() {
-				outcome.Operation = Update
-			}
+			outcome.Errors = []string{err.Error()}
 		}
 		out.Items = append(out.Items, outcome)
 	}
@@ -153,13 +168,33 @@ func (in *intake) run(ctx context.Context) (out Outcomes, err error) {
 	return out, nil
 }
 
-// addItem gives the item's CI even if its values are refused, so that its relations can still be reported on.
-func (in *intake) addItem(ctx context.Context, item Item, chain []string) (*node, error) {
-	n, err := in.find(ctx, item, chain)
-	if err != nil {
-		return nil, err
+// fill gives an item's CI its class, its values and its references to other items.
+func (in *intake) fill(ctx context.Context, i int, nodes []*node) error {
+	item, n, values := in.Items[i], nodes[i], Record{}
+	if class := FullName(item.Class); item.MayUpgrade && !n.isMadeHere() && in.schema.IsA(class, n.Class) {
+		n.Class = class
 	}
-	return n, in.applyEdit(ctx, in.tx, n, item.Values, "source "+postgres.Text(in.Source))
+	maps.Copy(values, item.Values)
+	for _, r := range in.References {
+		if r.From == i && nodes[r.To] != nil {
+			values[r.Attribute] = nodes[r.To].ID
+		}
+	}
+	return in.applyEdit(ctx, in.tx, n, values, FromTool+postgres.Text(in.Source))
+}
+
+func (in *intake) operation(n *node) Operation {
+	switch {
+	case n.before == nil:
+		return Insert
+	case !n.changed():
+		return NoChange
+	case n.Class == n.before.Class:
+		return Update
+	case in.schema.IsA(n.Class, n.before.Class):
+		return Upgrade
+	}
+	return Switch
 }
 
 // hostChain gives the identities from an item's account down to the item, if the payload has them all.
@@ -190,12 +225,18 @@ func (in *intake) find(ctx context.Context, item Item, chain []string) (*node, e
 	if err != nil {
 		return nil, err
 	}
+	if n, err := in.findByKey(ctx, item, class, chain); n != nil || err != nil {
+		return n, err
+	}
 	text := func(name string) string { return postgres.Text(jsonval.Text(item.Values[name])) }
 	var by matchBy
 	var value, identity string
 	switch {
 	case text("sys_id") != "":
 		by, value = matchID, text("sys_id")
+	case class == ResourceClass && item.Key.NativeKey != "":
+		// Resources of different types may have the same id, so only the key tells these apart. It has found none.
+		by, value = matchID, postgres.Text(item.Key.Source+" "+item.Key.NativeKey)
 	case chain != nil:
 		identity = chain[len(chain)-1]
 		by, value = matchIdentity, identity
@@ -218,7 +259,7 @@ func (in *intake) find(ctx context.Context, item Item, chain []string) (*node, e
 	case len(cis) == 1:
 		key = cis[0].ID
 	case text("sys_id") != "":
-		return nil, fault.New(fault.Invalid, "there is no %s with that sys_id", class)
+		return nil, fault.New(fault.Invalid, "there is no %s with the sys_id %.64q", class, value)
 	}
 	if in.known[key] == nil {
 		if len(cis) == 1 {

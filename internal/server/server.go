@@ -185,6 +185,8 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.backgroundAfterResume(func(ctx context.Context) { services.Notify.KeepSending(ctx, services.Hub, s.log) })
 	s.backgroundAfterResume(services.Hooks.KeepWorking)
+	s.backgroundAfterResume(services.Syncs.KeepSending)
+	s.repeat(time.Hour, "forgetting deleted syncs", services.Syncs.Prune)
 	s.backgroundAfterResume(services.PullRequests.KeepWorking)
 	s.backgroundAfterResume(services.Environments.KeepAdvancing)
 	s.backgroundAfterResume(services.Rollouts.KeepAdvancing)

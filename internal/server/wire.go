@@ -17,6 +17,7 @@ import (
 	"cmpd/internal/carts"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/cmdbsync"
 	"cmpd/internal/costs"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
@@ -136,11 +137,12 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 			},
 			Schedules: schedules.New(store,
 				schedules.Needs{Pool: pool, Orders: orderService, Catalog: items, Users: people}),
-			Carts:  &carts.Service{Pool: pool, Key: key, Orders: orderService},
+			Carts: &carts.Service{Pool: pool, Key: key, Orders: orderService},
 			Scans: &scans.Service{
 				Pool: pool, Hub: hub, Log: s.log, Creds: credentials, Blocks: resourceBlocks, Mappings: scripts,
 				CMDB: cis, Notify: notifiers.Publish, Listers: listers, Pace: s.settings.ScanPace,
 			},
+			Syncs:  cmdbsync.New(pool, store, cis, credentials, s.log),
 			Search: &search.Service{Stacks: stackService, CMDB: cis, Orders: orderService},
 			Trials: &trials.Service{
 				Pool: pool, Runner: orderRunner, Orders: orderService,

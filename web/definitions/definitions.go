@@ -27,6 +27,7 @@ func Routes(site *ui.Site) {
 	site.Get("/definitions/{plural}/{name}/since", p.since)
 	site.Get("/definitions/policies/{name}/verdicts", p.verdicts)
 	site.Get("/definitions/notifiers/{name}/deliveries", p.deliveries)
+	site.Get("/definitions/cmdb-syncs/{name}/status", p.syncStatus)
 	site.Get("/apply", p.apply)
 	site.Post("/apply/yaml", p.readBatch)
 	site.Get("/new/{plural}", p.create)

@@ -9,6 +9,7 @@ import (
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
 	"cmpd/internal/cmdb"
+	"cmpd/internal/cmdbsync"
 	"cmpd/internal/costs"
 	"cmpd/internal/creds"
 	"cmpd/internal/defs"
@@ -72,6 +73,7 @@ var allWords = []words{
 		"How a resource of a template becomes a CI.",
 	},
 	{"CIClass", operations, "database", "CI class", "CI classes", "The kinds of CI, and their attributes."},
+	{"CMDBSync", operations, "out", "CMDB sync", "CMDB syncs", "Which CIs are sent to a ServiceNow instance."},
 	{"Policy", rules, "shield", "policy", "policies", "What is denied, set, warned of, or held for approval."},
 	{"Check", rules, "check", "check", "checks", "A program that judges each plan, such as Checkov."},
 	{"Schedule", rules, "clock", "schedule", "schedules", "Operations that are ordered at set times."},
@@ -210,6 +212,8 @@ func summary(def defs.Definition) string {
 		parts = []string{strings.Join(d.Roles, ", "), d.Email}
 	case *users.Group:
 		parts = []string{strings.Join(d.Roles, ", ")}
+	case *cmdbsync.Sync:
+		parts = []string{d.URL}
 	case *notify.Notifier:
 		parts = []string{d.Type}
 	}

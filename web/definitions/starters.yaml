@@ -182,6 +182,12 @@ type: slack               # or webhook, smtp
 url: ""
 events: [order.awaiting_approval, order.failed, lease.*]
 ---
+kind: CMDBSync
+name: my-instance
+url: ""                   # such as https://example.service-now.com
+credential: ""            # has username and password, or client_id and client_secret
+classes: []               # left empty, all
+---
 kind: AgentPool
 name: my-network
 

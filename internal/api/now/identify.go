@@ -2,67 +2,20 @@ package now
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"cmpd/internal/cmdb"
-	"cmpd/internal/defs"
-	"cmpd/internal/platform/fault"
 )
 
-const maxSource = 200
-
-type payload struct {
-	Items []struct {
-		ClassName string      `json:"className"`
-		Values    cmdb.Record `json:"values"`
-		// InternalID is the sender's own label. Lookup and Related are written by most senders, as empty lists.
-		InternalID string `json:"internal_id"`
-		Lookup     []any  `json:"lookup"`
-		Related    []any  `json:"related"`
-	} `json:"items"`
-	Relations []struct {
-		// These are pointers so that one left out is not taken for the first item.
-		Parent *int   `json:"parent"`
-		Child  *int   `json:"child"`
-		Type   string `json:"type"`
-	} `json:"relations"`
-}
-
-func readPayload(body map[string]any) (out cmdb.Payload, err error) {
-	var in payload
-	var problems fault.Problems
-	defs.Decode(&problems, "", body, &in)
-	if in.Items == nil {
-		problems.Add("items", "this is required")
-	}
-	for i, item := range in.Items {
-		if len(item.Lookup)+len(item.Related) > 0 {
-			problems.Add(fmt.Sprintf("items[%d]", i),
-				"lookup and related are not supported: send those records as items, with relations")
-		}
-		out.Items = append(out.Items, cmdb.Item{Class: item.ClassName, Values: item.Values})
-	}
-	for i, relation := range in.Relations {
-		if relation.Parent == nil || relation.Child == nil {
-			problems.Add(fmt.Sprintf("relations[%d]", i), "parent and child are required, as indexes into items")
-			continue
-		}
-		out.Relations = append(out.Relations, cmdb.ItemRelation{
-			Parent: *relation.Parent, Child: *relation.Child, Type: relation.Type,
-		})
-	}
-	return out, problems.Err("the payload is not valid")
-}
-
 type outcome struct {
-	ClassName  string         `json:"className"`
-	Operation  cmdb.Operation `json:"operation"`
-	SysID      string         `json:"sysId,omitempty"`
-	ErrorCount int            `json:"errorCount"`
-	Errors     []outcomeError `json:"errors"`
+	ClassName    string         `json:"className"`
+	Operation    cmdb.Operation `json:"operation"`
+	SysID        string         `json:"sysId,omitempty"`
+	ErrorCount   int            `json:"errorCount"`
+	Errors       []outcomeError `json:"errors"`
+	InputIndices []int          `json:"inputIndices"`
 }
 
 type outcomeError struct {
@@ -74,6 +27,9 @@ type outcomes struct {
 	Items     []outcome `json:"items"`
 	Relations []outcome `json:"relations"`
 	HasError  bool      `json:"hasError"`
+	// These stay empty, since cmpd writes nothing but what the payload has.
+	AdditionalItems     []outcome `json:"additionalCommittedItems"`
+	AdditionalRelations []outcome `json:"additionalCommittedRelations"`
 }
 
 func (r *routes) identify(ctx context.Context, w http.ResponseWriter, c *call) error {
@@ -88,11 +44,11 @@ func (r *routes) identify(ctx context.Context, w http.ResponseWriter, c *call) e
 	if err != nil {
 		return err
 	}
-	in, err := readPayload(body)
+	in, err := readPayload(body, source)
 	if err != nil {
 		return err
 	}
-	in.Source, in.DryRun = source, dryRun
+	in.DryRun = dryRun
 	out, err := r.CMDB.Identify(ctx, c.caller, in)
 	if err != nil {
 		return err
@@ -104,7 +60,7 @@ func (r *routes) identify(ctx context.Context, w http.ResponseWriter, c *call) e
 		return len(o.Errors) > 0
 	})
 	return writeJSON(w, http.StatusOK, result[outcomes]{
-		outcomes{describe(out.Items, failed), describe(out.Relations, failed), failed},
+		outcomes{describe(out.Items, failed), describe(out.Relations, failed), failed, []outcome{}, []outcome{}},
 	})
 }
 
@@ -124,7 +80,7 @@ func describe(all []cmdb.Outcome, failed bool) []outcome {
 				})
 			}
 		}
-		described[i] = outcome{o.Class, o.Operation, o.ID, len(errs), errs}
+		described[i] = outcome{o.Class, o.Operation, o.ID, len(errs), errs, []int{i}}
 	}
 	return described
 }

@@ -50,7 +50,25 @@ func TestServiceNowIdentifiesAndReconciles(t *testing.T) {
 		"there is no CI class", "nothing identifies it", "indexes of two items")
 	s.Now(400, "POST /identifyreconcile", payload("2"), "sysparm_data_source")
 	s.Now(400, route, Object{}, "items: this is required")
-	s.Now(400, route, `{"items": [{"related": [{}], "settings": {}}], "relations": [{"child": 1}]}`, "related",
-		"settings", "parent and child")
+	s.Now(400, route, `{"items": [{"related": [{}], "setings": {}}], "relations": [{"child": 1}]}`, "related",
+		"setings", "parent and child")
+
+	keyed := func(class, name, more string) string {
+		return `{"items": [{"className": "` + class + `", "values": {"name": "` + name + `"}, ` + more + `
+			"sys_object_source_info": {"source_name": "Scanner", "source_native_key": "k"}}]}`
+	}
+	id = s.Now(200, route, keyed("cmdb_ci_cmp_resource", "one", ""), "INSERT").Text("result.items.0.sysId")
+	s.Now(200, route, keyed("cmdb_ci_logical_datacenter", "two", `"settings": {"updateWithoutSwitch": true},`),
+		id, `"UPDATE"`, "cmdb_ci_cmp_resource")
+	s.Now(200, route, keyed("cmdb_ci_logical_datacenter", "two", ""), id, "UPDATE_WITH_SWITCH")
+	s.Now(200, route, keyed("cmdb_ci_aws_datacenter", "two", ""), id, "UPDATE_WITH_UPGRADE")
+
+	const pair = `{"items": [{"className": "cmdb_ci_cloud_subnet", "internal_id": "s", "values": {"name": "s"}},
+		{"className": "cmdb_ci_network", "internal_id": "n", "values": {"name": "n"}}],`
+	both := s.Now(200, route, pair+`"relations": [{"parent_id": "s", "child_id": "n", "type": "Uses::Used by"}],
+		"referenceItems": [{"referenced": "n", "referencedBy": "s", "referenceField": "network"}]}`, `"inputIndices":[1]`)
+	Equal(t, operations(both), `["INSERT0","INSERT0","INSERT0"]`)
+	Equal(t, s.Get("/cis/"+both.Text("result.items.0.sysId")).At("attributes.network"), both.Text("result.items.1.sysId"))
+	s.Now(400, route, pair+`"relations": [{"parent_id": "s", "child_id": "x"}]}`, "child_id", "exactly one item")
 	s.Now(413, route, Object{"items": make([]Object, 1001)})
 }

@@ -167,13 +167,15 @@ func selectHold(ctx context.Context, db postgres.DB) (Hold, error) {
 
 // deleteHold releases the held orders too. It pauses each rollout that was running in the backup, and drops what
 // the schedules have due, since either may have ended since. A pull request may have been merged and applied since,
-// so its plans count as not reviewed until it is seen to be open. It reports whether there was a hold.
+// so its plans count as not reviewed until it is seen to be open. Each sync sends everything again, since its
+// instance may have been told newer values. It reports whether there was a hold.
 func deleteHold(ctx context.Context, tx pgx.Tx) (bool, error) {
 	deleted, err := tx.Exec(ctx, `
 		WITH paused AS (
 			UPDATE rollouts SET status = 'paused' WHERE status = 'running' AND created_at < (SELECT since FROM hold)
 		), passed AS (UPDATE schedule_marks SET until = now() WHERE EXISTS (SELECT FROM hold)),
 		dropped AS (DELETE FROM schedule_runs WHERE status = 'pending' AND EXISTS (SELECT FROM hold)),
+		resent AS (INSERT INTO cmdb_sync_changes (sync_id, again) SELECT id, true FROM cmdb_syncs, hold),
 		unreviewed AS (UPDATE pull_request_stacks SET is_shown = false WHERE is_shown AND EXISTS (SELECT FROM hold)),
 		asked AS (
 			UPDATE pull_requests SET due_at = now(), unreported = true, posted = posted - 'digest'

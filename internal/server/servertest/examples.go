@@ -160,6 +160,10 @@ const OthersDefinitions = `
 ---
 {kind: Notifier, name: hush-notifier, type: slack, url: "http://127.0.0.1/hush", events: [lease.expired]}
 ---
+{kind: Credential, name: hush-snow, type: servicenow, fields: {username: hush, password: hush-hush-hush}}
+---
+{kind: CMDBSync, name: hush-sync, url: "http://127.0.0.1/hush", credential: hush-snow, paused: true}
+---
 {kind: AgentPool, name: hush-pool}
 ---
 {kind: Schedule, name: hush-schedule, run_as: hush-user, labels: {hush: hush},
