@@ -66,10 +66,14 @@ func TestServiceNowRelationsAndInstances(t *testing.T) {
 	s.Order("text", "other", Object{"text": "y"}, "succeeded")
 	hers, other := s.CIs("stack=hers", "id")[0], s.CIs("stack=other", "id")[0]
 	hidden := s.Record("cmdb_rel_ci", Object{"parent": other, "child": hers, "type": "Hushes::Hushed by"})
+	scanned := s.Record("cmdb_ci_vm_instance", Object{"name": "scanned"})
+	s.Record("cmdb_rel_ci", Object{"parent": hers, "child": scanned, "type": dependsOn})
+	Must(s.Database().Exec(t.Context(), `UPDATE cis SET unowned = true, hidden = true WHERE id = $1`, scanned))
 	seen := dana.Now(200, "GET "+table, nil, hers)
 	for _, reply := range []Response{seen, dana.Now(200, "GET /table/cmdb_rel_type", nil),
-		dana.Now(200, "GET /cmdb/instance/cmdb_ci/"+hers, nil, "Hosted on")} {
-		Lacks(t, "a requester's reply", reply.Body, other, web1, "Hushes", "Guards")
+		dana.Now(200, "GET /cmdb/instance/cmdb_ci/"+hers, nil, "Hosted on"),
+		dana.Now(200, "GET /table/cmdb_ci_server", nil)} {
+		Lacks(t, "a requester's reply", reply.Body, other, web1, scanned, "Hushes", "Guards")
 	}
 	dana.Now(404, "GET "+table+"/"+hidden, nil)
 	dana.Now(404, "DELETE "+record, nil)
