@@ -31,30 +31,40 @@ type job struct {
 	deployment driver.Deployment
 	sensitive  tfstate.Sensitive
 	redirects  redirects
+	// adoption is set for a job that writes its own template.
+	adoption *driver.Adoption
 }
 
 func (j *job) Plan(ctx context.Context, observer driver.Observer) (*driver.Plan, error) {
-	spec, err := j.spec(tfspec.Plan, nil)
+	_, plan, err := j.plan(ctx, tfspec.Plan, observer)
+	return plan, err
+}
+
+// plan runs a command that gives one.
+func (j *job) plan(
+	ctx context.Context, command string, observer driver.Observer,
+) (result executor.Result, _ *driver.Plan, err error) {
+	spec, err := j.spec(command, nil)
 	if err != nil {
-		return nil, err
+		return result, nil, err
 	}
 	follower := j.driver.follower(j.request, observer)
 	follower.Parse = parserFor(j.request, parseText)
-	result, err := run(ctx, follower, spec, j.request)
+	result, err = run(ctx, follower, spec, j.request)
 	if err != nil {
-		return nil, err
+		return result, nil, err
 	}
 	plan := &driver.Plan{
 		Deployment: j.deployment, Basis: j.basis(),
 		Archive: result.Artifacts[tfspec.PlanArchive], JSON: result.Artifacts[tfspec.PlanJSON],
 	}
 	if plan.Shown, err = tfplan.Parse(plan.JSON, j.request.Redactor); err != nil {
-		return nil, err
+		return result, nil, err
 	}
 	if plan.Judged, err = tfplan.Parse(plan.JSON, nil); err != nil {
-		return nil, err
+		return result, nil, err
 	}
-	return plan, nil
+	return result, plan, nil
 }
 
 // CanApply is false after a credential was rotated, too, since a plan holds its variables.
@@ -143,6 +153,9 @@ func (j *job) spec(command string, saved *driver.Plan) (executor.Spec, error) {
 	}
 	settings.Variables = plain
 	secrets := tfspec.Secrets{Variables: secret, RemoteStates: j.redirects.States}
+	if settings.Adoption = j.adoption; j.adoption != nil {
+		secrets.Known = knownSecrets(request)
+	}
 	spec, err := j.driver.newSpec(request, command, settings, secrets)
 	if err != nil {
 		return spec, err

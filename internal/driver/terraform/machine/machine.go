@@ -95,6 +95,8 @@ func (m *Machine) Run(ctx context.Context, spec executor.Spec, run *local.Run) (
 		command = t.plan
 	case tfspec.Apply:
 		command = t.apply
+	case tfspec.Adopt:
+		command = t.adopt
 	default:
 		return executor.Result{}, fmt.Errorf("%s has no command %q", spec.Engine, spec.Command)
 	}

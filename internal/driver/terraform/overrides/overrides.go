@@ -33,6 +33,9 @@ func lastName(others []string, ending string) string {
 	return slices.Max(append(slices.Clip(others), "zz")) + "_cmpd_override" + ending
 }
 
+// ImportsFile is the one that WriteImports writes.
+const ImportsFile = "cmpd_import.tf"
+
 // WriteImports writes an import block for each id, by its address. The addresses must have been checked.
 func WriteImports(root string, ids map[string]string) error {
 	if len(ids) == 0 {
@@ -42,5 +45,5 @@ func WriteImports(root string, ids map[string]string) error {
 	for address, id := range ids {
 		text = fmt.Appendf(text, "import {\n  to = %s\n  id = %s\n}\n", address, Quote(id))
 	}
-	return fsutil.Write(filepath.Join(root, "cmpd_import.tf"), text)
+	return fsutil.Write(filepath.Join(root, ImportsFile), text)
 }

@@ -20,6 +20,9 @@ const (
 	Plan = "plan"
 	// Apply applies the PlanArchive, if it is given one, and gives the KeptFiles.
 	Apply = "apply"
+	// Adopt writes a template for the Adoption. Its result's value is an Adopted, and it gives the AdoptedState and the
+	// PlanJSON.
+	Adopt = "adopt"
 )
 
 // The artifacts. They hold secrets in clear.
@@ -31,6 +34,8 @@ const (
 	// KeptFiles has what the stack's applies have made or changed in the source, for its next plan or apply.
 	// It is empty if there is nothing.
 	KeptFiles = "files.tar.gz"
+	// AdoptedState has the resources that a template was written for.
+	AdoptedState = "adopted.tfstate"
 )
 
 // Settings are those of a Spec.
@@ -42,6 +47,9 @@ type Settings struct {
 
 	// HasOldState is set for Prepare if the state is from an engine that did not mark its providers' secrets.
 	HasOldState bool `json:"has_old_state,omitempty"`
+
+	// Adoption is set for Adopt, which is otherwise like Plan.
+	Adoption *driver.Adoption `json:"adoption,omitempty"`
 
 	// The rest is for Plan and Apply.
 	// HasNewSource is set if the KeptFiles are from another version. Where this one has a file too, its own counts.
@@ -83,6 +91,8 @@ type Secrets struct {
 	Variables json.RawMessage `json:"variables,omitempty"`
 	// RemoteStates holds the outputs of other stacks, by the name of their file.
 	RemoteStates map[string][]byte `json:"remote_states,omitempty"`
+	// Known is set for Adopt, and has the secrets that must not be written into the template.
+	Known []string `json:"known,omitempty"`
 }
 
 // Prepared is what a Prepare run has chosen. The order's later runs keep to it.
@@ -92,6 +102,12 @@ type Prepared struct {
 	LockFile string `json:"lock_file"`
 	// Sensitive is set only where the engine, or the state, does not mark what the providers' schemas do.
 	Sensitive tfstate.Sensitive `json:"sensitive,omitempty"`
+}
+
+// Adopted is what an Adopt run has written.
+type Adopted struct {
+	Files     driver.Files `json:"files"`
+	Addresses []string     `json:"addresses"`
 }
 
 // OriginsFile is among downloaded modules, and holds a list of Origin.
