@@ -18,6 +18,7 @@ import (
 	"github.com/go-chi/chi/v5/middleware"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"cmpd/internal/adopt"
 	"cmpd/internal/agents"
 	"cmpd/internal/api/gate"
 	"cmpd/internal/api/now"
@@ -78,6 +79,7 @@ type Services struct {
 	Agents    *agents.Service
 	Issuer    *issuer.Service
 
+	Adoptions    *adopt.Service
 	Environments *environments.Service
 	Rollouts     *rollouts.Service
 	Scans        *scans.Service
@@ -123,6 +125,7 @@ func New(services Services) Handler {
 	r.templateRoutes()
 	r.orderRoutes()
 	r.planRoutes()
+	r.adoptionRoutes()
 	r.logRoute()
 	r.stackRoutes()
 	r.sharingRoutes()

@@ -131,6 +131,8 @@ var denials = map[string]denial{
 	"POST /orders": {status: 422, body: hiddenOrder},
 	"POST /imports": {status: 403,
 		body: Object{"item": "text", "stack": "mine", "state": Object{"version": 4}}},
+	"POST /adoptions":           {status: 403, body: Object{"cis": []string{"any"}, "stack": "mine"}},
+	"GET /orders/{id}/template": {status: 404},
 	"GET /orders/{id}":          {status: 404},
 	"GET /orders/{id}/log":      {status: 404},
 	"GET /orders/{id}/plan":     {status: 404},

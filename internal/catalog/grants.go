@@ -12,6 +12,9 @@ import (
 
 // CanBeOrderedBy reports whether the caller may order the item. Some who may not can still see it.
 func (item *Item) CanBeOrderedBy(caller auth.Caller) bool {
+	if item.Restricted && len(item.Groups) == 0 && !caller.Can(auth.OperateAll) {
+		return false
+	}
 	return caller.Can(auth.PlaceOrders) && caller.IsGranted(item.Groups) && caller.Reaches(item.Name)
 }
 

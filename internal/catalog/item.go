@@ -36,6 +36,7 @@ type Item struct {
 	Timeout          defs.Duration     `json:"timeout,omitempty" doc:"How long an order may run. Left out, the worker's --order-timeout."`
 	Accounts         []string          `json:"accounts,omitempty" doc:"Where it may be ordered. Left out, anywhere."`
 	Groups           []string          `json:"groups,omitempty" doc:"Who may see and order it. Left out, all."`
+	Restricted       bool              `json:"restricted,omitempty" doc:"Without groups, only operators may order it, and no requester sees it."`
 	Contributors     []string          `json:"contributors,omitempty" doc:"Groups that may plan unpublished code against each of its stacks, as designers may. That code runs with the stack's secrets, state and credential."`
 	Lease            Lease             `json:"lease,omitzero" doc:"How long its stacks live. A time alone is the default."`
 	Expose           *[]string         `json:"expose,omitempty" doc:"The only variables that the form asks for. Left out, it asks for all."`

@@ -18,7 +18,9 @@ var tasks = []struct {
 		driftCommand, extendCommand, amendCommand, destroyCommand,
 	}},
 	{"Decide on an order", []commandMaker{approveCommand, rejectCommand, cancelCommand, retryCommand, dismissCommand}},
-	{"Move stacks in and out", []commandMaker{migrateCommand, importCommand, exportCommand, abandonCommand}},
+	{"Move stacks in and out", []commandMaker{
+		migrateCommand, importCommand, adoptCommand, exportCommand, abandonCommand,
+	}},
 	{"Repair a stack's state", []commandMaker{
 		moveCommand, forgetCommand, settleCommand, restoreStateCommand, proceedCommand,
 	}},

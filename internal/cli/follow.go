@@ -79,7 +79,15 @@ func (f follower) place(ctx context.Context, c client, path string, request any)
 	if err := f.sendOnly(ctx, c, path, request, &order); err != nil || f.dryRun {
 		return err
 	}
+	return f.announce(ctx, c, order)
+}
+
+// announce says that an order has been placed, and follows it.
+func (f follower) announce(ctx context.Context, c client, order orders.Order) error {
 	what := order.Operation
+	if len(order.Adopts) > 0 {
+		what = "adoption"
+	}
 	if order.Speculative {
 		what = "speculative plan"
 	} else if order.Preview {
@@ -188,7 +196,7 @@ func (f follower) printPlan(order orders.Order) {
 		return
 	}
 	fmt.Fprintf(out, "\nPlan: %s.\n", tally(order.Changes))
-	if !order.Preview || order.Speculative {
+	if !order.Preview || order.Speculative || len(order.Adopts) > 0 {
 		return
 	}
 	command, known := map[string]string{

@@ -61,7 +61,7 @@ func selectOrders(ctx context.Context, db postgres.DB, clauses string, args ...a
 	}
 	rows, err := postgres.Select[row](ctx, db, `
 		SELECT o.id, o.number, o.status, s.name AS stack, o.stack_id, s.engine, o.operation, o.requester,
-			coalesce(nullif(o.to_item, ''), s.item) AS item, o.from_item,
+			coalesce(nullif(o.to_item, ''), s.item) AS item, o.from_item, o.adopts,
 			o.error, coalesce(o.retry_of, '') AS retry_of, o.preview, coalesce(o.from_preview, '') AS from_preview,
 			o.comment, o.on_behalf_of, o.node, o.created_at, o.started_at, o.finished_at,
 			o.log_removed_at, o.plan_removed_at, o.dismissed_by, o.speculative, o.ref, o.commit_hash,
@@ -264,6 +264,9 @@ func insertOrder(
 	if d.task.movesItem(d.stack) && err == nil {
 		_, err = tx.Exec(ctx, `UPDATE orders SET from_item = $2, to_item = $3 WHERE id = $1`,
 			id, d.stack.Item, d.task.Item)
+	}
+	if d.task.Adoption != nil && err == nil {
+		_, err = tx.Exec(ctx, `UPDATE orders SET adopts = $2 WHERE id = $1`, id, d.task.Adoption.CIs)
 	}
 	if code := d.task.Speculation; code != nil && err == nil {
 		_, err = tx.Exec(ctx, `

@@ -52,6 +52,7 @@ type Order struct {
 	StackID        string              `json:"stack_id"`
 	Item           string              `json:"item"`
 	FromItem       string              `json:"from_item,omitempty" doc:"Set where the order moves its stack from this item to item."`
+	Adopts         []string            `json:"adopts,omitempty" doc:"Set for an adoption: the ids of its CIs."`
 	Operation      string              `json:"operation"`
 	Requester      string              `json:"requester"`
 	OnBehalfOf     string              `json:"on_behalf_of,omitempty" doc:"The user for whom the requester has ordered the stack."`

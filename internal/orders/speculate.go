@@ -181,8 +181,8 @@ func (o *Order) IsSpeculationOf(caller auth.Caller) bool {
 	return o.Speculative && o.Requester == caller.Name
 }
 
-// holdToRepeat is holdToOperate for an order that another is made from, as none can be from a speculative plan.
-// The deed is in words that follow "it can't be".
+// holdToRepeat is holdToOperate for an order that another is made from, as none can be from a speculative plan
+// or from most adoptions. The deed is in words that follow "it can't be".
 func holdToRepeat(
 	ctx context.Context, tx pgx.Tx, caller auth.Caller, idOrNumber, deed string,
 ) (*Order, *stacks.Stack, error) {
@@ -190,8 +190,10 @@ func holdToRepeat(
 	if order != nil && order.Speculative {
 		return nil, nil, fault.New(fault.Conflict,
 			"order %d is a speculative plan of code that is not published, so it can't be %s", order.Number, deed)
+	} else if err != nil {
+		return order, stack, err
 	}
-	return order, stack, err
+	return order, stack, order.checkRepeatable()
 }
 
 // storeSpeculativeStatus ends such a plan, or has it wait again.

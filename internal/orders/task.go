@@ -46,6 +46,8 @@ type Task struct {
 	State        string `json:"state,omitempty"`
 	Existing     string `json:"existing,omitempty"`
 	AllowChanges bool   `json:"allow_changes,omitempty"`
+	// Adoption is set for an import of unowned CIs.
+	Adoption *Adoption `json:"adoption,omitempty"`
 	// PinnedVersion is what its template version stood for when it was placed. PinnedLinks has those of its parameters
 	// that take outputs, with each stack named by its id.
 	PinnedVersion string         `json:"pinned_version,omitempty"`
@@ -137,6 +139,9 @@ func (r OperateRequest) permit(caller auth.Caller) error {
 func (t Task) summary() string {
 	t.Operation, t.Parameters, t.State, t.PinnedVersion, t.PinnedLinks = "", nil, "", "", nil
 	t.BasedOn, t.Promotion, t.Reviewed = "", nil, nil
+	if t.Adoption != nil {
+		t.Adoption = &Adoption{CIs: t.Adoption.CIs}
+	}
 	if text := jsonval.Text(t); text != "{}" {
 		return ", " + text
 	}

@@ -164,6 +164,7 @@ func (a *attempt) conclude(ctx context.Context, o outcome) error {
 	}
 	firstLine, _, _ := strings.Cut(cause, "\n")
 	a.log.Add(strings.TrimSuffix(fmt.Sprintf("Order %d %s: %s", a.order.Number, o.status, firstLine), ": "))
+	defer a.tidyAdoption(ctx, o.status)
 	defer a.Log.Info("order ended", "order", a.order.Number, "stack", a.order.Stack, "status", o.status)
 	return a.withStackHeld(ctx, func(ctx context.Context, tx pgx.Tx, order *orders.Order, stack *stacks.Stack) error {
 		if order.HadEffect && o.status != orders.Succeeded {

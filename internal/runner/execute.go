@@ -22,6 +22,11 @@ var errAwaitsApproval = capi.Suspension{Cause: capi.NeedsApproval}
 
 // execute runs the order's operation through its block. If abort is set, only the undos of its earlier steps run.
 func (a *attempt) execute(ctx context.Context, abort error) error {
+	if len(a.order.Adopts) > 0 {
+		if goesOn, err := a.beginAdoption(ctx, abort); err != nil || !goesOn {
+			return err
+		}
+	}
 	request, err := postgres.RetryValueWhileDown(ctx, func(ctx context.Context) (blocks.Request, error) {
 		return a.begin(ctx, abort != nil)
 	})

@@ -54,7 +54,7 @@ func (a *attempt) govern(ctx context.Context, stack *stacks.Stack, steps *blocks
 	review := a.Orders.NewReview(a.Pool, stack, a.task, a.requester)
 	review.Inputs, review.Steps, review.Redactor, review.Log = a.inputs, steps, a.redactor, a.log.Add
 	a.gate = &gate{attempt: a, review: review}
-	if a.order.StartedAt == nil || a.order.Speculative {
+	if a.order.StartedAt == nil || a.order.Speculative || a.hasNewInputs {
 		if err := a.gate.judgeOrder(ctx); err != nil {
 			return err
 		}

@@ -172,17 +172,20 @@ func (l ledger) Begin(
 	return err
 }
 
-// inheritCIs gives an imported stack the CIs that an abandoned one has kept for its resources.
+// inheritCIs gives an imported stack the CIs that an abandoned one has kept for its resources, or that it adopts.
 func (a *attempt) inheritCIs(ctx context.Context, tx pgx.Tx, adopted []byte) error {
 	snapshot, err := a.Drivers.Inspect(a.order.Engine, adopted)
 	if err != nil {
 		return err
 	}
 	former, err := a.Stacks.FormerHolders(ctx, tx, a.order.StackID, snapshot)
-	if err != nil || len(former) == 0 {
+	if err != nil || len(former) == 0 && a.task.Adoption == nil {
 		return err
 	}
 	resources := processors.Resources(a.Scripts.Redact(snapshot, a.redactor))
+	if a.task.Adoption != nil {
+		return a.Adoptions.HandOver(ctx, tx, a.order, a.task.Adoption, resources)
+	}
 	return cmdb.HandOver(ctx, tx, former, a.order.StackID, resources)
 }
 

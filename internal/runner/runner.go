@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"cmpd/internal/adopt"
 	"cmpd/internal/agents"
 	"cmpd/internal/blocks"
 	"cmpd/internal/catalog"
@@ -49,6 +50,8 @@ type Runner struct {
 	Checks   checks.Runner
 	CMDB     *cmdb.Service
 	Notify   notify.Publish
+
+	Adoptions *adopt.Service
 }
 
 // attempt is one start of an order. An order has several if it is suspended, or if its worker dies.
@@ -72,6 +75,8 @@ type attempt struct {
 	// task and inputs are set by request.
 	task   orders.Task
 	inputs *catalog.Inputs
+	// hasNewInputs is set if this start of an adoption has made them, so that no policy has seen them yet.
+	hasNewInputs bool
 	// gate is set by govern.
 	gate *gate
 	// runs is set for an order that has had an effect before this start.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"cmpd/internal/adopt"
 	"cmpd/internal/agents"
 	"cmpd/internal/api"
 	"cmpd/internal/api/now"
@@ -113,11 +114,15 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		Pool: pool, Key: key, Hub: hub, Log: s.log, Orders: orderService, Catalog: items, Templates: sources,
 		Creds: credentials, PublicURL: s.settings.PublicURL,
 	}
+	adoptions := &adopt.Service{
+		Pool: pool, Defs: store, Orders: orderService, Catalog: items, Templates: sources, Creds: credentials,
+		CMDB: cis, Drivers: drivers,
+	}
 	orderRunner := &runner.Runner{
 		Pool: pool, Key: key, Log: s.log, Orders: orderService, Stacks: stackService, States: states, Plans: planStore,
 		Drivers: drivers, Scripts: scripts.States, Catalog: items, Blocks: resourceBlocks, Creds: credentials,
 		Agents: pools, Policies: policies, CMDB: cis, Notify: notifiers.Publish,
-		Checks: checks.Runner{Executor: engines.ForChecks}, Costs: prices,
+		Checks: checks.Runner{Executor: engines.ForChecks}, Costs: prices, Adoptions: adoptions,
 	}
 	listers := engines.Listers
 	return services{
@@ -128,6 +133,7 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 			Blocks: resourceBlocks, Catalog: items, CMDB: cis, Costs: prices,
 			Creds: credentials, Policies: policies, Notify: notifiers, Agents: pools, Issuer: tokens,
 			Stacks: stackService, Orders: orderService, Environments: wholes, PullRequests: pullRequests,
+			Adoptions: adoptions,
 			Leases: &leases.Service{
 				Pool: pool, Stacks: stackService, Orders: orderService, Catalog: items, Notify: notifiers.Publish,
 			},

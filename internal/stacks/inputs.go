@@ -38,7 +38,9 @@ func (s *Service) readInputs(
 	ctx context.Context, db postgres.DB, stack *Stack, revision int,
 ) (inputs catalog.Inputs, orderID string, err error) {
 	stored, err := selectInputs(ctx, db, stack.ID, revision)
-	if err != nil {
+	if errors.Is(err, pgx.ErrNoRows) {
+		return inputs, "", fault.New(fault.Conflict, "the stack %s has no template and values yet", stack.Name)
+	} else if err != nil {
 		return inputs, "", fmt.Errorf("reading the stack's values: %w", err)
 	}
 	err = s.Key.OpenJSON(InputsLabel(stored.OrderID), stored.SealedInputs, &inputs)
@@ -69,8 +71,8 @@ func (s *Service) StackWithInputs(ctx context.Context, caller auth.Caller, idOrN
 		return nil, fmt.Errorf("looking for who takes its outputs: %w", err)
 	}
 	inputs, err := s.Inputs(ctx, s.Pool, stack, 0)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return stack, nil // it has only been previewed
+	if fault.CodeOf(err) == fault.Conflict {
+		return stack, nil // it has only been previewed, or its adoption has not got that far
 	} else if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,7 @@ type pages struct{ *ui.Site }
 // Routes adds the pages.
 func Routes(site *ui.Site) {
 	site.Get("/cmdb", pages{site}.list)
+	site.Get(adoptPath, pages{site}.adopt)
 	site.Get("/cmdb/{id}", pages{site}.ci)
 	site.GetCSV("/cmdb.csv", "cis", ciColumns, pages{site}.ciRows)
 	site.GetCSV("/cmdb/{id}/impact.csv", "impact", impactColumns, pages{site}.impactRows)

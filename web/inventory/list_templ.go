@@ -176,7 +176,7 @@ func listPage(l listing) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = ui.Layout(ui.Page{Title: "CMDB", Lead: "What exists, as the last order of each stack found it.", Section: "/cmdb", Assets: PictureAssets}, exportButton("/cmdb.csv", len(l.Items) > 0)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Layout(ui.Page{Title: "CMDB", Lead: "What exists, as the last order of each stack found it.", Section: "/cmdb", Assets: PictureAssets}, templ.Join(exportButton("/cmdb.csv", len(l.Items) > 0), adoptButton(""))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

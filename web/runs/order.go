@@ -74,7 +74,7 @@ func (p pages) read(ctx context.Context, caller auth.Caller, id string) (one ord
 
 func (p pages) readWithOffer(ctx context.Context, r *ui.Request) (orderView, error) {
 	one, err := p.read(ctx, r.Caller, r.Param("id"))
-	if err != nil || !one.operable || one.Speculative || one.FinishedAt == nil ||
+	if err != nil || !one.operable || one.Speculative || one.keptNothing() || one.FinishedAt == nil ||
 		one.Status == orders.Succeeded && !one.Preview {
 		return one, err
 	}

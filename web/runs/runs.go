@@ -13,6 +13,7 @@ func Routes(site *ui.Site) {
 	site.Get("/orders", p.orders)
 	site.Get("/orders/{id}", p.order)
 	site.Get("/orders/{id}/plan", p.plan)
+	site.Get("/orders/{id}/template", p.writtenTemplate)
 	site.Get("/stacks", p.stacks)
 	site.Get("/stacks/{stack}", p.stack)
 	site.Get("/environments", p.environments)

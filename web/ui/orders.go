@@ -4,12 +4,16 @@ import "cmpd/internal/orders"
 
 // OrderVerb says what an order does, and whether it only previews that.
 func OrderVerb(order *orders.Order) string {
+	verb := Verb(order.Operation)
+	if len(order.Adopts) > 0 {
+		verb = "Adopt"
+	}
 	if order.Speculative {
 		return "Speculative plan"
 	} else if order.Preview {
-		return Verb(order.Operation) + " (preview)"
+		return verb + " (preview)"
 	}
-	return Verb(order.Operation)
+	return verb
 }
 
 // OrderTitle says what an order does to which stack.
