@@ -97,6 +97,9 @@ func selectAgents(ctx context.Context, db postgres.DB, pool string, page postgre
 }
 
 func deleteStale(ctx context.Context, db postgres.DB) error {
+	if err := deleteEndedLoans(ctx, db); err != nil {
+		return err
+	}
 	if _, err := db.Exec(ctx, `DELETE FROM agent_calls WHERE made_at < now() - $1::interval`,
 		2*agent.CallTimeout); err != nil {
 		return err
@@ -186,4 +189,20 @@ func deleteAssignment(ctx context.Context, tx pgx.Tx, orderID string) (freedAgen
 		DELETE FROM assignments s USING agents a WHERE order_id = $1 AND a.id = agent_id
 			AND NOT EXISTS (SELECT FROM agent_runs WHERE order_id = s.order_id AND changes_stack)
 		RETURNING a.id, a.pool`, orderID)
+}
+
+func extendLoan(ctx context.Context, db postgres.DB, id string) error {
+	_, err := db.Exec(ctx, `UPDATE assignments SET borrowed_until = now() + $2::interval WHERE order_id = $1`,
+		id, loanPeriod)
+	return err
+}
+
+func deleteEndedLoans(ctx context.Context, db postgres.DB) error {
+	_, err := db.Exec(ctx, `DELETE FROM assignments WHERE borrowed_until < now()`)
+	return err
+}
+
+func selectHasAgents(ctx context.Context, db postgres.DB, pool string) (has bool, err error) {
+	err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM live_agents WHERE pool = $1)`, pool).Scan(&has)
+	return has, err
 }

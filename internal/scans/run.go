@@ -101,17 +101,40 @@ func (r *run) inLocation(ctx context.Context, access creds.Access, place cmdb.Pl
 	})
 	var listings errgroup.Group
 	listings.SetLimit(listingsAtOnce)
-	for _, t := range types {
+	for _, batch := range inBatches(types) {
 		listings.Go(func() error {
-			err := refusal
-			if err == nil {
-				err = r.list(ctx, opened, place, t)
+			var began time.Time
+			var outcomes []listing.Outcome
+			unasked := refusal
+			if unasked == nil {
+				began, outcomes, unasked = r.ask(ctx, opened, batch)
 			}
-			r.report(ctx, place, t, err)
+			for i, t := range batch {
+				err := unasked
+				if err == nil {
+					err = r.take(ctx, place, t, began, outcomes[i])
+				}
+				r.report(ctx, place, t, err)
+			}
 			return nil
 		})
 	}
 	_ = listings.Wait() // each has reported its own error
+}
+
+// inBatches puts the types of each Batcher together, and first, since they take longest. Any other type stands alone.
+func inBatches(types []listable) (batches [][]listable) {
+	var singles [][]listable
+	for _, t := range types {
+		if _, isBatched := t.lister.(listing.Batcher); !isBatched {
+			singles = append(singles, []listable{t})
+		} else if last := len(batches) - 1; last >= 0 && batches[last][0].lister == t.lister {
+			batches[last] = append(batches[last], t)
+		} else {
+			batches = append(batches, []listable{t})
+		}
+	}
+	return append(batches, singles...)
 }
 
 // report stores the scan's progress, with the failure of a listing if err is one.
@@ -131,19 +154,33 @@ func (r *run) report(ctx context.Context, place cmdb.Place, t listable, err erro
 	_ = updateTally(ctx, r.Pool, r.scan, r.tally) // the scan's end stores it too
 }
 
-// list takes one listing into the CMDB. What it has got counts even if it fails.
-func (r *run) list(ctx context.Context, access creds.Access, place cmdb.Place, t listable) error {
+// ask lists a batch, and gives the database's time from just before.
+func (r *run) ask(ctx context.Context, access creds.Access, batch []listable) (time.Time, []listing.Outcome, error) {
 	began, err := selectNow(ctx, r.Pool)
 	if err != nil {
-		return err
+		return began, nil, err
 	}
-	timed, cancel := context.WithTimeout(ctx, longestListing)
+	ctx, cancel := context.WithTimeout(ctx, longestListing)
 	defer cancel()
-	result, failure := t.lister.List(timed, listing.Request{
-		Type: t.Type, Access: access, Place: driver.Place{Pool: access.Account.AgentPool},
+	request := listing.Request{
+		Type: batch[0].Type, Access: access, Place: driver.Place{Pool: access.Account.AgentPool},
 		Relay: r.Creds.Relay(access.Account), Redactor: &r.redactor,
-	})
+	}
+	batcher, isBatched := batch[0].lister.(listing.Batcher)
+	if !isBatched {
+		result, failure := batch[0].lister.List(ctx, request)
+		return began, []listing.Outcome{{Result: result, Err: failure}}, nil
+	}
+	var types []listing.Type
+	for _, t := range batch {
+		types = append(types, t.Type)
+	}
+	return began, batcher.ListAll(ctx, request, types), nil
+}
 
+// take takes one listing into the CMDB. What it has got counts even if it has failed.
+func (r *run) take(ctx context.Context, place cmdb.Place, t listable, began time.Time, outcome listing.Outcome) error {
+	result, failure := outcome.Result, outcome.Err
 	r.storing.Lock()
 	defer r.storing.Unlock()
 	if failure == nil || len(result.Resources) > 0 {

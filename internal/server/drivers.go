@@ -17,7 +17,7 @@ type Engines struct {
 	Executor agent.Machine
 	// ForChecks is the executor that has the program for checks. It is the real one, also beside fake drivers.
 	ForChecks executor.Executor
-	// Listers, which only tests have, go before those that cmpd ships.
+	// Listers, which only tests have, take the place of those that cmpd ships, so that no such test calls a cloud.
 	Listers []listing.Lister
 	// Programs names the engines that the executor runs.
 	Programs []string

@@ -41,6 +41,9 @@ import (
 	"cmpd/internal/rollouts"
 	"cmpd/internal/runner"
 	"cmpd/internal/scans"
+	"cmpd/internal/scans/awslist"
+	"cmpd/internal/scans/listing"
+	"cmpd/internal/scans/providerlist"
 	"cmpd/internal/schedules"
 	"cmpd/internal/search"
 	"cmpd/internal/shipped"
@@ -124,7 +127,16 @@ func (s *Server) wire(pool *pgxpool.Pool, key *seal.Key, engines Engines, scratc
 		Agents: pools, Policies: policies, CMDB: cis, Notify: notifiers.Publish,
 		Checks: checks.Runner{Executor: engines.ForChecks}, Costs: prices, Adoptions: adoptions,
 	}
+	ofAWS := awslist.Lister{MappingOf: func(ctx context.Context, cloud string) (*creds.Mapping, error) {
+		return credentials.Mappings.Get(ctx, pool, cloud)
+	}}
+	ofProviders := providerlist.New(store, providerlist.Needs{
+		DB: pool, Creds: credentials, Agents: pools, Drivers: drivers, BuiltIn: awslist.Names(),
+	})
 	listers := engines.Listers
+	if listers == nil {
+		listers = []listing.Lister{ofAWS, ofProviders}
+	}
 	return services{
 		Runner: orderRunner, Hub: hub,
 		Retention: &retention.Service{Pool: pool, Orders: orderService, Plans: planStore},

@@ -72,6 +72,10 @@ var allWords = []words{
 		"ResourceMapping", operations, "graph", "resource mapping", "resource mappings",
 		"How a resource of a template becomes a CI.",
 	},
+	{
+		"ResourceListing", operations, "search", "resource listing", "resource listings",
+		"A type of resource that scans ask its provider for.",
+	},
 	{"CIClass", operations, "database", "CI class", "CI classes", "The kinds of CI, and their attributes."},
 	{"CMDBSync", operations, "out", "CMDB sync", "CMDB syncs", "Which CIs are sent to a ServiceNow instance."},
 	{"Policy", rules, "shield", "policy", "policies", "What is denied, set, warned of, or held for approval."},

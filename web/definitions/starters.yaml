@@ -114,6 +114,13 @@ class: cmdb_ci_cloud_object_storage
 attributes:               # the CI's attribute, and the resource's
   name: name
 ---
+kind: ResourceListing
+name: aws_ecr_repository  # a Terraform resource type that its provider can list
+provider: hashicorp/aws
+version: ~> 6.46
+config:                   # the arguments of the list
+  region: "{location}"
+---
 kind: CIClass
 name: u_my_class          # it starts with u_, x_ or cmdb_ci_
 parent: cmdb_ci

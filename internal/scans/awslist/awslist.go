@@ -40,6 +40,14 @@ func (l Lister) Types(ctx context.Context, account *creds.Account) (types []list
 	return types, nil
 }
 
+// Names gives the names of those types.
+func Names() (names []string) {
+	for _, k := range kinds {
+		names = append(names, k.Name)
+	}
+	return names
+}
+
 // List reads every page, and then what each resource's own calls add, such as its tags.
 func (l Lister) List(ctx context.Context, request listing.Request) (listing.Result, error) {
 	i := slices.IndexFunc(kinds, func(k kind) bool { return k.Name == request.Type.Name })

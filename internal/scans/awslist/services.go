@@ -63,7 +63,8 @@ var databases = kind{
 		"allocated_storage": number("AllocatedStorage"), "storage_type": text("StorageType"),
 		"storage_encrypted": flag("StorageEncrypted"), "kms_key_id": text("KmsKeyId"),
 		"availability_zone": text("AvailabilityZone"), "db_subnet_group_name": text("DBSubnetGroup/DBSubnetGroupName"),
-		"address": text("Endpoint/Address"), "port": number("Endpoint/Port"),
+		"parameter_group_name": text("DBParameterGroups/DBParameterGroup/DBParameterGroupName"),
+		"address":              text("Endpoint/Address"), "port": number("Endpoint/Port"),
 		"vpc_security_group_ids": texts("VpcSecurityGroups/VpcSecurityGroupMembership/VpcSecurityGroupId"),
 		"tags":                   tags("TagList/Tag", "Key", "Value"),
 	},
@@ -135,8 +136,7 @@ var queues = kind{
 		service: sqs, action: "ListQueues", arguments: map[string]any{"MaxResults": 1000},
 		nextPage: "NextToken", pageArgument: "NextToken",
 	},
-	items: "QueueUrls", fields: fields{"id": text(""), "url": text("")},
-	finish: func(_ *client, r *driver.Resource) { r.Attributes["name"] = path.Base(r.ID) },
+	items: "QueueUrls", fields: fields{"id": text(""), "url": text("")}, finish: finishQueue,
 	details: []detail{
 		{
 			call: call{
@@ -151,6 +151,14 @@ var queues = kind{
 			fields: fields{"tags": tagsIn("Tags")},
 		},
 	},
+}
+
+// finishQueue gives the public URL to import it by. SQS lists a queue under the host that was called, and the provider
+// reads no other.
+func finishQueue(c *client, r *driver.Resource) {
+	owner, name := path.Base(path.Dir(r.ID)), path.Base(r.ID)
+	_, domain := c.route.Partition()
+	r.Attributes["name"], r.ID = name, "https://sqs."+c.route.Region+"."+domain+"/"+owner+"/"+name
 }
 
 var topics = kind{

@@ -20,6 +20,19 @@ type Lister interface {
 	List(ctx context.Context, request Request) (Result, error)
 }
 
+// Batcher is a Lister that lists many types for about the cost of one.
+type Batcher interface {
+	Lister
+	// ListAll is List for each of the types, in place of the request's own. It gives their outcomes in that order.
+	ListAll(ctx context.Context, request Request, types []Type) []Outcome
+}
+
+// Outcome is what List would have returned.
+type Outcome struct {
+	Result
+	Err error
+}
+
 // Type is a type of resource that can be listed.
 type Type struct {
 	// Name is the Terraform provider's, such as aws_vpc.

@@ -13,6 +13,7 @@ import (
 	"cmpd/internal/driver/drivertest"
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/executor"
+	"cmpd/internal/platform/fault"
 )
 
 // FakeFile is the file that makes a folder a template of the fake driver. drivertest says how it is written.
@@ -89,8 +90,10 @@ func (readOnly) CheckEngine(context.Context, driver.Settings, *driver.Schema, st
 }
 
 func (readOnly) Prepare(context.Context, driver.Request) (driver.Job, error) {
-	return nil, errors.New("a server in a test's own process runs no real engine")
+	return nil, errNoRealEngine
 }
+
+var errNoRealEngine = errors.New("a server in a test's own process runs no real engine")
 
 // inServiceOnly lets Terraform's driver also run what a test's own service carries out.
 type inServiceOnly struct {
@@ -106,4 +109,12 @@ func (d inServiceOnly) Prepare(ctx context.Context, request driver.Request) (dri
 		return d.Driver.Prepare(ctx, request)
 	}
 	return d.readOnly.Prepare(ctx, request)
+}
+
+func (d inServiceOnly) CheckQuery(problems *fault.Problems, settings driver.Settings) {
+	d.Driver.(driver.Querier).CheckQuery(problems, settings)
+}
+
+func (inServiceOnly) Query(context.Context, driver.Query) (map[string]driver.Listed, error) {
+	return nil, errNoRealEngine
 }

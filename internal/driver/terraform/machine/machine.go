@@ -15,6 +15,7 @@ import (
 	"cmpd/internal/driver/terraform/prepared"
 	"cmpd/internal/driver/terraform/providers"
 	"cmpd/internal/driver/terraform/tfcli"
+	"cmpd/internal/driver/terraform/tfquery"
 	"cmpd/internal/driver/terraform/tfspec"
 	"cmpd/internal/executor"
 	"cmpd/internal/executor/local"
@@ -91,6 +92,8 @@ func (m *Machine) Run(ctx context.Context, spec executor.Spec, run *local.Run) (
 	switch spec.Command {
 	case tfspec.Prepare:
 		command = t.report
+	case tfspec.Query:
+		command = t.query
 	case tfspec.Plan:
 		command = t.plan
 	case tfspec.Apply:
@@ -127,6 +130,9 @@ func (m *Machine) prepare(ctx context.Context, t *task) (err error) {
 		}
 	}
 	if t.binary, err = m.Binaries.Choose(ctx, need, t.run.Log); err != nil {
+		if t.spec.Command == tfspec.Query {
+			return fmt.Errorf("OpenTofu and Terraform before %s can't list resources: %w", tfquery.Oldest, err)
+		}
 		return err
 	}
 	t.prepared, err = m.Prepared.Get(ctx, t.run, prepared.Request{

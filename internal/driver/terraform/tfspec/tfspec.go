@@ -16,6 +16,8 @@ import (
 const (
 	// Prepare does no more, and its result's value is a Prepared.
 	Prepare = "prepare"
+	// Query gives the Lists.
+	Query = "query"
 	// Plan gives the PlanArchive and the PlanJSON.
 	Plan = "plan"
 	// Apply applies the PlanArchive, if it is given one, and gives the KeptFiles.
@@ -29,6 +31,8 @@ const (
 const (
 	// PlanArchive has the plan file, and the files that the plan made, such as a function's zip, which its apply needs.
 	PlanArchive = "plan.tar.gz"
+	// Lists is JSON with a driver.Listed for each type. Its sensitive attributes are masked.
+	Lists = "lists.json"
 	// PlanJSON is what `show -json` prints.
 	PlanJSON = "plan.json"
 	// KeptFiles has what the stack's applies have made or changed in the source, for its next plan or apply.
@@ -44,6 +48,8 @@ type Settings struct {
 	// PreferredVersion is that of a saved plan's engine. It is taken if it meets the need, and can be had.
 	PreferredVersion string `json:"preferred_version,omitempty"`
 	Module           Module `json:"module"`
+	// Query is set for the command of that name.
+	Query QuerySettings `json:"query,omitzero"`
 
 	// HasOldState is set for Prepare if the state is from an engine that did not mark its providers' secrets.
 	HasOldState bool `json:"has_old_state,omitempty"`
@@ -63,6 +69,12 @@ type Settings struct {
 	Redirects map[string]string `json:"redirects,omitempty"`
 	// PlanNeedsVariables is set if the variables have to be given beside the saved plan.
 	PlanNeedsVariables bool `json:"plan_needs_variables,omitempty"`
+}
+
+// QuerySettings are the lists to make, and the module's name for the provider that makes them.
+type QuerySettings struct {
+	Provider string             `json:"provider"`
+	Lists    []driver.QueryList `json:"lists"`
 }
 
 // Module is a root module, with all that its prepared folder depends on besides the files and the engine.

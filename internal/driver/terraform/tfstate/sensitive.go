@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	"github.com/hashicorp/go-version"
+
+	"cmpd/internal/platform/seal"
 )
 
 // Before 1.8, an engine's state does not mark what only a provider's schema calls sensitive. Such a mark can't simply
@@ -144,4 +146,23 @@ func expand(value any, path []string, at []PathStep) (places [][]PathStep) {
 		}
 	}
 	return places
+}
+
+// Mask takes the attributes of a resource that is in no state, and may change them. It gives them with a mask for each
+// that is sensitive, and for its value wherever another attribute repeats that.
+func (s Sensitive) Mask(resourceType string, attributes map[string]any) map[string]any {
+	if len(s[resourceType]) == 0 {
+		return attributes
+	}
+	var redactor seal.Redactor
+	for _, path := range s[resourceType] {
+		for _, place := range expand(attributes, path, nil) {
+			replaceAt(attributes, place, func(secret any) any {
+				redactor.Add(secret)
+				return seal.Mask
+			})
+		}
+	}
+	masked, _ := redactor.Value(attributes).(map[string]any)
+	return masked
 }
