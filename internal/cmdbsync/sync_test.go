@@ -301,3 +301,17 @@ func TestTwoServersSyncToEachOther(t *testing.T) {
 	edit(b, there, Object{"cpus": "8"})
 	agree("id-web f 8")
 }
+
+func TestAScanThatChangesNothingSendsNothing(t *testing.T) {
+	in, s := newInstance(t), Start(t)
+	define(s, in.URL, basic)
+	s.Estate.Put("local", "aws_s3_bucket", "logs", Object{"bucket": "logs", "arn": "arn:aws:s3:::logs"})
+	s.Scan("local")
+	await(s, "current")
+	Equal(t, in.field("logs", "install_status"), "1")
+	in.take()
+	s.Scan("local")
+	await(s, "current")
+	_, calls := in.take()
+	Equal(t, calls, "0")
+}

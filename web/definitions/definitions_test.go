@@ -14,14 +14,14 @@ var editorText = regexp.MustCompile(`(?s)<textarea id="yaml"[^>]*>(.*)</textarea
 func TestEveryKindHasPagesAndAStarter(t *testing.T) {
 	s := Start(t)
 	s.Item("partial")
-	s.Apply("{kind: Credential, name: key, type: other, fields: {token: hush-hush}}")
+	s.Apply("{kind: Credential, name: key, type: other, fields: {token: hush-hush, username: u, password: hush-hush}}")
 	admin, auditor, requester := s.PageReader("ada", "admin"), s.PageReader("aud", "auditor"),
 		s.PageReader("req", "requester")
 	// What a starter leaves to be filled in.
 	blanks := strings.NewReplacer(`config_provider: ""`, "config_provider: main", "template: .", "template: partial",
 		`group: ""`, "user: admin", `item: ""`, "item: partial",
 		`run_as: ""`, "run_as: req", "items: []", "items: [partial]", `url: ""`, "url: http://127.0.0.1:1/",
-		`source: ""`, "", `""`, strings.Repeat("x", 32))
+		`credential: ""  `, "credential: key ", `source: ""`, "", `""`, strings.Repeat("x", 32))
 	for _, kind := range s.Get("/kinds").List("items") {
 		plural := kind.Text("plural")
 		_, page := admin("/new/" + plural + "?as=yaml")
