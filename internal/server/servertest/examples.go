@@ -164,6 +164,8 @@ const OthersDefinitions = `
 ---
 {kind: CMDBSync, name: hush-sync, url: "http://127.0.0.1/hush", credential: hush-snow, paused: true}
 ---
+{kind: PriceList, name: hush-prices, currency: USD, prices: [{class: dns_zone, monthly: 1}]}
+---
 {kind: AgentPool, name: hush-pool}
 ---
 {kind: Schedule, name: hush-schedule, run_as: hush-user, labels: {hush: hush},
