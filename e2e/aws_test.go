@@ -162,6 +162,6 @@ resource "aws_vpc" "bare" {
 resource "aws_internet_gateway" "bare" { vpc_id = aws_vpc.bare.id }`))
 	s.CLI("order", "bare", "--stack", "bare", "--location", "us-east-1")
 	Equal(t, m.takeSigners(), `["MAPPEDKEY in us-east-1"]`)
-	Equal(t, s.CIs("stack=bare", "class"), `["cmdb_ci_cmp_resource","cmdb_ci_network"]`)
+	Equal(t, s.CIs("stack=bare", "class"), `["cmdb_ci_internet_gateway","cmdb_ci_network"]`)
 	s.Hidden(awsCanary)
 }

@@ -14,7 +14,7 @@ import (
 func largeState(count int, prefix string) Object {
 	blocks := map[string][]Object{}
 	for i := range count {
-		kind, attributes := "aws_route", Object{"id": fmt.Sprint(prefix, i), "region": "local",
+		kind, attributes := "aws_unmapped", Object{"id": fmt.Sprint(prefix, i), "region": "local",
 			"tags": Object{"Name": fmt.Sprint("n", i), "team": "web"}}
 		instance := Object{"index_key": i, "attributes": attributes}
 		switch {

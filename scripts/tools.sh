@@ -46,9 +46,10 @@ install_test_tools() {
     install_tools providers terraform-provider-{external=2.4.0,local=2.9.0,null=3.3.0,random=3.9.0}
 }
 
-# The further providers that resource mappings are checked against, and Checkov.
+# The further providers that resource mappings are checked against, CloudFormation's schemas, and Checkov.
 install_peers() {
   install_tools schemas terraform-provider-google=7.33.0 terraform-provider-azurerm=4.74.0 &&
+    install_tools cfn-schemas --no-deps cfn-lint=1.47.1 &&
     install_tools checkov checkov=3.2.489 python=3.12
 }
 

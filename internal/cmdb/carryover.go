@@ -59,7 +59,7 @@ func (g *graph) carryOver() {
 		}
 		existing := g.byIdentity[c.identity]
 		c.key = resource.key()
-		if entry.Class == ResourceClass {
+		if g.schema.isKnownByAddress(entry.Class) {
 			existing, c.identity = g.byResource[c.key], ""
 		}
 		reported[existing] = true

@@ -16,6 +16,10 @@ type changeSet struct {
 	edges  []edge
 	// givers are those whose relations are all among edges.
 	givers []string
+	// named has the CIs of the references that give only a name.
+	named map[namedKey]*node
+	// mentions has, by the id of a CI, all that it is to have.
+	mentions map[string]map[string]string
 }
 
 func (set *changeSet) changes() []Change {

@@ -105,6 +105,7 @@ func (set *changeSet) write(ctx context.Context, tx pgx.Tx, by cause) ([]Change,
 		}
 	}
 	batch.Queue(syncRelations, parents, types, children, givenBy, set.givers)
+	set.queueMentions(batch)
 	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 		return nil, fmt.Errorf("writing CIs: %w", err)
 	}

@@ -25,6 +25,9 @@ type Entry struct {
 	References []Entry
 	// Address and Deposed name the resource in the state that it stands for. Both may be empty.
 	Address, Deposed string
+	// IsWhole marks the reference to what a CI is a part of. ByName marks one whose object_id may be any name or id of
+	// a CI, and that is passed over if no CI has it.
+	IsWhole, ByName bool
 	// Source names the script that reported it, for errors.
 	Source string
 }
@@ -137,7 +140,7 @@ func (s Schema) parseEntry(class string, raw json.RawMessage, depth int) (Entry,
 		return entry, nil
 	}
 	id := entry.Attributes["object_id"]
-	if jsonval.Text(id) == "" && (class != ResourceClass || entry.Address == "") {
+	if jsonval.Text(id) == "" && (!s.isKnownByAddress(class) || entry.Address == "") {
 		return entry, fmt.Errorf("nothing identifies it: its identification must end with %s and a criterion", class)
 	}
 	entry.Chain = append(entry.Chain, Link{class, map[string]any{"object_id": id}})
@@ -156,6 +159,10 @@ func (e *Entry) readField(s Schema, field member, depth int) (err error) {
 		err = json.Unmarshal(field.value, &e.Address)
 	case "deposed":
 		err = json.Unmarshal(field.value, &e.Deposed)
+	case "whole":
+		err = json.Unmarshal(field.value, &e.IsWhole)
+	case "by_name":
+		err = json.Unmarshal(field.value, &e.ByName)
 	case "validator", "validator_overrides":
 		// They name code of ServiceNow's own. cmpd checks every entry the same way.
 	default:

@@ -32,6 +32,9 @@ type node struct {
 	*CI
 	// before is the CI as it was read; nil for a new one.
 	before *CI
+	// hasReferences is set once a report has given all of its references. One of those may be to its whole.
+	hasReferences bool
+	whole         *node
 }
 
 func existingNode(ci *CI) *node {

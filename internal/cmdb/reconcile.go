@@ -48,7 +48,7 @@ type graph struct {
 	Report
 	changeSet
 	byIdentity map[string]*node
-	byResource map[resourceKey]*node // cmp_resource CIs only
+	byResource map[resourceKey]*node // only the CIs that are known by their address
 	resources  resourceIndex
 }
 
@@ -126,6 +126,9 @@ func (s *Service) buildGraph(ctx context.Context, tx pgx.Tx, report Report) (g *
 	if err := g.takeUnowned(ctx, tx); err != nil {
 		return nil, err
 	}
+	if err := g.loadNamed(ctx, tx, g.Place, report.Entries); err != nil {
+		return nil, err
+	}
 	g.followResources()
 	g.carryOver()
 	for i, entry := range slices.Concat(place, report.Entries) {
@@ -140,7 +143,9 @@ func (s *Service) buildGraph(ctx context.Context, tx pgx.Tx, report Report) (g *
 			return nil, err
 		}
 	}
+	g.noteMentions()
 	g.releaseRetained()
+	g.foldParts()
 	return g, nil
 }
 
@@ -179,7 +184,7 @@ func (g *graph) followResources() {
 		if r := now[n.resourceKey()]; r != nil {
 			n.Address = r.Address
 		}
-		if n.Class == ResourceClass {
+		if g.schema.isKnownByAddress(n.Class) {
 			g.byResource[n.resourceKey()] = n
 		}
 	}
@@ -223,12 +228,13 @@ func (g *graph) add(entry Entry, reported bool) (*node, error) {
 	}
 	ending := reported && installStatus(entry.Attributes) == "7"
 	var n *node
-	if entry.Class == ResourceClass && resource != nil && resource.Managed {
+	if g.schema.isKnownByAddress(entry.Class) && resource != nil && resource.Managed {
 		if n = g.byResource[resource.key()]; n == nil {
 			n = g.create(chain[last], "")
 			g.byResource[resource.key()] = n
 			g.claim(n, resource)
 		}
+		n.Class = entry.Class
 	} else {
 		// What the state no longer has is not made again by a script that reads the state before.
 		known := g.byIdentity[ids[last]]
@@ -287,19 +293,22 @@ func (g *graph) claim(n *node, resource *Resource) {
 
 func (g *graph) addReferences(n *node, references []Entry, reported bool) error {
 	if reported && references != nil {
-		g.givers = append(g.givers, n.ID)
+		g.givers, n.hasReferences = append(g.givers, n.ID), true
 	}
 	perClass := map[string]int{}
 	for _, reference := range references {
 		perClass[reference.Class]++
 	}
 	for _, reference := range references {
-		other, err := g.add(reference, false)
+		other, err := g.referredTo(reference)
 		if err != nil {
 			return err
 		}
-		if other == n {
+		if other == nil || other == n {
 			continue
+		}
+		if reference.IsWhole {
+			n.whole = other
 		}
 		g.edges = append(g.edges, g.schema.relate(n, other, n.ID))
 		if name, ok := g.schema.referenceColumn(n.Class, reference.Class); ok {
@@ -314,11 +323,11 @@ func (g *graph) addReferences(n *node, references []Entry, reported bool) error 
 }
 
 // referenceColumn names the column of a class that holds its reference to another, if it can have one. Queries and
-// expressions walk through it, as in network.cidr.
+// expressions walk through it, as in network.cidr. A part has part_of instead.
 func (s Schema) referenceColumn(class, other string) (name string, ok bool) {
 	name = strings.TrimPrefix(other, RootClass+"_")
 	column, declared := s.Column(class, name)
-	return name, !declared || column.Type == Reference
+	return name, column.Type == Reference || !declared && other != RootClass && !s.IsA(class, PartClass)
 }
 
 func (g *graph) retire() {

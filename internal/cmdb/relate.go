@@ -44,7 +44,7 @@ func (s Schema) relate(from, to *node, givenBy string) edge {
 	switch {
 	case s.IsA(to.Class, imageClass):
 		return edge{from, ProvisionedFrom, to, givenBy}
-	case inNetwork(from) && s.IsA(to.Class, networkClass):
+	case from.whole != nil && from.whole.ID == to.ID, inNetwork(from) && s.IsA(to.Class, networkClass):
 		return edge{to, Contains, from, givenBy}
 	case s.IsA(from.Class, networkClass) && inNetwork(to):
 		return edge{from, Contains, to, givenBy}

@@ -21,6 +21,8 @@ type Resource struct {
 	Retained bool
 	// Needs are the indexes, among the state's resources, of those that it depends on.
 	Needs []int
+	// Mentions has the ids that it holds or has looked up, each with the attribute or the data source that has it.
+	Mentions map[string]string
 }
 
 // resourceKey tells the resources of one stack apart.

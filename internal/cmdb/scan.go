@@ -54,6 +54,8 @@ func (l Listing) lock(ctx context.Context, tx pgx.Tx, schema Schema) error {
 type Sighting struct {
 	Type, ID string
 	Entry    Entry
+	// Mentions has the ids that it holds, each with the attribute that has it.
+	Mentions map[string]string
 }
 
 // Intake says what became of some sightings.
@@ -109,6 +111,7 @@ func (s *Service) Sight(
 			v.Refused = append(v.Refused, fmt.Errorf("%s: %w", sighting.ID, err))
 		}
 	}
+	v.foldParts()
 	if _, err := v.write(ctx, tx, listing.cause()); err != nil {
 		return Intake{}, err
 	}
@@ -150,6 +153,9 @@ func (v *survey) load(ctx context.Context, tx pgx.Tx, sightings []Sighting) erro
 			v.entered[ci.ObjectID] = append(v.entered[ci.ObjectID], n)
 		}
 	}
+	if err := v.loadNamed(ctx, tx, v.Place, entries); err != nil {
+		return err
+	}
 	v.pasts, err = selectPasts(ctx, tx, idsOf(cis))
 	return err
 }
@@ -182,7 +188,7 @@ func (v *survey) take(sighting Sighting) error {
 	chain := v.schema.complete(v.Place, sighting.Entry.Chain)
 	identities := v.schema.identities(chain)
 	link, identity := chain[len(chain)-1], identities[len(chain)-1]
-	if link.Class == ResourceClass {
+	if v.schema.isKnownByAddress(link.Class) {
 		identity = "" // as in a stack, since ids repeat across types
 	}
 	candidates := v.byResource[sighting.ID]
@@ -213,6 +219,7 @@ func (v *survey) take(sighting Sighting) error {
 		return err
 	}
 	v.addReferences(n, sighting.Entry.References)
+	v.setMentions(n, sighting.Mentions)
 	return nil
 }
 
@@ -261,7 +268,7 @@ func (v *survey) makeUnowned(n *node, link Link, identity string, of Sighting) {
 	if n.Retired {
 		n.revive()
 	}
-	if n.identity != identity || v.schema.IsA(link.Class, n.Class) {
+	if n.identity != identity || identity == "" || v.schema.IsA(link.Class, n.Class) {
 		delete(v.byIdentity, n.identity)
 		n.Class, n.ObjectID, n.identity = link.Class, link.objectID(), identity
 	}
@@ -292,11 +299,20 @@ func (v *survey) mention(chain []Link, identities []string) (host *node) {
 
 func (v *survey) addReferences(n *node, references []Entry) {
 	columns := Record{}
+	n.hasReferences = true
 	for _, reference := range references {
-		chain := v.schema.complete(v.Place, reference.Chain)
-		other := v.mention(chain, v.schema.identities(chain))
-		if other == n {
+		var other *node
+		if reference.ByName {
+			other = v.named[v.namedKeyOf(v.Place, reference)]
+		} else {
+			chain := v.schema.complete(v.Place, reference.Chain)
+			other = v.mention(chain, v.schema.identities(chain))
+		}
+		if other == nil || other == n {
 			continue
+		}
+		if reference.IsWhole {
+			n.whole = other
 		}
 		v.edges = append(v.edges, v.schema.relate(n, other, n.ID))
 		if name, ok := v.schema.referenceColumn(n.Class, reference.Class); ok {

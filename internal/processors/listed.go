@@ -34,5 +34,8 @@ func (m ListingMapper) Map(resource driver.Resource, place cmdb.Place) (cmdb.Sig
 	if err != nil {
 		return cmdb.Sighting{}, fmt.Errorf("%s: %w", resource.ID, err)
 	}
-	return cmdb.Sighting{Type: resource.Type, ID: postgres.Text(resource.ID), Entry: entries[0]}, nil
+	return cmdb.Sighting{
+		Type: resource.Type, ID: postgres.Text(resource.ID), Entry: entries[0],
+		Mentions: mentionsOf(resource, nil, nil),
+	}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"strings"
 
 	"cmpd/internal/cmdb"
@@ -24,6 +25,7 @@ type Mapping struct {
 	Global     bool                 `json:"global,omitempty" doc:"Where location gives nothing, it is in the datacenter named global."`
 	Attributes map[string]Attribute `json:"attributes,omitempty"`
 	References []Reference          `json:"references,omitempty"`
+	PartOf     *Reference           `json:"part_of,omitempty" doc:"The resource that it is a part of, under which the portal folds it."`
 }
 
 // Attribute says where one attribute of a CI comes from. A path alone may stand for it.
@@ -38,8 +40,28 @@ func (Attribute) Shorthand() string { return "from" }
 // Reference relates a CI to those whose object_id stands at a path, as text or as a list.
 type Reference struct {
 	Class    string `json:"class"`
-	ObjectID string `json:"object_id"`
+	ObjectID string `json:"object_id,omitempty"`
+	Name     string `json:"name,omitempty" doc:"In place of object_id: the path of any name or id of the other. It finds only a CI that exists."`
 	Global   bool   `json:"global,omitempty" doc:"Those that the state doesn't have are in the datacenter named global, and not in the resource's own."`
+}
+
+func (r Reference) path() string { return cmp.Or(r.ObjectID, r.Name) }
+
+// partOfField is where a mapping has the reference to its whole.
+const partOfField = "part_of"
+
+// references gives each with its place in the definition, the whole first.
+func (m *Mapping) references() iter.Seq2[string, Reference] {
+	return func(yield func(string, Reference) bool) {
+		if m.PartOf != nil && !yield(partOfField, *m.PartOf) {
+			return
+		}
+		for i, reference := range m.References {
+			if !yield(fmt.Sprintf("references[%d]", i), reference) {
+				return
+			}
+		}
+	}
 }
 
 func (s *Service) checkMapping(ctx context.Context, c *defs.Checker, mapping *Mapping) error {
@@ -47,9 +69,12 @@ func (s *Service) checkMapping(ctx context.Context, c *defs.Checker, mapping *Ma
 	for _, name := range defs.Keys(mapping.Attributes) {
 		c.Require("attributes."+name, mapping.Attributes[name].From)
 	}
-	for i, reference := range mapping.References {
-		s.cmdb.UseClass(ctx, c, fmt.Sprintf("references[%d].class", i), reference.Class)
-		c.Require(fmt.Sprintf("references[%d].object_id", i), reference.ObjectID)
+	for at, reference := range mapping.references() {
+		s.cmdb.UseClass(ctx, c, at+".class", reference.Class)
+		c.Require(at+".object_id", reference.path())
+		if reference.ObjectID != "" && reference.Name != "" {
+			c.Add(at+".name", "give object_id or name, and not both")
+		}
 	}
 	mapping.checkExpressions(c)
 	return nil
@@ -74,10 +99,31 @@ func Resources(state *driver.Snapshot) []cmdb.Resource {
 	for i, o := range objects {
 		resources[i] = cmdb.Resource{
 			Address: o.Address, Deposed: o.Deposed, Type: o.Type, ID: idAt(o, "id"), ARN: idAt(o, "arn"),
-			Managed: o.Managed, Retained: o.Retained, Needs: needs[i],
+			Managed: o.Managed, Retained: o.Retained, Needs: needs[i], Mentions: mentionsOf(o, objects, needs[i]),
 		}
 	}
 	return resources
+}
+
+// mentionsOf adds, to the ids in a resource's own attributes, those of what it has read through a data source.
+func mentionsOf(object driver.Resource, all []driver.Resource, needs []int) map[string]string {
+	if !object.Managed {
+		return nil
+	}
+	mentions := cmdb.Mentions(object.Attributes)
+	if object.IDMayRepeat {
+		delete(mentions, cmdb.AsID(object.ID))
+	}
+	for _, needed := range needs {
+		if source := all[needed]; !source.Managed && !source.IDMayRepeat {
+			for _, path := range []string{"id", "arn"} {
+				if id := cmdb.AsID(idAt(source, path)); id != "" && mentions[id] == "" {
+					mentions[id] = postgres.Text(source.Address)
+				}
+			}
+		}
+	}
+	return mentions
 }
 
 // identification is a hosting chain. As JSON it is an object whose keys keep their order.
@@ -97,6 +143,8 @@ type entry struct {
 	References     *map[string][]entry `json:"references,omitempty"`
 	Address        string              `json:"address,omitempty"`
 	Deposed        string              `json:"deposed,omitempty"`
+	IsWhole        bool                `json:"whole,omitempty"`
+	ByName         bool                `json:"by_name,omitempty"`
 }
 
 // mapState gives the entries for the managed resources of a state.
@@ -149,7 +197,7 @@ func (l layout) entry(p *placed) entry {
 	}
 	for _, other := range l.resolve(p) {
 		(*e.References)[other.class] = append((*e.References)[other.class], entry{
-			Identification: other.chain(), Attributes: map[string]any{},
+			Identification: other.chain(), Attributes: map[string]any{}, IsWhole: other.isWhole, ByName: other.byName,
 		})
 	}
 	return e

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"cmpd/internal/cmdb"
+	"cmpd/internal/driver"
 	"cmpd/internal/driver/terraform"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/seal"
@@ -121,7 +122,7 @@ func TestAmazonResourcesBecomeEntries(t *testing.T) {
 		resource("aws_s3_bucket.b", `"id": "logs", "bucket": "logs", "arn": "arn:aws:s3:::logs", "region": "eu-west-1"`),
 		resource("aws_autoscaling_group.g", `"id": "g", "arn": "arn:g", "tag": [{"key": "team", "value": "web"}]`),
 		resource("aws_db_instance.d", `"id": "db-1", "arn": "arn:db", "password": "`+canary+`", "port": 5432, "tags_all": {"note": "`+canary+`"}`, "password", "port"),
-		resource("aws_vpc_endpoint.e", `"id": "vpce-1", "region": "us-west-2", "tags_all": {"team": "web"}`),
+		resource("aws_ec2_transit_gateway.e", `"id": "tgw-1", "region": "us-west-2", "tags_all": {"team": "web"}`),
 		resource("other_thing.o", `"id": "o", "region": "north", "tags": {"key": "`+canary+`"}`),
 	)
 	m.is("aws_vpc.v", "main us-west-2 network vpc-1", "name", "core", "cidr", "10.0.0.0/16", "tags", `{"Name":"core"}`)
@@ -135,8 +136,44 @@ func TestAmazonResourcesBecomeEntries(t *testing.T) {
 	m.is("aws_s3_bucket.b", "main eu-west-1 cloud_object_storage arn:aws:s3:::logs", "name", "logs")
 	m.is("aws_autoscaling_group.g", "main eu-west-1 instance_scale_set arn:g", "tags", `{"team":"web"}`)
 	m.is("aws_db_instance.d", "main eu-west-1 cloud_database arn:db", "port", "")
-	m.is("aws_vpc_endpoint.e", "main us-west-2 cmp_resource vpce-1", "tags", `{"team":"web"}`)
+	m.is("aws_ec2_transit_gateway.e", "main us-west-2 cmp_resource tgw-1", "tags", `{"team":"web"}`)
 	m.is("other_thing.o", "main eu-west-1 cmp_resource o", "tags", "")
+}
+
+func TestAPartRefersToItsWholeByAnyOfItsNames(t *testing.T) {
+	const role, table = "arn:aws:iam::1:role/ci/run", "arn:aws:dynamodb:eu-west-1:1:table/jobs"
+	m := mapResources(t, "eu-west-1",
+		resource("aws_s3_bucket.b", `"id": "logs", "bucket": "logs", "arn": "arn:aws:s3:::logs", "region": "eu-west-1"`),
+		resource("aws_s3_bucket_versioning.b", `"id": "logs", "bucket": "logs"`),
+		resource("aws_iam_role.r", `"id": "run", "name": "run", "arn": "`+role+`"`),
+		resource("aws_iam_role_policy.p", `"id": "run:p", "name": "p", "role": "run"`),
+		resource("aws_iam_role_policy.far@other", `"id": "run:p", "name": "p", "role": "run"`),
+		resource("aws_dynamodb_table.t", `"id": "jobs", "name": "jobs", "arn": "`+table+`"`),
+		resource("aws_appautoscaling_target.t", `"id": "table/jobs", "resource_id": "table/jobs"`),
+	)
+	m.is("aws_s3_bucket_versioning.b", "main eu-west-1 resource_setting logs")
+	m.refers("aws_s3_bucket_versioning.b", "aws_s3_bucket.b")
+	m.refers("aws_iam_role_policy.p", "aws_iam_role.r")
+	m.refers("aws_iam_role_policy.far", "second global cloud_identity run")
+	m.refers("aws_appautoscaling_target.t", "aws_dynamodb_table.t")
+	for address, byName := range map[string]bool{"aws_iam_role_policy.p": false, "aws_iam_role_policy.far": true} {
+		if got := (*m.entries[address].References)["cmdb_ci_cloud_identity"][0]; !got.IsWhole || got.ByName != byName {
+			t.Errorf("%s refers to its role with %+v", address, got)
+		}
+	}
+}
+
+func TestAResourceMentionsWhatItHasReadThroughADataSource(t *testing.T) {
+	state := &driver.Snapshot{Resources: []driver.Resource{
+		{Address: "data.aws_vpc.core", Attributes: map[string]any{"id": "vpc-0a1b2c3d"}},
+		{
+			Address: "x.y", Managed: true, DependsOn: []string{"data.aws_vpc.core"},
+			Attributes: map[string]any{"id": "x-00000001", "cidr": "10.20.0.0/16"},
+		},
+	}}
+	if got := jsonval.Text(jsonval.Of(Resources(state)[1].Mentions)); got != `{"vpc-0a1b2c3d":"data.aws_vpc.core"}` {
+		t.Errorf("it mentions %s", got)
+	}
 }
 
 func TestAzureResourcesBecomeEntries(t *testing.T) {

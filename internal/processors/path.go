@@ -2,7 +2,6 @@ package processors
 
 import (
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -48,6 +47,8 @@ var filters = map[string]filter{
 	"google_region": {
 		apply: onText(func(text string, _ int) string { return firstGroup(googleRegion, strings.ToLower(text)) }),
 	},
+	// A resource's own name, at the end of its ARN or of a longer id.
+	"last":  {apply: matching(`([^/:]+)$`)},
 	"up":    {apply: onText(up), takesNumber: true},
 	"times": {apply: times, takesNumber: true},
 	"vcpus": {apply: vcpus},
@@ -151,8 +152,9 @@ func (m *Mapping) checkExpressions(c *defs.Checker) {
 	for _, name := range defs.Keys(m.Attributes) {
 		c.Fail("attributes."+name, checkExpression(m.Attributes[name].From))
 	}
-	for i, reference := range m.References {
-		c.Fail(fmt.Sprintf("references[%d].object_id", i), checkExpression(reference.ObjectID))
+	for at, reference := range m.references() {
+		c.Fail(at+".object_id", checkExpression(reference.ObjectID))
+		c.Fail(at+".name", checkExpression(reference.Name))
 	}
 }
 

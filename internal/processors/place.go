@@ -38,6 +38,20 @@ func (t target) key() [2]string {
 	return [2]string{t.class, t.id}
 }
 
+// referred is the target of a reference. With byName, its id may be any of its names.
+type referred struct {
+	target
+	byName, isWhole bool
+}
+
+// mayName reports whether a reference by name can mean an object that has this name. One to the root class can mean any
+// whole that has a mapping. Only an ARN means the same in another account.
+func (r referred) mayName(p *placed) bool {
+	isWhole := p.class != cmdb.ResourceClass && p.mapping.PartOf == nil
+	return (p.class == r.class || r.class == cmdb.RootClass && isWhole) &&
+		(p.account == r.account || strings.HasPrefix(r.id, "arn:"))
+}
+
 // placed is an object of a state, with its mapping and its CI's place.
 type placed struct {
 	target
@@ -87,10 +101,12 @@ func providerSite(order cmdb.Place, configuration string) site {
 type layout struct {
 	all   []*placed
 	byKey map[[2]string][]*placed
+	// byName has each under its id, its ARN and its name too.
+	byName map[string][]*placed
 }
 
 func layOut(state *driver.Snapshot, mappings map[string]*Mapping, order cmdb.Place) layout {
-	l := layout{byKey: map[[2]string][]*placed{}}
+	l := layout{byKey: map[[2]string][]*placed{}, byName: map[string][]*placed{}}
 	for _, object := range state.Resources {
 		mapping := mappings[object.Type]
 		if mapping == nil || mapping.id(object) == "" {
@@ -108,6 +124,11 @@ func layOut(state *driver.Snapshot, mappings map[string]*Mapping, order cmdb.Pla
 		l.all = append(l.all, p)
 		if p.located || object.Managed {
 			l.byKey[p.key()] = append(l.byKey[p.key()], p)
+			for _, path := range []string{mapping.ObjectID, "id", "arn", mapping.Attributes["name"].From} {
+				if name := idAt(object, path); name != "" {
+					l.byName[name] = append(l.byName[name], p)
+				}
+			}
 		}
 	}
 	for _, p := range l.all {
@@ -131,14 +152,14 @@ func (l layout) borrowLocation(p *placed) string {
 }
 
 // references lists what an object refers to, as if each were in the object's own place.
-func (p *placed) references() []target {
-	var all []target
-	for _, reference := range p.mapping.References {
-		wanted := target{site: p.site, class: reference.Class}
+func (p *placed) references() []referred {
+	var all []referred
+	for at, reference := range p.mapping.references() {
+		wanted := referred{target{site: p.site, class: reference.Class}, reference.Name != "", at == partOfField}
 		if reference.Global {
 			wanted.location = cmdb.Global
 		}
-		jsonval.Walk(pick(p.object, reference.ObjectID), func(leaf any) {
+		jsonval.Walk(pick(p.object, reference.path()), func(leaf any) {
 			if wanted.id = asID(leaf); wanted.id != "" {
 				all = append(all, wanted)
 			}
@@ -148,8 +169,13 @@ func (p *placed) references() []target {
 }
 
 // find gives the object of the state that a reference means, or nil. Where an id repeats, it is the nearest.
-func (l layout) find(wanted target) *placed {
+func (l layout) find(wanted referred) *placed {
 	candidates := l.byKey[wanted.key()]
+	if wanted.byName {
+		candidates = slices.DeleteFunc(slices.Clone(l.byName[wanted.id]), func(p *placed) bool {
+			return !wanted.mayName(p)
+		})
+	}
 	if len(candidates) == 0 {
 		return nil
 	}
@@ -165,15 +191,15 @@ func (l layout) find(wanted target) *placed {
 }
 
 // resolve lists the CIs that an object refers to, each once.
-func (l layout) resolve(p *placed) []target {
-	var all []target
+func (l layout) resolve(p *placed) []referred {
+	var all []referred
 	seen := map[target]bool{}
 	for _, wanted := range p.references() {
 		if other := l.find(wanted); other != nil {
-			wanted = other.target
+			wanted.target, wanted.byName = other.target, false
 		}
-		if !seen[wanted] {
-			all, seen[wanted] = append(all, wanted), true
+		if !seen[wanted.target] {
+			all, seen[wanted.target] = append(all, wanted), true
 		}
 	}
 	return all

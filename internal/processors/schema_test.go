@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"cmpd/internal/cmdb"
 	"cmpd/internal/defs"
 	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/fault"
@@ -91,9 +92,12 @@ func TestShippedMappingsUseDeclaredClassesAndAttributes(t *testing.T) {
 				t.Errorf("%s: %s has no plain attribute %s", name, mapping.Class, attribute)
 			}
 		}
-		for _, reference := range mapping.References {
+		for _, reference := range mapping.references() {
 			column := strings.TrimPrefix(reference.Class, "cmdb_ci_")
-			if _, to := declaredType(classes, mapping.Class, column); to != reference.Class {
+			if classes[reference.Class] == nil {
+				t.Errorf("%s: there is no class %s", name, reference.Class)
+			}
+			if _, to := declaredType(classes, mapping.Class, column); to != reference.Class && !isPart(classes, mapping) {
 				t.Errorf("%s: %s has no reference %s", name, mapping.Class, column)
 			}
 			// A pool takes free text only until its class has a CI, and a mere reference gives a CI no name.
@@ -104,23 +108,45 @@ func TestShippedMappingsUseDeclaredClassesAndAttributes(t *testing.T) {
 	}
 }
 
-func TestCloudFormationsTypesAreMappedAsTerraformsAre(t *testing.T) {
-	shapes := map[string][]string{}
-	for name, mapping := range shippedMappings(t) {
-		var related []string
-		for _, reference := range mapping.References {
-			related = append(related, reference.Class)
-		}
-		// CloudFormation's driver has no way to learn a Kubernetes cluster's endpoint.
-		attributes := slices.DeleteFunc(defs.Keys(mapping.Attributes), func(attribute string) bool {
-			return attribute == "endpoint" && mapping.Class == "cmdb_ci_kubernetes_cluster"
-		})
-		byARN := strings.HasPrefix(mapping.ObjectID, "arn")
-		shapes[name[:4]] = append(shapes[name[:4]], fmt.Sprint(mapping.Class, byARN, mapping.Global, attributes, related))
+func isPart(classes map[string]any, mapping *Mapping) bool {
+	return jsonval.At(classes[mapping.Class], "parent") == cmdb.PartClass
+}
+
+// shapeOf is the same for two mappings that give the same CI. A part is known by its address, so only its place counts.
+func shapeOf(classes map[string]any, mapping *Mapping) string {
+	if isPart(classes, mapping) {
+		return fmt.Sprint(mapping.Class, mapping.Global, cmp.Or(mapping.PartOf, &Reference{}).Class)
 	}
-	terraform, cloudFormation := slices.Sorted(slices.Values(shapes["aws_"])), slices.Sorted(slices.Values(shapes["AWS:"]))
-	if len(terraform) == 0 || !slices.Equal(terraform, cloudFormation) {
-		t.Errorf("Terraform's:\n%s\nCloudFormation's:\n%s", strings.Join(terraform, "\n"), strings.Join(cloudFormation, "\n"))
+	var related []string
+	for _, reference := range mapping.references() {
+		related = append(related, reference.Class)
+	}
+	// CloudFormation's driver has no way to learn a Kubernetes cluster's endpoint.
+	attributes := slices.DeleteFunc(defs.Keys(mapping.Attributes), func(attribute string) bool {
+		return attribute == "endpoint" && mapping.Class == "cmdb_ci_kubernetes_cluster"
+	})
+	return fmt.Sprint(mapping.Class, strings.Contains(mapping.ObjectID, "arn"), mapping.Global, attributes, related)
+}
+
+func TestCloudFormationsTypesAreMappedAsTerraformsAre(t *testing.T) {
+	classes, mappings := shippedOfKind("CIClass"), shippedMappings(t)
+	shapes, mapped := map[string]bool{}, map[string]bool{}
+	for name, mapping := range mappings {
+		shapes[name[:4]+shapeOf(classes, mapping)], mapped[name[:4]+mapping.Class] = true, true
+	}
+	// CloudFormation has no type for these, or has them as properties.
+	onlyTerraform := []string{"cmdb_ci_dns_delegation_set", "cmdb_ci_lb_pool_member"}
+	for name, mapping := range mappings {
+		switch shape := shapeOf(classes, mapping); name[:4] {
+		case "AWS:":
+			if !shapes["aws_"+shape] {
+				t.Errorf("no type of Terraform's is mapped as %s is: %s", name, shape)
+			}
+		case "aws_":
+			if !mapped["AWS:"+mapping.Class] && !slices.Contains(onlyTerraform, mapping.Class) {
+				t.Errorf("no type of CloudFormation's has the class of %s", name)
+			}
+		}
 	}
 }
 
@@ -258,8 +284,8 @@ func TestPeerShippedMappingsFitTheSchemasThatEnginesReport(t *testing.T) {
 		schema := schemas[name].asType()
 		checkFits(t, name, schema, cmp.Or(mapping.ObjectID, "id"), "string")
 		checkFits(t, name, schema, mapping.Location, "string")
-		for _, reference := range mapping.References {
-			checkFits(t, name, schema, reference.ObjectID, "string", "list")
+		for _, reference := range mapping.references() {
+			checkFits(t, name, schema, reference.path(), "string", "list")
 		}
 		for attribute, source := range mapping.Attributes {
 			declared, _ := declaredType(classes, mapping.Class, attribute)

@@ -7,6 +7,7 @@
     deposed: boolean
     install_status: integer
     operational_status: integer
+    part_of: {type: reference, class: cmdb_ci}
     resource_group_name: string
     resource_type: string
     short_description: string
@@ -30,6 +31,7 @@
   attributes:
     availability_zone: string
     cloud_identity: {type: reference, class: cmdb_ci_cloud_identity}
+    cloud_instance_profile: {type: reference, class: cmdb_ci_cloud_instance_profile}
     cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
     compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
     cpus: integer
@@ -110,7 +112,9 @@
   attributes:
     availability_zone: string
     cloud_database: {type: reference, class: cmdb_ci_cloud_database}
+    cloud_parameter_group: {type: reference, class: cmdb_ci_cloud_parameter_group}
     cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    cloud_subnet_group: {type: reference, class: cmdb_ci_cloud_subnet_group}
     compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
     dns_zone: {type: reference, class: cmdb_ci_dns_zone}
     endpoint: string
@@ -159,6 +163,7 @@
   name: cmdb_ci_instance_scale_set
   attributes:
     availability_zone: string
+    cloud_identity: {type: reference, class: cmdb_ci_cloud_identity}
     cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
     instance_type: string
     kubernetes_cluster: {type: reference, class: cmdb_ci_kubernetes_cluster}
@@ -286,3 +291,139 @@
   attributes:
     capacity_mb: integer
     endpoint: string
+
+- kind: CIClass
+  name: cmdb_ci_network_acl
+  attributes:
+    network: {type: reference, class: cmdb_ci_network}
+
+- {kind: CIClass, name: cmdb_ci_virtual_pvt_gateway}
+
+- kind: CIClass
+  name: cmdb_ci_customer_gateway
+  attributes:
+    ip_address: string
+
+- {kind: CIClass, name: cmdb_ci_dhcp_options}
+
+- kind: CIClass
+  name: cmdb_ci_cloud_private_endpoint
+  attributes:
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
+    network: {type: reference, class: cmdb_ci_network}
+    service: string
+    type: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_subnet_group
+  attributes:
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+
+- {kind: CIClass, name: cmdb_ci_cloud_parameter_group}
+
+- kind: CIClass
+  name: cmdb_ci_cloud_launch_template
+  attributes:
+    cloud_instance_profile: {type: reference, class: cmdb_ci_cloud_instance_profile}
+    compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
+    instance_type: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_placement_group
+  attributes:
+    type: string
+
+- kind: CIClass
+  name: cmdb_ci_lb_service
+  attributes:
+    certificate: {type: reference, class: cmdb_ci_certificate}
+    cloud_load_balancer: {type: reference, class: cmdb_ci_cloud_load_balancer}
+    lb_pool: {type: reference, class: cmdb_ci_lb_pool}
+    port: integer
+    protocol: string
+
+- kind: CIClass
+  name: cmdb_ci_cloud_trust_store
+  attributes:
+    cloud_object_storage: {type: reference, class: cmdb_ci_cloud_object_storage}
+
+- {kind: CIClass, name: cmdb_ci_certificate}
+
+- {kind: CIClass, name: cmdb_ci_cloud_encryption_key}
+
+- {kind: CIClass, name: cmdb_ci_cloud_access_policy}
+
+- kind: CIClass
+  name: cmdb_ci_cloud_instance_profile
+  attributes:
+    cloud_identity: {type: reference, class: cmdb_ci_cloud_identity}
+
+- {kind: CIClass, name: cmdb_ci_cloud_identity_provider}
+
+- kind: CIClass
+  name: cmdb_ci_cloud_log_group
+  attributes:
+    cloud_encryption_key: {type: reference, class: cmdb_ci_cloud_encryption_key}
+    retention_days: integer
+
+- kind: CIClass
+  name: cmdb_ci_cloud_alarm
+  attributes:
+    cloud_topic: {type: reference, class: cmdb_ci_cloud_topic}
+
+- kind: CIClass
+  name: cmdb_ci_cloud_metric_stream
+  attributes:
+    cloud_identity: {type: reference, class: cmdb_ci_cloud_identity}
+
+- {kind: CIClass, name: cmdb_ci_cloud_event_rule}
+
+- {kind: CIClass, name: cmdb_ci_container_repository}
+
+- {kind: CIClass, name: cmdb_ci_cloud_ecs_cluster}
+
+- kind: CIClass
+  name: cmdb_ci_cloud_ecs_capacity_provider
+  attributes:
+    instance_scale_set: {type: reference, class: cmdb_ci_instance_scale_set}
+
+- kind: CIClass
+  name: cmdb_ci_cloud_ecs_service
+  attributes:
+    cloud_ecs_cluster: {type: reference, class: cmdb_ci_cloud_ecs_cluster}
+    cloud_ecs_task_definition: {type: reference, class: cmdb_ci_cloud_ecs_task_definition}
+    cloud_identity: {type: reference, class: cmdb_ci_cloud_identity}
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
+    desired_count: integer
+    launch_type: string
+    lb_pool: {type: reference, class: cmdb_ci_lb_pool}
+
+- kind: CIClass
+  name: cmdb_ci_cloud_ecs_task_definition
+  attributes:
+    cloud_identity: {type: reference, class: cmdb_ci_cloud_identity}
+
+- {kind: CIClass, name: cmdb_ci_cloud_function_layer}
+
+- {kind: CIClass, name: cmdb_ci_cloud_deployment_app}
+
+- {kind: CIClass, name: cmdb_ci_dns_delegation_set}
+
+- kind: CIClass
+  name: cmdb_ci_dns_resolver
+  attributes:
+    cloud_subnet: {type: reference, class: cmdb_ci_cloud_subnet}
+    compute_security_group: {type: reference, class: cmdb_ci_compute_security_group}
+    type: string
+
+- kind: CIClass
+  name: cmdb_ci_dns_resolver_rule
+  attributes:
+    dns_resolver: {type: reference, class: cmdb_ci_dns_resolver}
+    type: string
+
+- {kind: CIClass, name: cmdb_ci_dns_firewall}
+
+- {kind: CIClass, name: cmdb_ci_dns_domain_list}

@@ -56,6 +56,7 @@ references:
   - {class: cmdb_ci_cloud_subnet, object_id: subnet_id}
   - {class: cmdb_ci_compute_security_group, object_id: vpc_security_group_ids}
   - {class: cmdb_ci_os_template, object_id: ami}
+  - {class: cmdb_ci_cloud_instance_profile, name: iam_instance_profile, global: true}
 ---
 kind: ResourceMapping
 name: aws_autoscaling_group
@@ -211,6 +212,8 @@ attributes:
   tags: tags_all or tags
 references:
   - {class: cmdb_ci_compute_security_group, object_id: vpc_security_group_ids}
+  - {class: cmdb_ci_cloud_subnet_group, name: db_subnet_group_name}
+  - {class: cmdb_ci_cloud_parameter_group, name: parameter_group_name}
 ---
 kind: ResourceMapping
 name: aws_rds_cluster
@@ -376,6 +379,616 @@ name: aws_iam_user
 class: cmdb_ci_cloud_identity
 object_id: arn
 global: true
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_default_vpc
+class: cmdb_ci_network
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name
+  arn: arn
+  cidr: cidr_block
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_default_security_group
+class: cmdb_ci_compute_security_group
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name or name
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_network, object_id: vpc_id}
+---
+kind: ResourceMapping
+name: aws_default_route_table
+class: cmdb_ci_route_table
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name
+  arn: arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_network, object_id: vpc_id}
+  - {class: cmdb_ci_nat_gateway, object_id: route.*.nat_gateway_id}
+---
+kind: ResourceMapping
+name: aws_egress_only_internet_gateway
+class: cmdb_ci_internet_gateway
+location: region
+attributes:
+  name: tags_all.Name or tags.Name
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_network, object_id: vpc_id}
+---
+kind: ResourceMapping
+name: aws_network_acl
+class: cmdb_ci_network_acl
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name
+  arn: arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_network, object_id: vpc_id}
+---
+kind: ResourceMapping
+name: aws_default_network_acl
+class: cmdb_ci_network_acl
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name
+  arn: arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_network, object_id: vpc_id}
+---
+kind: ResourceMapping
+name: aws_vpn_gateway
+class: cmdb_ci_virtual_pvt_gateway
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_customer_gateway
+class: cmdb_ci_customer_gateway
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name or device_name
+  arn: arn
+  ip_address: ip_address
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_vpc_dhcp_options
+class: cmdb_ci_dhcp_options
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_vpc_endpoint
+class: cmdb_ci_cloud_private_endpoint
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name or service_name
+  arn: arn
+  service: service_name
+  type: vpc_endpoint_type
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_network, object_id: vpc_id}
+  - {class: cmdb_ci_cloud_subnet, object_id: subnet_ids}
+  - {class: cmdb_ci_compute_security_group, object_id: security_group_ids}
+---
+kind: ResourceMapping
+name: aws_db_subnet_group
+class: cmdb_ci_cloud_subnet_group
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: subnet_ids}
+---
+kind: ResourceMapping
+name: aws_elasticache_subnet_group
+class: cmdb_ci_cloud_subnet_group
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: subnet_ids}
+---
+kind: ResourceMapping
+name: aws_redshift_subnet_group
+class: cmdb_ci_cloud_subnet_group
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: subnet_ids}
+---
+kind: ResourceMapping
+name: aws_db_parameter_group
+class: cmdb_ci_cloud_parameter_group
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_db_option_group
+class: cmdb_ci_cloud_parameter_group
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  short_description: option_group_description
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_spot_instance_request
+class: cmdb_ci_vm_instance
+object_id: spot_instance_id
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name
+  arn: arn
+  availability_zone: availability_zone
+  instance_type: instance_type
+  cpus: instance_type | vcpus
+  ip_address: private_ip
+  public_ip_address: public_ip
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: subnet_id}
+  - {class: cmdb_ci_compute_security_group, object_id: vpc_security_group_ids}
+  - {class: cmdb_ci_os_template, object_id: ami}
+---
+kind: ResourceMapping
+name: aws_launch_template
+class: cmdb_ci_cloud_launch_template
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  instance_type: instance_type
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_compute_security_group, object_id: vpc_security_group_ids}
+  - {class: cmdb_ci_cloud_instance_profile, name: iam_instance_profile.*.arn or iam_instance_profile.*.name, global: true}
+---
+kind: ResourceMapping
+name: aws_placement_group
+class: cmdb_ci_cloud_placement_group
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  type: strategy
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_lb_listener
+class: cmdb_ci_lb_service
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  arn: arn
+  port: port
+  protocol: protocol
+  tags: tags_all or tags
+part_of: {class: cmdb_ci_cloud_load_balancer, name: load_balancer_arn}
+references:
+  - {class: cmdb_ci_lb_pool, name: default_action.*.target_group_arn}
+  - {class: cmdb_ci_certificate, name: certificate_arn}
+---
+kind: ResourceMapping
+name: aws_lb_trust_store
+class: cmdb_ci_cloud_trust_store
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_object_storage, name: ca_certificates_bundle_s3_bucket}
+---
+kind: ResourceMapping
+name: aws_acm_certificate
+class: cmdb_ci_certificate
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: domain_name
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_kms_key
+class: cmdb_ci_cloud_encryption_key
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name or description
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_kms_external_key
+class: cmdb_ci_cloud_encryption_key
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name or description
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_kms_replica_key
+class: cmdb_ci_cloud_encryption_key
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name or description
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_kms_replica_external_key
+class: cmdb_ci_cloud_encryption_key
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: tags_all.Name or tags.Name or description
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_iam_group
+class: cmdb_ci_cloud_identity
+object_id: arn
+global: true
+attributes:
+  name: name
+  arn: arn
+---
+kind: ResourceMapping
+name: aws_iam_policy
+class: cmdb_ci_cloud_access_policy
+object_id: arn
+global: true
+attributes:
+  name: name
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_iam_instance_profile
+class: cmdb_ci_cloud_instance_profile
+object_id: arn
+global: true
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_identity, name: role, global: true}
+---
+kind: ResourceMapping
+name: aws_iam_openid_connect_provider
+class: cmdb_ci_cloud_identity_provider
+object_id: arn
+global: true
+attributes:
+  name: url
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_rolesanywhere_trust_anchor
+class: cmdb_ci_cloud_identity_provider
+location: arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_rolesanywhere_profile
+class: cmdb_ci_cloud_instance_profile
+location: arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_identity, name: role_arns, global: true}
+---
+kind: ResourceMapping
+name: aws_cloudwatch_log_group
+class: cmdb_ci_cloud_log_group
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  retention_days: retention_in_days
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_encryption_key, name: kms_key_id}
+---
+kind: ResourceMapping
+name: aws_cloudwatch_metric_alarm
+class: cmdb_ci_cloud_alarm
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: alarm_name
+  arn: arn
+  short_description: alarm_description
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_topic, name: alarm_actions}
+---
+kind: ResourceMapping
+name: aws_cloudwatch_composite_alarm
+class: cmdb_ci_cloud_alarm
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: alarm_name
+  arn: arn
+  short_description: alarm_description
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_topic, name: alarm_actions}
+---
+kind: ResourceMapping
+name: aws_cloudwatch_metric_stream
+class: cmdb_ci_cloud_metric_stream
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_identity, name: role_arn, global: true}
+---
+kind: ResourceMapping
+name: aws_cloudwatch_event_rule
+class: cmdb_ci_cloud_event_rule
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  short_description: description
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_ecr_repository
+class: cmdb_ci_container_repository
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_ecs_cluster
+class: cmdb_ci_cloud_ecs_cluster
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_ecs_capacity_provider
+class: cmdb_ci_cloud_ecs_capacity_provider
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_instance_scale_set, name: auto_scaling_group_provider.*.auto_scaling_group_arn}
+---
+kind: ResourceMapping
+name: aws_ecs_service
+class: cmdb_ci_cloud_ecs_service
+object_id: arn or id
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  desired_count: desired_count
+  launch_type: launch_type
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_ecs_cluster, name: cluster}
+  - {class: cmdb_ci_cloud_ecs_task_definition, name: task_definition}
+  - {class: cmdb_ci_cloud_subnet, object_id: network_configuration.*.subnets}
+  - {class: cmdb_ci_compute_security_group, object_id: network_configuration.*.security_groups}
+  - {class: cmdb_ci_lb_pool, name: load_balancer.*.target_group_arn}
+---
+kind: ResourceMapping
+name: aws_ecs_express_gateway_service
+class: cmdb_ci_cloud_ecs_service
+object_id: service_arn
+location: region
+attributes:
+  name: service_name
+  arn: service_arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_ecs_cluster, name: cluster}
+  - {class: cmdb_ci_cloud_identity, name: execution_role_arn, global: true}
+---
+kind: ResourceMapping
+name: aws_ecs_task_definition
+class: cmdb_ci_cloud_ecs_task_definition
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: family
+  arn: arn
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_identity, name: task_role_arn, global: true}
+  - {class: cmdb_ci_cloud_identity, name: execution_role_arn, global: true}
+---
+kind: ResourceMapping
+name: aws_eks_node_group
+class: cmdb_ci_instance_scale_set
+location: region or arn | arn_region
+attributes:
+  name: node_group_name
+  arn: arn
+  instance_type: instance_types.0
+  min_size: scaling_config.0.min_size
+  max_size: scaling_config.0.max_size
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_kubernetes_cluster, name: cluster_name}
+  - {class: cmdb_ci_cloud_subnet, object_id: subnet_ids}
+  - {class: cmdb_ci_cloud_identity, name: node_role_arn, global: true}
+---
+kind: ResourceMapping
+name: aws_lambda_layer_version
+class: cmdb_ci_cloud_function_layer
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: layer_name
+  arn: arn
+  short_description: description
+---
+kind: ResourceMapping
+name: aws_codedeploy_app
+class: cmdb_ci_cloud_deployment_app
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_s3_directory_bucket
+class: cmdb_ci_cloud_object_storage
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: bucket
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_s3tables_table_bucket
+class: cmdb_ci_cloud_object_storage
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_s3vectors_vector_bucket
+class: cmdb_ci_cloud_object_storage
+object_id: vector_bucket_arn
+location: region
+attributes:
+  name: vector_bucket_name
+  arn: vector_bucket_arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_route53_delegation_set
+class: cmdb_ci_dns_delegation_set
+global: true
+attributes:
+  name: reference_name
+  arn: arn
+---
+kind: ResourceMapping
+name: aws_route53_resolver_endpoint
+class: cmdb_ci_dns_resolver
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  type: direction
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: ip_address.*.subnet_id}
+  - {class: cmdb_ci_compute_security_group, object_id: security_group_ids}
+---
+kind: ResourceMapping
+name: aws_route53_resolver_rule
+class: cmdb_ci_dns_resolver_rule
+location: region or arn | arn_region
+attributes:
+  name: name or domain_name
+  arn: arn
+  type: rule_type
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_dns_resolver, name: resolver_endpoint_id}
+---
+kind: ResourceMapping
+name: aws_route53_resolver_firewall_rule_group
+class: cmdb_ci_dns_firewall
+location: region or arn | arn_region
+attributes:
+  name: name
+  arn: arn
+  tags: tags_all or tags
+---
+kind: ResourceMapping
+name: aws_route53_resolver_firewall_domain_list
+class: cmdb_ci_dns_domain_list
+location: region or arn | arn_region
 attributes:
   name: name
   arn: arn

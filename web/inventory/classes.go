@@ -13,6 +13,7 @@ var acronyms = map[string]string{
 	"vm": "VM", "aws": "AWS", "ibm": "IBM", "nic": "NIC", "os": "OS", "dns": "DNS", "ip": "IP",
 	"iam": "IAM", "nat": "NAT", "vcenter": "vCenter",
 	"cmp": "Other", "api": "API", "ipaddress": "IP address",
+	"acl": "ACL", "dhcp": "DHCP", "ecs": "ECS", "lb": "LB", "pvt": "private",
 }
 
 // className gives a class in words.

@@ -13,7 +13,7 @@ import (
 var ciColumns = []string{"id", "class", "name", "object_id", "address", "stack", "retired", "drifted", "attributes"}
 
 func (p pages) ciRows(ctx context.Context, r *ui.Request, page postgres.Page) ([][]string, string, error) {
-	list, stackNames, err := p.findCIs(ctx, r, page)
+	list, stackNames, err := p.findCIs(ctx, r, page, false)
 	var rows [][]string
 	for _, ci := range list.Items {
 		rows = append(rows, cells(ci.ID, ci.Class, ci.Name, ci.ObjectID, ci.Address, stackNames[ci.StackID],

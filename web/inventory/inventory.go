@@ -44,8 +44,10 @@ type listing struct {
 	postgres.List[*cmdb.CI]
 	// stackNames has those of the CIs' stacks, by id.
 	stackNames map[string]string
-	schema     cmdb.Schema
-	class      string
+	// parts has those that are folded under each CI.
+	parts  map[string][]*cmdb.CI
+	schema cmdb.Schema
+	class  string
 	// refusal says what is wrong with a filter.
 	refusal string
 }
@@ -55,7 +57,10 @@ func (p pages) list(ctx context.Context, r *ui.Request) (_ templ.Component, err 
 	if l.schema, err = p.CMDB.Schema(ctx, p.DB); err != nil {
 		return nil, err
 	}
-	l.List, l.stackNames, err = p.findCIs(ctx, r, r.Page(50))
+	l.List, l.stackNames, err = p.findCIs(ctx, r, r.Page(50), !isFiltered(r))
+	if err == nil {
+		l.parts, err = p.CMDB.Parts(ctx, r.Caller, l.Items, mostFolded+1)
+	}
 	if code := fault.CodeOf(err); code == fault.Invalid || code == fault.NotFound {
 		l.refusal, err = strings.TrimPrefix(err.Error(), "the request is not valid: "), nil
 	}
@@ -64,10 +69,13 @@ func (p pages) list(ctx context.Context, r *ui.Request) (_ templ.Component, err 
 
 // findCIs gives the CIs that the request's filters find, and the names of their stacks.
 func (p pages) findCIs(
-	ctx context.Context, r *ui.Request, page postgres.Page,
+	ctx context.Context, r *ui.Request, page postgres.Page, withoutParts bool,
 ) (list postgres.List[*cmdb.CI], stackNames map[string]string, err error) {
 	query := cmdb.Query{
 		Class: r.Query("class"), Encoded: r.Query("query"), Text: r.Query("search"), Retired: r.Query("retired") != "",
+	}
+	if withoutParts {
+		query.Encoded = onlyWholes
 	}
 	if r.Query("stack") != "" {
 		stack, err := p.Stacks.Stack(ctx, r.Caller, r.Query("stack"))
@@ -94,6 +102,7 @@ type detail struct {
 	impact    cmdb.Impact
 	history   postgres.List[cmdb.Event]
 	picture   *picture
+	parts     []*cmdb.CI
 }
 
 func (p pages) ci(ctx context.Context, r *ui.Request) (_ templ.Component, err error) {
@@ -153,6 +162,9 @@ func (p pages) overview(ctx context.Context, caller auth.Caller, d *detail) (err
 	if err != nil {
 		return err
 	}
+	if err := p.foldParts(ctx, caller, d); err != nil {
+		return err
+	}
 	d.relations.Items = slices.DeleteFunc(d.relations.Items, func(relation cmdb.Relation) bool {
 		dependant, _ := relation.Ends()
 		return dependant != d.ID
@@ -182,9 +194,11 @@ func (p pages) overview(ctx context.Context, caller auth.Caller, d *detail) (err
 	return err
 }
 
-// StackPicture draws a stack's live CIs. It goes straight into a card, and is nil for a stack that has none.
+// StackPicture draws a stack's live CIs, without their parts. It goes straight into a card, and is nil for a stack that
+// has none.
 func StackPicture(ctx context.Context, site *ui.Site, caller auth.Caller, stackID string) (templ.Component, error) {
-	list, err := site.CMDB.List(ctx, caller, cmdb.Query{StackID: stackID}, postgres.Page{Limit: mostDrawn})
+	query := cmdb.Query{StackID: stackID, Encoded: onlyWholes}
+	list, err := site.CMDB.List(ctx, caller, query, postgres.Page{Limit: mostDrawn})
 	if err != nil || len(list.Items) == 0 {
 		return nil, err
 	}

@@ -24,32 +24,64 @@ func placeOf(stackID string) place {
 func (p place) partition() (name, domain string) { return awsapi.Route{Region: p.region}.Partition() }
 
 // arnForms has the ARN of each type whose physical id is not one, from the service's name on. {name} is the end of the
-// physical id.
+// physical id, and {id} all of it.
 var arnForms = map[string]string{
-	"AWS::DynamoDB::Table":           "dynamodb:{region}:{account}:table/{name}",
-	"AWS::EC2::EIP":                  "ec2:{region}:{account}:elastic-ip/{allocation_id}",
-	"AWS::EC2::KeyPair":              "ec2:{region}:{account}:key-pair/{name}",
-	"AWS::EC2::Instance":             "ec2:{region}:{account}:instance/{name}",
-	"AWS::EC2::InternetGateway":      "ec2:{region}:{account}:internet-gateway/{name}",
-	"AWS::EC2::NatGateway":           "ec2:{region}:{account}:natgateway/{name}",
-	"AWS::EC2::NetworkInterface":     "ec2:{region}:{account}:network-interface/{name}",
-	"AWS::EC2::RouteTable":           "ec2:{region}:{account}:route-table/{name}",
-	"AWS::EC2::SecurityGroup":        "ec2:{region}:{account}:security-group/{group_id}",
-	"AWS::EC2::Subnet":               "ec2:{region}:{account}:subnet/{name}",
-	"AWS::EC2::VPC":                  "ec2:{region}:{account}:vpc/{name}",
-	"AWS::EC2::Volume":               "ec2:{region}:{account}:volume/{name}",
-	"AWS::EFS::FileSystem":           "elasticfilesystem:{region}:{account}:file-system/{name}",
-	"AWS::EKS::Cluster":              "eks:{region}:{account}:cluster/{name}",
-	"AWS::ElastiCache::CacheCluster": "elasticache:{region}:{account}:cluster:{name}",
-	"AWS::IAM::Role":                 "iam::{account}:role{path}{name}",
-	"AWS::IAM::User":                 "iam::{account}:user{path}{name}",
-	"AWS::Lambda::Function":          "lambda:{region}:{account}:function:{name}",
-	"AWS::RDS::DBCluster":            "rds:{region}:{account}:cluster:{name}",
-	"AWS::RDS::DBInstance":           "rds:{region}:{account}:db:{name}",
-	"AWS::ResourceGroups::Group":     "resource-groups:{region}:{account}:group/{name}",
-	"AWS::Route53::HostedZone":       "route53:::hostedzone/{name}",
-	"AWS::S3::Bucket":                "s3:::{name}",
-	"AWS::SQS::Queue":                "sqs:{region}:{account}:{name}",
+	"AWS::CloudWatch::Alarm":                   "cloudwatch:{region}:{account}:alarm:{id}",
+	"AWS::CloudWatch::CompositeAlarm":          "cloudwatch:{region}:{account}:alarm:{id}",
+	"AWS::CloudWatch::MetricStream":            "cloudwatch:{region}:{account}:metric-stream/{name}",
+	"AWS::CodeDeploy::Application":             "codedeploy:{region}:{account}:application:{name}",
+	"AWS::DynamoDB::Table":                     "dynamodb:{region}:{account}:table/{name}",
+	"AWS::EC2::CustomerGateway":                "ec2:{region}:{account}:customer-gateway/{name}",
+	"AWS::EC2::DHCPOptions":                    "ec2:{region}:{account}:dhcp-options/{name}",
+	"AWS::EC2::EIP":                            "ec2:{region}:{account}:elastic-ip/{allocation_id}",
+	"AWS::EC2::Instance":                       "ec2:{region}:{account}:instance/{name}",
+	"AWS::EC2::InternetGateway":                "ec2:{region}:{account}:internet-gateway/{name}",
+	"AWS::EC2::KeyPair":                        "ec2:{region}:{account}:key-pair/{name}",
+	"AWS::EC2::LaunchTemplate":                 "ec2:{region}:{account}:launch-template/{name}",
+	"AWS::EC2::NatGateway":                     "ec2:{region}:{account}:natgateway/{name}",
+	"AWS::EC2::NetworkAcl":                     "ec2:{region}:{account}:network-acl/{name}",
+	"AWS::EC2::NetworkInterface":               "ec2:{region}:{account}:network-interface/{name}",
+	"AWS::EC2::PlacementGroup":                 "ec2:{region}:{account}:placement-group/{name}",
+	"AWS::EC2::RouteTable":                     "ec2:{region}:{account}:route-table/{name}",
+	"AWS::EC2::SecurityGroup":                  "ec2:{region}:{account}:security-group/{group_id}",
+	"AWS::EC2::Subnet":                         "ec2:{region}:{account}:subnet/{name}",
+	"AWS::EC2::VPC":                            "ec2:{region}:{account}:vpc/{name}",
+	"AWS::EC2::VPCEndpoint":                    "ec2:{region}:{account}:vpc-endpoint/{name}",
+	"AWS::EC2::VPNGateway":                     "ec2:{region}:{account}:vpn-gateway/{name}",
+	"AWS::EC2::Volume":                         "ec2:{region}:{account}:volume/{name}",
+	"AWS::ECR::Repository":                     "ecr:{region}:{account}:repository/{id}",
+	"AWS::ECS::CapacityProvider":               "ecs:{region}:{account}:capacity-provider/{name}",
+	"AWS::ECS::Cluster":                        "ecs:{region}:{account}:cluster/{name}",
+	"AWS::EFS::FileSystem":                     "elasticfilesystem:{region}:{account}:file-system/{name}",
+	"AWS::EKS::Cluster":                        "eks:{region}:{account}:cluster/{name}",
+	"AWS::ElastiCache::CacheCluster":           "elasticache:{region}:{account}:cluster:{name}",
+	"AWS::ElastiCache::SubnetGroup":            "elasticache:{region}:{account}:subnetgroup:{name}",
+	"AWS::Events::Rule":                        "events:{region}:{account}:rule/{id}",
+	"AWS::IAM::Group":                          "iam::{account}:group{path}{name}",
+	"AWS::IAM::InstanceProfile":                "iam::{account}:instance-profile{path}{name}",
+	"AWS::IAM::Role":                           "iam::{account}:role{path}{name}",
+	"AWS::IAM::User":                           "iam::{account}:user{path}{name}",
+	"AWS::KMS::Key":                            "kms:{region}:{account}:key/{name}",
+	"AWS::KMS::ReplicaKey":                     "kms:{region}:{account}:key/{name}",
+	"AWS::Lambda::Function":                    "lambda:{region}:{account}:function:{name}",
+	"AWS::Logs::LogGroup":                      "logs:{region}:{account}:log-group:{id}",
+	"AWS::RDS::DBCluster":                      "rds:{region}:{account}:cluster:{name}",
+	"AWS::RDS::DBInstance":                     "rds:{region}:{account}:db:{name}",
+	"AWS::RDS::DBParameterGroup":               "rds:{region}:{account}:pg:{name}",
+	"AWS::RDS::DBSubnetGroup":                  "rds:{region}:{account}:subgrp:{name}",
+	"AWS::RDS::OptionGroup":                    "rds:{region}:{account}:og:{name}",
+	"AWS::Redshift::ClusterSubnetGroup":        "redshift:{region}:{account}:subnetgroup:{name}",
+	"AWS::ResourceGroups::Group":               "resource-groups:{region}:{account}:group/{name}",
+	"AWS::RolesAnywhere::Profile":              "rolesanywhere:{region}:{account}:profile/{name}",
+	"AWS::RolesAnywhere::TrustAnchor":          "rolesanywhere:{region}:{account}:trust-anchor/{name}",
+	"AWS::Route53::HostedZone":                 "route53:::hostedzone/{name}",
+	"AWS::Route53Resolver::FirewallDomainList": "route53resolver:{region}:{account}:firewall-domain-list/{name}",
+	"AWS::Route53Resolver::FirewallRuleGroup":  "route53resolver:{region}:{account}:firewall-rule-group/{name}",
+	"AWS::Route53Resolver::ResolverEndpoint":   "route53resolver:{region}:{account}:resolver-endpoint/{name}",
+	"AWS::Route53Resolver::ResolverRule":       "route53resolver:{region}:{account}:resolver-rule/{name}",
+	"AWS::S3::Bucket":                          "s3:::{name}",
+	"AWS::S3Express::DirectoryBucket":          "s3express:{region}:{account}:bucket/{name}",
+	"AWS::SQS::Queue":                          "sqs:{region}:{account}:{name}",
 }
 
 // attributes gives what mappings, policies and scripts read: the properties under their own names, which start with a
@@ -113,6 +145,8 @@ func (r resource) derived(where place) map[string]any {
 		if parts := strings.Split(r.ID, "/"); len(parts) > 2 { // …/NAME/SUFFIX
 			found["name"] = parts[len(parts)-2]
 		}
+	case "AWS::EKS::Nodegroup":
+		found["full_name"] = strings.Replace(r.ID, "/", ":", 1) // Terraform's id
 	case "AWS::S3::Bucket":
 		found["fqdn"] = r.ID + ".s3." + where.region + "." + domain
 	case "AWS::EFS::FileSystem":
@@ -135,6 +169,7 @@ func (r resource) arn(where place, name string) string {
 	form := arnForms[r.Type]
 	for placeholder, value := range map[string]string{
 		"{region}": where.region, "{account}": where.account, "{name}": name, "{path}": cmp.Or(r.text("Path"), "/"),
+		"{id}":            strings.ReplaceAll(r.ID, "|", "/"), // a rule on a bus of its own is BUS|NAME
 		"{group_id}":      cmp.Or(jsonval.Text(r.Details["group_id"]), r.ID),
 		"{allocation_id}": jsonval.Text(r.Details["allocation_id"]),
 	} {
@@ -193,6 +228,8 @@ func (r resource) getAttribute(name string, where place) any {
 		return all["id"]
 	case isCustom(r.Type):
 		return nil
+	case name == "Arn" && own == "LogGroup" && all["arn"] != nil:
+		return jsonval.Text(all["arn"]) + ":*"
 	case all[attributeSources[name]] != nil:
 		return all[attributeSources[name]]
 	case strings.HasPrefix(r.Type, "AWS::EC2::") && (name == "Id" || strings.EqualFold(name, own+"Id")),
