@@ -26,6 +26,7 @@ func BenchmarkScale(b *testing.B) {
 	}{
 		{"cis", 1_000_000, benchmarkStore},
 		{"costs", 1_000_000, benchmarkCosts},
+		{"impact", 1_000_000, benchmarkImpact},
 		{"queue", 1000, benchmarkQueue},
 		{"resources", 5000, benchmarkLargeStack},
 		{"state", 60, benchmarkLargeState},

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	. "cmpd/internal/server/servertest"
@@ -18,11 +19,19 @@ resource "aws_route_table" "far" {
   region = "us-east-1"
   vpc_id = aws_vpc.far.id
 }
-resource "aws_internet_gateway" "far" {
-  region = "us-east-1"
-  tags   = { team = "network" }
+resource "aws_ec2_managed_prefix_list" "far" {
+  region         = "us-east-1"
+  name           = "far"
+  address_family = "IPv4"
+  max_entries    = 1
+  tags           = { team = "network" }
 }
 resource "aws_s3_bucket" "logs" { bucket = "logs" }
+resource "aws_s3_bucket_ownership_controls" "logs" {
+  bucket = aws_s3_bucket.logs.id
+  rule { object_ownership = "BucketOwnerPreferred" }
+}
+resource "aws_s3_bucket_public_access_block" "logs" { bucket = aws_s3_bucket.logs.id }
 resource "aws_sns_topic" "events" {
   name = "events"
   tags = { team = "web", key = sensitive(join("-", ["canary", "3c2b1a", "tag"])) }
@@ -57,6 +66,30 @@ resource "aws_iam_role" "run" {
 	Equal(t, only("cmp_resource").At("attributes.tags"), `{"team":"network"}`)
 	Equal(t, only("route_table").At("attributes.network"), only("network").Text("id"))
 	Equal(t, len(s.CIs("class=network", "id")), "1")
+	bucket := only("cloud_object_storage").Text("id")
+	Equal(t, s.CIs("class=resource_part&query=part_of="+bucket, "object_id"), `["logs","logs"]`)
+	_, page := s.PageReader("olga", "operator")("/cmdb?stack=mixed")
+	Contains(t, page, "2 parts")
+	Equal(t, strings.Count(page, ">aws_s3_bucket_public_access_block.logs<"), "1")
+
+	// Another stack holds on to these by a data source, by a name, and by an ARN within a text.
+	s.Publish("user", Write(t, "main.tf", `
+data "aws_vpc" "far" {
+  region     = "us-east-1"
+  cidr_block = "10.1.0.0/16"
+}
+resource "terraform_data" "reader" { input = data.aws_vpc.far.cidr_block }
+resource "aws_iam_role_policy" "named" {
+  role   = "run"
+  policy = jsonencode({ Version = "2012-10-17", Statement = [{ Effect = "Allow", Action = "s3:ListAllMyBuckets", Resource = "*" }] })
+}
+resource "terraform_data" "text" { input = jsonencode({ Resource = "arn:aws:s3:::logs/*" }) }`))
+	s.CLI("order", "user", "--stack", "user", "--location", "eu-west-1")
+	Contains(t, strings.Join(strings.Fields(s.CLI("destroy", "mixed", "--preview")), " "),
+		"Impact: 3 things outside the stack",
+		"aws_vpc.far terraform_data.reader in the stack user (admin) depends on it",
+		"aws_s3_bucket.logs terraform_data.text in the stack user (admin) has its id in input",
+		"aws_iam_role.run terraform-")
 	s.Hidden("canary-3c2b1a-tag")
 	s.Refused("kind: ResourceMapping\nname: thing\nclass: cmdb_ci_network\nlocation: zone | gogle_region",
 		`there is no filter "gogle_region"`)

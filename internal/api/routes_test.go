@@ -157,6 +157,7 @@ var denials = map[string]denial{
 	"GET /stacks/{stack}/state":          {status: 404},
 	"GET /stacks/{stack}/export":         {status: 404},
 	"GET /stacks/{stack}/revisions":      {status: 404},
+	"GET /stacks/{stack}/impact":         {status: 404},
 	"GET /stacks/{stack}/diff":           {status: 404},
 	"GET /stacks/{stack}/form":           {status: 404},
 	"GET /stacks/{stack}/operations":     {status: 404},

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"reflect"
 
+	"cmpd/internal/impact"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/postgres"
@@ -62,6 +63,10 @@ func (r *routes) stackRoutes() {
 		},
 		) (*Reply[postgres.List[stacks.Revision]], error) {
 			return reply(r.Stacks.Revisions(ctx, caller, in.Stack, in.page()))
+		})
+	handle(r, route{spec: "GET /stacks/{stack}/impact", summary: "List what a destroy would affect outside the stack"},
+		func(ctx context.Context, caller auth.Caller, in *StackID) (*Reply[impact.Seen], error) {
+			return reply(r.Orders.ImpactOfDestroy(ctx, caller, in.Stack))
 		})
 	handle(r, route{spec: "GET /stacks/{stack}/diff", summary: "Say what differs between two revisions"},
 		func(ctx context.Context, caller auth.Caller, in *struct {

@@ -138,6 +138,7 @@ func (f follower) concludeChange(ctx context.Context, c client, e environments.E
 			continue
 		}
 		printJudged(f.console.Out, "Resources of "+part.Name+":", order)
+		printImpactOfOrder(f.console.Out, order)
 		printFindings(f.console.Out, order, order.Changes)
 		printCost(f.console.Out, order.Cost)
 		fmt.Fprintf(f.console.Out, "\nPlan of %s: %s.\n", part.Name, tally(order.Changes))

@@ -180,12 +180,14 @@ func (f follower) printPlan(order orders.Order) {
 	}
 	if !order.Preview && order.Operation != blocks.ImportStack &&
 		(order.Status == orders.Succeeded || order.PlanID == "") {
+		printImpactOfOrder(out, order)
 		printFindings(out, order, nil)
 		return
 	}
 	printChanges(out, "Changed outside cmpd:", order.Drift)
 	printJudged(out, "Resources:", order)
 	printAttributes(out, "Outputs:", "  ", order.OutputChanges)
+	printImpactOfOrder(out, order)
 	printFindings(out, order, order.Changes)
 	printCost(out, order.Cost)
 	// A CI job's log, or a pipe, may have standard error elsewhere or not at all.

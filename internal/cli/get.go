@@ -154,6 +154,7 @@ var views = map[string][2]string{
 	"versions": {"catalog-items", "template-versions"}, "times": {"stacks", "schedule"},
 	"plan":     {"orders", "plan"},
 	"findings": {"orders", ""},
+	"impact":   {"orders", ""},
 }
 
 func getCommand(console Console) *cobra.Command {
@@ -174,6 +175,7 @@ kind of definition, such as items, blueprints, accounts, credentials, blocks or 
   revisions STACK            what each of a stack's orders has deployed
   operations STACK           what cmpd run can do to a stack
   findings ORDER             what policies and checks say of an order, by resource
+  impact ORDER               what depends, in other stacks, on what an order deletes or replaces
   times STACK                when schedules will act on a stack, and have
   state STACK                the state file
   order-state ORDER          the state file as an order left it

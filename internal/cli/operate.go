@@ -74,6 +74,11 @@ func destroyCommand(console Console) *cobra.Command {
 				request.Refresh = new(false)
 			}
 			name := append(args, "the environment "+whole.environment)[0]
+			if !yes && !request.Preview && whole.environment == "" {
+				if err := f.warnOfDestroy(cmd.Context(), c, name); err != nil {
+					return err
+				}
+			}
 			if err := f.confirm(yes || request.Preview, "Destroy every resource of "+name+"?"); err != nil {
 				return err
 			} else if whole.environment != "" {

@@ -48,6 +48,8 @@ func (g getter) printView(ctx context.Context, view, name, path string) error {
 		}})
 	case view == "findings":
 		return g.printFindingsOf(ctx, name)
+	case view == "impact":
+		return g.printImpactOf(ctx, name)
 	case view == "unsettled":
 		return g.printUnsettled(ctx, name)
 	case view == "state":

@@ -74,7 +74,11 @@ func (s *Service) askApprovers(ctx context.Context, tx pgx.Tx, stack *stacks.Sta
 	if judged.Report, err = s.Plans.Findings(ctx, tx, order.ID); err != nil {
 		return err
 	}
-	event.Detail += judged.listFindings()
+	affected, err := s.countImpact(ctx, tx, order)
+	if err != nil {
+		return err
+	}
+	event.Detail += affected + judged.listFindings()
 	if plan, err := s.Plans.First(ctx, tx, order.ID, false); err != nil {
 		return err
 	} else if plan != nil && plan.Cost != nil {

@@ -92,6 +92,9 @@ func (s *Service) Order(
 			return nil, err
 		}
 	}
+	if err := s.AddImpact(ctx, s.Pool, caller, order); err != nil {
+		return nil, err
+	}
 	return order, s.addDetails(ctx, s.Pool, order)
 }
 
@@ -137,7 +140,7 @@ func (s *Service) addDetails(ctx context.Context, db postgres.DB, order *Order) 
 		order.OutputChanges = append(order.OutputChanges, plan.Shown.Outputs...)
 	}
 	if len(made) > 0 {
-		return nil
+		return s.addGrowths(ctx, db, order)
 	}
 	planned, err := state.PlannedBy(ctx, db, order.ID)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"cmpd/internal/catalog"
 	"cmpd/internal/creds"
 	"cmpd/internal/driver"
+	"cmpd/internal/impact"
 	"cmpd/internal/notify"
 	"cmpd/internal/orders/plans"
 	"cmpd/internal/platform/auth"
@@ -82,6 +83,7 @@ type Order struct {
 	PlanRemovedAt  *time.Time          `json:"plan_removed_at,omitempty" doc:"When its plan was removed for its age. Changes then has addresses and actions at most."`
 
 	policy.Report
+	impact.Seen
 
 	// Engine is its stack's.
 	Engine string `json:"-"`

@@ -11,6 +11,7 @@ import (
 	"cmpd/internal/catalog"
 	"cmpd/internal/defs"
 	"cmpd/internal/driver"
+	"cmpd/internal/impact"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -25,6 +26,8 @@ type Review struct {
 	Inputs *catalog.Inputs
 	// Steps is nil for an order that has none.
 	Steps *blocks.Sequence
+	// Impact is that of the plan which is judged.
+	Impact *impact.Impact
 	// Redactor learns the order's secrets. Log takes what the policies print.
 	Redactor *seal.Redactor
 	Log      func(line string)
@@ -90,6 +93,7 @@ func (r *Review) subject(ctx context.Context) (policy.Subject, error) {
 	if err != nil {
 		return subject, err
 	}
+	subject.Impact = r.Impact
 	subject.Parameters = map[string]any{}
 	for _, variable := range template.Variables {
 		value, isSet := r.Inputs.Values[variable.Name]

@@ -10,6 +10,7 @@ import (
 	"cmpd/internal/defs"
 	"cmpd/internal/driver"
 	"cmpd/internal/format/jsonval"
+	"cmpd/internal/impact"
 	"cmpd/internal/platform/postgres"
 	"cmpd/internal/processors"
 )
@@ -36,6 +37,8 @@ type Subject struct {
 	// Parameters has every variable, with defaults filled in. Only those that are declared sensitive are masked:
 	// were values masked wherever they stand, a requester could hide one by making it their password.
 	Parameters map[string]any `json:"parameters"`
+	// Impact is read as a part of plan.
+	Impact *impact.Impact `json:"-"`
 }
 
 // planGlobal is what it reads as plan.
@@ -43,12 +46,14 @@ type planGlobal struct {
 	Changes []driver.Change    `json:"changes"`
 	Outputs []driver.Attribute `json:"outputs"`
 	Cost    *driver.Cost       `json:"cost"`
+	planImpact
 }
 
-func globalOf(plan *driver.Plan) *planGlobal {
+func globalOf(order Subject, plan *driver.Plan) *planGlobal {
 	return &planGlobal{
 		Changes: plan.Judged.Resources, Outputs: plan.Judged.Outputs,
-		Cost: cmp.Or(plan.Cost, driver.CostWithoutPrices(plan.Shown.Resources)),
+		Cost:       cmp.Or(plan.Cost, driver.CostWithoutPrices(plan.Shown.Resources)),
+		planImpact: impactOf(order),
 	}
 }
 
@@ -70,13 +75,13 @@ func (j Judge) Ask(ctx context.Context, p *Policy, order Subject, plan *driver.P
 	}
 	globals := map[string]any{"order": jsonval.Of(order)}
 	if plan != nil {
-		globals["plan"] = jsonval.Of(globalOf(plan))
+		globals["plan"] = jsonval.Of(globalOf(order, plan))
 	}
 	verdict, err := j.evaluate(ctx, p, globals)
 	if processors.IsScriptError(err) || errors.Is(err, errNoFindings) {
 		return p.Failure("it failed: " + err.Error()), nil
 	}
-	return verdict, err
+	return p.mindTruncation(order, verdict), err
 }
 
 // Failure is the verdict of a policy that could not do its work. It denies, unless the policy only warns.

@@ -63,7 +63,7 @@ func (j Judge) askRego(ctx context.Context, p *Policy, subject Subject, plan *dr
 			return p.Failure("it failed: the engine gave no plan as JSON"), nil
 		}
 		input, changes = plan.JSON, plan.Judged.Resources
-		order.Engine, order.Plan = plan.Deployment.Engine, globalOf(plan)
+		order.Engine, order.Plan = plan.Deployment.Engine, globalOf(subject, plan)
 	}
 	outcome, err := rego.Run(ctx, p.program(), input, order)
 	if err != nil {
@@ -84,7 +84,7 @@ func (j Judge) askRego(ctx context.Context, p *Policy, subject Subject, plan *dr
 			findings[i].Address = addressOf(result, changes)
 		}
 	}
-	return VerdictOf(findings...), nil
+	return p.mindTruncation(subject, VerdictOf(findings...)), nil
 }
 
 func (p *Policy) actionOf(result rego.Result) Action {

@@ -235,6 +235,9 @@ func (p *pass) compose(ctx context.Context) (*comment.Comment, error) {
 			if stack.Order, err = p.Orders.Order(ctx, auth.Server, m.Order, 0); err != nil {
 				return nil, err
 			}
+			if err := p.Orders.AddImpact(ctx, p.Pool, p.hook.Caller, stack.Order); err != nil {
+				return nil, err
+			}
 		}
 		c.Add(stack)
 	}

@@ -75,7 +75,7 @@ func (a *attempt) govern(ctx context.Context, stack *stacks.Stack, steps *blocks
 	a.gate.unapproved = slices.ContainsFunc(approvals, orders.Approval.IsPending)
 	a.gate.judgesPlan = !traits.Narrow && (len(approvals) > 0 || hasJudges || hasQuota && !traits.Last) ||
 		a.task.Reviewed != nil
-	return nil
+	return a.gate.noteUnplannedDestroy(ctx, stack)
 }
 
 func (g *gate) judgeOrder(ctx context.Context) error {
@@ -130,6 +130,7 @@ func (g *gate) Saved(ctx context.Context, step string) (*driver.Plan, error) {
 // Pass keeps the plan and its findings whatever it says of it, so that the order shows what was refused.
 func (g *gate) Pass(ctx context.Context, step string, plan *driver.Plan, origin capi.PlanOrigin) error {
 	g.origin, g.found = origin, policy.Report{}
+	g.review.Impact = nil
 	// A saved plan's JSON may hold secrets that only the order which made it has learned.
 	g.redactor.Add(plan.Secrets)
 	plan.Secrets = g.redactor.Known()
@@ -139,6 +140,11 @@ func (g *gate) Pass(ctx context.Context, step string, plan *driver.Plan, origin 
 		return pgx.BeginFunc(ctx, g.Pool, func(tx pgx.Tx) error {
 			if err := g.Plans.Save(ctx, tx, g.order.ID, step, plan, forLater); err != nil {
 				return err
+			}
+			if found := g.review.Impact; found != nil {
+				if err := g.Plans.SaveImpact(ctx, tx, g.order.ID, step, *found); err != nil {
+					return err
+				}
 			}
 			return g.Plans.SaveFindings(ctx, tx, g.order.ID, step, g.found)
 		})
@@ -158,6 +164,10 @@ func (g *gate) judge(ctx context.Context, step string, plan *driver.Plan) error 
 	isSame := func(other *driver.Plan) bool {
 		return other != nil && other.Shown.Fingerprint == plan.Shown.Fingerprint
 	}
+	hasGrown, err := g.findImpact(ctx, step, plan)
+	if err != nil {
+		return err
+	}
 	if g.order.FromPreview != "" {
 		if isPreviewed, err := g.Plans.IsSame(ctx, g.Pool, g.order.FromPreview, step, plan); err != nil {
 			return err
@@ -175,11 +185,13 @@ func (g *gate) judge(ctx context.Context, step string, plan *driver.Plan) error 
 	if err != nil {
 		return err
 	}
-	if err := g.judgePlan(ctx, plan, !isSame(own)); err != nil || !g.unapproved {
+	if err := g.judgePlan(ctx, plan, !isSame(own) || hasGrown); err != nil || !g.unapproved {
 		return err
 	}
 	if own != nil && !isSame(own) {
 		g.log.Add("The changes are no longer those that were approved.")
+	} else if hasGrown {
+		g.log.Add("More depends on what this deletes or replaces than when it was approved.")
 	}
 	return errAwaitsApproval
 }

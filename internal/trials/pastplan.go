@@ -6,6 +6,7 @@ import (
 	"cmpd/internal/cmdb"
 	"cmpd/internal/costs"
 	"cmpd/internal/driver"
+	"cmpd/internal/impact"
 	"cmpd/internal/orders"
 	"cmpd/internal/policy"
 	"cmpd/internal/stacks"
@@ -73,4 +74,13 @@ func (s *Service) pastCost(
 		return nil, err
 	}
 	return &estimate.Cost, nil
+}
+
+// pastImpact gives the impact that was found at the time or, for want of that, what depends today on what went then.
+func (s *Service) pastImpact(ctx context.Context, order *orders.Order, plan *driver.Plan) (*impact.Impact, error) {
+	if stored, err := s.Plans.Impact(ctx, s.Pool, order.ID); stored != nil || err != nil {
+		return stored, err
+	}
+	found, err := impact.OfPast(ctx, s.Pool, order.StackID, plan.Judged)
+	return &found, err
 }

@@ -70,6 +70,9 @@ func (s *Service) judgeAgain(ctx context.Context, p *policy.Policy, order *order
 			return nil, err
 		}
 		review.Redactor.Add(plan.Secrets)
+		if review.Impact, err = s.pastImpact(ctx, order, plan); err != nil {
+			return nil, err
+		}
 	}
 	judge := s.Policies.NewJudge(s.Pool, order.Requester, review.Log)
 	defer judge.Close()

@@ -9,6 +9,7 @@ import (
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/driver"
+	"cmpd/internal/impact"
 	"cmpd/internal/orders"
 	"cmpd/internal/platform/auth"
 	"cmpd/internal/platform/fault"
@@ -27,6 +28,8 @@ type stackView struct {
 	operations           []orders.Offered
 	// plansRefs is set if its source is in git, and the user may plan a branch of that against it.
 	plansRefs bool
+	// impact is that of a destroy, for one who may order it.
+	impact impact.Seen
 }
 
 func (h stackView) can(feature driver.Feature) bool { return slices.Contains(h.Features, feature) }
@@ -46,6 +49,9 @@ func (p pages) stack(ctx context.Context, r *ui.Request) (templ.Component, error
 		// A stack whose account has changed under it still has its page.
 		h.operations, err = p.Orders.Operations(ctx, r.Caller, stack.ID)
 		if err != nil && fault.CodeOf(err) == fault.Internal {
+			return nil, err
+		}
+		if h.impact, err = p.Orders.ImpactOfDestroy(ctx, r.Caller, stack.ID); err != nil {
 			return nil, err
 		}
 	}

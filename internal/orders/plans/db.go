@@ -72,3 +72,21 @@ func selectFindings(ctx context.Context, db postgres.DB, orderID string) ([]find
 	return postgres.Select[findingsRow](ctx, db,
 		`SELECT step, sealed_report FROM findings WHERE order_id = $1 ORDER BY made_at`, orderID)
 }
+
+type impactRow struct {
+	Step         string
+	SealedImpact []byte
+}
+
+func upsertImpact(ctx context.Context, db postgres.DB, orderID string, found impactRow) error {
+	_, err := db.Exec(ctx, `
+		INSERT INTO impacts (order_id, step, sealed_impact) VALUES ($1, $2, $3)
+		ON CONFLICT (order_id, step) DO UPDATE SET sealed_impact = $3`,
+		orderID, found.Step, found.SealedImpact)
+	return err
+}
+
+func selectImpacts(ctx context.Context, db postgres.DB, orderID string) ([]impactRow, error) {
+	return postgres.Select[impactRow](ctx, db,
+		`SELECT step, sealed_impact FROM impacts WHERE order_id = $1 ORDER BY made_at`, orderID)
+}

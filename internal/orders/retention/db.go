@@ -72,6 +72,13 @@ var oldFindings = removal{
 	statement: `removed AS (DELETE FROM findings WHERE order_id IN (SELECT id FROM due)) SELECT FROM due`,
 }
 
+var oldImpacts = removal{
+	condition: `o.id IN (SELECT order_id FROM impacts) AND o.id NOT IN (SELECT order_id FROM plans)
+		AND NOT ` + explainsStack,
+	holds:     "o",
+	statement: `removed AS (DELETE FROM impacts WHERE order_id IN (SELECT id FROM due)) SELECT FROM due`,
+}
+
 const ordersWithStacks = `SELECT o.id FROM orders o JOIN stacks s ON s.id = o.stack_id`
 
 func (r removal) due() string {

@@ -28,11 +28,14 @@ func (s *Service) PruneLogs(ctx context.Context, age time.Duration) (int, error)
 }
 
 // PrunePlans removes the plans of orders that ended longer ago than age, and gives the number of those orders.
-// Findings go with them, and so do those of orders that made no plan.
+// Findings and impacts go with them, and so do those of orders that made no plan.
 func (s *Service) PrunePlans(ctx context.Context, age time.Duration) (int, error) {
 	count, err := s.prune(ctx, age, oldPlans)
 	if err == nil {
 		_, err = s.prune(ctx, age, oldFindings)
+	}
+	if err == nil {
+		_, err = s.prune(ctx, age, oldImpacts)
 	}
 	return count, err
 }

@@ -17,7 +17,7 @@ import (
 // sections make up an order's folded block, in this order. Stacks are grouped where all of it is the same,
 // so a section has nothing that tells one order from another, such as its number.
 var sections = []func(*orders.Order) []line{
-	errorLines, approvalLines, looseFindings, costLines, changeLines, outputLines,
+	errorLines, approvalLines, impactLines, looseFindings, costLines, changeLines, outputLines,
 }
 
 // mostInValue is in bytes.
@@ -51,7 +51,7 @@ func overview(order *orders.Order) string {
 	default:
 		text = "none"
 	}
-	text += costOverview(order)
+	text += costOverview(order) + impactOverview(order)
 	if findings := len(order.Findings) + order.LeftOut; findings > 0 {
 		text += fmt.Sprintf("; **findings: %d**", findings)
 	}
