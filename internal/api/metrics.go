@@ -69,6 +69,14 @@ func (out gauges) of(c *census.Census, version string) {
 	out.add("cmpd_stacks_drifted", c.Drifted, nil, "Stacks that were changed outside cmpd.")
 	out.add("cmpd_stacks_unsettled", c.Unsettled, nil, "Stacks with resources that may exist outside their state.")
 	out.add("cmpd_stacks_lease_overdue", c.Overdue, nil, "Stacks that still exist after the end of their lease.")
+	for _, scan := range c.Scans {
+		account := prometheus.Labels{"account": scan.Account}
+		out.add("cmpd_scan_age_seconds", scan.Age, account, "How long ago the account's last scan ended.")
+		out.add("cmpd_scan_failed", scan.Failed, account, "1 if the account's last scan failed or was interrupted.")
+		out.add("cmpd_scan_failures", scan.Failures, account, "The listings of the account's last scan that failed.")
+		out.add("cmpd_scan_found", scan.Found, account, "The resources that the account's last scan found.")
+		out.add("cmpd_scan_unowned", scan.Unowned, account, "Those of them that no stack has.")
+	}
 	out.add("cmpd_held", c.Held, nil, "1 from a restore until an admin resumes.")
 	out.add("cmpd_drift_oldest_check_seconds", c.OldestDriftCheck, nil,
 		"The longest that an active stack with a drift_interval has gone without a finished check.")

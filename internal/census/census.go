@@ -19,6 +19,7 @@ type Census struct {
 	Totals     []Total
 	Stacks     []Count
 	Workers    Workers
+	Scans      []Scan
 	Trouble
 	// Held is 1 from a restore until an admin resumes.
 	Held float64
@@ -38,6 +39,12 @@ type Queue struct {
 
 // Workers counts those of the last week, and the slots of those that are alive.
 type Workers struct{ Alive, Dead, Slots, Busy float64 }
+
+// Scan is the last scan of an account that has ended, and how many seconds ago that was.
+type Scan struct {
+	Account                               string
+	Age, Failed, Failures, Found, Unowned float64
+}
 
 // Trouble counts the live stacks that have drifted or outlive their lease, and all that have something unsettled.
 type Trouble struct {

@@ -81,6 +81,10 @@ func selectCensus(ctx context.Context, pool *pgxpool.Pool, checkedForDrift []str
 			), 0) AS oldest_drift_check,
 			(SELECT count(*) FROM (`+stacks.WithUnsettled+`) ids) AS unsettled
 		FROM stacks WHERE ended_at IS NULL`, checkedForDrift).Query(rowInto(&c.Trouble))
+	batch.Queue(`
+		SELECT DISTINCT ON (account) account, date_part('epoch', now() - finished_at) AS age,
+			(status <> 'succeeded')::int AS failed, jsonb_array_length(failures) AS failures, found, unowned
+		FROM scans WHERE finished_at IS NOT NULL ORDER BY account, id DESC`).Query(rowsInto(&c.Scans))
 	// All queries see one moment, so an order that ends meanwhile is counted once.
 	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
 	return c, pgx.BeginTxFunc(ctx, pool, options, func(tx pgx.Tx) error { return tx.SendBatch(ctx, batch).Close() })

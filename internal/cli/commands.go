@@ -11,7 +11,8 @@ var tasks = []struct {
 }{
 	{"Get started", []commandMaker{serveCommand, loginCommand, publishCommand, orderCommand}},
 	{"Look things up", []commandMaker{
-		searchCommand, getCommand, logsCommand, diffCommand, impactCommand, costsCommand, usageCommand, auditCommand,
+		searchCommand, getCommand, logsCommand, diffCommand, impactCommand, costsCommand, usageCommand,
+		scanCommand, auditCommand,
 	}},
 	{"Change a stack", []commandMaker{
 		planCommand, updateCommand, promoteCommand, rolloutCommand, pullRequestCommand, runCommand, skipCommand,

@@ -59,6 +59,11 @@ var listings = []listing{
 			"notes"},
 		filters: []string{"item", "status"},
 	},
+	{
+		plural:  "scans",
+		columns: []string{"id", "account", "status", "found", "unowned", "retired", "created_at", "notes", "error"},
+		filters: []string{"account", "status"},
+	},
 	{plural: "shared-outputs", columns: []string{"stack", "outputs"}},
 	{
 		plural:  "pull-requests",
@@ -78,7 +83,8 @@ var listings = []listing{
 	},
 	{
 		plural: "cis", columns: []string{"class", "name", "object_id", "address", "retired", "notes"},
-		filters: []string{"stack", "class", "query", "retired"},
+		filters: []string{"stack", "class", "query", "retired", "unowned", "owner", "group", "account-id"},
+		added:   []string{"owner", "group", "unowned", "last_seen"},
 	},
 	{
 		plural: "templates", columns: []string{"config_provider", "path", "version", "error", "warnings"},
@@ -105,7 +111,7 @@ var definitionColumns = map[string][]string{
 }
 
 var addedToDefinitions = map[string][]string{
-	"ServiceAccount": {"artifact_bucket", "agent_pool"},
+	"ServiceAccount": {"artifact_bucket", "agent_pool", "scan_interval", "offer_unowned"},
 	"ConfigProvider": {"source_credential", "type", "organization", "tags"},
 	"CatalogItem":    {"contributors"},
 	"Quota":          {"max_monthly_cost", "allow_unpriced"},
@@ -166,8 +172,8 @@ func getCommand(console Console) *cobra.Command {
 		Short: "List or show items, stacks, orders, outputs, resources (CIs) and definitions",
 		Long: `List everything of a kind, or show one thing as YAML. A definition's YAML can be applied again.
 
-KIND is stacks, environments, rollouts, pull-requests, orders, cis, templates, workers, agents, shared-outputs, or a
-kind of definition, such as items, blueprints, accounts, credentials, blocks or scripts. These show one part of a thing:
+KIND is stacks, environments, rollouts, pull-requests, orders, cis, scans, templates, workers, agents, shared-outputs,
+or a kind of definition, such as items, blueprints, accounts, credentials or scripts. These show one part of a thing:
 
   form ITEM                  the variables of an item or a blueprint: a table at a terminal, otherwise JSON Schema
   versions ITEM              the versions of its template, with their tags and commits
@@ -208,20 +214,22 @@ cmpd get all prints every stored definition, without its secrets, in a form that
 	filters.String("class", "", "only the CIs of this class, or below it")
 	filters.String("query", "", "only the CIs that an encoded query finds, such as state=on^tags.team=web")
 	filters.Bool("retired", false, "the retired CIs instead of the live ones")
-	filters.String("status", "", "only the stacks or orders with this status")
+	filters.Bool("unowned", false, "only the CIs that a scan has found, and no stack has")
+	filters.String("account-id", "", "only the CIs that scans have found in the account with this account_id")
+	filters.String("status", "", "only the stacks, orders or scans with this status")
 	filters.Bool("behind", false, "only the stacks whose item has another template version now")
 	filters.Bool("drifted", false, "only the stacks that were changed outside cmpd")
 	filters.Bool("unsettled", false, "only the stacks with unsettled resources")
 	filters.Bool("out-of-date", false, "only the stacks that take an output which has changed")
 	filters.Bool("set-aside", false, "the state that the order had to set aside")
 	filters.String("item", "", "only the stacks or orders of this item")
-	filters.String("account", "", "only the stacks in this account, or the form as it holds there")
+	filters.String("account", "", "only the stacks or scans in this account, or the form as it holds there")
 	filters.String("blueprint", "", "only the environments of this blueprint")
 	filters.String("webhook", "", "only the pull requests of this webhook")
 	filters.String("state", "", "only the pull requests that are open, closed or merged")
 	filters.String("pool", "", "only the agents of this pool")
-	filters.String("owner", "", "only the stacks that this user owns")
-	filters.String("group", "", "only the stacks of this group")
+	filters.String("owner", "", "only the stacks that this user owns, or their CIs")
+	filters.String("group", "", "only the stacks of this group, or their CIs")
 	filters.StringArray("label", nil, "only the stacks with this label, as KEY=VALUE; repeatable")
 	filters.String("requester", "", "only the orders that this user has placed")
 	filters.Bool("attention", false, "only the failed and interrupted orders that still need attention")

@@ -137,7 +137,7 @@ func printRows(out io.Writer, columns []string, rows [][]string) error {
 	return table.Flush()
 }
 
-// notes names each flag of a stack, an order or a CI that is set.
+// notes names each flag of a stack, an order, a CI or a scan that is set.
 func notes(value any) string {
 	var set []string
 	for _, flag := range []string{
@@ -147,6 +147,12 @@ func notes(value any) string {
 		if text := jsonval.Text(jsonval.At(value, flag)); text != "" && text != "false" && text != "[]" {
 			set = append(set, strings.ReplaceAll(flag, "_", " "))
 		}
+	}
+	if jsonval.At(value, "unowned") == true {
+		set = append(set, "unowned")
+	}
+	if failures, _ := jsonval.At(value, "failures").([]any); len(failures) > 0 {
+		set = append(set, fmt.Sprint("failures: ", len(failures)))
 	}
 	return strings.Join(set, ", ")
 }

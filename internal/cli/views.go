@@ -200,6 +200,11 @@ func (g getter) printUnsettled(ctx context.Context, name string) error {
 		return g.output.print(g.console.Out, listOf(stack.Unsettled))
 	}
 	var rows [][]string
+	columns := []string{"address", "phase", "id", "order"}
+	hasSuggestion := slices.ContainsFunc(stack.Unsettled, func(u state.Unsettled) bool { return u.SuggestedIDs != nil })
+	if hasSuggestion {
+		columns = append(columns, "suggested_ids")
+	}
 	numbers := map[string]string{}
 	for _, resource := range stack.Unsettled {
 		if numbers[resource.Order] == "" {
@@ -209,8 +214,13 @@ func (g getter) printUnsettled(ctx context.Context, name string) error {
 			}
 			numbers[resource.Order] = fmt.Sprint(order.Number)
 		}
-		rows = append(rows,
-			[]string{cell(resource.Address), cell(string(resource.Phase)), cell(resource.ID), numbers[resource.Order]})
+		row := []string{
+			cell(resource.Address), cell(string(resource.Phase)), cell(resource.ID), numbers[resource.Order],
+		}
+		if hasSuggestion {
+			row = append(row, cell(strings.Join(resource.SuggestedIDs, ", ")))
+		}
+		rows = append(rows, row)
 	}
-	return g.printRows("unsettled resources", []string{"address", "phase", "id", "order"}, rows)
+	return g.printRows("unsettled resources", columns, rows)
 }

@@ -110,11 +110,11 @@ func updateEnd(ctx context.Context, db postgres.DB, scan *Scan) error {
 	return postgres.Notify(ctx, db, scan.ID)
 }
 
-func deleteAllButNewest(ctx context.Context, db postgres.DB, kept int) error {
+func deleteAllButNewest(ctx context.Context, db postgres.DB, accounts []string, kept int) error {
 	_, err := db.Exec(ctx, `
-		DELETE FROM scans WHERE finished_at IS NOT NULL AND id IN (
+		DELETE FROM scans WHERE finished_at IS NOT NULL AND (account <> ALL($1) OR id IN (
 			SELECT id FROM (SELECT id, rank() OVER (PARTITION BY account ORDER BY id DESC) FROM scans) ranked
-			WHERE rank > $1)`, kept)
+			WHERE rank > $2))`, accounts, kept)
 	return fault.Wrap(err, "forgetting old scans")
 }
 

@@ -113,6 +113,11 @@ func TestOnlyACompleteListingRetires(t *testing.T) {
 	Equal(t, tally(cut), "succeeded, found 3, unowned 3, new 1, retired 1")
 	Equal(t, []string{cut.Text("failures.0.location"), cut.Text("failures.0.type")}, `["local","aws_vpc"]`)
 	Contains(t, cut.Text("failures.0.error"), "throttled")
+	s.Measures(`scan_failures{account="local"} 1`, `scan_failed{account="local"} 0`, `scan_unowned{account="local"} 3`)
+	out, _, code := s.Run("", "scan", "local")
+	Contains(t, fmt.Sprint(out, code), "Resources: 3 found, 3 unowned", "Failed: aws_vpc in local: throttled", "\n1")
+	Contains(t, s.CLI("get", "scans", "--account", "local", "-o", "table"), "failures: 1")
+	Contains(t, s.CLI("get", "cis", "--unowned", "--account-id", "local", "-o", "table"), "vpc-3", "unowned")
 	Equal(t, spoil(func(result *listing.Result) error { result.Complete = false; return nil }).At("failures"), "[]")
 	Contains(t, spoil(func(result *listing.Result) error { result.Resources[0].ID = ""; return nil }).
 		Text("failures.0.error"), "refused 1 of its resources")

@@ -202,10 +202,18 @@ func (s *Service) Scans(
 	return selectPage(ctx, s.Pool, query, page)
 }
 
-// Prune forgets all but the newest scans of each account.
+// Prune forgets all but the newest scans of each account, and all those of an account that has been deleted.
 func (s *Service) Prune(ctx context.Context) error {
 	const kept = 100
-	return deleteAllButNewest(ctx, s.Pool, kept)
+	accounts, err := s.Creds.Accounts.List(ctx, s.Pool)
+	if err != nil {
+		return err
+	}
+	names := make([]string, len(accounts))
+	for i, account := range accounts {
+		names[i] = account.Name
+	}
+	return deleteAllButNewest(ctx, s.Pool, names, kept)
 }
 
 // listable is a type, with the lister that lists it.

@@ -164,6 +164,10 @@ func TestAScanSuggestsTheIDOfAnUnsettledResource(t *testing.T) {
 	s.Scan("local")
 	Equal(t, s.Stack("slow1").At("unsettled.0.suggested_ids"), `["thing-0004"]`)
 
+	Contains(t, s.CLI("get", "unsettled", "slow1"), "SUGGESTED_IDS", "thing-0004")
+	_, page := s.PageReader("olga", "operator")("/stacks/slow1")
+	Contains(t, page, `name="import_id" value="thing-0004"`)
+
 	s.Expect(200, "PATCH /stacks/slow1", Object{"owner": "rita"})
 	Lacks(t, "its owner's view", rita.Expect(200, "GET /stacks/slow1", nil).Body, "thing-0004")
 }

@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"cmpd/internal/format/csvcell"
 	"cmpd/internal/platform/postgres"
@@ -10,14 +11,21 @@ import (
 )
 
 // ciColumns has the attributes as one cell of JSON, since a file is begun before all their names are known.
-var ciColumns = []string{"id", "class", "name", "object_id", "address", "stack", "retired", "drifted", "attributes"}
+var ciColumns = []string{
+	"id", "class", "name", "object_id", "address", "stack", "retired", "drifted", "attributes",
+	"owner", "group", "unowned", "last_seen",
+}
 
 func (p pages) ciRows(ctx context.Context, r *ui.Request, page postgres.Page) ([][]string, string, error) {
 	list, stackNames, err := p.findCIs(ctx, r, page, false)
 	var rows [][]string
 	for _, ci := range list.Items {
+		lastSeen := ""
+		if ci.LastSeen != nil {
+			lastSeen = ci.LastSeen.UTC().Format(time.RFC3339)
+		}
 		rows = append(rows, cells(ci.ID, ci.Class, ci.Name, ci.ObjectID, ci.Address, stackNames[ci.StackID],
-			ci.Retired, ci.Drifted, ci.Attributes))
+			ci.Retired, ci.Drifted, ci.Attributes, ci.Owner, ci.Group, ci.Unowned, lastSeen))
 	}
 	return rows, list.Next, err
 }

@@ -1,4 +1,4 @@
-// Package inventory is the pages of the CMDB, and the results of a search.
+// Package inventory is the pages of the CMDB and its scans, and the results of a search.
 package inventory
 
 import (
@@ -36,6 +36,8 @@ func Routes(site *ui.Site) {
 	site.Get("/cmdb/{id}", pages{site}.ci)
 	site.GetCSV("/cmdb.csv", "cis", ciColumns, pages{site}.ciRows)
 	site.GetCSV("/cmdb/{id}/impact.csv", "impact", impactColumns, pages{site}.impactRows)
+	site.Get("/scans", pages{site}.scans)
+	site.Get("/scans/{id}", pages{site}.scan)
 	site.Get(ui.SearchPath, pages{site}.search)
 }
 
@@ -73,6 +75,8 @@ func (p pages) findCIs(
 ) (list postgres.List[*cmdb.CI], stackNames map[string]string, err error) {
 	query := cmdb.Query{
 		Class: r.Query("class"), Encoded: r.Query("query"), Text: r.Query("search"), Retired: r.Query("retired") != "",
+		Unowned: r.Query("unowned") != "", AccountID: r.Query("account_id"),
+		Owner: r.Query("owner"), Group: r.Query("group"),
 	}
 	if withoutParts {
 		query.Encoded = onlyWholes

@@ -8,6 +8,7 @@ import (
 	"github.com/a-h/templ"
 
 	"cmpd/internal/blocks"
+	"cmpd/internal/cmdb"
 	"cmpd/internal/driver"
 	"cmpd/internal/impact"
 	"cmpd/internal/orders"
@@ -99,7 +100,9 @@ type overviewData struct {
 	// failure is the newest of the failures. If that has changed nothing, harmful is the newest that has, or may have.
 	failure, harmful *orderView
 	// drift is the check that has found some.
-	drift   *orders.Order
+	drift *orders.Order
+	// gone has the addresses of the resources that a scan did not find.
+	gone    []string
 	picture templ.Component
 	// groups are those that the user can give the stack to.
 	groups []string
@@ -121,6 +124,11 @@ func (p pages) overview(ctx context.Context, r *ui.Request, h stackView) (_ temp
 	}
 	if h.Drifted && h.DriftOrder != "" && h.CanBeReadBy(r.Caller) {
 		if data.drift, err = p.Orders.Order(ctx, r.Caller, h.DriftOrder, 0); err != nil {
+			return nil, err
+		}
+	}
+	if h.Drifted {
+		if data.gone, err = cmdb.GoneAddresses(ctx, p.DB, h.ID); err != nil {
 			return nil, err
 		}
 	}

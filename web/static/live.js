@@ -1,4 +1,5 @@
-// Keeps the page of an environment, a rollout or a pull request up to date until that ends, and says so when it can't.
+// Keeps the page of an environment, a rollout, a scan or a pull request up to date until that ends, and says so when it
+// can't.
 import { byID, fetchPage, toast } from "./kit.js";
 import { showParts } from "./order-parts.js";
 import { isOut, showOutage } from "./outage.js";
@@ -17,10 +18,11 @@ async function refresh() {
   if (status() !== before) toast(`The ${byID("live").dataset.subject} is now: ${status()}`);
 }
 
-const isBusy = () => ["processing", "running"].includes(status()) && !isOut();
+const isBusy = () => ["processing", "queued", "running"].includes(status()) && !isOut();
 
 // A push can set a pull request going again.
-const hasEnded = () => ["terminated", "succeeded", "failed"].includes(status()) && !("endless" in byID("live").dataset);
+const hasEnded = () =>
+  ["terminated", "succeeded", "failed", "interrupted"].includes(status()) && !("endless" in byID("live").dataset);
 
 while (!hasEnded()) {
   await new Promise((resolve) => setTimeout(resolve, isBusy() ? 700 : 5000));

@@ -37,6 +37,7 @@ var sections = []section{
 		{"Rollouts", "/rollouts", "flag", ""},
 		{"Pull requests", "/pull-requests", "code", ""},
 		{"CMDB", "/cmdb", "graph", ""},
+		{"Scans", "/scans", "search", auth.SeeAll},
 		{"Costs", "/costs", "coins", ""},
 	}},
 	{"Design", []entry{

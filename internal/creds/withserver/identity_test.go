@@ -12,6 +12,7 @@ import (
 	"cmpd/internal/issuer"
 	"cmpd/internal/platform/postgres/pgtest"
 	"cmpd/internal/platform/seal"
+	"cmpd/internal/scans/listing"
 	. "cmpd/internal/server/servertest"
 )
 
@@ -162,6 +163,16 @@ func TestASpeculativePlanGetsTheReadRole(t *testing.T) {
 	s.Order("app", "s", nil, "succeeded")
 	plan := s.Await(s.Speculate("s", FakeTemplate(t, Says("new"))), "succeeded")
 	Equal(t, plan.Text("steps.0.parameters.ProviderParameters.env.AWS_ROLE_ARN"), "arn:aws:iam::123456789012:role/read")
+}
+
+func TestAScanGetsTheReadRole(t *testing.T) {
+	s := Start(t)
+	s.Apply(accountWith("dev", "aws", awsRoles, "env: {AWS_ENDPOINT_URL: '"+stubSTS(s, s.BecomeIssuer())+"'}"))
+	s.Estate.Lists("north", "gadget")
+	s.Estate.AfterListing(func(request listing.Request, _ *listing.Result) error {
+		return fmt.Errorf("%v", request.Access.Supply(listing.AnyTemplate{}).Env["AWS_ROLE_ARN"])
+	})
+	Equal(t, s.Scan("dev").Text("failures.0.error"), "arn:aws:iam::123456789012:role/read")
 }
 
 func TestAnAliasThatCantBeGivenItsTokenIsRefused(t *testing.T) {

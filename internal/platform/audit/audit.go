@@ -54,6 +54,7 @@ type Plurals map[string]string
 var (
 	ciTarget         = regexp.MustCompile(`(?s)^CI .* ([0-9a-f]{32})$`)
 	definitionTarget = regexp.MustCompile(`^(\w+) (.+?)(?:, version \d+.*)?$`)
+	scanTarget       = regexp.MustCompile(`, scan ([0-9a-f]{32})$`)
 	tokenTarget      = regexp.MustCompile(`^(.+?), token [0-9a-f]{32} `)
 )
 
@@ -72,6 +73,10 @@ func (e Entry) link(plurals Plurals) string {
 		}
 		if named := definitionTarget.FindStringSubmatch(e.Target); named != nil && plurals[named[1]] != "" {
 			return "/definitions/" + plurals[named[1]] + "/" + url.PathEscape(named[2]) + "/versions"
+		}
+	case "scan":
+		if scan := scanTarget.FindStringSubmatch(e.Target); scan != nil {
+			return "/scans/" + scan[1]
 		}
 	case "issue token", "revoke token":
 		if token := tokenTarget.FindStringSubmatch(e.Target); token != nil {
