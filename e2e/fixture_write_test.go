@@ -32,8 +32,6 @@ const releaseDefinitions = `
 ---
 {kind: ResourceMapping, name: acme_rack, class: u_rack, attributes: {name: name, units: units}}
 ---
-{kind: PriceList, name: made-up, currency: USD, prices: [{class: u_rack, per: units, monthly: 1}]}
----
 {kind: ResourcePool, name: RackPool, class: u_rack}
 ---
 {kind: CredentialMapping, name: acme, provider: acme, block: Local Datacenter, env: {ACME_TOKEN: credential.token}}

@@ -15,10 +15,10 @@ type Located struct {
 
 // LocatedIn gives the live CIs of some stacks, and the unowned ones whose ids end in one of some pairs of digits.
 func (s Schema) LocatedIn(ctx context.Context, db postgres.DB, stackIDs, endings []string) ([]Located, error) {
-	cis, err := selectCIs(ctx, db, `WHERE id IN (
+	cis, err := selectCIs(ctx, db, `WHERE id = ANY(ARRAY(
 		SELECT id FROM cis WHERE stack_id = ANY($1::text[]) AND NOT retired
 		UNION ALL SELECT id FROM cis WHERE unowned AND right(id, 2) = ANY($2::text[])
-	) ORDER BY id`, postgres.Planned(stackIDs, endings)...)
+	))`, postgres.Planned(stackIDs, endings)...)
 	if err != nil || len(cis) == 0 {
 		return nil, err
 	}

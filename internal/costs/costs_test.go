@@ -157,6 +157,9 @@ func TestABudgetHoldsAgainstOrdersAtOnce(t *testing.T) {
 	s.Expect(403, "PATCH /stacks/other", Object{"group": "web"}, "the quota web")
 	s.Apply("{kind: Quota, name: web, group: web, max_monthly_cost: 1, allow_unpriced: true}")
 	dana.Order("vms", "y", vms("a", spot), "succeeded")
+	s.Apply("{kind: Quota, name: web, group: web, max_monthly_cost: 1}\n---\n{kind: Policy, name: p, stage: plan, action: warn}")
+	s.Expect(204, "DELETE /price-lists/company", nil)
+	Contains(t, dana.Order("vms", "z", vms("a", small), "rejected").Text("error"), "there is no price list")
 	dana.Destroy(own)
 }
 
@@ -208,4 +211,20 @@ func TestTheSumsFollowEachChangeAndShowEachTheirShare(t *testing.T) {
 	Contains(t, page, "day,key,monthly,currency", ",'=1+1,730,USD,0,0,0,0")
 	_, page = read("/stacks/pond/cost")
 	Contains(t, page, "thing.a", "730.00 USD")
+}
+
+func TestWhatAScanFindsIsPricedUntilItIsGone(t *testing.T) {
+	s := startPriced(t)
+	for i := range 20 {
+		s.Estate.Put("local", "thing", fmt.Sprint("i-", i), Object{"input": small})
+	}
+	s.Scan("local")
+	Equal(t, s.Get("/costs?group_by=account").At("items"),
+		`[{"currency":"USD","if_started":0,"key":"local","monthly":1460,"stopped":0,"unowned":1460,"unpriced":0}]`)
+	Equal(t, s.User("dana", "requester").Get("/costs?group_by=account").At("items"), "[]")
+	s.Estate.Remove("local", "thing", "i-0")
+	s.Estate.Put("local", "thing", "i-1", Object{"input": spot})
+	s.Scan("local")
+	Equal(t, s.Get("/costs").At("items"),
+		`[{"currency":"USD","if_started":0,"key":"(unowned)","monthly":1314,"stopped":0,"unowned":1314,"unpriced":1}]`)
 }

@@ -27,7 +27,7 @@ type Estimate struct {
 	driver.Cost
 	// RunningBefore and RunningAfter count what is stopped as if it ran.
 	RunningBefore, RunningAfter money.Amount
-	// Untold are the resources without a price that the plan makes, or that had one before.
+	// Untold are the resources without a price that the plan makes, that had one before, or whose price it hides.
 	Untold []string
 }
 
@@ -154,7 +154,11 @@ func (d *draft) total() *Estimate {
 	for _, r := range d.all {
 		before, after := cmp.Or(r.before, absent), cmp.Or(r.after, absent)
 		e.Before, e.After = e.Before.Plus(before.monthly), e.After.Plus(after.monthly)
-		e.RunningBefore = e.RunningBefore.Plus(before.monthly).Plus(before.ifStarted)
+		counted := before
+		if r.ci.CI == nil {
+			counted = absent // no budget has counted it yet
+		}
+		e.RunningBefore = e.RunningBefore.Plus(counted.monthly).Plus(counted.ifStarted)
 		e.RunningAfter = e.RunningAfter.Plus(after.monthly).Plus(after.ifStarted)
 		if !after.isPriced {
 			e.Unpriced = append(e.Unpriced, r.address)
@@ -162,7 +166,7 @@ func (d *draft) total() *Estimate {
 		if after.isUnknown {
 			e.Unknown = append(e.Unknown, r.address)
 		}
-		if !after.isPriced && before.isPriced {
+		if after.isUnknown && after != before || !after.isPriced && counted.isPriced {
 			e.Untold = append(e.Untold, r.address)
 		}
 		if !before.monthly.Equal(after.monthly.Decimal) || r.after == nil && !before.isPriced {

@@ -2,11 +2,13 @@ package policy
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/costs"
 	"cmpd/internal/defs"
+	"cmpd/internal/driver"
 	"cmpd/internal/format/money"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -63,10 +65,11 @@ func (s *Service) admitToBudget(ctx context.Context, tx pgx.Tx, quota *Quota, st
 
 // reserveBudget takes a nil estimate where there is no price list.
 func (s *Service) reserveBudget(
-	ctx context.Context, tx pgx.Tx, quota *Quota, stackID string, estimate *costs.Estimate,
+	ctx context.Context, tx pgx.Tx, quota *Quota, stackID string, changes []driver.Change, estimate *costs.Estimate,
 ) error {
+	creates := func(change driver.Change) bool { return change.Action == driver.Create }
 	switch {
-	case quota.MaxMonthlyCost == nil || estimate == nil && quota.AllowUnpriced:
+	case quota.MaxMonthlyCost == nil || estimate == nil && (quota.AllowUnpriced || !slices.ContainsFunc(changes, creates)):
 		return nil
 	case estimate == nil:
 		return fault.New(fault.Forbidden,

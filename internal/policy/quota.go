@@ -165,7 +165,7 @@ func (s *Service) Reserve(
 		return err
 	}
 	for _, quota := range quotas {
-		if err := s.reserveBudget(ctx, tx, quota, holder.StackID, estimate); err != nil {
+		if err := s.reserveBudget(ctx, tx, quota, holder.StackID, changes, estimate); err != nil {
 			return err
 		}
 		for _, limit := range quota.Limits {

@@ -20,7 +20,7 @@ import (
 func tableHashes(s *Server) string {
 	return s.Column(`
 		SELECT tablename || ' ' || query_to_xml(format('SELECT count(*), md5(string_agg(t::text, '''' ORDER BY t::text)) FROM %I t', tablename), true, true, '')::text
-		FROM pg_tables WHERE schemaname = 'public' AND tablename !~ '^river_|^goose_|^(workers|key_holders|hold|audit)$' ORDER BY 1`)
+		FROM pg_tables WHERE schemaname = 'public' AND tablename !~ '^river_|^goose_|^(workers|key_holders|hold|audit|cost_changes)$' ORDER BY 1`)
 }
 
 func TestARestoredServerWaitsForAnAdminAndItsStacksWork(t *testing.T) {
