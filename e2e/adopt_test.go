@@ -35,11 +35,16 @@ func readOnlyMoto(t *testing.T, m *moto) string {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
-		// moto makes a queue's URL of this, and the provider imports only one that has AWS's form.
-		if strings.HasPrefix(target, "AmazonSQS.") {
-			r.Host = "sqs.eu-west-1.amazonaws.com"
+		if !strings.HasSuffix(target, ".ListQueues") {
+			forward.ServeHTTP(w, r)
+			return
 		}
-		forward.ServeHTTP(w, r)
+		// The provider imports only a URL that has AWS's form. It is never called, since the endpoint is this proxy.
+		reply := httptest.NewRecorder()
+		forward.ServeHTTP(reply, r)
+		w.Header().Set("Content-Type", reply.Header().Get("Content-Type"))
+		_, _ = io.WriteString(w,
+			strings.ReplaceAll(reply.Body.String(), "http://"+r.Host, "https://sqs.eu-west-1.amazonaws.com"))
 	}))
 	t.Cleanup(proxy.Close)
 	return proxy.URL

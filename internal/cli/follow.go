@@ -148,7 +148,7 @@ func outcome(order orders.Order) error {
 	case orders.Rejected:
 		return fmt.Errorf("order %d rejected: %s", order.Number, order.Error)
 	}
-	if order.Speculative {
+	if order.Speculative || len(order.Adopts) > 0 {
 		return fmt.Errorf("order %d %s: %s", order.Number, order.Status, order.Error)
 	}
 	return fmt.Errorf("order %d %s: %s\nTo run it again: cmpd retry %[1]d", order.Number, order.Status, order.Error)

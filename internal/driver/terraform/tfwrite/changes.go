@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	tfjson "github.com/hashicorp/terraform-json"
+	"github.com/zclconf/go-cty/cty"
 
 	"cmpd/internal/format/jsonval"
 )
@@ -57,10 +58,24 @@ func (d *Draft) MendChanges(planJSON []byte) (isMended bool, err error) {
 		}
 		// Beside a real change, a provider also turns empty values into nulls. That alone is mostly no change.
 		r := d.resources[i]
+		isMended = r.fillComputed(change.difference) || isMended
 		isMended = mending{r, false}.fields(r.fields, change.difference, r.attributes) ||
 			mending{r, true}.fields(r.fields, change.difference, r.attributes) || isMended
 	}
 	return isMended, nil
+}
+
+// fillComputed gives the state an empty list where the provider computes one and its import has left a null. A plan
+// takes such a null for something that is yet to be made.
+func (r *resource) fillComputed(d difference) (isMended bool) {
+	for name, attribute := range r.schema.Attributes {
+		t := attribute.AttributeType
+		isList := t != cty.NilType && (t.IsListType() || t.IsSetType())
+		if isList && attribute.Computed && d.at(name).Unknown == true && r.attributes[name] == nil {
+			r.attributes[name], isMended = []any{}, true
+		}
+	}
+	return isMended
 }
 
 // mending is one pass over a resource that a plan would change.

@@ -30,6 +30,7 @@ type resource struct {
 	address, typeName string
 	// attributes are those in the state.
 	attributes map[string]any
+	schema     *tfjson.SchemaBlock
 	fields     []*field
 	// ignored says, by path, why the template leaves an argument as it is.
 	ignored map[string]string
@@ -70,6 +71,7 @@ func NewDraft(
 		}
 		r := &resource{
 			address: address, typeName: stray.Type, attributes: state.attributes(address), ignored: map[string]string{},
+			schema: schema.Block,
 		}
 		r.fields = fieldsOf(schema.Block, r.attributes, "", false)
 		for _, f := range r.fields {
@@ -80,7 +82,7 @@ func NewDraft(
 		}
 		d.resources = append(d.resources, r)
 	}
-	d.withholdSecrets(schemas, known)
+	d.withholdSecrets(known)
 	d.targets = findTargets(d.resources)
 	return d, nil
 }

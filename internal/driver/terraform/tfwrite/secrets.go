@@ -29,9 +29,9 @@ const shortestSecret = 8
 type secrets []string
 
 // withholdSecrets takes them out of the fields, and has the template leave those as they are in the cloud.
-func (d *Draft) withholdSecrets(schemas map[string]*tfjson.Schema, known secrets) {
+func (d *Draft) withholdSecrets(known secrets) {
 	for _, r := range d.resources {
-		known = known.withMarked(schemas[r.typeName].Block, r.attributes)
+		known = known.withMarked(r.schema, r.attributes)
 	}
 	known = slices.DeleteFunc(known, func(secret string) bool { return len(secret) < shortestSecret })
 	for _, r := range d.resources {

@@ -30,6 +30,7 @@ const schema = `{"block": {
 		"enabled": {"type": "bool", "optional": true},
 		"force": {"type": "bool", "optional": true},
 		"peers": {"type": ["list", "string"], "optional": true},
+		"addresses": {"type": ["set", "string"], "computed": true},
 		"tags": {"type": ["map", "string"], "optional": true},
 		"tags_all": {"type": ["map", "string"], "optional": true, "computed": true},
 		"shape": {"optional": true, "nested_type": {"nesting_mode": "single", "attributes": {
@@ -138,12 +139,13 @@ func TestADraftIsMendedByItsPlans(t *testing.T) {
 	}
 	plan := func(before, after string) bool {
 		isMended, err := draft.MendChanges(fmt.Appendf(nil, `{"resource_changes": [{"address": "x_box.a",
-			"change": {"actions": ["update"], "before": %s, "after": %s}}]}`, before, after))
+			"change": {"actions": ["update"], "before": %s, "after": %s, "after_unknown": {"addresses": true}}}]}`,
+			before, after))
 		succeed(t, err)
 		return isMended
 	}
 	if !plan(`{"name": "None", "enabled": false, "tags": {}}`, `{"name": "a", "enabled": true, "force": false}`) ||
-		!strings.Contains(string(draft.State()), `"force":false`) {
+		!strings.Contains(string(draft.State()), `"addresses":[],"enabled":false,"force":false`) {
 		t.Errorf("the state is %s", draft.State())
 	}
 	writes(t, draft, `resource "x_box" "a" { bucket = "replace-me" enabled = false zone = "a"
