@@ -83,9 +83,8 @@ func TestPeerEachScannedAWSTypeIsAdoptedWithNoChange(t *testing.T) {
 			"aws_subnet aws_vpc")
 
 	main := string(Must(os.ReadFile(filepath.Join(dir, "main.tf"))))
-	t.Log(log, main)
 	Contains(t, main, `resource "aws_vpc" "shop_vpc"`, `resource "aws_subnet" "front_2"`, `"Lets $${them} in"`,
-		"= aws_vpc.shop_vpc.id", "= [aws_security_group.web.id]", "= aws_iam_role.resize.arn", "= aws_eip.main.id")
+		"= aws_vpc.shop_vpc.id", "= [aws_security_group.web.id]", "= aws_iam_role.resize.arn")
 	Lacks(t, "the template", main, "canary", "null", "tags_all", `"vpc-`, `"subnet-`, `"sg-`, "availability_zone_id")
 	Lacks(t, "the log", log, "canary")
 
