@@ -69,7 +69,9 @@ func (s *Service) reserveBudget(
 ) error {
 	creates := func(change driver.Change) bool { return change.Action == driver.Create }
 	switch {
-	case quota.MaxMonthlyCost == nil || estimate == nil && (quota.AllowUnpriced || !slices.ContainsFunc(changes, creates)):
+	case quota.MaxMonthlyCost == nil:
+		return nil
+	case estimate == nil && (quota.AllowUnpriced || !slices.ContainsFunc(changes, creates)):
 		return nil
 	case estimate == nil:
 		return fault.New(fault.Forbidden,
