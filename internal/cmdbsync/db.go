@@ -11,7 +11,8 @@ import (
 )
 
 // endPause has a sync that fails try again at once, unless the instance has asked for the pause.
-const endPause = `UPDATE cmdb_syncs SET retry_at = now() WHERE name = $1 AND retry_at > now() AND NOT throttled`
+// Until that attempt ends, the sync counts as sending, so that whoever waits for it learns the new outcome.
+const endPause = `UPDATE cmdb_syncs SET retry_at = NULL WHERE name = $1 AND retry_at IS NOT NULL AND NOT throttled`
 
 // storeSync has every CI looked at, since the definition says which are sent and how.
 func storeSync(ctx context.Context, db postgres.DB, def *Sync) error {
@@ -49,7 +50,7 @@ func deleteLeftovers(ctx context.Context, db postgres.DB) error {
 func selectStatuses(ctx context.Context, db postgres.DB, name string) ([]Status, error) {
 	statuses, err := postgres.Select[Status](ctx, db, `
 		SELECT name, url, last_sent_at, error, retry_at, waiting, waiting_since,
-			CASE WHEN paused THEN 'paused' WHEN throttled THEN 'throttled' WHEN failures > 0 THEN 'failing'
+			CASE WHEN paused THEN 'paused' WHEN throttled THEN 'throttled' WHEN retry_at IS NOT NULL THEN 'failing'
 				WHEN waiting_since IS NOT NULL THEN 'sending' ELSE 'current' END AS state,
 			(SELECT count(*) FROM cmdb_sync_cis WHERE sync_id = s.id AND remote_id <> '') AS sent,
 			(SELECT count(*) FROM cmdb_sync_cis WHERE sync_id = s.id AND refusal <> '')

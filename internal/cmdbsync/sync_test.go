@@ -178,6 +178,58 @@ func TestWhatIsRefusedHoldsUpNothingElse(t *testing.T) {
 	Contains(t, s.CLI("sync", "refusals", "corp"), "could not be removed", "403")
 }
 
+func TestABatchThatFailsWholeIsNarrowedToItsCI(t *testing.T) {
+	in, s := newInstance(t), Start(t)
+	define(s, in.URL, basic)
+	failWith := func(status int, fails func(payload) bool) {
+		in.with(func() {
+			in.interrupt = func(w http.ResponseWriter, p payload) bool {
+				if fails(p) {
+					w.WriteHeader(status)
+				}
+				return fails(p)
+			}
+		})
+	}
+	add := func(names ...string) {
+		define(s, in.URL, basic, "paused: true")
+		for _, name := range names {
+			s.Record("cmdb_ci_dns_zone", Object{"name": name, "object_id": name, "fqdn": name})
+		}
+		define(s, in.URL, basic)
+	}
+	// tryAgain spares the pauses. It gives the outcome of an attempt that began after it was called.
+	tryAgain := func() (status Value) {
+		s.Expect(202, "POST /cmdb-syncs/corp/resend", nil)
+		Eventually(t, "the attempt ends", func() bool {
+			status = s.Get("/cmdb-syncs/corp/status")
+			return status.Text("state") != "sending"
+		})
+		return status
+	}
+
+	failWith(413, func(p payload) bool { return len(p.Items) > 2 || strings.Contains(fmt.Sprint(p), "huge") })
+	add("a", "b", "huge", "c", "d")
+	sends(s, in, "a b c d")
+	Contains(t, s.CLI("sync", "refusals", "corp"), "huge", "answered 413")
+	failWith(413, func(payload) bool { return false })
+	Equal(t, tryAgain().At("refused"), "0")
+	sends(s, in, "huge")
+
+	// An instance that fails on an empty payload too is down, and no CI is blamed, however long that lasts.
+	failWith(500, func(payload) bool { return true })
+	add("e", "poison", "f")
+	for range 5 {
+		status := tryAgain()
+		Equal(t, status.Text("state")+" "+status.Text("refused"), "failing 0")
+	}
+	failWith(500, func(p payload) bool { return strings.Contains(fmt.Sprint(p), "poison") })
+	status := tryAgain()
+	Equal(t, status.Text("state")+" "+status.Text("refused"), "current 1")
+	sends(s, in, "e f")
+	Contains(t, s.CLI("sync", "refusals", "corp"), "poison", "answered 500")
+}
+
 func TestARefusedHostIsNamedAndItsGuestsFollowIt(t *testing.T) {
 	in, s := newInstance(t), Start(t)
 	in.lacks["cmdb_ci_aws_datacenter"] = true
@@ -300,6 +352,14 @@ func TestTwoServersSyncToEachOther(t *testing.T) {
 
 	edit(b, there, Object{"cpus": "8"})
 	agree("id-web f 8")
+
+	// Relations end: one that was added, and one that a reference gave.
+	relation := a.Record("cmdb_rel_ci", Object{"parent": front, "child": web, "type": "Uses::Used by"})
+	agree("front Uses::Used by web")
+	a.Now(204, "DELETE /table/cmdb_rel_ci/"+relation, nil)
+	edit(a, web, Object{"network": ""})
+	agree()
+	Lacks(t, "the other server", contents(b), "Uses::Used by", "web "+dependsOn+" front")
 }
 
 func TestAScanThatChangesNothingSendsNothing(t *testing.T) {
