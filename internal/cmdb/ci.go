@@ -81,6 +81,8 @@ type Query struct {
 	// Text is a part of the name, the object_id, the address in a stack, an IP address or the DNS name.
 	Text    string
 	Retired bool
+	// OnlyWholes leaves out what is folded under another CI.
+	OnlyWholes bool
 	// Unowned keeps what a scan has found and no stack has.
 	Unowned bool
 	// Owner and Group keep the CIs of the stacks that have them.
@@ -107,6 +109,9 @@ func (s *Service) List(
 	}
 	st.inStack(query.StackID)
 	st.heldAs(query)
+	if query.OnlyWholes {
+		st.onlyWholes()
+	}
 	if err := st.keepHolding(ctx, s.pool, query.Text, search.Scope); err != nil {
 		return list, err
 	}

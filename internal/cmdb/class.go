@@ -26,7 +26,7 @@ func New(pool *pgxpool.Pool, store *defs.Store) *Service {
 	s := &Service{pool: pool, views: map[string]View{}, tables: relationTables()}
 	s.Classes = defs.Register(store, defs.Kind[*Class]{
 		Name: "CIClass", Plural: "ci-classes", Write: auth.Design, Prepare: prepareClass, Check: s.checkClass,
-		Overlay: overlayClass, Deleted: s.checkUnused,
+		Shipped: markYielding, Overlay: overlayClass, Deleted: s.checkUnused,
 	})
 	return s
 }
@@ -36,6 +36,8 @@ type Class struct {
 	defs.Header
 	Parent     string            `json:"parent,omitempty" doc:"The default is cmdb_ci."`
 	Attributes map[string]Column `json:"attributes,omitempty" doc:"By name. A type alone may stand for one."`
+	// yields marks a shipped class that gives way to a user's.
+	yields bool
 }
 
 var (
@@ -70,9 +72,11 @@ func overlayClass(class, shipped *Class) {
 		class.Attributes = map[string]Column{}
 	}
 	for name, column := range shipped.Attributes {
-		if _, own := class.Attributes[name]; !own {
-			class.Attributes[name] = column
+		if own, ok := class.Attributes[name]; ok {
+			own.displaces = own.Type != column.Type
+			column = own
 		}
+		class.Attributes[name] = column
 	}
 }
 
@@ -85,6 +89,15 @@ func (s *Service) checkClass(ctx context.Context, c *defs.Checker, class *Class)
 		return err
 	}
 	previous, _ := c.Previous.(*Class)
+	if previous != nil && (previous.yields || class.yields) {
+		// A user's class and a shipped one trade places freely, as long as no CI depends on either.
+		used, err := classesHaveCIs(ctx, c.DB, schema.withDescendants(class.Name))
+		if err != nil {
+			return err
+		} else if !used {
+			previous = nil
+		}
+	}
 	switch {
 	case previous != nil && previous.Parent != class.Parent:
 		c.Add("parent", "a class's parent can't change, since its CIs are identified by it")
@@ -93,39 +106,49 @@ func (s *Service) checkClass(ctx context.Context, c *defs.Checker, class *Class)
 	case class.Name != RootClass:
 		s.Classes.Use(ctx, c, "parent", class.Parent)
 	}
+	var before map[string]Column
 	if previous != nil {
-		for _, name := range defs.Keys(previous.Attributes) {
-			if _, kept := schema.Column(class.Name, name); !kept {
-				c.Warn("this removes the attribute %s", name)
-			}
+		before = previous.Attributes
+	}
+	s.checkAttributes(ctx, c, schema, class, before)
+	return nil
+}
+
+func (s *Service) checkAttributes(
+	ctx context.Context, c *defs.Checker, schema Schema, class *Class, before map[string]Column,
+) {
+	for _, name := range defs.Keys(before) {
+		if _, kept := schema.Column(class.Name, name); !kept {
+			c.Warn("this removes the attribute %s", name)
 		}
 	}
 	for _, name := range defs.Keys(class.Attributes) {
-		at, column := "attributes."+name, class.Attributes[name]
+		at, column, was := "attributes."+name, class.Attributes[name], before[name]
+		// A class reads back with the shipped attributes, and must apply as it reads.
+		yields := column.yields || was.yields && was.Type == column.Type
 		defs.CheckChoice(c, at, column.Type, columnTypes...)
 		inherited, isInherited := schema.Column(class.Parent, name)
 		switch _, own := ownColumns[name]; {
 		case own || !columnName.MatchString(name):
 			c.Add(at,
 				"an attribute's name has small letters, digits and _, and is not one of the columns that every CI has")
-		case isInherited && inherited.Type != column.Type:
+		case isInherited && inherited.Type != column.Type && !inherited.yields && !yields:
 			c.Add(at, "it is inherited as %s", inherited.Type)
-		case previous != nil && previous.Attributes[name].Type != "" && previous.Attributes[name].Type != column.Type:
-			c.Add(at, "it is %s, and CIs may hold such values: use another name", previous.Attributes[name].Type)
+		case was.Type != "" && was.Type != column.Type && !was.yields:
+			c.Add(at, "it is %s, and CIs may hold such values: use another name", was.Type)
 		case column.Type != Reference && column.Class != "":
 			c.Add(at+".class", "only a reference has a class")
 		case column.Type == Reference && column.Class != class.Name:
 			s.Classes.Use(ctx, c, at+".class", column.Class)
 		}
 	}
-	return nil
 }
 
 func (s *Service) checkUnused(ctx context.Context, db postgres.DB, name string) error {
 	if _, err := s.Classes.Get(ctx, db, name); fault.CodeOf(err) != fault.NotFound {
 		return err // the shipped one is back
 	}
-	used, err := classHasCIs(ctx, db, name)
+	used, err := classesHaveCIs(ctx, db, []string{name})
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,8 @@ var columnTypes = []ColumnType{String, Integer, Number, Boolean, DateTime, Refer
 type Column struct {
 	Type  ColumnType `json:"type" enum:"string,integer,number,boolean,datetime,reference,object,list"`
 	Class string     `json:"class,omitempty" doc:"What a reference points to."`
+	// yields marks a shipped attribute that gives way to a user's. displaces marks a user's that has another type.
+	yields, displaces bool
 }
 
 // Shorthand lets the type stand for the whole object.

@@ -32,20 +32,30 @@ type compiler struct {
 }
 
 // column finds a column of the class or, as a query on it includes them, of those below it.
+// One that yields comes after what users have declared, or have stored without declaring it.
 func (c compiler) column(name string) (Column, error) {
-	var known []string
+	var classes []string
 	if c.class != "" {
-		for _, class := range slices.Concat([]string{c.class}, c.schema.withDescendants(c.class), c.guests) {
-			if column, ok := c.schema.Column(class, name); ok {
-				return column, nil
-			}
-			known = append(known, c.schema.Columns(class)...)
-		}
+		classes = slices.Concat([]string{c.class}, c.schema.withDescendants(c.class), c.guests)
 	}
-	if slices.Contains(c.undeclared, name) || c.class == "" && c.undeclared == nil {
+	var yielding Column
+	for _, class := range classes {
+		column, ok := c.schema.Column(class, name)
+		if ok && (!column.yields || class == c.class && c.schema.Yields(class)) {
+			return column, nil
+		}
+		yielding = cmp.Or(yielding, column)
+	}
+	isUndeclared := slices.Contains(c.undeclared, name) || c.class == "" && c.undeclared == nil
+	if yielding.Type == Reference || yielding.Type != "" && !isUndeclared {
+		return yielding, nil
+	} else if isUndeclared {
 		return Column{}, nil
 	}
-	known = append(known, c.undeclared...)
+	known := slices.Clone(c.undeclared)
+	for _, class := range classes {
+		known = append(known, c.schema.Columns(class)...)
+	}
 	slices.Sort(known)
 	return Column{}, fault.New(fault.Invalid, "%s has no column %q%s",
 		cmp.Or(c.class, "the table"), name, fault.Suggest(name, slices.Compact(known)))

@@ -146,8 +146,8 @@ func exists(ctx context.Context, db postgres.DB, query string, args ...any) (boo
 	return found, fault.Wrap(err, "reading the CMDB")
 }
 
-func classHasCIs(ctx context.Context, db postgres.DB, class string) (bool, error) {
-	return exists(ctx, db, `SELECT FROM cis WHERE class = $1`, class)
+func classesHaveCIs(ctx context.Context, db postgres.DB, classes []string) (bool, error) {
+	return exists(ctx, db, `SELECT FROM cis WHERE class = ANY($1)`, classes)
 }
 
 func stackHasCIsAt(ctx context.Context, db postgres.DB, stackID string, addresses []string) (bool, error) {

@@ -30,13 +30,23 @@ func visibleRelations(filter *postgres.Filter, v *visibility) string {
 		v.visibleSQL(filter, "p"), v.visibleSQL(filter, "c"))
 }
 
-func relationRows(filter *postgres.Filter, v *visibility, search Search) string {
-	sql := fmt.Sprintf(`
+// relationRecords selects the records of the relations that from names as r.
+func relationRecords(filter *postgres.Filter, from string) string {
+	return fmt.Sprintf(`
 		SELECT %s AS sys_id, '%s' AS sys_class_name, r.parent, r.child, %s AS type,
 		       r.type AS "type.name", r.type AS "type.sys_name",
 		       split_part(r.type, '::', 1) AS "type.parent_descriptor",
 		       split_part(r.type, '::', 2) AS "type.child_descriptor"
-		FROM %s`, relationID, RelationTable, relationTypeID(filter, "r.type"), visibleRelations(filter, v))
+		FROM %s`, relationID, RelationTable, relationTypeID(filter, "r.type"), from)
+}
+
+// relationPage works out the sys_ids of a page alone. Each is a hash, and an offset may skip a million.
+func relationPage(filter *postgres.Filter, clauses string) string {
+	return relationRecords(filter, `(SELECT parent, "type.name" AS type, child`+clauses+`) r`)
+}
+
+func relationRows(filter *postgres.Filter, v *visibility, search Search) string {
+	sql := relationRecords(filter, visibleRelations(filter, v))
 	if id, ok := search.askedID(); ok {
 		sql += " WHERE starts_with(r.parent, " + filter.Arg(id[:16]) + ")"
 	}

@@ -32,7 +32,11 @@ func (s *Service) prepare(ctx context.Context, db postgres.DB, search Search) (s
 	case s.views[search.Table] != nil:
 		err = st.fromView(ctx, search.Caller, s.views[search.Table])
 	case s.tables[search.Table] != nil:
-		err = s.fromTable(ctx, db, &st, search)
+		required := search
+		if len(query.parts) == 1 {
+			required.AllOf = slices.Concat(search.AllOf, query.parts[0])
+		}
+		err = s.fromTable(ctx, db, &st, required)
 	default:
 		err = s.fromClass(ctx, db, &st, search, slices.Concat(append(query.parts, search.AllOf)...))
 	}
@@ -68,6 +72,14 @@ func (st statement) heldAs(query Query) {
 	if query.Unowned {
 		st.Add("unowned")
 	}
+}
+
+// onlyWholes leaves out the CIs that their part_of contains. In any other, that attribute is a user's own.
+func (st statement) onlyWholes() {
+	st.Add(`(attributes->>'`+PartOf+`' IS NULL OR NOT EXISTS (
+		SELECT FROM ci_relations
+		WHERE parent = (cis.attributes->>'`+PartOf+`') COLLATE "C" AND type = ? AND child = cis.id
+		OFFSET 0))`, Contains)
 }
 
 func (st *statement) fromView(ctx context.Context, caller auth.Caller, view View) error {
@@ -242,7 +254,11 @@ func (st statement) selectRecords(ctx context.Context, db postgres.DB, clauses s
 	sql := "SELECT attributes" + st.from + clauses
 	if st.table != nil {
 		// In this form, no JSON is made of the rows that an offset skips.
-		sql = "SELECT to_jsonb(page) FROM (SELECT *" + st.from + clauses + ") page"
+		page := "SELECT *" + st.from + clauses
+		if st.table.page != nil {
+			page = st.table.page(st.Filter, st.from+clauses)
+		}
+		sql = "SELECT to_jsonb(page) FROM (" + page + ") page"
 	}
 	texts, err := postgres.Column[[]byte](ctx, db, sql, st.args()...)
 	if err != nil {

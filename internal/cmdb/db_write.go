@@ -81,7 +81,7 @@ func (set *changeSet) write(ctx context.Context, tx pgx.Tx, by cause) ([]Change,
 			Action: change.Action, Changes: change.Differences,
 		}
 		for name := range change.Differences {
-			if _, declared := set.schema.Column(ci.Class, name); !declared {
+			if set.schema.ColumnFor(ci.Class, name, ci.Attributes[name]).Type == "" {
 				undeclared[name] = true
 			}
 		}

@@ -47,7 +47,7 @@ func (set *changeSet) applyEdit(ctx context.Context, db postgres.DB, n *node, va
 		n.ObjectID = jsonval.Text(id)
 	}
 	for name, value := range values {
-		column, _ := set.schema.Column(n.Class, name)
+		column := set.schema.ColumnFor(n.Class, name, value)
 		if !attributeName.MatchString(name) {
 			return fault.New(fault.Invalid, "%q is not the name of an attribute: that has letters, digits and _ only",
 				jsonval.Shorten(name, 60))

@@ -74,8 +74,7 @@ func (n *node) put(name string, value any) {
 // each calls take with each attribute that may be set, in its column's type.
 func (n *node) each(schema Schema, attributes Record, take func(name string, value any)) error {
 	for _, name := range defs.Keys(attributes) {
-		column, _ := schema.Column(n.Class, name)
-		value, err := column.convert(attributes[name])
+		value, err := schema.ColumnFor(n.Class, name, attributes[name]).convert(attributes[name])
 		if err != nil {
 			return fault.New(fault.Invalid, "the attribute %s of %s: %s", name, n.Class, err)
 		}
@@ -90,7 +89,7 @@ func (n *node) each(schema Schema, attributes Record, take func(name string, val
 
 // report takes in what an order says. With overwrite, a null removes an attribute; without it, only gaps are filled.
 func (n *node) report(schema Schema, attributes Record, overwrite bool) error {
-	return n.each(schema, attributes, func(name string, value any) {
+	return n.each(schema, schema.withoutMisfits(n.Class, attributes), func(name string, value any) {
 		edit, edited := n.sources[name]
 		isGap := n.get(name) == nil || name == "name" && n.Name == n.ObjectID
 		switch {
@@ -107,7 +106,7 @@ func (n *node) report(schema Schema, attributes Record, overwrite bool) error {
 
 // observe takes in what a scan says. Whatever a person or a tool has set stands, also within an object such as tags.
 func (n *node) observe(schema Schema, attributes Record) error {
-	return n.each(schema, attributes, func(name string, value any) {
+	return n.each(schema, schema.withoutMisfits(n.Class, attributes), func(name string, value any) {
 		edit, edited := n.sources[name]
 		if !edited {
 			n.put(name, value)

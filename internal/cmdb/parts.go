@@ -76,8 +76,9 @@ func (g *graph) referredTo(reference Entry) (*node, error) {
 // foldParts sets PartOf. A part of another stack's whole has none, so that its own stack still lists it.
 func (set *changeSet) foldParts() {
 	for _, n := range set.nodes {
-		switch {
+		switch column := set.schema.ColumnFor(n.Class, PartOf, n.Attributes[PartOf]); {
 		case !n.hasReferences || n.Retired:
+		case !column.yields: // the attribute is a user's
 		case n.whole != nil && !n.whole.Retired && n.whole.StackID == n.StackID:
 			_ = n.report(set.schema, Record{PartOf: n.whole.ID}, true) // an id fits a reference
 		case n.Attributes[PartOf] != nil:

@@ -30,6 +30,7 @@ func TestMain(m *testing.M) {
 type fixture struct {
 	testing.TB
 	*Service
+	store  *defs.Store
 	schema Schema
 }
 
@@ -37,17 +38,21 @@ func newFixture(t testing.TB) fixture {
 	pool := pgtest.Pool(t)
 	key, _ := seal.ParseKey(seal.GenerateKey())
 	store := defs.NewStore(pool, key)
-	f := fixture{TB: t, Service: New(pool, store)}
+	f := fixture{TB: t, Service: New(pool, store), store: store}
+	f.shipAll()
+	return f
+}
+
+func (f *fixture) shipAll() {
 	documents, err := shipped.Documents()
 	for _, document := range documents {
 		if jsonval.At(document.Value, "kind") == "CIClass" {
-			err = cmp.Or(err, store.Ship(document.Value))
+			err = cmp.Or(err, f.store.Ship(document.Value))
 		}
 	}
-	if f.schema, _ = f.Schema(t.Context(), pool); err != nil {
-		t.Fatal(err)
+	if f.schema, _ = f.Schema(f.Context(), f.pool); err != nil {
+		f.Fatal(err)
 	}
-	return f
 }
 
 func (f fixture) newStack() string {

@@ -48,11 +48,14 @@ func isWellKnownType(id string) bool {
 func relationTables() map[string]*Table {
 	text, ci := Column{Type: String}, Column{Type: Reference, Class: RootClass}
 	return map[string]*Table{
-		RelationTable: {rowsOfCIs: relationRows, Order: `parent, "type.name", child`, Columns: map[string]Column{
-			"sys_id": text, "sys_class_name": text, "parent": ci, "child": ci,
-			"type": {Type: Reference, Class: RelationTypeTable}, "type.name": text, "type.sys_name": text,
-			"type.parent_descriptor": text, "type.child_descriptor": text,
-		}},
+		RelationTable: {
+			rowsOfCIs: relationRows, page: relationPage, Order: `parent, "type.name", child`,
+			Columns: map[string]Column{
+				"sys_id": text, "sys_class_name": text, "parent": ci, "child": ci,
+				"type": {Type: Reference, Class: RelationTypeTable}, "type.name": text, "type.sys_name": text,
+				"type.parent_descriptor": text, "type.child_descriptor": text,
+			},
+		},
 		RelationTypeTable: {rowsOfCIs: relationTypeRows, Order: "name", Columns: map[string]Column{
 			"sys_id": text, "sys_class_name": text, "name": text, "sys_name": text,
 			"parent_descriptor": text, "child_descriptor": text,

@@ -58,16 +58,25 @@ func (s Schema) withDescendants(ancestor string) []string {
 }
 
 // Column gives a column of a class: its own, an inherited one, or one that every CI has.
+// The nearest class decides, but a column that yields comes after any that does not.
 func (s Schema) Column(class, name string) (Column, bool) {
 	if own, ok := ownColumns[name]; ok {
 		return own.Column, true
 	}
+	var found Column
 	for _, c := range s.lineage(class) {
-		if column, ok := s[c].Attributes[name]; ok {
-			return column, true
+		switch column, ok := s[c].Attributes[name]; {
+		case !ok:
+		case found.Type == "":
+			found = column
+		case found.yields && !column.yields:
+			column.displaces = column.Type != found.Type
+			found = column
+		case column.yields && !found.yields && column.Type != found.Type:
+			found.displaces = true
 		}
 	}
-	return Column{}, false
+	return found, found.Type != ""
 }
 
 // Columns lists the names of a class's columns, in order.

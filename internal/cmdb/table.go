@@ -22,6 +22,8 @@ type Table struct {
 	Rows func(filter *postgres.Filter, caller auth.Caller) string
 	// rowsOfCIs takes the place of Rows in a table that shows as much as the caller sees of the CIs.
 	rowsOfCIs func(filter *postgres.Filter, v *visibility, search Search) string
+	// page, if set, gives a cheaper SELECT than that of all columns, for the SQL from FROM on.
+	page func(filter *postgres.Filter, clauses string) string
 }
 
 // AddTable adds a table. Call it before the service is used.
@@ -79,7 +81,7 @@ func (c compiler) tableOperand(field string) (o operand, inner *compiler, rest s
 		field, fault.Suggest(field, defs.Keys(columns)))
 }
 
-// askedID gives the sys_id that a search requires, if it has such a condition beside its query.
+// askedID gives the sys_id that a search requires, if AllOf has such a condition.
 func (search Search) askedID() (id string, ok bool) {
 	i := slices.IndexFunc(search.AllOf, func(group []Condition) bool {
 		return len(group) == 1 && group[0].Field == "sys_id" && group[0].Operator == "="

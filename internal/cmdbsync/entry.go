@@ -101,10 +101,10 @@ func (b *batch) version(e *entry) version {
 	}
 	for attribute, value := range e.ci.Attributes {
 		field, text := b.sync.field(attribute), jsonval.Text(value)
-		column, isDeclared := b.schema.Column(e.ci.Class, attribute)
+		column := b.schema.ColumnFor(e.ci.Class, attribute, value)
 		switch other := b.entries[text]; {
 		case field == "" || b.isSkipped(e, attribute):
-		case !isDeclared && other != nil:
+		case column.Type == "" && other != nil:
 			// It is a reference that no class has a field for. Its relation says the same.
 		case column.Type != cmdb.Reference:
 			v.Values[field] = text

@@ -51,6 +51,8 @@ type Kind[T Definition] struct {
 	Check func(ctx context.Context, c *Checker, def T) error
 	// Deleted follows the deletion of a definition, in its transaction.
 	Deleted func(ctx context.Context, db postgres.DB, name string) error
+	// Shipped notes, in a shipped definition that has just been read, what its JSON does not hold.
+	Shipped func(def T)
 	// Overlay fills a stored definition from the shipped one of its name. Without it, nothing of that one is left.
 	Overlay func(def, shipped T)
 	// Mask removes the secrets from a definition that is about to be shown.
@@ -69,6 +71,7 @@ type kind interface {
 	stored(ctx context.Context, c *Checker, def Definition) error
 	check(ctx context.Context, c *Checker, def Definition) error
 	deleted(ctx context.Context, db postgres.DB, name string) error
+	markShipped(def Definition)
 	overlay(def, shipped Definition)
 	mask(ctx context.Context, db postgres.DB, def Definition)
 }
@@ -140,6 +143,12 @@ func (k Kind[T]) deleted(ctx context.Context, db postgres.DB, name string) error
 		return nil
 	}
 	return k.Deleted(ctx, db, name)
+}
+
+func (k Kind[T]) markShipped(def Definition) {
+	if k.Shipped != nil {
+		k.Shipped(def.(T))
+	}
 }
 
 func (k Kind[T]) overlay(def, shipped Definition) {

@@ -76,6 +76,7 @@ func (s *Store) effective(ref Ref, stored row) (Found, error) {
 		if err := jsonval.Unmarshal(body, shipped); err != nil {
 			return Found{}, err
 		}
+		k.markShipped(shipped)
 	}
 	if stored.Sealed == nil {
 		return Found{Definition: shipped}, nil

@@ -9,12 +9,8 @@ import (
 	"cmpd/web/ui"
 )
 
-const (
-	// onlyWholes is the query that leaves out what is folded under another CI.
-	onlyWholes = cmdb.PartOf + "ISEMPTY"
-	// mostFolded parts are shown under one CI.
-	mostFolded = 20
-)
+// mostFolded parts are shown under one CI.
+const mostFolded = 20
 
 // isFiltered reports whether a list looks for something, which may be a part. Parts then have rows of their own.
 func isFiltered(r *ui.Request) bool {

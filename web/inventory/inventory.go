@@ -78,9 +78,7 @@ func (p pages) findCIs(
 		Unowned: r.Query("unowned") != "", AccountID: r.Query("account_id"),
 		Owner: r.Query("owner"), Group: r.Query("group"),
 	}
-	if withoutParts {
-		query.Encoded = onlyWholes
-	}
+	query.OnlyWholes = withoutParts
 	if r.Query("stack") != "" {
 		stack, err := p.Stacks.Stack(ctx, r.Caller, r.Query("stack"))
 		if err != nil {
@@ -201,7 +199,7 @@ func (p pages) overview(ctx context.Context, caller auth.Caller, d *detail) (err
 // StackPicture draws a stack's live CIs, without their parts. It goes straight into a card, and is nil for a stack that
 // has none.
 func StackPicture(ctx context.Context, site *ui.Site, caller auth.Caller, stackID string) (templ.Component, error) {
-	query := cmdb.Query{StackID: stackID, Encoded: onlyWholes}
+	query := cmdb.Query{StackID: stackID, OnlyWholes: true}
 	list, err := site.CMDB.List(ctx, caller, query, postgres.Page{Limit: mostDrawn})
 	if err != nil || len(list.Items) == 0 {
 		return nil, err

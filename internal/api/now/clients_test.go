@@ -19,6 +19,23 @@ func pysnow(query string) string {
 		"&sysparm_query=" + url.QueryEscape(query)
 }
 
+func TestAUsersClassOfServersHasOnlyItsOwnCIs(t *testing.T) {
+	s := Start(t)
+	s.SeedMachines()
+	const file = `
+{kind: CIClass, name: cmdb_ci_hardware, attributes: {os: object}}
+---
+{kind: CIClass, name: cmdb_ci_server, parent: hardware, attributes: {fqdn: list}}
+---
+{kind: ResourceMapping, name: aws_route, class: server, attributes: {os: tags}}`
+	s.Apply(file)
+	s.Record("cmdb_ci_server", Object{"name": "metal", "os": `{"family": "bsd"}`})
+	Lacks(t, "a second apply", s.Apply(file), "updated")
+	Equal(t, s.Now(200, "GET /table/cmdb_ci_server", nil).Names(), "metal")
+	Equal(t, s.Now(200, "GET /table/cmdb_ci_server?os.family=bsd", nil).Names(), "metal")
+	s.Apply(s.CLI("get", "ci-class", "cmdb_ci_server", "-o", "yaml"))
+}
+
 func TestServiceNowClientsRequests(t *testing.T) {
 	s := Start(t)
 	web1, subnet := s.SeedMachines()

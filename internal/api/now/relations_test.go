@@ -52,6 +52,10 @@ func TestServiceNowRelationsAndInstances(t *testing.T) {
 	record := table + "/" + added.Text("result.sys_id")
 	Equal(t, s.Now(200, "GET "+table+"?sysparm_fields=child.name&sysparm_query=parent.os=BSD^ORDERBYchild.name",
 		nil).At("result"), `[{"child.name":"front"},{"child.name":"web1"}]`)
+	Equal(t, s.Now(200, "GET "+table+"?sysparm_fields=child.name&sysparm_query=sys_id="+added.Text("result.sys_id"),
+		nil).At("result"), `[{"child.name":"front"}]`)
+	Equal(t, s.Now(200, "GET "+table+"?sysparm_fields=child.name&sysparm_offset=1&sysparm_query=sys_id="+
+		added.Text("result.sys_id")+"^NQparent="+id+"^ORDERBYchild.name", nil).At("result"), `[{"child.name":"web1"}]`)
 	s.Now(400, "GET "+table+"?type.colour=red", nil, "type.colour")
 	s.Now(400, "PATCH "+record, Object{"child": web1}, "can't change")
 	s.Now(400, "POST "+table, Object{"parent": id, "child": id, "type": guards}, "itself")

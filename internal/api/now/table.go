@@ -86,8 +86,11 @@ func (t *table) column(class, name string) (cmdb.Column, bool) {
 
 // isGuest reports whether the table has records of that class only as machines that count as servers.
 func (t *table) isGuest(class string) bool {
-	return t.name == serverClass && t.schema.IsA(class, machineClass)
+	return t.hasMachines() && t.schema.IsA(class, machineClass)
 }
+
+// hasMachines reports whether this is the shipped table of servers. A user's class of that name has only its own CIs.
+func (t *table) hasMachines() bool { return t.name == serverClass && t.schema.Yields(serverClass) }
 
 func (t *table) link(table, id string) string {
 	return t.origin + Prefix + "/table/" + table + "/" + id
@@ -105,7 +108,7 @@ func (t *table) search(query string, groups [][]cmdb.Condition) cmdb.Search {
 	search := cmdb.Search{
 		Table: t.name, Query: query, AllOf: groups, Columns: usualColumns, Scope: cmdb.LiveAndRetired, Caller: t.caller,
 	}
-	if t.name == serverClass {
+	if t.hasMachines() {
 		search.WithLive = machineClass
 	}
 	return search
