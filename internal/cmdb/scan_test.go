@@ -22,7 +22,7 @@ func (f fixture) sight(class, id string) (intake Intake) {
 	}
 	nothing := func() (Making, error) { return func(string) bool { return false }, nil }
 	err = pgx.BeginFunc(f.Context(), f.pool, func(tx pgx.Tx) (err error) {
-		intake, err = f.Sight(f.Context(), tx, listing, []Sighting{{"n", id, entries[0]}}, nothing)
+		intake, err = f.Sight(f.Context(), tx, listing, []Sighting{{Type: "n", ID: id, Entry: entries[0]}}, nothing)
 		return err
 	})
 	if err != nil {

@@ -40,7 +40,7 @@ func (Attribute) Shorthand() string { return "from" }
 // Reference relates a CI to those whose object_id stands at a path, as text or as a list.
 type Reference struct {
 	Class    string `json:"class"`
-	ObjectID string `json:"object_id,omitempty"`
+	ObjectID string `json:"object_id" doc:"Empty if name is given."`
 	Name     string `json:"name,omitempty" doc:"In place of object_id: the path of any name or id of the other. It finds only a CI that exists."`
 	Global   bool   `json:"global,omitempty" doc:"Those that the state doesn't have are in the datacenter named global, and not in the resource's own."`
 }
