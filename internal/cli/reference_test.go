@@ -86,7 +86,7 @@ func kindReference(document Value, kinds []Value) string {
 			notes := Member(fields, name).Text("description")
 			if choices := append(Member(fields, name).List("enum"),
 				Member(fields, name).List("items.enum")...); len(choices) > 0 {
-				notes += " Of: " + strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", ", ") + "."
+				notes += " Of: " + strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[ ]"), " ", ", ") + "."
 			}
 			if !slices.Contains([]string{"$schema", "kind", "name", "description"}, name) {
 				text += row("`"+name+"`", strings.TrimSpace(notes))

@@ -47,7 +47,7 @@ type Policy struct {
 	Operations []string          `json:"operations,omitempty"`
 	When       string            `json:"when,omitempty" doc:"JavaScript on order, and at the stage plan on plan. Left out, it always holds."`
 	Findings   string            `json:"findings,omitempty" doc:"JavaScript that gives a list of {address, message}. The policy then holds only if that is not empty."`
-	Action     Action            `json:"action,omitempty" enum:"deny,set,require_approval,warn" doc:"Required, unless it has rego."`
+	Action     Action            `json:"action" enum:"deny,set,require_approval,warn," doc:"Left out or empty only if it has rego."`
 	Message    string            `json:"message,omitempty"`
 	Approvers  []string          `json:"approvers,omitempty" doc:"The groups of which one member must approve. Left out, any approver may. With rego, what it would deny waits for them."`
 	Set        map[string]any    `json:"set,omitempty" doc:"Plain values, by variable. A map is merged into the variable's."`

@@ -150,7 +150,7 @@ func (k kind) fields() (fields []field) {
 	for _, f := range reflect.VisibleFields(k.Type) {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if !slices.Contains([]string{"", "-", "kind", "name"}, name) {
-			choices := strings.ReplaceAll(f.Tag.Get("enum"), ",", ", ")
+			choices := strings.ReplaceAll(strings.Trim(f.Tag.Get("enum"), ","), ",", ", ")
 			if choices != "" {
 				choices += ". "
 			}
