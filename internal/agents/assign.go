@@ -26,6 +26,9 @@ func (s *Service) Assign(ctx context.Context, tx pgx.Tx, pool string, order exec
 
 // AssignSpeculative is Assign for a speculative plan. Each agent has further slots for those.
 func (s *Service) AssignSpeculative(ctx context.Context, tx pgx.Tx, pool, orderID string) (bool, error) {
+	if err := deleteEndedLoans(ctx, tx); err != nil {
+		return false, fmt.Errorf("freeing the slots of workers that have died: %w", err)
+	}
 	agentID, err := insertSpeculativeAssignment(ctx, tx, pool, orderID)
 	return announceAssignment(ctx, tx, agentID, err)
 }

@@ -44,9 +44,6 @@ func (s *Service) awaitSlot(ctx context.Context, pool, id string) error {
 	for connected := time.Now(); ; {
 		var hasSlot, hasAgents bool
 		err := pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) (err error) {
-			if err := deleteEndedLoans(ctx, tx); err != nil {
-				return err
-			}
 			if hasSlot, err = s.AssignSpeculative(ctx, tx, pool, id); err != nil {
 				return err
 			}
