@@ -135,6 +135,38 @@ func (s Schema) parseEntry(class string, raw json.RawMessage, depth int) (Entry,
 	if depth > 0 && len(entry.Chain) == 0 && len(entry.Attributes) == 0 {
 		return Entry{}, nil
 	}
+	return s.identified(entry)
+}
+
+// NewEntry gives what ParseEntries would read of one with no references, for a caller that has no JSON. Each link of
+// the chain is a class and an object_id.
+func (s Schema) NewEntry(class string, chain [][2]string, attributes map[string]any, address string) (Entry, error) {
+	class, err := s.Class(class)
+	if err != nil {
+		return Entry{}, err
+	}
+	entry := Entry{Class: class, Address: address, Attributes: map[string]any{}}
+	for _, link := range chain {
+		linkClass, err := s.Class(link[0])
+		if err != nil {
+			return Entry{}, fmt.Errorf("identification: %w", err)
+		} else if link[1] == "" {
+			return Entry{}, fmt.Errorf("the identification of %s has no criterion, or an empty one", link[0])
+		}
+		entry.Chain = append(entry.Chain, byObjectID(linkClass, postgres.Text(link[1])))
+	}
+	for name, value := range attributes {
+		if _, isText := value.(string); !isText && value != nil {
+			value = jsonval.Of(value)
+		}
+		entry.Attributes[postgres.Text(name)] = jsonval.MapWithKeys(value, storable, postgres.Text)
+	}
+	return s.identified(entry)
+}
+
+// identified makes an entry's chain end with the entry itself.
+func (s Schema) identified(entry Entry) (Entry, error) {
+	class := entry.Class
 	if last := len(entry.Chain) - 1; last >= 0 && s.family(class) == s.family(entry.Chain[last].Class) {
 		entry.Chain[last].Class = class
 		return entry, nil

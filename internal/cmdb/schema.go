@@ -27,6 +27,9 @@ func (s *Service) Schema(ctx context.Context, db postgres.DB) (Schema, error) {
 
 // Class gives the full name of a class, or an Invalid error.
 func (s Schema) Class(name string) (string, error) {
+	if s[name] != nil {
+		return name, nil
+	}
 	if s[FullName(name)] == nil {
 		return "", fault.New(fault.Invalid, "there is no CI class %q%s",
 			name, fault.Suggest(FullName(name), defs.Keys(s)))
@@ -35,7 +38,8 @@ func (s Schema) Class(name string) (string, error) {
 }
 
 // lineage lists a class and those above it, the root last.
-func (s Schema) lineage(class string) (classes []string) {
+func (s Schema) lineage(class string) []string {
+	classes := make([]string, 0, 4)
 	for ; s[class] != nil && !slices.Contains(classes, class); class = s[class].Parent {
 		classes = append(classes, class)
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"cmpd/internal/cmdb"
+	"cmpd/internal/defs"
 	"cmpd/internal/driver"
-	"cmpd/internal/format/jsonval"
 	"cmpd/internal/platform/postgres"
 )
 
@@ -30,12 +30,36 @@ func (m ListingMapper) Map(resource driver.Resource, place cmdb.Place) (cmdb.Sig
 	// An address is a CI's name where its mapping finds no other.
 	resource.Address, resource.Managed = resource.ID, true
 	state := &driver.Snapshot{Resources: []driver.Resource{resource}}
-	entries, err := m.schema.ParseEntries([]byte(jsonval.Text(layOut(state, m.mappings, place).entries())))
+	l := layOut(state, m.mappings, place)
+	mapped, err := m.convert(l.all[0].class, l.entry(l.all[0]))
 	if err != nil {
 		return cmdb.Sighting{}, fmt.Errorf("%s: %w", resource.ID, err)
 	}
 	return cmdb.Sighting{
-		Type: resource.Type, ID: postgres.Text(resource.ID), Entry: entries[0],
+		Type: resource.Type, ID: postgres.Text(resource.ID), Entry: mapped,
 		Mentions: mentionsOf(resource, nil, nil),
 	}, nil
+}
+
+// convert gives what the CMDB would read from an entry's JSON. Writing and parsing that would take half of a scan.
+func (m ListingMapper) convert(class string, e entry) (cmdb.Entry, error) {
+	converted, err := m.schema.NewEntry(class, e.Identification, e.Attributes, e.Address)
+	if err != nil {
+		return cmdb.Entry{}, fmt.Errorf("%s: %w", class, err)
+	}
+	converted.IsWhole, converted.ByName = e.IsWhole, e.ByName
+	if e.References == nil {
+		return converted, nil
+	}
+	converted.References = []cmdb.Entry{}
+	for _, otherClass := range defs.Keys(*e.References) {
+		for _, reference := range (*e.References)[otherClass] {
+			other, err := m.convert(otherClass, reference)
+			if err != nil {
+				return cmdb.Entry{}, err
+			}
+			converted.References = append(converted.References, other)
+		}
+	}
+	return converted, nil
 }
