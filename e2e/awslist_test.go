@@ -146,6 +146,7 @@ func checkListedAttributes(t *testing.T, m *moto) {
 		if ids, ok := all[listed.Name]; ok {
 			Equal(t, idsOf(result), jsonval.Text(ids))
 		}
+		checkWholes(t, listed.Name, result)
 		tagged := slices.DeleteFunc(result.Resources, func(r driver.Resource) bool {
 			return jsonval.At(r.Attributes, "tags_all.team") != "a & b"
 		})
@@ -158,6 +159,20 @@ func checkListedAttributes(t *testing.T, m *moto) {
 			if !regexp.MustCompile("^" + pattern + "$").MatchString(got) {
 				t.Errorf("%s has the %s %q, want %s", listed.Name, path, got, pattern)
 			}
+		}
+	}
+}
+
+// checkWholes expects one of each default security group and root volume, and of nothing that has the tag.
+func checkWholes(t *testing.T, listed string, result listing.Result) {
+	prefix := map[string]string{"aws_security_group": "vpc-", "aws_ebs_volume": "i-"}[listed]
+	if (prefix == "") != (len(result.Wholes) == 0) {
+		t.Errorf("%s has the wholes %v", listed, result.Wholes)
+	}
+	for _, r := range result.Resources {
+		whole, isPart := result.Wholes[r.ID]
+		if isPart && (!strings.HasPrefix(whole, prefix) || jsonval.At(r.Attributes, "tags_all.team") != nil) {
+			t.Errorf("%s comes with %s", r.ID, whole)
 		}
 	}
 }

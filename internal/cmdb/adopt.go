@@ -58,6 +58,8 @@ func checkUnowned(ctx context.Context, db postgres.DB, ci *CI) error {
 			return err
 		}
 		return fault.New(fault.Conflict, "%s belongs to the stack %s", ci.Name, name)
+	case ci.isImplied():
+		return fault.New(fault.Conflict, "%s comes and goes with a resource that a stack has", ci.Name)
 	case !ci.Unowned:
 		return fault.New(fault.Invalid, "%s is no resource that a scan has found", ci.Name)
 	}

@@ -61,7 +61,7 @@ func (ci *CI) Record() Record {
 func (ci *CI) WithSources() *CI {
 	ci.Sources = map[string]string{}
 	reporter := FromOrder
-	if ci.Unowned || ci.hidden {
+	if ci.isScanned() || ci.hidden {
 		reporter = FromScan
 	}
 	for _, name := range append(defs.Keys(ci.Attributes), "name") {

@@ -38,7 +38,7 @@ func (set *changeSet) applyEdit(ctx context.Context, db postgres.DB, n *node, va
 		return fault.New(fault.Conflict, "the object_id of %s identifies it, and can't change", n.Name)
 	case n.Retired && setsStatus && status != "7":
 		return fault.New(fault.Conflict, "%s is retired, and stays so: make a new CI", n.Name)
-	case n.Unowned && retires:
+	case n.isScanned() && retires:
 		return fault.New(fault.Conflict, "%s was found by a scan, and is retired when a scan finds it gone", n.Name)
 	case !n.Retired && n.ResourceType != "" && retires:
 		return fault.New(fault.Conflict,

@@ -35,6 +35,8 @@ type node struct {
 	// hasReferences is set once a report has given all of its references. One of those may be to its whole.
 	hasReferences bool
 	whole         *node
+	// impliedBy is the CI that a scan has found it to come and go with, if a stack has or implies that.
+	impliedBy *node
 }
 
 func existingNode(ci *CI) *node {

@@ -11,7 +11,8 @@ import (
 const (
 	// PartClass is above the classes of what has no id of its own to go by, such as a route or a bucket's versioning.
 	PartClass = "cmdb_ci_resource_part"
-	// PartOf is the attribute that has a part's whole, where the two are in one stack or both in none.
+	// PartOf is the attribute that has a part's whole, where the two are in one stack or both in none, or where the
+	// part is implied.
 	PartOf = "part_of"
 )
 
@@ -79,6 +80,8 @@ func (set *changeSet) foldParts() {
 		switch column := set.schema.ColumnFor(n.Class, PartOf, n.Attributes[PartOf]); {
 		case !n.hasReferences || n.Retired:
 		case !column.yields: // the attribute is a user's
+		case n.impliedBy != nil:
+			_ = n.report(set.schema, Record{PartOf: n.impliedBy.ID}, true)
 		case n.whole != nil && !n.whole.Retired && n.whole.StackID == n.StackID:
 			_ = n.report(set.schema, Record{PartOf: n.whole.ID}, true) // an id fits a reference
 		case n.Attributes[PartOf] != nil:
@@ -88,7 +91,7 @@ func (set *changeSet) foldParts() {
 }
 
 // Parts gives, by the id of each whole, up to limit of the live CIs that are folded under some which the caller has
-// read. A part is in its whole's stack, so they may see it too.
+// read. A part is in its whole's stack, so they may see it too, unless only scans know of it.
 func (s *Service) Parts(ctx context.Context, caller auth.Caller, wholes []*CI, limit int) (map[string][]*CI, error) {
 	wholes = slices.DeleteFunc(slices.Clone(wholes), func(ci *CI) bool {
 		return ci.StackID == "" && !caller.SeesEveryStack()
@@ -96,6 +99,9 @@ func (s *Service) Parts(ctx context.Context, caller auth.Caller, wholes []*CI, l
 	cis, err := selectParts(ctx, s.pool, idsOf(wholes), limit)
 	parts := map[string][]*CI{}
 	for _, ci := range cis {
+		if ci.hidden && !caller.SeesEveryStack() {
+			continue
+		}
 		whole, _ := ci.Attributes[PartOf].(string)
 		// They are only listed, and their references may be to what the caller doesn't see.
 		ci.Attributes = Record{"tainted": ci.Attributes["tainted"]}

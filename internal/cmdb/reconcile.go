@@ -209,7 +209,7 @@ func (g *graph) identify(link Link, identity string, mustLive bool) *node {
 		n.Class = link.Class
 	}
 	// What a scan has only referred to, such as an image or a datacenter, is now as if this order had made it.
-	n.hidden = n.hidden && (n.Unowned || n.Retired)
+	n.hidden = n.hidden && (n.isScanned() || n.Retired)
 	return n
 }
 
@@ -249,7 +249,7 @@ func (g *graph) add(entry Entry, reported bool) (*node, error) {
 		g.claim(n, resource)
 	}
 	// Scans report what is unowned. If orders did too, the two would undo each other.
-	reported = reported && !n.Unowned
+	reported = reported && !n.isScanned()
 	if err := n.report(g.schema, entry.Attributes, reported); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,9 @@ type Listing struct {
 	Type   string
 	// Aliases are the other types under which a stack may have such a resource.
 	Aliases []string
+	// Wholes has, by a resource's id, the id of the one that it comes and goes with. That has one of WholeTypes.
+	Wholes     map[string]string
+	WholeTypes []string
 	// Began is the database's time just before the cloud was asked. What the CMDB has heard since is newer.
 	Began time.Time
 }
@@ -60,7 +63,7 @@ type Sighting struct {
 
 // Intake says what became of some sightings.
 type Intake struct {
-	// Unowned counts those that no stack has, and Created those of them that weren't unowned before.
+	// Unowned counts those that no stack has or implies, and Created those of them that weren't unowned before.
 	Unowned, Created int
 	// Deferred counts those that were left for a later scan, since an order may just be making or destroying them.
 	Deferred int
@@ -84,7 +87,9 @@ type survey struct {
 	entered map[string][]*node
 	// pasts is known of the CIs that are retired, or whose stack has ended.
 	pasts map[string]past
-	seen  []string
+	// wholes has the CIs of the listing's wholes that a stack has or implies, by their resources' ids.
+	wholes map[string]*node
+	seen   []string
 }
 
 // Sight takes in resources that a listing has. A stack's CI is only noted as seen. Any other resource gets an unowned
@@ -156,8 +161,10 @@ func (v *survey) load(ctx context.Context, tx pgx.Tx, sightings []Sighting) erro
 	if err := v.loadNamed(ctx, tx, v.Place, entries); err != nil {
 		return err
 	}
-	v.pasts, err = selectPasts(ctx, tx, idsOf(cis))
-	return err
+	if v.pasts, err = selectPasts(ctx, tx, idsOf(cis)); err != nil {
+		return err
+	}
+	return v.loadWholes(ctx, tx, sightings)
 }
 
 // past says how a CI has left its stack or the CMDB.
@@ -199,7 +206,7 @@ func (v *survey) take(sighting Sighting) error {
 		return nil
 	}
 	n := v.choose(candidates, link)
-	if n != nil && n.Retired && v.isStale(n) || (n == nil || !n.Unowned) && v.isMaking(sighting.ID) {
+	if n != nil && n.Retired && v.isStale(n) || (n == nil || !n.isScanned()) && v.isMaking(sighting.ID) {
 		v.Deferred++
 		return nil
 	}
@@ -207,11 +214,16 @@ func (v *survey) take(sighting Sighting) error {
 	if n == nil || n.Retired && (v.pasts[n.ID].Destroyed || n.ResourceType == "") {
 		n = v.create(link, identity)
 	}
-	if !n.Unowned {
-		v.Created++
-	}
+	wasUnowned := n.Unowned
 	v.makeUnowned(n, link, identity, sighting)
-	v.Unowned++
+	if whole := v.wholes[v.Wholes[sighting.ID]]; whole != nil {
+		v.imply(n, whole)
+	} else {
+		v.Unowned++
+		if !wasUnowned {
+			v.Created++
+		}
+	}
 	v.seen = append(v.seen, n.ID)
 	v.givers = append(v.givers, n.ID, hostingOf(n))
 	v.hostOn(v.mention(chain[:len(chain)-1], identities), n)

@@ -124,6 +124,8 @@ func selectLinks(ctx context.Context, db postgres.DB, stackID string, losses []l
 			WHERE id = found.id AND NOT retired AND stack_id IS DISTINCT FROM $1 AND class <> $6
 			  AND (identity IS NOT NULL OR attributes->>'part_of' IS DISTINCT FROM ($2::text[])[found.loss + 1])
 			  AND NOT (unowned AND class = 'cmdb_ci_compute_security_group' AND name = 'default')
+			  AND NOT (stack_id IS NULL AND NOT unowned AND EXISTS (
+				SELECT FROM cis whole WHERE whole.id = cis.attributes->>'part_of' AND whole.stack_id = $1))
 			OFFSET 0
 		) live
 		LIMIT $7`, stackID, ids, names, named, cmdb.Contains, cmdb.EnvironmentClass, limit)

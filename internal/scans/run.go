@@ -68,7 +68,9 @@ func (r *run) all(ctx context.Context) error {
 	}
 	for _, location := range access.Account.Locations {
 		access.Location = location
-		r.inLocation(ctx, access, runner.PlaceOf(access, block), types)
+		for _, round := range inRounds(types) {
+			r.inLocation(ctx, access, runner.PlaceOf(access, block), round)
+		}
 		types = slices.DeleteFunc(types, func(t listable) bool { return t.Global })
 	}
 	if err := r.clearDrift(ctx); err != nil {
@@ -120,6 +122,22 @@ func (r *run) inLocation(ctx context.Context, access creds.Access, place cmdb.Pl
 		})
 	}
 	_ = listings.Wait() // each has reported its own error
+}
+
+// inRounds leaves for a second round each type whose wholes may be parts themselves. Whether a volume goes with a stack
+// is only known once its instance has been listed.
+func inRounds(types []listable) (rounds [2][]listable) {
+	for _, t := range types {
+		isOfPart := slices.ContainsFunc(types, func(whole listable) bool {
+			return len(whole.WholeTypes) > 0 && slices.Contains(t.WholeTypes, whole.Name)
+		})
+		if isOfPart {
+			rounds[1] = append(rounds[1], t)
+		} else {
+			rounds[0] = append(rounds[0], t)
+		}
+	}
+	return rounds
 }
 
 // inBatches puts the types of each Batcher together, and first, since they take longest. Any other type stands alone.
@@ -186,7 +204,10 @@ func (r *run) take(ctx context.Context, place cmdb.Place, t listable, began time
 	if failure == nil || len(result.Resources) > 0 {
 		r.answered++
 	}
-	scope := cmdb.Listing{Place: place, Global: t.Global, Type: t.Name, Aliases: t.Aliases, Began: began}
+	scope := cmdb.Listing{
+		Place: place, Global: t.Global, Type: t.Name, Aliases: t.Aliases, Began: began,
+		WholeTypes: t.WholeTypes, Wholes: result.Wholes,
+	}
 	var refused []error
 	for batch := range slices.Chunk(distinct(result.Resources), batchSize) {
 		misfits, err := r.store(ctx, scope, batch)

@@ -60,7 +60,7 @@ type Scan struct {
 // Tally is what a scan has found so far.
 type Tally struct {
 	Found    int       `json:"found" doc:"How many resources were listed."`
-	Unowned  int       `json:"unowned" doc:"Those of them that no stack has."`
+	Unowned  int       `json:"unowned" doc:"Those of them that no stack has or implies."`
 	Created  int       `json:"new" doc:"Those of the unowned that no earlier scan had found so."`
 	Deferred int       `json:"deferred" doc:"Those left for the next scan, since an order was making them or had just destroyed them."`
 	Retired  int       `json:"retired" doc:"The unowned CIs whose resources are gone."`

@@ -216,6 +216,25 @@ references:
   - {class: cmdb_ci_cloud_parameter_group, name: parameter_group_name}
 ---
 kind: ResourceMapping
+name: aws_rds_cluster_instance
+class: cmdb_ci_cloud_database
+object_id: arn
+location: region or arn | arn_region
+attributes:
+  name: identifier
+  arn: arn
+  engine: engine
+  version: engine_version_actual or engine_version
+  instance_type: instance_class
+  availability_zone: availability_zone
+  fqdn: endpoint
+  port: port
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_database, name: cluster_identifier}
+  - {class: cmdb_ci_cloud_subnet_group, name: db_subnet_group_name}
+---
+kind: ResourceMapping
 name: aws_rds_cluster
 class: cmdb_ci_cloud_database
 object_id: arn

@@ -65,8 +65,12 @@ func (l Lister) List(ctx context.Context, request listing.Request) (listing.Resu
 	}
 	found, cut := find(ctx, c)
 	described, err := describeAll(ctx, c, withoutRepeats(found), describe)
-	result := listing.Result{Complete: cut == nil && err == nil}
+	result := listing.Result{Complete: cut == nil && err == nil, Wholes: map[string]string{}}
 	for _, a := range described {
+		if whole := a.text(wholeKey); whole != "" {
+			result.Wholes[a.text("id")] = whole
+		}
+		delete(a, wholeKey)
 		result.Resources = append(result.Resources, k.resource(c, a))
 	}
 	return result, errors.Join(cut, err)

@@ -25,6 +25,23 @@ func withARN(kind string) func(*client, *driver.Resource) {
 	return func(c *client, r *driver.Resource) { r.Attributes["arn"] = c.arn(kind, r.Attributes) }
 }
 
+// wholeWhere reads the whole's id from the first element below an item, or from the item itself, that has the value at
+// the path test.
+func wholeWhere(below, test, value, id string) func(awsapi.Element) string {
+	return func(item awsapi.Element) string {
+		elements := []awsapi.Element{item}
+		if below != "" {
+			elements = item.All(below)
+		}
+		for _, element := range elements {
+			if element.At(test) == value {
+				return element.At(id)
+			}
+		}
+		return ""
+	}
+}
+
 var ec2Kinds = []kind{
 	{
 		Type: listing.Type{Name: "aws_vpc", Aliases: []string{"aws_default_vpc", "AWS::EC2::VPC"}},
@@ -44,8 +61,10 @@ var ec2Kinds = []kind{
 	{
 		Type: listing.Type{
 			Name: "aws_security_group", Aliases: []string{"aws_default_security_group", "AWS::EC2::SecurityGroup"},
+			WholeTypes: []string{"aws_vpc", "aws_default_vpc", "AWS::EC2::VPC"},
 		},
-		list: pagedEC2("DescribeSecurityGroups"), items: "securityGroupInfo/item", finish: withARN("security-group"),
+		whole: wholeWhere("", "groupName", "default", "vpcId"),
+		list:  pagedEC2("DescribeSecurityGroups"), items: "securityGroupInfo/item", finish: withARN("security-group"),
 		fields: fields{
 			"id": text("groupId"), "owner_id": text("ownerId"), "vpc_id": text("vpcId"), "tags": ec2Tags,
 			"name": text("groupName"), "description": text("groupDescription"),
@@ -73,8 +92,12 @@ var ec2Kinds = []kind{
 		},
 	},
 	{
-		Type: listing.Type{Name: "aws_instance", Aliases: []string{"AWS::EC2::Instance"}},
-		list: pagedEC2("DescribeInstances"), items: "reservationSet/item/instancesSet/item", finish: finishInstance,
+		Type: listing.Type{
+			Name: "aws_instance", Aliases: []string{"AWS::EC2::Instance"},
+			WholeTypes: []string{"aws_autoscaling_group", "AWS::AutoScaling::AutoScalingGroup"},
+		},
+		whole: wholeWhere("tagSet/item", "key", "aws:autoscaling:groupName", "value"),
+		list:  pagedEC2("DescribeInstances"), items: "reservationSet/item/instancesSet/item", finish: finishInstance,
 		leftOut: map[string][]string{"instanceState/name": {"terminated"}},
 		fields: fields{
 			"id": text("instanceId"), "ami": text("imageId"), "instance_type": text("instanceType"), "tags": ec2Tags,
@@ -91,8 +114,12 @@ var ec2Kinds = []kind{
 		},
 	},
 	{
-		Type: listing.Type{Name: "aws_ebs_volume", Aliases: []string{"AWS::EC2::Volume"}},
-		list: pagedEC2("DescribeVolumes"), items: "volumeSet/item", finish: withARN("volume"),
+		Type: listing.Type{
+			Name: "aws_ebs_volume", Aliases: []string{"AWS::EC2::Volume"},
+			WholeTypes: []string{"aws_instance", "AWS::EC2::Instance"},
+		},
+		whole: wholeWhere("attachmentSet/item", "deleteOnTermination", "true", "instanceId"),
+		list:  pagedEC2("DescribeVolumes"), items: "volumeSet/item", finish: withARN("volume"),
 		leftOut: map[string][]string{"status": {"deleted"}},
 		fields: fields{
 			"id": text("volumeId"), "availability_zone": text("availabilityZone"), "tags": ec2Tags,

@@ -14,6 +14,9 @@ import (
 // kinds are all that is listed.
 var kinds = slices.Concat(ec2Kinds, serviceKinds, []kind{buckets})
 
+// wholeKey holds the id of a resource's whole among its attributes, until the listing's result is made.
+const wholeKey = "(whole)"
+
 // kind says how one type is listed.
 type kind struct {
 	listing.Type
@@ -23,6 +26,8 @@ type kind struct {
 	fields fields
 	// leftOut holds, by a path in the item, the values for which it is not listed.
 	leftOut map[string][]string
+	// whole gives the id of what an item comes and goes with, or nothing. It is nil for a type with no WholeTypes.
+	whole func(item awsapi.Element) string
 	// details are the calls that are made for each resource.
 	details []detail
 	// finish adds what follows from the other attributes. It may be nil.
@@ -49,6 +54,9 @@ func (k kind) find(ctx context.Context, c *client) (found []attributes, err erro
 			case a.text("id") == "":
 				unnamed = fmt.Errorf("%s has listed something without an id", k.list.name())
 			default:
+				if k.whole != nil {
+					a[wholeKey] = k.whole(item)
+				}
 				found = append(found, a)
 			}
 		}

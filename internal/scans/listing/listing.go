@@ -42,6 +42,8 @@ type Type struct {
 	// Aliases are the other types under which a stack may have such a resource, such as aws_default_vpc and
 	// AWS::EC2::VPC. A complete listing that lacks one of those shows that it is gone too.
 	Aliases []string
+	// WholeTypes are the types, with their aliases, of what such a resource may come and go with. See Result.Wholes.
+	WholeTypes []string
 }
 
 // Request asks for one listing.
@@ -62,6 +64,9 @@ type Result struct {
 	// Resources are as the Terraform provider has them in a state. A scan reads only their Type, Attributes and ID,
 	// which is the one to import them by. What has ended, such as a terminated instance, is left out.
 	Resources []driver.Resource
+	// Wholes has, by the id of each resource that comes and goes with another, the id of that other. So a root volume
+	// has its instance's.
+	Wholes map[string]string
 	// Complete promises that nothing else of the type exists there. Only then does a scan take anything for gone.
 	Complete bool
 }

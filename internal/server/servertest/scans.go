@@ -16,7 +16,10 @@ type Estate struct {
 	mu sync.Mutex
 	// resources are kept by type, location and id.
 	resources map[string]map[string]map[string]driver.Resource
-	after     func(listing.Request, *listing.Result) error
+	// wholes are kept by the part's id, and wholeTypes by its type.
+	wholes     map[string]string
+	wholeTypes map[string][]string
+	after      func(listing.Request, *listing.Result) error
 }
 
 // Global is the location of a type that is listed once for a whole account.
@@ -30,6 +33,17 @@ func (e *Estate) Put(location, resourceType, id string, attributes Object) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.resources[resourceType][location][id] = driver.Resource{Type: resourceType, ID: id, Attributes: all}
+}
+
+// PutPart adds a resource that comes and goes with another.
+func (e *Estate) PutPart(location, resourceType, id, wholeType, wholeID string) {
+	e.Put(location, resourceType, id, nil)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.wholes == nil {
+		e.wholes, e.wholeTypes = map[string]string{}, map[string][]string{}
+	}
+	e.wholes[id], e.wholeTypes[resourceType] = wholeID, append(e.wholeTypes[resourceType], wholeType)
 }
 
 // Lists makes a type one that is listed, even with no resource.
@@ -66,7 +80,9 @@ func (e *Estate) Types(context.Context, *creds.Account) (types []listing.Type, _
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(e.resources)) {
-		types = append(types, listing.Type{Name: name, Global: e.resources[name][Global] != nil})
+		types = append(types, listing.Type{
+			Name: name, Global: e.resources[name][Global] != nil, WholeTypes: e.wholeTypes[name],
+		})
 	}
 	return types, nil
 }
@@ -79,7 +95,7 @@ func (e *Estate) List(ctx context.Context, request listing.Request) (listing.Res
 	}
 	e.mu.Lock()
 	there, after := e.resources[request.Type.Name][location], e.after
-	result := listing.Result{Complete: true}
+	result := listing.Result{Complete: true, Wholes: maps.Clone(e.wholes)}
 	for _, id := range slices.Sorted(maps.Keys(there)) {
 		result.Resources = append(result.Resources, there[id])
 	}
