@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -27,15 +28,15 @@ func adoptCommand(console Console) *cobra.Command {
 Each CI is given by its id or its object id. All have to be in one account and location.
 It plans first, and keeps nothing unless no resource would change. Nothing is applied.`,
 		Example: `  cmpd adopt vpc-0a1b2c3d subnet-4e5f6a7b --stack network --write ./network
-  cmpd adopt shop-assets --stack assets --preview --write ./draft
+  cmpd adopt arn:aws:s3:::shop-assets --stack assets --preview --write ./draft
   cmpd adopt --template-of 12 --write ./network`,
 		RunE: withClient(console, func(cmd *cobra.Command, c client, args []string) (err error) {
-			if entries, _ := os.ReadDir(dir); len(entries) > 0 {
-				return fmt.Errorf("%s is not empty", dir)
+			if err := checkEmptyFolder(dir); err != nil {
+				return err
 			}
 			switch {
-			case earlier != "" && (dir == "" || len(args) > 0):
-				return errors.New("--template-of takes --write DIR, and no CIs")
+			case earlier != "" && (dir == "" || len(args) > 0 || request.Stack != ""):
+				return errors.New("--template-of takes --write DIR, and no CIs or stack")
 			case earlier != "":
 				return f.writeTemplate(cmd.Context(), c, earlier, dir)
 			case len(args) == 0 || request.Stack == "":
@@ -68,6 +69,17 @@ It plans first, and keeps nothing unless no resource would change. Nothing is ap
 	return cmd
 }
 
+// checkEmptyFolder passes one that does not exist yet.
+func checkEmptyFolder(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("--write takes a new or empty folder: %w", err)
+	} else if len(entries) > 0 {
+		return fmt.Errorf("--write takes a new or empty folder, and %s is not empty", dir)
+	}
+	return nil
+}
+
 // adopt also writes the template of an order that has failed, since that shows why.
 func (f follower) adopt(ctx context.Context, c client, request adopt.Request, dir string) error {
 	var order orders.Order
@@ -78,8 +90,9 @@ func (f follower) adopt(ctx context.Context, c client, request adopt.Request, di
 	if dir == "" || ctx.Err() != nil {
 		return failure
 	}
-	if err := f.writeTemplate(ctx, c, order.ID, dir); failure == nil {
-		return err
+	if err := f.writeTemplate(ctx, c, order.ID, dir); err != nil && failure == nil {
+		return fmt.Errorf("order %d has succeeded, but its template was not written, so use --template-of %[1]d: %w",
+			order.Number, err)
 	}
 	return failure
 }

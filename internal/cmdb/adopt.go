@@ -28,7 +28,7 @@ func FindAdoptable(ctx context.Context, db postgres.DB, id string) (Adoptable, e
 	case err != nil:
 		return Adoptable{}, err
 	case len(found) == 0:
-		return Adoptable{}, fault.New(fault.Invalid, "there is no CI %q", id)
+		return Adoptable{}, fault.New(fault.Invalid, "no CI has the id or the object id %q", id)
 	case len(found) > 1:
 		return Adoptable{}, fault.New(fault.Invalid, "several CIs have the object id %q: give one of %s",
 			id, fault.Some(idsOf(found), 5))

@@ -91,7 +91,7 @@ func TestWhatCannotBeAdoptedIsRefusedWithItsReason(t *testing.T) {
 		want    string
 	}{
 		{422, Object{"cis": []string{}}, "choose 1 to 500"},
-		{422, Object{"cis": []string{"free", "nope"}}, `there is no CI "nope"`},
+		{422, Object{"cis": []string{"free", "nope"}}, `no CI has the id or the object id "nope"`},
 		{409, Object{"cis": []string{"free", "taken"}}, "taken belongs to the stack first"},
 		{409, Object{"cis": ids[2:]}, "gone is retired"},
 		{422, Object{"cis": []string{entered}}, "typed is no resource that a scan has found"},
@@ -112,6 +112,11 @@ func TestWhatCannotBeAdoptedIsRefusedWithItsReason(t *testing.T) {
 		}
 		s.Expect(c.status, "POST /adoptions", c.request, c.want)
 	}
+	full := Write(t, "file", "mine")
+	for _, dir := range []string{full, full + "/file", full + "/file/below"} {
+		Contains(t, s.CLIFails("adopt", "free", "--stack", "app", "--write", dir), "--write takes a new or empty folder")
+	}
+	Contains(t, s.CLIFails("adopt", "--template-of", "1", "--stack", "app", "--write", t.TempDir()), "no CIs or stack")
 	s.Expect(200, "POST /adoptions?dry_run=true", Object{"stack": "app", "cis": ids[:1]}, `"valid":true`)
 	Equal(t, len(s.Get("/orders").List("items")), "1")
 }
