@@ -19,7 +19,8 @@ var (
 		`(user|custom)[_-]?data(_base64)?|startup[_-]script)$`)
 	// variablesName is that of a program's environment, where any name may stand for a secret.
 	variablesName = regexp.MustCompile(`(?i)^(env|environment|(env|environment)_?var(iable)?s|variables|app_settings)$`)
-	secretText    = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@]*:[^/\s@]+@`)
+	secretText    = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@]*:[^/\s@]+@|` +
+		`(?i)(^|[?&;\s])(password|pwd|(account|sharedaccess)key)=[^&;\s]`)
 )
 
 // shortestSecret is the length from which a secret is looked for within other values.

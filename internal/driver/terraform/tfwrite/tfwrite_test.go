@@ -110,7 +110,9 @@ func TestIDsBecomeReferencesWhereThatIsSure(t *testing.T) {
 
 func TestSecretsStayOutOfTheTemplate(t *testing.T) {
 	writes(t, draftOf(t, `x_box a {"pin": "canary-marked", "user_data": "canary", "name": "has canary-marked",
-		"peers": ["postgres://u:canary@db", "plain"], "login": [{"user": "root", "password": null}],
+		"peers": ["postgres://u:canary@db", "jdbc:mysql://db/shop?user=u&password=canary", "plain",
+			"Server=db;Pwd=canary;", "AccountName=a;AccountKey=canary"],
+		"login": [{"user": "root", "password": null}],
 		"policy": "{\"image\": \"web\", \"environment\": [{\"name\": \"A\", \"value\": \"canary\"}]}",
 		"tags": {"Environment": "prod", "ApiKey": "canary", "note": "canary-of-the-account"}}`),
 		`resource "x_box" "a" { peers = ["plain"] policy = jsonencode({ image = "web" }) tags = { Environment = "prod" }
