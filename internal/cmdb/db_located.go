@@ -22,6 +22,11 @@ func (s Schema) LocatedIn(ctx context.Context, db postgres.DB, stackIDs, endings
 	if err != nil || len(cis) == 0 {
 		return nil, err
 	}
+	return s.Locate(ctx, db, cis)
+}
+
+// Locate gives each of some CIs with its place, in their order.
+func (s Schema) Locate(ctx context.Context, db postgres.DB, cis []*CI) ([]Located, error) {
 	type hosting struct {
 		Hosted            []string
 		Location, Account string
