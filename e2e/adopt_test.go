@@ -14,6 +14,8 @@ import (
 	"strings"
 	"testing"
 
+	"cmpd/internal/format/jsonval"
+	"cmpd/internal/scans/awslist"
 	. "cmpd/internal/server/servertest"
 )
 
@@ -50,6 +52,22 @@ func readOnlyMoto(t *testing.T, m *moto) string {
 	return proxy.URL
 }
 
+// portrait gives a CI's class, object id, attributes and relations, one to a line.
+func portrait(s *Server, id string) string {
+	ci := s.Get("/cis/" + id)
+	lines := []string{ci.Text("class") + " " + ci.Text("object_id")}
+	for name, value := range ci.At("attributes").Any.(Object) {
+		lines = append(lines, name+": "+jsonval.Text(value))
+	}
+	for _, relation := range s.Get("/cis/" + id + "/relations").List("items") {
+		lines = append(lines, relation.Text("parent")+" "+relation.Text("type")+" "+relation.Text("child"))
+	}
+	slices.Sort(lines[1:])
+	return strings.Join(lines, "\n")
+}
+
+// The adoption's order reports each CI anew, from what the provider has imported. So this also shows that a scan and
+// Terraform make the same CI of a resource, and that each can be imported by the id which the scan has for it.
 func TestPeerEachScannedAWSTypeIsAdoptedWithNoChange(t *testing.T) {
 	s, m := startForAWS(t), startMoto(t)
 	made := filepath.Join(t.TempDir(), "made")
@@ -61,13 +79,16 @@ func TestPeerEachScannedAWSTypeIsAdoptedWithNoChange(t *testing.T) {
   env: {AWS_ENDPOINT_URL: %[2]q, HTTP_PROXY: %[2]q, HTTPS_PROXY: %[2]q, AWS_EC2_METADATA_DISABLED: "true"}}`,
 		awsCanary, readOnlyMoto(t, m)))
 	Equal(t, s.Scan("dev").At("failures"), "[]")
+	s.Hidden("canary-in-user-data", "canary-of-the-database", "canary-of-the-function", awsCanary)
 	var ids []string
+	scanned := map[string]string{}
 	for _, ci := range s.Get("/cis?unowned=true&limit=200").List("items") {
 		isIt := func(name string) bool {
 			return strings.HasSuffix(ci.Text("object_id"), name) || ci.Text("name") == name
 		}
 		if slices.ContainsFunc(strings.Fields(string(Must(os.ReadFile(made)))), isIt) {
 			ids = append(ids, ci.Text("id"))
+			scanned[ci.Text("id")] = portrait(s, ci.Text("id"))
 		}
 	}
 
@@ -77,10 +98,19 @@ func TestPeerEachScannedAWSTypeIsAdoptedWithNoChange(t *testing.T) {
 	Contains(t, log, "Plan: no resource changes")
 	slices.Sort(ids)
 	Equal(t, s.CIs("stack=shop", "id"), ValueOf(ids).String())
-	Equal(t, strings.Join(slices.Compact(s.CIs("stack=shop", "resource_type")), " "),
-		"aws_db_instance aws_dynamodb_table aws_ebs_volume aws_eip aws_iam_role aws_instance aws_internet_gateway "+
-			"aws_lambda_function aws_lb aws_nat_gateway aws_s3_bucket aws_security_group aws_sns_topic aws_sqs_queue "+
-			"aws_subnet aws_vpc")
+	Equal(t, slices.Compact(s.CIs("stack=shop", "resource_type")),
+		ValueOf(slices.Sorted(slices.Values(awslist.Names()))).String())
+	// On moto, the provider reads neither the subnet nor the addresses of a NAT gateway that it imports.
+	nat := s.Get("/cis?stack=shop&class=cmdb_ci_nat_gateway").Text("items.0.id")
+	needsOfNAT := regexp.MustCompile(`\n` + nat + ` Depends on.*`)
+	for id, ofScan := range scanned {
+		ofScan, ofStack := needsOfNAT.ReplaceAllString(ofScan, ""), needsOfNAT.ReplaceAllString(portrait(s, id), "")
+		if id == nat {
+			Contains(t, ofScan, strings.Split(ofStack, "\n")...)
+		} else if ofStack != ofScan {
+			t.Errorf("a scan has\n%s\n\nand a stack has\n%s", ofScan, ofStack)
+		}
+	}
 
 	main := string(Must(os.ReadFile(filepath.Join(dir, "main.tf"))))
 	Contains(t, main, `resource "aws_vpc" "shop_vpc"`, `resource "aws_subnet" "front_2"`, `"Lets $${them} in"`,
@@ -89,7 +119,8 @@ func TestPeerEachScannedAWSTypeIsAdoptedWithNoChange(t *testing.T) {
 	Lacks(t, "the log", log, "canary")
 
 	unowned := s.CIs("unowned=true", "id")
-	s.Scan("dev")
+	scan := s.Scan("dev")
+	Equal(t, []any{scan.At("failures").Any, scan.At("gone").Any}, "[[],0]")
 	Equal(t, s.CIs("unowned=true", "id"), ValueOf(unowned).String())
 	Equal(t, s.Stack("shop").At("drifted"), "false")
 }
@@ -106,6 +137,7 @@ func TestBrowserAdoptsTheResourcesThatAreTicked(t *testing.T) {
 	b.signIn("olga", "operator")
 	b.open("/cmdb/" + s.Get("/cis?search=disk").Text("items.0.id"))
 	b.click("Adopt")
+	b.see("wide, east", "wide, west")
 	b.click("far")
 	b.fill("Name or id", "net")
 	b.click("Filter")
@@ -119,7 +151,6 @@ func TestBrowserAdoptsTheResourcesThatAreTicked(t *testing.T) {
 	b.click("Preview the template")
 	b.see("Adopt (preview) app", "Read the template")
 	b.click("Adopt these CIs")
-	b.fill("Stack name", "app")
 	b.click("Adopt")
 	b.click("Read the template")
 	b.see("<b>by hand</b>")

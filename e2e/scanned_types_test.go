@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"cmpd/internal/format/jsonval"
 	"cmpd/internal/scans/awslist"
 	. "cmpd/internal/server/servertest"
 )
@@ -28,85 +27,6 @@ credential: aws-dev
 locations: [eu-west-1]
 env: {AWS_ENDPOINT_URL: "%s", HTTP_PROXY: "%[2]s"}
 %s`, awsCanary, m.url, strings.Join(more, "\n")))
-}
-
-// portraits describes the CIs of a query by what no server's own ids are part of, by class and object_id.
-func portraits(s *Server, query string) map[string]string {
-	names := map[string]string{}
-	for _, ci := range s.Get("/cis?limit=1000").List("items") {
-		names[ci.Text("id")] = ci.Text("class") + " " + ci.Text("object_id")
-	}
-	described := map[string]string{}
-	for _, ci := range s.Get("/cis?limit=1000&" + query).List("items") {
-		var lines []string
-		for name, value := range ci.At("attributes").Any.(Object) {
-			if text := jsonval.Text(value); names[text] == "" && !strings.HasPrefix(text, "http") { // a queue's URL has the host that was called
-				lines = append(lines, name+": "+text)
-			}
-		}
-		// The other end of a relation may be a resource that only one of two servers has.
-		for _, relation := range s.Get("/cis/" + ci.Text("id") + "/relations").List("items") {
-			if relation.Text("parent") == ci.Text("id") && !strings.HasPrefix(relation.Text("type"), "Contains") {
-				lines = append(lines, relation.Text("type")+" "+names[relation.Text("child")])
-			} else if relation.Text("child") == ci.Text("id") && strings.HasPrefix(relation.Text("type"), "Contains") {
-				lines = append(lines, "within "+names[relation.Text("parent")])
-			}
-		}
-		slices.Sort(lines)
-		described[names[ci.Text("id")]] = strings.Join(lines, "\n")
-	}
-	return described
-}
-
-// requiredArguments are those without which the provider plans no such resource. Their values are ignored.
-var requiredArguments = map[string]string{
-	"aws_subnet":          `vpc_id = "a"`,
-	"aws_instance":        "ami = \"a\"\ninstance_type = \"t3.micro\"",
-	"aws_ebs_volume":      "availability_zone = \"a\"\nsize = 1",
-	"aws_lb":              `subnets = ["a"]`,
-	"aws_db_instance":     `instance_class = "a"`,
-	"aws_rds_cluster":     `engine = "aurora-postgresql"`,
-	"aws_dynamodb_table":  `name = "first"`,
-	"aws_iam_role":        `assume_role_policy = "{}"`,
-	"aws_lambda_function": "function_name = \"a\"\nrole = \"arn:aws:iam::123456789012:role/a\"\nimage_uri = \"a\"",
-}
-
-// The provider imports the resources, since it would wait minutes for those that it makes. That also shows that each
-// can be imported by the id which the scan has for it.
-func TestPeerAScanAndTerraformMakeTheSameCIOfAResourceOnAWS(t *testing.T) {
-	s, scanner := startForAWS(t), NewProcess(t, "--offline").StartSeeded()
-	m := startMoto(t)
-	m.python(t, "testdata/estate.py")
-	inOneRegion(s, m)
-	inOneRegion(scanner, m)
-	Equal(t, scanner.Scan("dev").At("failures"), "[]")
-	scanner.Hidden("canary-in-the-cloud", awsCanary)
-
-	var template strings.Builder
-	for _, resourceType := range awslist.Names() {
-		for _, resource := range Must(listThrough(t, m, resourceType, nil)).Resources {
-			if jsonval.At(resource.Attributes, "tags.team") != nil {
-				fmt.Fprintf(&template, "import {\nto = %s.it\nid = %q\n}\n", resourceType, resource.ID)
-				fmt.Fprintf(&template, "resource %q \"it\" {\n%s\nlifecycle { ignore_changes = all }\n}\n",
-					resourceType, requiredArguments[resourceType])
-			}
-		}
-	}
-	s.Publish("all", Write(t, "main.tf", template.String()))
-	s.CLI("order", "all", "--stack", "all", "--location", "eu-west-1")
-	scanned, ofStack := portraits(scanner, "unowned=true"), portraits(s, "stack=all")
-	Equal(t, len(ofStack), fmt.Sprint(len(awslist.Names())))
-	for name, want := range ofStack {
-		// On moto, the provider reads neither the subnet nor the address of a NAT gateway that it imports.
-		if strings.HasPrefix(name, "cmdb_ci_nat_gateway ") {
-			Contains(t, scanned[name], strings.Split(want, "\n")...)
-		} else if scanned[name] != want {
-			t.Errorf("of %s, a scan has\n%s\n\nand a stack has\n%s", name, scanned[name], want)
-		}
-	}
-	scan := s.Scan("dev")
-	Equal(t, []any{scan.At("failures").Any, scan.At("gone").Any, len(s.CIs("unowned=true", "id")) + len(ofStack)},
-		fmt.Sprintf("[[],0,%d]", len(scanned)))
 }
 
 const oneOfMany = `
@@ -227,7 +147,8 @@ func TestPeerAResourceListingAsksTheAWSProviderOnTheWorkerAndOnAnAgent(t *testin
 	m.python(t, "-c", `import boto3
 boto3.client("ssm").delete_parameter(Name="one")
 boto3.client("ecr").delete_repository(repositoryName="one")`)
-	for _, name := range []string{"aws_ecs_service", "aws_glacier_vault", "aws_kms_key"} {
+	// What is left takes one query, so the agent starts the provider no more than it must.
+	for _, name := range []string{"aws_ecs_service", "aws_glacier_vault", "aws_kms_key", "aws_route53_record"} {
 		s.Expect(204, "DELETE /resource-listings/"+name, nil)
 	}
 	inOneRegion(s, m, "agent_pool: dc\n---\n{kind: AgentPool, name: dc}")
