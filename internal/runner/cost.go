@@ -16,7 +16,7 @@ func (g *gate) price(ctx context.Context, plan *driver.Plan) (err error) {
 	if g.order.Operation == blocks.CheckDrift {
 		return nil
 	} else if g.order.Operation == blocks.ImportStack {
-		snapshot, err := g.States.Snapshot(ctx, g.Pool, g.order.Point())
+		snapshot, err := g.importedState(ctx)
 		if err != nil {
 			return err
 		}
@@ -31,4 +31,12 @@ func (g *gate) price(ctx context.Context, plan *driver.Plan) (err error) {
 		plan.Cost = &g.estimate.Cost
 	}
 	return nil
+}
+
+// importedState reads the state that an import brings, which becomes the stack's only once the plan has passed.
+func (g *gate) importedState(ctx context.Context) (*driver.Snapshot, error) {
+	if g.task.State == "" {
+		return g.States.Snapshot(ctx, g.Pool, g.order.Point())
+	}
+	return g.States.Drivers.Inspect(g.order.Point().Engine, []byte(g.task.State))
 }
