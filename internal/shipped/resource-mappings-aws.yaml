@@ -616,6 +616,17 @@ attributes:
   tags: tags_all or tags
 ---
 kind: ResourceMapping
+name: aws_elb
+class: cmdb_ci_cloud_load_balancer
+location: region or arn | arn_region
+attributes:
+  name: name
+  tags: tags_all or tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: subnets}
+  - {class: cmdb_ci_compute_security_group, object_id: security_groups}
+---
+kind: ResourceMapping
 name: aws_lb_listener
 class: cmdb_ci_lb_service
 object_id: arn

@@ -260,6 +260,17 @@ references:
   - {class: cmdb_ci_compute_security_group, object_id: VpcSecurityGroupIds}
 ---
 kind: ResourceMapping
+name: AWS::ElasticLoadBalancing::LoadBalancer
+class: cmdb_ci_cloud_load_balancer
+location: region
+attributes:
+  name: id
+  tags: tags
+references:
+  - {class: cmdb_ci_cloud_subnet, object_id: Subnets}
+  - {class: cmdb_ci_compute_security_group, object_id: SecurityGroups}
+---
+kind: ResourceMapping
 name: AWS::ElasticLoadBalancingV2::LoadBalancer
 class: cmdb_ci_cloud_load_balancer
 object_id: arn
