@@ -118,6 +118,9 @@ func (v costViewer) printStack(ctx context.Context, c client, stack string) erro
 		if line.Monthly != nil {
 			monthly = line.Monthly.In(line.Currency)
 		}
+		if line.Without != "" {
+			monthly += ", without " + cell(line.Without)
+		}
 		if line.Stopped {
 			monthly += " (stopped)"
 		}
@@ -137,7 +140,7 @@ func printCost(out io.Writer, cost *driver.Cost) {
 	fmt.Fprintln(out, printable("\nCost: "+cost.String()))
 	lines := cost.Lines()
 	for _, line := range lines[:min(len(lines), mostCostLines)] {
-		fmt.Fprintf(out, "  %s: %s\n", oneLine(line.Address), line.Text)
+		fmt.Fprintf(out, "  %s: %s\n", oneLine(line.Address), oneLine(line.Text))
 	}
 	if len(lines) > mostCostLines {
 		fmt.Fprintf(out, "  and %d more, which -o json lists\n", len(lines)-mostCostLines)

@@ -228,6 +228,17 @@ func (b *book) quote(it subject) quote {
 	return q
 }
 
+// without says what its prices leave out; empty if nothing.
+func (q quote) without() string {
+	var parts []string
+	for _, r := range q.rules {
+		if r.Without != "" {
+			parts = append(parts, r.Without)
+		}
+	}
+	return strings.Join(parts, " and ")
+}
+
 // amount is nil if there is no price.
 func (q quote) amount() *money.Amount {
 	if !q.isPriced {

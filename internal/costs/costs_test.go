@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"cmpd/internal/platform/postgres/pgtest"
 	. "cmpd/internal/server/servertest"
 )
 
@@ -63,7 +64,7 @@ func TestAPlanCostsWhatItsStackWill(t *testing.T) {
 
 	next := vms("kept", small, "grows", gold, "cheap", spot, "later", Object{})
 	preview := s.Preview("app", next)
-	Equal(t, preview.At("cost"), `{"after":219.3,"before":219,"currency":"USD","resources":[`+
+	Equal(t, preview.At("cost"), `{"after":219.3,"before":219,"currency":"USD","partial":[],"resources":[`+
 		`{"address":"thing.goes","after":0,"before":73},{"address":"thing.grows","after":146.3,"before":73}],`+
 		`"unknown":["thing.later"],"unpriced":["thing.cheap","thing.later"]}`)
 	_, page := s.PageReader("ada", "admin")("/orders/" + preview.Text("number"))
@@ -211,6 +212,14 @@ func TestTheSumsFollowEachChangeAndShowEachTheirShare(t *testing.T) {
 	Contains(t, page, "day,key,monthly,currency", ",'=1+1,730,USD,0,0,0,0")
 	_, page = read("/stacks/pond/cost")
 	Contains(t, page, "thing.a", "730.00 USD")
+
+	want := s.Get("/costs/history?group_by=owner").At("items")
+	restored := NewServer(t, "--offline")
+	restored.DatabaseURL = pgtest.Empty(t)
+	restored.UseKey(s.Key())
+	restored.CLI(restored.OnMachine("restore", s.Backup())...)
+	restored.Launch()
+	Equal(t, restored.Get("/costs/history?group_by=owner").At("items"), want.String())
 }
 
 func TestWhatAScanFindsIsPricedUntilItIsGone(t *testing.T) {
@@ -227,4 +236,37 @@ func TestWhatAScanFindsIsPricedUntilItIsGone(t *testing.T) {
 	s.Scan("local")
 	Equal(t, s.Get("/costs").At("items"),
 		`[{"currency":"USD","if_started":0,"key":"(unowned)","monthly":1314,"stopped":0,"unowned":1314,"unpriced":1}]`)
+}
+
+func TestWhatAPriceLeavesOutIsNamed(t *testing.T) {
+	s := startPriced(t)
+	s.Apply(strings.Replace(prices, "hourly: 0.1", "hourly: 0.1, without: its root volume", 1))
+	s.Order("vms", "app", vms("a", small), "succeeded")
+	Contains(t, s.CLI("costs", "app"), "73.00 USD, without its root volume")
+	_, page := s.PageReader("ada", "admin")("/stacks/app/cost")
+	Contains(t, page, "without its root volume")
+	next := ValueOf(vms("a", small, "b", small, "c", spot)["vms"]).String()
+	Contains(t, s.CLI("update", "app", "--preview", "--set", "vms="+next),
+		"(+73.00), without 1 resource that has no price and parts of 2 resources",
+		"thing.a: priced without its root volume", "thing.b: 0.00 → 73.00, without its root volume")
+	s.Refused(strings.Replace(prices, "unpriced: true", "unpriced: true, without: x", 1), "prices[3].without")
+}
+
+func TestABudgetLetsAnAdoptionPassAndThenCountsIt(t *testing.T) {
+	s := Start(t)
+	s.Apply(`
+{kind: PriceList, name: flat, currency: USD, prices: [{class: cmdb_ci, monthly: 10}]}
+---
+{kind: Quota, name: admin, user: admin, max_monthly_cost: 9}`)
+	s.Cloud.MakeByHand("disk", "by hand")
+	s.Estate.Put("local", "thing", "disk", Object{"input": "by hand"})
+	s.Scan("local")
+	request := Object{"stack": "app", "cis": []string{s.Get("/cis?unowned=true").Text("items.0.id")}}
+	adoption := s.Await(s.Expect(202, "POST /adoptions", request).Value, "succeeded")
+	Equal(t, adoption.Text("cost.before")+" "+adoption.Text("cost.after"), "10 10")
+	report := s.Get("/costs?group_by=owner")
+	Equal(t, report.Column("items", "key")+": "+report.Column("items", "monthly"), "admin: 10")
+	Equal(t, s.Get("/usage").At("items.0.used"), "10")
+	s.Item("text")
+	Contains(t, s.Order("text", "more", nil, "rejected").Text("error"), "the quota admin allows 9 USD a month")
 }

@@ -163,6 +163,9 @@ func (d *draft) total() *Estimate {
 		if !after.isPriced {
 			e.Unpriced = append(e.Unpriced, r.address)
 		}
+		if without := after.without(); without != "" {
+			e.Partial = append(e.Partial, driver.PartialCost{Address: r.address, Without: without})
+		}
 		if after.isUnknown {
 			e.Unknown = append(e.Unknown, r.address)
 		}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -58,10 +59,14 @@ type Price struct {
 	Hourly   *money.Amount `json:"hourly,omitempty" doc:"Counts 730 times a month, and not while the CI's state is off."`
 	Monthly  *money.Amount `json:"monthly,omitempty"`
 	Unpriced bool          `json:"unpriced,omitempty" doc:"What it matches has no price, whatever follows."`
+	Without  string        `json:"without,omitempty" doc:"What the price leaves out, such as: its root volume. It is shown beside each CI that has the price."`
 }
 
 // mostProblems ends the check of a long list that is wrong throughout.
 const mostProblems = 20
+
+// mostInWithout bounds a text that a plan repeats for each resource.
+const mostInWithout = 100
 
 var currencyCode = regexp.MustCompile(`^[A-Z]{3}$`)
 
@@ -111,6 +116,11 @@ func (s *Service) checkCurrency(ctx context.Context, c *defs.Checker, list *Pric
 func (p Price) check(c *defs.Checker, at string, matchers *cmdb.Matchers) {
 	if isPriced := p.Hourly != nil || p.Monthly != nil; isPriced == p.Unpriced || p.Hourly != nil && p.Monthly != nil {
 		c.Add(at, "give one of hourly, monthly and unpriced: true")
+	}
+	if p.Unpriced && p.Without != "" {
+		c.Add(at+".without", "this is for an hourly or a monthly price")
+	} else if utf8.RuneCountInString(p.Without) > mostInWithout {
+		c.Add(at+".without", "this may have at most %d characters", mostInWithout)
 	}
 	class := cmdb.FullName(p.Class)
 	_, err := matchers.For(class, p.Query)

@@ -179,6 +179,7 @@ type Line struct {
 	Currency string        `json:"currency"`
 	Stopped  bool          `json:"stopped"`
 	Prices   []string      `json:"prices" nullable:"false" doc:"Those that count, each as LIST[INDEX]."`
+	Without  string        `json:"without,omitempty" doc:"What those prices leave out."`
 }
 
 // Lines prices each live CI of a stack, which the caller of this has to be allowed to read.
@@ -192,7 +193,10 @@ func (s *Service) Lines(ctx context.Context, stackID string) ([]Line, error) {
 	lines := make([]Line, len(cis))
 	for i, ci := range cis {
 		q := b.quote(subjectOf(ci))
-		lines[i] = Line{ci.ID, ci.Address, ci.Name, ci.Class, q.amount(), b.currency, q.isStopped, []string{}}
+		lines[i] = Line{
+			CI: ci.ID, Address: ci.Address, Name: ci.Name, Class: ci.Class, Monthly: q.amount(), Currency: b.currency,
+			Stopped: q.isStopped, Prices: []string{}, Without: q.without(),
+		}
 		for _, r := range q.rules {
 			lines[i].Prices = append(lines[i].Prices, fmt.Sprintf("%s[%d]", r.list, r.index))
 		}

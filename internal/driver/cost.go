@@ -2,6 +2,7 @@ package driver
 
 import (
 	"fmt"
+	"strings"
 
 	"cmpd/internal/format/money"
 )
@@ -14,6 +15,13 @@ type Cost struct {
 	Unpriced  []string       `json:"unpriced" nullable:"false" doc:"The addresses of what after leaves out."`
 	Unknown   []string       `json:"unknown" nullable:"false" doc:"Those of unpriced whose price depends on a value that is secret, or known only after the apply."`
 	Resources []ResourceCost `json:"resources" nullable:"false" doc:"Those whose cost changes."`
+	Partial   []PartialCost  `json:"partial" nullable:"false" doc:"Those of which after leaves out a part."`
+}
+
+// PartialCost names what a resource's price leaves out, such as an instance's root volume.
+type PartialCost struct {
+	Address string `json:"address"`
+	Without string `json:"without"`
 }
 
 // ResourceCost is how a plan changes the monthly cost of one resource.
@@ -25,7 +33,7 @@ type ResourceCost struct {
 
 // CostWithoutPrices is the cost of changes where there is no price list.
 func CostWithoutPrices(changes []Change) *Cost {
-	cost := &Cost{Unpriced: []string{}, Unknown: []string{}, Resources: []ResourceCost{}}
+	cost := &Cost{Unpriced: []string{}, Unknown: []string{}, Resources: []ResourceCost{}, Partial: []PartialCost{}}
 	for _, change := range changes {
 		if change.Action.LeavesResource() {
 			cost.Unpriced = append(cost.Unpriced, change.Address)
@@ -41,19 +49,27 @@ func (a Action) LeavesResource() bool { return a != Delete && a != Forget && a !
 func (c *Cost) String() string {
 	text := fmt.Sprintf("%s → %s a month (%s)",
 		c.Before.Rounded(), c.After.In(c.Currency), c.After.Minus(c.Before).Signed())
-	switch len(c.Unpriced) {
-	case 0:
-		return text
-	case 1:
-		return text + ", without 1 resource that has no price"
+	var leftOut []string
+	if count := len(c.Unpriced); count == 1 {
+		leftOut = append(leftOut, "1 resource that has no price")
+	} else if count > 1 {
+		leftOut = append(leftOut, fmt.Sprintf("%d resources that have no price", count))
 	}
-	return fmt.Sprintf("%s, without %d resources that have no price", text, len(c.Unpriced))
+	if count := len(c.Partial); count == 1 {
+		leftOut = append(leftOut, "a part of 1 resource")
+	} else if count > 1 {
+		leftOut = append(leftOut, fmt.Sprintf("parts of %d resources", count))
+	}
+	if len(leftOut) == 0 {
+		return text
+	}
+	return text + ", without " + strings.Join(leftOut, " and ")
 }
 
 // CostLine says of one resource what it costs, or why that is not known.
 type CostLine struct{ Address, Text string }
 
-// Lines lists the resources whose cost changes, and then the others that have no price.
+// Lines lists the resources whose cost changes, and then the others that have no price, or none for a part.
 func (c *Cost) Lines() (lines []CostLine) {
 	reasons := map[string]string{}
 	for _, address := range c.Unpriced {
@@ -62,12 +78,17 @@ func (c *Cost) Lines() (lines []CostLine) {
 	for _, address := range c.Unknown {
 		reasons[address] = "not known until the apply"
 	}
+	for _, part := range c.Partial {
+		reasons[part.Address] = "without " + part.Without
+	}
 	for _, resource := range c.Resources {
 		before, after := "no price", reasons[resource.Address]
 		if resource.Before != nil {
 			before = resource.Before.Rounded()
 		}
-		if resource.After != nil {
+		if resource.After != nil && after != "" {
+			after = resource.After.Rounded() + ", " + after
+		} else if resource.After != nil {
 			after = resource.After.Rounded()
 		}
 		lines = append(lines, CostLine{resource.Address, before + " → " + after})
@@ -76,6 +97,11 @@ func (c *Cost) Lines() (lines []CostLine) {
 	for _, address := range c.Unpriced {
 		if reason, isLeft := reasons[address]; isLeft {
 			lines = append(lines, CostLine{address, reason})
+		}
+	}
+	for _, part := range c.Partial {
+		if reason, isLeft := reasons[part.Address]; isLeft {
+			lines = append(lines, CostLine{part.Address, "priced " + reason})
 		}
 	}
 	return lines

@@ -178,6 +178,9 @@ func WriteYAML(out io.Writer, list *costs.PriceList) {
 		default:
 			fields = append(fields, "per: "+price.Per, "monthly: "+price.Monthly.String())
 		}
+		if price.Without != "" {
+			fields = append(fields, "without: "+jsonval.Quote(price.Without))
+		}
 		fmt.Fprintf(out, "  - {%s}\n", strings.Join(fields, ", "))
 	}
 }

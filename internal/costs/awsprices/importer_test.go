@@ -17,13 +17,13 @@ priority: -1
 prices:
   - {class: cloud_database, location: "eu-west-1", query: "instance_type=db.t3.micro^engine=postgres^multi_az!=true", hourly: 6}
   - {class: cloud_database, location: "eu-west-1", query: "instance_type=db.t3.micro^engine=postgres^multi_az=true", hourly: 7}
-  - {class: cloud_database, location: "eu-west-1", query: "engine=postgres^storage_type=gp3^multi_az!=true", extra: storage, per: size_gb, monthly: 0.25}
+  - {class: cloud_database, location: "eu-west-1", query: "engine=postgres^storage_type=gp3^multi_az!=true", extra: storage, per: size_gb, monthly: 0.25, without: "any extra IOPS or throughput"}
   - {class: cloud_database, location: "eu-west-1", query: "engineINmysql,postgres,mariadb", extra: storage, unpriced: true}
-  - {class: cloud_load_balancer, location: "eu-west-1", query: "type=application", hourly: 5}
+  - {class: cloud_load_balancer, location: "eu-west-1", query: "type=application^NQtypeISEMPTY^resource_type=AWS::ElasticLoadBalancingV2::LoadBalancer", hourly: 5}
   - {class: nat_gateway, location: "eu-west-1", hourly: 4}
-  - {class: storage_volume, location: "eu-west-1", query: "storage_type=gp3", per: size_gb, monthly: 0.5}
-  - {class: vm_instance, location: "eu-west-1", query: "instance_type=t3.micro", hourly: 1}
-  - {class: vm_instance, location: "us-east-1", query: "instance_type=t3.micro", hourly: 2}
+  - {class: storage_volume, location: "eu-west-1", query: "storage_type=gp3", per: size_gb, monthly: 0.5, without: "any extra IOPS or throughput"}
+  - {class: vm_instance, location: "eu-west-1", query: "instance_type=t3.micro", hourly: 1, without: "its root volume"}
+  - {class: vm_instance, location: "us-east-1", query: "instance_type=t3.micro", hourly: 2, without: "its root volume"}
 `
 
 func sample(t *testing.T, format string) string {
@@ -65,7 +65,7 @@ func TestBothFormatsGiveTheSameList(t *testing.T) {
 func TestChoicesAndFaultsAreNamed(t *testing.T) {
 	csv, json, linux := sample(t, "csv"), sample(t, "json"), awsprices.Importer{System: "Linux"}
 	for want, got := range map[string]string{
-		`"instance_type=t3.micro", hourly: 3}`: outcome(awsprices.Importer{System: "windows"}, csv),
+		`"instance_type=t3.micro", hourly: 3,`: outcome(awsprices.Importer{System: "windows"}, csv),
 		"the files have linux, windows":        outcome(awsprices.Importer{System: "Plan 9"}, csv),
 		"prices:\n  - {class: vm_instance":     outcome(awsprices.Importer{System: "Linux", Regions: []string{"us-east-1"}}, json),
 		`no price in the region "mars-1"`:      outcome(awsprices.Importer{System: "Linux", Regions: []string{"mars-1"}}, csv),

@@ -26,6 +26,8 @@ func fieldName(name string) string {
 // charge is a price without its amount.
 type charge struct {
 	region, class, query, extra string
+	// without is what AWS charges besides, for merely having such a resource.
+	without string
 	// isByGB is set for one by the GB and month. The others are by the hour.
 	isByGB bool
 	// generality puts it after the charges that it would hide.
@@ -40,10 +42,12 @@ func compareCharges(a, b charge) int {
 // price takes nil for no amount.
 func (c charge) price(amount *money.Amount) costs.Price {
 	price := costs.Price{Class: c.class, Location: c.region, Query: c.query, Extra: c.extra, Unpriced: amount == nil}
-	if c.isByGB && amount != nil {
-		price.Per, price.Monthly = "size_gb", amount
-	} else {
-		price.Hourly = amount
+	switch {
+	case amount == nil:
+	case c.isByGB:
+		price.Per, price.Monthly, price.Without = "size_gb", amount, c.without
+	default:
+		price.Hourly, price.Without = amount, c.without
 	}
 	return price
 }
@@ -62,8 +66,13 @@ var (
 		"General Purpose": "gp2", "General Purpose-GP3": "gp3", "Provisioned IOPS": "io1",
 		"Provisioned IOPS-IO2": "io2", "Magnetic": "standard",
 	}
-	balancers = map[string]string{
-		"Load Balancer-Application": "type=application", "Load Balancer-Network": "type=network",
+	// besidesSize is for the types of storage whose speed is paid apart.
+	besidesSize = map[string]string{"io1": "its IOPS", "io2": "its IOPS", "gp3": "any extra IOPS or throughput"}
+	balancers   = map[string]string{
+		// A CloudFormation template may leave out the usual type.
+		"Load Balancer-Application": "type=application^NQtypeISEMPTY^resource_type=" +
+			"AWS::ElasticLoadBalancingV2::LoadBalancer",
+		"Load Balancer-Network": "type=network",
 		"Load Balancer-Gateway": "type=gateway",
 		"Load Balancer":         "resource_typeINaws_elb,AWS::ElasticLoadBalancing::LoadBalancer",
 	}
@@ -91,9 +100,11 @@ func (im *Importer) chargeOf(p product) (c charge, ok bool) {
 	}
 	switch family := p("productfamily"); family {
 	case "Compute Instance", "Compute Instance (bare metal)":
-		c, ok = charge{class: "vm_instance", query: "instance_type=" + p("instancetype")}, im.isPlainInstance(p)
+		c = charge{class: "vm_instance", query: "instance_type=" + p("instancetype"), without: "its root volume"}
+		ok = im.isPlainInstance(p)
 	case "Storage":
 		c = charge{class: "storage_volume", query: "storage_type=" + p("volumeapiname"), isByGB: true}
+		c.without = besidesSize[p("volumeapiname")]
 		ok = plainWord.MatchString(p("volumeapiname")) && strings.Contains(p("usagetype"), "EBS:VolumeUsage")
 	case "Database Instance":
 		c, ok = databaseInstance(p)
@@ -123,17 +134,19 @@ func (im *Importer) isPlainInstance(p product) bool {
 
 func databaseInstance(p product) (charge, bool) {
 	engine, deployment := engines[p("databaseengine")], deployments[p("deploymentoption")]
-	query := "instance_type=" + p("instancetype") + "^engine=" + engine
-	if !strings.HasPrefix(engine, "aurora") {
-		query += "^" + deployment
+	c := charge{class: database, query: "instance_type=" + p("instancetype") + "^engine=" + engine}
+	if strings.HasPrefix(engine, "aurora") {
+		c.without = "its storage, or the higher rate of I/O-Optimized"
+	} else {
+		c.query += "^" + deployment
 	}
-	return charge{class: database, query: query}, engine != "" && deployment != "" &&
+	return c, engine != "" && deployment != "" &&
 		plainWord.MatchString(p("instancetype")) && !strings.Contains(p("usagetype"), "IOOptimized")
 }
 
 func databaseStorage(p product) (charge, bool) {
 	storage, deployment := storageTypes[p("volumetype")], deployments[p("deploymentoption")]
-	c := charge{class: database, extra: "storage", isByGB: true}
+	c := charge{class: database, extra: "storage", isByGB: true, without: besidesSize[storage]}
 	engine := engines[p("databaseengine")]
 	switch {
 	case p("databaseengine") == "Any":

@@ -23,7 +23,7 @@ func costOverview(order *orders.Order) string {
 		return ""
 	}
 	text := "; cost: " + cost.After.Minus(cost.Before).Signed() + " " + cost.Currency + " a month"
-	if len(cost.Unpriced) > 0 {
+	if len(cost.Unpriced)+len(cost.Partial) > 0 {
 		text += ", without what has no price"
 	}
 	return text
