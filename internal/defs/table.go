@@ -3,6 +3,7 @@ package defs
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -41,6 +42,13 @@ func (t Table[T]) List(ctx context.Context, db postgres.DB) ([]T, error) {
 		list[i] = found.Definition.(T)
 	}
 	return list, nil
+}
+
+// OnlyShipped gives the names of the shipped definitions over which none is stored.
+func (t Table[T]) OnlyShipped(ctx context.Context, db postgres.DB) ([]string, error) {
+	stored, err := listNames(ctx, db, t.kind)
+	return slices.DeleteFunc(Keys(t.store.shipped[t.kind]),
+		func(name string) bool { return slices.Contains(stored, name) }), err
 }
 
 // Use reads a definition that the one being checked names at location. If there is none, that is

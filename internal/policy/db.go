@@ -2,12 +2,10 @@ package policy
 
 import (
 	"context"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"cmpd/internal/cmdb"
-	"cmpd/internal/defs"
 	"cmpd/internal/format/money"
 	"cmpd/internal/platform/fault"
 	"cmpd/internal/platform/postgres"
@@ -33,10 +31,13 @@ type amounts struct{ Own, Others float64 }
 
 func (a amounts) total() float64 { return a.Own + a.Others }
 
-func sumAmounts(
+func (s *Service) sumAmounts(
 	ctx context.Context, db postgres.DB, schema cmdb.Schema, quota *Quota, limit Limit, stackID string,
 ) (amounts, error) {
-	classes := slices.DeleteFunc(defs.Keys(schema), func(class string) bool { return !schema.IsA(class, limit.Class) })
+	counts, err := s.countedBy(ctx, db, schema, limit)
+	if err != nil {
+		return amounts{}, err
+	}
 	sums, err := postgres.SelectOne[amounts](ctx, db, `
 		SELECT coalesce(sum(held) FILTER (WHERE id = $3), 0) AS own,
 		       coalesce(sum(greatest(held, reserved)) FILTER (WHERE id <> $3), 0) AS others
@@ -45,10 +46,11 @@ func sumAmounts(
 				(SELECT sum(CASE
 					WHEN $5 = '' THEN 1
 					WHEN jsonb_typeof(attributes -> $5) = 'number' THEN (attributes -> $5)::float8 END)
-				 FROM cis WHERE stack_id = s.id AND NOT retired AND class = ANY($4)) AS held,
+				 FROM cis
+				 WHERE stack_id = s.id AND NOT retired AND (class = ANY($4) OR resource_type = ANY($7))) AS held,
 				(SELECT max(amount) FROM reservations WHERE stack_id = s.id AND measure = $6) AS reserved
 			FROM stacks s WHERE `+underQuota+`) each`,
-		quota.Group, quota.User, stackID, classes, limit.Sum, limit.String())
+		quota.Group, quota.User, stackID, counts.classes, limit.Sum, limit.String(), counts.types)
 	return sums, fault.Wrap(err, "adding up what is under the quota "+quota.Name)
 }
 

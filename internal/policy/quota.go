@@ -139,7 +139,7 @@ func (s *Service) Admit(ctx context.Context, tx pgx.Tx, holder Holder) error {
 			return err
 		}
 		for _, limit := range quota.Limits {
-			held, err := sumAmounts(ctx, tx, schema, quota, limit, holder.StackID)
+			held, err := s.sumAmounts(ctx, tx, schema, quota, limit, holder.StackID)
 			if err != nil {
 				return err
 			}
@@ -173,7 +173,7 @@ func (s *Service) Reserve(
 			if err != nil {
 				return err
 			}
-			held, err := sumAmounts(ctx, tx, schema, quota, limit, holder.StackID)
+			held, err := s.sumAmounts(ctx, tx, schema, quota, limit, holder.StackID)
 			if err != nil {
 				return err
 			}
@@ -196,8 +196,12 @@ func (s *Service) growth(
 	if err != nil {
 		return 0, err
 	}
+	counts, err := s.countedBy(ctx, db, schema, limit)
+	if err != nil {
+		return 0, err
+	}
 	for _, change := range changes {
-		if change.Action == driver.Invoke || !schema.IsA(forecast.Class(change.Type), limit.Class) {
+		if change.Action == driver.Invoke || !counts.has(forecast.Class(change.Type), change.Type) {
 			continue
 		}
 		before, _ := forecast.Amount(change.Type, change.Before, limit.Sum)
@@ -252,7 +256,7 @@ func (s *Service) Usage(ctx context.Context, db postgres.DB, caller auth.Caller)
 			all = append(all, usage)
 		}
 		for _, limit := range quota.Limits {
-			held, err := sumAmounts(ctx, db, schema, quota, limit, "")
+			held, err := s.sumAmounts(ctx, db, schema, quota, limit, "")
 			if err != nil {
 				return nil, err
 			}

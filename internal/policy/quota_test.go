@@ -65,3 +65,18 @@ resources:
 	s.Order("app", "b", nil, "rejected")
 	s.Order("app", "b", Object{"more": 2}, "failed")
 }
+
+func TestALimitOnUnmappedTypesStillCountsThoseThatHaveGainedAClass(t *testing.T) {
+	s := Start(t)
+	s.Apply("{kind: Quota, name: q, user: admin, limits: [{class: cmp_resource, max: 2}]}")
+	s.Publish("app", FakeTemplate(t, "\n---\nresources: [{name: aws_route}, {name: aws_vpc}]"))
+	s.Order("app", "a", nil, "succeeded")
+	s.Order("app", "b", nil, "succeeded")
+	Equal(t, len(s.CIs("class=route", "id")), "2")
+	Equal(t, s.Get("/usage").At("items.0.used"), "2")
+	s.Order("app", "c", nil, "rejected")
+
+	s.Apply("{kind: ResourceMapping, name: aws_route, class: cmdb_ci_route}")
+	Equal(t, s.Get("/usage").At("items.0.used"), "0")
+	s.Order("app", "c", nil, "succeeded")
+}

@@ -133,7 +133,7 @@ func changesOf(steps []fakeStep, redactor *seal.Redactor) []driver.Change {
 		} else if step.After != nil {
 			after = step.After.attributes(driver.Pending{})
 		}
-		change := driver.Change{Address: step.Address, Action: step.Action, Type: fakeType}
+		change := driver.Change{Address: step.Address, Action: step.Action, Type: typeAt(step.Address)}
 		changes = append(changes, change.With(before, after, redactor))
 	}
 	return changes

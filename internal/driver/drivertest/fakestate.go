@@ -70,7 +70,7 @@ func (s *fakeState) snapshot() *driver.Snapshot {
 	}
 	for _, thing := range s.Resources {
 		snapshot.Resources = append(snapshot.Resources, driver.Resource{
-			Address: thing.address(), Type: fakeType, Provider: "fake", ID: thing.ID, Managed: true,
+			Address: thing.address(), Type: typeAt(thing.address()), Provider: "fake", ID: thing.ID, Managed: true,
 			Tainted: thing.Tainted, Attributes: thing.attributes(thing.ID), DependsOn: thing.DependsOn,
 		})
 		if thing.Secret != nil {

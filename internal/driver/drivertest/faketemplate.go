@@ -65,8 +65,17 @@ type fakeResource struct {
 	Fails string `json:"fails,omitempty"`
 }
 
-// fakeType is the type of every resource.
+// fakeType starts every address.
 const fakeType = "thing"
+
+// typeAt gives a resource's type: fakeType, or its name if that is an AWS type's, for tests of the shipped mappings.
+func typeAt(address string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(address, fakeType+"."), "[")
+	if strings.HasPrefix(name, "aws_") {
+		return name
+	}
+	return fakeType
+}
 
 func (r fakeResource) address() string {
 	if r.Key == nil {
