@@ -153,3 +153,18 @@ func TestWhatNoStackHasIsAffectedTooAndHasItsPartsFolded(t *testing.T) {
 	Contains(t, page, "1 part<")
 	Equal(t, strings.Count(page, ">r-00000001<"), "1")
 }
+
+func TestAPartIsFoldedUnderItsWholeAndCountedInTheStacksPicture(t *testing.T) {
+	s := Start(t)
+	s.Apply(`{kind: ResourceMapping, name: thing, class: cmdb_ci_network}
+---
+{kind: ResourceMapping, name: aws_route, class: cmdb_ci_route, part_of: {class: cmdb_ci_network, object_id: input}}`)
+	s.Publish("net", FakeTemplate(t, "\n---\nresources: [{name: a}, {name: aws_route, input: thing-0001}]"))
+	s.Order("net", "net", nil, "succeeded")
+	read := s.PageReader("olga", "operator")
+	_, picture := read("/stacks/net")
+	Contains(t, picture, "1 part · Network")
+	_, list := read("/cmdb?stack=net")
+	Contains(t, list, "1 part</summary>")
+	Equal(t, strings.Count(list, ">thing.aws_route<"), "1")
+}

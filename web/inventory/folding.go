@@ -27,3 +27,12 @@ func (p pages) foldParts(ctx context.Context, caller auth.Caller, d *detail) err
 	})
 	return err
 }
+
+// noteParts says in each box how many parts are folded under it. The count comes first, since a caption may be cut.
+func (p *picture) noteParts(parts map[string][]*cmdb.CI) {
+	for _, n := range p.nodes {
+		if own := parts[n.id]; len(own) > 0 {
+			n.caption = countParts(own) + " · " + n.caption
+		}
+	}
+}

@@ -16,7 +16,7 @@ import (
 
 func countParts(parts []*cmdb.CI) string {
 	if len(parts) > mostFolded {
-		return fmt.Sprintf("More than %d parts", mostFolded)
+		return fmt.Sprintf("Over %d parts", mostFolded)
 	}
 	return ui.Count(len(parts), "part", "parts")
 }

@@ -196,8 +196,8 @@ func (p pages) overview(ctx context.Context, caller auth.Caller, d *detail) (err
 	return err
 }
 
-// StackPicture draws a stack's live CIs, without their parts. It goes straight into a card, and is nil for a stack that
-// has none.
+// StackPicture draws a stack's live CIs, and only counts their parts. It goes straight into a card, and is nil for a
+// stack that has none.
 func StackPicture(ctx context.Context, site *ui.Site, caller auth.Caller, stackID string) (templ.Component, error) {
 	query := cmdb.Query{StackID: stackID, OnlyWholes: true}
 	list, err := site.CMDB.List(ctx, caller, query, postgres.Page{Limit: mostDrawn})
@@ -209,7 +209,12 @@ func StackPicture(ctx context.Context, site *ui.Site, caller auth.Caller, stackI
 		ids[i] = ci.ID
 	}
 	cis, relations, err := site.CMDB.Among(ctx, caller, ids)
+	if err != nil {
+		return nil, err
+	}
+	parts, err := site.CMDB.Parts(ctx, caller, list.Items, mostFolded+1)
 	p := draw("The stack's resources", cis, relations)
 	p.leftOut = list.Next != ""
+	p.noteParts(parts)
 	return drawing(p), err
 }
