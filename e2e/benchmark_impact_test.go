@@ -68,7 +68,7 @@ func benchmarkImpact(b *testing.B, count int) {
 	s.Apply(madeUpPrices())
 	key := Must(seal.ParseKey(string(Must(os.ReadFile(filepath.Join(s.DataDir(), "secret.key"))))))
 	// The server would price all the new CIs in the background, which benchmarkCosts times.
-	s.Kill()
+	s.Stop()
 	ctx, db := b.Context(), s.Database()
 	for _, sql := range []string{fillStacks, fillCMDB, fillDependence, "VACUUM ANALYZE", "CHECKPOINT"} {
 		Must(db.Exec(ctx, strings.ReplaceAll(sql, "COUNT", fmt.Sprint(count))))
