@@ -163,9 +163,9 @@ func checkListedAttributes(t *testing.T, m *moto) {
 	}
 }
 
-// checkWholes expects one of each default security group and root volume, and of nothing that has the tag.
+// checkWholes expects one of each default security group. Moto says of every volume that it is kept on termination.
 func checkWholes(t *testing.T, listed string, result listing.Result) {
-	prefix := map[string]string{"aws_security_group": "vpc-", "aws_ebs_volume": "i-"}[listed]
+	prefix := map[string]string{"aws_security_group": "vpc-"}[listed]
 	if (prefix == "") != (len(result.Wholes) == 0) {
 		t.Errorf("%s has the wholes %v", listed, result.Wholes)
 	}

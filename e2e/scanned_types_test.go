@@ -81,7 +81,9 @@ func TestAWSAScanThroughAnAgentFindsCloudFormationsResourcesAsItsOwn(t *testing.
 		return ci.Text("last_seen") >= scan.Text("started_at")
 	})
 	Equal(t, []any{len(s.CIs("stack=many", "id")), unseen}, "[16,[]]")
-	Equal(t, len(s.CIs("unowned=true", "id"))+16, scan.Text("found"))
+	// The VPC implies its default security group.
+	Equal(t, s.CIs("class=compute_security_group&query=part_ofISNOTEMPTY", "name"), `["default"]`)
+	Equal(t, len(s.CIs("unowned=true", "id"))+16+1, scan.Text("found"))
 }
 
 const listings = `
