@@ -48,6 +48,7 @@ attributes:
   cpus: InstanceType | vcpus or instance_type | vcpus
   ip_address: private_ip or PrivateIpAddress
   public_ip_address: public_ip
+  fqdn: private_dns
   key_name: KeyName or key_name
   state:
     from: instance_state

@@ -35,7 +35,8 @@ var lookups = map[string]lookup{
 		map[string]string{
 			"availability_zone": "placement/availabilityZone", "image_id": "imageId", "instance_type": "instanceType",
 			"instance_state": "instanceState/name", "key_name": "keyName", "private_ip": "privateIpAddress",
-			"public_ip": "ipAddress", "security_groups": "groupSet/item/groupId[]", "subnet_id": "subnetId",
+			"private_dns": "privateDnsName",
+			"public_ip":   "ipAddress", "security_groups": "groupSet/item/groupId[]", "subnet_id": "subnetId",
 		}},
 	"AWS::EC2::Subnet": {ec2, "DescribeSubnets", "SubnetId.1", "subnetSet/item",
 		map[string]string{"availability_zone": "availabilityZone", "cidr": "cidrBlock", "vpc_id": "vpcId"}},
