@@ -118,10 +118,12 @@ func TestPeerEachScannedAWSTypeIsAdoptedWithNoChange(t *testing.T) {
 	Lacks(t, "the template", main, "canary", "null", "tags_all", `"vpc-`, `"subnet-`, `"sg-`, "availability_zone_id")
 	Lacks(t, "the log", log, "canary")
 
-	unowned := s.CIs("unowned=true", "id")
+	// The stack now implies its VPC's default security group.
+	const stillUnowned = "unowned=true&query=name!=default"
+	unowned := s.CIs(stillUnowned, "id")
 	scan := s.Scan("dev")
 	Equal(t, []any{scan.At("failures").Any, scan.At("gone").Any}, "[[],0]")
-	Equal(t, s.CIs("unowned=true", "id"), ValueOf(unowned).String())
+	Equal(t, s.CIs(stillUnowned, "id"), ValueOf(unowned).String())
 	Equal(t, s.Stack("shop").At("drifted"), "false")
 }
 
