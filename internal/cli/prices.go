@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -43,7 +42,7 @@ AWS has them at https://pricing.us-east-1.amazonaws.com/offers/v1.0/aws/OFFER/cu
 }
 
 func readOfferFile(console Console, importer *awsprices.Importer, name string) error {
-	var in io.Reader = console.In
+	in := console.In
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {

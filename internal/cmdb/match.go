@@ -128,11 +128,12 @@ func (ms *Matchers) For(class, text string) (*Matcher, error) {
 		return known, nil
 	}
 	query, err := parseQuery(text)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if len(query.order) > 0 {
+	case len(query.order) > 0:
 		return nil, fault.New(fault.Invalid, "this query can have no ORDERBY")
-	} else if strings.Contains(text, "javascript:") {
+	case strings.Contains(text, "javascript:"):
 		return nil, fault.New(fault.Invalid, "%s", errTimes)
 	}
 	m := &Matcher{parts: make([][][]test, len(query.parts))}

@@ -9,7 +9,7 @@ import (
 	"cmpd/internal/platform/postgres"
 )
 
-// FromTool, followed by a tool's name, is the source of an attribute which that tool reported.
+// FromTool and a tool's name make the source of an attribute which that tool reported.
 const FromTool = "source "
 
 // SourceKey is how another tool knows a CI. The zero value is none.

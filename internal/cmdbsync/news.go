@@ -2,7 +2,8 @@ package cmdbsync
 
 import "cmpd/internal/cmdb"
 
-// relationStatus is how a relation stands with the instance.
+// relationStatus is how a relation stands with the instance. A resend stores "again", for one that is to be sent, or
+// removed, once more.
 type relationStatus string
 
 const (
@@ -10,8 +11,6 @@ const (
 	relationRefused relationStatus = "refused"
 	// relationKept has ended, and the instance refused to remove it.
 	relationKept relationStatus = "kept"
-	// relationAgain is to be sent, or removed, once more.
-	relationAgain relationStatus = "again"
 )
 
 type relationNews struct {

@@ -13,9 +13,10 @@ import (
 func (g *gate) price(ctx context.Context, plan *driver.Plan) (err error) {
 	plan.Cost, g.estimate = nil, nil
 	proposal := costs.Proposal{StackID: g.order.StackID, Place: g.place, Plan: plan}
-	if g.order.Operation == blocks.CheckDrift {
+	switch g.order.Operation {
+	case blocks.CheckDrift:
 		return nil
-	} else if g.order.Operation == blocks.ImportStack {
+	case blocks.ImportStack:
 		snapshot, err := g.importedState(ctx)
 		if err != nil {
 			return err

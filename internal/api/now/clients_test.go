@@ -2,7 +2,6 @@ package now_test
 
 import (
 	"encoding/base64"
-	"fmt"
 	"net/url"
 	"strings"
 	"testing"
@@ -70,7 +69,8 @@ func TestServiceNowClientsRequests(t *testing.T) {
 		`[{"child.name":"front","child.sys_class_name":"cmdb_ci_cloud_subnet","parent.sys_id":"`+web1+
 			`","type.name":"Depends on::Used by"}]`)
 	tiny := s.Now(201, "POST /tinyurl", Object{"url": s.URL + "/api/now" + machines + "?name=db1"}).Text("result")
-	Equal(t, s.Now(200, "GET "+machines+tiny[strings.Index(tiny, "?"):], nil).Names(), "db1")
+	_, query, _ := strings.Cut(tiny, "?")
+	Equal(t, s.Now(200, "GET "+machines+"?"+query, nil).Names(), "db1")
 	s.Now(400, "GET "+machines+"?sysparm_tiny=abc123", nil, "sysparm_tiny")
 
 	// Ansible's configuration_item
@@ -92,7 +92,7 @@ func TestServiceNowClientsRequests(t *testing.T) {
 		for _, reply := range caller.Now(200, "POST /v1/batch", batch, `"batch_request_id":"1"`).List("serviced_requests") {
 			text += reply.Text("id") + reply.Text("status_code")
 			if reply.Text("status_code") == "200" {
-				text += fmt.Sprintf("%s", Must(base64.StdEncoding.DecodeString(reply.Text("body"))))
+				text += string(Must(base64.StdEncoding.DecodeString(reply.Text("body"))))
 			}
 		}
 		return text

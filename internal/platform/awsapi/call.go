@@ -38,7 +38,7 @@ func (r Route) Query(
 ) (Element, error) {
 	form := url.Values{"Action": {action}, "Version": {service.Version}}
 	maps.Copy(form, arguments)
-	reply, body, err := r.send(ctx, key, service, call{
+	reply, err := r.send(ctx, key, service, call{
 		method: http.MethodPost, path: "/", body: []byte(form.Encode()),
 		header: http.Header{"Content-Type": {"application/x-www-form-urlencoded"}},
 	})
@@ -46,7 +46,7 @@ func (r Route) Query(
 		return Element{}, err
 	}
 	var answer Element
-	switch err = xml.Unmarshal(body, &answer); {
+	switch err = xml.Unmarshal(reply.body, &answer); {
 	case reply.StatusCode != http.StatusOK:
 		return Element{}, refuse(reply, cmp.Or(answer.At("Error/Code"), answer.At("Errors/Error/Code")),
 			cmp.Or(answer.At("Error/Message"), answer.At("Errors/Error/Message")))
@@ -80,12 +80,12 @@ func (r Route) GetJSON(
 }
 
 func (r Route) askJSON(ctx context.Context, key aws.CredentialsProvider, service Service, c call) (Element, error) {
-	reply, body, err := r.send(ctx, key, service, c)
+	reply, err := r.send(ctx, key, service, c)
 	if err != nil {
 		return Element{}, err
 	}
 	var object map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder := json.NewDecoder(bytes.NewReader(reply.body))
 	decoder.UseNumber()
 	err = decoder.Decode(&object)
 	answer := elementsOf("", object)[0]
@@ -109,7 +109,7 @@ type refusal struct {
 
 func (r refusal) HTTPStatusCode() int { return r.status }
 
-func refuse(reply *http.Response, code, message string) error {
+func refuse(reply response, code, message string) error {
 	return refusal{&smithy.GenericAPIError{Code: cmp.Or(code, reply.Status), Message: message}, reply.StatusCode}
 }
 
@@ -120,21 +120,24 @@ type call struct {
 	body         []byte
 }
 
-// send gives the reply with its body, which it has closed.
-func (r Route) send(
-	ctx context.Context, key aws.CredentialsProvider, service Service, c call,
-) (*http.Response, []byte, error) {
+// response has its body read, and closed.
+type response struct {
+	*http.Response
+	body []byte
+}
+
+func (r Route) send(ctx context.Context, key aws.CredentialsProvider, service Service, c call) (response, error) {
 	request, err := r.sign(ctx, key, service, c)
 	if err != nil {
-		return nil, nil, fmt.Errorf("signing a call to %s: %w", service.Name, err)
+		return response{}, fmt.Errorf("signing a call to %s: %w", service.Name, err)
 	}
 	client, err := r.HTTPClient()
 	if err != nil {
-		return nil, nil, err
+		return response{}, err
 	}
 	reply, err := client.Do(request)
 	if err != nil {
-		return nil, nil, err
+		return response{}, err
 	}
 	defer reply.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(reply.Body, maxAnswer+1))
@@ -142,9 +145,9 @@ func (r Route) send(
 		err = errors.New("it is larger than 16 MB")
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("reading the answer of %s: %w", service.Name, err)
+		return response{}, fmt.Errorf("reading the answer of %s: %w", service.Name, err)
 	}
-	return reply, body, nil
+	return response{reply, body}, nil
 }
 
 func (r Route) sign(ctx context.Context, key aws.CredentialsProvider, service Service, c call) (*http.Request, error) {
