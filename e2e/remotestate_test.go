@@ -227,8 +227,8 @@ func TestAnImportFindsItsBackendAndAgentsAndHostsGetItsOutputs(t *testing.T) {
 	_, warning, _ = s.Run(`{"version":4,"serial":1,"lineage":"m"}`,
 		"import", "net", "--stack", "lost", "--state", "-", "--preview")
 	Contains(t, warning, "Warning: no former backend was found")
-	_, warning, _ = s.Run("", "amend", "net", "--former-backend", "http", "--backend-config", "addres="+old.URL)
-	Contains(t, warning, `"addres" is left out, since it does not say where the state is; did you mean "address"?`)
+	_, warning, _ = s.Run("", "amend", "net", "--former-backend", "http", "--backend-config", "addrezs="+old.URL)
+	Contains(t, warning, `"addrezs" is left out, since it does not say where the state is; did you mean "address"?`)
 	old.Took()
 
 	app := Write(t, "main.tf.json", strings.Replace(readingModule, `"address": {}`, `"address": {"default": "`+old.URL+`/net"}`, 1))
