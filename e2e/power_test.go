@@ -24,7 +24,8 @@ Resources:
 		"{kind: CatalogItem, name: queue, config_provider: machines, template: queue.yaml}")
 	s.Apply(strings.ReplaceAll(s.CLI("prices", "import", "../internal/costs/awsprices/testdata/made-up.csv"), "eu-west-1", "us-east-1"))
 	Contains(t, s.CLI("order", "machines", "--stack", "p", "--location", "us-east-1", "--preview"),
-		"Cost: 0.00 → 5115.00 USD a month (+5115.00)\n", "Data: 0.00 → 4385.00", "Web: 0.00 → 730.00")
+		"Cost: 0.00 → 5115.00 USD a month (+5115.00), without parts of 2 resources\n", "Data: 0.00 → 4385.00",
+		"Web: 0.00 → 730.00, without its root volume")
 	s.CLI("order", "machines", "--stack", "a", "--location", "us-east-1")
 	s.CLI("order", "queue", "--stack", "q", "--location", "us-east-1")
 	Equal(t, []string{s.Get("/stacks/a/operations").Column("items", "name"), s.Get("/stacks/q/operations").Column("items", "name")}, `["Stop Start",""]`)

@@ -116,7 +116,7 @@ type Deployed struct {
 // Deployments lists what the live stacks last ran with, but for those in some accounts.
 func Deployments(ctx context.Context, db postgres.DB, exceptIn []string) ([]Deployed, error) {
 	return postgres.Select[Deployed](ctx, db, `
-		SELECT item, r.engine, engine_version, lock_file, min(name) AS stack, count(*) AS stacks
+		SELECT s.item, r.engine, engine_version, lock_file, min(name) AS stack, count(*) AS stacks
 		FROM stacks s JOIN revisions r ON r.stack_id = s.id AND r.number = s.revision
 		WHERE ended_at IS NULL AND r.engine <> '' AND account <> ALL(coalesce($1::text[], '{}'))
 		GROUP BY 1, 2, 3, 4 ORDER BY 5`, exceptIn)

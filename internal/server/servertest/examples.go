@@ -175,8 +175,6 @@ const OthersDefinitions = `
 ---
 {kind: Webhook, name: hush-hook, secret: hush, run_as: hush-user, items: [hush-item]}
 ---
-{kind: PriceList, name: hush-prices, currency: USD, prices: [{class: cmp_resource, monthly: 1}]}
----
 {kind: Quota, name: hush-quota, group: hush-group, max_stacks: 5}`
 
 // SeedMachines makes four machines, of which web1 is in a subnet of a network.
