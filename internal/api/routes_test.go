@@ -53,6 +53,8 @@ type denial struct {
 	status int
 	query  string
 	body   any
+	// isEmptyHere is for a route that has nothing for an admin either. Its own package denies it with something to see.
+	isEmptyHere bool
 }
 
 const (
@@ -132,7 +134,7 @@ var denials = map[string]denial{
 	"POST /imports": {status: 403,
 		body: Object{"item": "text", "stack": "mine", "state": Object{"version": 4}}},
 	"POST /adoptions":           {status: 403, body: Object{"cis": []string{"any"}, "stack": "mine"}},
-	"GET /orders/{id}/template": {status: 404},
+	"GET /orders/{id}/template": {status: 404, isEmptyHere: true},
 	"GET /orders/{id}":          {status: 404},
 	"GET /orders/{id}/log":      {status: 404},
 	"GET /orders/{id}/plan":     {status: 404},
@@ -366,7 +368,7 @@ func TestEveryRouteDeniesAStranger(t *testing.T) {
 			reply.Body = strings.Replace(reply.Body, word, "", 1)
 		}
 		Lacks(t, route, reply.Body, secrets...)
-		if strings.HasPrefix(route, "GET") && !strings.HasPrefix(route, "GET auth/") {
+		if strings.HasPrefix(route, "GET") && !strings.HasPrefix(route, "GET auth/") && !row.isEmptyHere {
 			// The denial is one only if there is something to see.
 			all := s.Send(spec, nil)
 			if all.Status >= 300 || row.status == filtered &&
