@@ -69,6 +69,8 @@ type Intake struct {
 	Deferred int
 	// Refused says why a sighting didn't fit its class, for each that didn't.
 	Refused []error
+	// Unresolved has those that refer by name to something which the CMDB lacks, and a later listing may bring.
+	Unresolved []Sighting
 }
 
 // Making reports whether an order that goes on may have made the resource with that id.
@@ -230,7 +232,7 @@ func (v *survey) take(sighting Sighting) error {
 	if err := n.observe(v.schema, sighting.Entry.Attributes); err != nil {
 		return err
 	}
-	v.addReferences(n, sighting.Entry.References)
+	v.addReferences(n, sighting)
 	v.setMentions(n, sighting.Mentions)
 	return nil
 }
@@ -309,13 +311,14 @@ func (v *survey) mention(chain []Link, identities []string) (host *node) {
 	return host
 }
 
-func (v *survey) addReferences(n *node, references []Entry) {
-	columns := Record{}
+func (v *survey) addReferences(n *node, sighting Sighting) {
+	columns, isUnresolved := Record{}, false
 	n.hasReferences = true
-	for _, reference := range references {
+	for _, reference := range sighting.Entry.References {
 		var other *node
 		if reference.ByName {
 			other = v.named[v.namedKeyOf(v.Place, reference)]
+			isUnresolved = isUnresolved || other == nil
 		} else {
 			chain := v.schema.complete(v.Place, reference.Chain)
 			other = v.mention(chain, v.schema.identities(chain))
@@ -336,6 +339,9 @@ func (v *survey) addReferences(n *node, references []Entry) {
 		}
 	}
 	_ = n.observe(v.schema, columns) // an id fits a reference
+	if isUnresolved {
+		v.Unresolved = append(v.Unresolved, sighting)
+	}
 }
 
 // Losses says what a complete listing lacks.

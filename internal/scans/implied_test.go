@@ -44,7 +44,8 @@ func TestAClustersMemberIsADatabaseThatDependsOnIt(t *testing.T) {
 	s.Estate.Put("local", "aws_rds_cluster", "main", Object{"arn": "arn:main", "cluster_identifier": "main"})
 	s.Estate.Put("local", "aws_rds_cluster_instance", "one", Object{"arn": "arn:one", "cluster_identifier": "main"})
 	s.Scan("local")
-	s.Scan("local") // a reference by name finds only a CI that exists
 	Contains(t, fmt.Sprint(s.Relations(ci(s, "arn:one"))), "cloud_database Depends on::Used by cloud_database")
-	Equal(t, history(s, ci(s, "arn:one")), `["created by scan of local"]`)
+	first := fmt.Sprint(history(s, ci(s, "arn:one")))
+	s.Scan("local")
+	Equal(t, fmt.Sprint(history(s, ci(s, "arn:one"))), first)
 }

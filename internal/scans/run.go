@@ -44,6 +44,13 @@ type run struct {
 	tally   Tally
 	// answered counts the listings that gave anything, or had no error.
 	answered int
+	// unresolved has the batches of resources that named something before that could be listed.
+	unresolved []sightingBatch
+}
+
+type sightingBatch struct {
+	scope     cmdb.Listing
+	sightings []cmdb.Sighting
 }
 
 // all lists each type in each location. It is an error only if nothing could be listed.
@@ -71,6 +78,13 @@ func (r *run) all(ctx context.Context) error {
 		for _, round := range inRounds(types) {
 			r.inLocation(ctx, access, runner.PlaceOf(access, block), round)
 		}
+		// Types are listed in any order. Without this, the next scan would find relations that this one has missed.
+		for _, batch := range r.unresolved {
+			if _, err := r.sight(ctx, batch); err != nil {
+				return err
+			}
+		}
+		r.unresolved = nil
 		types = slices.DeleteFunc(types, func(t listable) bool { return t.Global })
 	}
 	if err := r.clearDrift(ctx); err != nil {
@@ -253,20 +267,27 @@ func (r *run) store(ctx context.Context, scope cmdb.Listing, resources []driver.
 			sightings = append(sightings, sighting)
 		}
 	}
-	var intake cmdb.Intake
-	err = r.whileOurs(ctx, func(tx pgx.Tx) (err error) {
-		intake, err = r.CMDB.Sight(ctx, tx, scope, sightings,
-			func() (cmdb.Making, error) { return making(ctx, tx, scope) })
-		return err
-	})
+	intake, err := r.sight(ctx, sightingBatch{scope, sightings})
 	if err != nil {
 		return nil, err
+	}
+	if len(intake.Unresolved) > 0 {
+		r.unresolved = append(r.unresolved, sightingBatch{scope, intake.Unresolved})
 	}
 	r.tally.Found += len(resources)
 	r.tally.Unowned += intake.Unowned
 	r.tally.Created += intake.Created
 	r.tally.Deferred += intake.Deferred
 	return append(refused, intake.Refused...), nil
+}
+
+func (r *run) sight(ctx context.Context, batch sightingBatch) (intake cmdb.Intake, err error) {
+	err = r.whileOurs(ctx, func(tx pgx.Tx) (err error) {
+		intake, err = r.CMDB.Sight(ctx, tx, batch.scope, batch.sightings,
+			func() (cmdb.Making, error) { return making(ctx, tx, batch.scope) })
+		return err
+	})
+	return intake, err
 }
 
 // making tells the resources that orders have made and not yet reported. While one is making a resource of the
