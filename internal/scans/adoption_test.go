@@ -174,6 +174,7 @@ func TestAFailedAdoptionKeepsNothingAndCanBeRunAgain(t *testing.T) {
 	preview := s.Expect(202, "POST /adoptions?wait=30s", Object{"stack": "app", "cis": []string{id}, "preview": true})
 	Equal(t, preview.At("status"), "succeeded")
 	Contains(t, s.Get("/orders/1/template").String(), "by hand")
+	s.User("eve", "requester").Expect(404, "GET /orders/1/template", nil)
 	s.Expect(409, "POST /orders", Object{"from_preview": "1"}, "adopt the CIs anew")
 	keptNothing(s, "app", id)
 
