@@ -81,7 +81,8 @@ func (f *stsFront) shortenLife(reply *http.Response) error {
 func TestPeerARunOutlastsItsRolesKeys(t *testing.T) {
 	s := startForAWS(t)
 	front := startSTSFront(t, startMoto(t))
-	front.life = 8 * time.Second
+	// Keys are renewed at half their life. On a busy machine, moto can take many seconds to answer.
+	front.life = 30 * time.Second
 	s.Apply(`{kind: Credential, name: base, type: aws, fields: {access_key: BASEKEY, secret_key: canary-base-secret}}
 ---
 {kind: ServiceAccount, name: prod, cloud: aws, account_id: "210987654321", locations: [eu-west-1], credential: base,
@@ -95,7 +96,7 @@ provider "aws" {
 }
 resource "aws_vpc" "first" {
   cidr_block = "10.7.0.0/16"
-  provisioner "local-exec" { command = "sleep 9" }
+  provisioner "local-exec" { command = "sleep 31" }
 }
 resource "aws_subnet" "later" {
   vpc_id     = aws_vpc.first.id

@@ -30,7 +30,7 @@ func TestTheMenuHasOnlyWhatTheUserMayOpen(t *testing.T) {
 			paths = append(paths, entry.path)
 		}
 	}
-	want := []string{"/catalog", "/stacks", "/environments", "/orders", "/attention", "/rollouts", "/pull-requests", "/cmdb"}
+	want := []string{"/catalog", "/stacks", "/environments", "/orders", "/attention", "/rollouts", "/pull-requests", "/cmdb", "/costs"}
 	if !slices.Equal(paths, want) {
 		t.Errorf("a requester's menu has %v", paths)
 	}
