@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"cmpd/internal/cmdb"
@@ -69,7 +70,7 @@ func benchmarkImpact(b *testing.B, count int) {
 	key := Must(seal.ParseKey(string(Must(os.ReadFile(filepath.Join(s.DataDir(), "secret.key"))))))
 	// The server would price all the new CIs in the background, which benchmarkCosts times.
 	s.Stop()
-	ctx, db := b.Context(), s.Database()
+	ctx, db, pricesDB := b.Context(), s.Database(), s.Database()
 	for _, sql := range []string{fillStacks, fillCMDB, fillDependence, "VACUUM ANALYZE", "CHECKPOINT"} {
 		Must(db.Exec(ctx, strings.ReplaceAll(sql, "COUNT", fmt.Sprint(count))))
 	}
@@ -82,19 +83,20 @@ func benchmarkImpact(b *testing.B, count int) {
 			number := random.IntN(count/10_000)*100 + place
 			stack := impact.Stack{ID: fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, "s", number))), Outputs: Object{"a": "b"}}
 			plan := replacingAll(number)
-			ofCost := milliseconds(func() {
-				proposal := costs.Proposal{StackID: stack.ID, Place: cmdb.Place{Location: "local"}, Plan: plan}
-				estimate := Must(prices.Estimate(ctx, db, proposal))
-				Equal(b, []bool{estimate.Before.IsPositive(), len(estimate.Unpriced) == 0}, "[true,true]")
-			})
-			ofImpact := milliseconds(func() {
-				NoErrors(b, store.SaveImpact(ctx, db, order, "step", Must(impact.OfPlan(ctx, db, stack, plan.Shown))))
+			times.time(fmt.Sprintf("ms/%d-affected", affected), func() {
+				// As in the gate, the two are worked out side by side.
+				var pricing sync.WaitGroup
+				pricing.Go(func() {
+					proposal := costs.Proposal{StackID: stack.ID, Place: cmdb.Place{Location: "local"}, Plan: plan}
+					estimate := Must(prices.Estimate(ctx, pricesDB, proposal))
+					Equal(b, []bool{estimate.Before.IsPositive(), len(estimate.Unpriced) == 0}, "[true,true]")
+				})
+				found := Must(impact.OfPlan(ctx, db, stack, plan.Shown))
+				pricing.Wait()
+				NoErrors(b, store.SaveImpact(ctx, db, order, "step", found))
 				seen := Must(Must(store.Impact(ctx, db, order)).SeenBy(ctx, db, auth.Caller{Name: "user-1"}))
 				Equal(b, seen.ImpactCount(), fmt.Sprint(affected))
 			})
-			times.add("ms/cost", ofCost)
-			times.add(fmt.Sprintf("ms/impact/%d-affected", affected), ofImpact)
-			times.add(fmt.Sprintf("ms/both/%d-affected", affected), ofCost+ofImpact)
 		}
 	}
 	times.report(b, 95)

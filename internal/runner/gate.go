@@ -1,12 +1,14 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"cmpd/internal/blocks"
 	"cmpd/internal/capi"
@@ -158,15 +160,15 @@ var errStalePreview = errors.New(
 	"the preview is stale: the plan is now another, which this order shows. Nothing was applied; make a new preview")
 
 func (g *gate) judge(ctx context.Context, step string, plan *driver.Plan) error {
-	if err := g.price(ctx, plan); err != nil {
+	// The cost and the impact need nothing of each other, and a preview waits for both.
+	var pricing errgroup.Group
+	pricing.Go(func() error { return g.price(ctx, plan) })
+	hasGrown, err := g.findImpact(ctx, step, plan)
+	if err := cmp.Or(pricing.Wait(), err); err != nil {
 		return err
 	}
 	isSame := func(other *driver.Plan) bool {
 		return other != nil && other.Shown.Fingerprint == plan.Shown.Fingerprint
-	}
-	hasGrown, err := g.findImpact(ctx, step, plan)
-	if err != nil {
-		return err
 	}
 	if g.order.FromPreview != "" {
 		if isPreviewed, err := g.Plans.IsSame(ctx, g.Pool, g.order.FromPreview, step, plan); err != nil {
